@@ -1,0 +1,43 @@
+"""Slugs for pages and tags."""
+
+import re
+import unicodedata
+
+MAX_LENGTH = 60
+
+_SPELLED_OUT = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d"})
+
+
+def fold(text):
+    """Lower the text and take the accents off its Latin letters."""
+    kept = []
+    latin = False
+    for char in unicodedata.normalize("NFD", text.lower()):
+        if not unicodedata.category(char).startswith("M"):
+            latin = unicodedata.name(char, "").startswith("LATIN ")
+        elif latin:
+            continue
+        kept.append(char)
+    return unicodedata.normalize("NFC", "".join(kept)).translate(_SPELLED_OUT)
+
+
+def slugify(text):
+    """Return the URL path segment for a title or a tag."""
+    text = fold(text)
+    slug = re.sub(r"[\W_]+", "-", text).strip("-")
+    return slug[:MAX_LENGTH].rstrip("-") or "untitled"
+
+
+class Namespace:
+    """Hands out names, numbering those that are already taken."""
+
+    def __init__(self):
+        self._taken = set()
+
+    def claim(self, name):
+        candidate, number = name, 1
+        while candidate in self._taken:
+            number += 1
+            candidate = f"{name}-{number}"
+        self._taken.add(candidate)
+        return candidate
