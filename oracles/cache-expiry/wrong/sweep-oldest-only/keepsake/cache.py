@@ -1,0 +1,87 @@
+"""The cache itself."""
+
+from collections import OrderedDict
+
+from .entry import Entry
+from .stats import Stats
+
+_MISSING = object()
+
+
+class Cache:
+    def __init__(self, capacity, ttl=None, *, clock, on_remove=None):
+        if capacity < 1:
+            raise ValueError("capacity must be at least 1")
+        self.capacity = capacity
+        self.ttl = ttl
+        self.stats = Stats()
+        self._clock = clock
+        self._on_remove = on_remove
+        self._entries = OrderedDict()
+
+    def get(self, key, default=None):
+        entry = self._find(key)
+        if entry is None:
+            self.stats.misses += 1
+            return default
+        self.stats.hits += 1
+        self._entries.move_to_end(key)
+        return entry.value
+
+    def get_many(self, keys):
+        found = {key: self.get(key, _MISSING) for key in keys}
+        return {key: value for key, value in found.items() if value is not _MISSING}
+
+    def get_or_load(self, key, loader, ttl=None):
+        value = self.get(key, _MISSING)
+        if value is _MISSING:
+            value = loader()
+            self.set(key, value, ttl)
+        return value
+
+    def peek(self, key, default=None):
+        entry = self._find(key)
+        return default if entry is None else entry.value
+
+    def set(self, key, value, ttl=None):
+        self.delete(key)
+        self._entries[key] = Entry.create(value, self._clock(), self.ttl if ttl is None else ttl)
+        if len(self._entries) > self.capacity:
+            self._sweep()
+        if len(self._entries) > self.capacity:
+            self._remove(next(iter(self._entries)), "evicted")
+
+    def delete(self, key):
+        if self._find(key) is None:
+            return False
+        del self._entries[key]
+        return True
+
+    def keys(self):
+        self._sweep()
+        return list(self._entries)
+
+    def __contains__(self, key):
+        return self._find(key) is not None
+
+    def __len__(self):
+        self._sweep()
+        return len(self._entries)
+
+    def _sweep(self):
+        for key in list(self._entries):
+            if self._find(key) is not None:
+                break
+
+    def _find(self, key):
+        entry = self._entries.get(key)
+        if entry is not None and entry.expired(self._clock()):
+            self._remove(key, "expired")
+            return None
+        return entry
+
+    def _remove(self, key, reason):
+        entry = self._entries.pop(key)
+        self.stats.count_removal(reason)
+        if self._on_remove is not None:
+            self._on_remove(key, entry.value, reason)
