@@ -1,0 +1,43 @@
+"""The life of a subscription."""
+
+from datetime import timedelta
+
+from .dates import add_months
+from .models import Invoice, Subscription
+
+
+def subscribe(customer, plan, on, trial_days=0):
+    if trial_days < 0:
+        raise ValueError("trial_days cannot be negative")
+    return Subscription(customer, plan, on, trial_days, next_due=on + timedelta(days=trial_days))
+
+
+def change_plan(subscription, plan):
+    if subscription.cancelled:
+        raise ValueError("the subscription is cancelled")
+    subscription.next_plan = plan
+
+
+def bill(subscription, today):
+    issued = []
+    while not subscription.cancelled and subscription.next_due <= today:
+        plan = subscription.renewal_plan
+        start = subscription.next_due
+        end = add_months(start, plan.months)
+        issued.append(Invoice(start, end, plan.price))
+        subscription.plan, subscription.next_plan = plan, None
+        subscription.next_due = end
+    subscription.invoices.extend(issued)
+    return issued
+
+
+def cancel(subscription, on):
+    if subscription.cancelled:
+        raise ValueError("the subscription is cancelled")
+    subscription.cancelled = True
+    if not subscription.invoices:
+        return 0
+    end = subscription.next_due
+    days = (end - add_months(end, -subscription.plan.months)).days
+    unused = min(max((end - on).days, 0), days)
+    return subscription.plan.price * unused // days
