@@ -1,0 +1,3 @@
+from armslength.cli import main
+
+main()

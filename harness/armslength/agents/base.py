@@ -1,0 +1,58 @@
+"""What the harness needs to know about an agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from armslength.gateway.scripted import ToolCall, Turn
+from armslength.gateway.wire import Provider
+from armslength.study.config import GATEWAY_PORT, AgentConfig
+from armslength.wheels import Wheel
+
+GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an agent is told about its way to the model."""
+
+    model: str | None
+    token: str
+    subscription: bool = False  # the real key is a subscription's, and needs other headers
+
+
+class Agent(ABC):
+    build: Wheel | None = None
+    providers: tuple[Provider, ...]
+
+    @abstractmethod
+    def argv(self, config: AgentConfig, access: Access) -> list[str]:
+        """It reads the prompt on standard input."""
+
+    @abstractmethod
+    def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]: ...
+
+    def verdict(self, line: bytes) -> bool | None:
+        """Whether the agent finished well, if this line of its output says that it finished."""
+        return None
+
+
+class Rehearsable(Agent):
+    """An agent whose tools are known, so that the scripted model can drive it."""
+
+    rehearsal_model: str  # requests are laid out by model name, so it is pinned with the build
+    subagent_file: str  # where it reads the definition of subagent {name}
+
+    @abstractmethod
+    def shell(self, command: str) -> ToolCall: ...
+
+    @abstractmethod
+    def read(self, path: str) -> ToolCall: ...
+
+    @abstractmethod
+    def write(self, path: str, text: str) -> ToolCall:
+        """Replace a file that has been read, or add one."""
+
+    @abstractmethod
+    def delegate(self, name: str, defined: bool, prompt: str, role: int) -> list[Turn]:
+        """Start a subagent, the default one unless the arm defines `name`, and wait for it."""

@@ -1,0 +1,62 @@
+"""Claude Code, as `claude -p`."""
+
+from collections.abc import Mapping
+
+from armslength import wheels
+from armslength.agents.base import GATEWAY_URL, Access, Rehearsable
+from armslength.gateway.scripted import ToolCall, Turn
+from armslength.gateway.wire import json_object
+from armslength.sandbox.base import AGENT_BUILD, WORKSPACE
+from armslength.study.config import AgentConfig
+
+SETTINGS = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "6",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",  # else an error can switch a trial to another model
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # so that its result is its last event
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+}
+
+
+class Claude(Rehearsable):
+    build = wheels.CLAUDE
+    providers = ("anthropic",)
+    rehearsal_model = "claude-sonnet-5-6"
+    subagent_file = ".claude/agents/{name}.md"
+
+    def argv(self, config: AgentConfig, access: Access) -> list[str]:
+        return [
+            f"{AGENT_BUILD}/claude",
+            "-p",
+            "--output-format=stream-json",
+            "--verbose",
+            f"--model={access.model}",
+            "--disallowedTools=WebSearch,WebFetch",
+            "--dangerously-skip-permissions",
+            *config.args,
+        ]
+
+    def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
+        variable = "CLAUDE_CODE_OAUTH_TOKEN" if access.subscription else "ANTHROPIC_API_KEY"
+        return {**SETTINGS, **config.env, "ANTHROPIC_BASE_URL": GATEWAY_URL, variable: access.token}
+
+    def verdict(self, line: bytes) -> bool | None:
+        event = json_object(line) if b'"result"' in line else {}
+        # Its `subtype` says "success" after an API error too.
+        return not event.get("is_error") if event.get("type") == "result" else None
+
+    def shell(self, command: str) -> ToolCall:
+        return ToolCall("Bash", {"command": command, "timeout": 600_000})
+
+    def read(self, path: str) -> ToolCall:
+        return ToolCall("Read", {"file_path": f"{WORKSPACE}/{path}"})
+
+    def write(self, path: str, text: str) -> ToolCall:
+        return ToolCall("Write", {"file_path": f"{WORKSPACE}/{path}", "content": text})
+
+    def delegate(self, name: str, defined: bool, prompt: str, role: int) -> list[Turn]:
+        kind = name if defined else "general-purpose"
+        return [[ToolCall("Agent", {"description": name, "prompt": prompt, "subagent_type": kind})]]

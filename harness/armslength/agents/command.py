@@ -1,0 +1,23 @@
+"""Any program as an agent."""
+
+from collections.abc import Mapping
+
+from armslength.agents.base import GATEWAY_URL, Access, Agent
+from armslength.study.config import AgentConfig
+
+
+class CommandAgent(Agent):
+    providers = ("anthropic", "openai")
+
+    def argv(self, config: AgentConfig, access: Access) -> list[str]:
+        return [*config.command, *config.args]
+
+    def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
+        return {
+            **config.env,
+            **({"ARMSLENGTH_MODEL": access.model} if access.model else {}),
+            "ANTHROPIC_BASE_URL": GATEWAY_URL,
+            "ANTHROPIC_API_KEY": access.token,
+            "OPENAI_BASE_URL": f"{GATEWAY_URL}/v1",
+            "OPENAI_API_KEY": access.token,
+        }

@@ -1,0 +1,1 @@
+"""Records in, findings out. Nothing here reads or writes a file."""

@@ -1,0 +1,49 @@
+"""Raw pass rates for each arm."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+from armslength.study.records import ArmSummary, Results, Trial
+
+
+def summarized(results: Results) -> Results:
+    """The document with its trials in order, and its arms computed from them."""
+    trials = sorted(results.trials, key=lambda trial: (trial.task, trial.arm, trial.repeat))
+    repeats = results.repeats or max((trial.repeat for trial in trials), default=1)
+    names = dict.fromkeys([*(arm.arm for arm in results.arms), *sorted(t.arm for t in trials)])
+    arms = [summarize_arm(name, [t for t in trials if t.arm == name], repeats) for name in names]
+    return results.model_copy(update={"trials": trials, "arms": arms, "repeats": repeats})
+
+
+def summarize_arm(name: str, trials: Sequence[Trial], repeats: int) -> ArmSummary:
+    graded = [trial for trial in trials if trial.status == "graded"]
+    public = [trial.public_pass for trial in graded if trial.public_pass is not None]
+    by_task: dict[str, list[bool]] = defaultdict(list)
+    for trial in graded:
+        if trial.oracle_pass is not None:
+            by_task[trial.task].append(trial.oracle_pass)
+    oracle = [passed for passes in by_task.values() for passed in passes]
+    # A task that lacks a repeat could show a failure but never a pass, so it counts as neither.
+    always = [all(passes) for passes in by_task.values() if len(passes) == repeats]
+    seconds = [trial.seconds for trial in graded if trial.seconds is not None]
+    return ArmSummary(
+        arm=name,
+        graded=len(graded),
+        errors=sum(trial.status == "error" for trial in trials),
+        void=sum(trial.status == "void" for trial in trials),
+        public_graded=len(public),
+        public_passed=sum(public),
+        public_rate=_rate(public),
+        oracle_graded=len(oracle),
+        oracle_passed=sum(oracle),
+        oracle_rate=_rate(oracle),
+        pass_k_tasks=len(always),
+        pass_k_passed=sum(always),
+        pass_k_rate=_rate(always),
+        median_seconds=round(statistics.median(seconds), 3) if seconds else None,
+    )
+
+
+def _rate(passes: Sequence[bool]) -> float | None:
+    return 100 * sum(passes) / len(passes) if passes else None

@@ -1,0 +1,87 @@
+"""The command line. Commands import their work late, so that --help is quick."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from armslength import __version__
+from armslength.cli import clean, doctor, freeze, init, run, summarize, validate
+from armslength.errors import ArmslengthError
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    run.run,
+    freeze.freeze,
+    validate.validate,
+    init.init,
+    doctor.doctor,
+    clean.clean,
+    summarize.summarize,
+)
+
+
+def _new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"armslength {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Does this instruction layer make a coding agent better, worse, or only more expensive?"""
+
+
+def _start(app: typer.Typer) -> None:
+    try:
+        app()
+    except (ArmslengthError, OSError) as error:
+        from rich.console import Console
+
+        from armslength.report.terminal import say
+
+        remedy = ". Check the path, its permissions and free space." * isinstance(error, OSError)
+        say(Console(stderr=True), f"error: {error}{remedy}", "red")
+        sys.exit(getattr(error, "exit_status", 2))
+    except SystemExit as end:
+        # Typer turns Ctrl-C into 130, and ours is "incomplete".
+        sys.exit(3 if end.code == 130 else end.code)
+
+
+def _alias(command: Callable[..., None]) -> None:
+    app = _new_app()
+    app.command()(command)
+    _start(app)
+
+
+def main() -> None:
+    app = _new_app()
+    app.callback(no_args_is_help=True)(_root)
+    for command in COMMANDS:
+        app.command()(command)
+    _start(app)
+
+
+def run_isolated_eval() -> None:
+    _alias(run.run)
+
+
+def freeze_eval_manifest() -> None:
+    _alias(freeze.freeze)
+
+
+def summarize_results() -> None:
+    _alias(summarize.summarize)

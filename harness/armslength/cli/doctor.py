@@ -1,0 +1,35 @@
+from dataclasses import asdict
+from json import dumps
+
+from typer import Exit
+
+from armslength.cli import options
+
+
+def doctor(
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Check this machine and the study, and give the remedy for each lack.
+
+    \b
+    Example:
+      armslength doctor --sandbox bubblewrap
+    """
+    from rich.console import Console
+
+    from armslength.report.progress import TerminalProgress
+    from armslength.report.terminal import say
+    from armslength.run.doctor import examine
+    from armslength.run.session import EngineChoice
+
+    console, findings = Console(stderr=json), []
+    styles = {"ok": "", "note": "yellow", "lack": "red"}
+    for finding in examine(study, EngineChoice(sandbox, image), TerminalProgress().notify):
+        findings.append(finding)
+        say(console, f"{finding.state:6}{finding.subject:9}{finding.detail}", styles[finding.state])
+    if json:
+        print(dumps({"format": 1, "findings": list(map(asdict, findings))}, indent=2))
+    raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+StudyFolder = Annotated[
+    Path | None,
+    Option("--study", metavar="DIR", help="The study's folder, if it is not the current one."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
+All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
+Tasks = Annotated[
+    list[str] | None, Option("--task", metavar="NAME", help="Only this task. Can be repeated.")
+]
+Suites = Annotated[
+    list[str] | None, Option("--suite", metavar="NAME", help="Only this suite. Can be repeated.")
+]
+Jobs = Annotated[
+    int | None,
+    Option("--jobs", "-j", min=1, max=256, metavar="N", help="How many to run at a time."),
+]
+SandboxKind = Annotated[
+    Literal["docker", "bubblewrap"] | None,
+    Option("--sandbox", help="By default Docker, or bubblewrap where no engine answers."),
+]
+Image = Annotated[
+    str | None,
+    Option(
+        "--image",
+        metavar="IMAGE",
+        help="The Docker image for tasks that name none. Also ARMSLENGTH_IMAGE.",
+    ),
+]

@@ -1,0 +1,46 @@
+from json import dumps
+
+from typer import Exit
+
+from armslength.cli import options
+
+
+def validate(
+    everything: options.All = False,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Check that each oracle passes the reference solution and fails wrong ones. Free.
+
+    \b
+    Example:
+      armslength validate --task slug-accents
+    """
+    from rich.console import Console
+
+    from armslength.report.progress import TerminalProgress
+    from armslength.report.terminal import say
+    from armslength.run.plan import select_tasks
+    from armslength.run.session import EngineChoice, open_bench, open_study
+    from armslength.run.validate import validate_tasks
+
+    with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
+        tasks = select_tasks(loaded, task or [], suite or [])
+        with open_bench(root, loaded, EngineChoice(sandbox, image, jobs), progress.notify) as bench:
+            environments = bench.environments(tasks, loaded.config.limits)
+            found = validate_tasks(bench, tasks, environments, True, progress).values()
+    console = Console(stderr=json)
+    for result in found:
+        if result.problems:
+            say(console, "\n".join([f"FAILED  {result.task}", *result.problems]), "red")
+        else:
+            say(console, f"ok      {result.task}{' (cached)' if result.cached else ''}")
+    if json:
+        listed = [result.model_dump(include={"task", "problems", "cached"}) for result in found]
+        print(dumps({"format": 1, "tasks": listed}, indent=2))
+    raise Exit(1 if any(result.problems for result in found) else 0)

@@ -1,0 +1,1 @@
+"""A finished tree in, verdicts out."""

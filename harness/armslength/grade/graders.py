@@ -1,0 +1,119 @@
+"""Graders. Each observes a tree in a sandbox, then judges that against the reference's showing."""
+
+import secrets
+import shlex
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.grade.junit import MAX_REPORT_BYTES, parse_report
+from armslength.sandbox.base import WORKSPACE, Command, Sandbox
+from armslength.trees import Tree
+
+# One module that cannot be imported must not hide the others' results.
+PYTEST = 'python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --junitxml="$JUNIT_XML"'
+
+
+class Observation(BaseModel):
+    exit_code: int
+    limit: str | None = None  # the one that cut it short
+    tests: dict[str, bool] | None = None  # whether each id passed; None without a report
+
+    @property
+    def passed_tests(self) -> set[str]:
+        return {test for test, passed in (self.tests or {}).items() if passed}
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and not self.limit
+
+
+@dataclass(frozen=True)
+class Grade:
+    passed: bool | None  # None, with a reason, where there is nothing to judge by
+    score: float | None
+    reason: str | None = None
+    failed_tests: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, passed: bool, failed_tests: list[str] | None = None) -> "Grade":
+        return cls(passed, float(passed), failed_tests=failed_tests or [])
+
+
+class Grader(ABC):
+    @abstractmethod
+    def observe(self, sandbox: Sandbox, output: Path) -> Observation: ...
+
+    @abstractmethod
+    def judge(self, seen: Observation, reference: Observation) -> Grade: ...
+
+
+@dataclass(frozen=True)
+class TestSuite(Grader):
+    """The task's test command. With `hidden` files laid over the tree first, it is the oracle."""
+
+    command: str | None
+    ignored: list[str]
+    hidden: Tree | None = None
+
+    def observe(self, sandbox: Sandbox, output: Path) -> Observation:
+        if self.hidden:
+            sandbox.put({WORKSPACE: self.hidden})
+        name = f"{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
+        ignore = shlex.join(f"--ignore={WORKSPACE}/{path}" for path in self.ignored)
+        env = {"JUNIT_XML": f"/tmp/{name}"} | ({"PYTEST_ADDOPTS": ignore} if ignore else {})
+        timeout_s = sandbox.spec.limits.test_timeout_s
+        argv = ["sh", "-c", self.command or PYTEST]
+        outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
+        archive = output.with_suffix(".tar")
+        try:
+            report = sandbox.get(env["JUNIT_XML"], archive, MAX_REPORT_BYTES).get(name)
+            tests = parse_report(report.read()) if report and report.kind == "file" else None
+        except trees.TreeTooLarge:
+            tests = None
+        finally:
+            archive.unlink(missing_ok=True)
+        return Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+
+    def judge(self, seen: Observation, reference: Observation) -> Grade:
+        if expected := reference.passed_tests:
+            failed = sorted(expected - seen.passed_tests)
+            return Grade.of(not failed, failed)
+        if reference.tests is not None:
+            return Grade(None, None, "the reference solution passes no test")
+        if self.hidden or not self.command:
+            return Grade(None, None, "the tests wrote no report for the reference solution")
+        if not reference.succeeded:
+            return Grade(None, None, "the test command fails on the reference solution")
+        return Grade.of(seen.succeeded)
+
+
+@dataclass(frozen=True)
+class Script(Grader):
+    """An oracle that is one Python program, and passes by its exit status."""
+
+    name: str
+    files: Tree
+
+    def observe(self, sandbox: Sandbox, output: Path) -> Observation:
+        folder = f"/tmp/{secrets.token_hex(8)}"
+        sandbox.put({folder: self.files})
+        argv = [
+            "sh",
+            "-c",
+            'cd "$1" && exec python3 "./$2" "$3"',
+            "sh",
+            folder,
+            self.name,
+            WORKSPACE,
+        ]
+        outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output))
+        return Observation(exit_code=outcome.exit_code, limit=outcome.limit)
+
+    def judge(self, seen: Observation, reference: Observation) -> Grade:
+        if not reference.succeeded:
+            return Grade(None, None, "the script fails the reference solution")
+        return Grade.of(seen.succeeded)

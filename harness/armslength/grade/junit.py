@@ -1,0 +1,24 @@
+"""JUnit XML, the one source of test verdicts. Reports come out of sandboxes, and are untrusted."""
+
+from xml.etree import ElementTree
+
+MAX_REPORT_BYTES = 64 << 20
+NOT_A_PASS = frozenset({"failure", "error", "skipped"})
+NOT_RUN = frozenset({"notrun", "disabled", "skipped", "fail", "failed"})  # as a `status` attribute
+
+
+def parse_report(content: bytes) -> dict[str, bool] | None:
+    """Whether each test id passed, or None if this is no report."""
+    try:
+        root = ElementTree.fromstring(content)
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return None
+    if root.tag not in ("testsuites", "testsuite"):
+        return None
+    outcomes: dict[str, bool] = {}
+    for case in root.iter("testcase"):
+        test_id = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+        passed = case.get("status") not in NOT_RUN and all(c.tag not in NOT_A_PASS for c in case)
+        # An id can appear twice, as when a test passes and its teardown fails.
+        outcomes[test_id] = outcomes.get(test_id, True) and passed
+    return outcomes

@@ -1,0 +1,71 @@
+"""Live progress on standard error: a line for each trial, and in a terminal also a bar."""
+
+import sys
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.prompt import Confirm
+
+from armslength.report.terminal import describe, say
+from armslength.run.plan import Plan
+from armslength.study.records import TrialRecord
+
+
+class TerminalProgress:
+    def __init__(self, assume_yes: bool = False) -> None:
+        self._console, self._assume_yes = Console(stderr=True), assume_yes
+        self._bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._stage = self._bar.add_task("")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._bar.live.stop()
+
+    def notify(self, message: str) -> None:
+        say(self._console, message)
+
+    def warn(self, message: str) -> None:
+        say(self._console, f"warning: {message}", "yellow")
+
+    def begin(self, stage: str, steps: int) -> None:
+        self.notify(f"{stage}: {steps}")
+        self._bar.reset(self._stage, description=stage, total=steps)
+        self._bar.start()
+
+    def advance(self) -> None:
+        self._bar.advance(self._stage)
+
+    def trial_ended(self, record: TrialRecord) -> None:
+        self.advance()
+        stage = self._bar.tasks[0]
+        place = f"{'rehearsal ' if record.rehearsal else ''}{stage.completed}/{stage.total}"
+        line = f"[{place}] {record.task}, {record.arm}, repeat {record.repeat}: {describe(record)}"
+        say(self._console, line, "" if record.status == "graded" else "yellow")
+
+    def confirm(self, plan: Plan) -> bool:
+        self._bar.live.stop()
+        self.notify(
+            f"Trials to pay for: {plan.size} (arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
+            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model}."
+        )
+        if self._assume_yes:
+            return True
+        return Confirm.ask("Run them?", console=self._console, default=False, stream=sys.stdin)

@@ -1,0 +1,22 @@
+"""How a run speaks to whoever started it."""
+
+from typing import Protocol
+
+from armslength.run.plan import Plan
+from armslength.study.records import TrialRecord
+
+
+class Progress(Protocol):
+    def notify(self, message: str) -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+    def begin(self, stage: str, steps: int) -> None: ...
+
+    def advance(self) -> None: ...
+
+    def trial_ended(self, record: TrialRecord) -> None: ...
+
+    def confirm(self, plan: Plan) -> bool:
+        """Ask before money is spent."""
+        ...

@@ -1,0 +1,101 @@
+"""A trial's repository of one commit, and the patch from it to the agent's tree.
+
+Contents reach git as a stream of blobs. No work tree exists on the host, so no attribute, hook,
+filter or ignore rule can change or drop a file.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+from armslength import trees
+from armslength.errors import SandboxError
+from armslength.trees import Entry, Tree
+
+MAX_PATCHED_BYTES = 16 << 20
+PERSON = "Developer <developer@example.invalid>"
+CONFIG = """\
+[core]
+\trepositoryformatversion = 0
+\tfilemode = true
+\tbare = false
+[user]
+\tname = Developer
+\temail = developer@example.invalid
+"""
+
+
+class Repository:
+    def __init__(self, folder: Path, start: Tree) -> None:
+        self._git_folder = folder / ".git"
+        for directory in ("objects", "refs/heads", "refs/tags", "info", "hooks"):
+            (self._git_folder / directory).mkdir(parents=True)
+        (self._git_folder / "HEAD").write_text("ref: refs/heads/main\n")
+        (self._git_folder / "config").write_text(CONFIG)
+        self._commit("main", trees.files(start), [])
+        self._git("read-tree", "main")
+        # Taken now, so that it holds nothing that is added later.
+        self.workspace = trees.overlay(
+            start, trees.under(".git", trees.read_directory(self._git_folder))
+        )
+
+    def write_patch(self, changed: Tree, deleted: Sequence[str], patch: Path) -> None:
+        """For people to read. Grading uses the tree itself."""
+        changed = trees.files(changed)
+        shown = {path: entry for path, entry in changed.items() if entry.size <= MAX_PATCHED_BYTES}
+        with patch.open("wb") as file:
+            for path in sorted(changed.keys() - shown.keys()):
+                file.write(f"# Too large to show, and kept in changes.tar: {path!a}\n".encode())
+            try:
+                self._commit("after", shown, deleted)
+                self._git("diff-tree", "--patch", "--binary", "main", "after", output=file)
+            except SandboxError:
+                file.write(b"# Git cannot describe these changes. They are in changes.tar.\n")
+
+    def _commit(self, branch: str, changed: Tree, deleted: Sequence[str]) -> None:
+        with tempfile.TemporaryFile(dir=self._git_folder.parent) as stream:
+            stream.writelines(_import_stream(branch, changed, deleted))
+            stream.seek(0)
+            self._git("fast-import", "--quiet", source=stream)
+
+    def _git(
+        self, *arguments: str, source: IO[bytes] | None = None, output: IO[bytes] | None = None
+    ) -> None:
+        import git  # late: it fails on import where git is missing, and we say that better
+
+        # GitPython can add variables but not remove them, and GIT_* ones would redirect git.
+        clean = ["env", "-i", f"PATH={os.environ.get('PATH', os.defpath)}"]
+        clean += ["GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", f"GIT_DIR={self._git_folder}"]
+        settings = ["-c", "core.logAllRefUpdates=false", "-c", "fastimport.unpackLimit=0"]
+        try:
+            git.Git(self._git_folder.parent).execute(  # type: ignore[call-overload]
+                [*clean, "git", *settings, "-c", "core.fsync=none", *arguments],
+                istream=source,
+                output_stream=output,
+                start_new_session=True,  # Ctrl-C is for the harness to handle
+            )
+        except git.GitCommandError as error:
+            raise SandboxError(f"git {arguments[0]} failed:{error.stderr}") from None
+
+
+def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterator[bytes]:
+    yield f"commit refs/heads/{branch}\ncommitter {PERSON} {trees.INPUT_MTIME} +0000\n".encode()
+    yield b"data <<END\nInitial commit\nEND\n"
+    if branch != "main":
+        yield b"from refs/heads/main^0\n"
+    for path in deleted:
+        yield b"D %b\n" % _quoted(path)
+    for path, entry in changed.items():
+        yield b"M %o inline %b\ndata %d\n" % (_mode(entry), _quoted(path), entry.size)
+        yield from entry.chunks()
+        yield b"\n"
+
+
+def _mode(entry: Entry) -> int:
+    return 0o120000 if entry.kind == "link" else 0o100755 if entry.executable else 0o100644
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%b"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

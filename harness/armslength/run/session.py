@@ -1,0 +1,68 @@
+"""Opening a study and an engine, in the order that reports a mistake before anything starts."""
+
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from armslength.errors import SetupError
+from armslength.run.workbench import Workbench
+from armslength.sandbox.base import Notify
+from armslength.sandbox.choose import open_engine
+from armslength.study.inputs import find_inputs, snapshot
+from armslength.study.load import load_study
+from armslength.study.model import Study
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    sandbox: str | None = None
+    image: str | None = None
+    jobs: int | None = None
+
+
+def require_git() -> str:
+    if not (git := shutil.which("git")):
+        raise SetupError("git is not on PATH. Install it with your system's package manager.")
+    return git
+
+
+@contextmanager
+def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Study]]:
+    root, inputs, bundled = find_inputs(folder)
+    with tempfile.TemporaryDirectory(prefix="armslength-") as scratch:
+        study = load_study(snapshot(inputs, Path(scratch, "inputs.tar")))
+        if bundled:
+            notify("No study.toml here, so this is the bundled study")
+        yield root, study
+
+
+@contextmanager
+def open_bench(
+    root: Path, study: Study, choice: EngineChoice, notify: Notify
+) -> Iterator[Workbench]:
+    jobs = choice.jobs or min((os.cpu_count() or 1) + 1, 4)
+    with closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine:
+        yield Workbench(engine, study.trees, jobs)
+
+
+@contextmanager
+def signals_cancel(cancel: threading.Event) -> Iterator[None]:
+    """While sandboxes are open, Ctrl-C asks workers to stop, so that each can clean up."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # Under nohup, a hang-up is ignored and has to stay so.
+    wanted = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: cancel.set()) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,185 @@
+"""Proof that a task's oracle tells a right fix from a wrong one, before money goes into it."""
+
+import hashlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import Interrupted
+from armslength.grade import submission
+from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
+from armslength.run.progress import Progress
+from armslength.run.session import signals_cancel
+from armslength.run.trial import tail
+from armslength.run.workbench import Environment, Workbench
+from armslength.storage import cache_root, write_atomically
+from armslength.study.inputs import PACKAGE
+from armslength.study.model import Task
+from armslength.trees import Entry, Tree
+
+REFERENCE_RUNS = 3
+EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
+
+
+class Validation(BaseModel):
+    task: str
+    problems: list[str]
+    reference: Showing | None  # None if the oracle gives nothing to grade by
+    thorough: bool
+    cached: bool = False
+
+
+def validate_tasks(
+    bench: Workbench,
+    tasks: Sequence[Task],
+    environments: Mapping[str, Environment],
+    thorough: bool,
+    progress: Progress,
+) -> dict[str, Validation]:
+    """Unless `thorough`, only the reference runs, once: enough to know what must pass."""
+    found: dict[str, Validation] = {}
+
+    def keep(task: Task, validation: Validation) -> None:
+        found[task.name] = validation
+        progress.advance()
+
+    def work(task: Task) -> Validation:
+        return _validate_once(Examiner(bench, task, environments[task.name]), thorough)
+
+    progress.begin("Tasks to validate" if thorough else "Reference solutions to test", len(tasks))
+    with signals_cancel(bench.cancel):
+        bench.each(work, tasks, keep)
+    if bench.cancel.is_set():
+        raise Interrupted
+    return {task.name: found[task.name] for task in tasks}
+
+
+@cache
+def _harness_digest() -> str:
+    return trees.digest(trees.read_directory(PACKAGE, lambda path: path != "bundled.tar"))
+
+
+def _validate_once(examiner: Examiner, thorough: bool) -> Validation:
+    identity = repr((_harness_digest(), examiner.task, examiner.environment))
+    entry = cache_root() / "validated" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json"
+    if entry.exists():
+        earlier = Validation.model_validate_json(entry.read_bytes())
+        if earlier.thorough or not thorough:
+            return earlier.model_copy(update={"cached": True})
+    with tempfile.TemporaryDirectory(prefix="armslength-") as scratch:
+        validation = _Checks(examiner, Path(scratch)).run(thorough)
+    if not validation.problems:  # a failure may come from the machine, and is worth another try
+        write_atomically(entry, validation.model_dump_json())
+    return validation
+
+
+def _some(tests: set[str]) -> str:
+    return ", ".join(sorted(tests)[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
+
+
+class _Checks:
+    def __init__(self, examiner: Examiner, scratch: Path) -> None:
+        self._examiner, self._task, self._scratch = examiner, examiner.task, scratch
+        self._store = examiner.bench.trees
+        self._base = self._store[self._task.base]
+        self._where = f"oracles/{self._task.name}"
+
+    def _observe(self, change: Tree) -> Showing:
+        return self._examiner.observe(trees.overlay(self._base, change), self._scratch)
+
+    def _output(self, name: str) -> str:
+        return f" Its output ends:\n{tail(self._scratch / name, 1000)}"
+
+    def run(self, thorough: bool) -> Validation:
+        reference = self._observe(self._store[self._task.solution])
+        oracle = self._examiner.judge(reference, reference)[1]
+        if oracle.passed:
+            problems = self._reference_problems(reference)
+            problems += self._discrimination_problems(reference) if thorough else []
+        else:
+            remedy = "Mend the solution, the oracle or the image."
+            if self._task.config.test_command and reference.oracle.tests is None:
+                remedy = "Mend them, and see that 'test_command' writes JUnit XML to $JUNIT_XML."
+            limit = f" ({reference.oracle.limit})" if reference.oracle.limit else ""
+            cause = f"{self._where}: {oracle.reason}{limit}. {remedy}"
+            problems = [cause + self._output(ORACLE_OUTPUT)]
+        usable = reference if oracle.passed else None
+        return Validation(
+            task=self._task.name, problems=problems, reference=usable, thorough=thorough
+        )
+
+    def _hidden_tests(self, reference: Showing) -> set[str]:
+        """The oracle's own ids. Where it replaces a file of the fixture, any id may be."""
+        ids = set(reference.oracle.tests or ())
+        replaced = trees.files(self._store[self._task.oracle]).keys() & self._base.keys()
+        return ids if replaced else ids - set(reference.public.tests or ())
+
+    def _reference_problems(self, reference: Showing) -> list[str]:
+        problems, hidden = [], self._hidden_tests(reference)
+        public = self._examiner.judge(reference, reference)[0]
+        if public.passed is None and reference.public.tests != {}:
+            problems.append(
+                f"benchmarks/{self._task.name}: {public.reason}, so public_pass would be null. "
+                f"Mend the public tests or 'test_command'.{self._output(PUBLIC_OUTPUT)}"
+            )
+        if not (self._task.script or hidden):
+            problems.append(
+                f"{self._where}/tests: no hidden test was collected. "
+                "Name the files and tests so that the test command finds them."
+            )
+        if unpassed := hidden - reference.oracle.passed_tests:
+            problems.append(
+                f"{self._where}: the reference solution fails or skips {_some(unpassed)}. "
+                f"Mend the solution or the tests.{self._output(ORACLE_OUTPUT)}"
+            )
+        return problems
+
+    def _discrimination_problems(self, reference: Showing) -> list[str]:
+        task, problems = self._task, []
+        for _ in range(REFERENCE_RUNS - 1):
+            again = self._observe(self._store[task.solution])
+            unsteady = again.oracle.passed_tests ^ reference.oracle.passed_tests
+            unsteady |= again.public.passed_tests ^ reference.public.passed_tests
+            if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):
+                return [
+                    f"{self._where}: flaky. The reference solution's result varies between runs"
+                    f"{f' for {_some(unsteady)}' if unsteady else ''}. Remove the tests' "
+                    "dependence on time, chance or order."
+                ]
+        if not task.config.no_change:
+            grade = self._examiner.judge(self._observe({}), reference)[1]
+            hidden = self._hidden_tests(reference)
+            if grade.passed or (hidden and not hidden & set(grade.failed_tests)):
+                problems.append(
+                    f"{self._where}: the untouched fixture passes the oracle. Add a hidden test "
+                    "that fails before the fix, or set no_change = true in task.toml."
+                )
+        for label, wrong in task.wrong.items():
+            if self._passes(self._store[wrong], reference):
+                problems.append(
+                    f"{self._where}/wrong/{label}: this wrong solution passes the oracle. "
+                    "Add a hidden test that catches it."
+                )
+        if (exiting := self._exiting_on_import()) and self._passes(exiting, reference):
+            problems.append(
+                f"{self._where}: a tree that exits 0 on import passes the oracle. Have the oracle "
+                "run the tested code in a child process and check what it prints."
+            )
+        return problems
+
+    def _passes(self, change: Tree, reference: Showing) -> bool:
+        return bool(self._examiner.judge(self._observe(change), reference)[1].passed)
+
+    def _exiting_on_import(self) -> Tree:
+        """The Python sources that the fix touches (with no fix, all), each ending the process."""
+        tests = submission.public_tests(self._task.config, self._base)
+        sources = trees.files(self._store[self._task.solution] or self._base)
+        return {
+            path: Entry.of(EXIT_ON_IMPORT, entry.mode)
+            for path, entry in sources.items()
+            if path.endswith(".py") and path not in tests
+        }

@@ -1,0 +1,247 @@
+"""What every sandbox does, and the watchdog that holds commands to their limits from outside."""
+
+import socket
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Literal, Self
+
+from armslength import trees
+from armslength.errors import Interrupted, SandboxError
+from armslength.study.config import MEGABYTE, Limits, Service
+from armslength.trees import Tree
+from armslength.wheels import Wheel
+
+# The same in every sandbox and every arm.
+WORKSPACE = "/workspace"
+HOME = "/home/agent"
+AGENT_FILES = "/agent"
+AGENT_BUILD = "/opt/agent"
+USER_ID = 1000
+BASE_ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8"}
+
+KILLED = 128 + 9
+GRACE_S = 10.0
+SERVICE_START_S = 60.0
+DISK_POLL_S = 2.0
+MAX_LINE_BYTES = 16 * MEGABYTE
+
+Notify = Callable[[str], None]
+ServeConnection = Callable[[socket.socket], None]
+Write = Callable[[int, bytes], None]  # to stream 1 or 2
+Ending = Literal["exited", "lingered", "timeout", "output_limit", "memory_limit", "disk_limit"]
+
+
+@dataclass(frozen=True)
+class ServiceSpec:
+    config: Service
+    image: str
+    files: Tree
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    image: str  # from Engine.resolve_image
+    limits: Limits
+    workspace: Tree
+    home: Tree = field(default_factory=dict)
+    agent_files: Tree = field(default_factory=dict)
+    build: Wheel | None = None
+    services: Sequence[ServiceSpec] = ()
+    gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    timeout_s: float
+    stdout: Path
+    stderr: Path | None = None  # None joins it to stdout
+    stdin: bytes = b""
+    env: Mapping[str, str] = field(default_factory=dict)
+    is_last_line: Callable[[bytes], bool] = lambda line: False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    exit_code: int
+    seconds: float
+
+    @property
+    def limit(self) -> str | None:
+        return None if self.ending in ("exited", "lingered") else self.ending
+
+
+class Sandbox(ABC):
+    """Entering it starts it; leaving it removes all that it made."""
+
+    def __init__(self, spec: SandboxSpec, cancel: threading.Event) -> None:
+        self.spec, self._cancel = spec, cancel
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._cancel.is_set():
+            raise Interrupted
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._cleanup.close()
+
+    @abstractmethod
+    def put(self, places: Mapping[str, Tree]) -> None:
+        """Lay each tree over an absolute directory, owned by the sandbox's user."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """End every process but the services'. Files stay, and commands can follow."""
+
+    def get(self, path: str, archive: Path, max_bytes: int) -> Tree:
+        """Save a file or directory as an archive. The tree is keyed from its last component."""
+        with archive.open("wb") as file:
+            for chunk in self._archive(path):
+                if file.tell() + len(chunk) > max_bytes:
+                    raise trees.TreeTooLarge(f"more than {max_bytes // MEGABYTE} MB")
+                file.write(chunk)
+        return trees.read_archive(archive, trees.MAX_ENTRIES) if archive.stat().st_size else {}
+
+    def exec(self, command: Command) -> Outcome:
+        """Run in the workspace. When the command ends, so does every process that it started."""
+        started = time.monotonic()
+        with (
+            _Output(command, self.spec.limits.output_mb * MEGABYTE) as output,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            environment = {**BASE_ENVIRONMENT, **command.env}
+            running = pool.submit(self._run, command.argv, environment, command.stdin, output.write)
+            ending: Ending | None = None
+            try:
+                next_disk_poll = started + DISK_POLL_S
+                while not ending and not wait([running], 0.05).done:
+                    now = time.monotonic()
+                    if self._cancel.is_set():
+                        raise Interrupted
+                    if output.overflowed:
+                        ending = "output_limit"
+                    elif output.ended_at and now > output.ended_at + GRACE_S:
+                        ending = "lingered"
+                    elif now > started + command.timeout_s:
+                        ending = "lingered" if output.ended_at else "timeout"
+                    elif now > next_disk_poll:
+                        ending = "disk_limit" if self._disk_is_full() else None
+                        next_disk_poll = time.monotonic() + DISK_POLL_S
+            finally:
+                finished = time.monotonic()
+                while not running.done():  # again, if the stop overtook the command's start
+                    self.stop()
+                    wait([running], 1)
+            exit_code = running.result()
+        if ending == "lingered":
+            finished = output.ended_at or finished
+        return Outcome(ending or self._diagnose(exit_code, output), exit_code, finished - started)
+
+    def _diagnose(self, exit_code: int, output: "_Output") -> Ending:
+        if output.overflowed:
+            return "output_limit"
+        if exit_code == KILLED and self._ran_out_of_memory():
+            return "memory_limit"
+        return "disk_limit" if exit_code and self._disk_is_full() else "exited"
+
+    def _disk_is_full(self) -> bool:
+        return self._disk_bytes() >= self.spec.limits.disk_mb * MEGABYTE
+
+    def _await_service(
+        self, service: Service, listens: Callable[[], bool], last_words: Callable[[], str | None]
+    ) -> None:
+        """`last_words` gives the service's output once it has ended, and None until then."""
+        deadline = time.monotonic() + SERVICE_START_S
+        while not listens():
+            if self._cancel.wait(0.05):
+                raise Interrupted
+            if (output := last_words()) is not None or time.monotonic() > deadline:
+                raise SandboxError(
+                    f"service '{service.name}' did not listen on port {service.port}. "
+                    f"Check its command and port in task.toml. {output or ''}".strip()
+                )
+
+    @abstractmethod
+    def _start(self) -> None: ...
+
+    @abstractmethod
+    def _run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes, write: Write) -> int:
+        """Block until the command has ended, and return its exit status."""
+
+    @abstractmethod
+    def _archive(self, path: str) -> Iterable[bytes]:
+        """A tar stream, empty if the path is not there."""
+
+    @abstractmethod
+    def _disk_bytes(self) -> int: ...
+
+    @abstractmethod
+    def _ran_out_of_memory(self) -> bool: ...
+
+
+class _Output(ExitStack):
+    """A command's output files, their common cap, and the time at which it said it was done."""
+
+    def __init__(self, command: Command, max_bytes: int) -> None:
+        super().__init__()
+        stdout = self.enter_context(command.stdout.open("wb"))
+        stderr = self.enter_context(command.stderr.open("wb")) if command.stderr else stdout
+        self._files, self._is_last_line = {1: stdout, 2: stderr}, command.is_last_line
+        self._room, self._line = max_bytes, bytearray()
+        self.ended_at: float | None = None
+
+    @property
+    def overflowed(self) -> bool:
+        return self._room < 0
+
+    def write(self, stream: int, data: bytes) -> None:
+        self._files[stream].write(data[: max(self._room, 0)])
+        self._room -= len(data)
+        if stream == 1:
+            lines, newline, rest = data.rpartition(b"\n")
+            if newline:
+                last = bytes(self._line + lines).rpartition(b"\n")[2]
+                self.ended_at = time.monotonic() if self._is_last_line(last) else None
+                self._line.clear()
+            self._line += rest[: MAX_LINE_BYTES - len(self._line)]
+
+
+class Engine(ABC):
+    """Makes sandboxes of one kind. Use it in `contextlib.closing`."""
+
+    name: str
+    description: str
+    architecture: str
+
+    @abstractmethod
+    def resolve_image(self, image: str | None) -> str:
+        """Make an image ready (None: the default), and return a name that cannot move."""
+
+    @abstractmethod
+    def install(self, build: Wheel) -> None:
+        """Make an agent's build ready to be mounted."""
+
+    @abstractmethod
+    def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,153 @@
+"""What a Docker engine needs once: images, and agents' builds in volumes."""
+
+import hashlib
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from docker.errors import APIError, BuildError, NotFound
+from docker.types import Mount
+
+from armslength import trees
+from armslength.errors import SetupError
+from armslength.sandbox import base, docker_api
+from armslength.sandbox.base import Engine, Notify, Sandbox, SandboxSpec
+from armslength.sandbox.docker_api import engine_errors
+from armslength.sandbox.docker_relay import RelayPool
+from armslength.sandbox.docker_sandbox import DockerSandbox
+from armslength.storage import cache_lock
+from armslength.wheels import Wheel
+
+DOCKERFILE = f"""\
+FROM debian:bookworm-slim
+RUN apt-get update \\
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \\
+    python3 python3-pytest python-is-python3 git procps ca-certificates \\
+ && rm -rf /var/lib/apt/lists/* \\
+ && useradd --uid {base.USER_ID} --home-dir {base.HOME} --no-create-home --shell /bin/bash agent
+""".encode()
+DEFAULT_IMAGE = f"{docker_api.IMAGE_REPOSITORY}:{hashlib.sha256(DOCKERFILE).hexdigest()[:12]}"
+ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+COMPLETE = "~complete"  # sorts last, so it is written last
+
+
+class DockerEngine(Engine):
+    name = "docker"
+
+    def __init__(self, default_image: str | None, notify: Notify) -> None:
+        self._client = docker_api.connect()
+        self._api, self._default_image, self._notify = self._client.api, default_image, notify
+        with engine_errors():
+            version = self._api.version()
+        self.description = f"Docker {version['Version']}"
+        self.architecture = ARCHITECTURES.get(version["Arch"], version["Arch"])
+        self.endpoint = docker_api.endpoint(self._client)
+        self._relays = RelayPool(self._api, self._relay_image)
+        self._resolved: dict[str | None, str] = {}
+        self._python_image: str | None = None
+        self._lock = threading.Lock()
+
+    @engine_errors()
+    def resolve_image(self, image: str | None) -> str:
+        return self._resolve(image or self._default_image)
+
+    def _resolve(self, image: str | None) -> str:
+        if image not in self._resolved:
+            self._resolved[image] = self._pull(image) if image else self._build_default()
+        return self._resolved[image]
+
+    def _find(self, image: str) -> str | None:
+        try:
+            return str(self._api.inspect_image(image)["Id"])
+        except NotFound:
+            return None
+
+    def _pull(self, image: str) -> str:
+        try:
+            if found := self._find(image):
+                return found
+            self._notify(f"Pulling {image}")
+            return str(self._client.images.pull(image).id)
+        except APIError as error:
+            raise SetupError(
+                f"The image '{image}' is not on the engine and could not be pulled: "
+                f"{error.explanation}. Check its name, or build or pull it first."
+            ) from None
+
+    def _build_default(self) -> str:
+        with cache_lock("default-image"):
+            if found := self._find(DEFAULT_IMAGE):
+                return found
+            self._notify("Building the default image (once, about a minute)")
+            try:
+                image, _ = self._client.images.build(
+                    fileobj=io.BytesIO(DOCKERFILE),
+                    tag=DEFAULT_IMAGE,
+                    labels={docker_api.LABEL: "1"},
+                    network_mode="host",  # works without a bridge, and behind a local proxy
+                    rm=True,
+                    forcerm=True,
+                )
+            except (APIError, BuildError) as error:
+                raise SetupError(
+                    f"The default image could not be built: {error}. Give --image an image "
+                    "with python3, pytest, git and bash, or use --sandbox bubblewrap."
+                ) from None
+            return str(image.id)
+
+    def _relay_image(self) -> str:
+        """A relay needs Python. An image that is already here saves building ours for it."""
+        with self._lock:
+            if not self._python_image:
+                usable = (image for image in self._resolved.values() if self._has_python(image))
+                self._python_image = next(usable, None) or self._resolve(None)
+            return self._python_image
+
+    def _has_python(self, image: str) -> bool:
+        check = "import socket, sys; sys.exit(sys.version_info < (3, 7))"
+        with self._scratch_container(image, ["python3", "-ISc", check]) as container:
+            try:
+                self._api.start(container)
+            except APIError:
+                return False
+            return bool(self._api.wait(container)["StatusCode"] == 0)
+
+    @contextmanager
+    def _scratch_container(self, image: str, argv: list[str], *mounts: Mount) -> Iterator[str]:
+        host = {"network_mode": "none", "cap_drop": ["ALL"], "mounts": list(mounts)}
+        container = docker_api.create(
+            self._api, image, host, entrypoint=argv, user=docker_api.NOBODY
+        )
+        try:
+            yield container
+        finally:
+            docker_api.remove(self._api, container)
+
+    def _volume(self, build: Wheel) -> str:
+        return f"armslength-{build.cache_name(self.architecture)}"
+
+    @engine_errors()
+    def install(self, build: Wheel) -> None:
+        volume = self._volume(build)
+        self._api.create_volume(volume, labels={docker_api.LABEL: "1"})
+        mount = Mount(base.AGENT_BUILD, volume, no_copy=True)
+        with (
+            cache_lock(volume),
+            self._scratch_container(self._relay_image(), ["true"], mount) as container,
+        ):
+            try:
+                list(self._api.get_archive(container, f"{base.AGENT_BUILD}/{COMPLETE}")[0])
+            except NotFound:
+                content = trees.read_directory(build.fetch(self.architecture, self._notify))
+                self._notify(f"Copying {build.program} to the engine (once)")
+                chunks = trees.archive_chunks({**content, COMPLETE: trees.Entry.of(b"")})
+                self._api.put_archive(container, base.AGENT_BUILD, chunks)
+
+    def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
+        volume = self._volume(spec.build) if spec.build else None
+        return DockerSandbox(spec, cancel, self._api, self._relays, volume)
+
+    def close(self) -> None:
+        self._relays.close()
+        self._client.close()

@@ -1,0 +1,52 @@
+"""Writes that either happen whole or not at all, and the cache that is built from them."""
+
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("ARMSLENGTH_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("armslength")).resolve()
+
+
+def cache_lock(name: str) -> FileLock:
+    (cache_root() / "locks").mkdir(parents=True, exist_ok=True)
+    return FileLock(cache_root() / "locks" / name)
+
+
+def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
+    """A folder in the cache that `fill` makes once, and that any sandbox user can read."""
+    directory = cache_root() / name
+    if directory.is_dir():
+        return directory
+    with cache_lock(name):
+        if not directory.is_dir():
+            partial = directory.with_name(f"{name}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            fill(partial)
+            for path in (partial, *partial.rglob("*")):
+                if not path.is_symlink():
+                    path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
+            partial.rename(directory)
+    return directory

@@ -1,0 +1,60 @@
+"""Where a study's input files come from: a folder, or the archive in the wheel."""
+
+import os
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.trees import Tree
+
+INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles")
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def read_inputs(root: Path) -> Tree:
+    if not (root / "study.toml").exists():
+        raise InputError(
+            f"{root / 'study.toml'} is missing. Run `armslength init` to make a study, "
+            "or name one with --study DIR."
+        )
+    inputs = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
+    for path in inputs:
+        if any("\ud800" <= character <= "\udfff" for character in path):
+            raise InputError(f"{path!a}: the file's name is not UTF-8. Rename it.")
+    return inputs
+
+
+def bundled_source() -> Path:
+    """The wheel carries the bundled study as an archive; a checkout is that study."""
+    archive = PACKAGE / "bundled.tar"
+    return archive if archive.exists() else PACKAGE.parents[1]
+
+
+def bundled_inputs() -> Tree:
+    source = bundled_source()
+    return trees.read_archive(source) if source.is_file() else read_inputs(source)
+
+
+def find_inputs(folder: Path | None) -> tuple[Path, Tree, bool]:
+    """The study's folder, its inputs, and whether they are the bundled ones for want of any."""
+    root = (folder or Path.cwd()).resolve()
+    looks_like_study = any((root / name).exists() for name in ("study.toml", "arms", "oracles"))
+    if folder is None and not looks_like_study:
+        return root, bundled_inputs(), True
+    return root, read_inputs(root), False
+
+
+def copy_bundled(root: Path) -> None:
+    if taken := [name for name in INPUT_ROOTS if os.path.lexists(root / name)]:
+        raise InputError(
+            f"{root / taken[0]} exists, and nothing is overwritten. "
+            "Name a new folder: `armslength init my-study`."
+        )
+    root.mkdir(parents=True, exist_ok=True)
+    trees.write_directory(bundled_inputs(), root)
+
+
+def snapshot(inputs: Tree, archive: Path) -> Tree:
+    """A private copy, so that an edit during a run cannot reach some trials and miss others."""
+    trees.write_archive(inputs, archive)
+    return trees.read_archive(archive)

@@ -1,0 +1,98 @@
+"""Hashes of a study's inputs: what `freeze` writes, and what each run stores of itself."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.storage import write_atomically
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
+from armslength.study.model import Study
+from armslength.study.parsing import parse_json
+from armslength.study.records import Setup
+from armslength.trees import Tree
+
+MANIFEST_NAME = "manifest.json"
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    arms: list[str]  # an empty arm has no file to show that it exists
+    files: dict[str, str]
+    executable: list[str]
+
+    @classmethod
+    def of(cls, inputs: Tree) -> "Manifest":
+        files = dict(sorted(trees.files(inputs).items()))
+        arms = trees.subtree(inputs, "arms")
+        return cls(
+            arms=sorted(p for p in arms if "/" not in p and arms[p].kind == "directory"),
+            files={path: entry.sha256 for path, entry in files.items()},
+            executable=[path for path, entry in files.items() if entry.executable],
+        )
+
+    def drift(self, now: "Manifest") -> list[str]:
+        """One line for each input that differs."""
+        old, new = self._states(), now._states()
+        return [
+            f"{'added' if path not in old else 'removed' if path not in new else 'changed'}: {path}"
+            for path in sorted(old.keys() | new.keys())
+            if old.get(path) != new.get(path)
+        ]
+
+    def _states(self) -> dict[str, tuple[str, bool]]:
+        executable = set(self.executable)
+        files = {path: (sha256, path in executable) for path, sha256 in self.files.items()}
+        return files | {f"arms/{arm}/": ("", False) for arm in self.arms}
+
+
+class RunManifest(Manifest):
+    run: str
+    rehearsal: bool
+    frozen: bool
+    setup: Setup
+    order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
+
+
+def read_frozen(root: Path) -> Manifest | None:
+    path = root / MANIFEST_NAME
+    return parse_json(MANIFEST_NAME, path.read_bytes(), Manifest) if path.exists() else None
+
+
+def freeze_study(root: Path) -> Manifest:
+    manifest = Manifest.of(load_study(read_inputs(root)).inputs)
+    read_frozen(root)  # a manifest.json that is not ours must not be overwritten
+    write_atomically(root / MANIFEST_NAME, manifest.model_dump_json(indent=2) + "\n")
+    return manifest
+
+
+def check_study(root: Path) -> list[str]:
+    """What has drifted. The study need not load: a deleted input is drift too."""
+    if not (frozen := read_frozen(root)):
+        raise InputError(f"{root / MANIFEST_NAME} is missing. Run `armslength freeze` first.")
+    return frozen.drift(Manifest.of(read_inputs(root)))
+
+
+def refuse_drift(root: Path, inputs: Tree) -> bool:
+    """Whether the study is frozen. It is an error if it has drifted since."""
+    frozen = read_frozen(root)
+    if frozen and (drift := frozen.drift(Manifest.of(inputs))):
+        remedy = "Undo the changes, or run `armslength freeze` to accept them."
+        lines = "".join(f"\n  {line}" for line in drift)
+        raise InputError(
+            f"{MANIFEST_NAME}: the study has drifted since it was frozen.{lines}\n{remedy}"
+        )
+    return frozen is not None
+
+
+def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:
+    """The inputs from which these tasks' starting trees can be made again. No oracle is in it."""
+    return {
+        path: entry
+        for path, entry in study.inputs.items()
+        if (parts := path.split("/"))[0] != "oracles"
+        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in tasks)
+    }

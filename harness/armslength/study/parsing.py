@@ -1,0 +1,89 @@
+"""Users' files into models, with one message that names the file, the key and the remedy."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterable
+from typing import TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from armslength.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+TOML_TYPES = {"model_type": "a table", "dict_type": "a table", "list_type": "a list, in [brackets]"}
+
+
+def choices(wrong: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = difflib.get_close_matches(wrong, names, n=1)
+    shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    return (f"Did you mean '{close[0]}'? " if close else "") + f"Choose from: {shown}."
+
+
+def decode(name: str, content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise InputError(f"{name}: it has NUL bytes, as UTF-16 does. Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_toml(name: str, content: bytes, model: type[Model]) -> Model:
+    try:
+        data = tomllib.loads(decode(name, content))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{name}: not valid TOML: {error}. Check the quotes and brackets there."
+        ) from None
+    return _validated(name, data, model)
+
+
+def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
+    """A document that armslength wrote."""
+    try:
+        data = json.loads(decode(name, content))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}: not valid JSON: {error}. Restore or remove the file.") from None
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(
+            f"{name}: it has no 'format' key, so armslength did not write it. "
+            "Move it away, or name another file."
+        )
+    return _validated(name, data, model)
+
+
+def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
+    if "format" in model.model_fields and isinstance(found := data.get("format"), int):
+        if found > model.model_fields["format"].default:
+            raise InputError(f"{name}: format {found} is from a later release. Upgrade armslength.")
+    try:
+        return model.model_validate(data)
+    except ValidationError as errors:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    location = [part for part in error["loc"] if part != "[key]"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
+    if error["type"] == "extra_forbidden":
+        problem = f"unknown key '{key}'. {choices(str(location[-1]), _keys(model, location[:-1]))}"
+    elif error["type"] == "missing":
+        problem = f"'{key}' is missing. Add it."
+    elif error["type"] == "value_error":
+        problem = (f"'{key}': " if key else "") + f"{error['ctx']['error']}."
+    else:
+        wanted = TOML_TYPES.get(error["type"])
+        remedy = f"It should be {wanted}" if wanted else error["msg"].replace("Input", "It", 1)
+        problem = f"'{key}' is {error['input']!r:.80}. {remedy}."
+    raise InputError(f"{name}: {problem}")
+
+
+def _keys(model: type[BaseModel], location: list[str | int]) -> list[str]:
+    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    tables = [part for part in location if isinstance(part, str)]
+    if not tables:
+        return list(fields)
+    inner = fields[tables[0]]
+    return _keys((*get_args(inner), inner)[0], list(tables[1:]))

@@ -1,0 +1,223 @@
+"""File trees as values.
+
+A tree maps relative POSIX paths to entries. Contents stay in the file or archive that they came
+from, so a tree of any size is cheap to hold, and an untrusted one is never unpacked on the host.
+Links are entries like any other: nothing here follows one.
+"""
+
+import hashlib
+import os
+import stat
+import tarfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+# Tools write these while they run. They are no part of an input or of an agent's work.
+CACHE_NAMES = frozenset(
+    {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+    | {".DS_Store"}
+)
+# Every input file has this age, so timestamps cannot differ between arms. Zip needs 1980 or later.
+INPUT_MTIME = 1_600_000_000
+MAX_ENTRIES = 250_000
+CHUNK_BYTES = 1 << 18
+
+
+class TreeTooLarge(Exception):
+    """An archive from a sandbox has more bytes or entries than allowed."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Literal["file", "directory", "link"]
+    source: Path | bytes = b""  # a link's content is its target
+    size: int = 0
+    offset: int = 0
+    mode: int = 0o644
+    mtime: float = INPUT_MTIME
+
+    @classmethod
+    def of(cls, content: bytes, mode: int = 0o644) -> "Entry":
+        return cls("file", content, len(content), mode=mode)
+
+    @classmethod
+    def link(cls, target: str) -> "Entry":
+        return cls("link", os.fsencode(target), len(os.fsencode(target)), mode=0o777)
+
+    @property
+    def executable(self) -> bool:
+        return self.kind == "file" and bool(self.mode & stat.S_IXUSR)
+
+    def chunks(self) -> Iterator[bytes]:
+        if isinstance(self.source, bytes):
+            yield self.source
+            return
+        with self.source.open("rb") as file:
+            file.seek(self.offset)
+            for start in range(0, self.size, CHUNK_BYTES):
+                wanted = min(CHUNK_BYTES, self.size - start)
+                if len(chunk := file.read(wanted)) < wanted:
+                    raise OSError(f"{self.source} shrank while it was being read")
+                yield chunk
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    @cached_property
+    def sha256(self) -> str:
+        digest = hashlib.sha256(b"link:" if self.kind == "link" else b"")
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    @property
+    def identity(self) -> tuple[str, bool, str]:
+        """What git would compare: kind, executable bit and content."""
+        return self.kind, self.executable, self.sha256
+
+
+Tree = Mapping[str, Entry]
+DIRECTORY = Entry("directory", mode=0o755)
+
+
+def parents(path: str) -> list[str]:
+    """The directories above a path, outermost first."""
+    return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+def files(tree: Tree) -> dict[str, Entry]:
+    """Files and links, without directories."""
+    return {path: entry for path, entry in tree.items() if entry.kind != "directory"}
+
+
+def subtree(tree: Tree, directory: str) -> dict[str, Entry]:
+    prefix = directory + "/"
+    return {path[len(prefix) :]: entry for path, entry in tree.items() if path.startswith(prefix)}
+
+
+def under(directory: str, tree: Tree) -> dict[str, Entry]:
+    return {directory: DIRECTORY} | {f"{directory}/{path}": entry for path, entry in tree.items()}
+
+
+def overlay(*layers: Tree) -> dict[str, Entry]:
+    """Lay trees over each other. The later one wins, also where a file meets a directory."""
+    merged: dict[str, Entry] = {}
+    for layer in layers:
+        for path, entry in layer.items():
+            for parent in parents(path):
+                if parent not in merged or merged[parent].kind != "directory":
+                    merged[parent] = DIRECTORY
+            if entry.kind != "directory" and merged.get(path, entry).kind == "directory":
+                for inner in subtree(merged, path):
+                    del merged[f"{path}/{inner}"]
+            merged[path] = entry
+    return merged
+
+
+def difference(before: Tree, after: Tree) -> tuple[dict[str, Entry], list[str]]:
+    """The entries that are new or changed, and the paths that are gone."""
+    changed = {
+        path: entry
+        for path, entry in after.items()
+        if path not in before or before[path].identity != entry.identity
+    }
+    return changed, sorted(before.keys() - after.keys())
+
+
+def digest(tree: Tree) -> str:
+    listing = [(os.fsencode(path), tree[path].identity) for path in sorted(tree)]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()
+
+
+def read_directory(root: Path, wanted: Callable[[str], bool] = lambda path: True) -> Tree:
+    """A trusted folder without its caches, with owners, times and modes normalised."""
+    tree: dict[str, Entry] = {}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for found in (root / prefix).iterdir():
+            path, status = prefix + found.name, found.lstat()
+            if found.name in CACHE_NAMES or not wanted(path):
+                continue
+            if stat.S_ISLNK(status.st_mode):
+                tree[path] = Entry.link(os.readlink(found))
+            elif stat.S_ISDIR(status.st_mode):
+                tree[path] = DIRECTORY
+                pending.append(path + "/")
+            elif stat.S_ISREG(status.st_mode):
+                mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+                tree[path] = Entry("file", found, status.st_size, mode=mode)
+    return dict(sorted(tree.items()))
+
+
+def write_directory(tree: Tree, root: Path) -> None:
+    """Unpack a trusted tree."""
+    for path, entry in overlay(tree).items():
+        target = root / path
+        if entry.kind == "link":
+            target.symlink_to(os.fsdecode(entry.read()))
+            continue
+        if entry.kind == "directory":
+            target.mkdir(exist_ok=True)
+        else:
+            with target.open("xb") as file:
+                file.writelines(entry.chunks())
+        target.chmod(entry.mode)
+
+
+def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
+    """A tar file, trusted or not, without caches, devices and paths that climb out."""
+    tree: dict[str, Entry] = {}
+    with tarfile.open(archive, "r:") as tar:
+        for count, member in enumerate(tar, start=1):
+            if max_entries and count > max_entries:
+                raise TreeTooLarge(f"more than {max_entries:,} entries")
+            parts = [part for part in member.name.split("/") if part not in ("", ".")]
+            if not parts or ".." in parts:
+                continue
+            path, mode = "/".join(parts), member.mode & 0o777
+            if member.isdir():
+                tree[path] = replace(DIRECTORY, mode=mode | 0o700, mtime=member.mtime)
+            elif member.issym():
+                tree[path] = Entry.link(member.linkname)
+            elif member.islnk() and member.linkname in tree:
+                tree[path] = tree[member.linkname]
+            elif member.isreg() and not member.issparse():
+                place = (archive, member.size, member.offset_data)
+                tree[path] = Entry("file", *place, mode=mode | 0o400, mtime=member.mtime)
+    # Caches go last: a hard link may point into one.
+    return overlay({p: e for p, e in tree.items() if CACHE_NAMES.isdisjoint(p.split("/"))})
+
+
+def archive_chunks(tree: Tree, owner: int = 0) -> Iterator[bytes]:
+    """The tree as a tar stream in which everything belongs to one user."""
+    types = {"file": tarfile.REGTYPE, "directory": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
+    # By component, so that each directory's entries are together and its mtime holds.
+    for path in sorted(tree, key=lambda path: path.split("/")):
+        entry = tree[path]
+        member = tarfile.TarInfo(path)
+        member.type, member.mode, member.mtime = types[entry.kind], entry.mode, entry.mtime
+        member.uid = member.gid = owner
+        if entry.kind == "link":
+            member.linkname = os.fsdecode(entry.read())
+        elif entry.kind == "file":
+            member.size = entry.size
+        yield member.tobuf()
+        if member.size:
+            yield from entry.chunks()
+        if padding := -member.size % tarfile.BLOCKSIZE:
+            yield bytes(padding)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def archive_size(tree: Tree) -> int:
+    """At most what the tree takes as a tar file, long names included."""
+    return sum(entry.size + 4 * tarfile.BLOCKSIZE + len(path) for path, entry in tree.items())
+
+
+def write_archive(tree: Tree, archive: Path) -> None:
+    with archive.open("wb") as file:
+        file.writelines(archive_chunks(tree))
