@@ -14,7 +14,10 @@ from armslength.sandbox.base import WORKSPACE, Command, Sandbox
 from armslength.trees import Tree
 
 # One module that cannot be imported must not hide the others' results.
-PYTEST = 'python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --junitxml="$JUNIT_XML"'
+PYTEST = (
+    "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors"
+    ' --junitxml="$JUNIT_XML"'
+)
 
 
 class Observation(BaseModel):
@@ -101,15 +104,7 @@ class Script(Grader):
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
         folder = f"/tmp/{secrets.token_hex(8)}"
         sandbox.put({folder: self.files})
-        argv = [
-            "sh",
-            "-c",
-            'cd "$1" && exec python3 "./$2" "$3"',
-            "sh",
-            folder,
-            self.name,
-            WORKSPACE,
-        ]
+        argv = ["sh", "-c", f'cd {folder} && exec python3 "./$0" {WORKSPACE}', self.name]
         outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output))
         return Observation(exit_code=outcome.exit_code, limit=outcome.limit)
 

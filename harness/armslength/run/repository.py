@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 from armslength import trees
 from armslength.errors import SandboxError
@@ -61,7 +61,7 @@ class Repository:
             self._git("fast-import", "--quiet", source=stream)
 
     def _git(
-        self, *arguments: str, source: IO[bytes] | None = None, output: IO[bytes] | None = None
+        self, *arguments: str, source: BinaryIO | None = None, output: BinaryIO | None = None
     ) -> None:
         import git  # late: it fails on import where git is missing, and we say that better
 
@@ -70,7 +70,7 @@ class Repository:
         clean += ["GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", f"GIT_DIR={self._git_folder}"]
         settings = ["-c", "core.logAllRefUpdates=false", "-c", "fastimport.unpackLimit=0"]
         try:
-            git.Git(self._git_folder.parent).execute(  # type: ignore[call-overload]
+            git.Git(self._git_folder.parent).execute(
                 [*clean, "git", *settings, "-c", "core.fsync=none", *arguments],
                 istream=source,
                 output_stream=output,

@@ -51,8 +51,9 @@ class Cell:
         shown: Mapping[str, Path | Tree],
     ) -> None:
         namespaces, user = isolation()
+        account = f"agent:x:{user}:{user}::{base.HOME}:/bin/bash"
         settings = {
-            "/etc/passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:{user}:{user}::{base.HOME}:/bin/bash\n",
+            "/etc/passwd": f"root:x:0:0::/root:/bin/sh\n{account}\n",
             "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
             "/etc/hosts": f"127.0.0.1 localhost sandbox {' '.join(hosts)}\n::1 localhost\n",
         }

@@ -59,8 +59,8 @@ class Relay:
 
     def listens(self, port: int) -> bool:
         probe = self._api.exec_create(self.container, ["python3", "-ISc", PROBE, str(port)])
-        self._api.exec_start(probe)
-        return bool(self._api.exec_inspect(probe)["ExitCode"] == 0)
+        self._api.exec_start(probe["Id"])
+        return bool(self._api.exec_inspect(probe["Id"])["ExitCode"] == 0)
 
     def _receive(self) -> None:
         with suppress(OSError, ValueError, *docker_api.ENGINE_FAILURES):

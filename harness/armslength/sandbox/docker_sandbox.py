@@ -143,7 +143,7 @@ class DockerSandbox(Sandbox):
                 user=USER,
                 workdir=base.WORKSPACE,
                 environment=dict(env),
-            )
+            )["Id"]
             attachment = docker_api.Attachment(self._api.exec_start(process, socket=True))
 
         def feed() -> None:

@@ -4,7 +4,7 @@ import difflib
 import json
 import tomllib
 from collections.abc import Iterable
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -85,5 +85,5 @@ def _keys(model: type[BaseModel], location: list[str | int]) -> list[str]:
     tables = [part for part in location if isinstance(part, str)]
     if not tables:
         return list(fields)
-    inner = fields[tables[0]]
+    inner: Any = fields[tables[0]]
     return _keys((*get_args(inner), inner)[0], list(tables[1:]))
