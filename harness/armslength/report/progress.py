@@ -6,7 +6,7 @@ from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.prompt import Confirm
+from rich.text import Text
 
 from armslength.report.terminal import describe, say
 from armslength.run.plan import Plan
@@ -68,4 +68,5 @@ class TerminalProgress:
         )
         if self._assume_yes:
             return True
-        return Confirm.ask("Run them?", console=self._console, default=False, stream=sys.stdin)
+        self._console.print(Text("Run them? [y/N] "), end="")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -4,9 +4,9 @@ import socket
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
@@ -114,8 +114,8 @@ class Sandbox(ABC):
 
     def get(self, path: str, archive: Path, max_bytes: int) -> Tree:
         """Save a file or directory as an archive. The tree is keyed from its last component."""
-        with archive.open("wb") as file:
-            for chunk in self._archive(path):
+        with archive.open("wb") as file, closing(self._archive(path)) as chunks:
+            for chunk in chunks:
                 if file.tell() + len(chunk) > max_bytes:
                     raise trees.TreeTooLarge(f"more than {max_bytes // MEGABYTE} MB")
                 file.write(chunk)
@@ -188,7 +188,7 @@ class Sandbox(ABC):
         """Block until the command has ended, and return its exit status."""
 
     @abstractmethod
-    def _archive(self, path: str) -> Iterable[bytes]:
+    def _archive(self, path: str) -> Generator[bytes, None, None]:
         """A tar stream, empty if the path is not there."""
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import posixpath
 import socket
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -123,12 +123,14 @@ class BubblewrapSandbox(Sandbox):
                 write(stream, data)
         return int(data)
 
-    def _archive(self, path: str) -> Iterator[bytes]:
+    def _archive(self, path: str) -> Generator[bytes, None, None]:
         argv = ["sh", "-c", ARCHIVE, "sh", *posixpath.split(path)]
-        self.stop()  # an earlier archive may have been left half read
-        for stream, data in self._cell.run(argv, {}, []):
-            if stream == 1:
-                yield data
+        try:
+            for stream, data in self._cell.run(argv, {}, []):
+                if stream == 1:
+                    yield data
+        finally:
+            self.stop()  # the archive may have been left half read
         if int(data):
             raise SandboxError(f"tar could not read {path} in the sandbox")
 

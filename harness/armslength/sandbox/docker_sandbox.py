@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
 import docker
-from docker.errors import NotFound
+from docker.errors import APIError, NotFound
 from docker.types import Mount, Ulimit
 
 from armslength import trees
@@ -20,6 +20,7 @@ from armslength.study.config import MEGABYTE
 from armslength.trees import Tree
 
 USER = f"{base.USER_ID}:{base.USER_ID}"
+OUR_SIGNAL = 10  # Linux's SIGUSR1, which no engine uses to end a container
 # Reading a length first gives the command an end of input without half-closing the connection,
 # which TLS and ssh cannot do. It also holds output back until the SDK has handed the socket over.
 WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; exit $status'
@@ -123,11 +124,12 @@ class DockerSandbox(Sandbox):
         with self._state_lock:
             if self._stopped:
                 return
+            with suppress(APIError):  # it is not running
+                self._api.kill(self._container, OUR_SIGNAL)
+            status = self._api.wait(self._container, timeout=120)["StatusCode"]
             # The engine restarted or someone else ended it: that is no result of the command.
-            if not self._state()["Running"] or (self._relay and not self._relay.alive):
+            if status != 128 + OUR_SIGNAL or (self._relay and not self._relay.alive):
                 raise SandboxError("a container ended from outside while the trial ran")
-            self._api.kill(self._container)
-            self._api.wait(self._container)
             self._stopped = True
 
     @engine_errors()
@@ -162,7 +164,7 @@ class DockerSandbox(Sandbox):
             self.stop()
         return exit_code
 
-    def _archive(self, path: str) -> Iterator[bytes]:
+    def _archive(self, path: str) -> Generator[bytes, None, None]:
         with engine_errors():
             try:
                 yield from self._api.get_archive(self._container, path, trees.CHUNK_BYTES)[0]

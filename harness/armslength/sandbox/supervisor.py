@@ -61,7 +61,9 @@ class Supervisor:
                 if pid == self.command:
                     exit_code, stop = os.waitstatus_to_exitcode(status), True
         if exit_code is not None:
-            os.write(self.status_pipe, b"%d" % (exit_code if exit_code >= 0 else 128 - exit_code))
+            status = exit_code if exit_code >= 0 else 128 - exit_code
+            with suppress(BrokenPipeError):  # the harness has stopped reading
+                os.write(self.status_pipe, b"%d" % status)
             os.close(self.status_pipe)
             self.command = None
 
