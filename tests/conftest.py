@@ -1,0 +1,60 @@
+import os
+from contextlib import closing
+
+import pytest
+from armslength.errors import SetupError
+from armslength.sandbox import docker_api
+from armslength.sandbox.choose import open_engine
+from hypothesis import settings
+from support.studies import StudyFolder
+from support.upstream import Upstream
+
+# No test may spend money or see a real key.
+for name in list(os.environ):
+    if name.startswith(("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "ARMSLENGTH_IMAGE")):
+        del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def docker():
+    try:
+        client = docker_api.connect()
+    except SetupError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    with closing(client):
+        yield client
+
+
+@pytest.fixture(scope="session", params=["bubblewrap", "docker"])
+def sandbox_kind(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def engine(sandbox_kind, tmp_path_factory):
+    with closing(open_engine(sandbox_kind, None, tmp_path_factory.mktemp("study"), print)) as found:
+        yield found
+
+
+@pytest.fixture
+def study(tmp_path):
+    """One arm, one task and a command agent that does nothing, in bubblewrap."""
+    return StudyFolder(tmp_path / "study")
+
+
+@pytest.fixture
+def sandboxed_study(study, sandbox_kind):
+    """The same, once in each sandbox."""
+    study.sandbox = sandbox_kind
+    return study
+
+
+@pytest.fixture
+def upstream():
+    with closing(Upstream()) as server:
+        yield server

@@ -1,0 +1,98 @@
+"""A model provider on loopback. It answers only the made-up key."""
+
+import asyncio
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from armslength.gateway.scripted import ScriptedModel
+from armslength.gateway.wire import Call
+
+KEY = "made-up~key/4f1c9e2b"
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: bytes
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.path, headers, body)
+        self.server.requests.append(request)
+        offered = headers.get("x-api-key") or headers.get("authorization", "")
+        with suppress(ConnectionError):
+            if offered.removeprefix("Bearer ") != KEY:
+                self.fail(401, f"invalid key {offered}")
+            else:
+                self.server.respond(self, request)
+
+    do_GET = do_POST
+
+    def reply(self, status, body, headers=()):
+        self.send_response(status)
+        for name, value in {"content-type": "application/json", **dict(headers)}.items():
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def fail(self, status, message="it failed", headers=()):
+        error = {"type": "error", "error": {"type": "api_error", "message": message}}
+        self.reply(status, json.dumps(error).encode(), headers)
+
+    def stream(self, chunks, whole=True):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        if whole:
+            self.wfile.write(b"0\r\n\r\n")
+        self.close_connection = not whole
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Upstream(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.requests, self.script, self.respond = [], [[]], self.play
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.env = {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": KEY,
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "OPENAI_API_KEY": KEY,
+        }
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def answer(self, request):
+        """What the scripted model would stream."""
+
+        async def collect():
+            provider = "anthropic" if "messages" in request.path else "openai"
+            call = Call(provider, "POST", request.path, request.headers, request.body)
+            async with ScriptedModel(self.script).send(call) as reply:
+                return b"".join([chunk async for chunk in reply.chunks])
+
+        return asyncio.run(collect())
+
+    def play(self, handler, request):
+        handler.stream([self.answer(request)])
+
+    def close(self):
+        self.shutdown()
+        self.server_close()

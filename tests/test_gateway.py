@@ -1,0 +1,170 @@
+import http.client
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from armslength.errors import InputError
+from armslength.gateway.providers import Providers, find_accounts
+from armslength.gateway.server import Gateway
+from support.upstream import KEY
+
+STOP = b'data: {"type": "message_stop"}\n\n'
+BODY = b'{"model":  "m", "stream": true, "text": "\\u00e9"}'
+
+
+class Client:
+    def __init__(self, channel, serve):
+        self.channel, self._serve = channel, serve
+
+    def send(self, path="/v1/messages", body=BODY, method="POST", **headers):
+        connection = http.client.HTTPConnection("gateway")
+        connection.sock, theirs = socket.socketpair()
+        connection.sock.settimeout(60)
+        self._serve(theirs)
+        connection.request(method, path, body, {"x-api-key": self.channel.token, **headers})
+        return connection.getresponse()
+
+
+@pytest.fixture
+def connect(upstream, tmp_path):
+    @contextmanager
+    def connect(env=upstream.env):
+        providers = Providers(find_accounts(["anthropic", "openai"], env)) if env else None
+        gateway = Gateway()
+        try:
+            with gateway.open(providers, tmp_path / "requests.jsonl") as opened:
+                yield Client(*opened)
+        finally:
+            gateway.close(providers and providers.close)
+
+    return connect
+
+
+@pytest.mark.parametrize(
+    "path", ["/v1/messages?beta=true", "/v1/responses", "/v1/chat/completions"]
+)
+def test_traffic_passes_unchanged_but_for_the_key(connect, upstream, path, tmp_path):
+    upstream.respond = lambda handler, request: handler.stream([b": \xff\n\n", STOP])
+    with connect() as client:
+        assert client.send(path, **{"anthropic-beta": "x,y"}).read() == b": \xff\n\n" + STOP
+    [request] = upstream.requests
+    assert (request.path, request.body, request.headers["anthropic-beta"]) == (path, BODY, "x,y")
+    assert client.channel.token not in str(request.headers)
+    log = (tmp_path / "requests.jsonl").read_text()
+    assert json.loads(log)["body"] == json.loads(BODY)
+    assert KEY not in log and client.channel.outage is None
+
+
+def test_streams_are_not_buffered_and_run_side_by_side(connect, upstream):
+    all_have_read = threading.Barrier(32)
+    go_on = threading.Event()
+
+    def chunks():
+        yield b": first\n"
+        go_on.wait(60)
+        yield STOP
+
+    def converse(_):
+        response = client.send()
+        first = response.readline()
+        all_have_read.wait(60)
+        go_on.set()
+        return first + response.read()
+
+    upstream.respond = lambda handler, request: handler.stream(chunks())
+    with connect() as client, ThreadPoolExecutor(32) as pool:
+        assert set(pool.map(converse, range(32))) == {b": first\n" + STOP}
+
+
+def test_a_token_is_good_for_one_attempt(connect, upstream):
+    with connect() as first, connect() as second:
+        assert second.send(**{"x-api-key": first.channel.token}).status == 401
+    assert not upstream.requests
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        ("GET", "/v1/files"),
+        ("POST", "/v1/messages/batches"),
+        ("POST", "/v1/alpha/search"),
+        ("POST", "/v1/messages/../files"),
+        ("GET", "/v1/messages"),
+    ],
+)
+def test_only_model_requests_are_forwarded(connect, upstream, method, path):
+    with connect() as client:
+        assert client.send(path, method=method).status == 404
+    assert not upstream.requests
+
+
+def test_with_no_model_all_is_refused(connect):
+    with connect(None) as client:
+        response = client.send()
+        assert (response.status, b"--model" in response.read()) == (403, True)
+
+
+def test_a_redirect_is_not_followed(connect, upstream):
+    elsewhere = {"location": f"{upstream.url}/elsewhere"}
+    upstream.respond = lambda handler, request: handler.fail(307, headers=elsewhere)
+    with connect() as client:
+        assert client.send().getheader("location") is None
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("variable", ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"])
+def test_tokens_go_as_bearers_to_any_base_url(connect, upstream, variable):
+    upstream.respond = lambda handler, request: handler.stream([STOP])
+    with connect({"ANTHROPIC_BASE_URL": f"{upstream.url}/proxy/", variable: f"{KEY}\n"}) as client:
+        assert client.send().read() == STOP
+    [request] = upstream.requests
+    assert request.path == "/proxy/v1/messages"
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert "x-api-key" not in request.headers
+
+
+@pytest.mark.parametrize(
+    ("respond", "is_outage", "is_fatal"),
+    [
+        (lambda h: h.fail(500), True, False),
+        (lambda h: h.fail(429), True, False),
+        (lambda h: h.fail(400, "Your credit balance is too low"), True, True),
+        (lambda h: h.fail(403), True, True),
+        (lambda h: h.fail(400, "prompt is too long"), False, False),
+        (lambda h: h.stream([b"data: {}\n\n"]), True, False),
+        (lambda h: h.stream([b'data: {"type": "error", "error": "overloaded"}\n\n']), True, False),
+        (lambda h: h.stream([b'data: {"text": "I hit a rate limit"}\n\n', STOP]), False, False),
+    ],
+)
+def test_faults_are_told_from_the_agents_own_mistakes(
+    connect, upstream, respond, is_outage, is_fatal
+):
+    with connect() as client:
+        client.send().read()
+        upstream.respond = lambda handler, request: respond(handler)
+        client.send().read()
+    outage = client.channel.outage
+    assert (bool(outage), bool(outage and outage.fatal)) == (is_outage, is_fatal)
+
+
+def test_an_upstream_that_is_down_is_an_outage(connect):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with connect({"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}"}) as c:
+            assert c.send().status == 502
+    assert c.channel.outage
+
+
+def test_a_key_that_the_upstream_quotes_does_not_reach_the_agent(connect, upstream):
+    with connect({**upstream.env, "ANTHROPIC_API_KEY": "quoted-key-123"}) as client:
+        assert b"invalid key [key]" in client.send().read()
+
+
+@pytest.mark.parametrize("address", ["localhost:8080", "ftp://a", "http://user:secret@a"])
+def test_a_bad_base_url_is_named_and_not_shown(address):
+    with pytest.raises(InputError, match="OPENAI_BASE_URL is no base URL") as error:
+        find_accounts(["openai"], {"OPENAI_BASE_URL": address})
+    assert address not in str(error.value)
