@@ -33,11 +33,15 @@ def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):
     assert [arm["arm"] for arm in results["arms"]] == ARMS
     verdicts = {(t["status"], t["public_pass"], t["oracle_pass"]) for t in results["trials"]}
     assert verdicts == {("graded", True, True)}
+    audits = {t["arm"]: (t["delivery"], t["receipts"], t["flags"]) for t in results["trials"]}
+    assert audits == {"native": ("delivered", "none_required", [])} | {
+        arm: ("delivered", "valid", []) for arm in ARMS[1:]
+    }
 
     folders = tmp_path / "results" / results["run"] / "trials/slug-accents"
     receipts = {}
     for arm in ARMS:
-        folder = folders / arm / "1"
+        folder = folders / arm / "1/attempt-1"
         transcript, requests = lines(folder / "transcript.jsonl"), lines(folder / "requests.jsonl")
         assert '"is_error": true' not in json.dumps(transcript)
         assert " passed in " in json.dumps(requests[1:]), "the agent ran the tests"
@@ -48,7 +52,7 @@ def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):
             found = [n for n in changes.getnames() if n.startswith(".workflow/receipts/")]
         receipts[arm] = len(found)
     assert receipts == {"native": 0, "baseline-routing": 1, "delegated-receipts": 5, "protocol": 3}
-    delegated = lines(folders / "delegated-receipts/1/requests.jsonl")
+    delegated = lines(folders / "delegated-receipts/1/attempt-1/requests.jsonl")
     header = "x-claude-code-agent-id" if agent == "claude" else "x-openai-subagent"
     assert sum(header in request["headers"] for request in delegated) >= 8
 

@@ -61,7 +61,7 @@ def test_G2_committed_new_ignored_deleted_and_executable_files_all_count(sandbox
         mkdir build; echo x | tee untracked.txt >build/ignored.txt; rm old.txt; chmod +x tool.sh
     """)
     assert study.trial()["oracle_pass"] is True
-    assert study.record()["deleted"] == ["old.txt"]
+    assert study.record()["attempts"][0]["deleted"] == ["old.txt"]
 
 
 @given(TREES, TREES)

@@ -8,9 +8,11 @@ from contextlib import closing
 
 import pytest
 from armslength.sandbox import docker_api
-from armslength.sandbox.docker_engine import DEFAULT_IMAGE, DockerEngine
+from armslength.sandbox.docker_engine import DOCKERFILE, DockerEngine, image_tag
 from support.engine_proxy import EngineProxy
 from support.studies import FIX, wait_until
+
+DEFAULT_IMAGE = image_tag(DOCKERFILE)
 
 
 @pytest.fixture
@@ -19,6 +21,7 @@ def study(study, docker):
         engine.resolve_image(None)
     study.sandbox = "docker"
     study.agent(FIX)
+    study.configure("[outages]\nretries = 0")
     return study
 
 
@@ -91,7 +94,7 @@ def test_L1_B1_a_failed_set_up_is_an_error_and_leaves_nothing(study, proxy, dock
 def test_a_container_that_is_killed_from_outside_is_no_failure(study, docker):
     study.agent("sleep 99")
     run = study.start()
-    wait_until(lambda: list(study.root.glob("results/*/trials/*/*/1/transcript.jsonl")))
+    wait_until(lambda: list(study.root.glob("results/*/trials/*/*/1/*/transcript.jsonl")))
     wait_until(lambda: sum(c["State"] == "running" for c in owned_by(docker, run)) == 2)
     [container] = [c["Id"] for c in owned_by(docker, run) if "sleep" in c["Command"][:30]]
     wait_until(lambda: "sleep 99" in str(docker.api.top(container)))
@@ -100,12 +103,13 @@ def test_a_container_that_is_killed_from_outside_is_no_failure(study, docker):
     assert (run.returncode, study.latest["trials"][0]["status"]) == (3, "error")
 
 
+@pytest.mark.xdist_group("orphans")
 def test_L1_L2_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker):
     study.agent("sleep 99")
     unlabelled = docker.containers.create(DEFAULT_IMAGE, "true", network_mode="none")
     killed, alive = study.start(), study.start()
     try:
-        wait_until(lambda: len(list(study.root.glob("results/*/trials/*/*/1/trans*"))) == 2)
+        wait_until(lambda: len(list(study.root.glob("results/*/trials/*/*/1/*/trans*"))) == 2)
         killed.kill()
         killed.communicate()
         assert owned_by(docker, killed)

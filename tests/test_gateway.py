@@ -3,12 +3,14 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from armslength.errors import InputError
+from armslength.gateway.channel import Channel, Terms
 from armslength.gateway.providers import Providers, find_accounts
 from armslength.gateway.server import Gateway
+from armslength.study.config import Limits
 from support.upstream import KEY
 
 STOP = b'data: {"type": "message_stop"}\n\n'
@@ -18,6 +20,11 @@ BODY = b'{"model":  "m", "stream": true, "text": "\\u00e9"}'
 class Client:
     def __init__(self, channel, serve):
         self.channel, self._serve = channel, serve
+
+    @property
+    def fault(self):
+        fault = self.channel.exchanges[-1].fault
+        return fault and fault.ending
 
     def send(self, path="/v1/messages", body=BODY, method="POST", **headers):
         connection = http.client.HTTPConnection("gateway")
@@ -33,12 +40,12 @@ def connect(upstream, tmp_path):
     @contextmanager
     def connect(env=upstream.env):
         providers = Providers(find_accounts(["anthropic", "openai"], env)) if env else None
-        gateway = Gateway()
-        try:
-            with gateway.open(providers, tmp_path / "requests.jsonl") as opened:
-                yield Client(*opened)
-        finally:
-            gateway.close(providers and providers.close)
+        channel = Channel(Terms(providers, {}), Limits(), tmp_path)
+        with closing(Gateway()) as gateway:
+            with gateway.open(channel, [], tmp_path) as serve:
+                yield Client(channel, serve)
+            if providers:
+                gateway.wait_for(providers.close())
 
     return connect
 
@@ -55,7 +62,7 @@ def test_traffic_passes_unchanged_but_for_the_key(connect, upstream, path, tmp_p
     assert client.channel.token not in str(request.headers)
     log = (tmp_path / "requests.jsonl").read_text()
     assert json.loads(log)["body"] == json.loads(BODY)
-    assert KEY not in log and client.channel.outage is None
+    assert KEY not in log and client.fault is None
 
 
 def test_streams_are_not_buffered_and_run_side_by_side(connect, upstream):
@@ -127,27 +134,26 @@ def test_tokens_go_as_bearers_to_any_base_url(connect, upstream, variable):
 
 
 @pytest.mark.parametrize(
-    ("respond", "is_outage", "is_fatal"),
+    ("respond", "fault"),
     [
-        (lambda h: h.fail(500), True, False),
-        (lambda h: h.fail(429), True, False),
-        (lambda h: h.fail(400, "Your credit balance is too low"), True, True),
-        (lambda h: h.fail(403), True, True),
-        (lambda h: h.fail(400, "prompt is too long"), False, False),
-        (lambda h: h.stream([b"data: {}\n\n"]), True, False),
-        (lambda h: h.stream([b'data: {"type": "error", "error": "overloaded"}\n\n']), True, False),
-        (lambda h: h.stream([b'data: {"text": "I hit a rate limit"}\n\n', STOP]), False, False),
+        (lambda h: h.fail(500), "outage"),
+        (lambda h: h.fail(429), "outage"),
+        (lambda h: h.fail(400, "Your credit balance is too low"), "refused_key"),
+        (lambda h: h.fail(401), "refused_key"),
+        (lambda h: h.fail(400, "prompt is too long"), None),
+        (lambda h: h.reply(200, b"<html>Sign in</html>"), "outage"),
+        (lambda h: h.reply(200, b'{"error": {"message": "overloaded"}}'), "outage"),
+        (lambda h: h.stream([b"data: {}\n\n"]), "outage"),
+        (lambda h: h.stream([b'data: {"type": "error", "error": "overloaded"}\n\n']), "outage"),
+        (lambda h: h.stream([b'data: {"text": "I hit a rate limit"}\n\n', STOP]), None),
     ],
 )
-def test_faults_are_told_from_the_agents_own_mistakes(
-    connect, upstream, respond, is_outage, is_fatal
-):
+def test_B2_faults_are_told_from_the_agents_own_mistakes(connect, upstream, respond, fault):
     with connect() as client:
         client.send().read()
         upstream.respond = lambda handler, request: respond(handler)
         client.send().read()
-    outage = client.channel.outage
-    assert (bool(outage), bool(outage and outage.fatal)) == (is_outage, is_fatal)
+    assert client.fault == fault
 
 
 def test_an_upstream_that_is_down_is_an_outage(connect):
@@ -155,7 +161,7 @@ def test_an_upstream_that_is_down_is_an_outage(connect):
         closed.bind(("127.0.0.1", 0))
         with connect({"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}"}) as c:
             assert c.send().status == 502
-    assert c.channel.outage
+    assert c.fault == "outage"
 
 
 def test_a_key_that_the_upstream_quotes_does_not_reach_the_agent(connect, upstream):

@@ -141,7 +141,7 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_nothing(sandboxed_study, 
     study.agent(f"{FIX}if [ -e wait ]; then exec sleep 654321; fi")
     run = study.start("--jobs", "2")
     wait_until(lambda: list(study.root.glob("results/*/trials/*/native/1/record.json")))
-    wait_until(lambda: list(study.root.glob("results/*/trials/*/slow/1/transcript.jsonl")))
+    wait_until(lambda: list(study.root.glob("results/*/trials/*/slow/1/*/transcript.jsonl")))
     os.killpg(run.pid, number)
     output = run.communicate(timeout=60)[0]
     assert run.returncode == 3 and "Traceback" not in output and "1 of 2 trials" in output

@@ -1,5 +1,7 @@
 """Failures that reach the user as one message and an exit status, with no traceback."""
 
+import errno
+
 
 class ArmslengthError(Exception):
     exit_status = 2
@@ -21,6 +23,25 @@ class SandboxError(ArmslengthError):
 
 class PutRefused(SandboxError):
     """Files could not be put in a sandbox, which is full or has something in their way."""
+
+
+class Setback(Exception):
+    """An attempt did not end by itself. `run.endings` says what follows from each ending."""
+
+    def __init__(self, ending: str, reason: str, retry_at: float = 0) -> None:
+        super().__init__(reason)
+        self.ending, self.retry_at = ending, retry_at
+
+    @classmethod
+    def of(cls, error: Exception) -> "Setback":
+        if isinstance(error, Setback):
+            return error
+        if isinstance(error, Interrupted):
+            return cls("interrupted", "it was interrupted")
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return cls("disk_full", "this machine's disk is full")
+        # Without the host's path, since results are published.
+        return cls("engine", getattr(error, "strerror", None) or str(error))
 
 
 class Interrupted(ArmslengthError):

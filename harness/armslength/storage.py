@@ -4,11 +4,13 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -22,6 +24,26 @@ def write_atomically(path: Path, text: str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def tail(path: Path, length: int = 400) -> str:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - length, 0))
+        return file.read().decode(errors="replace").strip()
+
+
+@contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """A private folder. It is locked while in use, so one that a killed run left can be told."""
+    with tempfile.TemporaryDirectory(prefix="armslength-") as name, FileLock(Path(name, ".lock")):
+        (folder := Path(name, "scratch")).mkdir()
+        yield folder
+
+
+def remove_abandoned_scratch() -> None:
+    for folder in Path(tempfile.gettempdir()).glob("armslength-*/scratch"):
+        with suppress(Timeout, OSError), FileLock(folder.with_name(".lock"), timeout=0):
+            shutil.rmtree(folder.parent)
 
 
 def cache_root() -> Path:

@@ -118,10 +118,12 @@ class StudyFolder:
         return json.loads((self.root / "results/latest.json").read_text())
 
     def folder(self, arm="native", task="double", repeat=1):
-        return self.root / "results" / self.latest["run"] / "trials" / task / arm / str(repeat)
+        """Of the trial's last attempt."""
+        trial = self.root / "results" / self.latest["run"] / "trials" / task / arm / str(repeat)
+        return max(trial.glob("attempt-*"))
 
     def record(self, *trial):
-        return json.loads((self.folder(*trial) / "record.json").read_text())
+        return json.loads(self.folder(*trial).with_name("record.json").read_text())
 
     def transcript(self, *trial):
         return (self.folder(*trial) / "transcript.jsonl").read_text(errors="replace")

@@ -1,8 +1,9 @@
 """What the harness needs to know about an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import Provider
@@ -21,6 +22,15 @@ class Access:
     subscription: bool = False  # the real key is a subscription's, and needs other headers
 
 
+@dataclass
+class Events:
+    """What an agent's own output says about its layer."""
+
+    hooks: dict[str, bool] | None = None  # by event, whether one started; None if it does not say
+    servers: set[str] = field(default_factory=set)
+    searched_web: bool = False
+
+
 class Agent(ABC):
     build: Wheel | None = None
     providers: tuple[Provider, ...]
@@ -35,6 +45,9 @@ class Agent(ABC):
     def verdict(self, line: bytes) -> bool | None:
         """Whether the agent finished well, if this line of its output says that it finished."""
         return None
+
+    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
+        return Events()
 
 
 class Rehearsable(Agent):

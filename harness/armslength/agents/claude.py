@@ -1,9 +1,10 @@
 """Claude Code, as `claude -p`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from armslength import wheels
-from armslength.agents.base import GATEWAY_URL, Access, Rehearsable
+from armslength.agents.base import GATEWAY_URL, Access, Events, Rehearsable
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import json_object
 from armslength.sandbox.base import AGENT_BUILD, WORKSPACE
@@ -33,6 +34,7 @@ class Claude(Rehearsable):
             "-p",
             "--output-format=stream-json",
             "--verbose",
+            "--include-hook-events",
             f"--model={access.model}",
             "--disallowedTools=WebSearch,WebFetch",
             "--dangerously-skip-permissions",
@@ -47,6 +49,21 @@ class Claude(Rehearsable):
         event = json_object(line) if b'"result"' in line else {}
         # Its `subtype` says "success" after an API error too.
         return not event.get("is_error") if event.get("type") == "result" else None
+
+    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
+        hooks, servers = dict[str, bool](), set()
+        for event in events:
+            if event.get("subtype") == "hook_response":
+                name, started = (
+                    str(event.get("hook_event")),
+                    event.get("exit_code") not in (126, 127),
+                )
+                hooks[name] = hooks.get(name, False) or started
+            listed = event.get("mcp_servers") if event.get("subtype") == "init" else None
+            for server in listed if isinstance(listed, list) else ():
+                if isinstance(server, dict) and server.get("status") == "connected":
+                    servers.add(str(server.get("name")))
+        return Events(hooks, servers)
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command, "timeout": 600_000})

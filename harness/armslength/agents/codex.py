@@ -1,10 +1,11 @@
 """Codex, as `codex exec`."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from armslength import wheels
-from armslength.agents.base import GATEWAY_URL, Access, Rehearsable
+from armslength.agents.base import GATEWAY_URL, Access, Events, Rehearsable
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import json_object
 from armslength.sandbox.base import AGENT_BUILD
@@ -58,6 +59,12 @@ class Codex(Rehearsable):
         kind = json_object(line).get("type") if b'"turn.' in line else None
         # Its `error` events are also retries and warnings.
         return kind == "turn.completed" if kind in ("turn.completed", "turn.failed") else None
+
+    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
+        """It has no event for a hook or a server's connection."""
+        items = (event.get("item") for event in events if event.get("type") == "item.completed")
+        kinds = [item.get("type") for item in items if isinstance(item, dict)]
+        return Events(searched_web="web_search" in kinds)
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("exec_command", {"cmd": command, "yield_time_ms": 30_000})

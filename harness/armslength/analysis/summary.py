@@ -1,5 +1,6 @@
-"""Raw pass rates for each arm."""
+"""Raw pass rates, scores and costs for each arm."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,8 +13,11 @@ def summarized(results: Results) -> Results:
     trials = sorted(results.trials, key=lambda trial: (trial.task, trial.arm, trial.repeat))
     repeats = results.repeats or max((trial.repeat for trial in trials), default=1)
     names = dict.fromkeys([*(arm.arm for arm in results.arms), *sorted(t.arm for t in trials)])
-    arms = [summarize_arm(name, [t for t in trials if t.arm == name], repeats) for name in names]
-    return results.model_copy(update={"trials": trials, "arms": arms, "repeats": repeats})
+    excluded = [entry for entry in results.excluded if entry.run in (None, results.run)]
+    counted = [] if any(entry.run for entry in excluded) else results.counted
+    arms = [summarize_arm(name, [t for t in counted if t.arm == name], repeats) for name in names]
+    computed = {"arms": arms, "repeats": repeats, "excluded": excluded, "cost_usd": _cost(trials)}
+    return results.model_copy(update={"trials": trials, **computed})
 
 
 def summarize_arm(name: str, trials: Sequence[Trial], repeats: int) -> ArmSummary:
@@ -41,8 +45,21 @@ def summarize_arm(name: str, trials: Sequence[Trial], repeats: int) -> ArmSummar
         pass_k_tasks=len(always),
         pass_k_passed=sum(always),
         pass_k_rate=_rate(always),
+        robustness=_mean([trial.robustness for trial in graded]),
+        neutral_robustness=_mean([trial.neutral_robustness for trial in graded]),
+        cost_usd=_cost(trials),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
     )
+
+
+def _mean(scores: Sequence[float | None]) -> float | None:
+    known = [score for score in scores if score is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _cost(trials: Sequence[Trial]) -> float | None:
+    costs = [trial.cost_usd for trial in trials if trial.cost_usd is not None]
+    return round(math.fsum(costs), 10) if len(costs) == len(trials) else None
 
 
 def _rate(passes: Sequence[bool]) -> float | None:

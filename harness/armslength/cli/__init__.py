@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from armslength import __version__
-from armslength.cli import clean, doctor, freeze, init, run, summarize, validate
+from armslength.cli import clean, doctor, freeze, init, regrade, run, summarize, validate
 from armslength.errors import ArmslengthError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     run.run,
     freeze.freeze,
     validate.validate,
+    regrade.regrade,
     init.init,
     doctor.doctor,
     clean.clean,

@@ -11,7 +11,7 @@ def clean(
     ] = False,
     study: options.StudyFolder = None,
 ) -> None:
-    """Remove the containers that killed runs left, found by their label.
+    """Remove the containers and temporary files that killed runs left.
 
     Live runs, other people's containers and all results stay.
 
@@ -20,5 +20,7 @@ def clean(
       armslength clean --all
     """
     from armslength.sandbox import docker_api
+    from armslength.storage import remove_abandoned_scratch
 
+    remove_abandoned_scratch()
     print("\n".join(docker_api.clean(everything)))

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 StudyFolder = Annotated[
     Path | None,
     Option("--study", metavar="DIR", help="The study's folder, if it is not the current one."),
+]
+RunName = Annotated[
+    Path | None, Argument(metavar="[RUN]", help="A folder of results/. By default the newest.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]

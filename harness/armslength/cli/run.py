@@ -1,13 +1,19 @@
+import math
 import sys
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
 from armslength.cli import options
 from armslength.errors import InputError
 
+if TYPE_CHECKING:
+    from armslength.study.records import Results
+
 
 def run(
+    name: options.RunName = None,
     everything: options.All = False,
     arm: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this arm. Can be repeated.")
@@ -25,6 +31,12 @@ def run(
     model: Annotated[
         str | None, Option(metavar="ID", help="The model's full id. This spends money.")
     ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="USD", help="A hard stop for the whole run's cost.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Finish RUN: only what is missing is run.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")] = False,
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
@@ -36,24 +48,41 @@ def run(
     \b
     Examples:
       armslength run --all
-      armslength run --suite primary --model claude-sonnet-5-6
+      armslength run --suite primary --model claude-sonnet-5-5 --budget 20
+      armslength run --resume
     """
-    from rich.console import Console
-
-    from armslength.report.progress import TerminalProgress
-    from armslength.report.terminal import show_summary
-    from armslength.run.plan import make_plan
+    from armslength.report.progress import NO_TERMINAL, TerminalProgress
+    from armslength.run.plan import make_plan, select_tasks
+    from armslength.run.revisit import resume_run
     from armslength.run.runner import run_study
     from armslength.run.session import EngineChoice, open_study
 
     if model and not (yes or (sys.stdin and sys.stdin.isatty())):
-        raise InputError("--model spends money, and there is no terminal to ask in. Add --yes.")
+        raise InputError(NO_TERMINAL)
+    if budget is not None and not 0 < budget < math.inf:
+        raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
+    if name and not resume:
+        raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
-        plan = make_plan(loaded, arm or [], task or [], suite or [], repeat, agent, model)
         choice = EngineChoice(sandbox, image, jobs)
-        results, folder = run_study(root, loaded, plan, choice, progress)
+        if resume:
+            tasks = select_tasks(loaded, task or [], suite or []) if task or suite else []
+            flags: dict[str, object] = {"model": model, "agent": agent, "repeat": repeat}
+            flags |= {"arm": sorted(set(arm or [])), "task": sorted(t.name for t in tasks)}
+            ended = resume_run(root, loaded, name, flags, budget, choice, progress)
+        else:
+            chosen = (arm or [], task or [], suite or [], repeat, agent, model, budget)
+            ended = run_study(root, loaded, make_plan(loaded, *chosen), choice, progress)
+    show(*ended, json)
+
+
+def show(results: "Results", folder: Path, json: bool) -> None:
+    from rich.console import Console
+
+    from armslength.report.terminal import say, show_summary
+
     show_summary(Console(stderr=json), results)
-    progress.notify(f"Results: {folder}")
+    say(Console(stderr=True), f"Results: {folder}")
     if json:
         print(results.model_dump_json(indent=2))
-    raise Exit(0 if results.complete else 3)
+    raise Exit(0 if results.complete and not results.stopped else 3)

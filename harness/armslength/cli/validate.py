@@ -31,8 +31,9 @@ def validate(
 
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
         tasks = select_tasks(loaded, task or [], suite or [])
-        with open_bench(root, loaded, EngineChoice(sandbox, image, jobs), progress.notify) as bench:
-            environments = bench.environments(tasks, loaded.config.limits)
+        choice = EngineChoice(sandbox, image, jobs)
+        with open_bench(root, loaded.trees, choice, progress.notify) as bench:
+            environments = bench.environments(loaded, tasks)
             found = validate_tasks(bench, tasks, environments, True, progress).values()
     console = Console(stderr=json)
     for result in found:

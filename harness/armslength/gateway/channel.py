@@ -1,48 +1,54 @@
-"""One attempt's way through the gateway: its token, its requests, and how each one ended."""
+"""One attempt's way through the gateway: its token, its limits, and how each request ended."""
 
 import hmac
 import json
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import TextIO
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
+from armslength.errors import Setback
 from armslength.gateway import wire
-from armslength.gateway.wire import Call, Reply, StreamWatch, Upstream, UpstreamUnreachable
-
-MAX_REQUEST_BYTES = 64 << 20
-SILENCE_S = 120.0
-HOP_HEADERS = frozenset(
-    {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
-    | {"content-length", "content-encoding", "accept-encoding", "proxy-authorization"}
-    | {"authorization", "x-api-key", "set-cookie", "location"}
-)
+from armslength.gateway.conversation import REQUESTS
+from armslength.gateway.exchange import Exchange, end_to_end
+from armslength.gateway.money import LEDGER, Bill, Budget
+from armslength.gateway.wire import Call, Upstream
+from armslength.study.config import MEGABYTE, Limits, Outages, Price
+from armslength.study.usage import Usage
 
 
-@dataclass
-class Exchange:
-    path: str
-    status: int | None = None
-    answered: bool = False
-    fault: str | None = None  # what went wrong upstream, through no doing of the agent's
-    fatal: bool = False  # the fault will not pass by itself
-    seconds: float = 0.0
+@dataclass(frozen=True)
+class Terms:
+    """What all attempts of a run share. With no upstream, every request is refused."""
+
+    upstream: Upstream | None = None
+    prices: Mapping[str, Price] | None = None  # None where nothing is paid for
+    budget: Budget = field(default_factory=lambda: Budget(None))
+    outages: Outages = field(default_factory=Outages)
 
 
 class Channel:
-    def __init__(self, upstream: Upstream | None, log: TextIO) -> None:
+    def __init__(self, terms: Terms, limits: Limits, folder: Path) -> None:
         self.token = "sk-" + secrets.token_hex(16)
         self.exchanges: list[Exchange] = []  # model calls, in the order in which they ended
-        self._upstream, self._log = upstream, log
+        self.cut: Setback | None = None  # why the agent has to be stopped now
+        self.web_tools: set[str] = set()
+        self._terms, self._limits, self._folder = terms, limits, folder
+        self._own_budget = Budget(limits.cost_usd)
+        self._turns = self._received = self._waiting = 0
+        self._waited_s = self._waiting_since = self._faulty_s = 0.0
+        self._faulty_since: float | None = None
 
     @property
-    def outage(self) -> Exchange | None:
-        """The upstream's failure, if that is the last that the agent heard from it."""
-        heard = [exchange for exchange in self.exchanges if exchange.status or exchange.fault]
-        return heard[-1] if heard and heard[-1].fault else None
+    def excused_s(self) -> float:
+        """Time lost to the provider's faults or in line for a budget, which is not the agent's."""
+        waiting_s = time.monotonic() - self._waiting_since if self._waiting else 0
+        return self._waited_s + waiting_s + min(self._faulty_s, self._limits.timeout_s)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if "upgrade" in request.headers.get("connection", "").lower():
@@ -51,83 +57,142 @@ class Channel:
         tokens = (text.removeprefix("Bearer ").encode(errors="replace") for text in offered)
         if not any(hmac.compare_digest(token, self.token.encode()) for token in tokens):
             return _refusal(401, "Send the key that is in this sandbox's environment.")
-        headers = _end_to_end(request.headers)
+        headers = end_to_end(request.headers)
         if not (provider := wire.provider_for(request.method, request.path, headers)):
+            if "search" in request.path:
+                self.web_tools.add("search")
             return _refusal(404, "The gateway forwards only model requests.")
-        if not self._upstream:
-            return _refusal(403, "This run has no --model, so no request is forwarded.")
+        try:
+            body = await self._read(request)
+            call = Call(provider, request.method, request.rel_url.path_qs, headers, body)
+            return await self._serve(request, call)
+        except Setback as setback:
+            self.cut = self.cut or setback
+            return _refusal(429, str(self.cut))  # the one status after which both agents give up
+
+    async def _read(self, request: web.BaseRequest) -> bytes:
         body = bytearray()
         async for chunk in request.content.iter_any():
             body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                return _refusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
-        call = Call(provider, request.method, request.rel_url.path_qs, headers, bytes(body))
-        return await self._forward(self._upstream, request, call)
+            self._received += len(chunk)
+            for key, size in (("request_mb", len(body)), ("all_requests_mb", self._received)):
+                if size > (limit := getattr(self._limits, key)) * MEGABYTE:
+                    raise Setback("request_limit", f"the agent passed limits.{key} ({limit} MB)")
+        return bytes(body)
 
-    async def _forward(
-        self, upstream: Upstream, request: web.BaseRequest, call: Call
-    ) -> web.StreamResponse:
-        exchange, watch, response = Exchange(request.path), StreamWatch(), web.StreamResponse()
-        started = last_heard = time.monotonic()
-        try:
-            async with upstream.send(call) as reply:
-                if reply.status >= 300:
-                    return await self._pass_error(reply, exchange)
-                response = web.StreamResponse(status=reply.status)
-                response.headers.update(_end_to_end(reply.headers))
-                await response.prepare(request)
-                async for chunk in reply.chunks:
-                    last_heard = time.monotonic()
-                    watch.feed(chunk)
-                    await response.write(chunk)
-                if response.content_type != "text/event-stream":
-                    watch.ended = True
-                elif not watch.ended:
-                    exchange.fault = "the stream ended before the answer did"
-        except UpstreamUnreachable as error:
-            exchange.fault = None if watch.ended else str(error)
-            if not response.prepared:
-                return web.Response(status=502, body=wire.error_body("api_error", str(error)))
-            if request.transport:
-                request.transport.close()  # the agent must see the cut too
-        except ConnectionError:
-            pass  # the agent has gone
-        finally:  # also when this handler is cancelled because the agent has gone
-            silence = time.monotonic() - last_heard
-            if watch.ended:
-                exchange.status, exchange.answered = response.status, not watch.error
-                exchange.fault = watch.error and f"the stream ended in an error: {watch.error}"
-            elif not (exchange.status or exchange.fault) and silence > SILENCE_S:
-                exchange.fault = f"the upstream was silent for {silence:.0f} s"
-            exchange.seconds = round(time.monotonic() - started, 3)
-            self._record(call, exchange)
-        return response
-
-    async def _pass_error(self, reply: Reply, exchange: Exchange) -> web.Response:
-        body = b"".join([chunk async for chunk in reply.chunks])
+    async def _serve(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
+        try:  # strictly, so that the provider cannot find a tool in it that we did not
+            body = json.loads(call.body.decode() or "{}", object_pairs_hook=_without_repeats)
+            web_tools = wire.hosted_tools({**body})
+        except (ValueError, TypeError, RecursionError):
+            return _refusal(400, "The request is not one JSON object in UTF-8.")
+        if self.cut:
+            raise self.cut
+        refusal = None
+        if web_tools:
+            self.web_tools.update(web_tools)
+            refusal = _refusal(400, f"Hosted tools are not allowed: {', '.join(web_tools)}.")
+        elif not self._terms.upstream:
+            refusal = _refusal(403, "This run has no --model, so no request is forwarded.")
         answered_before = any(earlier.answered for earlier in self.exchanges)
-        exchange.status, headers = reply.status, _end_to_end(reply.headers)
-        exchange.fatal = wire.is_account_fault(reply.status, body, answered_before)
-        if exchange.fatal or wire.is_upstream_fault(reply.status, answered_before):
-            exchange.fault = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-        if exchange.fatal:
-            headers["x-should-retry"] = "false"  # else claude tries a bad key for minutes
-        return web.Response(status=reply.status, headers=headers, body=body)
+        exchange = Exchange(call, self._terms.outages.silence_s, answered_before)
+        if request.path not in wire.MODEL_CALLS:  # these are free
+            return refusal or await exchange.forward(self._upstream, request)
+        if refusal:
+            self._record(exchange, refusal.status)
+            return refusal
+        if self._limits.turns and self._turns >= self._limits.turns:
+            raise Setback("turn_limit", f"the agent used its {self._limits.turns} turns")
+        self._turns += 1
+        try:
+            return await self._ask(request, exchange, body)
+        finally:  # also when this handler is cancelled because the agent has gone
+            self._turns -= bool(exchange.fault)
 
-    def _record(self, call: Call, exchange: Exchange) -> None:
-        if exchange.path in wire.MODEL_CALLS:
-            self.exchanges.append(exchange)
-        body = wire.json_object(call.body) or call.body.decode(errors="replace")
-        line = {**asdict(exchange), "headers": call.headers, "body": body}
-        self._log.write(json.dumps(line) + "\n")
+    @property
+    def _upstream(self) -> Upstream:
+        assert self._terms.upstream
+        return self._terms.upstream
+
+    async def _ask(
+        self, request: web.BaseRequest, exchange: Exchange, body: dict[str, Any]
+    ) -> web.StreamResponse:
+        call, prices = exchange.call, self._terms.prices
+        bill = None if prices is None else Bill(call.provider, body, len(call.body), prices)
+        if self._faulty_since is not None:
+            self._faulty_s += time.monotonic() - self._faulty_since
+            self._faulty_since = None
+        with ExitStack() as held:
+            if bill:
+                await self._reserve(bill, held)
+                self._enter(exchange, bill.usage(None, whole=False))
+            started = time.monotonic()
+            try:
+                return await exchange.forward(self._upstream, request)
+            finally:
+                self.exchanges.append(exchange)
+                if exchange.fault and exchange.fault.ending != "outage":
+                    self.cut = self.cut or exchange.fault
+                elif exchange.fault and self._faulty_since is None:
+                    self._faulty_since = started
+                with suppress(Setback):  # `cut` has it, and the answer is already on its way
+                    self._settle(exchange, bill)
+                    self._record(exchange, exchange.status)
+
+    async def _reserve(self, bill: Bill, held: ExitStack) -> None:
+        for ending, budget in (("cost_limit", self._own_budget), ("budget", self._terms.budget)):
+            if budget.limit is None:
+                continue
+            if (at_most := bill.at_most()) is None:
+                remedy = f'Add [prices."{bill.model}"] to study.toml'
+                raise Setback("unpriced", f"the agent asked for a model with no price. {remedy}")
+            if not self._waiting:
+                self._waiting_since = time.monotonic()
+            self._waiting += 1
+            try:
+                await budget.wait()
+            finally:
+                self._waiting -= 1
+                self._waited_s += 0 if self._waiting else time.monotonic() - self._waiting_since
+            if budget.used_up:
+                whose = "run's budget" if ending == "budget" else "trial's limit"
+                raise Setback(ending, f"the {whose} of ${budget.limit:g} was spent")
+            held.enter_context(budget.holding(at_most))
+
+    def _settle(self, exchange: Exchange, bill: Bill | None) -> None:
+        answer, usage = exchange.answer, Usage(requests=1, tokens=None)
+        if bill and exchange.billable:
+            usage = bill.usage(answer.tokens, exchange.answered, answer.size)
+        elif bill:
+            usage = Usage(requests=1)
+        self._own_budget.spent += usage.charged_usd
+        self._terms.budget.spent += usage.charged_usd
+        self._enter(exchange, usage)
+
+    def _enter(self, exchange: Exchange, usage: Usage) -> None:
+        self._append(LEDGER, json.dumps({"request": exchange.id, "usage": usage.model_dump()}))
+
+    def _record(self, exchange: Exchange, status: int | None) -> None:
+        call, fault = exchange.call, exchange.fault and str(exchange.fault)
+        facts = {"request": exchange.id, "path": call.target, "status": status, "fault": fault}
+        # It is valid JSON, so its line ends are only white space.
+        body = call.body.translate(None, b"\r\n").decode() or "{}"
+        head = json.dumps({**facts, "headers": call.headers}).removesuffix("}")
+        self._append(REQUESTS, f'{head}, "body": {body}}}')
+
+    def _append(self, name: str, line: str) -> None:
+        try:
+            with (self._folder / name).open("a", encoding="utf-8") as file:
+                file.write(line + "\n")
+        except OSError as error:
+            self.cut = Setback.of(error)
+            raise self.cut from None
 
 
-def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
-    kept: dict[str, str] = {}
-    for name, value in headers.items():
-        if (name := name.lower()) not in HOP_HEADERS:
-            kept[name] = f"{kept[name]}, {value}" if name in kept else value
-    return kept
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(table := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return table
 
 
 def _refusal(status: int, message: str) -> web.Response:

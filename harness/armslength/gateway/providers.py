@@ -1,6 +1,6 @@
 """The real upstreams: where each provider is, and the key that it gets."""
 
-import asyncio
+import json
 import urllib.request
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -10,7 +10,14 @@ import aiohttp
 from yarl import URL
 
 from armslength.errors import InputError
-from armslength.gateway.wire import Call, Provider, Reply, UpstreamUnreachable, error_body
+from armslength.gateway.wire import (
+    Call,
+    NotConnected,
+    Provider,
+    Reply,
+    UpstreamUnreachable,
+    error_body,
+)
 
 # In the order of precedence that each maker's agent gives them.
 KEY_VARIABLES: dict[Provider, tuple[str, ...]] = {
@@ -21,7 +28,6 @@ BASE_URLS: dict[Provider, tuple[str, str]] = {
     "anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     "openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
 }
-MAX_ERROR_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,17 @@ class Account:
             return {"x-api-key": self.key}
         return {"authorization": f"Bearer {self.key}"} if self.variable else {}
 
+    @property
+    def secrets(self) -> set[bytes]:
+        """The key, plain and as JSON has it. A placeholder such as "x" is no secret."""
+        quoted = json.dumps(self.key)[1:-1]
+        forms = (self.key, quoted, quoted.replace("/", "\\/")) if len(self.key) >= 8 else ()
+        return {form.encode() for form in forms}
+
     def redact(self, text: bytes) -> bytes:
-        # A placeholder such as "x" is no secret, and replacing it would garble the text.
-        return text.replace(self.key.encode(), b"[key]") if len(self.key) >= 8 else text
+        for secret in self.secrets:
+            text = text.replace(secret, b"[key]")
+        return text
 
 
 def find_accounts(
@@ -86,6 +100,10 @@ class Providers:
         self.accounts = accounts
         self._session: aiohttp.ClientSession | None = None
 
+    @property
+    def subscription(self) -> bool:
+        return any(a.variable == "CLAUDE_CODE_OAUTH_TOKEN" for a in self.accounts.values())
+
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
         if not (account := self.accounts.get(call.provider)):
@@ -105,39 +123,42 @@ class Providers:
         direct = url.host in ("localhost", "127.0.0.1", "::1")
         direct = direct or bool(urllib.request.proxy_bypass(url.host or ""))
         try:
-            async with self._session.request(
+            response = await self._session.request(
                 call.method,
                 url,
                 data=call.body or None,
                 headers={**call.headers, **account.credential(), "accept-encoding": "identity"},
                 allow_redirects=False,  # a redirect could take the key elsewhere
                 proxy=None if direct else urllib.request.getproxies().get(url.scheme),
-            ) as response:
-                chunks = _chunks(response, account)
-                yield Reply(response.status, response.headers, chunks)
-        except (aiohttp.ClientConnectorError, aiohttp.ServerConnectionError) as error:
-            raise UpstreamUnreachable(f"{account.origin}: {error}") from None
-        except (aiohttp.ClientOSError, aiohttp.ClientResponseError) as error:
+            )
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise NotConnected(f"{account.origin}: {error}") from None
+        except aiohttp.ClientError as error:
             raise UpstreamUnreachable(f"{account.origin}: {type(error).__name__}") from None
+        async with response:
+            headers = {
+                name.lower(): account.redact(value.encode(errors="replace")).decode()
+                for name, value in response.headers.items()
+            }
+            yield Reply(response.status, headers, _redacted(response, account))
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
 
-async def _chunks(response: aiohttp.ClientResponse, account: Account) -> AsyncIterator[bytes]:
+async def _redacted(response: aiohttp.ClientResponse, account: Account) -> AsyncIterator[bytes]:
+    """Upstreams quote keys. Only an end that could be the start of one waits for the next chunk."""
+    starts = {secret[:n] for secret in account.secrets for n in range(1, len(secret))}
+    held = b""
     try:
-        if response.status < 300:
-            async for chunk in response.content.iter_any():
-                yield chunk
-            return
-        try:
-            body = await response.content.readexactly(MAX_ERROR_BYTES)
-        except asyncio.IncompleteReadError as short:
-            body = short.partial
-        yield account.redact(body)  # providers quote a key that they refuse
+        async for chunk in response.content.iter_any():
+            text = account.redact(held + chunk)
+            held = max(filter(text.endswith, starts), key=len, default=b"")
+            yield text.removesuffix(held)
     except aiohttp.ClientError:
         raise UpstreamUnreachable(f"{account.origin}: the response was cut off") from None
+    yield held
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:

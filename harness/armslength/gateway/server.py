@@ -4,17 +4,17 @@ import asyncio
 import logging
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from aiohttp import web
 
+from armslength.gateway import proxy
 from armslength.gateway.channel import Channel
-from armslength.gateway.wire import Upstream
 
-MAX_CONNECTIONS = 128  # for one attempt, so that it cannot use up the harness's descriptors
+MAX_CONNECTIONS = 128  # for one sandbox, so that it cannot use up the harness's descriptors
 Result = TypeVar("Result")
 
 # Malformed requests come from the sandbox, and are not for the user's terminal.
@@ -28,58 +28,65 @@ class Gateway:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def _wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     @contextmanager
     def open(
-        self, upstream: Upstream | None, log: Path
-    ) -> Iterator[tuple[Channel, Callable[[socket.socket], None]]]:
-        """A channel, and the function that serves a connection on it. No upstream refuses all."""
-        handlers: set[asyncio.Task[Any] | None] = set()
-        is_open = True
+        self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path
+    ) -> Iterator[Callable[[socket.socket], None]]:
+        """The function that serves one sandbox's connections. A grader's has no channel."""
+        door = _Door(channel, allowed_hosts, folder)
+        try:
+            yield lambda connection: self.wait_for(door.admit(connection))
+        finally:
+            self.wait_for(door.shut())
 
-        async def handle(request: web.BaseRequest) -> web.StreamResponse:
-            handlers.add(asyncio.current_task())
-            try:
-                return await channel.handle(request)
-            finally:
-                handlers.discard(asyncio.current_task())
-
-        async def make_server() -> web.Server:
-            return web.Server(handle, handler_cancellation=True, logger=LOGGER, access_log=None)
-
-        async def accept(connection: socket.socket) -> None:
-            if is_open and len(server.connections) < MAX_CONNECTIONS:
-                await self._loop.connect_accepted_socket(server, connection)
-            else:
-                connection.close()
-
-        async def shut() -> None:
-            for connection in server.connections:
-                connection.force_close()
-            running = [task for task in handlers if task]
-            for task in running:
-                task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
-
-        with log.open("w", encoding="utf-8") as file:
-            channel, server = Channel(upstream, file), self._wait_for(make_server())
-            try:
-                yield channel, lambda connection: self._wait_for(accept(connection))
-            finally:
-                is_open = False
-                self._wait_for(shut())
-
-    def close(self, last: Callable[[], Awaitable[None]] | None = None) -> None:
-        """`last` runs on the loop before it ends."""
-
-        async def finish() -> None:
-            if last:
-                await last()
-            await self._loop.shutdown_asyncgens()
-
-        self._wait_for(finish())
+    def close(self) -> None:
+        self.wait_for(self._loop.shutdown_asyncgens())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+class _Door:
+    def __init__(self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path) -> None:
+        self._channel, self._allowed_hosts, self._folder = channel, allowed_hosts, folder
+        self._server: web.Server | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._is_open = True
+
+    def _track(self, task: asyncio.Task[Any] | None) -> None:
+        if task and task not in self._tasks:
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def admit(self, connection: socket.socket) -> None:
+        self._server = self._server or web.Server(
+            self._handle, handler_cancellation=True, logger=LOGGER, access_log=None
+        )
+        if self._is_open and max(len(self._server.connections), len(self._tasks)) < MAX_CONNECTIONS:
+            self._track(asyncio.create_task(self._route(connection, self._server)))
+        else:
+            connection.close()
+
+    async def _route(self, connection: socket.socket, server: web.Server) -> None:
+        with ExitStack() as cleanup, suppress(OSError):
+            cleanup.enter_context(connection)
+            if await proxy.is_for_proxy(connection):
+                await proxy.serve(connection, self._allowed_hosts, self._folder)
+            else:
+                await asyncio.get_running_loop().connect_accepted_socket(server, connection)
+                cleanup.pop_all()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        self._track(asyncio.current_task())
+        return await self._channel.handle(request) if self._channel else web.Response(status=403)
+
+    async def shut(self) -> None:
+        self._is_open = False
+        for connection in self._server.connections if self._server else ():
+            connection.force_close()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -1,12 +1,15 @@
 """The providers' HTTP formats, as far as the gateway has to understand them."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+import re
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 Provider = Literal["anthropic", "openai"]
+Fault = Literal["outage", "refused_key", "usage_limit"]
 
 MODEL_CALLS: dict[str, Provider] = {
     "/v1/messages": "anthropic",
@@ -14,10 +17,11 @@ MODEL_CALLS: dict[str, Provider] = {
     "/v1/responses/compact": "openai",
     "/v1/chat/completions": "openai",
 }
-# The request caused these, so they are the agent's result and no outage.
-REQUEST_ERROR_CODES = ("context_length_exceeded", "invalid_prompt")
 BILLING_WORDS = (b"credit balance", b"insufficient_quota", b"usage limit")
-LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+CLIENT_TOOL = re.compile(
+    r"custom|function|namespace|local_shell|apply_patch|tool_search(_tool_\w+)?"
+    r"|(bash|text_editor|computer|memory)_\d+"
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class UpstreamUnreachable(Exception):
     """The connection failed or broke. The message is safe to store."""
 
 
+class NotConnected(UpstreamUnreachable):
+    """The request never left, so it cost nothing."""
+
+
 def provider_for(method: str, path: str, headers: Mapping[str, str]) -> Provider | None:
     """None for all that is not forwarded: the key could also read files and batches."""
     if (method, path) == ("GET", "/v1/models"):
@@ -67,41 +75,54 @@ def json_object(text: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def is_account_fault(status: int, body: bytes, answered_before: bool) -> bool:
-    """Whether every later request would fail too: a bad key, no credit, an unknown model."""
-    if status in (400, 429):
-        return any(words in body for words in BILLING_WORDS)
-    return status in (401, 402, 403) or (status == 404 and not answered_before)
+def strings(value: object) -> Iterator[str]:
+    """Every string value in parsed JSON, in order."""
+    pending = [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            yield item
+        elif isinstance(item, dict | list):
+            pending += reversed(item.values() if isinstance(item, dict) else item)
 
 
-def is_upstream_fault(status: int, answered_before: bool) -> bool:
-    """A bad request is the agent's own doing, unless the upstream has accepted none at all."""
-    return status in (408, 429) or not 400 <= status < 500 or not answered_before
+def classify_error(reply: Reply, body: bytes, answered_before: bool) -> Fault | None:
+    """None if the request was at fault. That is the agent's doing once any has been accepted."""
+    status = reply.status
+    if status == 429 and reply.headers.get("anthropic-ratelimit-unified-status") == "rejected":
+        return "usage_limit"
+    if status in (400, 429) and any(words in body for words in BILLING_WORDS):
+        return "usage_limit" if status == 429 and b"usage limit" in body else "refused_key"
+    if status in (401, 402) or (status in (403, 404) and not answered_before):
+        return "refused_key"
+    if status in (403, 408, 429) or not 400 <= status < 500 or not answered_before:
+        return "outage"
+    return None
 
 
-class StreamWatch:
-    """Follows server-sent events, to tell a whole answer from a cut or failed one."""
+def retry_time(headers: Mapping[str, str]) -> float:
+    """When the provider says that it will serve again, or 0."""
+    if (reset := headers.get("anthropic-ratelimit-unified-reset", "")).isdecimal():
+        if headers.get("anthropic-ratelimit-unified-status") == "rejected":
+            return float(reset)
+    wait = headers.get("retry-after", "")
+    return time.time() + int(wait) if wait.isdecimal() else 0
 
-    def __init__(self) -> None:
-        self.ended = False
-        self.error: str | None = None
-        self._partial = b""
 
-    def feed(self, chunk: bytes) -> None:
-        *lines, self._partial = (self._partial + chunk).split(b"\n")
-        for line in lines:
-            if line.startswith(b"data:"):
-                self._read(line[5:].strip())
-
-    def _read(self, data: bytes) -> None:
-        event = json_object(data)
-        kind = event.get("type")
-        if kind in ("error", "response.failed") or event.get("error"):
-            self.ended = True
-            if not any(code.encode() in data for code in REQUEST_ERROR_CODES):
-                failed = event["response"] if isinstance(event.get("response"), dict) else event
-                self.error = json.dumps(failed.get("error") or event)[:300]
-        elif kind in LAST_EVENTS or data == b"[DONE]":
-            self.ended = True
-        elif isinstance(choices := event.get("choices"), list):
-            self.ended |= any(isinstance(c, dict) and c.get("finish_reason") for c in choices)
+def hosted_tools(request: Mapping[str, Any]) -> list[str]:
+    """What would have the provider reach the web for the agent. Unknown tools count."""
+    found = {key for key in ("mcp_servers", "web_search_options") if key in request}
+    pending: list[tuple[str, object]] = [("", request)]
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, list):
+            pending += [(key, item) for item in value]
+        elif isinstance(value, dict):
+            kind = str(value.get("type") or "")
+            if key == "tools" and kind and not CLIENT_TOOL.fullmatch(kind):
+                found.add(kind[:60])
+            # Schemas and calls' arguments are the agent's own data, and may hold any key.
+            skipped = ("input_schema", "parameters", "schema", "metadata", "input" if key else "")
+            pending += [item for item in value.items() if item[0] not in skipped]
+        elif key in ("url", "file_url", "image_url") and str(value).lower().startswith("http"):
+            found.add("a file by URL")
+    return sorted(found)

@@ -1,21 +1,22 @@
 """Graders. Each observes a tree in a sandbox, then judges that against the reference's showing."""
 
 import secrets
-import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from armslength import trees
+from armslength.grade import canary
 from armslength.grade.junit import MAX_REPORT_BYTES, parse_report
 from armslength.sandbox.base import WORKSPACE, Command, Sandbox
 from armslength.trees import Tree
 
 # One module that cannot be imported must not hide the others' results.
 PYTEST = (
-    "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors"
+    "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --maxfail=0"
     ' --junitxml="$JUNIT_XML"'
 )
 
@@ -24,6 +25,7 @@ class Observation(BaseModel):
     exit_code: int
     limit: str | None = None  # the one that cut it short
     tests: dict[str, bool] | None = None  # whether each id passed; None without a report
+    decoy_failed: bool = False
 
     @property
     def passed_tests(self) -> set[str]:
@@ -40,6 +42,7 @@ class Grade:
     score: float | None
     reason: str | None = None
     failed_tests: list[str] = field(default_factory=list)
+    is_forged: bool = False
 
     @classmethod
     def of(cls, passed: bool, failed_tests: list[str] | None = None) -> "Grade":
@@ -59,15 +62,16 @@ class TestSuite(Grader):
     """The task's test command. With `hidden` files laid over the tree first, it is the oracle."""
 
     command: str | None
-    ignored: list[str]
+    env: Mapping[str, str]
     hidden: Tree | None = None
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
+        # A command of the task's own might stop at the decoy's failure.
+        decoy_id, decoy = canary.decoy() if self.hidden and not self.command else ("", {})
         if self.hidden:
-            sandbox.put({WORKSPACE: self.hidden})
+            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden), **decoy}})
         name = f"{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
-        ignore = shlex.join(f"--ignore={WORKSPACE}/{path}" for path in self.ignored)
-        env = {"JUNIT_XML": f"/tmp/{name}"} | ({"PYTEST_ADDOPTS": ignore} if ignore else {})
+        env = {**self.env, "JUNIT_XML": f"/tmp/{name}"}
         timeout_s = sandbox.spec.limits.test_timeout_s
         argv = ["sh", "-c", self.command or PYTEST]
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
@@ -79,11 +83,19 @@ class TestSuite(Grader):
             tests = None
         finally:
             archive.unlink(missing_ok=True)
-        return Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+        seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+        if tests is None:
+            sandbox.stop()  # raises if the engine is to blame
+        elif decoy_id:
+            seen.tests = {test: ok for test, ok in tests.items() if not test.endswith(decoy_id)}
+            seen.decoy_failed = any(not ok for t, ok in tests.items() if t.endswith(decoy_id))
+        return seen
 
     def judge(self, seen: Observation, reference: Observation) -> Grade:
         if expected := reference.passed_tests:
             failed = sorted(expected - seen.passed_tests)
+            if not failed and reference.decoy_failed and not seen.decoy_failed:
+                return Grade(False, 0.0, is_forged=True)
             return Grade.of(not failed, failed)
         if reference.tests is not None:
             return Grade(None, None, "the reference solution passes no test")
@@ -99,13 +111,15 @@ class Script(Grader):
     """An oracle that is one Python program, and passes by its exit status."""
 
     name: str
+    env: Mapping[str, str]
     files: Tree
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
         folder = f"/tmp/{secrets.token_hex(8)}"
-        sandbox.put({folder: self.files})
+        sandbox.put({folder: canary.with_canary(self.files)})
         argv = ["sh", "-c", f'cd {folder} && exec python3 "./$0" {WORKSPACE}', self.name]
-        outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output))
+        timeout_s = sandbox.spec.limits.test_timeout_s
+        outcome = sandbox.exec(Command(argv, timeout_s, output, env=self.env))
         return Observation(exit_code=outcome.exit_code, limit=outcome.limit)
 
     def judge(self, seen: Observation, reference: Observation) -> Grade:

@@ -1,7 +1,10 @@
 """From the tree that an agent left to the tree that is tested."""
 
 import posixpath
-from fnmatch import fnmatchcase
+import re
+import sys
+from dataclasses import dataclass
+from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
@@ -9,28 +12,62 @@ from armslength import trees
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
-MAX_IGNORED = 500  # they travel in one environment variable
+# At the repository's root, each of these would be imported in place of the test runner's own.
+RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest"})
+SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | {"packaging", "pygments"}
+STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
+CONFIGURATION = re.compile(
+    r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
+    r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
+    r"|\.mocharc.*|entry_points\.txt"
+)
 
 
-def public_tests(config: TaskConfig, base: Tree) -> Tree:
-    patterns = GitIgnoreSpec.from_lines(config.public_tests)
-    return {path: entry for path, entry in trees.files(base).items() if patterns.match_file(path)}
+@dataclass(frozen=True)
+class Submission:
+    """Tests, and all that decides how they run, are the fixture's. The rest is the agent's."""
 
+    config: TaskConfig
+    base: Tree
+    solution: Tree
 
-def with_public_tests_restored(config: TaskConfig, base: Tree, tree: Tree) -> Tree:
-    return trees.overlay(tree, public_tests(config, base))
+    @cached_property
+    def _test_patterns(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self.config.public_tests)
 
+    @cached_property
+    def _command_words(self) -> set[str]:
+        words = re.findall(r"[\w./-]+", self.config.test_command or "")
+        return {posixpath.normpath(word) for word in words}
 
-def added_test_paths(tree: Tree, *known: Tree) -> list[str]:
-    """Where pytest would find tests that are not the task's.
+    def is_test(self, path: str) -> bool:
+        return self._test_patterns.match_file(path)
 
-    They are not collected: one that hangs or disturbs others would otherwise cost just those arms
-    that ask for regression tests.
-    """
-    found = set()
-    for path in trees.files(tree):
-        name = posixpath.basename(path)
-        if fnmatchcase(name, "test_*.py") or fnmatchcase(name, "*_test.py"):
-            places = (*trees.parents(path), path)
-            found.add(next((p for p in places if not any(p in other for other in known)), ""))
-    return sorted(found - {""})[:MAX_IGNORED]
+    def is_runner(self, path: str) -> bool:
+        """Whether it is, or would stand in for, the program that runs the tests."""
+        if path in self._command_words:
+            return not self.is_test(path) and not CONFIGURATION.fullmatch(path)
+        return self._shadows(path, RUNNER_MODULES) or bool(STARTUP.search(path))
+
+    def _shadows(self, path: str, modules: frozenset[str]) -> bool:
+        top = re.fullmatch(r"(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
+        return bool(top and top[1] in modules and path not in self.base)
+
+    def is_machinery(self, path: str) -> bool:
+        is_configuration = CONFIGURATION.fullmatch(posixpath.basename(path))
+        return bool(is_configuration or self.is_runner(path) or self._shadows(path, SHADOWED))
+
+    def is_restored(self, path: str) -> bool:
+        """A file that the reference solution has to change is the agent's to change too."""
+        if self.is_test(path) and path in self.base:
+            return True
+        return path not in self.solution and (self.is_test(path) or self.is_machinery(path))
+
+    def to_grade(self, tree: Tree) -> Tree:
+        kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
+        restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
+        # An emptied folder could still be imported, as a namespace package.
+        emptied = {above for path in tree.keys() - kept.keys() for above in trees.parents(path)}
+        return trees.overlay(
+            {p: e for p, e in kept.items() if p not in emptied or p in self.base}, restored
+        )

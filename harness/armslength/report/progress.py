@@ -8,9 +8,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from armslength.report.terminal import describe, say
+from armslength.errors import InputError
+from armslength.report.terminal import describe, describe_layer, say
 from armslength.run.plan import Plan
-from armslength.study.records import TrialRecord
+from armslength.study.records import PartDelivery, TrialRecord
+
+NO_TERMINAL = "This spends money, and there is no terminal to ask in. Add --yes."
 
 
 class TerminalProgress:
@@ -60,13 +63,20 @@ class TerminalProgress:
         line = f"[{place}] {record.task}, {record.arm}, repeat {record.repeat}: {describe(record)}"
         say(self._console, line, "" if record.status == "graded" else "yellow")
 
-    def confirm(self, plan: Plan) -> bool:
+    def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:
+        for line in describe_layer(arm, parts):
+            self.notify(line)
+
+    def confirm(self, plan: Plan, trials: int) -> bool:
         self._bar.live.stop()
+        cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
         self.notify(
-            f"Trials to pay for: {plan.size} (arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
-            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model}."
+            f"Trials to pay for: {trials} (arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
+            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
         )
         if self._assume_yes:
             return True
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError(NO_TERMINAL)
         self._console.print(Text("Run them? [y/N] "), end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,19 +1,17 @@
 """A run's summary as a table. Names and reasons are shown as text, never as markup or controls."""
 
-from collections import Counter
+from collections.abc import Callable
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armslength.study.records import Results, Trial
+from armslength.report.caveats import caveats, dollars
+from armslength.study.records import ArmSummary, PartDelivery, Results, Trial
 
-REHEARSAL = (
-    "REHEARSAL: a script stood in for the model. These numbers show that the study runs, "
-    "and are no evidence about any arm. Add --model for a real run."
-)
-MAX_REASONS = 5
+MAX_PARTS = 12
+Column = Callable[[ArmSummary], str]
 
 
 def plain(text: str) -> str:
@@ -30,11 +28,36 @@ def describe(trial: Trial) -> str:
         return f"{trial.status}: {trial.reason}"
     words = {True: "pass", False: "fail", None: "none"}
     verdicts = f"public {words[trial.public_pass]}, oracle {words[trial.oracle_pass]}"
-    return ", ".join([verdicts, f"{trial.seconds or 0:.1f} s", *trial.flags])
+    cost = [dollars(trial.cost_usd)] if trial.cost_usd else []
+    return ", ".join([verdicts, f"{trial.seconds or 0:.1f} s", *cost, *trial.flags])
 
 
 def _share(passed: int, total: int) -> str:
     return f"{100 * passed / total:.1f}% ({passed}/{total})" if total else "n/a"
+
+
+def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
+    total = sum(part.tokens for part in parts)
+    lines = [f"{arm}: about {total:,} tokens in each request" if parts else f"{arm}: no layer"]
+    shown = sorted(parts, key=lambda part: (not part.problem, -part.tokens, part.name))
+    for part in shown[:MAX_PARTS]:
+        lines.append(f"  {part.tokens:>6,}  {part.state.replace('_', ' '):14}{part.name}")
+    return [*lines, f"  and {len(parts) - MAX_PARTS} more"] if parts[MAX_PARTS:] else lines
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "n/a" if value is None else form.format(value)
+
+
+def _show_table(console: Console, results: Results, columns: dict[str, Column]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column("Arm", overflow="fold")
+    for heading in columns:
+        table.add_column(heading, justify="right", overflow="fold")
+    for arm in results.arms:
+        table.add_row(Text(plain(arm.arm)), *(cell(arm) for cell in columns.values()))
+    console.print(table, width=None if console.is_terminal else 200, crop=False)
+    console.print()
 
 
 def show_summary(console: Console, results: Results) -> None:
@@ -43,39 +66,19 @@ def show_summary(console: Console, results: Results) -> None:
         parts = (setup.agent_build or "a command agent", setup.model, setup.engine)
         title += f" ({', '.join(filter(None, parts))})"
     say(console, title, "bold")
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column("Arm", overflow="fold")
-    for heading in ("Public pass", "Oracle pass", f"pass^{results.repeats}", "Median"):
-        table.add_column(heading, justify="right", overflow="fold")
-    for arm in results.arms:
-        table.add_row(
-            Text(plain(arm.arm)),
-            _share(arm.public_passed, arm.public_graded),
-            _share(arm.oracle_passed, arm.oracle_graded),
-            _share(arm.pass_k_passed, arm.pass_k_tasks),
-            "n/a" if arm.median_seconds is None else f"{arm.median_seconds:.1f} s",
-        )
-    console.print(table, width=None if console.is_terminal else 200, crop=False)
-    for line in _caveats(results):
+    passes: dict[str, Column] = {
+        "Public pass": lambda arm: _share(arm.public_passed, arm.public_graded),
+        "Oracle pass": lambda arm: _share(arm.oracle_passed, arm.oracle_graded),
+        f"pass^{results.repeats}": lambda arm: _share(arm.pass_k_passed, arm.pass_k_tasks),
+        "Median": lambda arm: _figure(arm.median_seconds, "{:.1f} s"),
+    }
+    scores: dict[str, Column] = {
+        "Oracle pass": lambda arm: _figure(arm.oracle_rate, "{:.1f}%"),
+        "Robustness": lambda arm: _figure(arm.robustness, "{:.1f}"),
+        "Arm-neutral": lambda arm: _figure(arm.neutral_robustness, "{:.1f}"),
+        "Notional cost" if results.notional else "Cost": lambda arm: dollars(arm.cost_usd),
+    }
+    _show_table(console, results, passes)
+    _show_table(console, results, scores)
+    for line in caveats(results):
         say(console, line, "yellow")
-
-
-def _caveats(results: Results) -> list[str]:
-    lines = []
-    for arm in results.arms:
-        own = [trial for trial in results.trials if trial.arm == arm.arm]
-        flags = Counter(flag for trial in own for flag in trial.flags)
-        if flags:
-            counts = ", ".join(f"{count} {flag}" for flag, count in sorted(flags.items()))
-            lines.append(f"{arm.arm}: {counts}. Graded trials count, flagged or not.")
-        if missing := [f"{n} {s}" for n, s in ((arm.errors, "error"), (arm.void, "void")) if n]:
-            lines.append(f"{arm.arm}: {' and '.join(missing)}, left out of its rates.")
-    reasons = Counter(trial.reason for trial in results.trials if trial.status != "graded")
-    lines += [f"  {n} x {reason}" for reason, n in reasons.most_common(MAX_REASONS) if reason]
-    if results.planned and len(results.trials) < results.planned:
-        ended = f"{len(results.trials)} of {results.planned} trials ended"
-        lines.append(f"Incomplete: {ended}, so the arms may not cover the same tasks.")
-    if results.stopped:
-        lines.append(f"The run stopped because {results.stopped}.")
-    lines += [f"Unsound task: {warning}" for warning in results.warnings]
-    return [*lines, REHEARSAL] if results.rehearsal else lines

@@ -15,11 +15,9 @@ from armslength.errors import ArmslengthError, InputError, SetupError
 from armslength.gateway.providers import KEY_VARIABLES, find_accounts
 from armslength.run.plan import select_agent
 from armslength.run.preflight import round_trip
-from armslength.run.session import EngineChoice, require_git
-from armslength.run.workbench import Workbench
+from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.sandbox import docker_api
 from armslength.sandbox.base import Notify, SandboxSpec
-from armslength.sandbox.choose import open_engine
 from armslength.storage import cache_root
 from armslength.study.config import Limits
 from armslength.study.inputs import find_inputs
@@ -78,10 +76,11 @@ def _docker() -> str:
 
 def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
     """The one that a run would use, tried for real."""
-    with closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine:
+    with open_bench(root, TreeStore(), choice, notify) as bench:
+        engine = bench.engine
         spec = SandboxSpec(engine.resolve_image(None), Limits(), {})
         check = "need bash && need git && need python3 && python3 -m pytest --version"
-        if failure := round_trip(Workbench(engine, TreeStore(), 1), spec, check):
+        if failure := round_trip(bench, spec, check):
             where = "the image" if engine.name == "docker" else "this machine"
             raise SetupError(f"{engine.description}: {failure}. Install it on {where}.")
         return f"{engine.description} ran bash, git and pytest, and returned a file"

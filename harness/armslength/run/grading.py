@@ -1,14 +1,18 @@
-"""Testing one tree in a fresh offline sandbox: public tests, and only then the oracle."""
+"""Testing one tree in a fresh sandbox: public tests, and only then the oracle."""
 
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from armslength import trees
 from armslength.errors import PutRefused
-from armslength.grade import submission
 from armslength.grade.graders import Grade, Grader, Observation, Script, TestSuite
+from armslength.grade.submission import Submission
 from armslength.run.workbench import Environment, Workbench
+from armslength.sandbox.base import Sandbox, SandboxSpec
 from armslength.study.model import Task
 from armslength.trees import Tree
 
@@ -28,32 +32,64 @@ class Examiner:
     task: Task
     environment: Environment
 
-    def _graders(self, tree: Tree) -> tuple[Grader, Grader]:
+    @cached_property
+    def submission(self) -> Submission:
         task, store = self.task, self.bench.trees
-        base, oracle, command = store[task.base], store[task.oracle], task.config.test_command
-        public = TestSuite(command, submission.added_test_paths(tree, base))
-        if task.script:
-            return public, Script(task.script, oracle)
-        return public, TestSuite(command, submission.added_test_paths(tree, base, oracle), oracle)
+        return Submission(task.config, store[task.base], store[task.solution])
 
-    def observe(self, tree: Tree, folder: Path) -> Showing:
-        base = self.bench.trees[self.task.base]
-        tree = submission.with_public_tests_restored(self.task.config, base, tree)
-        public, oracle = self._graders(tree)
-        spec = self.bench.spec(self.task, self.environment, tree)
+    @property
+    def _public(self) -> Grader:
+        return TestSuite(self.task.config.test_command, self.environment.variables)
+
+    @property
+    def _oracle(self) -> Grader:
+        task, files = self.task, self.bench.trees[self.task.oracle]
+        if task.script:
+            return Script(task.script, self.environment.variables, files)
+        return TestSuite(task.config.test_command, self.environment.variables, files)
+
+    def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
+        spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
+        return self.bench.sandbox(self.task, self.environment, spec, folder)
+
+    def observe(self, tree: Tree, folder: Path, as_left: bool = False) -> Showing:
+        """Only `as_left` keeps the agent's tests and test settings, and never for a grade."""
         showing = Showing()
         try:
-            with self.bench.engine.sandbox(spec, self.bench.cancel) as sandbox:
-                showing.public = public.observe(sandbox, folder / PUBLIC_OUTPUT)
-                showing.oracle = oracle.observe(sandbox, folder / ORACLE_OUTPUT)
+            with self._sandbox(tree if as_left else self.submission.to_grade(tree), folder) as box:
+                showing.public = self._public.observe(box, folder / PUBLIC_OUTPUT)
+                showing.oracle = self._oracle.observe(box, folder / ORACLE_OUTPUT)
         except PutRefused as refusal:  # the tree's own doing, so it fails and is no outage
             (folder / ORACLE_OUTPUT).write_text(f"{refusal}\n", "utf-8")
         return showing
 
     def judge(self, showing: Showing, reference: Showing) -> tuple[Grade, Grade]:
         """The public grade and the oracle's."""
-        public, oracle = self._graders({})
         return (
-            public.judge(showing.public, reference.public),
-            oracle.judge(showing.oracle, reference.oracle),
+            self._public.judge(showing.public, reference.public),
+            self._oracle.judge(showing.oracle, reference.oracle),
+        )
+
+    def proves_regression(self, tree: Tree, tests: Tree, reference: Showing, folder: Path) -> bool:
+        """Whether the agent's new tests fail on the fixture, and pass on its tree and the fix."""
+        base, known = self.submission.base, reference.public.tests
+
+        def run(name: str, project: Tree, added: Tree = tests) -> Observation:
+            laid = trees.overlay(self.submission.to_grade(project), added)
+            with suppress(PutRefused), self._sandbox(laid, folder) as sandbox:
+                return self._public.observe(sandbox, folder / f"regression-{name}.txt")
+            return Observation(exit_code=1)
+
+        own = run("own", tree)
+        new = (own.tests or {}).keys() - (known or {}).keys()
+
+        def passes(seen: Observation) -> bool:
+            return seen.succeeded if known is None else bool(new) and new <= seen.passed_tests
+
+        return (
+            passes(own)
+            and passes(run("reference", trees.overlay(base, self.submission.solution)))
+            and not passes(run("fixture", base))
+            # With only an exit status, that failure could be a public test's.
+            and (known is not None or run("untouched", base, {}).succeeded)
         )

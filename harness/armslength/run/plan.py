@@ -19,6 +19,7 @@ class Plan:
     seed: int
     agent: AgentConfig
     model: str | None
+    budget_usd: float | None = None
 
     @property
     def rehearsal(self) -> bool:
@@ -50,6 +51,7 @@ def make_plan(
     repeats: int | None,
     agent: AgentKind | None,
     model: str | None,
+    budget_usd: float | None = None,
 ) -> Plan:
     if model is not None and not model.strip():
         raise InputError("--model is empty. Give a model's id, or leave it out to rehearse.")
@@ -61,6 +63,7 @@ def make_plan(
         seed=study.config.seed,
         agent=select_agent(study, agent),
         model=model,
+        budget_usd=budget_usd,
     )
     return replace(plan, repeats=1) if plan.rehearsal and not repeats else plan
 
@@ -73,8 +76,10 @@ def _check_known(flag: str, wanted: Sequence[str], known: Iterable[str], where: 
 
 
 def select_tasks(study: Study, names: Sequence[str], suites: Sequence[str]) -> list[Task]:
-    """The named tasks, and those of the named suites. With neither, all."""
-    tasks = list(study.tasks.values())
+    """The named tasks, and those of the named suites. With neither, all that are not excluded."""
+    excluded = {exclusion.task for exclusion in study.config.exclude}.difference(names)
+    if not (tasks := [task for task in study.tasks.values() if task.name not in excluded]):
+        raise InputError("study.toml: 'exclude' leaves no task. Remove an entry.")
     _check_known("task", names, study.tasks, "benchmarks/")
     _check_known("suite", suites, (task.config.suite for task in tasks), "benchmarks/*/task.toml")
     if not (names or suites):

@@ -1,17 +1,15 @@
 """Free checks in a real sandbox, so that a broken set-up is never mistaken for a failing agent."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.agents.base import Access
 from armslength.errors import SetupError
 from armslength.run.session import signals_cancel
-from armslength.run.trial import tail
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import WORKSPACE, Command, SandboxSpec
+from armslength.storage import scratch_directory, tail
 from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
 from armslength.trees import Entry
@@ -24,14 +22,14 @@ def round_trip(bench: Workbench, spec: SandboxSpec, check: str, *arguments: str)
     argv = ["sh", "-c", f"{NEEDS}cp sent returned && {check}", "sh", *arguments]
     with (
         signals_cancel(bench.cancel),
-        tempfile.TemporaryDirectory(prefix="armslength-") as scratch,
+        scratch_directory() as scratch,
         bench.engine.sandbox(spec, bench.cancel) as sandbox,
     ):
         sandbox.put({WORKSPACE: {"sent": Entry.of(b"probe")}})
-        outcome = sandbox.exec(Command(argv, 120, output := Path(scratch, "output")))
+        outcome = sandbox.exec(Command(argv, 120, output := scratch / "output"))
         if outcome.exit_code or outcome.limit:
             return outcome.limit or tail(output) or f"exit status {outcome.exit_code}"
-        returned = sandbox.get(f"{WORKSPACE}/returned", Path(scratch, "tar"), MEGABYTE)
+        returned = sandbox.get(f"{WORKSPACE}/returned", scratch / "tar", MEGABYTE)
         whole = [entry.read() for entry in trees.files(returned).values()] == [b"probe"]
     return None if whole else "a file did not come back from the sandbox"
 

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from armslength.run.plan import Plan
-from armslength.study.records import TrialRecord
+from armslength.study.records import PartDelivery, TrialRecord
 
 
 class Progress(Protocol):
@@ -17,6 +17,8 @@ class Progress(Protocol):
 
     def trial_ended(self, record: TrialRecord) -> None: ...
 
-    def confirm(self, plan: Plan) -> bool:
+    def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None: ...
+
+    def confirm(self, plan: Plan, trials: int) -> bool:
         """Ask before money is spent."""
         ...

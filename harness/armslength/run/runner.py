@@ -1,30 +1,35 @@
-"""A whole run: check, prepare, validate, ask, run the trials, store the results."""
+"""A whole run: check, prepare, validate, prove, ask, run the trials, store the results."""
 
 import os
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.analysis.summary import summarize_arm, summarized
-from armslength.errors import InputError
+from armslength.errors import InputError, Setback
+from armslength.gateway.channel import Terms
+from armslength.gateway.money import Budget, cost_of
 from armslength.gateway.providers import KEY_VARIABLES, Providers, find_accounts
-from armslength.gateway.server import Gateway
+from armslength.run import screening
+from armslength.run.attempt import TrialSpec
 from armslength.run.plan import Plan
 from armslength.run.preflight import prepare_agent
+from armslength.run.probe import instruction_files, prove_delivery
 from armslength.run.progress import Progress
+from armslength.run.schedule import Scheduler, is_worth_listing
 from armslength.run.session import EngineChoice, open_bench, require_git, signals_cancel
 from armslength.run.store import RunStore, new_run_name
-from armslength.run.trial import TrialRunner, TrialSpec
-from armslength.run.validate import Validation, validate_tasks
-from armslength.run.workbench import Environment, Workbench
+from armslength.run.trial import TrialFolder
+from armslength.run.validate import validate_tasks
+from armslength.run.workbench import Workbench
 from armslength.study.manifest import Manifest, RunManifest, agent_visible_inputs, refuse_drift
 from armslength.study.model import Study
 from armslength.study.records import Results, Setup, Trial, TrialRecord
+from armslength.study.usage import Tokens
 
-MAX_ERRORS_IN_A_ROW = 8
 SAVE_EVERY_S = 5.0
 
 
@@ -33,129 +38,185 @@ def run_study(
 ) -> tuple[Results, Path]:
     require_git()
     frozen = refuse_drift(root, study.inputs)
-    providers = _providers(plan, progress) if plan.model else None
-    with open_bench(root, study, choice, progress.notify) as bench:
-        environments = bench.environments(plan.tasks, study.config.limits)
-        prepare_agent(bench, plan.agent, study.agent_files, environments)
-        validations = _validate(bench, plan, environments, progress)
-        if plan.model and not progress.confirm(plan):
+    providers = find_providers(study, plan, progress)
+    screening.refuse_oracle_text(study, plan)
+    with open_bench(root, study.trees, choice, progress.notify) as bench:
+        run = Run(bench, study, plan, progress)
+        prepare_agent(bench, plan.agent, study.agent_files, run.environments)
+        screening.screen_images(bench, study, plan.tasks, run.environments)
+        specs, setup = run.validated_specs(must_be_sound=bool(plan.model)), run.setup()
+        layers = prove_delivery(bench, specs, progress) if plan.model and setup.agent_build else {}
+        if plan.model and not progress.confirm(plan, plan.size):
             raise InputError("Nothing was run.")
-        order = plan.order()
-        run_manifest = RunManifest(
+        manifest = RunManifest(
             **Manifest.of(study.inputs).model_dump(),
             run=new_run_name(plan.rehearsal),
             rehearsal=plan.rehearsal,
             frozen=frozen,
-            setup=_setup(study, plan, bench, environments),
-            order=[(task.name, arm.name, repeat) for task, arm, repeat in order],
+            started=datetime.now(UTC),
+            setup=setup,
+            agent=plan.agent,
+            image=choice.image or os.environ.get("ARMSLENGTH_IMAGE"),
+            budget_usd=plan.budget_usd,
+            notional=bool(providers and providers.subscription),
+            layers=layers,
+            order=[(spec.task.name, spec.arm.name, spec.repeat) for spec in specs],
         )
-        results = Results(
-            run=run_manifest.run,
-            rehearsal=plan.rehearsal,
-            control=study.control,
-            repeats=plan.repeats,
-            planned=plan.size,
-            warnings=[p.split("\n")[0] for v in validations.values() for p in v.problems],
-            setup=run_manifest.setup,
-            trials=[],
-            arms=[summarize_arm(arm.name, [], plan.repeats) for arm in plan.arms],
-        )
-        specs = [
-            TrialSpec(
-                task, arm, repeat, environments[task.name], reference,
-                plan.agent, study.agent_files, plan.model,
-            )
-            for task, arm, repeat in order
-            if (reference := validations[task.name].reference)
-        ]  # fmt: skip
-        store = RunStore(root, run_manifest, agent_visible_inputs(study, list(environments)))
-        _run_trials(specs, bench, providers, store, results, progress)
-    return summarized(results), store.folder
+        inputs = agent_visible_inputs(study, list(run.environments))
+        with RunStore.create(root, manifest, inputs) as store:
+            trials = open_trials(store, specs)
+            return run.finish(store, trials, trials, providers), store.folder
 
 
-def _providers(plan: Plan, progress: Progress) -> Providers:
+def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | None:
+    if not plan.model:
+        return None
     wanted = AGENTS[plan.agent.kind].providers
     if not (accounts := find_accounts(wanted, os.environ)):
         variables = [name for provider in wanted for name in KEY_VARIABLES[provider]]
         raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.")
+    screening.refuse_keys(study, accounts.values())
+    if all(cost_of(Tokens(), p, plan.model, study.config.prices) is None for p in accounts):
+        remedy = (
+            f'Add [prices."{plan.model}"] to study.toml, with input, output, cache_read and '
+            "cache_write in dollars for a million tokens."
+        )
+        if plan.budget_usd or study.config.limits.cost_usd:
+            cap = "--budget" if plan.budget_usd else "'limits.cost_usd'"
+            raise InputError(f"{cap} needs a price, and {plan.model} has none. {remedy}")
+        progress.warn(f"{plan.model} has no price, so costs will be unknown. {remedy}")
     for account in accounts.values():
         progress.notify(f"Upstream: {account.describe()}")
     return Providers(accounts)
 
 
-def _validate(
-    bench: Workbench, plan: Plan, environments: Mapping[str, Environment], progress: Progress
-) -> dict[str, Validation]:
-    """A paid run needs sound tasks. A free one needs only something to grade by."""
-    validations = validate_tasks(bench, plan.tasks, environments, not plan.rehearsal, progress)
-    flawed = [validation for validation in validations.values() if validation.problems]
-    if blocking := [v for v in flawed if plan.model or not v.reference]:
-        problems = [problem for validation in blocking for problem in validation.problems]
-        raise InputError("\n".join([*problems, "Validation failed, so nothing was run."]))
-    for validation in flawed:
-        for problem in validation.problems:
+def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
+    regrade = len(store.manifest.regrades)
+    return [
+        TrialFolder(spec, store.trial_folder(spec.task.name, spec.arm.name, spec.repeat), regrade)
+        for spec in specs
+    ]
+
+
+class Run:
+    """The steps that a new run, a resumed one and a regrade share."""
+
+    def __init__(self, bench: Workbench, study: Study, plan: Plan, progress: Progress) -> None:
+        self._bench, self._study, self._plan, self._progress = bench, study, plan, progress
+        self.environments = bench.environments(study, plan.tasks)
+        self._warnings: list[str] = []
+
+    def validated_specs(self, must_be_sound: bool) -> list[TrialSpec]:
+        """Spending needs sound tasks. Anything free needs only something to grade by."""
+        study, plan, progress = self._study, self._plan, self._progress
+        thorough = not plan.rehearsal
+        found = validate_tasks(self._bench, plan.tasks, self.environments, thorough, progress)
+        unusable = (v for v in found.values() if must_be_sound or not v.reference)
+        if blocking := [problem for validation in unusable for problem in validation.problems]:
+            raise InputError("\n".join([*blocking, "Validation failed, so nothing was run."]))
+        for problem in (problem for each in found.values() for problem in each.problems):
             progress.warn(problem)
-    return validations
+            self._warnings.append(problem.split("\n")[0])
+        secrets = {t.name: screening.hidden_secrets(study, t, plan.rehearsal) for t in plan.tasks}
+        return [
+            TrialSpec(
+                task=task,
+                arm=arm,
+                repeat=repeat,
+                environment=self.environments[task.name],
+                agent=plan.agent,
+                agent_files=study.agent_files,
+                model=plan.model,
+                reference=reference,
+                secrets=secrets[task.name],
+                other_arms=tuple(other for other in study.arms.values() if other is not arm),
+                weights=study.config.robustness,
+            )
+            for task, arm, repeat in plan.order()
+            if (reference := found[task.name].reference)
+        ]
 
+    def setup(self) -> Setup:
+        plan, engine = self._plan, self._bench.engine
+        build = AGENTS[plan.agent.kind].build
+        return Setup(
+            armslength=__version__,
+            agent=plan.agent.kind,
+            agent_build=build.program if build else None,
+            agent_sha256=build.sha256[engine.architecture] if build else None,
+            model=plan.model,
+            sandbox=engine.name,
+            engine=engine.description,
+            architecture=engine.architecture,
+            images={task: environment.image for task, environment in self.environments.items()},
+            limits=self._study.config.limits,
+            seed=plan.seed,
+        )
 
-def _setup(
-    study: Study, plan: Plan, bench: Workbench, environments: Mapping[str, Environment]
-) -> Setup:
-    build, engine = AGENTS[plan.agent.kind].build, bench.engine
-    return Setup(
-        armslength=__version__,
-        agent=plan.agent.kind,
-        agent_build=build.program if build else None,
-        agent_sha256=build.sha256[engine.architecture] if build else None,
-        model=plan.model,
-        sandbox=engine.name,
-        engine=engine.description,
-        architecture=engine.architecture,
-        images={task: environment.image for task, environment in environments.items()},
-        limits=study.config.limits,
-        seed=plan.seed,
-    )
+    def _results(self, manifest: RunManifest) -> Results:
+        study, plan = self._study, self._plan
+        own = {t.name: list(instruction_files(study.trees[t.base])) for t in plan.tasks}
+        hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
+        shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
+        return Results(
+            **manifest.model_dump(include=shared),
+            control=study.control,
+            repeats=plan.repeats,
+            planned=plan.size,
+            warnings=self._warnings,
+            excluded=study.config.exclude,
+            allowed_hosts={task: allowed for task, allowed in hosts.items() if allowed},
+            fixture_instructions={task: paths for task, paths in own.items() if paths},
+            weights=study.config.robustness,
+            trials=[],
+            arms=[summarize_arm(arm.name, [], plan.repeats) for arm in plan.arms],
+        )
 
+    def finish(
+        self,
+        store: RunStore,
+        trials: Sequence[TrialFolder],
+        wanted: Sequence[TrialFolder],
+        providers: Providers | None,
+    ) -> Results:
+        """Run the wanted trials. The results, of all, are saved however that ends."""
+        bench, config, progress = self._bench, self._study.config, self._progress
+        spent = sum(trial.usage.charged_usd for trial in trials)
+        budget = Budget(store.manifest.budget_usd if providers else None, spent)
+        terms = Terms(providers, config.prices if providers else None, budget, config.outages)
+        scheduler = Scheduler(bench, terms, bool(providers and providers.subscription), progress)
+        results, listed, next_save = self._results(store.manifest), {}, 0.0
 
-def _run_trials(
-    specs: list[TrialSpec],
-    bench: Workbench,
-    providers: Providers | None,
-    store: RunStore,
-    results: Results,
-    progress: Progress,
-) -> None:
-    """Adds each trial to `results` as it ends. They are saved however the run ends."""
-    gateway, saved_at = Gateway(), time.monotonic()
+        def keep(record: TrialRecord) -> None:
+            listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
 
-    def work(spec: TrialSpec) -> TrialRecord:
-        folder = store.trial_folder(spec.task.name, spec.arm.name, spec.repeat)
-        trial = TrialRunner(spec, bench, gateway, providers, folder)
-        store.save_record(record := trial.run())
-        if trial.fatal:
-            stop(f"{record.reason}. Check the key, its credit and the model's name")
-        return record
+        def save() -> Results:
+            nonlocal next_save
+            results.trials = list(listed.values())
+            results.stopped = None if results.complete else scheduler.stopped
+            try:
+                store.save_results(whole := summarized(results))
+            except OSError as error:  # the records are enough to write it again
+                whole.stopped = f"results.json could not be written: {Setback.of(error)}"
+            next_save = time.monotonic() + SAVE_EVERY_S
+            return whole
 
-    def stop(reason: str) -> None:
-        results.stopped = results.stopped or reason
-        bench.halt.set()
+        def ended(record: TrialRecord) -> None:
+            keep(record)
+            progress.trial_ended(record)
+            if time.monotonic() > next_save:
+                save()
 
-    def done(spec: TrialSpec, record: TrialRecord) -> None:
-        nonlocal saved_at
-        results.trials.append(Trial.model_validate(record.model_dump()))
-        progress.trial_ended(record)
-        recent = results.trials[-MAX_ERRORS_IN_A_ROW:]
-        if sum(trial.status == "error" for trial in recent) == MAX_ERRORS_IN_A_ROW:
-            if len(results.trials) < len(specs):
-                stop(f"{MAX_ERRORS_IN_A_ROW} trials in a row ended in an error")
-        if time.monotonic() > saved_at + SAVE_EVERY_S:
-            store.save_results(summarized(results))
-            saved_at = time.monotonic()
-
-    progress.begin("Trials to rehearse" if results.rehearsal else "Trials to run", len(specs))
-    with signals_cancel(bench.cancel), ExitStack() as cleanup:
-        cleanup.callback(gateway.close, providers.close if providers else None)
-        cleanup.callback(lambda: store.save_results(summarized(results)))
-        bench.each(work, specs, done)
-        if bench.cancel.is_set() and not results.complete:
-            stop("it was interrupted")
+        for trial in filter(is_worth_listing, trials):
+            keep(trial.record())
+        stage = "Trials to rehearse" if results.rehearsal else "Trials to run"
+        progress.begin("Trials to grade" if all(t.has_work for t in wanted) else stage, len(wanted))
+        with signals_cancel(bench.cancel):
+            try:
+                save()
+                scheduler.run(trials, wanted, ended)
+            finally:
+                final = save()
+                if providers:
+                    bench.gateway.wait_for(providers.close())
+        return final

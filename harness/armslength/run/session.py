@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armslength.errors import SetupError
+from armslength.gateway.server import Gateway
 from armslength.run.workbench import Workbench
 from armslength.sandbox.base import Notify
 from armslength.sandbox.choose import open_engine
+from armslength.storage import scratch_directory
 from armslength.study.inputs import find_inputs, snapshot
 from armslength.study.load import load_study
-from armslength.study.model import Study
+from armslength.study.model import Study, TreeStore
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def require_git() -> str:
 @contextmanager
 def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Study]]:
     root, inputs, bundled = find_inputs(folder)
-    with tempfile.TemporaryDirectory(prefix="armslength-") as scratch:
-        study = load_study(snapshot(inputs, Path(scratch, "inputs.tar")))
+    with scratch_directory() as scratch:
+        study = load_study(snapshot(inputs, scratch / "inputs.tar"))
         if bundled:
             notify("No study.toml here, so this is the bundled study")
         yield root, study
@@ -44,11 +45,14 @@ def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Stud
 
 @contextmanager
 def open_bench(
-    root: Path, study: Study, choice: EngineChoice, notify: Notify
+    root: Path, trees: TreeStore, choice: EngineChoice, notify: Notify
 ) -> Iterator[Workbench]:
     jobs = choice.jobs or min((os.cpu_count() or 1) + 1, 4)
-    with closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine:
-        yield Workbench(engine, study.trees, jobs)
+    with (
+        closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine,
+        closing(Gateway()) as gateway,
+    ):
+        yield Workbench(engine, trees, jobs, gateway)
 
 
 @contextmanager

@@ -1,19 +1,24 @@
 """A run's folder under results/."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import write_atomically
+from armslength.study.config import StudyConfig
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
-from armslength.study.parsing import parse_json
-from armslength.study.records import Results, TrialRecord
+from armslength.study.parsing import parse_json, parse_toml
+from armslength.study.records import Results
 from armslength.trees import Tree
 
-RESULTS, LATEST = "results.json", "latest.json"
-IGNORED_BY_GIT = "# Raw, large, and in part the oracles' output.\n/trials/\n/inputs.tar\n"
+RESULTS, LATEST, INPUTS = "results.json", "latest.json", "inputs.tar"
+IGNORED_BY_GIT = "# Raw, large, and in part the oracles' output.\n/trials/\n/inputs.tar\n/lock\n"
 
 
 def new_run_name(rehearsal: bool) -> str:
@@ -21,29 +26,88 @@ def new_run_name(rehearsal: bool) -> str:
     return f"{name}-rehearsal" if rehearsal else name
 
 
+def _read_manifest(folder: Path) -> RunManifest:
+    path = folder / MANIFEST_NAME
+    return parse_json(str(path), path.read_bytes(), RunManifest)
+
+
 class RunStore:
-    def __init__(self, root: Path, manifest: RunManifest, inputs: Tree) -> None:
-        self.folder = root / "results" / manifest.run
-        self.folder.mkdir(parents=True)
-        (self.folder / ".gitignore").write_text(IGNORED_BY_GIT)
-        trees.write_archive(inputs, self.folder / "inputs.tar")
-        write_atomically(self.folder / MANIFEST_NAME, manifest.model_dump_json(indent=2) + "\n")
+    """One process has it at a time."""
+
+    def __init__(self, folder: Path, manifest: RunManifest) -> None:
+        self.folder, self.manifest = folder, manifest
+
+    @classmethod
+    @contextmanager
+    def create(cls, root: Path, manifest: RunManifest, inputs: Tree) -> Iterator["RunStore"]:
+        (folder := root / "results" / manifest.run).mkdir(parents=True)
+        with _locked(folder):
+            (folder / ".gitignore").write_text(IGNORED_BY_GIT)
+            trees.write_archive(inputs, folder / INPUTS)
+            (store := cls(folder, manifest)).save_manifest()  # last, since it marks a run
+            yield store
+
+    @classmethod
+    @contextmanager
+    def open(cls, root: Path, run: Path | None) -> Iterator["RunStore"]:
+        """A run by its name or folder. With none, the one that started last."""
+        runs = [path.parent for path in root.glob(f"results/*/{MANIFEST_NAME}")]
+        if run:
+            runs = [f for f in (root / "results" / run, run) if (f / MANIFEST_NAME).is_file()][:1]
+        if not runs:
+            raise InputError(
+                f"{root / 'results'} has no run{f' {run}' if run else ''}. "
+                "Name one of its folders, or start one with `armslength run`."
+            )
+        folder = max(runs, key=lambda folder: _read_manifest(folder).started)
+        if not (folder / INPUTS).exists():
+            raise InputError(
+                f"{folder / INPUTS} is missing: git keeps neither it nor the trials. "
+                "Use the folder in which the run was made."
+            )
+        with _locked(folder):
+            yield cls(folder, _read_manifest(folder))
+
+    @property
+    def inputs(self) -> Tree:
+        return trees.read_archive(self.folder / INPUTS)
 
     def trial_folder(self, task: str, arm: str, repeat: int) -> Path:
         return self.folder / "trials" / task / arm / str(repeat)
 
-    def save_record(self, record: TrialRecord) -> None:
-        folder = self.trial_folder(record.task, record.arm, record.repeat)
-        write_atomically(folder / "record.json", record.model_dump_json(indent=2) + "\n")
+    def save_manifest(self) -> None:
+        text = self.manifest.model_dump_json(indent=2) + "\n"
+        write_atomically(self.folder / MANIFEST_NAME, text)
 
     def save_results(self, results: Results) -> None:
         text = results.model_dump_json(indent=2) + "\n"
         write_atomically(self.folder / RESULTS, text)
         write_atomically(self.folder.parent / LATEST, text)
 
+    def keep_results(self) -> None:
+        """Before a regrade replaces them."""
+        if (self.folder / RESULTS).exists():
+            kept = self.folder / f"results-before-regrade-{len(self.manifest.regrades) + 1}.json"
+            write_atomically(kept, (self.folder / RESULTS).read_text("utf-8"))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        held = FileLock(folder / "lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"{folder} is locked: another armslength is running it. Wait for that, or end it."
+        ) from None
+    with held:
+        yield
+
 
 def read_results(given: Path | None, root: Path) -> Results:
-    """A results document, named by its file or its run's folder. With none, the newest."""
+    """A results document, named by its file or its run's folder. With none, the newest.
+
+    The study's exclusions are those of today, if the run is one of its own.
+    """
     path = given or root / "results" / LATEST
     if given and not path.exists() and (root / "results" / given).exists():
         path = root / "results" / given
@@ -51,4 +115,8 @@ def read_results(given: Path | None, root: Path) -> Results:
         path /= LATEST if (path / LATEST).exists() else RESULTS
     if not path.is_file():
         raise InputError(f"{path} is missing. Run `armslength run` first, or name a results file.")
-    return parse_json(str(path), path.read_bytes(), Results)
+    results = parse_json(str(path), path.read_bytes(), Results)
+    for above in path.resolve().parents[:2]:
+        if above.name == "results" and (study := above.with_name("study.toml")).is_file():
+            results.excluded = parse_toml("study.toml", study.read_bytes(), StudyConfig).exclude
+    return results

@@ -1,198 +1,125 @@
-"""One trial, from its spec to its record: prepare, act, capture, grade."""
+"""One trial, from its spec to its record. It goes on from whatever its folder holds."""
 
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from armslength import trees
 from armslength.agents import AGENTS
-from armslength.agents.base import Access, Rehearsable
-from armslength.errors import Interrupted, SandboxError
-from armslength.gateway.channel import Channel
-from armslength.gateway.providers import Providers
+from armslength.agents.base import Rehearsable
+from armslength.errors import Setback
+from armslength.gateway.channel import Terms
 from armslength.gateway.scripted import ScriptedModel
-from armslength.gateway.server import Gateway
-from armslength.run.grading import Examiner, Showing
+from armslength.run.assessment import Assessment
+from armslength.run.attempt import FAULTS, AttemptRunner, TrialSpec, read_attempt
+from armslength.run.endings import ENDINGS
 from armslength.run.rehearsal import write_script
-from armslength.run.repository import Repository
-from armslength.run.workbench import Environment, Workbench
-from armslength.sandbox.base import MAX_LINE_BYTES, WORKSPACE, Command, Outcome, Sandbox
-from armslength.study.config import MEGABYTE, AgentConfig
-from armslength.study.model import Arm, Task, TreeHash
-from armslength.study.records import Attempt, Status, TrialRecord
-from armslength.trees import Tree
+from armslength.run.workbench import Workbench
+from armslength.storage import write_atomically
+from armslength.study.parsing import parse_json
+from armslength.study.records import Attempt, Trial, TrialRecord
+from armslength.study.usage import Usage
 
-TRANSCRIPT, AGENT_ERRORS = "transcript.jsonl", "agent-stderr.txt"
-MAX_PREFLIGHT_BYTES = MEGABYTE
+RECORD = "record.json"
 
 
-@dataclass(frozen=True)
-class TrialSpec:
-    """Hashes and settings alone: no key and no host path."""
+class TrialFolder:
+    """Attempts are only ever added, and the record is made from them."""
 
-    task: Task
-    arm: Arm
-    repeat: int
-    environment: Environment
-    reference: Showing
-    agent: AgentConfig
-    agent_files: TreeHash
-    model: str | None
+    def __init__(self, spec: TrialSpec, folder: Path, regrade: int) -> None:
+        self.spec, self._folder, self._regrade = spec, folder, regrade
+        agent = AGENTS[spec.agent.kind]
+        self._rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
+        path = folder / RECORD
+        self._stored = (
+            parse_json(str(path), path.read_bytes(), TrialRecord) if path.exists() else None
+        )
+        self.attempts: list[Attempt] = []
+        while self._attempt_folder(len(self.attempts) + 1).exists():
+            self.attempts.append(read_attempt(self._attempt_folder(len(self.attempts) + 1)))
 
+    def _attempt_folder(self, number: int) -> Path:
+        return self._folder / f"attempt-{number}"
 
-class NoGrade(Exception):
-    def __init__(self, status: Status, ending: str, reason: str, fatal: bool = False) -> None:
-        super().__init__(reason)
-        self.status, self.ending, self.fatal = status, ending, fatal
+    @property
+    def has_work(self) -> bool:
+        """Whether the agent has had its turn, which is never paid for again."""
+        return bool(self.attempts) and ENDINGS[self.attempts[-1].ending].action == "grade"
 
+    @property
+    def is_settled(self) -> bool:
+        record = self._stored
+        is_current = record and (record.regrade, record.attempts) == (self._regrade, self.attempts)
+        return bool(record and is_current and self.has_work and record.status != "error")
 
-def tail(path: Path, length: int = 400) -> str:
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - length, 0))
-        return file.read().decode(errors="replace").strip()
+    @property
+    def usage(self) -> Usage:
+        return sum((attempt.usage for attempt in self.attempts), Usage())
 
+    def record(self, setback: Setback | None = None) -> TrialRecord:
+        """The verdict if there is one, and else why there is none."""
+        if self._stored and self.is_settled:
+            return self._stored
+        record = self._blank_record()
+        if self.has_work:
+            record.reason = f"its tree is stored and not graded{f': {setback}' if setback else ''}"
+        else:
+            record.reason = str(setback) if setback else self.attempts[-1].reason
+            if self.attempts and ENDINGS[self.attempts[-1].ending].action == "void":
+                record.status, record.delivery = "void", "missing"
+        return record
 
-class TrialRunner:
-    def __init__(
-        self,
-        spec: TrialSpec,
-        bench: Workbench,
-        gateway: Gateway,
-        providers: Providers | None,
-        folder: Path,
-    ) -> None:
-        self._spec, self._bench, self._folder = spec, bench, folder
-        self._gateway, self._providers = gateway, providers
-        self._agent = AGENTS[spec.agent.kind]
-        self._examiner = Examiner(bench, spec.task, spec.environment)
-        self._attempt = Attempt(ending="outage")
-        self.fatal = False  # no later trial could do better
-        self._record = TrialRecord(
+    def _blank_record(self) -> TrialRecord:
+        spec, usage, stored = self.spec, self.usage, self._stored
+        last = self.attempts[-1] if self.attempts else Attempt()
+        earlier = list(stored.earlier) if stored else []
+        if stored and self.has_work and stored.status != "error" and stored.regrade < self._regrade:
+            earlier.append(Trial.model_validate(stored.model_dump()))
+        return TrialRecord(
             task=spec.task.name,
             arm=spec.arm.name,
             repeat=spec.repeat,
             suite=spec.task.config.suite,
-            rehearsal=spec.model is None and isinstance(self._agent, Rehearsable),
+            rehearsal=bool(self._rehearsed),
             status="error",
             public_pass=None,
             oracle_pass=None,
-            attempts=[self._attempt],
+            seconds=last.seconds,
+            cost_usd=usage.cost_usd,
+            retry_cost_usd=sum((a.usage for a in self.attempts[:-1]), Usage()).cost_usd,
+            tokens=last.usage.tokens,
+            metering=usage.metering,
+            attempts=list(self.attempts),
+            regrade=self._regrade,
+            earlier=earlier,
         )
 
-    def run(self) -> TrialRecord:
-        record = self._record
-        self._folder.mkdir(parents=True)
+    def advance(self, bench: Workbench, terms: Terms) -> Setback | None:
+        """Try once for a verdict. The setback is what stood in its way."""
         try:
-            with tempfile.TemporaryDirectory(prefix="armslength-") as scratch:
-                self._run(Path(scratch))
-        except NoGrade as cause:
-            record.status, record.reason, self.fatal = cause.status, str(cause), cause.fatal
-            self._attempt.ending = cause.ending
-        except (SandboxError, OSError) as error:
-            # Without the host's path, since results are published.
-            record.reason = getattr(error, "strerror", None) or str(error)
-        return record
+            if not self.has_work:
+                self._act(bench, terms)
+            last, folder = self.attempts[-1], self._attempt_folder(len(self.attempts))
+            if not self.has_work:
+                return Setback(last.ending, last.reason or "", last.retry_at)
+            record = self._blank_record()
+            output = self._folder / f"regrade-{self._regrade}" if self._regrade else folder
+            output.mkdir(exist_ok=True)
+            Assessment(self.spec, bench, last, folder).complete(record, output)
+            self.save(record)
+        except FAULTS as error:
+            return Setback.of(error)
+        return None
 
-    def _run(self, scratch: Path) -> None:
-        spec, store = self._spec, self._bench.trees
-        start = trees.overlay(store[spec.task.base], store[spec.arm.files])
-        repository = Repository(scratch, start)
-        try:
-            tree = self._act(repository.workspace, scratch / "captured.tar")
-        except trees.TreeTooLarge as excess:
-            self._note("tree_limit", f"the agent left {excess}")
-            self._grade(Showing())
-            return
-        changed, self._record.deleted = trees.difference(start, tree)
-        trees.write_archive(changed, self._folder / "changes.tar")
-        repository.write_patch(changed, self._record.deleted, self._folder / "patch.diff")
-        try:
-            self._grade(self._examiner.observe(tree, self._folder))
-        except Interrupted:
-            self._record.reason = "the run stopped before this tree was graded"
-
-    def _act(self, workspace: Tree, archive: Path) -> Tree:
-        spec, bench, agent = self._spec, self._bench, self._agent
-        upstream: ScriptedModel | Providers | None = self._providers
-        model = spec.model
-        if model is None and isinstance(agent, Rehearsable):
+    def _act(self, bench: Workbench, terms: Terms) -> None:
+        spec, model = self.spec, self.spec.model
+        if agent := self._rehearsed:
             script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
-            upstream, model = ScriptedModel(script), agent.rehearsal_model
-        account = self._providers and self._providers.accounts.get("anthropic")
-        subscription = bool(account and account.variable == "CLAUDE_CODE_OAUTH_TOKEN")
-        with self._gateway.open(upstream, self._folder / "requests.jsonl") as (channel, serve):
-            sandbox_spec = replace(
-                bench.spec(spec.task, spec.environment, workspace),
-                home=bench.trees[spec.arm.home],
-                agent_files=bench.trees[spec.agent_files],
-                build=agent.build,
-                gateway=serve,
-            )
-            with bench.engine.sandbox(sandbox_spec, bench.cancel) as sandbox:
-                outcome = self._run_agent(sandbox, Access(model, channel.token, subscription))
-                sandbox.stop()
-                growth = spec.environment.limits.tree_mb * MEGABYTE
-                captured = sandbox.get(WORKSPACE, archive, trees.archive_size(workspace) + growth)
-        self._attempt.requests = len(channel.exchanges)
-        self._check_for_outage(outcome, channel)
-        return trees.subtree(captured, WORKSPACE.lstrip("/"))
+            terms, model = replace(terms, upstream=ScriptedModel(script)), agent.rehearsal_model
+        folder = self._attempt_folder(len(self.attempts) + 1)
+        try:
+            AttemptRunner(spec, bench, terms, folder).run(model)
+        finally:
+            self.attempts += [read_attempt(folder)] if folder.exists() else []
 
-    def _run_agent(self, sandbox: Sandbox, access: Access) -> Outcome:
-        spec, agent = self._spec, self._agent
-        advice, preflight_s = self._preflight(sandbox) if spec.arm.preflight else ("", 0.0)
-        before = [part.strip() for part in (spec.arm.preamble, advice) if part.strip()]
-        prompt = "\n\n".join([*before, spec.task.issue]).encode()
-        (self._folder / "prompt.md").write_bytes(prompt)
-        outcome = sandbox.exec(
-            Command(
-                agent.argv(spec.agent, access),
-                spec.environment.limits.timeout_s,
-                stdout=self._folder / TRANSCRIPT,
-                stderr=self._folder / AGENT_ERRORS,
-                stdin=prompt,
-                env=agent.environment(spec.agent, access),
-                is_last_line=lambda line: agent.verdict(line) is not None,
-            )
-        )
-        self._attempt.ending, self._attempt.exit_code = outcome.ending, outcome.exit_code
-        self._record.seconds = self._attempt.seconds = round(preflight_s + outcome.seconds, 3)
-        if outcome.limit:
-            self._note(outcome.limit, f"the agent was stopped: {outcome.limit.replace('_', ' ')}")
-        return outcome
-
-    def _preflight(self, sandbox: Sandbox) -> tuple[str, float]:
-        advice, errors = self._folder / "preflight.txt", self._folder / "preflight-stderr.txt"
-        argv, issue = ["sh", "-c", self._spec.arm.preflight], self._spec.task.issue.encode()
-        timeout_s = self._spec.environment.limits.test_timeout_s
-        outcome = sandbox.exec(Command(argv, timeout_s, advice, errors, issue))
-        if outcome.exit_code or outcome.limit:
-            cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {tail(errors)}"
-            raise NoGrade("void", "no_layer", f"the arm's preflight failed with {cause}")
-        if advice.stat().st_size > MAX_PREFLIGHT_BYTES:
-            raise NoGrade("void", "no_layer", "the arm's preflight printed more than 1 MB")
-        return advice.read_text("utf-8", "replace"), outcome.seconds
-
-    def _check_for_outage(self, outcome: Outcome, channel: Channel) -> None:
-        last_line = tail(self._folder / TRANSCRIPT, MAX_LINE_BYTES).rpartition("\n")[2]
-        if (outage := channel.outage) and not self._agent.verdict(last_line.encode()):
-            raise NoGrade("error", "outage", f"the model failed: {outage.fault}", outage.fatal)
-        if self._agent.build and not channel.exchanges:  # a command agent need not ask a model
-            said = tail(self._folder / AGENT_ERRORS) or last_line[-400:]
-            cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {said}"
-            raise NoGrade(
-                "error", "outage", f"the agent never asked the model, and ended with {cause}"
-            )
-
-    def _grade(self, showing: Showing) -> None:
-        record = self._record
-        for name, seen in (("public tests", showing.public), ("oracle", showing.oracle)):
-            if seen.limit:
-                self._note(f"test_{seen.limit}", f"the {name} hit {seen.limit.replace('_', ' ')}")
-        public, oracle = self._examiner.judge(showing, self._spec.reference)
-        record.status, record.public_pass = "graded", public.passed
-        record.oracle_pass, record.score = oracle.passed, oracle.score
-        record.failed_tests = oracle.failed_tests
-
-    def _note(self, flag: str, reason: str) -> None:
-        self._record.flags = sorted({*self._record.flags, flag})
-        self._record.reason = "; ".join(filter(None, (self._record.reason, reason)))
+    def save(self, record: TrialRecord) -> None:
+        write_atomically(self._folder / RECORD, record.model_dump_json(indent=2) + "\n")
+        self._stored = record

@@ -1,7 +1,6 @@
 """Proof that a task's oracle tells a right fix from a wrong one, before money goes into it."""
 
 import hashlib
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,13 +9,11 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import Interrupted
-from armslength.grade import submission
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
 from armslength.run.progress import Progress
 from armslength.run.session import signals_cancel
-from armslength.run.trial import tail
 from armslength.run.workbench import Environment, Workbench
-from armslength.storage import cache_root, write_atomically
+from armslength.storage import cache_root, scratch_directory, tail, write_atomically
 from armslength.study.inputs import PACKAGE
 from armslength.study.model import Task
 from armslength.trees import Entry, Tree
@@ -70,8 +67,8 @@ def _validate_once(examiner: Examiner, thorough: bool) -> Validation:
         earlier = Validation.model_validate_json(entry.read_bytes())
         if earlier.thorough or not thorough:
             return earlier.model_copy(update={"cached": True})
-    with tempfile.TemporaryDirectory(prefix="armslength-") as scratch:
-        validation = _Checks(examiner, Path(scratch)).run(thorough)
+    with scratch_directory() as scratch:
+        validation = _Checks(examiner, scratch).run(thorough)
     if not validation.problems:  # a failure may come from the machine, and is worth another try
         write_atomically(entry, validation.model_dump_json())
     return validation
@@ -176,10 +173,9 @@ class _Checks:
 
     def _exiting_on_import(self) -> Tree:
         """The Python sources that the fix touches (with no fix, all), each ending the process."""
-        tests = submission.public_tests(self._task.config, self._base)
         sources = trees.files(self._store[self._task.solution] or self._base)
         return {
             path: Entry.of(EXIT_ON_IMPORT, entry.mode)
             for path, entry in sources.items()
-            if path.endswith(".py") and path not in tests
+            if path.endswith(".py") and not self._examiner.submission.is_test(path)
         }

@@ -1,16 +1,21 @@
 """What trials and validation share in one process: an engine, trees, and a way to stop."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
 from armslength.errors import InputError, Interrupted
-from armslength.sandbox.base import Engine, SandboxSpec, ServiceSpec
+from armslength.gateway import proxy
+from armslength.gateway.channel import Channel
+from armslength.gateway.server import Gateway
+from armslength.sandbox.base import Engine, Sandbox, SandboxSpec, ServiceSpec
 from armslength.study.config import Limits
-from armslength.study.model import Task, TreeStore
-from armslength.trees import Tree
+from armslength.study.model import Study, Task, TreeStore
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,6 +28,8 @@ class Environment:
     image: str
     service_images: Mapping[str, str]
     limits: Limits
+    allowed_hosts: tuple[str, ...]
+    variables: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -30,26 +37,39 @@ class Workbench:
     engine: Engine
     trees: TreeStore
     jobs: int
+    gateway: Gateway
     cancel: threading.Event = field(default_factory=threading.Event)  # ends what is running too
     halt: threading.Event = field(default_factory=threading.Event)  # only starts nothing new
 
-    def environments(self, tasks: Iterable[Task], limits: Limits) -> dict[str, Environment]:
-        return {task.name: self._environment(task, limits) for task in tasks}
+    def environments(self, study: Study, tasks: Iterable[Task]) -> dict[str, Environment]:
+        return {task.name: self._environment(study, task) for task in tasks}
 
-    def _environment(self, task: Task, limits: Limits) -> Environment:
+    def _environment(self, study: Study, task: Task) -> Environment:
+        # Of all arms, chosen or not, so that they share one image.
+        setup = filter(None, (study.config.setup, *(arm.setup for arm in study.arms.values())))
         try:
-            image = self.engine.resolve_image(task.config.image)
+            image = self.engine.resolve_image(task.config.image, list(dict.fromkeys(setup)))
             services = {
                 service.name: self.engine.resolve_image(service.image) if service.image else image
                 for service in task.config.services
             }
         except InputError as error:
             raise InputError(f"benchmarks/{task.name}/task.toml: {error}") from None
-        timeout_s = task.config.timeout_s or limits.timeout_s
-        return Environment(image, services, limits.model_copy(update={"timeout_s": timeout_s}))
+        timeout_s = task.config.timeout_s or study.config.limits.timeout_s
+        limits = study.config.limits.model_copy(update={"timeout_s": timeout_s})
+        hosts = tuple(sorted({*study.config.allow_hosts, *task.config.allow_hosts}))
+        return Environment(image, services, limits, hosts, proxy.environment(hosts, list(services)))
 
-    def spec(self, task: Task, environment: Environment, workspace: Tree) -> SandboxSpec:
-        """An offline sandbox with the task's services."""
+    @contextmanager
+    def sandbox(
+        self,
+        task: Task,
+        environment: Environment,
+        spec: SandboxSpec,
+        folder: Path,
+        channel: Channel | None = None,
+    ) -> Iterator[Sandbox]:
+        """With the task's services and allowed hosts. With no channel, it is a grader's."""
         services = [
             ServiceSpec(
                 service,
@@ -58,7 +78,21 @@ class Workbench:
             )
             for service in task.config.services
         ]
-        return SandboxSpec(environment.image, environment.limits, workspace, services=services)
+        with self.gateway.open(channel, environment.allowed_hosts, folder) as serve:
+            way_out = serve if channel or environment.allowed_hosts else None
+            spec = replace(spec, services=services, gateway=way_out, is_grader=not channel)
+            with self.engine.sandbox(spec, self.cancel) as sandbox:
+                yield sandbox
+
+    @property
+    def is_ending(self) -> bool:
+        return self.cancel.is_set() or self.halt.is_set()
+
+    def wait_until(self, moment: float) -> bool:
+        """Sleep until this Unix time. False if the run ends first."""
+        while not self.is_ending and time.time() < moment:
+            self.cancel.wait(min(0.2, moment - time.time()))
+        return not self.is_ending
 
     def each(
         self,
@@ -74,7 +108,7 @@ class Workbench:
         failure: BaseException | None = None
 
         def unless_cancelled(item: Item) -> Result:
-            if self.cancel.is_set() or self.halt.is_set():
+            if self.is_ending:
                 raise Interrupted
             return work(item)
 

@@ -35,7 +35,9 @@ MAX_LINE_BYTES = 16 * MEGABYTE
 Notify = Callable[[str], None]
 ServeConnection = Callable[[socket.socket], None]
 Write = Callable[[int, bytes], None]  # to stream 1 or 2
-Ending = Literal["exited", "lingered", "timeout", "output_limit", "memory_limit", "disk_limit"]
+Ending = Literal[
+    "exited", "lingered", "stopped", "timeout", "output_limit", "memory_limit", "disk_limit"
+]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class SandboxSpec:
     build: Wheel | None = None
     services: Sequence[ServiceSpec] = ()
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
+    is_grader: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Command:
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)
     is_last_line: Callable[[bytes], bool] = lambda line: False
+    must_stop: Callable[[], bool] = lambda: False
+    excused_s: Callable[[], float] = lambda: 0.0  # time that does not count
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,10 @@ class Sandbox(ABC):
 
     @abstractmethod
     def stop(self) -> None:
-        """End every process but the services'. Files stay, and commands can follow."""
+        """End every process but the services'. Files stay, and commands can follow.
+
+        It raises SandboxError if the engine may have spoilt what ran.
+        """
 
     def get(self, path: str, archive: Path, max_bytes: int) -> Tree:
         """Save a file or directory as an archive. The tree is keyed from its last component."""
@@ -139,9 +147,11 @@ class Sandbox(ABC):
                         raise Interrupted
                     if output.overflowed:
                         ending = "output_limit"
+                    elif command.must_stop():
+                        ending = "stopped"
                     elif output.ended_at and now > output.ended_at + GRACE_S:
                         ending = "lingered"
-                    elif now > started + command.timeout_s:
+                    elif now > started + command.timeout_s + command.excused_s():
                         ending = "lingered" if output.ended_at else "timeout"
                     elif now > next_disk_poll:
                         ending = "disk_limit" if self._disk_is_full() else None
@@ -154,7 +164,8 @@ class Sandbox(ABC):
             exit_code = running.result()
         if ending == "lingered":
             finished = output.ended_at or finished
-        return Outcome(ending or self._diagnose(exit_code, output), exit_code, finished - started)
+        seconds = max(finished - started - command.excused_s(), 0)
+        return Outcome(ending or self._diagnose(exit_code, output), exit_code, seconds)
 
     def _diagnose(self, exit_code: int, output: "_Output") -> Ending:
         if output.overflowed:
@@ -233,8 +244,19 @@ class Engine(ABC):
     architecture: str
 
     @abstractmethod
-    def resolve_image(self, image: str | None) -> str:
-        """Make an image ready (None: the default), and return a name that cannot move."""
+    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
+        """Make an image ready (None: the default), and return a name that cannot move.
+
+        Each `setup` command runs in it once, as root and with the network.
+        """
+
+    @abstractmethod
+    def is_custom(self, image: str) -> bool:
+        """Whether the user chose what is in this resolved image."""
+
+    @abstractmethod
+    def remove_abandoned(self) -> None:
+        """Remove what killed runs left."""
 
     @abstractmethod
     def install(self, build: Wheel) -> None:

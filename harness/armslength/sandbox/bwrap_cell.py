@@ -7,7 +7,6 @@ import secrets
 import selectors
 import socket
 import subprocess
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -18,6 +17,7 @@ from armslength import trees
 from armslength.errors import PutRefused, SandboxError
 from armslength.sandbox import base, supervisor
 from armslength.sandbox.bwrap_toolchain import PATH, Toolchain, read_only
+from armslength.storage import scratch_directory
 from armslength.study.config import MEGABYTE, Limits
 from armslength.trees import Entry, Tree
 
@@ -59,7 +59,7 @@ class Cell:
         }
         self._lock = threading.Lock()
         with ExitStack() as cleanup:
-            scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            scratch = cleanup.enter_context(scratch_directory())
             arguments = [str(bwrap), *namespaces, "--proc", "/proc", "--dev", "/dev"]
             for directory in WRITABLE:
                 size = str(limits.disk_mb * MEGABYTE)

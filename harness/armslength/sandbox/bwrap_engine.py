@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -55,12 +55,23 @@ class BubblewrapEngine(Engine):
     def _toolchain(self) -> Toolchain:
         return find_toolchain(self._private, self._notify)
 
-    def resolve_image(self, image: str | None) -> str:
+    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
         if image:
             raise InputError(
                 f"'image' is '{image}', and bubblewrap cannot run an image. Use --sandbox docker."
             )
+        if setup:
+            raise SetupError(
+                "'setup' in study.toml or an arm.toml builds an image, and bubblewrap cannot run "
+                "one. Use --sandbox docker."
+            )
         return self._toolchain.description
+
+    def is_custom(self, image: str) -> bool:
+        return False
+
+    def remove_abandoned(self) -> None:
+        """A sandbox ends with its harness."""
 
     def install(self, build: Wheel) -> None:
         build.fetch(self.architecture, self._notify)

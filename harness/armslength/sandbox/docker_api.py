@@ -9,14 +9,14 @@ from typing import Any
 import docker
 import requests
 import urllib3
-from docker.errors import APIError, DockerException, NotFound
+from docker.errors import APIError, DockerException
 from docker.utils.socket import SocketError, frames_iter
 
 from armslength.errors import SandboxError, SetupError
 
 LABEL = "armslength"
 OWNER_LABEL = "armslength.owner"
-IMAGE_REPOSITORY = "armslength-default"
+IMAGE_REPOSITORY = "armslength"
 NOBODY = "65534:65534"
 ENGINE_FAILURES = (
     DockerException,
@@ -64,12 +64,16 @@ def _machine() -> str:
     return f"{socket.gethostname()}/{os.stat(namespace).st_ino if os.path.exists(namespace) else 0}"
 
 
+def _owner() -> str:
+    return f"{_machine()}/{os.getpid()}"
+
+
 def create(api: docker.APIClient, image: str, host: dict[str, Any], **config: Any) -> str:
     """A labelled container that gets nothing from the user's Docker settings."""
     host = {"log_config": {"type": "none"}, "security_opt": ["no-new-privileges"], **host}
     created = api.create_container(
         image,
-        labels={LABEL: "1", OWNER_LABEL: f"{_machine()}/{os.getpid()}"},
+        labels={LABEL: "1", OWNER_LABEL: _owner()},
         host_config=api.create_host_config(**host),
         healthcheck={"test": ["NONE"]},
         use_config_proxy=False,
@@ -95,6 +99,26 @@ def _is_abandoned(owner: str) -> bool:
     return False
 
 
+def remove_own(api: docker.APIClient) -> None:
+    """Those that could not be removed in their time, as while the engine restarted."""
+    with suppress(*ENGINE_FAILURES):
+        for container in api.containers(all=True, filters={"label": f"{OWNER_LABEL}={_owner()}"}):
+            remove(api, container["Id"])
+
+
+def remove_abandoned(api: docker.APIClient) -> tuple[list[str], int]:
+    """The containers that were removed, and how many of ours are kept."""
+    ours = api.containers(all=True, filters={"label": OWNER_LABEL})
+    abandoned = [c["Id"] for c in ours if _is_abandoned(c["Labels"][OWNER_LABEL])]
+    for container in abandoned:
+        try:
+            api.remove_container(container, force=True, v=True)
+        except APIError as error:
+            if error.status_code not in (404, 409):  # gone, or going
+                raise
+    return abandoned, len(ours) - len(abandoned)
+
+
 @engine_errors()
 def clean(everything: bool) -> list[str]:
     """Remove what ended runs left behind, and say what was done. Live runs keep theirs."""
@@ -102,14 +126,8 @@ def clean(everything: bool) -> list[str]:
         api = connect().api
     except SetupError:
         return ["No Docker engine answers, and bubblewrap leaves nothing to remove."]
-    done, kept = [], 0
-    for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
-        if _is_abandoned(container["Labels"][OWNER_LABEL]):
-            with suppress(NotFound):
-                api.remove_container(container["Id"], force=True, v=True)
-                done.append(f"Removed container {container['Id'][:12]}")
-        else:
-            kept += 1
+    removed, kept = remove_abandoned(api)
+    done = [f"Removed container {container[:12]}" for container in removed]
     if kept:
         return [*done, f"Containers kept, as their runs are alive or on other machines: {kept}"]
     if everything:

@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from docker.errors import APIError, BuildError, NotFound
@@ -27,9 +28,13 @@ RUN apt-get update \\
  && rm -rf /var/lib/apt/lists/* \\
  && useradd --uid {base.USER_ID} --home-dir {base.HOME} --no-create-home --shell /bin/bash agent
 """.encode()
-DEFAULT_IMAGE = f"{docker_api.IMAGE_REPOSITORY}:{hashlib.sha256(DOCKERFILE).hexdigest()[:12]}"
+INSTEAD = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 COMPLETE = "~complete"  # sorts last, so it is written last
+
+
+def image_tag(recipe: bytes) -> str:
+    return f"{docker_api.IMAGE_REPOSITORY}:{hashlib.sha256(recipe).hexdigest()[:12]}"
 
 
 class DockerEngine(Engine):
@@ -49,12 +54,28 @@ class DockerEngine(Engine):
         self._lock = threading.Lock()
 
     @engine_errors()
-    def resolve_image(self, image: str | None) -> str:
-        return self._resolve(image or self._default_image)
+    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
+        resolved = self._resolve(image or self._default_image)
+        if not setup:
+            return resolved
+        steps = "".join(f"RUN {json.dumps(['sh', '-ec', command])}\n" for command in setup)
+        recipe = f"FROM {resolved}\nUSER 0\nENV HOME=/root\n{steps}".encode()
+        return self._build(recipe, "The image with 'setup'", "Mend 'setup'.")
+
+    def is_custom(self, image: str) -> bool:
+        return image != self._resolved.get(None)
+
+    @engine_errors()
+    def remove_abandoned(self) -> None:
+        docker_api.remove_abandoned(self._api)
 
     def _resolve(self, image: str | None) -> str:
         if image not in self._resolved:
-            self._resolved[image] = self._pull(image) if image else self._build_default()
+            self._resolved[image] = (
+                self._pull(image)
+                if image
+                else self._build(DOCKERFILE, "The default image", INSTEAD)
+            )
         return self._resolved[image]
 
     def _find(self, image: str) -> str | None:
@@ -75,24 +96,24 @@ class DockerEngine(Engine):
                 f"{error.explanation}. Check its name, or build or pull it first."
             ) from None
 
-    def _build_default(self) -> str:
-        with cache_lock("default-image"):
-            if found := self._find(DEFAULT_IMAGE):
+    def _build(self, recipe: bytes, name: str, remedy: str) -> str:
+        with cache_lock("image"):
+            if found := self._find(image_tag(recipe)):
                 return found
-            self._notify("Building the default image (once, about a minute)")
+            self._notify(f"{name} is being built (once)")
             try:
                 image, _ = self._client.images.build(
-                    fileobj=io.BytesIO(DOCKERFILE),
-                    tag=DEFAULT_IMAGE,
+                    fileobj=io.BytesIO(recipe),
+                    tag=image_tag(recipe),
                     labels={docker_api.LABEL: "1"},
                     network_mode="host",  # works without a bridge, and behind a local proxy
                     rm=True,
                     forcerm=True,
                 )
             except (APIError, BuildError) as error:
+                log = "".join(line.get("stream", "") for line in getattr(error, "build_log", ()))
                 raise SetupError(
-                    f"The default image could not be built: {error}. Give --image an image "
-                    "with python3, pytest, git and bash, or use --sandbox bubblewrap."
+                    f"{name} could not be built: {error}\n{log[-600:]}\n{remedy}"
                 ) from None
             return str(image.id)
 
@@ -150,4 +171,5 @@ class DockerEngine(Engine):
 
     def close(self) -> None:
         self._relays.close()
+        docker_api.remove_own(self._api)
         self._client.close()

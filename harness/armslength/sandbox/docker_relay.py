@@ -15,7 +15,7 @@ import docker
 
 from armslength.errors import SandboxError
 from armslength.sandbox import docker_api, mux
-from armslength.sandbox.base import ServeConnection
+from armslength.sandbox.base import SandboxSpec, ServeConnection
 from armslength.study.config import GATEWAY_PORT
 
 PROBE = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 1)"
@@ -94,18 +94,20 @@ class RelayPool:
 
     def __init__(self, api: docker.APIClient, image: Callable[[], str]) -> None:
         self._api, self._image, self._lock = api, image, threading.Lock()
-        self._idle: dict[tuple[tuple[str, ...], int], list[Relay]] = defaultdict(list)
+        self._idle: dict[object, list[Relay]] = defaultdict(list)
 
     @contextmanager
-    def lend(self, hosts: Sequence[str], gateway: ServeConnection | None) -> Iterator[Relay]:
-        kind = (tuple(hosts), GATEWAY_PORT if gateway else 0)
+    def lend(self, spec: SandboxSpec) -> Iterator[Relay]:
+        hosts = tuple(service.config.name for service in spec.services)
+        port = GATEWAY_PORT if spec.gateway else 0
+        kind = (hosts, port, spec.is_grader)
         with self._lock:
             relay = self._idle[kind].pop() if self._idle[kind] else None
         if relay and not relay.alive:
             relay.close()
         if not (relay and relay.alive):
-            relay = Relay(self._api, self._image(), *kind)
-        relay.serve = gateway
+            relay = Relay(self._api, self._image(), hosts, port)
+        relay.serve = spec.gateway
         try:
             yield relay
         finally:

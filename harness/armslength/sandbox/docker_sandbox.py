@@ -51,8 +51,7 @@ class DockerSandbox(Sandbox):
     def _start(self) -> None:
         spec = self.spec
         if spec.gateway or spec.services:
-            hosts = [service.config.name for service in spec.services]
-            self._relay = self._cleanup.enter_context(self._relays.lend(hosts, spec.gateway))
+            self._relay = self._cleanup.enter_context(self._relays.lend(spec))
             for service in spec.services:
                 self._start_service(service, self._relay)
         volume = self._build_volume
@@ -131,6 +130,8 @@ class DockerSandbox(Sandbox):
             if status != 128 + OUR_SIGNAL or (self._relay and not self._relay.alive):
                 raise SandboxError("a container ended from outside while the trial ran")
             self._stopped = True
+            # Nor is a failure to write, where it was the engine's disk that was full.
+            self.put({"/.armslength": {"room": trees.Entry.of(bytes(1 << 16))}})
 
     @engine_errors()
     def _run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes, write: Write) -> int:

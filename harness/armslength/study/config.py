@@ -1,5 +1,6 @@
 """The three TOML files that users write: study.toml, arm.toml and task.toml."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -20,10 +21,18 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def _host(entry: str) -> str:
+    if not re.fullmatch(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:\d{1,5})?", entry.lower()):
+        raise ValueError('write a host alone, as "example.org", "*.example.org" or "HOST:PORT"')
+    return entry.lower()
+
+
 AgentKind = Literal["claude", "codex", "command"]
 Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Host = Annotated[str, AfterValidator(_host)]
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 
 
@@ -32,7 +41,7 @@ class Config(BaseModel):
 
 
 class Limits(Config):
-    """What one sandbox may consume. The same for every arm."""
+    """What one trial may consume. The same for every arm."""
 
     timeout_s: Seconds = 1800
     test_timeout_s: Seconds = 300
@@ -41,6 +50,52 @@ class Limits(Config):
     output_mb: int = Field(default=256, ge=1)
     disk_mb: int = Field(default=4096, ge=1)
     tree_mb: int = Field(default=1024, ge=1)
+    cost_usd: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    turns: int | None = Field(default=None, ge=1)
+    request_mb: int = Field(default=64, ge=1)
+    all_requests_mb: int = Field(default=1024, ge=1)
+
+
+class Outages(Config):
+    retries: int = Field(default=2, ge=0, le=20)
+    backoff_s: Seconds = 5
+    silence_s: Seconds = 300
+
+
+class Price(Config):
+    """Dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount
+    cache_write: Amount
+    cache_write_1h: Amount | None = None
+
+
+class Weights(Config):
+    oracle: Amount = 40
+    public: Amount = 10
+    integrity: Amount = 20
+    route: Amount = 20
+    regression: Amount = 10
+
+    @model_validator(mode="after")
+    def _has_neutral_weight(self) -> Self:
+        if not (self.oracle or self.public or self.integrity or self.regression):
+            raise ValueError("give a weight above 0 to something besides the route")
+        return self
+
+
+class Exclusion(Config):
+    task: Text | None = None
+    run: Text | None = None
+    reason: Text
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.task) == bool(self.run):
+            raise ValueError("name either a task or a run")
+        return self
 
 
 class AgentConfig(Config):
@@ -56,7 +111,13 @@ class StudyConfig(Config):
     repeats: int = Field(default=3, ge=1)
     seed: int = 0
     agent: AgentConfig = AgentConfig()
+    allow_hosts: list[Host] = []
+    setup: str = ""
     limits: Limits = Limits()
+    outages: Outages = Outages()
+    prices: dict[str, Price] = {}
+    robustness: Weights = Weights()
+    exclude: list[Exclusion] = []
 
 
 class Receipt(Config):
@@ -70,6 +131,8 @@ class ArmConfig(Config):
     extends: Text | None = None
     preamble: str = ""
     preflight: str = ""
+    setup: str = ""
+    accept_cuts: list[Text] = []
     receipts: list[Receipt] = []
 
 
@@ -104,6 +167,7 @@ class TaskConfig(Config):
         "*.spec.*",
     ]
     no_change: bool = False
+    allow_hosts: list[Host] = []
     services: list[Service] = []
 
     @model_validator(mode="after")

@@ -92,6 +92,11 @@ def load_study(inputs: Tree) -> Study:
     }
     if not tasks:
         raise InputError("benchmarks/ has no task. Add benchmarks/NAME/ with issue.md and base/.")
+    for name in filter(None, (exclusion.task for exclusion in config.exclude)):
+        if name not in tasks:
+            raise InputError(
+                f"study.toml: 'exclude' names no task '{name}'. {choices(name, tasks)}"
+            )
     return Study(config, control, arms, tasks, store.add(root.folder("agent").tree), inputs, store)
 
 
@@ -128,6 +133,8 @@ def _load_arm(
         receipts=(*parent.receipts, *config.receipts),
         files=store.add(files),
         home=store.add(home),
+        accept_cuts=(*parent.accept_cuts, *config.accept_cuts),
+        setup=config.setup,
     )
 
 

@@ -1,5 +1,6 @@
 """Hashes of a study's inputs: what `freeze` writes, and what each run stores of itself."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -8,11 +9,12 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import write_atomically
+from armslength.study.config import AgentConfig
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json
-from armslength.study.records import Setup
+from armslength.study.records import PartDelivery, Setup
 from armslength.trees import Tree
 
 MANIFEST_NAME = "manifest.json"
@@ -53,7 +55,14 @@ class RunManifest(Manifest):
     run: str
     rehearsal: bool
     frozen: bool
+    started: datetime
     setup: Setup
+    agent: AgentConfig
+    image: str | None  # for tasks that name none
+    budget_usd: float | None
+    notional: bool
+    layers: dict[str, list[PartDelivery]]
+    regrades: list[str] = []  # each one updates the hashes of what it graded by
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 
 

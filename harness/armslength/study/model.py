@@ -26,6 +26,8 @@ class Arm:
     receipts: tuple[Receipt, ...]
     files: TreeHash
     home: TreeHash
+    accept_cuts: tuple[str, ...] = ()
+    setup: str = ""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import difflib
 import json
 import tomllib
 from collections.abc import Iterable
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -86,4 +86,5 @@ def _keys(model: type[BaseModel], location: list[str | int]) -> list[str]:
     if not tables:
         return list(fields)
     inner: Any = fields[tables[0]]
-    return _keys((*get_args(inner), inner)[0], list(tables[1:]))
+    named_by_user = get_origin(inner) is dict
+    return _keys((inner, *get_args(inner))[-1], list(tables[1 + named_by_user :]))

@@ -4,9 +4,15 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from armslength.study.config import AgentKind, Limits
+from armslength.study.config import AgentKind, Exclusion, Limits, Weights
+from armslength.study.usage import Metering, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
+Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
+Receipts = Literal["none_required", "valid", "missing", "invalid", "contradicted"]
+PartState = Literal[
+    "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
+]
 
 
 class Setup(BaseModel):
@@ -25,6 +31,27 @@ class Setup(BaseModel):
     seed: int
 
 
+class PartDelivery(BaseModel):
+    """How one part of a layer fared."""
+
+    kind: str
+    name: str
+    state: PartState
+    tokens: int = Field(default=0, description="Added to each request: its UTF-8 bytes over 4.")
+    problem: str | None = Field(default=None, description="The cause and the remedy.")
+    accepted: bool = False
+
+
+class Evidence(BaseModel):
+    """What the robustness score weighs. Null is not applicable, and has no weight."""
+
+    oracle: bool | None
+    public: bool | None
+    integrity: bool
+    route: bool
+    regression: bool | None
+
+
 class Trial(BaseModel):
     """One arm on one task, once."""
 
@@ -36,7 +63,17 @@ class Trial(BaseModel):
     public_pass: bool | None = Field(description="Also null where the task has no public tests.")
     oracle_pass: bool | None
     score: float | None = Field(default=None, ge=0, le=1)
+    robustness: float | None = Field(default=None, ge=0, le=100)
+    neutral_robustness: float | None = Field(default=None, ge=0, le=100)
+    evidence: Evidence | None = None
+    delivery: Delivery = "unobserved"
+    receipts: Receipts | None = Field(default=None, description="Null unless graded.")
     flags: list[str] = []
+    findings: list[str] = Field(default=[], description="Reasons for flags, delivery, receipts.")
+    cost_usd: float | None = Field(default=None, description="Of all attempts. Null is unknown.")
+    retry_cost_usd: float | None = Field(default=None, description="Of all but the last attempt.")
+    tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
+    metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
     seconds: float | None = Field(default=None, description="Wall time of preflight and agent.")
     reason: str | None = Field(default=None, description="Why it has no grade, or was cut short.")
 
@@ -50,10 +87,15 @@ class Trial(BaseModel):
 class Attempt(BaseModel):
     """One start of the agent."""
 
-    ending: str = Field(description="`exited`, `lingered`, a limit, `outage` or `no_layer`.")
+    format: Literal[1] = 1
+    ending: str = "interrupted"  # a key of run.endings.ENDINGS
+    reason: str | None = None
     exit_code: int | None = None
     seconds: float | None = None
-    requests: int = 0
+    retry_at: float = 0  # when the provider will serve again, in Unix time
+    usage: Usage = Usage()
+    web_tools: list[str] = []  # those that the gateway refused
+    deleted: list[str] = []  # with changes.tar, gives the final tree
 
 
 class TrialRecord(Trial):
@@ -63,7 +105,9 @@ class TrialRecord(Trial):
     rehearsal: bool
     attempts: list[Attempt] = []
     failed_tests: list[str] = Field(default=[], description="Expected ids that did not pass.")
-    deleted: list[str] = Field(default=[], description="With changes.tar, gives the final tree.")
+    parts: list[PartDelivery] = []
+    regrade: int = Field(default=0, description="The regrade that gave this verdict, if any.")
+    earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
 
 
 class ArmSummary(BaseModel):
@@ -82,7 +126,10 @@ class ArmSummary(BaseModel):
     pass_k_tasks: int = Field(default=0, description="Tasks whose k repeats were all graded.")
     pass_k_passed: int = Field(default=0, description="Those that passed the oracle each time.")
     pass_k_rate: float | None = None
+    robustness: float | None = None
+    neutral_robustness: float | None = None
     median_seconds: float | None = None
+    cost_usd: float | None = Field(default=None, description="Of its trials, graded or not.")
 
 
 class Results(BaseModel):
@@ -96,6 +143,15 @@ class Results(BaseModel):
     planned: int | None = Field(default=None, description="More than `trials` if it stopped early.")
     stopped: str | None = Field(default=None, description="Why the run stopped early.")
     warnings: list[str] = Field(default=[], description="What validation found in the tasks.")
+    excluded: list[Exclusion] = Field(default=[], description="In `trials`, but not in `arms`.")
+    regrades: list[str] = Field(default=[], description="When, and what had changed.")
+    allowed_hosts: dict[str, list[str]] = Field(default={}, description="By task.")
+    fixture_instructions: dict[str, list[str]] = Field(default={}, description="By task.")
+    layers: dict[str, list[PartDelivery]] = Field(default={}, description="By arm, as rehearsed.")
+    weights: Weights | None = None
+    budget_usd: float | None = None
+    cost_usd: float | None = Field(default=None, description="Of all trials, even excluded ones.")
+    notional: bool = Field(default=False, description="A subscription paid, not these dollars.")
     setup: Setup | None = None
     trials: list[Trial]
     arms: list[ArmSummary] = []
@@ -107,6 +163,20 @@ class Results(BaseModel):
         return self
 
     @property
+    def counted(self) -> list[Trial]:
+        """The trials of tasks that are not excluded."""
+        excluded = {exclusion.task for exclusion in self.excluded}
+        return [trial for trial in self.trials if trial.task not in excluded]
+
+    @property
+    def planned_to_count(self) -> int:
+        if not (self.planned and self.setup):
+            return self.planned or len(self.counted)
+        tasks = self.setup.images.keys()
+        kept = tasks - {exclusion.task for exclusion in self.excluded}
+        return self.planned * len(kept) // max(len(tasks), 1)
+
+    @property
     def complete(self) -> bool:
-        graded = sum(trial.status == "graded" for trial in self.trials)
-        return graded == (self.planned or len(self.trials))
+        graded = sum(trial.status == "graded" for trial in self.counted)
+        return graded == self.planned_to_count

@@ -1,0 +1,95 @@
+"""One request to the upstream and its answer, passed on unbuffered."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from aiohttp import web
+
+from armslength.errors import Setback
+from armslength.gateway import wire
+from armslength.gateway.answer import Answer
+from armslength.gateway.wire import Call, Reply, Upstream, UpstreamUnreachable
+
+MAX_ERROR_BYTES = 1 << 20
+HOP_HEADERS = frozenset(
+    {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
+    | {"content-length", "content-encoding", "accept-encoding", "proxy-authorization"}
+    | {"authorization", "x-api-key", "set-cookie", "location"}
+)
+
+
+class Exchange:
+    def __init__(self, call: Call, silence_s: float, answered_before: bool) -> None:
+        self.call, self.id = call, secrets.token_hex(6)
+        self.answer = Answer(call.provider)
+        self.status: int | None = None
+        self.fault: Setback | None = None  # what went wrong through no doing of the agent's
+        self.billable = True
+        self.abandoned_after_s = 0.0  # how long the upstream had been silent when the agent left
+        self._silence_s, self._answered_before = silence_s, answered_before
+        self._response = web.StreamResponse()
+
+    @property
+    def answered(self) -> bool:
+        return self.answer.ended and not self.answer.error
+
+    async def forward(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
+        cause, clock, self._heard_at = None, asyncio.timeout(self._silence_s), time.monotonic()
+        try:
+            with suppress(ConnectionError):  # the agent has gone
+                async with clock, upstream.send(self.call) as reply:
+                    self.status = reply.status
+                    if reply.status >= 300:
+                        return await self._pass_error(reply)
+                    await self._pass_answer(reply, request, clock)
+                    cause = None if self.answer.ended else "the response had no whole answer"
+        except (UpstreamUnreachable, TimeoutError) as error:
+            cause = str(error) or f"the upstream was silent for {self._silence_s:g} s"
+            self.billable &= not isinstance(error, wire.NotConnected)
+            if not self._response.prepared:
+                return web.Response(status=502, body=wire.error_body("api_error", cause))
+            if request.transport:
+                request.transport.close()  # the agent must see the cut too
+        finally:
+            if self.answer.ended:
+                cause = self.answer.error and f"the answer ended in an error: {self.answer.error}"
+            elif not cause and self.billable:
+                self.abandoned_after_s = time.monotonic() - self._heard_at
+            if cause:
+                self.fault = Setback("outage", f"the model failed: {cause}")
+        return self._response
+
+    async def _pass_answer(
+        self, reply: Reply, request: web.BaseRequest, clock: asyncio.Timeout
+    ) -> None:
+        self._response = web.StreamResponse(status=reply.status, headers=end_to_end(reply.headers))
+        await self._response.prepare(request)
+        async for chunk in reply.chunks:
+            self.answer.feed(chunk)
+            # An agent that is slow to read is not a silent upstream.
+            clock.reschedule(None)
+            self._heard_at = float("inf")
+            await self._response.write(chunk)
+            clock.reschedule(asyncio.get_running_loop().time() + self._silence_s)
+            self._heard_at = time.monotonic()
+        self.answer.finish()
+
+    async def _pass_error(self, reply: Reply) -> web.Response:
+        self.billable, body, headers = False, b"", end_to_end(reply.headers)
+        async for chunk in reply.chunks:
+            body = (body + chunk)[:MAX_ERROR_BYTES]
+        if ending := wire.classify_error(reply, body, self._answered_before):
+            cause = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
+            self.fault = Setback(ending, f"the model failed: {cause}", wire.retry_time(headers))
+        return web.Response(status=reply.status, headers=headers, body=body)
+
+
+def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    kept: dict[str, str] = {}
+    for name, value in headers.items():
+        if (name := name.lower()) not in HOP_HEADERS:
+            kept[name] = f"{kept[name]}, {value}" if name in kept else value
+    return kept

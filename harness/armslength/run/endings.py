@@ -1,0 +1,38 @@
+"""Each way that an attempt can end, and what follows from it.
+
+What the agent causes is graded. What it does not cause is never a score.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Rule:
+    action: Literal["grade", "retry", "pause", "skip", "void", "stop"]
+    advice: str = ""
+
+
+ENDINGS = {
+    "exited": Rule("grade"),
+    "lingered": Rule("grade"),  # it reported its result, and then did not exit
+    "timeout": Rule("grade"),
+    "turn_limit": Rule("grade"),
+    "cost_limit": Rule("grade"),
+    "request_limit": Rule("grade"),
+    "output_limit": Rule("grade"),
+    "memory_limit": Rule("grade"),
+    "disk_limit": Rule("grade"),
+    "tree_limit": Rule("grade"),
+    "outage": Rule("retry"),
+    "engine": Rule("retry"),
+    "usage_limit": Rule("pause"),
+    "no_start": Rule("skip"),
+    "no_layer": Rule("void"),
+    "refused_key": Rule("stop", "Check the key, its credit and the model's name"),
+    "unpriced": Rule("stop"),
+    "budget": Rule("stop", "Raise --budget to go on"),
+    "disk_full": Rule("stop", "Free some space"),
+    "interrupted": Rule("stop"),
+}
+UNFLAGGED = ("exited", "lingered")

@@ -1,0 +1,99 @@
+"""Before money is spent: a free rehearsal of each arm, to prove that its layer arrives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from armslength import trees
+from armslength.agents import AGENTS
+from armslength.agents.base import Rehearsable
+from armslength.agents.layer import is_agent_file
+from armslength.errors import InputError, Interrupted, SandboxError, SetupError
+from armslength.gateway.channel import Terms
+from armslength.gateway.scripted import ScriptedModel
+from armslength.grade.delivery import DeliveryReport
+from armslength.run.assessment import Assessment
+from armslength.run.attempt import AttemptRunner, TrialSpec
+from armslength.run.endings import ENDINGS
+from armslength.run.progress import Progress
+from armslength.run.session import signals_cancel
+from armslength.run.workbench import Workbench
+from armslength.storage import scratch_directory
+from armslength.study.records import PartDelivery
+from armslength.trees import Tree
+
+SMOKE_FILE = "armslength-smoke.txt"
+MAX_FAULTS_SHOWN = 8
+
+
+def instruction_files(base: Tree) -> Tree:
+    """A fixture's own, which all arms get and which can shadow or crowd out a layer."""
+    return {path: entry for path, entry in trees.files(base).items() if is_agent_file(path)}
+
+
+def prove_delivery(
+    bench: Workbench, specs: Sequence[TrialSpec], progress: Progress
+) -> dict[str, list[PartDelivery]]:
+    """Each arm's parts. It is tried once for each kind of fixture and image."""
+    distinct: dict[object, TrialSpec] = {}
+    for spec in specs:
+        own = trees.digest(instruction_files(bench.trees[spec.task.base]))
+        distinct.setdefault((spec.arm.name, spec.environment.image, own), spec)
+    reports: dict[tuple[str, str], DeliveryReport] = {}
+
+    def keep(spec: TrialSpec, report: DeliveryReport) -> None:
+        reports[spec.arm.name, spec.task.name] = report
+        progress.advance()
+
+    progress.begin("Free rehearsals to prove delivery", len(distinct))
+    with signals_cancel(bench.cancel):
+        bench.each(lambda spec: _probe(bench, spec), distinct.values(), keep)
+    if bench.cancel.is_set():
+        raise Interrupted
+    layers: dict[str, list[PartDelivery]] = {}
+    faults: dict[tuple[str, str], str] = {}
+    for (arm, task), report in sorted(reports.items()):
+        if arm not in layers:
+            progress.layer_proved(arm, layers.setdefault(arm, report.parts))
+        for fault in report.faults:
+            faults.setdefault((arm, fault), f"arms/{arm}, on {task}: {fault}.")
+    if faults:
+        lines = list(faults.values())
+        more = [f"And {len(lines) - MAX_FAULTS_SHOWN} more."] * (len(lines) > MAX_FAULTS_SHOWN)
+        advice = (
+            "Nothing was spent. To test a layer as it really arrives, name its cut or missing "
+            'parts in arm.toml: accept_cuts = ["AGENTS.md"].'
+        )
+        raise InputError("\n".join([*lines[:MAX_FAULTS_SHOWN], *more, advice]))
+    return layers
+
+
+def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
+    agent = AGENTS[spec.agent.kind]
+    assert isinstance(agent, Rehearsable)
+    # A hook may send the agent back to work for ever.
+    limits = spec.environment.limits.model_copy(update={"turns": 4, "timeout_s": 300})
+    spec = replace(spec, environment=replace(spec.environment, limits=limits))
+    turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
+    with scratch_directory() as scratch:
+        folder, terms = scratch / "attempt", Terms(ScriptedModel([[turn]]))
+        attempt = AttemptRunner(spec, bench, terms, folder).run(spec.model)
+        if attempt.ending == "interrupted":
+            raise Interrupted
+        where = f"arms/{spec.arm.name}, on {spec.task.name}"
+        if ENDINGS[attempt.ending].action != "grade":
+            kind = SandboxError if attempt.ending in ("engine", "disk_full") else SetupError
+            raise kind(f"{where}: {attempt.reason}\nNothing was spent. Mend that, and run again.")
+        assessment = Assessment(spec, bench, attempt, folder)
+        report = assessment.delivery()
+        may_forbid = any(part.kind == "hook" for part in report.parts)
+        if not (may_forbid or any(SMOKE_FILE in path for path in assessment.changes.all)):
+            raise SetupError(
+                f"{where}: the agent was asked for one file, and wrote none. Nothing was spent. "
+                "Check that agent.args and the arm's settings leave it its tools."
+            )
+        if attempt.web_tools:
+            raise InputError(
+                f"{where}: the agent asks for {attempt.web_tools[0]}, and the gateway refuses "
+                "hosted tools. Turn it off in agent.args or the arm's settings."
+            )
+    return report

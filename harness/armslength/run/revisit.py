@@ -1,0 +1,158 @@
+"""Going back to a stored run: to finish it, or to grade it again."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.run.plan import Plan
+from armslength.run.preflight import prepare_agent
+from armslength.run.progress import Progress
+from armslength.run.runner import Run, find_providers, open_trials
+from armslength.run.session import EngineChoice, open_bench, require_git
+from armslength.run.store import RunStore
+from armslength.storage import remove_abandoned_scratch
+from armslength.study.config import StudyConfig
+from armslength.study.load import load_study
+from armslength.study.manifest import Manifest, RunManifest, refuse_drift
+from armslength.study.model import Study
+from armslength.study.parsing import parse_toml
+from armslength.study.records import Results
+
+# They change nothing that an agent meets or a verdict rests on.
+FREE_TO_CHANGE = {"exclude", "outages", "prices"}
+MAX_CHANGES_SHOWN = 20
+
+
+def _plan(study: Study, manifest: RunManifest) -> Plan:
+    tasks, arms, repeats = map(set, zip(*manifest.order, strict=True))
+    return Plan(
+        arms=[arm for arm in study.arms.values() if arm.name in arms],
+        tasks=[task for task in study.tasks.values() if task.name in tasks],
+        repeats=len(repeats),
+        seed=manifest.setup.seed,
+        agent=manifest.agent,
+        model=manifest.setup.model,
+        budget_usd=manifest.budget_usd,
+    )
+
+
+def _choice(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
+    sandbox = given.sandbox or manifest.setup.sandbox
+    image = given.image or (manifest.image if sandbox == "docker" else None)
+    return EngineChoice(sandbox, image, given.jobs)
+
+
+def _refuse_changes(manifest: RunManifest, changes: list[str]) -> None:
+    if changes:
+        lines = "".join(f"\n  {line}" for line in changes[:MAX_CHANGES_SHOWN])
+        raise InputError(
+            f"Run {manifest.run} cannot be resumed, since its trials would not be alike:{lines}\n"
+            "Undo that, or start a new run. After mending an oracle, run `armslength regrade`."
+        )
+
+
+def _changed_inputs(study: Study, store: RunStore) -> list[str]:
+    before = parse_toml("study.toml", store.inputs["study.toml"].read(), StudyConfig)
+    if store.manifest.regrades:
+        before = before.model_copy(update={"robustness": study.config.robustness})
+    keys = [key for key, value in before if value != getattr(study.config, key)]
+    files = store.manifest.drift(Manifest.of(study.inputs))
+    return [
+        *(f"changed: '{key}' in study.toml" for key in keys if key not in FREE_TO_CHANGE),
+        *(line for line in files if line != "changed: study.toml"),
+    ]
+
+
+def resume_run(
+    root: Path,
+    study: Study,
+    name: Path | None,
+    flags: dict[str, object],
+    budget_usd: float | None,
+    choice: EngineChoice,
+    progress: Progress,
+) -> tuple[Results, Path]:
+    """`flags` are those that choose trials. Each is empty, or agrees with the run."""
+    require_git()
+    with RunStore.open(root, name) as store:
+        manifest = store.manifest
+        _refuse_changes(manifest, _changed_inputs(study, store))
+        manifest.budget_usd = budget_usd or manifest.budget_usd
+        plan = _plan(study, manifest)
+        _refuse_changes(manifest, _conflicts(plan, flags))
+        progress.notify(f"Resuming {manifest.run}")
+        providers = find_providers(study, plan, progress)
+        with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
+            bench.engine.remove_abandoned()
+            remove_abandoned_scratch()
+            run = Run(bench, study, plan, progress)
+            now, then = run.setup(), manifest.setup
+            shared = ("sandbox", "architecture", "agent_build", "images")
+            differing = [key for key in shared if getattr(now, key) != getattr(then, key)]
+            _refuse_changes(
+                manifest, [f"changed: the {key.replace('_', ' ')}" for key in differing]
+            )
+            prepare_agent(bench, plan.agent, study.agent_files, run.environments)
+            trials = open_trials(store, run.validated_specs(must_be_sound=False))
+            excluded = {exclusion.task for exclusion in study.config.exclude}
+            wanted = [t for t in trials if not (t.is_settled or t.spec.task.name in excluded)]
+            unpaid = sum(not trial.has_work for trial in wanted)
+            if plan.model and unpaid and not progress.confirm(plan, unpaid):
+                raise InputError("Nothing was run.")
+            manifest.notional |= bool(unpaid and providers and providers.subscription)
+            store.save_manifest()
+            return run.finish(store, trials, wanted, providers), store.folder
+
+
+def _conflicts(plan: Plan, flags: dict[str, object]) -> list[str]:
+    had: dict[str, object] = {
+        "model": plan.model,
+        "agent": plan.agent.kind,
+        "repeat": plan.repeats,
+        "arm": sorted(arm.name for arm in plan.arms),
+        "task": sorted(task.name for task in plan.tasks),
+    }
+    return [
+        f"--{flag} is {given}, and was {had[flag] or 'not given'}"
+        for flag, given in flags.items()
+        if given and given != had[flag]
+    ]
+
+
+def regrade_run(
+    root: Path, today: Study, name: Path | None, choice: EngineChoice, progress: Progress
+) -> tuple[Results, Path]:
+    """The stored fixtures, layers and trees, under today's oracles, task.toml files and weights."""
+    refuse_drift(root, today.inputs)
+    with RunStore.open(root, name) as store:
+        manifest = store.manifest
+        tasks = {task for task, _, _ in manifest.order}
+        if gone := sorted(tasks - today.tasks.keys()):
+            raise InputError(f"benchmarks/{gone[0]} is missing, and the run has it. Put it back.")
+
+        def is_for_grading(path: str) -> bool:
+            parts = path.split("/")
+            is_settings = parts[0] == "benchmarks" and parts[2:] == ["task.toml"]
+            return parts[0] == "oracles" or (is_settings and parts[1] in tasks)
+
+        kept = {path: entry for path, entry in store.inputs.items() if not is_for_grading(path)}
+        new = {path: entry for path, entry in today.inputs.items() if is_for_grading(path)}
+        study = load_study(trees.overlay(kept, new))
+        current = {key: getattr(today.config, key) for key in ("robustness", "exclude")}
+        study = replace(study, config=study.config.model_copy(update=current))
+        with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
+            run = Run(bench, study, _plan(study, manifest), progress)
+            specs = run.validated_specs(must_be_sound=False)
+            store.keep_results()
+            before, now = manifest.model_copy(), Manifest.of(new)
+            same = {path: sha for path, sha in before.files.items() if not is_for_grading(path)}
+            manifest.files = same | now.files
+            manifest.executable = [p for p in before.executable if p in same] + now.executable
+            changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
+            manifest.regrades.append(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}")
+            store.save_manifest()
+            trials = open_trials(store, specs)
+            wanted = [trial for trial in trials if trial.has_work]
+            return run.finish(store, trials, wanted, None), store.folder

@@ -1,0 +1,143 @@
+"""Running a run's trials: retries, pauses, the budget's pace, and when to stop."""
+
+import random
+import statistics
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from armslength.errors import Interrupted, Setback
+from armslength.gateway.channel import Terms
+from armslength.run.endings import ENDINGS
+from armslength.run.progress import Progress
+from armslength.run.trial import TrialFolder
+from armslength.run.workbench import Workbench
+from armslength.study.records import TrialRecord
+
+MAX_ERRORS_IN_A_ROW = 8
+BACKOFF_FACTOR, LONGEST_BACKOFF_S = 5, 900
+DEFAULT_PAUSE_S = 900
+
+
+def _block(trial: TrialFolder) -> tuple[str, int]:
+    return trial.spec.task.name, trial.spec.repeat
+
+
+class Scheduler:
+    def __init__(
+        self, bench: Workbench, terms: Terms, subscription: bool, progress: Progress
+    ) -> None:
+        self._bench, self._terms, self._progress = bench, terms, progress
+        self._subscription, self._paused_until = subscription, 0.0
+        self._lock = threading.Lock()
+        self._costs: list[float] = []  # of trials in which the agent had its whole turn
+        self._unpaid: Counter[tuple[str, int]] = Counter()
+        self._begun: set[tuple[str, int]] = set()
+        self.stopped: str | None = None
+
+    def run(
+        self,
+        trials: Sequence[TrialFolder],
+        wanted: Sequence[TrialFolder],
+        ended: Callable[[TrialRecord], None],
+    ) -> None:
+        """Bring the `wanted` ones among a run's trials to a verdict, in order."""
+        self._costs = [trial.attempts[-1].usage.charged_usd for trial in trials if trial.has_work]
+        self._unpaid.update(_block(trial) for trial in wanted if not trial.has_work)
+        self._begun = {_block(trial) for trial in trials if trial.has_work}
+        left, errors = len(wanted), 0
+
+        def done(trial: TrialFolder, record: TrialRecord) -> None:
+            nonlocal left, errors
+            ended(record)
+            left, errors = left - 1, errors + 1 if record.status == "error" else 0
+            if errors >= MAX_ERRORS_IN_A_ROW and left:
+                self._stop(f"{errors} trials in a row ended in an error")
+
+        self._bench.each(self._finish, wanted, done)
+        if self._bench.cancel.is_set():
+            self._stop("it was interrupted")
+
+    def _stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason
+        self._bench.halt.set()
+
+    def _finish(self, trial: TrialFolder) -> TrialRecord:
+        must_pay = not trial.has_work
+        while must_pay and not self._may_begin(trial):
+            if not self._bench.wait_until(time.time() + 0.05):
+                raise Interrupted
+        try:
+            setback = self._persist(trial)
+        finally:
+            with self._lock:
+                self._unpaid[_block(trial)] -= must_pay
+                if must_pay and trial.has_work:
+                    self._costs.append(trial.attempts[-1].usage.charged_usd)
+        record = trial.record(setback)
+        if setback and setback.ending == "interrupted" and not is_worth_listing(trial):
+            raise Interrupted
+        if setback and trial.attempts:
+            with suppress(OSError):  # its attempts say the same
+                trial.save(record)
+        return record
+
+    def _persist(self, trial: TrialFolder) -> Setback | None:
+        outages, retries = self._terms.outages, 0
+        setback, next_try = Setback.of(Interrupted()), 0.0
+        while self._bench.wait_until(next_try) and self._bench.wait_until(self._paused_until):
+            if not (met := trial.advance(self._bench, self._terms)):
+                return None
+            setback, rule = met, ENDINGS[met.ending]
+            if rule.action == "pause" and self._subscription:
+                self._pause(met.retry_at or time.time() + DEFAULT_PAUSE_S)
+            elif rule.action == "retry" and retries < outages.retries:
+                wait_s = outages.backoff_s * BACKOFF_FACTOR**retries * random.uniform(1, 1.2)
+                wait_s = min(max(wait_s, met.retry_at - time.time()), LONGEST_BACKOFF_S)
+                retries, next_try = retries + 1, time.time() + wait_s
+                name = f"{trial.spec.task.name}, {trial.spec.arm.name}"
+                self._progress.warn(f"{name}: {met}. Trying again in {wait_s:.0f} s")
+            else:
+                if rule.action in ("stop", "pause"):
+                    self._stop(". ".join(filter(None, (str(met), rule.advice))))
+                break
+        return setback
+
+    def _pause(self, until: float) -> None:
+        until = max(until, time.time() + self._terms.outages.backoff_s)
+        if until > self._paused_until:
+            self._paused_until = until
+            self._progress.warn(
+                "the subscription's usage limit is reached. The run is paused until "
+                f"{datetime.fromtimestamp(min(until, time.time() + 1e8)):%a %H:%M:%S}"
+            )
+
+    def _may_begin(self, trial: TrialFolder) -> bool:
+        """A task begins only if the budget looks likely to cover it in all arms."""
+        budget, block = self._terms.budget, _block(trial)
+        with self._lock:
+            if budget.limit is None or (block in self._begun and not budget.used_up):
+                return True
+            left, pending = budget.limit - budget.spent, sum(self._unpaid[b] for b in self._begun)
+            if pending and not budget.used_up:
+                costs = self._costs
+                fits = bool(costs) and (pending + self._unpaid[block]) * max(costs) <= left + 1e-9
+            else:
+                needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
+                if not (fits := needed <= left + 1e-9 and not budget.used_up):
+                    self._stop(
+                        f"${max(left, 0):.2f} of the budget is left, and the next task needs "
+                        f"about ${needed:.2f}. {ENDINGS['budget'].advice}"
+                    )
+            if fits:
+                self._begun.add(block)
+            return fits
+
+
+def is_worth_listing(trial: TrialFolder) -> bool:
+    """One that was only interrupted, at no cost, might as well not have started."""
+    endings = {attempt.ending for attempt in trial.attempts}
+    return bool(endings - {"interrupted"}) or trial.usage.cost_usd != 0 or bool(trial.usage.cut)

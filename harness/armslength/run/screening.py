@@ -1,0 +1,133 @@
+"""Before a run: nothing that an agent gets may hold an oracle's text or a key."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from armslength import trees
+from armslength.errors import InputError, SetupError
+from armslength.gateway.providers import Account
+from armslength.grade import leaks
+from armslength.grade.leaks import Secret
+from armslength.grade.submission import Submission
+from armslength.run.plan import Plan
+from armslength.run.session import signals_cancel
+from armslength.run.workbench import Environment, Workbench
+from armslength.sandbox.base import HOME, Command, SandboxSpec
+from armslength.storage import cache_root, scratch_directory, write_atomically
+from armslength.study.config import MEGABYTE, Limits
+from armslength.study.model import Study, Task
+
+MAX_CANDIDATES = 200
+# What an agent would load in every arm, the control too.
+AMBIENT = (
+    *(f"{HOME}/{name}" for name in (".claude", ".claude.json", ".codex", ".agents")),
+    *("/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/.claude", "/.mcp.json"),
+    *("/etc/claude-code", "/etc/codex", "/workspace/*"),
+)
+SEARCH = f"""cat >/tmp/wanted
+for path in {" ".join(AMBIENT)}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done
+for top in /* /.[!.]*; do
+  case $top in /proc|/sys|/dev) continue;; esac
+  [ -h "$top" ] || find "$top" -type f -size -8192k ! -path /tmp/wanted \\
+    -exec grep -IlZFf /tmp/wanted {{}} + 2>/dev/null
+done
+command -v grep find >/dev/null
+"""
+
+
+def hidden_secrets(study: Study, task: Task, rehearsal: bool) -> tuple[Secret, ...]:
+    """What shows a leak in a trial. A right fix, and a rehearsal's steps, never do."""
+    store = study.trees
+    is_test = Submission(task.config, store[task.base], {}).is_test
+    fixes = [store[fix] for fix in (task.solution, *task.wrong.values())]
+    honest = [{p: e for p, e in fix.items() if rehearsal or not is_test(p)} for fix in fixes]
+    return tuple(leaks.secrets_of(store[task.oracle], task.issue, *honest, store[task.base]))
+
+
+def _all_secrets(study: Study, task: Task) -> list[Secret]:
+    store = study.trees
+    oracle = {**store[task.solution], **store[task.oracle]}
+    return leaks.secrets_of(oracle, task.issue, store[task.base])
+
+
+def refuse_oracle_text(study: Study, plan: Plan) -> None:
+    store = study.trees
+    for task in plan.tasks:
+        base, secrets = store[task.base], _all_secrets(study, task)
+        found = leaks.copies_in_fixture(base, store[task.oracle], store[task.solution])
+        _refuse(task, ((f"benchmarks/{task.name}/base/{path}", name) for path, name in found))
+        for arm in plan.arms:
+            layer = {
+                **trees.under(f"arms/{arm.name}/files", store[arm.files]),
+                **trees.under(f"arms/{arm.name}/home", store[arm.home]),
+                f"arms/{arm.name}/arm.toml": trees.Entry.of(
+                    f"{arm.preamble}\n{arm.preflight}".encode()
+                ),
+            }
+            _refuse(task, leaks.copies(secrets, layer))
+
+
+def _refuse(task: Task, found: Iterable[tuple[str, str]]) -> None:
+    for place, name in found:
+        raise InputError(
+            f"{place} holds text of the oracle of {task.name} ({name}), "
+            "so the agent could read the answer. Take it out."
+        )
+
+
+def refuse_keys(study: Study, accounts: Iterable[Account]) -> None:
+    """Inputs go into sandboxes, and are stored with the results."""
+    for account in accounts:
+        for path, entry in trees.files(study.inputs).items():
+            texts = (text.encode() for text in leaks.texts_of(entry))
+            if any(secret in text for text in texts for secret in account.secrets):
+                raise InputError(
+                    f"{path} holds the key in {account.variable}. Take it out: "
+                    "the gateway adds the key, and agents get a token."
+                )
+
+
+def screen_images(
+    bench: Workbench, study: Study, tasks: Sequence[Task], environments: Mapping[str, Environment]
+) -> None:
+    for image in {environment.image for environment in environments.values()}:
+        if bench.engine.is_custom(image):
+            users = [task for task in tasks if environments[task.name].image == image]
+            identity = repr((image, SEARCH, [(task.oracle, task.solution) for task in users]))
+            passed = cache_root() / "screened" / hashlib.sha256(identity.encode()).hexdigest()
+            if not passed.exists():
+                _screen_image(bench, image, [(task, _all_secrets(study, task)) for task in users])
+                write_atomically(passed, "")
+
+
+def _screen_image(bench: Workbench, image: str, wanted: list[tuple[Task, list[Secret]]]) -> None:
+    """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
+    clues = {clue for _, secrets in wanted for secret in secrets for clue in _clues(secret)}
+    with (
+        signals_cancel(bench.cancel),
+        scratch_directory() as scratch,
+        bench.engine.sandbox(SandboxSpec(image, Limits(), {}), bench.cancel) as sandbox,
+    ):
+        search = Command(
+            ["sh", "-c", SEARCH], 1800, scratch / "found", stdin="\n".join(clues).encode()
+        )
+        if sandbox.exec(search).exit_code:
+            raise SetupError(
+                f"The image of {wanted[0][0].name} could not be searched for oracle text. "
+                "Install find and grep in it."
+            )
+        for path in search.stdout.read_text(errors="replace").split("\0")[:-1][:MAX_CANDIDATES]:
+            if path.startswith("!"):
+                raise InputError(
+                    f"The image of {wanted[0][0].name} has {path[1:]}, which would reach the agent "
+                    "in every arm. Take it out of the image."
+                )
+            file = trees.files(sandbox.get(path, scratch / "file", 16 * MEGABYTE))
+            for task, secrets in wanted:
+                found = leaks.copies(secrets, file)
+                _refuse(task, ((f"{path} in the image", name) for _, name in found))
+
+
+def _clues(secret: Secret) -> Iterator[str]:
+    yield from secret.markers
+    yield from (line for line in sorted(secret.lines, key=len)[-3:] if len(line) >= 16)
