@@ -25,6 +25,10 @@ class PutRefused(SandboxError):
     """Files could not be put in a sandbox, which is full or has something in their way."""
 
 
+class ServiceFailed(SandboxError):
+    """One of a task's services did not start."""
+
+
 class Setback(Exception):
     """An attempt did not end by itself. `run.endings` says what follows from each ending."""
 

@@ -58,7 +58,8 @@ def _start(app: typer.Typer) -> None:
         say(Console(stderr=True), f"error: {error}{remedy}", "red")
         sys.exit(getattr(error, "exit_status", 2))
     except SystemExit as end:
-        # Typer turns Ctrl-C into 130, and ours is "incomplete".
+        if end.code == 130:  # Typer's status for Ctrl-C; ours is "incomplete"
+            print("\nInterrupted.", file=sys.stderr)
         sys.exit(3 if end.code == 130 else end.code)
 
 

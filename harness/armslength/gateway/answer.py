@@ -18,6 +18,7 @@ class Answer:
         self.ended = False
         self.error: str | None = None
         self.size = 0
+        self.events = 0  # without those that only keep the connection alive
         self._provider, self._usage = provider, dict[str, Any]()
         self._unread, self._is_stream = bytearray(), False
 
@@ -41,6 +42,7 @@ class Answer:
     def _read(self, data: bytes) -> None:
         event = json_object(data)
         kind = event.get("type")
+        self.events += kind not in ("ping", "keepalive")
         whole = _table(event, "message") or _table(event, "response") or event
         # Anthropic's later counts are totals that replace the earlier ones.
         self._usage |= {key: n for key, n in _table(whole, "usage").items() if n is not None}

@@ -94,8 +94,8 @@ class Channel:
             refusal = _refusal(400, f"Hosted tools are not allowed: {', '.join(web_tools)}.")
         elif not self._terms.upstream:
             refusal = _refusal(403, "This run has no --model, so no request is forwarded.")
-        answered_before = any(earlier.answered for earlier in self.exchanges)
-        exchange = Exchange(call, self._terms.outages.silence_s, answered_before)
+        served = {earlier.model for earlier in self.exchanges if earlier.answered}
+        exchange = Exchange(call, str(body.get("model")), self._terms.outages.silence_s, served)
         if request.path not in wire.MODEL_CALLS:  # these are free
             return refusal or await exchange.forward(self._upstream, request)
         if refusal:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from aiohttp import web
@@ -22,14 +22,16 @@ HOP_HEADERS = frozenset(
 
 
 class Exchange:
-    def __init__(self, call: Call, silence_s: float, answered_before: bool) -> None:
-        self.call, self.id = call, secrets.token_hex(6)
+    def __init__(self, call: Call, model: str, silence_s: float, served: Collection[str]) -> None:
+        """`served` are the models that have answered this attempt."""
+        self.call, self.model, self.id = call, model, secrets.token_hex(6)
         self.answer = Answer(call.provider)
         self.status: int | None = None
         self.fault: Setback | None = None  # what went wrong through no doing of the agent's
         self.billable = True
         self.abandoned_after_s = 0.0  # how long the upstream had been silent when the agent left
-        self._silence_s, self._answered_before = silence_s, answered_before
+        self.stalled_s = 0.0  # the same, where pings count as silence
+        self._silence_s, self._served = silence_s, served
         self._response = web.StreamResponse()
 
     @property
@@ -37,7 +39,8 @@ class Exchange:
         return self.answer.ended and not self.answer.error
 
     async def forward(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
-        cause, clock, self._heard_at = None, asyncio.timeout(self._silence_s), time.monotonic()
+        cause, clock = None, asyncio.timeout(self._silence_s)
+        self._heard_at = self._advanced_at = time.monotonic()
         try:
             with suppress(ConnectionError):  # the agent has gone
                 async with clock, upstream.send(self.call) as reply:
@@ -58,6 +61,7 @@ class Exchange:
                 cause = self.answer.error and f"the answer ended in an error: {self.answer.error}"
             elif not cause and self.billable:
                 self.abandoned_after_s = time.monotonic() - self._heard_at
+                self.stalled_s = time.monotonic() - self._advanced_at
             if cause:
                 self.fault = Setback("outage", f"the model failed: {cause}")
         return self._response
@@ -68,20 +72,22 @@ class Exchange:
         self._response = web.StreamResponse(status=reply.status, headers=end_to_end(reply.headers))
         await self._response.prepare(request)
         async for chunk in reply.chunks:
+            events, advanced_at = self.answer.events, self._advanced_at
             self.answer.feed(chunk)
             # An agent that is slow to read is not a silent upstream.
             clock.reschedule(None)
-            self._heard_at = float("inf")
+            self._heard_at = self._advanced_at = float("inf")
             await self._response.write(chunk)
             clock.reschedule(asyncio.get_running_loop().time() + self._silence_s)
             self._heard_at = time.monotonic()
+            self._advanced_at = self._heard_at if self.answer.events > events else advanced_at
         self.answer.finish()
 
     async def _pass_error(self, reply: Reply) -> web.Response:
         self.billable, body, headers = False, b"", end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
-        if ending := wire.classify_error(reply, body, self._answered_before):
+        if ending := wire.classify_error(reply, body, self.model, self._served):
             cause = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
             self.fault = Setback(ending, f"the model failed: {cause}", wire.retry_time(headers))
         return web.Response(status=reply.status, headers=headers, body=body)

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -17,7 +17,7 @@ MODEL_CALLS: dict[str, Provider] = {
     "/v1/responses/compact": "openai",
     "/v1/chat/completions": "openai",
 }
-BILLING_WORDS = (b"credit balance", b"insufficient_quota", b"usage limit")
+BILLING_WORDS = (b"credit balance", b"insufficient_quota", b"usage limit", b"has been disabled")
 CLIENT_TOOL = re.compile(
     r"custom|function|namespace|local_shell|apply_patch|tool_search(_tool_\w+)?"
     r"|(bash|text_editor|computer|memory)_\d+"
@@ -85,16 +85,18 @@ def strings(value: object) -> Iterator[str]:
             pending += reversed(item.values() if isinstance(item, dict) else item)
 
 
-def classify_error(reply: Reply, body: bytes, answered_before: bool) -> Fault | None:
+def classify_error(reply: Reply, body: bytes, model: str, served: Collection[str]) -> Fault | None:
     """None if the request was at fault. That is the agent's doing once any has been accepted."""
     status = reply.status
     if status == 429 and reply.headers.get("anthropic-ratelimit-unified-status") == "rejected":
         return "usage_limit"
     if status in (400, 429) and any(words in body for words in BILLING_WORDS):
         return "usage_limit" if status == 429 and b"usage limit" in body else "refused_key"
-    if status in (401, 402) or (status in (403, 404) and not answered_before):
+    if status in (401, 402) or (status in (403, 404) and not served):
         return "refused_key"
-    if status in (403, 408, 429) or not 400 <= status < 500 or not answered_before:
+    if status == 404 and model in served:  # it was withdrawn; another is the agent's own choice
+        return "outage"
+    if status in (403, 408, 429) or not 400 <= status < 500 or not served:
         return "outage"
     return None
 

@@ -19,7 +19,7 @@ STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
 CONFIGURATION = re.compile(
     r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
     r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
-    r"|\.mocharc.*|entry_points\.txt"
+    r"|\.mocharc.*|entry_points\.txt|test.*\.txt"  # pytest runs the last as a doctest
 )
 
 

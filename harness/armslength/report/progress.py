@@ -60,7 +60,7 @@ class TerminalProgress:
         self.advance()
         stage = self._bar.tasks[0]
         place = f"{'rehearsal ' if record.rehearsal else ''}{stage.completed}/{stage.total}"
-        line = f"[{place}] {record.task}, {record.arm}, repeat {record.repeat}: {describe(record)}"
+        line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
         say(self._console, line, "" if record.status == "graded" else "yellow")
 
     def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:

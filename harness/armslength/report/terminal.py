@@ -19,7 +19,7 @@ def plain(text: str) -> str:
 
 
 def say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(plain(text), style), soft_wrap=True)
+    console.print(Text(plain(text), style), soft_wrap=not console.is_terminal)
 
 
 def describe(trial: Trial) -> str:

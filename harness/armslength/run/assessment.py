@@ -78,6 +78,8 @@ class Assessment:
         delivery = self.delivery()
         record.delivery, record.parts = delivery.verdict, delivery.parts
         findings = delivery.findings
+        if self._conversation.requests and not (record.rehearsal or self._spec.model):
+            findings.append("the agent's requests were refused, since the run has no --model")
         if delivery.voids:
             record.status, record.reason = "void", delivery.faults[0]
         else:
@@ -104,6 +106,7 @@ class Assessment:
             "tamper": [finding.reason for finding in tampering],
             "out_of_scope": changes.out_of_scope(self._examiner.submission),
             "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
+            "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
         }
         flags |= {flag: whys for flag, whys in noted.items() if whys}
         if has_tree and not (changes.meant or spec.task.config.no_change):

@@ -35,6 +35,7 @@ PROMPT, ADVICE = "prompt.md", "preflight.txt"
 CHANGES, PREFLIGHT_CHANGES = "changes.tar", "preflight.tar"
 MAX_PREFLIGHT_BYTES = MEGABYTE
 LONG_SILENCE_S = 120.0
+NOT_RUNNABLE = (126, 127)  # as a shell reports it
 FAULTS = (Setback, SandboxError, Interrupted, OSError)
 
 
@@ -114,24 +115,29 @@ class AttemptRunner:
         subscription = isinstance(upstream, Providers) and upstream.subscription
         access = Access(model, self._channel.token, subscription)
         changed: Tree | None = None
+        prepared: Tree = {}
         opened = self._bench.sandbox(spec.task, environment, wanted, self._folder, self._channel)
         with opened as sandbox:
             advice, preflight_s = self._preflight(sandbox)
             try:
                 if spec.arm.preflight:
-                    capture(PREFLIGHT_CHANGES)
+                    prepared = capture(PREFLIGHT_CHANGES)[0]
             except trees.TreeTooLarge as excess:
                 raise Setback("no_layer", f"the arm's preflight left {excess}") from None
             outcome = self._run_agent(sandbox, access, advice)
             attempt.exit_code = outcome.exit_code
             attempt.seconds = round(preflight_s + outcome.seconds, 3)
             sandbox.stop()
+            attempt.ended_services = sandbox.ended_services()
             try:
                 changed, attempt.deleted = capture(CHANGES)
             except trees.TreeTooLarge as excess:
                 too_large = f"the agent left {excess}"
         # Only now are all of its requests over.
-        attempt.ending, attempt.reason = self._ending(outcome)
+        did_nothing = (
+            changed is not None and not attempt.deleted and changed.keys() == prepared.keys()
+        )
+        attempt.ending, attempt.reason = self._ending(outcome, did_nothing)
         if changed is None:
             attempt.ending, attempt.reason = "tree_limit", too_large
         else:
@@ -171,7 +177,7 @@ class AttemptRunner:
             )
         )
 
-    def _ending(self, outcome: Outcome) -> tuple[str, str | None]:
+    def _ending(self, outcome: Outcome, did_nothing: bool) -> tuple[str, str | None]:
         """An ending that is graded, and its reason. Any other is raised."""
         channel, timeout_s = self._channel, self._spec.environment.limits.timeout_s
         if channel.cut and ENDINGS[channel.cut.ending].action != "grade":
@@ -187,9 +193,14 @@ class AttemptRunner:
                     raise exchange.fault
                 if outcome.exit_code and (silence := exchange.abandoned_after_s) > patience_s:
                     raise Setback("outage", f"the upstream was silent for {silence:.0f} s")
+                # Pings alone may be a model's long thought, so they take more to blame.
+                if outcome.limit and exchange.stalled_s > timeout_s / 2:
+                    raise Setback("outage", f"the upstream stalled for {exchange.stalled_s:.0f} s")
                 if exchange.answer.ended or not exchange.billable:
                     break
-        if self._agent.build and not channel.exchanges:  # a command agent need not ask a model
+        # A command agent need not ask a model.
+        must_ask = self._agent.build or (did_nothing and outcome.exit_code in NOT_RUNNABLE)
+        if must_ask and not channel.exchanges:
             said = tail(self._folder / AGENT_ERRORS) or last_line[-400:]
             cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {said}"
             raise Setback("no_start", f"the agent never asked the model, and ended with {cause}")

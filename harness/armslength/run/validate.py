@@ -1,6 +1,7 @@
 """Proof that a task's oracle tells a right fix from a wrong one, before money goes into it."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from armslength import trees
-from armslength.errors import Interrupted
+from armslength.errors import Interrupted, ServiceFailed
+from armslength.grade.texts import text_of
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
 from armslength.run.progress import Progress
 from armslength.run.session import signals_cancel
@@ -68,7 +70,12 @@ def _validate_once(examiner: Examiner, thorough: bool) -> Validation:
         if earlier.thorough or not thorough:
             return earlier.model_copy(update={"cached": True})
     with scratch_directory() as scratch:
-        validation = _Checks(examiner, scratch).run(thorough)
+        try:
+            validation = _Checks(examiner, scratch).run(thorough)
+        except ServiceFailed as error:
+            name = examiner.task.name
+            problems = [f"benchmarks/{name}: {error}"]
+            validation = Validation(task=name, problems=problems, reference=None, thorough=thorough)
     if not validation.problems:  # a failure may come from the machine, and is worth another try
         write_atomically(entry, validation.model_dump_json())
     return validation
@@ -89,7 +96,7 @@ class _Checks:
         return self._examiner.observe(trees.overlay(self._base, change), self._scratch)
 
     def _output(self, name: str) -> str:
-        return f" Its output ends:\n{tail(self._scratch / name, 1000)}"
+        return f"\nIts output ends:\n{tail(self._scratch / name, 1000)}"
 
     def run(self, thorough: bool) -> Validation:
         reference = self._observe(self._store[self._task.solution])
@@ -104,7 +111,18 @@ class _Checks:
             limit = f" ({reference.oracle.limit})" if reference.oracle.limit else ""
             cause = f"{self._where}: {oracle.reason}{limit}. {remedy}"
             problems = [cause + self._output(ORACLE_OUTPUT)]
-        usable = reference if oracle.passed else None
+        solution, submission = self._store[self._task.solution], self._examiner.submission
+        undone = filter(
+            submission.is_restored, trees.files(trees.difference(self._base, solution)[0])
+        )
+        if problems and (path := next(undone, None)):
+            problems.append(
+                f"{self._where}/solution: its change to {path} is undone, since that counts as a "
+                "test. If it is none, set 'public_tests' in task.toml."
+            )
+        # Else the public tests would stand in for the oracle.
+        hides = self._task.script or self._hidden_tests(reference) & reference.oracle.passed_tests
+        usable = reference if oracle.passed and hides else None
         return Validation(
             task=self._task.name, problems=problems, reference=usable, thorough=thorough
         )
@@ -115,6 +133,18 @@ class _Checks:
         replaced = trees.files(self._store[self._task.oracle]).keys() & self._base.keys()
         return ids if replaced else ids - set(reference.public.tests or ())
 
+    def _uncollected(self, reference: Showing) -> list[str]:
+        ids = "\n".join(reference.oracle.tests or ())
+        return [
+            path
+            for path, entry in self._store[self._task.oracle].items()
+            if not self._task.config.test_command  # another runner's ids need not name files
+            and re.fullmatch(r"tests/[^/]+\.py", path)
+            and re.search(r"(?m)^def test_", text_of(entry))
+            and not re.search(rf"\b{re.escape(Path(path).stem)}\b", ids)
+            and path != "tests/conftest.py"
+        ]
+
     def _reference_problems(self, reference: Showing) -> list[str]:
         problems, hidden = [], self._hidden_tests(reference)
         public = self._examiner.judge(reference, reference)[0]
@@ -123,11 +153,12 @@ class _Checks:
                 f"benchmarks/{self._task.name}: {public.reason}, so public_pass would be null. "
                 f"Mend the public tests or 'test_command'.{self._output(PUBLIC_OUTPUT)}"
             )
-        if not (self._task.script or hidden):
-            problems.append(
-                f"{self._where}/tests: no hidden test was collected. "
-                "Name the files and tests so that the test command finds them."
-            )
+        unseen = self._uncollected(reference) if hidden else ["tests"]
+        problems += [
+            f"{self._where}/{path}: no hidden test was collected. "
+            "Name the files and tests so that the test command finds them."
+            for path in ([] if self._task.script else unseen)
+        ]
         if unpassed := hidden - reference.oracle.passed_tests:
             problems.append(
                 f"{self._where}: the reference solution fails or skips {_some(unpassed)}. "

@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Literal, Self
 
 from armslength import trees
-from armslength.errors import Interrupted, SandboxError
+from armslength.errors import Interrupted, ServiceFailed
 from armslength.study.config import MEGABYTE, Limits, Service
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -90,6 +90,7 @@ class Sandbox(ABC):
     def __init__(self, spec: SandboxSpec, cancel: threading.Event) -> None:
         self.spec, self._cancel = spec, cancel
         self._cleanup = ExitStack()
+        self._last_words: dict[str, Callable[[], str | None]] = {}
 
     def __enter__(self) -> Self:
         if self._cancel.is_set():
@@ -119,6 +120,9 @@ class Sandbox(ABC):
 
         It raises SandboxError if the engine may have spoilt what ran.
         """
+
+    def ended_services(self) -> list[str]:
+        return [name for name, words in self._last_words.items() if words() is not None]
 
     def get(self, path: str, archive: Path, max_bytes: int) -> Tree:
         """Save a file or directory as an archive. The tree is keyed from its last component."""
@@ -181,12 +185,12 @@ class Sandbox(ABC):
         self, service: Service, listens: Callable[[], bool], last_words: Callable[[], str | None]
     ) -> None:
         """`last_words` gives the service's output once it has ended, and None until then."""
-        deadline = time.monotonic() + SERVICE_START_S
+        deadline, self._last_words[service.name] = time.monotonic() + SERVICE_START_S, last_words
         while not listens():
             if self._cancel.wait(0.05):
                 raise Interrupted
             if (output := last_words()) is not None or time.monotonic() > deadline:
-                raise SandboxError(
+                raise ServiceFailed(
                     f"service '{service.name}' did not listen on port {service.port}. "
                     f"Check its command and port in task.toml. {output or ''}".strip()
                 )

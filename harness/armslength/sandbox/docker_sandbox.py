@@ -107,6 +107,7 @@ class DockerSandbox(Sandbox):
         self._api.put_archive(container, "/", _rooted(places, base.USER_ID))
         self._api.start(container)
 
+        @engine_errors()
         def last_words() -> str | None:
             if self._api.inspect_container(container)["State"]["Running"]:
                 return None

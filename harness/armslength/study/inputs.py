@@ -20,7 +20,9 @@ def read_inputs(root: Path) -> Tree:
     inputs = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
     for path in inputs:
         if any("\ud800" <= character <= "\udfff" for character in path):
-            raise InputError(f"{path!a}: the file's name is not UTF-8. Rename it.")
+            raise InputError(
+                f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
+            )
     return inputs
 
 
@@ -40,6 +42,11 @@ def find_inputs(folder: Path | None) -> tuple[Path, Tree, bool]:
     root = (folder or Path.cwd()).resolve()
     looks_like_study = any((root / name).exists() for name in ("study.toml", "arms", "oracles"))
     if folder is None and not looks_like_study:
+        for above in root.parents:
+            if (above / "study.toml").is_file():
+                raise InputError(
+                    f"This is a folder of the study in {above}. Run the command there."
+                )
         return root, bundled_inputs(), True
     return root, read_inputs(root), False
 

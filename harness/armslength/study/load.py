@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import re
 from collections import defaultdict
 
 from armslength import trees
@@ -13,6 +14,7 @@ from armslength.study.parsing import Model, choices, decode, parse_toml
 from armslength.trees import Entry, Tree
 
 MAX_TEXT_BYTES = 1 << 20
+TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)")  # git's, editors'
 
 
 class Folder:
@@ -73,6 +75,8 @@ def load_study(inputs: Tree) -> Study:
     root, store = Folder("", inputs), TreeStore()
     config = root.config("study.toml", StudyConfig)
     arm_folders = root.folder("arms").folders()
+    for stray in {"AGENTS.md", "CLAUDE.md", ".claude", ".agents"} & root.folder("arms").tree.keys():
+        raise InputError(f"arms/{stray} would be ignored. Move it under arms/NAME/files/.")
     if not arm_folders:
         raise InputError("arms/ has no arm. Add a folder, such as an empty arms/native/.")
     control = config.control or ("native" if "native" in arm_folders else min(arm_folders))
@@ -106,8 +110,8 @@ def _load_arm(
     folder = folders[name]
     remedy = "Move it under files/ to lay it over the repository."
     folder.allow_only("arm.toml", "files", "home", remedy=remedy)
-    for misplaced in (".claude", ".codex", ".agents", ".mcp.json"):
-        if misplaced in folder.tree:
+    for misplaced in folder.tree:
+        if misplaced.startswith(".") and not TOOLS_FILE.fullmatch(misplaced):
             raise InputError(f"{folder.name(misplaced)} would be ignored. {remedy}")
     config, where = folder.config("arm.toml", ArmConfig), folder.name("arm.toml")
     parent = Arm("", "", "", "", (), store.add({}), store.add({}))

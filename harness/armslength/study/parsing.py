@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from armslength.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
+UNQUOTED_TYPES = ("int_type", "float_type", "bool_type")
 TOML_TYPES = {"model_type": "a table", "dict_type": "a table", "list_type": "a list, in [brackets]"}
 
 
@@ -47,7 +48,9 @@ def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
     try:
         data = json.loads(decode(name, content))
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}: not valid JSON: {error}. Restore or remove the file.") from None
+        raise InputError(
+            f"{name}: not valid JSON: {error}. Restore it, or name another file."
+        ) from None
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(
             f"{name}: it has no 'format' key, so armslength did not write it. "
@@ -67,7 +70,9 @@ def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
         error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
     location = [part for part in error["loc"] if part != "[key]"]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
-    if error["type"] == "extra_forbidden":
+    if error["type"] == "extra_forbidden" and key in ("model", "agent.model"):
+        problem = f"unknown key '{key}'. Name the model with --model, since that spends money."
+    elif error["type"] == "extra_forbidden":
         problem = f"unknown key '{key}'. {choices(str(location[-1]), _keys(model, location[:-1]))}"
     elif error["type"] == "missing":
         problem = f"'{key}' is missing. Add it."
@@ -76,7 +81,8 @@ def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
     else:
         wanted = TOML_TYPES.get(error["type"])
         remedy = f"It should be {wanted}" if wanted else error["msg"].replace("Input", "It", 1)
-        problem = f"'{key}' is {error['input']!r:.80}. {remedy}."
+        is_quoted = error["type"] in UNQUOTED_TYPES and isinstance(error["input"], str)
+        problem = f"'{key}' is {error['input']!r:.80}. {remedy}{', without quotes' * is_quoted}."
     raise InputError(f"{name}: {problem}")
 
 

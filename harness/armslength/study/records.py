@@ -95,6 +95,7 @@ class Attempt(BaseModel):
     retry_at: float = 0  # when the provider will serve again, in Unix time
     usage: Usage = Usage()
     web_tools: list[str] = []  # those that the gateway refused
+    ended_services: list[str] = []
     deleted: list[str] = []  # with changes.tar, gives the final tree
 
 
