@@ -19,9 +19,7 @@ def lines(path):
 
 @pytest.fixture
 def paid(study, upstream, agent):
-    study.configure(agent=f'[agent]\nkind = "{agent}"')
-    study.env = dict(upstream.env)
-    return ("--model", AGENTS[agent].rehearsal_model, "--yes")
+    return study.pay(upstream, agent)
 
 
 def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):

@@ -11,13 +11,6 @@ from armslength.study.inputs import bundled_inputs
 from armslength.study.load import load_study
 from support.studies import FIX, wait_until
 
-ASK = """python3 -c '
-import os, urllib.request as u
-key = {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
-url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-u.urlopen(u.Request(url, b"{\\"stream\\": true}", key)).read()'
-"""
-
 
 @pytest.fixture(scope="module")
 def bundled():
@@ -110,10 +103,10 @@ def test_a_failed_preflight_voids_the_trial(study):
 
 def test_a_command_agent_is_refused_by_the_gateway_until_a_model_is_named(study, upstream):
     study.env = upstream.env
-    study.agent(f"set -e\n{ASK}{FIX}")
+    study.agent(f"ask && {FIX}")
     results = study.run()
     assert (results["rehearsal"], results["trials"][0]["oracle_pass"]) == (False, False)
-    assert not upstream.requests
+    assert not upstream.requests and "the run has no --model" in study.stderr
     assert study.trial("--model", "m", "--yes")["oracle_pass"] is True
 
 
@@ -159,3 +152,19 @@ def test_a_run_stores_its_own_manifest_and_no_host_path(study):
     assert "oracles/double/tests/test_hidden.py" in manifest["files"]
     assert json.loads((folder / "results.json").read_text()) == study.latest == results
     assert str(study.root).encode() not in study.stored_bytes()
+
+
+def test_a_command_agent_that_cannot_start_is_no_failure(study):
+    study.agent("./no-such-program")
+    trial = study.trial(status=3)
+    assert trial["status"] == "error" and "no-such-program" in trial["reason"]
+
+
+def test_a_service_that_ends_under_the_agent_is_flagged(sandboxed_study):
+    once = (
+        "import socket; s = socket.create_server(('', 8200))\\nwhile not s.accept()[0].recv(1): 0"
+    )
+    service = f'name = "api"\nport = 8200\ncommand = """python3 -c "{once}" """'
+    sandboxed_study.write("benchmarks/double/task.toml", f"[[services]]\n{service}")
+    sandboxed_study.agent(f"echo >/dev/tcp/api/8200; sleep 2; {FIX}")
+    assert sandboxed_study.trial()["flags"] == ["service_ended"]

@@ -21,7 +21,10 @@ def load(study):
         ("study.toml", "repeat = 3", "unknown key 'repeat'. Did you mean 'repeats'?"),
         ("study.toml", "[agent]\nknid = 'x'", "unknown key 'agent.knid'. Did you mean 'kind'?"),
         ("study.toml", "[agent]\nkind = 'gpt'", "'agent.kind' is 'gpt'. It should be 'claude'"),
-        ("study.toml", "repeats = '3'", "'repeats' is '3'. It should be a valid integer"),
+        ("study.toml", "repeats = '3'", "It should be a valid integer, without quotes"),
+        ("study.toml", "[agent]\nmodel = 'm'", "Name the model with --model"),
+        ("arms/native/.cursorrules", "Be brief.", "Move it under files/"),
+        ("arms/AGENTS.md", "Be brief.", "Move it under arms/NAME/files/"),
         ("study.toml", "repeats = 0", "'repeats' is 0"),
         ("study.toml", "agent = 'claude'", "It should be a table"),
         ("study.toml", "control = native", "not valid TOML"),
@@ -85,6 +88,10 @@ def test_a_wrong_flag_is_refused(study, flags, message):
 def test_a_program_that_the_sandbox_lacks_is_found_before_any_trial(study):
     study.configure(agent='[agent]\nkind = "command"\ncommand = ["no-such-agent"]')
     assert "no-such-agent: not found" in study.refusal()
+
+
+def test_a_subfolder_of_a_study_does_not_run_the_bundled_one(study):
+    assert "Run the command there" in armslength("run", cwd=study.root / "arms", status=2).stderr
 
 
 def test_files_saved_on_windows_read_the_same(study):

@@ -68,3 +68,25 @@ def test_an_unsound_task_stops_a_paid_run_and_is_named_in_a_free_one(study, upst
     assert "Validation failed" in study.refusal("--model", "m", "--yes")
     assert not upstream.requests
     assert "untouched fixture passes" in study.run()["warnings"][0]
+
+
+def test_public_tests_never_stand_in_for_an_oracle_that_cannot_be_imported(study):
+    study.write(HIDDEN_FILE, f"import no_such_module\n{HIDDEN}")
+    assert "no_such_module" in study.refusal()
+
+
+def test_a_hidden_file_that_is_never_collected_is_named(study):
+    study.write("oracles/double/tests/edge_cases.py", HIDDEN)
+    assert "tests/edge_cases.py: no hidden test was collected" in study.problems()
+
+
+def test_a_source_file_with_a_tests_name_is_pointed_out(study):
+    for folder, source in (("benchmarks/double/base", BROKEN), ("oracles/double/solution", FIXED)):
+        study.write(f"{folder}/ab_test.py", source)
+        study.write(f"{folder}/calc.py", "from ab_test import double")
+    assert "set 'public_tests'" in study.problems()
+
+
+def test_a_service_that_cannot_start_is_its_tasks_problem(study):
+    study.write("benchmarks/double/task.toml", '[[services]]\nname="a"\nport=8200\ncommand="false"')
+    assert "benchmarks/double: service 'a' did not listen" in study.problems()

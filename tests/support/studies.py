@@ -8,6 +8,9 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
+from armslength.agents import AGENTS
+from armslength.storage import cache_root
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = [sys.executable, "-m", "armslength"]
 BROKEN = "def double(n):\n    return n + 2\n"
@@ -26,6 +29,18 @@ def test_negative():
     assert double(-4) == -8
 """
 COMMAND_AGENT = '[agent]\nkind = "command"\ncommand = ["bash", "/agent/run.sh"]\n'
+# For command agents: `ask [TEXT]` makes one model request, and fails unless it is answered whole.
+ASK = """\
+import json, os, sys, urllib.request as u
+text = " ".join(sys.argv[1:]) or sys.stdin.read()
+body = {"model": os.environ.get("ARMSLENGTH_MODEL"), "stream": True, "max_tokens": 100}
+body |= {"messages": [{"role": "user", "content": text}], **json.loads(os.getenv("EXTRA", "{}"))}
+url, key = os.environ["ANTHROPIC_BASE_URL"], {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+answer = u.urlopen(u.Request(url + "/v1/messages", json.dumps(body).encode(), key)).read().decode()
+print(answer)
+sys.exit("message_stop" not in answer)
+"""
+PRICE = '[prices."{}"]\ninput = 100\noutput = 1000\ncache_read = 10\ncache_write = 125\n'
 
 
 def armslength(*arguments, cwd, env=None, status=0, stdin=subprocess.DEVNULL):
@@ -54,6 +69,7 @@ def wait_until(condition, seconds=120):
 class StudyFolder:
     def __init__(self, root):
         self.root, self.sandbox, self.env = root, "bubblewrap", {}
+        self.cache = str(cache_root())
         (root / "arms/native").mkdir(parents=True)
         self.configure()
         self.agent("")
@@ -69,7 +85,16 @@ class StudyFolder:
         self.write("study.toml", f"repeats = {repeats}\n{top}\n{agent}\n{dedent(tables)}")
 
     def agent(self, script):
-        self.write("agent/run.sh", script)
+        self.write("agent/ask.py", ASK)
+        self.write("agent/run.sh", f'ask() {{ python3 /agent/ask.py "$@"; }}\n{dedent(script)}')
+
+    def pay(self, upstream, agent=None, tables=""):
+        """The flags of a paid run, in which each of the upstream's answers costs a dime."""
+        model = AGENTS[agent].rehearsal_model if agent else "m"
+        kind = f'[agent]\nkind = "{agent}"' if agent else COMMAND_AGENT
+        self.configure(f"{tables}\n{PRICE.format(model)}", agent=kind)
+        self.env = dict(upstream.env)
+        return "--model", model, "--yes"
 
     def add_task(self, name):
         self.write(f"benchmarks/{name}/issue.md", "double(3) gives 5.\n")

@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         offered = headers.get("x-api-key") or headers.get("authorization", "")
         with suppress(ConnectionError):
-            if offered.removeprefix("Bearer ") != KEY:
+            if offered.removeprefix("Bearer ") != self.server.key:
                 self.fail(401, f"invalid key {offered}")
             else:
                 self.server.respond(self, request)
@@ -70,6 +70,7 @@ class Upstream(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.script, self.respond = [], [[]], self.play
+        self.key, self.usage = KEY, {"input_tokens": 500, "output_tokens": 50}
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {
             "ANTHROPIC_BASE_URL": self.url,
@@ -88,7 +89,9 @@ class Upstream(ThreadingHTTPServer):
             async with ScriptedModel(self.script).send(call) as reply:
                 return b"".join([chunk async for chunk in reply.chunks])
 
-        return asyncio.run(collect())
+        free = b'{"input_tokens": 0, "output_tokens": 0'
+        counts = json.dumps(self.usage).encode()[:-1] if self.usage else b'{"none": 0'
+        return asyncio.run(collect()).replace(free, counts)
 
     def play(self, handler, request):
         handler.stream([self.answer(request)])

@@ -8,6 +8,7 @@ from armslength.agents.base import Rehearsable
 from armslength.errors import Setback
 from armslength.gateway.channel import Terms
 from armslength.gateway.scripted import ScriptedModel
+from armslength.gateway.wire import json_object
 from armslength.run.assessment import Assessment
 from armslength.run.attempt import FAULTS, AttemptRunner, TrialSpec, read_attempt
 from armslength.run.endings import ENDINGS
@@ -29,9 +30,9 @@ class TrialFolder:
         agent = AGENTS[spec.agent.kind]
         self._rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
         path = folder / RECORD
-        self._stored = (
-            parse_json(str(path), path.read_bytes(), TrialRecord) if path.exists() else None
-        )
+        # One that is missing or half written is made again from its attempts.
+        content = path.read_bytes() if path.exists() else b""
+        self._stored = parse_json(str(path), content, TrialRecord) if json_object(content) else None
         self.attempts: list[Attempt] = []
         while self._attempt_folder(len(self.attempts) + 1).exists():
             self.attempts.append(read_attempt(self._attempt_folder(len(self.attempts) + 1)))

@@ -1,0 +1,134 @@
+"""Tokens, costs and the stops on them. Each answer of `upstream` costs a dime."""
+
+import json
+import time
+
+import pytest
+from armslength.agents import AGENTS
+from armslength.gateway.answer import Answer
+from armslength.gateway.money import cost_of
+from armslength.gateway.scripted import role_marker
+from armslength.study.usage import Tokens
+from support.studies import FIX
+from support.upstream import KEY
+
+
+def read(provider, *events, size=7):
+    answer = Answer(provider)
+    stream = "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events).encode()
+    for start in range(0, len(stream), size):
+        answer.feed(stream[start : start + size])
+    answer.finish()
+    return answer
+
+
+def test_K1_a_later_count_replaces_an_earlier_one():
+    start = {"message": {"usage": {"input_tokens": 100, "output_tokens": 1}}}
+    later = [{"usage": {"input_tokens": None, "output_tokens": n}} for n in (1, 40)]
+    assert read("anthropic", start, *later).tokens == Tokens(input=100, output=40)
+
+
+def test_K3_cached_tokens_are_counted_once_for_each_provider():
+    claude = {"input_tokens": 200, "cache_read_input_tokens": 800, "output_tokens": 5}
+    codex = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 800}}
+    expected = Tokens(input=200, cache_read=800, output=5)
+    assert read("anthropic", {"message": {"usage": claude}}).tokens == expected
+    assert read("openai", {"response": {"usage": codex | {"output_tokens": 5}}}).tokens == expected
+
+
+def test_a_listed_model_needs_no_price_and_an_unlisted_one_has_none():
+    million = Tokens(input=100_000, cache_read=50_000, output=10_000)
+    assert cost_of(million, "anthropic", "claude-sonnet-4-5", {}) == pytest.approx(0.465)
+    assert cost_of(million, "anthropic", "no-such-model", {}) is None
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_K2_subagents_are_counted(study, upstream, agent):
+    tools = AGENTS[agent]
+    upstream.script = [tools.delegate("helper", False, role_marker(1), 1), [[tools.shell(FIX)]]]
+    trial, asked = study.trial(*study.pay(upstream, agent)), len(upstream.requests)
+    assert trial["oracle_pass"] is True and asked >= 4
+    assert (trial["tokens"]["input"], trial["tokens"]["output"]) == (500 * asked, 50 * asked)
+    assert (trial["cost_usd"], trial["metering"]) == (pytest.approx(0.1 * asked), "whole")
+
+
+def test_K2_an_answer_that_is_cut_off_makes_the_cost_a_floor(study, upstream):
+    upstream.respond = lambda handler, request: handler.stream(
+        [upstream.answer(request).partition(b"event: message_delta")[0]], whole=False
+    )
+    study.agent("ask")
+    trial = study.trial(*study.pay(upstream, tables="[outages]\nretries = 0"), status=3)
+    assert (trial["status"], trial["metering"]) == ("error", "partial")
+    assert "It cost at least" in study.stderr
+
+
+def test_what_is_unknown_is_null_and_cannot_be_capped(study, upstream):
+    study.env = upstream.env
+    study.agent("ask")
+    flags = ("--model", "unlisted", "--yes")
+    assert 'Add [prices."unlisted"]' in study.refusal(*flags, "--budget", 1)
+    results = study.run(*flags)
+    assert (results["cost_usd"], results["trials"][0]["cost_usd"]) == (None, None)
+    assert results["trials"][0]["tokens"]["input"] == 500
+    upstream.usage = None
+    trial = study.trial(*study.pay(upstream))
+    assert (trial["tokens"], trial["cost_usd"], trial["metering"]) == (None, None, "unknown")
+
+
+@pytest.mark.parametrize(
+    ("limit", "flag", "asked"),
+    [("turns = 3", "turn_limit", 3), ("cost_usd = 0.35", "cost_limit", 4)],
+)
+def test_B5_a_trial_that_hits_its_own_limit_is_graded(study, upstream, limit, flag, asked):
+    study.agent(f"{FIX}for n in 1 2 3 4 5 6 7 8; do (while ask; do :; done) & done; sleep 99")
+    trial = study.trial(*study.pay(upstream, tables=f"[limits]\n{limit}"))
+    assert (trial["status"], trial["oracle_pass"], trial["flags"]) == ("graded", True, [flag])
+    assert len(upstream.requests) == asked and len(study.record()["attempts"]) == 1
+
+
+def test_a_request_past_its_limit_ends_the_trial_with_the_reason(study, upstream):
+    study.agent(f"{FIX}seq 400000 >/tmp/long; ask </tmp/long; sleep 99")
+    trial = study.trial(*study.pay(upstream, tables="[limits]\nrequest_mb = 1"))
+    assert trial["flags"] == ["request_limit"] and "limits.request_mb" in trial["reason"]
+    assert not upstream.requests
+
+
+def test_a_trial_that_the_budget_cuts_is_missing_and_overshoots_by_one_request(study, upstream):
+    study.agent(f"{FIX}for n in 1 2 3 4; do (while ask; do :; done) & done; wait")
+    (study.root / "arms/other").mkdir()
+    results = study.run(*study.pay(upstream), "--budget", 0.55, status=3)
+    assert {(t["status"], t["oracle_pass"]) for t in results["trials"]} == {("error", None)}
+    assert (len(upstream.requests), results["cost_usd"]) == (6, pytest.approx(0.6))
+    assert "passed by $0.05" in study.stderr
+
+
+def test_short_money_finishes_whole_tasks_and_a_resume_buys_the_rest(study, upstream):
+    (study.root / "arms/other").mkdir()
+    for name in "abcd":
+        study.add_task(name)
+    study.agent(f"ask; {FIX}")
+    results = study.run(*study.pay(upstream), "--budget", 0.55, "--jobs", 4, status=3)
+    assert [t["status"] for t in results["trials"]] == ["graded"] * 4
+    assert len({t["task"] for t in results["trials"]}) == 2 and "budget" in results["stopped"]
+    results = study.run("--resume", "--budget", 1, "--yes")
+    assert (len(results["trials"]), len(upstream.requests), results["cost_usd"]) == (10, 10, 1)
+
+
+def test_a_subscriptions_limit_pauses_the_run_and_its_dollars_are_notional(study, upstream):
+    flags = study.pay(upstream, "claude", "[outages]\nretries = 0\nbackoff_s = 0.1")
+    study.env = {"ANTHROPIC_BASE_URL": upstream.url, "CLAUDE_CODE_OAUTH_TOKEN": KEY}
+    upstream.script, opens = [[[AGENTS["claude"].shell(FIX)]]], []
+
+    def respond(handler, request):
+        opens.append(opens[0] if opens else int(time.time()) + 4)
+        if time.time() >= opens[0]:
+            return upstream.play(handler, request)
+        limit = {"status": "rejected", "reset": str(opens[0])}
+        handler.fail(429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in limit.items()})
+
+    upstream.respond = respond
+    results = study.run(*flags)
+    assert results["trials"][0]["oracle_pass"] is True and results["notional"] is True
+    assert "is paused until" in study.stderr and "notional" in study.stderr
+    assert "oauth" in upstream.requests[-1].headers["anthropic-beta"]
+    assert len(upstream.requests) == 3
