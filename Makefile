@@ -1,6 +1,6 @@
 RUN = ./bootstrap
 
-.PHONY: test lint schema benchmark
+.PHONY: test lint schema benchmark chaos open-agent
 
 test:
 	$(RUN) pytest
@@ -16,3 +16,10 @@ schema:
 
 benchmark:
 	$(RUN) python tools/benchmark_rehearsal.py
+
+# As root, beside a Docker engine. `.ci/engine make chaos` starts one.
+chaos:
+	$(RUN) python -m tools.chaos
+
+open-agent:
+	$(RUN) python tools/open_agent.py

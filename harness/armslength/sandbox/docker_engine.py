@@ -97,7 +97,7 @@ class DockerEngine(Engine):
             ) from None
 
     def _build(self, recipe: bytes, name: str, remedy: str) -> str:
-        with cache_lock("image"):
+        with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}"):
             if found := self._find(image_tag(recipe)):
                 return found
             self._notify(f"{name} is being built (once)")
