@@ -121,7 +121,8 @@ def test_an_sdk_sees_no_difference(gateway, upstream, tmp_path, ask, events):
     through, direct = upstream.requests
     assert (through.path, through.body) == (direct.path, direct.body)
     differing = {name for name, _ in through.headers.items() ^ direct.headers.items()}
-    assert differing <= {"accept-encoding", "connection"}
+    assert differing <= {"accept-encoding", "connection", "authorization", "x-api-key"}
+    assert KEY in str(through.headers) and channel.token not in str(through.headers)
     wait_until(lambda: read_ledger(tmp_path).metering == "whole")
     tokens = read_ledger(tmp_path).tokens
     sent = tokens.input + tokens.cache_read + tokens.cache_write + tokens.cache_write_1h

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from armslength.analysis.summary import summarized
+from armslength.analysis.answer import analysed
 from armslength.study.records import Results
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,14 +39,14 @@ def document(trials, **fields):
 def test_rates_count_graded_trials_and_missing_ones_are_shown(tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(document(TRIALS)))
     text = " ".join(armslength("summarize", "r.json", cwd=tmp_path).stdout.split())
-    assert "a 100.0% (5/5) 80.0% (4/5) 50.0% (1/2) 3.0 s" in text
+    assert "a 100.0% 80.0% 4/5 50.0% 3.0s" in text
     assert "[red]b\\x1b n/a n/a n/a n/a" in text
     assert "a: 1 error" in text and "REHEARSAL" not in text
 
 
 @given(st.permutations(TRIALS))
 def test_C5_the_order_of_trials_changes_nothing(shuffled):
-    assert summarized(Results(**document(shuffled))) == summarized(Results(**document(TRIALS)))
+    assert analysed(Results(**document(shuffled))) == analysed(Results(**document(TRIALS)))
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def model_server(log: Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     # Through python, since the script's first line names the folder before the cache renamed it.
-    command = [venv / "bin/python", venv / "bin/transformers", "serve", MODEL]
+    command = [f"{venv}/bin/python", f"{venv}/bin/transformers", "serve", MODEL]
     options = f"--host 127.0.0.1 --port {port} --device cpu --dtype float32".split()
     one_thread = ENVIRONMENT | {"OMP_NUM_THREADS": "1"}  # more of them crawl on a busy machine
     print(f"Starting {MODEL}", file=sys.stderr)

@@ -2,25 +2,63 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from armslength.study.records import ArmSummary, Results, Trial
+from armslength.study.design import RunEntry
+from armslength.study.figures import ArmSummary, PassK
+from armslength.study.records import Results, Trial
+
+MAX_K = 10
 
 
-def summarized(results: Results) -> Results:
-    """The document with its trials in order, and its arms computed from them."""
+def tallied(results: Results) -> Results:
+    """The document with its trials in order and counted. It is quick, and compares nothing."""
     trials = sorted(results.trials, key=lambda trial: (trial.task, trial.arm, trial.repeat))
     repeats = results.repeats or max((trial.repeat for trial in trials), default=1)
-    names = dict.fromkeys([*(arm.arm for arm in results.arms), *sorted(t.arm for t in trials)])
-    excluded = [entry for entry in results.excluded if entry.run in (None, results.run)]
-    counted = [] if any(entry.run for entry in excluded) else results.counted
-    arms = [summarize_arm(name, [t for t in counted if t.arm == name], repeats) for name in names]
-    computed = {"arms": arms, "repeats": repeats, "excluded": excluded, "cost_usd": _cost(trials)}
-    return results.model_copy(update={"trials": trials, **computed})
+    seen = {trial.arm for trial in trials} | {arm for _, arm, _ in results.pending}
+    by_arm: dict[str, list[Trial]] = {
+        name: [] for name in (*(arm.arm for arm in results.arms), *sorted(seen))
+    }
+    runs = results.runs or [RunEntry(run=results.run)]
+    if len(runs) == 1:
+        graded = sum(trial.status == "graded" for trial in trials)
+        counts = {"trials": len(trials), "graded": graded, "cost_usd": total_cost(trials)}
+        runs = [runs[0].model_copy(update=counts)]
+    names = {None, *(entry.run for entry in runs)}
+    excluded = [entry for entry in results.excluded if entry.run in names]
+    changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}
+    results = results.model_copy(update=changed)
+    for trial in results.counted:
+        by_arm[trial.arm].append(trial)
+    awaited = Counter(arm for _, arm in results.awaited)
+    results.arms = [
+        _summarize_arm(name, its, awaited[name], repeats, audited=bool(results.setup))
+        for name, its in by_arm.items()
+    ]
+    results.cost_usd = total_cost(trials)
+    return results
 
 
-def summarize_arm(name: str, trials: Sequence[Trial], repeats: int) -> ArmSummary:
+def pass_k(tasks: Counter[tuple[int, int]], k: int) -> PassK:
+    """Unbiased estimates, from how many tasks had each number of graded and of passed repeats."""
+    usable = {(graded, passed): count for (graded, passed), count in tasks.items() if graded >= k}
+    if not (total := sum(usable.values())):
+        return PassK(k=k, tasks=0, pass_at_k=None, pass_all_k=None)
+    none, every = (
+        math.fsum(
+            count * (math.comb(passed if wanted else graded - passed, k) / math.comb(graded, k))
+            for (graded, passed), count in usable.items()
+        )
+        for wanted in (False, True)
+    )
+    at_k, all_k = (round(100 * share / total, 9) for share in (total - none, every))
+    return PassK(k=k, tasks=total, pass_at_k=at_k, pass_all_k=all_k)
+
+
+def _summarize_arm(
+    name: str, trials: Sequence[Trial], awaited: int, repeats: int, audited: bool
+) -> ArmSummary:
     graded = [trial for trial in trials if trial.status == "graded"]
     public = [trial.public_pass for trial in graded if trial.public_pass is not None]
     by_task: dict[str, list[bool]] = defaultdict(list)
@@ -28,26 +66,32 @@ def summarize_arm(name: str, trials: Sequence[Trial], repeats: int) -> ArmSummar
         if trial.oracle_pass is not None:
             by_task[trial.task].append(trial.oracle_pass)
     oracle = [passed for passes in by_task.values() for passed in passes]
-    # A task that lacks a repeat could show a failure but never a pass, so it counts as neither.
-    always = [all(passes) for passes in by_task.values() if len(passes) == repeats]
+    shapes = Counter((len(passes), sum(passes)) for passes in by_task.values())
     seconds = [trial.seconds for trial in graded if trial.seconds is not None]
+    missing, score = len(trials) - len(graded) + awaited, _mean([t.score for t in graded])
+    worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
+    cost = total_cost(graded) if graded else None
+    wasted = math.fsum(trial.retry_cost_usd or 0 for trial in graded)
     return ArmSummary(
         arm=name,
         graded=len(graded),
         errors=sum(trial.status == "error" for trial in trials),
         void=sum(trial.status == "void" for trial in trials),
+        missing=missing,
         public_graded=len(public),
         public_passed=sum(public),
         public_rate=_rate(public),
         oracle_graded=len(oracle),
         oracle_passed=sum(oracle),
         oracle_rate=_rate(oracle),
-        pass_k_tasks=len(always),
-        pass_k_passed=sum(always),
-        pass_k_rate=_rate(always),
+        oracle_bounds=(worst, best) if oracle and missing else None,
+        score=None if score is None else round(100 * score, 9),
+        pass_k=[pass_k(shapes, k) for k in (*range(1, min(repeats, MAX_K + 1)), repeats)],
         robustness=_mean([trial.robustness for trial in graded]),
         neutral_robustness=_mean([trial.neutral_robustness for trial in graded]),
-        cost_usd=_cost(trials),
+        leak_free=sum("leak" not in trial.flags for trial in graded) if audited else None,
+        cost_usd=total_cost(trials),
+        trial_cost_usd=None if cost is None else round((cost - wasted) / len(graded), 10),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
     )
 
@@ -57,7 +101,7 @@ def _mean(scores: Sequence[float | None]) -> float | None:
     return statistics.fmean(known) if known else None
 
 
-def _cost(trials: Sequence[Trial]) -> float | None:
+def total_cost(trials: Sequence[Trial]) -> float | None:
     costs = [trial.cost_usd for trial in trials if trial.cost_usd is not None]
     return round(math.fsum(costs), 10) if len(costs) == len(trials) else None
 

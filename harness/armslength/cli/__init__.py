@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from armslength import __version__
-from armslength.cli import clean, doctor, freeze, init, regrade, run, summarize, validate
+from armslength.cli import clean, doctor, freeze, init, power, regrade, run, summarize, validate
 from armslength.errors import ArmslengthError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -19,6 +19,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     doctor.doctor,
     clean.clean,
     summarize.summarize,
+    power.power,
 )
 
 

@@ -11,6 +11,20 @@ def freeze(
     check: Annotated[
         bool, Option("--check", help="Write nothing. Exit 1 and name what has drifted.")
     ] = False,
+    preregister: Annotated[
+        bool,
+        Option("--preregister", help="Also record the tasks, arms and [analysis] as the plan."),
+    ] = False,
+    arm: options.Arms = None,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="Preregister a seeded subset of the tasks.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="For --sample. By default study.toml's.")
+    ] = None,
+    until_decided: options.UntilDecided = False,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
@@ -20,11 +34,16 @@ def freeze(
     Examples:
       armslength freeze
       armslength freeze --check
+      armslength freeze --preregister --sample 10 --seed 7
     """
     from rich.console import Console
 
-    from armslength.report.terminal import say
+    from armslength.report.terminal import describe_preregistration, say
+    from armslength.run import preregister as registry
+    from armslength.run.plan import Choices
     from armslength.study import manifest
+    from armslength.study.inputs import read_inputs
+    from armslength.study.load import load_study
 
     root, console = (study or Path.cwd()).resolve(), Console(stderr=json)
     if check:
@@ -33,7 +52,13 @@ def freeze(
         if json:
             print(dumps({"format": 1, "drift": drift}, indent=2))
         raise Exit(1 if drift else 0)
-    frozen = manifest.freeze_study(root)
+    loaded, promised = load_study(read_inputs(root)), None
+    chosen = Choices(arm or (), task or (), suite or (), until_decided=until_decided)
+    if preregister or sample or seed is not None or chosen != Choices():
+        promised = registry.preregister(loaded, chosen, sample, seed)
+    frozen = manifest.freeze_study(root, loaded, promised)
     say(console, f"Froze {len(frozen.files)} files in {root / manifest.MANIFEST_NAME}")
+    if kept := frozen.preregistration:
+        say(console, describe_preregistration(kept, is_new=bool(promised)), wrap=True)
     if json:
         print(frozen.model_dump_json(indent=2))

@@ -12,6 +12,16 @@ StudyFolder = Annotated[
 RunName = Annotated[
     Path | None, Argument(metavar="[RUN]", help="A folder of results/. By default the newest.")
 ]
+Runs = Annotated[
+    list[Path] | None,
+    Argument(metavar="[RUN]...", help="Runs or results files, to pool. By default the newest."),
+]
+Arms = Annotated[
+    list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Can be repeated.")
+]
+UntilDecided = Annotated[
+    bool, Option("--until-decided", help="Stop at a planned look, on a verdict or on futility.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
 Tasks = Annotated[

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 def run(
     name: options.RunName = None,
     everything: options.All = False,
-    arm: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this arm. Can be repeated.")
-    ] = None,
+    arm: options.Arms = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
     repeat: Annotated[
@@ -34,6 +32,11 @@ def run(
     budget: Annotated[
         float | None, Option(metavar="USD", help="A hard stop for the whole run's cost.")
     ] = None,
+    until_decided: options.UntilDecided = False,
+    placebo: Annotated[
+        bool, Option("--placebo", help="Add an arm of neutral text, as long as the layer.")
+    ] = False,
+    aa: Annotated[bool, Option("--aa", help="Add a second copy of the control.")] = False,
     resume: Annotated[
         bool, Option("--resume", help="Finish RUN: only what is missing is run.")
     ] = False,
@@ -52,7 +55,7 @@ def run(
       armslength run --resume
     """
     from armslength.report.progress import NO_TERMINAL, TerminalProgress
-    from armslength.run.plan import make_plan, select_tasks
+    from armslength.run.plan import Choices
     from armslength.run.revisit import resume_run
     from armslength.run.runner import run_study
     from armslength.run.session import EngineChoice, open_study
@@ -63,16 +66,16 @@ def run(
         raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
     if name and not resume:
         raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
+    wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
+    generated = [kind for kind, is_wanted in wanted.items() if is_wanted]
+    selected = (arm or [], task or [], suite or [])
+    chosen = Choices(*selected, repeat, agent, model, budget, generated, until_decided)
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
         choice = EngineChoice(sandbox, image, jobs)
         if resume:
-            tasks = select_tasks(loaded, task or [], suite or []) if task or suite else []
-            flags: dict[str, object] = {"model": model, "agent": agent, "repeat": repeat}
-            flags |= {"arm": sorted(set(arm or [])), "task": sorted(t.name for t in tasks)}
-            ended = resume_run(root, loaded, name, flags, budget, choice, progress)
+            ended = resume_run(root, loaded, name, chosen, choice, progress)
         else:
-            chosen = (arm or [], task or [], suite or [], repeat, agent, model, budget)
-            ended = run_study(root, loaded, make_plan(loaded, *chosen), choice, progress)
+            ended = run_study(root, loaded, chosen, choice, progress)
     show(*ended, json)
 
 

@@ -3,42 +3,94 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from armslength.analysis.departures import some
+from armslength.analysis.outcomes import OUTCOMES
+from armslength.report.answer import headlines
+from armslength.report.numbers import counted, dollars, interval
 from armslength.study.records import Results, Trial
 
 REHEARSAL = (
     "REHEARSAL: a script stood in for the model. These numbers show that the study runs, "
-    "and are no evidence about any arm. Add --model for a real run."
+    "and are no evidence about any arm."
 )
 MAX_REASONS = 4
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
-
-
 def caveats(results: Results) -> Iterator[str]:
+    yield from _about_design(results)
     for entry in results.excluded:
-        yield f"Excluded from these figures: {entry.task or 'this whole run'}. {entry.reason}"
-    for arm in results.arms:
-        yield from _about_arm(arm.arm, [t for t in results.counted if t.arm == arm.arm])
+        yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
+    by_arm: dict[str, list[Trial]] = {arm.arm: [] for arm in results.arms}
+    for trial in results.counted:
+        by_arm[trial.arm].append(trial)
+    for name, trials in by_arm.items():
+        yield from _about_arm(name, trials)
+    yield from _about_gaps(results)
     if any(arm.robustness != arm.neutral_robustness for arm in results.arms):
-        yield "Robustness has points that only arms with receipts can earn; arm-neutral has not."
+        yield "Only arms with receipts can earn route points; the neutral score omits them."
     yield from _about_money(results)
     yield from _by_task("Hosts allowed", results.allowed_hosts)
     yield from _by_task("The fixture's own instructions, in all arms", results.fixture_instructions)
     yield from (f"Regraded {regrade}." for regrade in results.regrades)
     yield from (f"Unsound task: {warning}" for warning in results.warnings)
-    if len(results.counted) < results.planned_to_count:
-        ended = f"{len(results.counted)} of {results.planned_to_count} trials ended"
-        yield f"Incomplete: {ended}, so the arms may not cover the same tasks."
     if results.stopped:
         yield f"The run stopped because {results.stopped}."
-    if results.stopped or any(trial.status == "error" for trial in results.counted):
-        yield f"To finish it: armslength run --resume {results.run}"
     if results.rehearsal:
         yield REHEARSAL
+
+
+def _about_design(results: Results) -> Iterator[str]:
+    if edits := [earlier for earlier in results.earlier_runs if earlier.edited]:
+        arms = sorted({arm for earlier in edits for arm in earlier.edited})
+        yield (
+            f"CALIBRATION, not held-out evidence: {some(arms)} was edited after "
+            f"{some([earlier.run for earlier in edits])} had tried these tasks."
+        )
+    yield from (f"Departure from the preregistration: {line}" for line in results.departures)
+    if looks := results.looks:
+        why = {"verdict": "on a verdict", "futility": "since a verdict had become unlikely"}
+        state = f"stopped {why[looks.ended]}" if looks.ended in why else "is"
+        yield (
+            f"It {state} at look {looks.reached} of {len(looks.tasks)}, after "
+            f"{looks.tasks[looks.reached - 1]} of {looks.tasks[-1]} tasks. Intervals and p allow "
+            "for the looks; an effect that stops a run early tends to be overstated."
+        )
+    if len(results.runs) > 1:
+        yield (
+            f"Pooled from {some([entry.run for entry in results.runs])}. If runs were added "
+            "until a verdict came, it is less sure than it looks: --until-decided allows for that."
+        )
+    for found in results.primary:
+        if results.generated.get(found.arm) == "aa" and found.verdict in ("helps", "hurts"):
+            yield "The control differs from its copy, by chance or by a fault: trust no verdict."
+
+
+def _about_gaps(results: Results) -> Iterator[str]:
+    if awaited := len(results.awaited):
+        ended = len(results.counted)
+        yield f"Incomplete: {ended} of {ended + awaited} trials ended."
+    for arm in results.arms:
+        if arm.oracle_bounds:
+            yield (
+                f"{arm.arm}: with {counted(arm.missing, 'missing trial')}, its pass rate could be "
+                f"from {arm.oracle_bounds[0]:.1f}% to {arm.oracle_bounds[1]:.1f}%."
+            )
+    for found in headlines(results):
+        if found.bounds:
+            unpaired = f" Not paired: {some(found.unpaired)}." if found.unpaired else ""
+            yield (
+                f"{found.arm} against {found.control}: missing trials could put the difference in "
+                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}.{unpaired}"
+            )
+    for tasks, end, what in (
+        (results.ceiling, "ceiling", "passed"),
+        (results.floor, "floor", "failed"),
+    ):
+        if tasks and results.comparisons and not results.rehearsal:
+            yield (
+                f"{counted(len(tasks), 'task')} at the {end}, {what} in every trial of every arm: "
+                f"{some(tasks)}."
+            )
 
 
 def _about_arm(name: str, trials: list[Trial]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from armslength.errors import InputError
+from armslength.report.sizing import reach
 from armslength.report.terminal import describe, describe_layer, say
 from armslength.run.plan import Plan
 from armslength.study.records import PartDelivery, TrialRecord
@@ -70,8 +71,13 @@ class TerminalProgress:
     def confirm(self, plan: Plan, trials: int) -> bool:
         self._bar.live.stop()
         cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
+        if plan.untested_claim:
+            self.warn(plan.untested_claim)
+        words, can_decide = reach(len(plan.tasks), plan.repeats, plan.comparisons, bool(plan.looks))
+        (self.notify if can_decide else self.warn)(words)
         self.notify(
-            f"Trials to pay for: {trials} (arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
+            f"Trials to pay for: {'up to ' * bool(plan.looks)}{trials} "
+            f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
             f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
         )
         if self._assume_yes:

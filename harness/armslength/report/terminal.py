@@ -7,8 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armslength.report.caveats import caveats, dollars
-from armslength.study.records import ArmSummary, PartDelivery, Results, Trial
+from armslength.report.answer import findings, next_step, title
+from armslength.report.caveats import caveats
+from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.study.design import Preregistration
+from armslength.study.figures import ArmSummary
+from armslength.study.records import PartDelivery, Results, Trial
 
 MAX_PARTS = 12
 Column = Callable[[ArmSummary], str]
@@ -18,8 +22,9 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(plain(text), style), soft_wrap=not console.is_terminal)
+def say(console: Console, text: str, style: str = "", wrap: bool = False) -> None:
+    """In a log, a message stays on one line unless it is prose to `wrap`."""
+    console.print(Text(plain(text), style), soft_wrap=not (wrap or console.is_terminal))
 
 
 def describe(trial: Trial) -> str:
@@ -33,7 +38,7 @@ def describe(trial: Trial) -> str:
 
 
 def _share(passed: int, total: int) -> str:
-    return f"{100 * passed / total:.1f}% ({passed}/{total})" if total else "n/a"
+    return f"{100 * passed / total:.1f}% {passed}/{total}" if total else UNKNOWN
 
 
 def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
@@ -45,40 +50,45 @@ def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
     return [*lines, f"  and {len(parts) - MAX_PARTS} more"] if parts[MAX_PARTS:] else lines
 
 
-def _figure(value: float | None, form: str) -> str:
-    return "n/a" if value is None else form.format(value)
+def describe_preregistration(promised: Preregistration, is_new: bool) -> str:
+    analysis, hashes = promised.analysis, promised.hashes
+    claim = f", claim {' < '.join(analysis.claim)}" if analysis.claim else ""
+    start = "Preregistered" if is_new else f"Kept the plan of {promised.registered:%Y-%m-%d}"
+    return (
+        f"{start}: {counted(len(hashes.tasks), 'task')}, {counted(len(hashes.arms), 'arm')}, "
+        f"primary outcome {analysis.primary}, margin {analysis.margin:g}{claim}. "
+        "Publish manifest.json before the run, so that others can check its date."
+    )
 
 
-def _show_table(console: Console, results: Results, columns: dict[str, Column]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+def _table(results: Results) -> Table:
+    columns: dict[str, Column] = {
+        "Public\npass": lambda arm: figure(arm.public_rate, "%"),
+        "Oracle\npass": lambda arm: _share(arm.oracle_passed, arm.oracle_graded),
+        "Mean\nscore": lambda arm: UNKNOWN if arm.oracle_graded else figure(arm.score),
+        f"pass^{results.repeats}": lambda arm: figure(arm.pass_k[-1].pass_all_k, "%"),
+        "Robust\nscore": lambda arm: figure(arm.robustness),
+        "Neutral\nscore": lambda arm: figure(arm.neutral_robustness),
+        "Leak-\nfree": lambda arm: UNKNOWN if arm.leak_free is None else str(arm.leak_free),
+        "Cost": lambda arm: UNKNOWN if arm.cost_usd is None else dollars(arm.cost_usd),
+        "Median\ntime": lambda arm: figure(arm.median_seconds, "s"),
+    }
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column("Arm", overflow="fold")
-    for heading in columns:
-        table.add_column(heading, justify="right", overflow="fold")
+    for heading, cell in list(columns.items()):
+        if all(cell(arm) == UNKNOWN for arm in results.arms) and heading != "Oracle\npass":
+            del columns[heading]
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
     for arm in results.arms:
         table.add_row(Text(plain(arm.arm)), *(cell(arm) for cell in columns.values()))
-    console.print(table, width=None if console.is_terminal else 200, crop=False)
-    console.print()
+    return table
 
 
 def show_summary(console: Console, results: Results) -> None:
-    title = f"{'Rehearsal' if results.rehearsal else 'Run'} {results.run}"
-    if setup := results.setup:
-        parts = (setup.agent_build or "a command agent", setup.model, setup.engine)
-        title += f" ({', '.join(filter(None, parts))})"
-    say(console, title, "bold")
-    passes: dict[str, Column] = {
-        "Public pass": lambda arm: _share(arm.public_passed, arm.public_graded),
-        "Oracle pass": lambda arm: _share(arm.oracle_passed, arm.oracle_graded),
-        f"pass^{results.repeats}": lambda arm: _share(arm.pass_k_passed, arm.pass_k_tasks),
-        "Median": lambda arm: _figure(arm.median_seconds, "{:.1f} s"),
-    }
-    scores: dict[str, Column] = {
-        "Oracle pass": lambda arm: _figure(arm.oracle_rate, "{:.1f}%"),
-        "Robustness": lambda arm: _figure(arm.robustness, "{:.1f}"),
-        "Arm-neutral": lambda arm: _figure(arm.neutral_robustness, "{:.1f}"),
-        "Notional cost" if results.notional else "Cost": lambda arm: dollars(arm.cost_usd),
-    }
-    _show_table(console, results, passes)
-    _show_table(console, results, scores)
-    for line in caveats(results):
-        say(console, line, "yellow")
+    say(console, title(results), "bold", wrap=True)
+    console.print(_table(results))
+    for lines, style in ((findings(results), ""), (caveats(results), "yellow")):
+        for number, line in enumerate(lines):
+            say(console, "\n" * (number == 0 or not style) + line, style, wrap=True)
+    say(console, f"\nNext: {next_step(results)}", "bold", wrap=True)

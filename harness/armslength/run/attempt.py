@@ -56,6 +56,10 @@ class TrialSpec:
     other_arms: tuple[Arm, ...]
     weights: Weights
 
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.task.name, self.arm.name, self.repeat
+
     def start(self, store: TreeStore) -> Tree:
         return trees.overlay(store[self.task.base], store[self.arm.files])
 

@@ -3,12 +3,42 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeVar
 
+from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
+from armslength.run.controls import with_controls
 from armslength.sandbox.base import AGENT_FILES
 from armslength.study.config import AgentConfig, AgentKind
+from armslength.study.design import Preregistration
 from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices
+from armslength.study.records import Generated
+
+Named = TypeVar("Named", Arm, Task)
+
+
+def shuffled(items: Iterable[Named], *seed: object) -> list[Named]:
+    """The same on every machine and in every release."""
+    return sorted(
+        items, key=lambda item: hashlib.sha256(repr((*seed, item.name)).encode()).digest()
+    )
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for. What is empty is left to the study."""
+
+    arms: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    suites: Sequence[str] = ()
+    repeats: int | None = None
+    agent: AgentKind | None = None
+    model: str | None = None
+    budget_usd: float | None = None
+    generated: Sequence[Generated] = ()
+    until_decided: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,7 +49,11 @@ class Plan:
     seed: int
     agent: AgentConfig
     model: str | None
+    control: str
+    claim: Sequence[str] = ()
     budget_usd: float | None = None
+    generated: Sequence[Generated] = ()
+    looks: Sequence[int] = ()  # how many tasks have run at each, if it may stop early
 
     @property
     def rehearsal(self) -> bool:
@@ -29,43 +63,74 @@ class Plan:
     def size(self) -> int:
         return len(self.arms) * len(self.tasks) * self.repeats
 
+    @property
+    def comparisons(self) -> int:
+        return len(self.arms) - 1 if any(arm.name == self.control for arm in self.arms) else 0
+
+    @property
+    def untested_claim(self) -> str | None:
+        names = [arm.name for arm in self.arms]
+        for name in self.claim:
+            if name not in names:
+                return (
+                    f"study.toml: 'analysis.claim' cannot be tested without the arm '{name}'. "
+                    f"{choices(name, names)}"
+                )
+        return None
+
     def order(self) -> list[tuple[Task, Arm, int]]:
         """All arms of a task run together, so that a provider's drift meets them alike."""
-
-        def draw(*names: object) -> bytes:
-            return hashlib.sha256(repr((self.seed, *names)).encode()).digest()
-
+        tasks = shuffled(self.tasks, self.seed, "looks")
         return [
             (task, arm, repeat)
+            for start, end in pairwise([0, *(self.looks or [len(tasks)])])
             for repeat in range(1, self.repeats + 1)
-            for task in sorted(self.tasks, key=lambda task: draw(repeat, task.name))
-            for arm in sorted(self.arms, key=lambda arm: draw(repeat, task.name, arm.name))
+            for task in shuffled(tasks[start:end], self.seed, repeat)
+            for arm in shuffled(self.arms, self.seed, repeat, task.name)
         ]
 
 
 def make_plan(
-    study: Study,
-    arms: Sequence[str],
-    tasks: Sequence[str],
-    suites: Sequence[str],
-    repeats: int | None,
-    agent: AgentKind | None,
-    model: str | None,
-    budget_usd: float | None = None,
-) -> Plan:
-    if model is not None and not model.strip():
+    study: Study, chosen: Choices, promised: Preregistration | None
+) -> tuple[Study, Plan]:
+    """The study with any generated arms, and the plan. A preregistration gives the defaults."""
+    if chosen.model is not None and not chosen.model.strip():
         raise InputError("--model is empty. Give a model's id, or leave it out to rehearse.")
-    _check_known("arm", arms, study.arms, "arms/")
+    _check_known("arm", chosen.arms, study.arms, "arms/")
+    arms, tasks = chosen.arms, select_tasks(study, chosen.tasks, chosen.suites)
+    if promised and not arms:
+        known = promised.hashes.arms.keys()
+        arms = [a.name for a in study.arms.values() if known & {a.name, *a.former_names}]
+    if promised and not (chosen.tasks or chosen.suites):
+        tasks = [task for task in tasks if task.name in promised.hashes.tasks] or tasks
+    agent = select_agent(study, chosen.agent)
+    study = with_controls(study, chosen.generated, arms, agent.kind)
     plan = Plan(
-        arms=[arm for arm in study.arms.values() if not arms or arm.name in arms],
-        tasks=select_tasks(study, tasks, suites),
-        repeats=repeats or study.config.repeats,
+        arms=[a for a in study.arms.values() if not arms or a.name in (*arms, *chosen.generated)],
+        tasks=tasks,
+        repeats=chosen.repeats or study.config.repeats,
         seed=study.config.seed,
-        agent=select_agent(study, agent),
-        model=model,
-        budget_usd=budget_usd,
+        agent=agent,
+        model=chosen.model,
+        control=study.control,
+        claim=study.config.analysis.claim,
+        budget_usd=chosen.budget_usd,
+        generated=chosen.generated,
     )
-    return replace(plan, repeats=1) if plan.rehearsal and not repeats else plan
+    if chosen.until_decided or (promised and promised.until_decided and not chosen.tasks):
+        plan = replace(plan, looks=_plan_looks(plan))
+    return study, replace(plan, repeats=1) if plan.rehearsal and not chosen.repeats else plan
+
+
+def _plan_looks(plan: Plan) -> list[int]:
+    if not plan.comparisons:
+        raise InputError(f"--until-decided needs {plan.control} and another arm. Add them.")
+    if len(looks := plan_looks(len(plan.tasks))) < 2:
+        raise InputError(
+            f"--until-decided needs {2 * FEWEST_TASKS_A_LOOK} tasks for two looks, and this run "
+            f"has {len(plan.tasks)}. Add tasks, or leave it out."
+        )
+    return looks
 
 
 def _check_known(flag: str, wanted: Sequence[str], known: Iterable[str], where: str) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.run.plan import Plan
+from armslength.run.controls import with_controls
+from armslength.run.plan import Choices, Plan, select_tasks
 from armslength.run.preflight import prepare_agent
 from armslength.run.progress import Progress
-from armslength.run.runner import Run, find_providers, open_trials
+from armslength.run.runner import Run, due, find_providers, open_trials
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.store import RunStore
 from armslength.storage import remove_abandoned_scratch
@@ -25,16 +26,20 @@ FREE_TO_CHANGE = {"exclude", "outages", "prices"}
 MAX_CHANGES_SHOWN = 20
 
 
-def _plan(study: Study, manifest: RunManifest) -> Plan:
+def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
     tasks, arms, repeats = map(set, zip(*manifest.order, strict=True))
-    return Plan(
+    study = with_controls(study, manifest.generated, sorted(arms), manifest.agent.kind)
+    return study, Plan(
         arms=[arm for arm in study.arms.values() if arm.name in arms],
         tasks=[task for task in study.tasks.values() if task.name in tasks],
         repeats=len(repeats),
         seed=manifest.setup.seed,
         agent=manifest.agent,
         model=manifest.setup.model,
+        control=study.control,
         budget_usd=manifest.budget_usd,
+        generated=manifest.generated,
+        looks=manifest.looks.tasks if manifest.looks else (),
     )
 
 
@@ -69,19 +74,18 @@ def resume_run(
     root: Path,
     study: Study,
     name: Path | None,
-    flags: dict[str, object],
-    budget_usd: float | None,
+    chosen: Choices,
     choice: EngineChoice,
     progress: Progress,
 ) -> tuple[Results, Path]:
-    """`flags` are those that choose trials. Each is empty, or agrees with the run."""
+    """Each choice but the budget is empty, or agrees with the run."""
     require_git()
     with RunStore.open(root, name) as store:
         manifest = store.manifest
         _refuse_changes(manifest, _changed_inputs(study, store))
-        manifest.budget_usd = budget_usd or manifest.budget_usd
-        plan = _plan(study, manifest)
-        _refuse_changes(manifest, _conflicts(plan, flags))
+        manifest.budget_usd = chosen.budget_usd or manifest.budget_usd
+        study, plan = _plan(study, manifest)
+        _refuse_changes(manifest, _conflicts(study, plan, chosen))
         progress.notify(f"Resuming {manifest.run}")
         providers = find_providers(study, plan, progress)
         with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
@@ -97,7 +101,10 @@ def resume_run(
             prepare_agent(bench, plan.agent, study.agent_files, run.environments)
             trials = open_trials(store, run.validated_specs(must_be_sound=False))
             excluded = {exclusion.task for exclusion in study.config.exclude}
-            wanted = [t for t in trials if not (t.is_settled or t.spec.task.name in excluded)]
+            within = (
+                due(trials, manifest.looks) if manifest.looks and manifest.looks.ended else trials
+            )
+            wanted = [t for t in within if not (t.is_settled or t.spec.task.name in excluded)]
             unpaid = sum(not trial.has_work for trial in wanted)
             if plan.model and unpaid and not progress.confirm(plan, unpaid):
                 raise InputError("Nothing was run.")
@@ -106,18 +113,24 @@ def resume_run(
             return run.finish(store, trials, wanted, providers), store.folder
 
 
-def _conflicts(plan: Plan, flags: dict[str, object]) -> list[str]:
-    had: dict[str, object] = {
-        "model": plan.model,
-        "agent": plan.agent.kind,
-        "repeat": plan.repeats,
-        "arm": sorted(arm.name for arm in plan.arms),
-        "task": sorted(task.name for task in plan.tasks),
+def _conflicts(study: Study, plan: Plan, chosen: Choices) -> list[str]:
+    tasks = (
+        select_tasks(study, chosen.tasks, chosen.suites) if chosen.tasks or chosen.suites else []
+    )
+    arms = sorted(arm.name for arm in plan.arms if arm.name not in plan.generated)
+    given_and_had: dict[str, tuple[object, object]] = {
+        "model": (chosen.model, plan.model),
+        "agent": (chosen.agent, plan.agent.kind),
+        "repeat": (chosen.repeats, plan.repeats),
+        "arm": (sorted(set(chosen.arms)), arms),
+        "task": (sorted(task.name for task in tasks), sorted(task.name for task in plan.tasks)),
+        "until-decided": (chosen.until_decided and "given", plan.looks and "given"),
+        **{kind: ("given", kind in plan.generated and "given") for kind in chosen.generated},
     }
     return [
-        f"--{flag} is {given}, and was {had[flag] or 'not given'}"
-        for flag, given in flags.items()
-        if given and given != had[flag]
+        f"--{flag} is {given}, and was {had or 'not given'}"
+        for flag, (given, had) in given_and_had.items()
+        if given and given != had
     ]
 
 
@@ -143,7 +156,7 @@ def regrade_run(
         current = {key: getattr(today.config, key) for key in ("robustness", "exclude")}
         study = replace(study, config=study.config.model_copy(update=current))
         with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
-            run = Run(bench, study, _plan(study, manifest), progress)
+            run = Run(bench, *_plan(study, manifest), progress)
             specs = run.validated_specs(must_be_sound=False)
             store.keep_results()
             before, now = manifest.model_copy(), Manifest.of(new)
@@ -155,4 +168,4 @@ def regrade_run(
             store.save_manifest()
             trials = open_trials(store, specs)
             wanted = [trial for trial in trials if trial.has_work]
-            return run.finish(store, trials, wanted, None), store.folder
+            return run.finish(store, trials, wanted, None, may_look_on=False), store.folder

@@ -2,30 +2,40 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from armslength import __version__
 from armslength.agents import AGENTS
-from armslength.analysis.summary import summarize_arm, summarized
+from armslength.analysis.answer import analysed, reason_to_stop
+from armslength.analysis.summary import tallied
 from armslength.errors import InputError, Setback
 from armslength.gateway.channel import Terms
 from armslength.gateway.money import Budget, cost_of
 from armslength.gateway.providers import KEY_VARIABLES, Providers, find_accounts
 from armslength.run import screening
 from armslength.run.attempt import TrialSpec
-from armslength.run.plan import Plan
+from armslength.run.plan import Choices, Plan, make_plan
 from armslength.run.preflight import prepare_agent
 from armslength.run.probe import instruction_files, prove_delivery
 from armslength.run.progress import Progress
+from armslength.run.reading import earlier_runs
 from armslength.run.schedule import Scheduler, is_worth_listing
 from armslength.run.session import EngineChoice, open_bench, require_git, signals_cancel
-from armslength.run.store import RunStore, new_run_name
+from armslength.run.store import RunStore, new_run_name, trial_folder
 from armslength.run.trial import TrialFolder
 from armslength.run.validate import validate_tasks
 from armslength.run.workbench import Workbench
-from armslength.study.manifest import Manifest, RunManifest, agent_visible_inputs, refuse_drift
+from armslength.study.design import Hashes, Looks, RunEntry
+from armslength.study.figures import ArmSummary
+from armslength.study.manifest import (
+    Manifest,
+    RunManifest,
+    agent_visible_inputs,
+    read_preregistration,
+    refuse_drift,
+)
 from armslength.study.model import Study
 from armslength.study.records import Results, Setup, Trial, TrialRecord
 from armslength.study.usage import Tokens
@@ -34,10 +44,13 @@ SAVE_EVERY_S = 5.0
 
 
 def run_study(
-    root: Path, study: Study, plan: Plan, choice: EngineChoice, progress: Progress
+    root: Path, study: Study, chosen: Choices, choice: EngineChoice, progress: Progress
 ) -> tuple[Results, Path]:
     require_git()
-    frozen = refuse_drift(root, study.inputs)
+    frozen, promised = refuse_drift(root, study.inputs), read_preregistration(root)
+    study, plan = make_plan(study, chosen, promised)
+    hashes = Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks)
+    earlier = [] if plan.rehearsal else list(earlier_runs(root, hashes))
     providers = find_providers(study, plan, progress)
     screening.refuse_oracle_text(study, plan)
     with open_bench(root, study.trees, choice, progress.notify) as bench:
@@ -49,7 +62,8 @@ def run_study(
         if plan.model and not progress.confirm(plan, plan.size):
             raise InputError("Nothing was run.")
         manifest = RunManifest(
-            **Manifest.of(study.inputs).model_dump(),
+            **Manifest.of(study.inputs).model_dump(exclude={"preregistration"}),
+            preregistration=promised,
             run=new_run_name(plan.rehearsal),
             rehearsal=plan.rehearsal,
             frozen=frozen,
@@ -60,7 +74,10 @@ def run_study(
             budget_usd=plan.budget_usd,
             notional=bool(providers and providers.subscription),
             layers=layers,
-            order=[(spec.task.name, spec.arm.name, spec.repeat) for spec in specs],
+            generated=list(plan.generated),
+            earlier_runs=earlier,
+            looks=Looks(tasks=list(plan.looks)) if plan.looks else None,
+            order=[spec.key for spec in specs],
         )
         inputs = agent_visible_inputs(study, list(run.environments))
         with RunStore.create(root, manifest, inputs) as store:
@@ -92,10 +109,14 @@ def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | 
 
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
     regrade = len(store.manifest.regrades)
-    return [
-        TrialFolder(spec, store.trial_folder(spec.task.name, spec.arm.name, spec.repeat), regrade)
-        for spec in specs
-    ]
+    return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in specs]
+
+
+def due(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFolder]:
+    """Of all of a run's trials, in order, those up to the look that it has reached."""
+    if not looks:
+        return trials
+    return trials[: len(trials) * looks.tasks[looks.reached - 1] // looks.tasks[-1]]
 
 
 class Run:
@@ -158,18 +179,23 @@ class Run:
         own = {t.name: list(instruction_files(study.trees[t.base])) for t in plan.tasks}
         hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
         shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
+        shared |= {"preregistration", "earlier_runs"}
         return Results(
             **manifest.model_dump(include=shared),
             control=study.control,
             repeats=plan.repeats,
-            planned=plan.size,
+            analysis=study.config.analysis,
+            hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks),
+            generated={kind: kind for kind in plan.generated},
+            looks=manifest.looks,
+            runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
             warnings=self._warnings,
             excluded=study.config.exclude,
             allowed_hosts={task: allowed for task, allowed in hosts.items() if allowed},
             fixture_instructions={task: paths for task, paths in own.items() if paths},
             weights=study.config.robustness,
             trials=[],
-            arms=[summarize_arm(arm.name, [], plan.repeats) for arm in plan.arms],
+            arms=[ArmSummary(arm=arm.name) for arm in plan.arms],
         )
 
     def finish(
@@ -178,6 +204,7 @@ class Run:
         trials: Sequence[TrialFolder],
         wanted: Sequence[TrialFolder],
         providers: Providers | None,
+        may_look_on: bool = True,
     ) -> Results:
         """Run the wanted trials. The results, of all, are saved however that ends."""
         bench, config, progress = self._bench, self._study.config, self._progress
@@ -190,12 +217,14 @@ class Run:
         def keep(record: TrialRecord) -> None:
             listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
 
-        def save() -> Results:
+        def save(compute: Callable[[Results], Results] = tallied) -> Results:
             nonlocal next_save
-            results.trials = list(listed.values())
+            planned = [trial.spec.key for trial in due(trials, looks)]
+            results.trials, results.planned = list(listed.values()), len(planned)
+            results.pending = sorted(key for key in planned if key not in listed)
             results.stopped = None if results.complete else scheduler.stopped
             try:
-                store.save_results(whole := summarized(results))
+                store.save_results(whole := compute(results))
             except OSError as error:  # the records are enough to write it again
                 whole.stopped = f"results.json could not be written: {Setback.of(error)}"
             next_save = time.monotonic() + SAVE_EVERY_S
@@ -207,16 +236,35 @@ class Run:
             if time.monotonic() > next_save:
                 save()
 
+        def goes_on() -> bool:
+            if not (looks and may_look_on) or looks.ended or scheduler.stopped:
+                return False
+            looks.ended = reason_to_stop(save(analysed))
+            looks.reached += not looks.ended
+            store.save_manifest()
+            return not looks.ended
+
         for trial in filter(is_worth_listing, trials):
             keep(trial.record())
-        stage = "Trials to rehearse" if results.rehearsal else "Trials to run"
-        progress.begin("Trials to grade" if all(t.has_work for t in wanted) else stage, len(wanted))
+        looks, left, is_on = store.manifest.looks, set(wanted), True
         with signals_cancel(bench.cancel):
             try:
                 save()
-                scheduler.run(trials, wanted, ended)
+                while is_on:
+                    batch = [trial for trial in due(trials, looks) if trial in left]
+                    left.difference_update(batch)
+                    progress.begin(_stage(batch, results), len(batch))
+                    scheduler.run(trials, batch, ended)
+                    is_on = goes_on()
             finally:
-                final = save()
+                final = save(analysed)
                 if providers:
                     bench.gateway.wait_for(providers.close())
         return final
+
+
+def _stage(batch: Sequence[TrialFolder], results: Results) -> str:
+    verb = "rehearse" if results.rehearsal else "run"
+    stage = f"Trials to {'grade' if all(trial.has_work for trial in batch) else verb}"
+    looks = results.looks
+    return f"{stage} before look {looks.reached} of {len(looks.tasks)}" if looks else stage

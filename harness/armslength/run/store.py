@@ -11,9 +11,8 @@ from filelock import FileLock, Timeout
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import write_atomically
-from armslength.study.config import StudyConfig
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
-from armslength.study.parsing import parse_json, parse_toml
+from armslength.study.parsing import parse_json
 from armslength.study.records import Results
 from armslength.trees import Tree
 
@@ -24,6 +23,10 @@ IGNORED_BY_GIT = "# Raw, large, and in part the oracles' output.\n/trials/\n/inp
 def new_run_name(rehearsal: bool) -> str:
     name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     return f"{name}-rehearsal" if rehearsal else name
+
+
+def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
+    return run / "trials" / task / arm / str(repeat)
 
 
 def _read_manifest(folder: Path) -> RunManifest:
@@ -72,9 +75,6 @@ class RunStore:
     def inputs(self) -> Tree:
         return trees.read_archive(self.folder / INPUTS)
 
-    def trial_folder(self, task: str, arm: str, repeat: int) -> Path:
-        return self.folder / "trials" / task / arm / str(repeat)
-
     def save_manifest(self) -> None:
         text = self.manifest.model_dump_json(indent=2) + "\n"
         write_atomically(self.folder / MANIFEST_NAME, text)
@@ -101,22 +101,3 @@ def _locked(folder: Path) -> Iterator[None]:
         ) from None
     with held:
         yield
-
-
-def read_results(given: Path | None, root: Path) -> Results:
-    """A results document, named by its file or its run's folder. With none, the newest.
-
-    The study's exclusions are those of today, if the run is one of its own.
-    """
-    path = given or root / "results" / LATEST
-    if given and not path.exists() and (root / "results" / given).exists():
-        path = root / "results" / given
-    if path.is_dir():
-        path /= LATEST if (path / LATEST).exists() else RESULTS
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Run `armslength run` first, or name a results file.")
-    results = parse_json(str(path), path.read_bytes(), Results)
-    for above in path.resolve().parents[:2]:
-        if above.name == "results" and (study := above.with_name("study.toml")).is_file():
-            results.excluded = parse_toml("study.toml", study.read_bytes(), StudyConfig).exclude
-    return results

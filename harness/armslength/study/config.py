@@ -98,6 +98,22 @@ class Exclusion(Config):
         return self
 
 
+class Analysis(Config):
+    """The question, named before the run."""
+
+    primary: Literal[
+        "oracle", "score", "robustness", "neutral_robustness", "cost", "tokens", "seconds"
+    ] = "oracle"
+    margin: float = Field(default=5, gt=0, lt=100)
+    claim: list[Text] = []  # arms, the worst first
+
+    @model_validator(mode="after")
+    def _claims_an_order(self) -> Self:
+        if self.claim and len(set(self.claim)) < max(len(self.claim), 2):
+            raise ValueError("list two or more different arms in the claim, the worst first")
+        return self
+
+
 class AgentConfig(Config):
     kind: AgentKind = "claude"
     command: list[str] = []
@@ -117,6 +133,7 @@ class StudyConfig(Config):
     outages: Outages = Outages()
     prices: dict[str, Price] = {}
     robustness: Weights = Weights()
+    analysis: Analysis = Analysis()
     exclude: list[Exclusion] = []
 
 
@@ -128,6 +145,7 @@ class Receipt(Config):
 
 class ArmConfig(Config):
     description: str = ""
+    former_names: list[Text] = []
     extends: Text | None = None
     preamble: str = ""
     preflight: str = ""

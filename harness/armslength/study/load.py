@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError
@@ -89,6 +90,7 @@ def load_study(inputs: Tree) -> Study:
         )
     names = sorted(arm_folders, key=lambda name: name != control)
     arms = {name: _load_arm(name, arm_folders, store) for name in names}
+    present_names({name: arm.former_names for name, arm in arms.items()})
     oracles = root.folder("oracles")
     tasks = {
         name: _load_task(name, folder, oracles, store)
@@ -102,6 +104,19 @@ def load_study(inputs: Tree) -> Study:
                 f"study.toml: 'exclude' names no task '{name}'. {choices(name, tasks)}"
             )
     return Study(config, control, arms, tasks, store.add(root.folder("agent").tree), inputs, store)
+
+
+def present_names(former_names: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """From each arm's former names, the arm that each of them means."""
+    present: dict[str, str] = {}
+    for arm, names in former_names.items():
+        for name in names:
+            if name in former_names or present.setdefault(name, arm) != arm:
+                raise InputError(
+                    f"arms/{arm}/arm.toml: 'former_names' has '{name}', which also means "
+                    f"arms/{present.get(name, name)}. Take it out."
+                )
+    return present
 
 
 def _load_arm(
@@ -139,6 +154,7 @@ def _load_arm(
         home=store.add(home),
         accept_cuts=(*parent.accept_cuts, *config.accept_cuts),
         setup=config.setup,
+        former_names=tuple(config.former_names),
     )
 
 

@@ -10,11 +10,11 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import write_atomically
 from armslength.study.config import AgentConfig
+from armslength.study.design import EarlierRun, Looks, Preregistration
 from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json
-from armslength.study.records import PartDelivery, Setup
+from armslength.study.records import Generated, PartDelivery, Setup
 from armslength.trees import Tree
 
 MANIFEST_NAME = "manifest.json"
@@ -25,6 +25,7 @@ class Manifest(BaseModel):
     arms: list[str]  # an empty arm has no file to show that it exists
     files: dict[str, str]
     executable: list[str]
+    preregistration: Preregistration | None = None
 
     @classmethod
     def of(cls, inputs: Tree) -> "Manifest":
@@ -62,6 +63,9 @@ class RunManifest(Manifest):
     budget_usd: float | None
     notional: bool
     layers: dict[str, list[PartDelivery]]
+    generated: list[Generated] = []
+    earlier_runs: list[EarlierRun] = []
+    looks: Looks | None = None
     regrades: list[str] = []  # each one updates the hashes of what it graded by
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 
@@ -71,9 +75,15 @@ def read_frozen(root: Path) -> Manifest | None:
     return parse_json(MANIFEST_NAME, path.read_bytes(), Manifest) if path.exists() else None
 
 
-def freeze_study(root: Path) -> Manifest:
-    manifest = Manifest.of(load_study(read_inputs(root)).inputs)
-    read_frozen(root)  # a manifest.json that is not ours must not be overwritten
+def read_preregistration(root: Path) -> Preregistration | None:
+    return frozen.preregistration if (frozen := read_frozen(root)) else None
+
+
+def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> Manifest:
+    """An earlier preregistration stays unless it is replaced, so that departures from it show."""
+    earlier = read_preregistration(root)  # also refuses a manifest.json that is not ours
+    manifest = Manifest.of(study.inputs)
+    manifest.preregistration = promised or earlier
     write_atomically(root / MANIFEST_NAME, manifest.model_dump_json(indent=2) + "\n")
     return manifest
 

@@ -28,6 +28,7 @@ class Arm:
     home: TreeHash
     accept_cuts: tuple[str, ...] = ()
     setup: str = ""
+    former_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,15 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from armslength.study.config import AgentKind, Exclusion, Limits, Weights
+from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, Weights
+from armslength.study.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
+from armslength.study.figures import ArmSummary, ClaimTest, Comparison
 from armslength.study.usage import Metering, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
 Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
 Receipts = Literal["none_required", "valid", "missing", "invalid", "contradicted"]
+Generated = Literal["placebo", "aa"]
 PartState = Literal[
     "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
 ]
@@ -76,6 +79,9 @@ class Trial(BaseModel):
     metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
     seconds: float | None = Field(default=None, description="Wall time of preflight and agent.")
     reason: str | None = Field(default=None, description="Why it has no grade, or was cut short.")
+    origin: tuple[str, str, int] | None = Field(
+        default=None, description="Its run, arm and repeat as stored, if pooled or renamed since."
+    )
 
     @model_validator(mode="after")
     def _only_grades_count(self) -> Self:
@@ -111,30 +117,8 @@ class TrialRecord(Trial):
     earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
 
 
-class ArmSummary(BaseModel):
-    """Rates are percentages of graded trials, and null where there are none."""
-
-    arm: str
-    graded: int
-    errors: int = 0
-    void: int = 0
-    public_graded: int = 0
-    public_passed: int = 0
-    public_rate: float | None
-    oracle_graded: int = 0
-    oracle_passed: int = 0
-    oracle_rate: float | None
-    pass_k_tasks: int = Field(default=0, description="Tasks whose k repeats were all graded.")
-    pass_k_passed: int = Field(default=0, description="Those that passed the oracle each time.")
-    pass_k_rate: float | None = None
-    robustness: float | None = None
-    neutral_robustness: float | None = None
-    median_seconds: float | None = None
-    cost_usd: float | None = Field(default=None, description="Of its trials, graded or not.")
-
-
 class Results(BaseModel):
-    """The results document of one run."""
+    """The results document of one run, or of several that were pooled."""
 
     format: Literal[1] = 1
     run: str
@@ -153,9 +137,27 @@ class Results(BaseModel):
     budget_usd: float | None = None
     cost_usd: float | None = Field(default=None, description="Of all trials, even excluded ones.")
     notional: bool = Field(default=False, description="A subscription paid, not these dollars.")
-    setup: Setup | None = None
+    setup: Setup | None = Field(default=None, description="Null for other people's results.")
+    analysis: Analysis = Analysis()
+    hashes: Hashes = Hashes()
+    preregistration: Preregistration | None = None
+    departures: list[str] = Field(default=[], description="From the preregistration.")
+    earlier_runs: list[EarlierRun] = []
+    generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
+    looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
+    runs: list[RunEntry] = []
     trials: list[Trial]
+    pending: list[tuple[str, str, int]] = Field(
+        default=[], description="Task, arm and repeat of each planned trial that has not ended."
+    )
     arms: list[ArmSummary] = []
+    comparisons: list[Comparison] = Field(default=[], description="On the oracle's pass rate.")
+    other_comparisons: list[Comparison] = Field(
+        default=[], description="On the other outcomes, and against a placebo."
+    )
+    claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
+    ceiling: list[str] = Field(default=[], description="Tasks that every arm always passed.")
+    floor: list[str] = Field(default=[], description="Tasks that every arm always failed.")
 
     @model_validator(mode="after")
     def _trials_differ(self) -> Self:
@@ -164,20 +166,31 @@ class Results(BaseModel):
         return self
 
     @property
-    def counted(self) -> list[Trial]:
-        """The trials of tasks that are not excluded."""
-        excluded = {exclusion.task for exclusion in self.excluded}
-        return [trial for trial in self.trials if trial.task not in excluded]
+    def is_excluded(self) -> bool:
+        return any(exclusion.run == self.run for exclusion in self.excluded) and len(self.runs) < 2
 
     @property
-    def planned_to_count(self) -> int:
-        if not (self.planned and self.setup):
-            return self.planned or len(self.counted)
-        tasks = self.setup.images.keys()
-        kept = tasks - {exclusion.task for exclusion in self.excluded}
-        return self.planned * len(kept) // max(len(tasks), 1)
+    def counted(self) -> list[Trial]:
+        """The trials that are not excluded."""
+        excluded = {exclusion.task for exclusion in self.excluded}
+        return [] if self.is_excluded else [t for t in self.trials if t.task not in excluded]
+
+    @property
+    def awaited(self) -> list[tuple[str, str]]:
+        """Task and arm of each pending trial that would count."""
+        excluded = {exclusion.task for exclusion in self.excluded}
+        pending = [] if self.is_excluded else self.pending
+        return [(task, arm) for task, arm, _ in pending if task not in excluded]
 
     @property
     def complete(self) -> bool:
-        graded = sum(trial.status == "graded" for trial in self.counted)
-        return graded == self.planned_to_count
+        return not self.awaited and all(trial.status == "graded" for trial in self.counted)
+
+    @property
+    def primary(self) -> list[Comparison]:
+        return [each for each in (*self.comparisons, *self.other_comparisons) if each.primary]
+
+    @property
+    def is_calibration(self) -> bool:
+        """A layer was edited after these tasks were tried, so they are not held out."""
+        return any(earlier.edited for earlier in self.earlier_runs)

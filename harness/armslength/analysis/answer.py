@@ -1,0 +1,99 @@
+"""A results document with all of its figures computed from its trials."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import compress
+from typing import Literal
+
+import numpy as np
+
+from armslength.analysis.claims import try_claim
+from armslength.analysis.compare import Rules, compare
+from armslength.analysis.departures import departures
+from armslength.analysis.intervals import mean_of_rates, wilson
+from armslength.analysis.looks import Look
+from armslength.analysis.outcomes import OUTCOMES, Measured, Table
+from armslength.analysis.power import pilot_sd
+from armslength.analysis.summary import tallied
+from armslength.study.config import Weights
+from armslength.study.figures import ArmSummary, Comparison
+from armslength.study.records import Results
+
+
+def analysed(results: Results) -> Results:
+    results = tallied(results)
+    table, analysis, looks = Table(results), results.analysis, results.looks
+    look = Look(looks.tasks, looks.reached) if looks else Look()
+    rules = Rules(analysis.margin, look, results.rehearsal)
+    names = [arm.arm for arm in results.arms]
+    measures = {name: table.outcome(name) for name in OUTCOMES}
+    # Other people's results may have scores, and no passes.
+    headline = (
+        "score" if analysis.primary == "score" and not measures["oracle"].has_values else "oracle"
+    )
+    raw = measures[headline]
+
+    def against(control: str | None, outcome: str) -> list[Comparison]:
+        arms = [name for name in names if name not in (control, results.control)]
+        pairs = [(arm, control) for arm in arms if control and control in names]
+        found = compare(measures[outcome], pairs, outcome, rules)
+        for comparison in found:
+            comparison.primary = (outcome, control) == (analysis.primary, results.control)
+        return found
+
+    results.comparisons = against(results.control, headline)
+    results.other_comparisons = [
+        comparison
+        for name, measured in measures.items()
+        if name != headline and (measured.has_values or name == analysis.primary)
+        for comparison in against(results.control, name)
+    ]
+    for arm, kind in results.generated.items():
+        if kind == "placebo":
+            results.other_comparisons += against(arm, analysis.primary)
+    is_testable = analysis.claim and set(analysis.claim) <= set(names)
+    weights = results.weights or Weights()
+    results.claim = try_claim(table, raw, analysis.claim, weights, rules) if is_testable else []
+    suites = {trial.task: trial.suite or "default" for trial in table.graded}
+    for summary in results.arms:
+        _add_averages(summary, raw, suites)
+    results.ceiling, results.floor = (_tasks_always_at(raw, value) for value in (1, 0))
+    results.departures = departures(results)
+    return results
+
+
+def _add_averages(arm: ArmSummary, raw: Measured, suites: Mapping[str, str]) -> None:
+    by_suite = defaultdict(list)
+    for task, share in zip(raw.tasks, raw.arms[arm.arm].means.tolist(), strict=True):
+        if not math.isnan(share):
+            by_suite[suites[task]].append(share)
+    if by_suite:
+        arm.suites = {suite: wilson(shares) for suite, shares in sorted(by_suite.items())}
+        arm.micro = wilson([share for shares in by_suite.values() for share in shares])
+        arm.macro = mean_of_rates(list(arm.suites.values()))
+
+
+def _tasks_always_at(raw: Measured, value: int) -> list[str]:
+    """In every arm. Such a task cannot tell the arms apart."""
+    always = np.all([cells.means == value for cells in raw.arms.values()], axis=0)
+    return list(compress(raw.tasks, always)) if raw.arms else []
+
+
+def reason_to_stop(results: Results) -> Literal["verdict", "futility", "last_look"] | None:
+    """At one of its looks, an analysed run stops once no arm is worth more tasks."""
+    assert results.looks
+    look = Look(results.looks.tasks, results.looks.reached)
+    unsettled = [c for c in results.primary if c.verdict in (None, "inconclusive")]
+    if look.number == len(look.tasks):
+        return "last_look"
+    if not unsettled:
+        return "verdict"
+    return "futility" if all(_is_futile(comparison, look) for comparison in unsettled) else None
+
+
+def _is_futile(comparison: Comparison, look: Look) -> bool:
+    if comparison.missing or comparison.sd is None or comparison.delta is None:
+        return False
+    error = pilot_sd(comparison) / (comparison.tasks + 1) ** 0.5
+    return bool(abs(comparison.delta) < look.futile_within * error)

@@ -1,0 +1,54 @@
+"""Intervals that stay honest on few tasks, and when all tasks tie."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from armslength.study.figures import Rate
+
+ALPHA = 0.05
+
+
+def padded_moments(tasks: int, total: Any, squares: Any, pad: float = 1) -> tuple[Any, Any]:
+    """The mean and its error, with half a task added at +pad and half at -pad.
+
+    Without them, tasks that all tie would give an interval of no width. It takes the sum of the
+    differences and of their squares, as numbers or as arrays of many studies.
+    """
+    mean = total / (tasks + 1)
+    variance = (squares + pad**2 - total * mean) / tasks
+    return mean, np.sqrt(variance / (tasks + 1))
+
+
+def padded_interval(
+    tasks: int, total: Any, squares: Any, alpha: float = ALPHA, pad: float = 1
+) -> tuple[Any, Any]:
+    mean, error = padded_moments(tasks, total, squares, pad)
+    half = -stdtrit(tasks, alpha / 2) * error
+    # The pads pull towards 0, and must not pull the interval off the plain mean.
+    return np.minimum(mean - half, total / tasks), np.maximum(mean + half, total / tasks)
+
+
+def wilson(shares: Sequence[float]) -> Rate:
+    """Each task's share counts as one pass or fail, which repeats can only make steadier."""
+    tasks, z = len(shares), -float(ndtri(ALPHA / 2))
+    mean, pull = math.fsum(shares) / tasks, z * z / tasks
+    centre = (mean + pull / 2) / (1 + pull)
+    half = z * math.sqrt(max(mean * (1 - mean) + pull / 4, 0) / tasks) / (1 + pull)
+    return _rate(tasks, mean, centre - half, centre + half)
+
+
+def mean_of_rates(rates: Sequence[Rate]) -> Rate:
+    """Each has one vote. The interval combines theirs in quadrature, one side at a time."""
+    scale = 100 * len(rates)
+    mean = math.fsum(rate.rate for rate in rates) / scale
+    below, above = (math.hypot(*(r.ci[end] - r.rate for r in rates)) / scale for end in (0, 1))
+    return _rate(sum(rate.tasks for rate in rates), mean, mean - below, mean + above)
+
+
+def _rate(tasks: int, mean: float, low: float, high: float) -> Rate:
+    mean, low, high = (round(100 * min(max(share, 0), 1), 9) for share in (mean, low, high))
+    return Rate(tasks=tasks, rate=mean, ci=(low, high))

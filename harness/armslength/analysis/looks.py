@@ -1,0 +1,68 @@
+"""Looking at a run up to five times, at the error rate of looking once: Wang-Tsiatis bounds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from armslength.analysis.intervals import ALPHA
+
+MOST_LOOKS, FEWEST_TASKS_A_LOOK = 5, 6
+SHAPE = 0.25  # 0 would be O'Brien-Fleming's bounds, and 0.5 Pocock's
+# By the share of tasks run: the standard errors from 0 within which going on is futile.
+FUTILITY = {0.2: 0.0, 0.4: 0.45, 0.6: 0.95, 0.8: 1.5}
+GRID = 200
+
+
+def plan_looks(tasks: int) -> list[int]:
+    """How many tasks have run at each look."""
+    looks = max(min(MOST_LOOKS, tasks // FEWEST_TASKS_A_LOOK), 1)
+    return [round(tasks * look / looks) for look in range(1, looks + 1)]
+
+
+@dataclass(frozen=True)
+class Look:
+    """One of the planned looks. By default the only one, as in a run of fixed size."""
+
+    tasks: Sequence[int] = (1,)
+    number: int = 1
+
+    @property
+    def _share(self) -> float:
+        return self.tasks[self.number - 1] / self.tasks[-1]
+
+    @cached_property
+    def alpha(self) -> float:
+        """The level of this look's interval, at which those of all looks hold together."""
+        if len(self.tasks) == 1:
+            return ALPHA
+        low, high = 1.0, 5.0
+        for _ in range(30):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._crossing(middle) > ALPHA else (low, middle)
+        return 2 * float(ndtr(-high * self._share ** (SHAPE - 0.5)))
+
+    def corrected(self, p: float) -> float:
+        """The smallest overall error rate whose bound at this look `p` would cross."""
+        if len(self.tasks) == 1 or p >= 1:
+            return p
+        last_bound = -float(ndtri(p / 2)) * self._share ** (0.5 - SHAPE)
+        return min(max(self._crossing(last_bound), p), 1)
+
+    @property
+    def futile_within(self) -> float:
+        return float(np.interp(self._share, list(FUTILITY), list(FUTILITY.values())))
+
+    def _crossing(self, last_bound: float) -> float:
+        """The chance that a random walk crosses a bound at any look, by numerical integration."""
+        places, chances, crossed, before = np.zeros(1), np.ones(1), 0.0, 0.0
+        for share in (tasks / self.tasks[-1] for tasks in self.tasks):
+            edge, spread = last_bound * share**SHAPE, math.sqrt(share - before)
+            crossed += 2 * float(chances @ ndtr((places - edge) / spread))
+            cuts = np.linspace(-edge, edge, GRID + 1)
+            chances = chances @ np.diff(ndtr((cuts - places[:, None]) / spread))
+            places, before = (cuts[1:] + cuts[:-1]) / 2, share
+        return crossed

@@ -1,0 +1,115 @@
+"""What can be measured of a trial, and a run's measures by arm and task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from armslength.analysis.significance import Floats
+from armslength.study.records import Results, Trial
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    value: Callable[[Trial], float | None]  # from 0 to 1, unless it is compared as a ratio
+    is_ratio: bool = False
+
+
+def own_cost(trial: Trial) -> float | None:
+    """Attempts lost to outages are not the arm's doing."""
+    return None if trial.cost_usd is None else trial.cost_usd - (trial.retry_cost_usd or 0)
+
+
+def _share(points: float | None) -> float | None:
+    return None if points is None else points / 100
+
+
+def _tokens(trial: Trial) -> float | None:
+    return sum(vars(trial.tokens).values()) if trial.tokens else None
+
+
+OUTCOMES = {
+    "oracle": Outcome("pass rate", lambda trial: trial.oracle_pass),
+    "score": Outcome("partial credit", lambda trial: trial.score),
+    "robustness": Outcome("robustness", lambda trial: _share(trial.robustness)),
+    "neutral_robustness": Outcome("arm-neutral robustness", lambda t: _share(t.neutral_robustness)),
+    "cost": Outcome("cost", own_cost, is_ratio=True),
+    "tokens": Outcome("tokens", _tokens, is_ratio=True),
+    "seconds": Outcome("time", lambda trial: trial.seconds, is_ratio=True),
+}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One arm's trials, by task."""
+
+    total: Floats
+    count: Floats
+    missing: Floats
+
+    @property
+    def means(self) -> Floats:
+        """NaN for a task with no value."""
+        return self.total / np.where(self.count > 0, self.count, np.nan)
+
+    @property
+    def planned(self) -> Floats:
+        return self.count + self.missing
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One outcome of a run."""
+
+    tasks: Sequence[str]
+    arms: dict[str, Cells]
+    is_ratio: bool = False
+    extremes: tuple[float, float] = (0, 1)  # what a missing trial could have been
+
+    @property
+    def has_values(self) -> bool:
+        return any(
+            (cells.total if self.is_ratio else cells.count).any() for cells in self.arms.values()
+        )
+
+
+class Table:
+    """The trials that count, each placed once in its cell."""
+
+    def __init__(self, results: Results) -> None:
+        trials = results.counted
+        self.graded = [trial for trial in trials if trial.status == "graded"]
+        absent = [(t.task, t.arm) for t in trials if t.status != "graded"] + results.awaited
+        present = [(trial.task, trial.arm) for trial in self.graded]
+        self.tasks = sorted({task for task, _ in present + absent})
+        self._arms = [arm.arm for arm in results.arms]
+        columns = {task: index for index, task in enumerate(self.tasks)}
+        rows = {arm: index * len(columns) for index, arm in enumerate(self._arms)}
+        self._present, self._absent = (
+            np.array([rows[arm] + columns[task] for task, arm in places], dtype=np.int64)
+            for places in (present, absent)
+        )
+
+    def outcome(self, name: str) -> Measured:
+        outcome = OUTCOMES[name]
+        values = np.array([outcome.value(trial) for trial in self.graded], dtype=float)
+        return self.measure(values, outcome.is_ratio)
+
+    def measure(self, values: Floats, is_ratio: bool = False) -> Measured:
+        """A value for each graded trial. NaN does not apply to it, or for a ratio is unknown."""
+        shape, known = (len(self._arms), len(self.tasks)), ~np.isnan(values)
+
+        def added(cells: object, weights: Floats | None = None) -> Floats:
+            sums = np.bincount(np.asarray(cells), weights, shape[0] * shape[1])
+            return sums.astype(float).reshape(shape)
+
+        total, count = added(self._present[known], values[known]), added(self._present[known])
+        missing, extremes = added(self._absent), (0.0, 1.0)
+        if is_ratio:
+            # No ratio can be taken of nothing, so such a cell is missing too.
+            missing += added(self._present[~known]) + count * (total <= 0)
+            count, positive = count * (total > 0), values[values > 0]
+            extremes = (positive.min(), positive.max()) if len(positive) else (1.0, 1.0)
+        arms = {arm: Cells(total[i], count[i], missing[i]) for i, arm in enumerate(self._arms)}
+        return Measured(self.tasks, arms, is_ratio, extremes)

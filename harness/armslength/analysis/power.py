@@ -1,0 +1,101 @@
+"""How many tasks a verdict needs, simulated under the rule that gives verdicts."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr, ndtri, stdtr
+
+from armslength.analysis.intervals import ALPHA, padded_interval, padded_moments
+from armslength.analysis.looks import FEWEST_TASKS_A_LOOK
+from armslength.study.figures import Comparison
+
+STUDIES = 20_000
+MOST_TASKS = 1_000_000
+ROOM_FOR_LOOKS = 1.25
+
+
+def assumed_sd(repeats: int) -> float:
+    """In points, before any run: tasks of middling difficulty, on which the arms are alike."""
+    return 100 * math.sqrt(0.4 / repeats)
+
+
+def pilot_sd(comparison: Comparison) -> float:
+    """Padded as the interval is, so that a pilot of ties does not promise a study of two tasks."""
+    tasks, mean, sd = comparison.tasks, (comparison.delta or 0) / 100, (comparison.sd or 0) / 100
+    error = padded_moments(tasks, tasks * mean, (tasks - 1) * sd**2 + tasks * mean**2)[1]
+    return min(100 * float(error) * math.sqrt(tasks + 1), 100)
+
+
+def fewest_tasks(comparisons: int) -> int:
+    """With fewer, an arm that wins every task still gets no verdict under Holm."""
+    return math.ceil(math.log2(2 * comparisons / ALPHA))
+
+
+def tasks_until_decided(tasks_for_verdict: int) -> int:
+    """The most that a run with early stopping may need for the same power."""
+    return max(math.ceil(ROOM_FOR_LOOKS * tasks_for_verdict), 2 * FEWEST_TASKS_A_LOOK)
+
+
+@dataclass(frozen=True)
+class Question:
+    sd: float  # of the tasks' differences, in points
+    delta: float = 5
+    power: float = 0.8
+    comparisons: int = 1
+
+    def normal_tasks(self) -> int:
+        z = ndtri(1 - ALPHA / 2) + ndtri(self.power)
+        return max(math.ceil((z * self.sd / self.delta) ** 2), 1)
+
+    def tasks_for_verdict(self) -> int | None:
+        """None if that is over a million."""
+        low = max(self.normal_tasks(), fewest_tasks(self.comparisons))
+        return _first(lambda tasks: self.chance(tasks) >= self.power, low, MOST_TASKS)
+
+    def smallest_delta(self, tasks: int) -> int | None:
+        """In whole points. None if these tasks can give no verdict."""
+        return _first(lambda delta: replace(self, delta=delta).chance(tasks) >= self.power, 1, 100)
+
+    def chance(self, tasks: int) -> float:
+        """Of `helps`, in the less kind of two worlds, and with no other arm to ease Holm."""
+        if tasks < fewest_tasks(self.comparisons):
+            return 0
+        return min(
+            float(np.mean((low > 0) & (p * self.comparisons <= ALPHA)))
+            for total, squares, p in self._worlds(tasks)
+            for low in padded_interval(tasks, total, squares)[:1]
+        )
+
+    def _worlds(self, tasks: int) -> Iterator[tuple[Any, Any, Any]]:
+        """For many studies: the sum of the differences, of their squares, and p."""
+        random, delta = np.random.default_rng(0), self.delta / 100
+        sd = max(min(self.sd / 100, math.sqrt(1 - delta**2)), 1e-9)  # no difference exceeds 1
+
+        # Normal differences, for which the t test is a close stand-in for the sign-flip test.
+        mean = delta + sd * random.standard_normal(STUDIES) / math.sqrt(tasks)
+        spread = sd**2 * random.chisquare(tasks - 1, STUDIES)
+        t = mean / np.sqrt(spread / (tasks - 1) / tasks)
+        yield tasks * mean, spread + tasks * mean**2, 2 * stdtr(tasks - 1, -np.abs(t))
+
+        # Wins, losses and ties, for which the sign test is the sign-flip test.
+        square = sd**2 + delta**2
+        step = min(square / delta, 1)
+        changed = random.binomial(tasks, min(square / step**2, 1), STUDIES)
+        wins = random.binomial(changed, min((1 + delta * step / square) / 2, 1))
+        p = 2 * bdtr(np.minimum(wins, changed - wins), changed, 0.5)
+        yield step * (2 * wins - changed), step**2 * changed, p
+
+
+def _first(is_enough: Callable[[int], bool], low: int, most: int) -> int | None:
+    high = low
+    while high > most or not is_enough(high):
+        if high >= most:
+            return None
+        low, high = high + 1, min(2 * high, most)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if is_enough(middle) else (middle + 1, high)
+    return high

@@ -1,0 +1,103 @@
+"""Two-sided tests on paired differences, and Holm's correction."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, gammaln
+
+Floats = NDArray[np.float64]
+TIE = 1e-9  # differences below this are rounding
+SMALLEST_P = 1e-150
+MAX_ADDITIONS = 100_000_000
+MAX_STEPS = 100_000
+MAX_ENUMERATED = 36
+
+
+def sign_flip(differences: Floats) -> tuple[float, bool]:
+    """The chance of a sum this far from 0 if each sign were a coin's, and whether it is exact."""
+    # Sorted, so that the order of tasks cannot change a seeded draw.
+    differences = np.sort(differences[np.abs(differences) > TIE])
+    sizes, observed = np.sort(np.abs(differences)), abs(float(differences.sum()))
+    if observed <= TIE:
+        return 1.0, True
+    if (p := _on_lattice(differences)) is not None:
+        return _tidy(p), True
+    if len(sizes) <= MAX_ENUMERATED:
+        return _tidy(_enumerated(sizes, observed)), True
+    return _tidy(_sampled(sizes, observed)), False
+
+
+def sign_test(higher: int, lower: int) -> float:
+    return _tidy(2 * float(bdtr(min(higher, lower), higher + lower, 0.5))) if higher + lower else 1
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = floor = max(floor, _tidy(p_values[index] * (len(p_values) - rank)))
+    return adjusted
+
+
+def _tidy(p: float) -> float:
+    """Rounded, so that a p of exactly 0.05 does not fall on either side by chance."""
+    return float(f"{min(max(p, SMALLEST_P), 1):.11g}")
+
+
+def _on_lattice(differences: Floats) -> float | None:
+    """Means of passes are multiples of one step, so their sum's distribution can be built up."""
+    sizes = np.abs(differences) / np.abs(differences).max()
+    scale = 1
+    for size in np.unique(sizes.round(9)):
+        fraction = Fraction(size).limit_denominator(MAX_STEPS // 10)
+        scale = math.lcm(scale, fraction.denominator)
+        if scale > MAX_STEPS or abs(fraction - size) > 1e-7 * size + TIE:
+            return None
+    steps = np.rint(sizes * scale).astype(np.int64)
+    # chances[i] is the chance that the positive steps add up to first + i.
+    chances, first, additions = np.ones(1), 0, 0
+    for step, count in zip(*np.unique(steps, return_counts=True), strict=True):
+        heads = np.arange(count + 1)
+        ways = gammaln(count + 1) - gammaln(heads + 1) - gammaln(count - heads + 1)
+        binomial, skipped = _trimmed(np.exp(ways - count * math.log(2)))
+        additions += len(binomial) * (len(chances) + step)
+        if additions > MAX_ADDITIONS:
+            return None
+        wider = np.zeros(len(chances) + step * (len(binomial) - 1))
+        for index, chance in enumerate(binomial):
+            wider[index * step : index * step + len(chances)] += chance * chances
+        chances, dropped = _trimmed(wider)
+        first += skipped * step + dropped
+    smaller = min(steps[differences > 0].sum(), steps[differences < 0].sum())
+    return 2 * float(chances[: max(smaller - first + 1, 0)].sum())
+
+
+def _trimmed(chances: Floats) -> tuple[Floats, int]:
+    kept = np.flatnonzero(chances > SMALLEST_P / 1e6)
+    return chances[kept[0] : kept[-1] + 1], int(kept[0])
+
+
+def _all_sums(sizes: Floats) -> Floats:
+    """Over every choice of signs, for each row."""
+    sums = np.zeros((*sizes.shape[:-1], 1))
+    for size in np.moveaxis(sizes, -1, 0):
+        sums = np.concatenate([sums + size[..., None], sums - size[..., None]], axis=-1)
+    return sums
+
+
+def _enumerated(sizes: Floats, observed: float) -> float:
+    left, right = np.sort(_all_sums(sizes[::2])), np.sort(_all_sums(sizes[1::2]))
+    as_low = np.searchsorted(right, TIE - observed - left, side="right").sum()
+    return 2 * float(as_low) / (len(left) * len(right))
+
+
+def _sampled(sizes: Floats, observed: float) -> float:
+    """One random byte picks the signs of eight tasks."""
+    tables = _all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
+    draws = min(max(40_000_000 // len(sizes), 999), 99_999)
+    random, sums = np.random.default_rng(0), np.zeros(draws)
+    for table in tables:
+        sums += table[np.frombuffer(random.bytes(draws), np.uint8)]
+    return (1 + int((np.abs(sums) >= observed - TIE).sum())) / (1 + draws)

@@ -1,0 +1,84 @@
+"""What was settled before a run's first trial."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from armslength.study.config import AgentConfig, Analysis, Weights
+from armslength.study.model import Arm, Task, TreeHash
+
+
+def _digest(*values: object) -> str:
+    def plain(model: BaseModel) -> object:
+        # Without defaults, so that a release that adds a key changes no hash.
+        return model.model_dump(exclude_defaults=True)
+
+    return hashlib.sha256(json.dumps(values, default=plain, sort_keys=True).encode()).hexdigest()
+
+
+class Hashes(BaseModel):
+    """SHA-256 of what an agent meets and a grade rests on. Names and descriptions are not in it."""
+
+    agent: str = ""
+    arms: dict[str, str] = {}
+    tasks: dict[str, str] = {}
+
+    @classmethod
+    def of(
+        cls, agent: AgentConfig, files: TreeHash, arms: Iterable[Arm], tasks: Iterable[Task]
+    ) -> Self:
+        return cls(
+            agent=_digest(agent, files),
+            arms={
+                a.name: _digest(a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup)
+                for a in arms
+            },
+            tasks={
+                t.name: _digest(t.config, t.issue, t.base, t.service_files, t.oracle, t.solution)
+                for t in tasks
+            },
+        )
+
+
+class Preregistration(BaseModel):
+    registered: datetime
+    control: str
+    repeats: int
+    analysis: Analysis
+    weights: Weights
+    hashes: Hashes = Field(description="Its keys are the registered arms and tasks.")
+    sampled_from: int | None = Field(default=None, description="If the tasks are a seeded subset.")
+    seed: int | None = None
+    until_decided: bool = False
+
+
+class EarlierRun(BaseModel):
+    """A run, not a rehearsal, that had already tried some of these tasks."""
+
+    run: str
+    started: datetime | None
+    tasks: int = Field(description="How many of these tasks it had.")
+    edited: list[str] = Field(description="The arms whose layer has been edited since.")
+
+
+class Looks(BaseModel):
+    """The plan of a run that may stop early, and how far it came."""
+
+    tasks: list[int] = Field(description="How many tasks have run at each look.")
+    reached: int = Field(default=1, ge=1)
+    ended: Literal["verdict", "futility", "last_look"] | None = None
+
+
+class RunEntry(BaseModel):
+    """One of the runs behind a results document."""
+
+    run: str
+    started: datetime | None = None
+    frozen: bool = False
+    trials: int = 0
+    graded: int = 0
+    cost_usd: float | None = None

@@ -1,0 +1,99 @@
+"""What is computed from a run's trials. Every reader computes it again, and trusts no copy."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from armslength.study.config import Weights
+
+Verdict = Literal["helps", "hurts", "equivalent", "inconclusive"]
+Interval = tuple[float, float]
+
+
+class Rate(BaseModel):
+    """A percentage in which each task has one vote, with its 95% interval."""
+
+    tasks: int
+    rate: float
+    ci: Interval
+
+
+class PassK(BaseModel):
+    """Percentages, over the tasks that have at least k graded repeats. Null if none has."""
+
+    k: int
+    tasks: int
+    pass_at_k: float | None = Field(description="At least one of k repeats passes.")
+    pass_all_k: float | None = Field(description="pass^k: all k pass.")
+
+
+class ArmSummary(BaseModel):
+    """Rates are percentages of graded trials, and null where there are none."""
+
+    arm: str
+    graded: int = 0
+    errors: int = 0
+    void: int = 0
+    missing: int = Field(default=0, description="Errors, void trials and those not yet run.")
+    public_graded: int = 0
+    public_passed: int = 0
+    public_rate: float | None = None
+    oracle_graded: int = 0
+    oracle_passed: int = 0
+    oracle_rate: float | None = None
+    oracle_bounds: Interval | None = Field(
+        default=None, description="The rate if all missing trials failed, and if all passed."
+    )
+    score: float | None = Field(default=None, description="Mean partial credit, out of 100.")
+    pass_k: list[PassK] = []
+    micro: Rate | None = Field(default=None, description="The mean over tasks.")
+    macro: Rate | None = Field(default=None, description="The mean over suites.")
+    suites: dict[str, Rate] = {}
+    robustness: float | None = None
+    neutral_robustness: float | None = None
+    leak_free: int | None = Field(default=None, description="Null where leaks were not audited.")
+    median_seconds: float | None = None
+    cost_usd: float | None = Field(default=None, description="Of its trials, graded or not.")
+    trial_cost_usd: float | None = Field(
+        default=None, description="The mean of a graded trial, without attempts lost to outages."
+    )
+
+
+class Comparison(BaseModel):
+    """An arm against another, paired by task. With no task in common, its figures are null."""
+
+    arm: str
+    control: str
+    outcome: str = "oracle"
+    primary: bool = False
+    tasks: int
+    delta: float | None = Field(description="Arm minus control in points; for a ratio, percent.")
+    ci: Interval | None
+    p: float | None = Field(description="Two-sided sign-flip test.")
+    p_holm: float | None
+    verdict: Verdict | None = Field(description="Null in a rehearsal. A lower ratio `helps`.")
+    ratio: float | None = Field(default=None, description="The geometric mean over tasks.")
+    sd: float | None = Field(default=None, description="Of the tasks' differences, in points.")
+    exact: bool = Field(default=True, description="If false, `p` is from seeded Monte Carlo.")
+    higher: int = Field(default=0, description="Tasks on which the arm has the higher value.")
+    lower: int = 0
+    p_sign: float | None = Field(default=None, description="Two-sided sign test.")
+    missing: int = Field(default=0, description="Trials of either arm that have no value.")
+    unpaired: list[str] = Field(default=[], description="Tasks left out for want of a value.")
+    bounds: Interval | None = Field(
+        default=None, description="The least and most that missing trials could make `delta`."
+    )
+    withheld: Verdict | None = Field(
+        default=None, description="The verdict that missing trials could overturn."
+    )
+
+
+class ClaimTest(BaseModel):
+    """The claimed order of arms, under one way of scoring."""
+
+    measure: str
+    weights: Weights
+    about_correctness: bool = Field(description="If false, it also scores process evidence.")
+    means: dict[str, float | None]
+    pairs: list[Comparison]
+    holds: bool | None = Field(description="Every pair `helps`. Null in a rehearsal.")
