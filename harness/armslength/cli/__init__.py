@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 
 from armslength import __version__
-from armslength.cli import clean, doctor, freeze, init, power, regrade, run, summarize, validate
+from armslength.cli import (
+    analyze,
+    clean,
+    doctor,
+    freeze,
+    init,
+    paper,
+    power,
+    regrade,
+    report,
+    run,
+    summarize,
+    validate,
+)
 from armslength.errors import ArmslengthError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -19,6 +32,9 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     doctor.doctor,
     clean.clean,
     summarize.summarize,
+    report.report,
+    paper.paper,
+    analyze.analyze,
     power.power,
 )
 

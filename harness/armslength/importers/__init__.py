@@ -1,0 +1,1 @@
+"""Other formats in; tasks or results out."""
