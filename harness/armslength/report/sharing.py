@@ -1,0 +1,78 @@
+"""What every file that leaves this machine goes through: its templates, and what is taken out."""
+
+import os
+import re
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_eval_context, select_autoescape
+from jinja2.nodes import EvalContext
+from markupsafe import Markup
+
+from armslength.gateway.providers import KEY_VARIABLES
+from armslength.sandbox.base import HOME
+
+SHORTEST_KEY = 8  # a placeholder such as "x" is no secret
+# Each pattern starts with a literal, which `re` finds fast: they pass over whole transcripts.
+KEY_SHAPES = [
+    re.compile(r"sk-(?<!task-)(?:ant|proj|svcacct|or-v1)-[\w-]{12,}"),
+    re.compile(r"sk-(?<!task-)[0-9a-f]{32}[\w-]*"),  # the gateway's tokens
+    re.compile(r"sk-(?<![A-Za-z]sk-)[\w-]{0,40}?[A-Za-z0-9]{16}[\w-]*"),
+    re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}"),
+    re.compile(r"A(?:Iza[\w-]{35}|[KS]IA[A-Z0-9]{16}\b)"),
+]
+# Not src/home/index.js. In quoted JSON, a path may follow an escaped line break.
+_AT_ROOT = r"(?:(?<![\w.\]}>)]/)|(?<=\\[nt]/))"
+_NAME = r"\w(?:[\w.@-]*\w)?"
+_PATH_ENDS = r"(?![\w-]|\.\w)"
+HOME_SHAPE = re.compile(
+    rf"/{_AT_ROOT}(?!{HOME[1:]}{_PATH_ENDS})"
+    rf"(?:(?:var/|usr/|export/)?home|(?:(?:mnt/)?[a-z]/|host_mnt/)?Users)/{_NAME}"
+)
+WINDOWS_HOME = re.compile(
+    rf"[A-Za-z]:[\\/]+Users[\\/]+(?:{_NAME}(?: {_NAME}){{1,2}}(?=\\)|{_NAME})"
+)
+# Controls but tab and line feed, what reorders or hides text, and what UTF-8 or XML cannot hold.
+UNSEEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
+    "\ud800-\udfff\ufeff\ufff9-\ufffb\ufffe\uffff\U000e0000-\U000e007f]"
+)
+
+
+def scrubbed(text: str) -> str:
+    """Without keys and the host's home folders. The sandbox's HOME says nothing about anyone."""
+    keys = (os.environ.get(name, "").strip() for names in KEY_VARIABLES.values() for name in names)
+    for key in sorted(keys, key=len, reverse=True):
+        if len(key) >= SHORTEST_KEY:
+            text = text.replace(key, "[key]").replace(key.replace("/", "\\/"), "[key]")
+    for shape in KEY_SHAPES:
+        text = shape.sub("[key]", text)
+    if (home := Path.home()).name and str(home) != HOME and str(home) in text:
+        # A home such as /root is also the end of many other paths.
+        start = _AT_ROOT if len(home.parts) == 2 else ""
+        text = re.sub(f"/{start}{re.escape(str(home)[1:])}{_PATH_ENDS}", "[home]", text)
+    if "Users" in text:
+        text = WINDOWS_HOME.sub("[home]", text)
+    return HOME_SHAPE.sub("[home]", text)
+
+
+def shareable(text: str) -> str:
+    """Scrubbed, and with each character that would not show written as its escape."""
+    return UNSEEN.sub(lambda found: ascii(found[0])[1:-1], scrubbed(text))
+
+
+@pass_eval_context
+def _finalize(context: EvalContext, value: object) -> object:
+    """In HTML and SVG, no template can forget it."""
+    is_text = context.autoescape and isinstance(value, str) and not isinstance(value, Markup)
+    return shareable(str(value)) if is_text else value
+
+
+templates = Environment(
+    loader=PackageLoader("armslength.report"),
+    undefined=StrictUndefined,
+    autoescape=select_autoescape(["html", "svg"]),
+    finalize=_finalize,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
