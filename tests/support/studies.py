@@ -108,7 +108,7 @@ class StudyFolder:
 
     def run(self, *arguments, **options):
         done = self.command("run", "--json", "--sandbox", self.sandbox, *arguments, **options)
-        self.stderr = done.stderr
+        self.stderr = " ".join(done.stderr.split())
         return json.loads(done.stdout)
 
     def trial(self, *arguments, **options):

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import compress
-from typing import Literal
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from armslength.analysis.departures import departures
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.outcomes import OUTCOMES, Measured, Table
-from armslength.analysis.power import pilot_sd
 from armslength.analysis.summary import tallied
 from armslength.study.config import Weights
 from armslength.study.figures import ArmSummary, Comparison
@@ -23,9 +21,8 @@ from armslength.study.records import Results
 
 def analysed(results: Results) -> Results:
     results = tallied(results)
-    table, analysis, looks = Table(results), results.analysis, results.looks
-    look = Look(looks.tasks, looks.reached) if looks else Look()
-    rules = Rules(analysis.margin, look, results.rehearsal)
+    table, analysis = Table(results), results.analysis
+    rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal)
     names = [arm.arm for arm in results.arms]
     measures = {name: table.outcome(name) for name in OUTCOMES}
     # Other people's results may have scores, and no passes.
@@ -78,22 +75,3 @@ def _tasks_always_at(raw: Measured, value: int) -> list[str]:
     """In every arm. Such a task cannot tell the arms apart."""
     always = np.all([cells.means == value for cells in raw.arms.values()], axis=0)
     return list(compress(raw.tasks, always)) if raw.arms else []
-
-
-def reason_to_stop(results: Results) -> Literal["verdict", "futility", "last_look"] | None:
-    """At one of its looks, an analysed run stops once no arm is worth more tasks."""
-    assert results.looks
-    look = Look(results.looks.tasks, results.looks.reached)
-    unsettled = [c for c in results.primary if c.verdict in (None, "inconclusive")]
-    if look.number == len(look.tasks):
-        return "last_look"
-    if not unsettled:
-        return "verdict"
-    return "futility" if all(_is_futile(comparison, look) for comparison in unsettled) else None
-
-
-def _is_futile(comparison: Comparison, look: Look) -> bool:
-    if comparison.missing or comparison.sd is None or comparison.delta is None:
-        return False
-    error = pilot_sd(comparison) / (comparison.tasks + 1) ** 0.5
-    return bool(abs(comparison.delta) < look.futile_within * error)

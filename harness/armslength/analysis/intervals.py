@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from armslength.study.figures import Rate
+from armslength.study.figures import Comparison, Rate
 
 ALPHA = 0.05
 
@@ -30,6 +30,13 @@ def padded_interval(
     half = -stdtrit(tasks, alpha / 2) * error
     # The pads pull towards 0, and must not pull the interval off the plain mean.
     return np.minimum(mean - half, total / tasks), np.maximum(mean + half, total / tasks)
+
+
+def padded_sd(found: Comparison) -> float:
+    """In points. Padded as the interval is, so that a few ties do not pass for no noise."""
+    tasks, mean, sd = found.tasks, (found.delta or 0) / 100, (found.sd or 0) / 100
+    error = padded_moments(tasks, tasks * mean, (tasks - 1) * sd**2 + tasks * mean**2)[1]
+    return min(100 * float(error) * math.sqrt(tasks + 1), 100)
 
 
 def wilson(shares: Sequence[float]) -> Rate:

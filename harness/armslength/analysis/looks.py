@@ -8,13 +8,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from armslength.analysis.intervals import ALPHA
+from armslength.analysis.intervals import ALPHA, padded_sd
+from armslength.study.design import Ending, Looks
+from armslength.study.figures import Comparison
 
 MOST_LOOKS, FEWEST_TASKS_A_LOOK = 5, 6
 SHAPE = 0.25  # 0 would be O'Brien-Fleming's bounds, and 0.5 Pocock's
 # By the share of tasks run: the standard errors from 0 within which going on is futile.
 FUTILITY = {0.2: 0.0, 0.4: 0.45, 0.6: 0.95, 0.8: 1.5}
-GRID = 200
+GRID = 100
 
 
 def plan_looks(tasks: int) -> list[int]:
@@ -29,6 +31,10 @@ class Look:
 
     tasks: Sequence[int] = (1,)
     number: int = 1
+
+    @classmethod
+    def of(cls, looks: Looks | None) -> "Look":
+        return cls(looks.tasks, looks.reached) if looks else cls()
 
     @property
     def _share(self) -> float:
@@ -52,9 +58,20 @@ class Look:
         last_bound = -float(ndtri(p / 2)) * self._share ** (0.5 - SHAPE)
         return min(max(self._crossing(last_bound), p), 1)
 
-    @property
-    def futile_within(self) -> float:
-        return float(np.interp(self._share, list(FUTILITY), list(FUTILITY.values())))
+    def reason_to_stop(self, primary: Sequence[Comparison]) -> Ending | None:
+        """A run goes on while any arm is worth more tasks."""
+        unsettled = [each for each in primary if each.verdict in (None, "inconclusive")]
+        if self.number == len(self.tasks):
+            return "last_look"
+        if not unsettled:
+            return "verdict"
+        return "futility" if all(map(self._is_futile, unsettled)) else None
+
+    def _is_futile(self, found: Comparison) -> bool:
+        if found.missing or found.sd is None or found.delta is None:
+            return False
+        within = np.interp(self._share, list(FUTILITY), list(FUTILITY.values()))
+        return bool(abs(found.delta) < within * padded_sd(found) / math.sqrt(found.tasks + 1))
 
     def _crossing(self, last_bound: float) -> float:
         """The chance that a random walk crosses a bound at any look, by numerical integration."""

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtr
 
-from armslength.analysis.intervals import ALPHA, padded_interval, padded_moments
+from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK
-from armslength.study.figures import Comparison
 
 STUDIES = 20_000
 MOST_TASKS = 1_000_000
@@ -20,13 +19,6 @@ ROOM_FOR_LOOKS = 1.25
 def assumed_sd(repeats: int) -> float:
     """In points, before any run: tasks of middling difficulty, on which the arms are alike."""
     return 100 * math.sqrt(0.4 / repeats)
-
-
-def pilot_sd(comparison: Comparison) -> float:
-    """Padded as the interval is, so that a pilot of ties does not promise a study of two tasks."""
-    tasks, mean, sd = comparison.tasks, (comparison.delta or 0) / 100, (comparison.sd or 0) / 100
-    error = padded_moments(tasks, tasks * mean, (tasks - 1) * sd**2 + tasks * mean**2)[1]
-    return min(100 * float(error) * math.sqrt(tasks + 1), 100)
 
 
 def fewest_tasks(comparisons: int) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
+from armslength.errors import InputError
 
 
 def power(
@@ -45,7 +46,10 @@ def power(
     from armslength.report.terminal import say
     from armslength.run.reading import open_results
 
-    pilot = open_results(runs or [], study or Path.cwd()).results if runs or sd is None else None
+    root = study or Path.cwd()
+    if sd is None and not (runs or (root / "results").exists()):
+        raise InputError("There is no pilot run here. Give --sd, such as 35 for three repeats.")
+    pilot = open_results(runs or [], root).results if runs or sd is None else None
     size = size_study(pilot, sd, delta, chance, arms, repeat, cost)
     if json:
         print(dumps({"format": 1, **asdict(size)}, indent=2))

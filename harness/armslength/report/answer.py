@@ -3,8 +3,9 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from armslength.analysis.intervals import padded_sd
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.analysis.power import Question, fewest_tasks, pilot_sd
+from armslength.analysis.power import Question, fewest_tasks
 from armslength.report.numbers import counted, dollars, effect, interval, p_value
 from armslength.study.figures import ClaimTest, Comparison
 from armslength.study.records import Results
@@ -118,7 +119,7 @@ def findings(results: Results) -> Iterator[str]:
 def pilot_question(results: Results) -> Question | None:
     """What this run, taken as a pilot, says of the noise. A ratio has no size in points."""
     wanted = [each for each in results.primary if not each.ratio] or results.comparisons
-    if not (spreads := [pilot_sd(each) for each in wanted if each.sd is not None]):
+    if not (spreads := [padded_sd(each) for each in wanted if each.sd is not None]):
         return None
     return Question(max(spreads), results.analysis.margin, comparisons=len(wanted))
 

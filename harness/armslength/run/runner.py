@@ -8,7 +8,8 @@ from pathlib import Path
 
 from armslength import __version__
 from armslength.agents import AGENTS
-from armslength.analysis.answer import analysed, reason_to_stop
+from armslength.analysis.answer import analysed
+from armslength.analysis.looks import Look
 from armslength.analysis.summary import tallied
 from armslength.errors import InputError, Setback
 from armslength.gateway.channel import Terms
@@ -239,7 +240,7 @@ class Run:
         def goes_on() -> bool:
             if not (looks and may_look_on) or looks.ended or scheduler.stopped:
                 return False
-            looks.ended = reason_to_stop(save(analysed))
+            looks.ended = Look.of(looks).reason_to_stop(save(analysed).primary)
             looks.reached += not looks.ended
             store.save_manifest()
             return not looks.ended

@@ -11,6 +11,8 @@ from pydantic import BaseModel, Field
 from armslength.study.config import AgentConfig, Analysis, Weights
 from armslength.study.model import Arm, Task, TreeHash
 
+Ending = Literal["verdict", "futility", "last_look"]
+
 
 def _digest(*values: object) -> str:
     def plain(model: BaseModel) -> object:
@@ -70,7 +72,7 @@ class Looks(BaseModel):
 
     tasks: list[int] = Field(description="How many tasks have run at each look.")
     reached: int = Field(default=1, ge=1)
-    ended: Literal["verdict", "futility", "last_look"] | None = None
+    ended: Ending | None = None
 
 
 class RunEntry(BaseModel):

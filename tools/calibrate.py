@@ -1,0 +1,176 @@
+"""Simulated studies with a known truth, judged by the real rule. Exits 1 if it errs too often."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from armslength.analysis.compare import Rules, compare
+from armslength.analysis.intervals import padded_interval
+from armslength.analysis.looks import Look, plan_looks
+from armslength.analysis.outcomes import Cells, Measured
+from armslength.analysis.power import Question, tasks_until_decided
+from armslength.analysis.significance import Floats
+from armslength.study.figures import Comparison
+from scipy.special import stdtrit
+
+Random = np.random.Generator
+Effect = Callable[[Floats, Random], Floats]  # from the control's chances of a pass to the arm's
+DIFFICULTIES = {"middling": (2, 2), "all or nothing": (0.35, 0.35), "near the ceiling": (19, 1)}
+EFFECTS: dict[str, Effect] = {
+    "none": lambda p, random: p,
+    "a lift": lambda p, random: np.minimum(p + 0.1, 1),
+    "one in eight wrecked": lambda p, random: p * (random.random(p.shape) > 1 / 8),
+    "half helped, half hurt": lambda p, random: (
+        p + random.choice([-1, 1], p.shape) * np.minimum(np.minimum(p, 1 - p), 0.3)
+    ),
+}
+ZERO_ON_AVERAGE = ("none", "half helped, half hurt")
+SIZES = list(product((6, 12, 30, 100, 300), (1, 3, 10)))
+# Difficulty, repeats and the planned effect in points.
+STOPPING = [
+    ("middling", 3, 10),
+    ("middling", 1, 15),
+    ("middling", 10, 10),
+    ("all or nothing", 3, 10),
+    ("near the ceiling", 3, 5),
+]
+
+
+@dataclass(frozen=True)
+class World:
+    difficulty: str
+    effect: Effect
+
+    def chances(self, random: Random, *shape: int) -> tuple[Floats, Floats]:
+        control = random.beta(*DIFFICULTIES[self.difficulty], shape)
+        return self.effect(control, random), control
+
+    def shares(self, random: Random, repeats: int, *shape: int) -> Floats:
+        """The arm's and the control's share of passes on each task."""
+        return random.binomial(repeats, np.array(self.chances(random, *shape))) / repeats
+
+
+def judge(arm: Floats, control: Floats, rules: Rules) -> Comparison:
+    ones = np.ones(len(arm))
+    cells = {"arm": Cells(arm, ones, 0 * ones), "control": Cells(control, ones, 0 * ones)}
+    return compare(Measured([""] * len(arm), cells), [("arm", "control")], "oracle", rules)[0]
+
+
+def slack(share: float, studies: int) -> float:
+    """Three standard errors of the simulation."""
+    return 3 * math.sqrt(share * (1 - share) / studies)
+
+
+def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
+    yield "| Tasks x repeats | False winners | False `equivalent` | Coverage | Width | Against t |"
+    yield "|---|---|---|---|---|---|"
+    random, truths = np.random.default_rng(1), {}
+    for difficulty, name in product(DIFFICULTIES, EFFECTS):
+        arm, control = World(difficulty, EFFECTS[name]).chances(random, 100 * studies)
+        truths[difficulty, name] = 0 if name in ZERO_ON_AVERAGE else float((arm - control).mean())
+    for tasks, repeats in SIZES:
+        winners, equivalents, coverages = [], [], []
+        for (difficulty, name), truth in truths.items():
+            arm, control = World(difficulty, EFFECTS[name]).shares(random, repeats, studies, tasks)
+            differences = arm - control
+            low, high = padded_interval(tasks, differences.sum(1), (differences**2).sum(1))
+            # Only a study whose interval is on a wrong side of 0 can name a false winner.
+            suspects = np.flatnonzero(((low > 0) & (truth <= 0)) | ((high < 0) & (truth >= 0)))
+            verdicts = [judge(arm[i], control[i], Rules()).verdict for i in suspects]
+            winners.append(sum(each in ("helps", "hurts") for each in verdicts) / studies)
+            # With the margin at the true effect, where this error is likeliest.
+            equivalents.append(np.mean((-abs(truth) < low) & (high < abs(truth))))
+            coverages.append(np.mean((low <= truth) & (truth <= high)))
+            if (difficulty, name) == ("middling", "none"):
+                width = (np.minimum(high, 1) - np.maximum(low, -1)).mean()
+                plain = stdtrit(tasks - 1, 0.975) * differences.std(1, ddof=1) / math.sqrt(tasks)
+                against_t = width / (2 * plain.mean())
+        row = (
+            f"| {tasks} x {repeats} | {max(winners):.1%} | {max(equivalents):.1%} "
+            f"| {min(coverages):.1%} | {100 * width:.0f} | {against_t:.2f} |"
+        )
+        if (
+            max(winners + equivalents) > 0.05 + slack(0.05, studies)
+            or min(coverages) < 0.93 - slack(0.93, studies)
+            or ((tasks, repeats) == (30, 3) and against_t > 1.15)
+        ):
+            faults.append(row)
+        yield row
+
+
+def until_decided(arm: Floats, control: Floats, looks: list[Rules]) -> Comparison:
+    for rules in looks:
+        tasks = rules.look.tasks[rules.look.number - 1]
+        found = judge(arm[:tasks], control[:tasks], rules)
+        if rules.look.reason_to_stop([found]):
+            break
+    return found
+
+
+def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]:
+    yield (
+        "| Tasks' difficulty, repeats | Planned effect | Tasks: fixed, at most | False winners "
+        "| Power | False `equivalent` | Coverage | Trials used: no effect, planned, twice |"
+    )
+    yield "|---|---|---|---|---|---|---|---|"
+    random = np.random.default_rng(2)
+    for difficulty, repeats, delta in STOPPING[:plans]:
+        a, b = DIFFICULTIES[difficulty]
+        worlds = [harm(difficulty, times * delta / 100 * (a + b) / a) for times in (0, 1, 2)]
+        sd = 100 * float(np.subtract(*worlds[1].shares(random, repeats, 1_000_000)).std())
+        fixed = Question(sd, delta).tasks_for_verdict() or 0
+        sizes = plan_looks(tasks_until_decided(fixed))
+        looks = [Rules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
+        runs = [
+            [until_decided(*w.shares(random, repeats, sizes[-1]), looks) for _ in range(studies)]
+            for w in worlds
+        ]
+        winners = np.mean([each.verdict in ("helps", "hurts") for each in runs[0]])
+        power = np.mean([each.verdict == "hurts" for each in runs[1]])
+        equivalent = np.mean([each.verdict == "equivalent" for each in runs[1]])
+        coverage = min(
+            np.mean([bool(each.ci and each.ci[0] <= -times * delta <= each.ci[1]) for each in run])
+            for times, run in enumerate(runs)
+        )
+        used = [np.mean([each.tasks for each in run]) / fixed for run in runs]
+        row = (
+            f"| {difficulty}, {repeats} | {delta} | {fixed}, {sizes[-1]} | {winners:.1%} "
+            f"| {power:.0%} | {equivalent:.1%} | {coverage:.1%} "
+            f"| {', '.join(f'{share:.2f}' for share in used)} |"
+        )
+        noise = 3 * 0.3 / math.sqrt(studies)  # a run's size has an SD of about 0.3 of the fixed
+        if (
+            max(winners, equivalent) > 0.05 + slack(0.05, studies)
+            or coverage < 0.93 - slack(0.93, studies)
+            or power < 0.8 - slack(0.8, studies)
+            or max(used[0] - 0.85, used[1] - 0.85, used[2] - 0.55) > noise
+        ):
+            faults.append(row)
+        yield row
+
+
+def harm(difficulty: str, share: float) -> World:
+    """A loss of passes, since near the ceiling there is no room for a gain."""
+    return World(difficulty, lambda p, random: p * (1 - share))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="fewer studies, as the tests run it")
+    quick, faults = parser.parse_args().quick, list[str]()
+    for table in (
+        fixed_size(1000 if quick else 20_000, faults),
+        early_stopping(400 if quick else 4000, 1 if quick else len(STOPPING), faults),
+    ):
+        for row in (*table, ""):
+            print(row, flush=True)
+    print("\n".join(f"FAILED {row}" for row in faults) or "All is within its limit.")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
