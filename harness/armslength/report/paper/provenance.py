@@ -1,0 +1,134 @@
+"""The paper's tables of what was run, on what, and what the audits saw."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from armslength.analysis.departures import some
+from armslength.report.numbers import dollars
+from armslength.report.paper.checklist import NOT_RECORDED
+from armslength.report.paper.sheets import Row, Sheet
+from armslength.study.records import Results
+
+DELIVERIES = ("delivered", "partial", "missing", "contaminated", "unobserved")
+FLAGS = {"leak": "Leak", "tamper": "Tampering", "out_of_scope": "Out of scope"}
+FLAGS |= {"web_tool": "Web tool refused"}
+
+
+def moment(when: datetime | None) -> str:
+    if when and when.tzinfo:
+        return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{when:%Y-%m-%d %H:%M:%S}" if when else NOT_RECORDED
+
+
+def _facts(facts: dict[str, object]) -> Sheet:
+    return Sheet.of({"Item": name, "Value": value} for name, value in facts.items())
+
+
+def setup(results: Results) -> Sheet:
+    if not (shared := results.setup):
+        return Sheet([])
+    limits = (
+        f"{name} {value:.12g}" for name, value in shared.limits if isinstance(value, int | float)
+    )
+    first = " (first run)" * (len(results.runs) > 1)  # pooled runs need not agree in these
+    return _facts(
+        {
+            "Agent": shared.agent_build or "a command agent",
+            "Model": "a script" if results.rehearsal else shared.model or "none named",
+            f"Sandbox{first}": f"{shared.engine}, {shared.architecture}",
+            "Limits": ", ".join(limits),
+            f"Seed of the order{first}": shared.seed,
+            f"Harness{first}": f"armslength {shared.armslength}",
+        }
+    )
+
+
+def preregistration(results: Results) -> Sheet:
+    if not (plan := results.preregistration):
+        return Sheet([])
+    tasks = f"{len(plan.hashes.tasks)}: {some(sorted(plan.hashes.tasks), 20)}"
+    sample = f"of {plan.sampled_from} tasks, with seed {plan.seed}" if plan.sampled_from else "no"
+    return _facts(
+        {
+            "Registered (self-reported)": moment(plan.registered),
+            "Arms": ", ".join(plan.hashes.arms),
+            "Control": plan.control,
+            "Tasks": tasks,
+            "A seeded sample": sample,
+            "Repeats": plan.repeats,
+            "Size": "open to early stopping" if plan.until_decided else "fixed",
+            "Primary outcome": plan.analysis.primary,
+            "Margin": f"{plan.analysis.margin:g}",
+            "Claimed order": " < ".join(plan.analysis.claim) or "none",
+            "Weights": ", ".join(f"{name} {points:g}" for name, points in plan.weights),
+        }
+    )
+
+
+def isolation(results: Results) -> Sheet:
+    """Of all trials that were audited, excluded or not."""
+    if not results.setup:
+        return Sheet([])
+    rows = []
+    for arm in results.arms:
+        trials = [t for t in results.trials if t.arm == arm.arm and t.status != "error"]
+        states = Counter(trial.delivery for trial in trials)
+        flags = Counter(flag for trial in trials for flag in trial.flags)
+        delivery = ", ".join(f"{states[state]} {state}" for state in DELIVERIES if states[state])
+        searched = sum(trial.status == "graded" for trial in trials)
+        found = {heading: flags[flag] if searched else "n/a" for flag, heading in FLAGS.items()}
+        rows.append({"Arm": arm.arm, "Delivery": delivery or "n/a", "Searched": searched, **found})
+    return Sheet.of(rows)
+
+
+def runs(results: Results) -> Sheet:
+    excluded = {entry.run for entry in results.excluded}
+    return Sheet.of(
+        {
+            "Run": entry.run,
+            "Started": moment(entry.started),
+            "Frozen": ("yes" if entry.frozen else "no") if results.setup else NOT_RECORDED,
+            "Trials": entry.trials,
+            "Graded": entry.graded,
+            "Cost": dollars(entry.cost_usd if entry.trials else None),
+            "Counts": "no" if entry.run in excluded else "yes",
+        }
+        for entry in results.runs
+    )
+
+
+def history(results: Results) -> Sheet:
+    """Exclusions, earlier tries, edits of layers, and regrades."""
+    events = [
+        (f"{'task' if entry.task else 'run'} excluded", entry.task or entry.run, entry.reason)
+        for entry in results.excluded
+    ]
+    for earlier in results.earlier_runs:
+        tried = f"tried {earlier.tasks} of these tasks; started {moment(earlier.started)}"
+        events.append(("earlier run", earlier.run, tried))
+        events += [("layer edited", arm, f"since run {earlier.run}") for arm in earlier.edited]
+    events += [("regrade", results.run, regrade) for regrade in results.regrades]
+    return Sheet.of(dict(zip(("Event", "Of", "Detail"), event, strict=True)) for event in events)
+
+
+def ledger(results: Results, results_sha256: str) -> Sheet:
+    shared, hashes = results.setup, results.hashes
+    entries: list[tuple[str, str, str | None]] = [("data", "data/results.json", results_sha256)]
+    if shared:
+        entries.append(("agent", shared.agent_build or "a command agent", shared.agent_sha256))
+        entries.append(("agent", "its settings and files", hashes.agent))
+        images: dict[str, list[str]] = {}
+        for task, image in sorted(shared.images.items()):
+            images.setdefault(image, []).append(task)
+        kind = "image" if shared.sandbox == "docker" else "toolchain"
+        entries += [(kind, f"for {some(tasks, 2)}", image) for image, tasks in images.items()]
+    for arm in (each.arm for each in results.arms):
+        kind = "generated arm" if arm in results.generated else "arm"
+        entries.append((kind, arm, hashes.arms.get(arm)))
+    tasks = sorted(hashes.tasks.keys() | {trial.task for trial in results.trials})
+    entries += [("task", task, hashes.tasks.get(task)) for task in tasks]
+    rows: list[Row] = [
+        {"Kind": kind, "Source": name, "SHA-256 or id": sha256 or NOT_RECORDED}
+        for kind, name, sha256 in entries
+    ]
+    return Sheet(rows)
