@@ -156,6 +156,21 @@ def test_B2_faults_are_told_from_the_agents_own_mistakes(connect, upstream, resp
     assert client.fault == fault
 
 
+def test_B2_a_cut_after_the_last_event_reaches_no_agent(connect, upstream):
+    upstream.respond = lambda handler, request: handler.stream([STOP], whole=False)
+    with connect() as client:
+        assert client.send().read().strip() == STOP.strip()
+    assert client.fault is None
+
+
+def test_B2_a_cut_between_a_chat_answer_and_its_end_is_an_outage(connect, upstream):
+    finished = b'data: {"choices": [{"finish_reason": "stop"}]}\n\n'
+    upstream.respond = lambda handler, request: handler.stream([finished], whole=False)
+    with connect() as client, pytest.raises(http.client.IncompleteRead):
+        client.send().read()
+    assert client.fault == "outage"
+
+
 def test_an_upstream_that_is_down_is_an_outage(connect):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

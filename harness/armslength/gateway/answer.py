@@ -16,6 +16,7 @@ class Answer:
 
     def __init__(self, provider: Provider) -> None:
         self.ended = False
+        self.had_last_event = False  # a chat answer ends before that, with its counts still due
         self.error: str | None = None
         self.size = 0
         self.events = 0  # without those that only keep the connection alive
@@ -47,11 +48,11 @@ class Answer:
         # Anthropic's later counts are totals that replace the earlier ones.
         self._usage |= {key: n for key, n in _table(whole, "usage").items() if n is not None}
         if kind in ("error", "response.failed") or event.get("error"):
-            self.ended = True
+            self.ended = self.had_last_event = True
             if not any(code in data for code in REQUEST_ERROR_CODES):
                 self.error = json.dumps(whole.get("error") or event)[:300]
         elif kind in LAST_EVENTS or data == b"[DONE]":
-            self.ended = True
+            self.ended = self.had_last_event = True
         elif isinstance(choices := event.get("choices"), list):
             self.ended |= any(isinstance(c, dict) and c.get("finish_reason") for c in choices)
 

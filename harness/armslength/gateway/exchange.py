@@ -14,6 +14,7 @@ from armslength.gateway.answer import Answer
 from armslength.gateway.wire import Call, Reply, Upstream, UpstreamUnreachable
 
 MAX_ERROR_BYTES = 1 << 20
+SILENCE_AFTER_ANSWER_S = 2.0
 HOP_HEADERS = frozenset(
     {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
     | {"content-length", "content-encoding", "accept-encoding", "proxy-authorization"}
@@ -36,7 +37,7 @@ class Exchange:
 
     @property
     def answered(self) -> bool:
-        return self.answer.ended and not self.answer.error
+        return self.answer.ended and not (self.answer.error or self.fault)
 
     async def forward(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
         cause, clock = None, asyncio.timeout(self._silence_s)
@@ -50,6 +51,10 @@ class Exchange:
                     await self._pass_answer(reply, request, clock)
                     cause = None if self.answer.ended else "the response had no whole answer"
         except (UpstreamUnreachable, TimeoutError) as error:
+            if self.answer.had_last_event:  # nothing is lost, so the agent gets a clean end
+                with suppress(ConnectionError):
+                    await self._response.write(b"\n")
+                return self._response
             cause = str(error) or f"the upstream was silent for {self._silence_s:g} s"
             self.billable &= not isinstance(error, wire.NotConnected)
             if not self._response.prepared:
@@ -57,9 +62,9 @@ class Exchange:
             if request.transport:
                 request.transport.close()  # the agent must see the cut too
         finally:
-            if self.answer.ended:
-                cause = self.answer.error and f"the answer ended in an error: {self.answer.error}"
-            elif not cause and self.billable:
+            if self.answer.error:
+                cause = f"the answer ended in an error: {self.answer.error}"
+            elif self.billable and not (cause or self.answer.ended):
                 self.abandoned_after_s = time.monotonic() - self._heard_at
                 self.stalled_s = time.monotonic() - self._advanced_at
             if cause:
@@ -78,7 +83,8 @@ class Exchange:
             clock.reschedule(None)
             self._heard_at = self._advanced_at = float("inf")
             await self._response.write(chunk)
-            clock.reschedule(asyncio.get_running_loop().time() + self._silence_s)
+            wait_s = SILENCE_AFTER_ANSWER_S if self.answer.had_last_event else self._silence_s
+            clock.reschedule(asyncio.get_running_loop().time() + wait_s)
             self._heard_at = time.monotonic()
             self._advanced_at = self._heard_at if self.answer.events > events else advanced_at
         self.answer.finish()
