@@ -10,8 +10,9 @@ from scipy.special import bdtr, gammaln
 
 Floats = NDArray[np.float64]
 TIE = 1e-9  # differences below this are rounding
-SMALLEST_P = 1e-150
-MAX_ADDITIONS = 100_000_000
+SMALLEST_P = 1e-100
+KEPT_SDS = 45  # the span of a sum's chances that are not far below that
+MAX_ADDITIONS = 30_000_000
 MAX_STEPS = 100_000
 MAX_ENUMERATED = 36
 
@@ -56,15 +57,19 @@ def _on_lattice(differences: Floats) -> float | None:
         if scale > MAX_STEPS or abs(fraction - size) > 1e-7 * size + TIE:
             return None
     steps = np.rint(sizes * scale).astype(np.int64)
+    values, counts = np.unique(steps, return_counts=True)
+    terms = np.minimum(counts + 1, KEPT_SDS * np.sqrt(counts) / 2)
+    spans = np.minimum(
+        (counts * values).cumsum(), KEPT_SDS * np.sqrt((counts * values**2).cumsum()) / 2
+    )
+    if terms @ spans > MAX_ADDITIONS:
+        return None
     # chances[i] is the chance that the positive steps add up to first + i.
-    chances, first, additions = np.ones(1), 0, 0
-    for step, count in zip(*np.unique(steps, return_counts=True), strict=True):
+    chances, first = np.ones(1), 0
+    for step, count in zip(values, counts, strict=True):
         heads = np.arange(count + 1)
         ways = gammaln(count + 1) - gammaln(heads + 1) - gammaln(count - heads + 1)
         binomial, skipped = _trimmed(np.exp(ways - count * math.log(2)))
-        additions += len(binomial) * (len(chances) + step)
-        if additions > MAX_ADDITIONS:
-            return None
         wider = np.zeros(len(chances) + step * (len(binomial) - 1))
         for index, chance in enumerate(binomial):
             wider[index * step : index * step + len(chances)] += chance * chances
@@ -75,7 +80,7 @@ def _on_lattice(differences: Floats) -> float | None:
 
 
 def _trimmed(chances: Floats) -> tuple[Floats, int]:
-    kept = np.flatnonzero(chances > SMALLEST_P / 1e6)
+    kept = np.flatnonzero(chances > SMALLEST_P / 1e10)
     return chances[kept[0] : kept[-1] + 1], int(kept[0])
 
 

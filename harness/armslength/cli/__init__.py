@@ -1,5 +1,6 @@
 """The command line. Commands import their work late, so that --help is quick."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -64,6 +65,7 @@ def _root(
 
 
 def _start(app: typer.Typer) -> None:
+    gc.set_threshold(100_000)  # or most of the time to read a large run goes on collecting
     try:
         app()
     except (ArmslengthError, OSError) as error:

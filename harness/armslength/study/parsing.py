@@ -46,7 +46,10 @@ def parse_toml(name: str, content: bytes, model: type[Model]) -> Model:
 def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
     """A document that armslength wrote."""
     try:
-        data = json.loads(decode(name, content))
+        text = decode(name, content)
+        del content  # a results document can be large
+        data = json.loads(text)
+        del text
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}: not valid JSON: {error}. Restore it, or name another file."

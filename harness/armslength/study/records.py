@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, Weights
 from armslength.study.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
 from armslength.study.figures import ArmSummary, ClaimTest, Comparison
-from armslength.study.usage import Metering, Tokens, Usage
+from armslength.study.usage import Metering, Numerous, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
 Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
@@ -45,7 +45,7 @@ class PartDelivery(BaseModel):
     accepted: bool = False
 
 
-class Evidence(BaseModel):
+class Evidence(Numerous):
     """What the robustness score weighs. Null is not applicable, and has no weight."""
 
     oracle: bool | None
@@ -55,7 +55,7 @@ class Evidence(BaseModel):
     regression: bool | None
 
 
-class Trial(BaseModel):
+class Trial(Numerous):
     """One arm on one task, once."""
 
     task: str

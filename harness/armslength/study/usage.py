@@ -1,13 +1,26 @@
 """Tokens and dollars. What is unknown is null, never 0."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Metering = Literal["whole", "partial", "unknown"]
 
 
-class Tokens(BaseModel):
+class Numerous(BaseModel):
+    """One for each trial. A set of given fields for each, as pydantic keeps, would triple them."""
+
+    _fields: ClassVar[set[str]]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls) -> None:
+        cls._fields = set(cls.model_fields)
+
+    def model_post_init(self, context: object) -> None:
+        object.__setattr__(self, "__pydantic_fields_set__", self._fields)
+
+
+class Tokens(Numerous):
     """No token is in two of these."""
 
     model_config = ConfigDict(frozen=True)
