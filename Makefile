@@ -1,6 +1,6 @@
 RUN = ./bootstrap
 
-.PHONY: test lint schema benchmark chaos open-agent
+.PHONY: test lint schema benchmark calibration chaos open-agent
 
 test:
 	$(RUN) pytest
@@ -16,6 +16,11 @@ schema:
 
 benchmark:
 	$(RUN) python tools/benchmark_rehearsal.py
+	$(RUN) python tools/benchmark_analysis.py
+	$(RUN) python tools/benchmark_report.py
+
+calibration:
+	$(RUN) python tools/calibrate.py
 
 # As root, beside a Docker engine. `.ci/engine make chaos` starts one.
 chaos:

@@ -1,0 +1,74 @@
+"""Times `summarize` on 100,000 made-up trials that have every outcome, whole process."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from armslength.analysis.robustness import neutral_robustness, robustness
+from armslength.study.config import Analysis, Weights
+from armslength.study.records import Evidence, Results, Trial
+from armslength.study.usage import Tokens
+
+ARMS = ["native", "routing", "protocol", "receipts"]
+SHAPES = [(2500, 10), (25_000, 1)]
+
+
+def made_up(task: int, arm: str, repeat: int, chance: random.Random) -> Trial:
+    named: dict[str, Any] = {"task": f"task-{task}", "arm": arm, "repeat": repeat + 1}
+    if chance.random() < 0.01:
+        return Trial(**named, status="error", public_pass=None, oracle_pass=None)
+    met = {part: chance.random() < 0.6 for part in Evidence.model_fields}
+    evidence, work = Evidence(**met), chance.lognormvariate(0, 0.5)
+    return Trial(
+        **named,
+        status="graded",
+        public_pass=met["public"],
+        oracle_pass=met["oracle"],
+        score=float(met["oracle"]),
+        evidence=evidence,
+        robustness=robustness(evidence, Weights()),
+        neutral_robustness=neutral_robustness(evidence, Weights()),
+        cost_usd=work / 5,
+        seconds=80 * work,
+        tokens=Tokens(input=round(90_000 * work)),
+    )
+
+
+def write(path: str, tasks: int, repeats: int) -> None:
+    chance = random.Random(0)
+    trials = [made_up(*key, chance) for key in product(range(tasks), ARMS, range(repeats))]
+    claim = Analysis(claim=ARMS[:3])
+    results = Results(
+        run="made-up", rehearsal=False, control=ARMS[0], analysis=claim, trials=trials
+    )
+    Path(path).write_text(results.model_dump_json(indent=2))
+
+
+def measure(*arguments: str) -> str:
+    started = time.monotonic()
+    command = [sys.executable, "-m", "armslength", *arguments]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments[0]} failed.")
+    return f"{time.monotonic() - started:.1f} | {usage.ru_maxrss / 1024:.0f} MB"
+
+
+if __name__ == "__main__" and sys.argv[1:]:
+    write(*json.loads(sys.argv[1]))
+elif __name__ == "__main__":
+    print("| Command | Tasks x arms x repeats | Seconds | Peak memory |\n|---|---|---|---|")
+    for tasks, repeats in SHAPES:
+        with tempfile.NamedTemporaryFile(suffix=".json") as file:
+            # In another process, since a child starts with its parent's peak memory.
+            subprocess.run([sys.executable, __file__, json.dumps([file.name, tasks, repeats])])
+            print(
+                f"| `summarize` | {tasks:,} x 4 x {repeats} | {measure('summarize', file.name)} |"
+            )
