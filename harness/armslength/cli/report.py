@@ -1,2 +1,30 @@
-def report() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+
+
+def report(
+    runs: options.Runs = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="By default report.html beside the results."),
+    ] = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Write one HTML file with the verdict, charts, and each trial's patch and transcript.
+
+    \b
+    Examples:
+      armslength report
+      armslength report results/2026* -o pooled.html
+    """
+    from armslength.report.page import write_page
+    from armslength.run.reading import open_results
+
+    root = study or Path.cwd()
+    written = write_page(open_results(runs or [], root), root, output)
+    print(written.model_dump_json(indent=2) if json else written.report)

@@ -80,7 +80,7 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
     scaled = _doublings if outcome.is_ratio else float
     ends = [-margin, margin, *(end for found in comparisons for end in found.ci or ())]
     axis = _effect_axis([scaled(end) for end in ends], outcome.is_ratio)
-    rows = []
+    control, rows = _shortened(first.control, 34 - len(outcome.label)), []
     for found in comparisons:
         word, tone = verdict_label(found)
         row: dict[str, object] = {"arm": _shortened(found.arm, 22), "word": word, "tone": tone}
@@ -95,7 +95,7 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
             }
         rows.append(row)
     return {
-        "heading": f"{outcome.label.capitalize()} against {_shortened(first.control, 20)}",
+        "heading": f"{outcome.label.capitalize()} against {control}",
         "unit": "ratio" if outcome.is_ratio else "points",
         "rank": "primary" if first.primary else "secondary",
         "axis": axis,
@@ -137,7 +137,7 @@ def cost_chart(results: Results) -> str | None:
                 + ("cost " if arm.trial_cost_usd is None else "at least " * (arm.arm in floors))
                 + dollars(arm.trial_cost_usd)
                 if arm.micro
-                else "no graded trial"
+                else "no rate to plot"
             ),
         }
         for arm in results.arms

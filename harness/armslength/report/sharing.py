@@ -21,7 +21,7 @@ KEY_SHAPES = [
     re.compile(r"A(?:Iza[\w-]{35}|[KS]IA[A-Z0-9]{16}\b)"),
 ]
 # Not src/home/index.js. In quoted JSON, a path may follow an escaped line break.
-_AT_ROOT = r"(?:(?<![\w.\]}>)]/)|(?<=\\[nt]/))"
+_AT_ROOT = r"(?:(?<![\w.\]})]/)|(?<=\\[nt]/))"
 _NAME = r"\w(?:[\w.@-]*\w)?"
 _PATH_ENDS = r"(?![\w-]|\.\w)"
 HOME_SHAPE = re.compile(

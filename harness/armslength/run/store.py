@@ -17,7 +17,9 @@ from armslength.study.records import Results
 from armslength.trees import Tree
 
 RESULTS, LATEST, INPUTS = "results.json", "latest.json", "inputs.tar"
-IGNORED_BY_GIT = "# Raw, large, and in part the oracles' output.\n/trials/\n/inputs.tar\n/lock\n"
+IGNORED_BY_GIT = (
+    "# Raw, large, and in part the oracles' output.\n/trials/\n/inputs.tar\n/lock\n/report.html\n"
+)
 
 
 def new_run_name(rehearsal: bool) -> str:

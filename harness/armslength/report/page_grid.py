@@ -1,0 +1,130 @@
+"""The grid of tasks and arms, and behind each row its trials, compressed until they are opened."""
+
+import base64
+import gzip
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from markupsafe import Markup
+
+from armslength.analysis.outcomes import Table
+from armslength.analysis.significance import TIE
+from armslength.report.excerpts import is_folder
+from armslength.report.page_trial import TrialFiles, describe_trial, state
+from armslength.run.reading import StoredResults
+from armslength.study.records import Results, Trial
+
+MAX_PACKED = 32_000_000  # bytes of the page, for all trials' files
+SMALLEST_SCALE = 0.005
+ABSENT = "This trial's folder is not here. Git keeps only results.json."
+IMPORTED = "These results came without the trials' files."
+NO_ROOM = "This trial's files are left out, since the page is at its cap. They are in its folder."
+WORDS = {
+    "pass": "passed",
+    "fail": "failed",
+    "scored": "scored",
+    "unscored": "without a score",
+    "error": "lost to an error",
+    "void": "void",
+    "pending": "not run",
+}
+
+
+@dataclass
+class Cell:
+    trials: list[Trial] = field(default_factory=list)
+    pending: int = 0
+
+    @property
+    def label(self) -> str:
+        counts = Counter(map(state, self.trials)) + Counter(pending=self.pending)
+        words = [f"{count} {WORDS[name]}" for name, count in counts.items()]
+        flagged = sum(map(is_flagged, self.trials))
+        return ", ".join(words + [f"{flagged} flagged"] * bool(flagged))
+
+
+@dataclass(frozen=True)
+class Row:
+    task: str
+    suite: str | None
+    cells: list[Cell]
+    kinds: list[str]  # what the page filters by
+    packed: Markup
+
+
+def is_flagged(trial: Trial) -> bool:
+    has_fault = trial.receipts in ("missing", "invalid", "contradicted")
+    return trial.status == "graded" and (
+        bool(trial.flags) or has_fault or trial.delivery in ("partial", "missing")
+    )
+
+
+def _differing(results: Results) -> set[str]:
+    table = Table(results)
+    measured = table.outcome("oracle" if any(a.oracle_graded for a in results.arms) else "score")
+    by_task = zip(*(cells.means.tolist() for cells in measured.arms.values()), strict=True)
+    return {
+        task
+        for task, means in zip(table.tasks, by_task, strict=True)
+        if any(one - other > TIE for one in means for other in means)
+    }
+
+
+class Grid:
+    def __init__(self, stored: StoredResults) -> None:
+        results = self._results = stored.results
+        self._stored, self.rows, self.shortened = stored, list[Row](), 0
+        cells: dict[str, dict[str, Cell]] = defaultdict(lambda: defaultdict(Cell))
+        for trial in results.trials:
+            cells[trial.task][trial.arm].trials.append(trial)
+        for task, arm, _ in results.pending:
+            cells[task][arm].pending += 1
+        self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
+        self._room = MAX_PACKED
+        differing, excluded = _differing(results), {entry.task for entry in results.excluded}
+        for task in sorted(cells):
+            row = [cells[task][arm.arm] for arm in results.arms]
+            trials = [trial for cell in row for trial in cell.trials]
+            kinds = {
+                "differ": task in differing,
+                "flagged": any(map(is_flagged, trials)),
+                "missing": any(c.pending for c in row) or any(t.status != "graded" for t in trials),
+                "excluded": task in excluded or results.is_excluded,
+            }
+            suite = trials[0].suite if trials else None
+            chosen = [kind for kind, applies in kinds.items() if applies]
+            self.rows.append(Row(task, suite, row, chosen, self._fitted(row)))
+
+    def _folder(self, trial: Trial) -> Path | None:
+        folder = self._stored.trial_folder(trial) if self._results.setup else None
+        # Up to trials/, so that no part of the way is a link.
+        return folder if folder and all(map(is_folder, (folder, *folder.parents[:3]))) else None
+
+    def _fitted(self, row: list[Cell]) -> Markup:
+        """Each task gets its share of the room that is left, so the last fares as the first."""
+        count = sum(bool(self._folder(trial)) for cell in row for trial in cell.trials)
+        packed, scale = self._packed(row, 1), 1.0
+        if count:
+            share = max(self._room, 0) * count / max(self._unread, count)
+            while len(packed) > share and scale:
+                scale *= 0.8 * share / len(packed)
+                scale *= scale >= SMALLEST_SCALE
+                packed = self._packed(row, scale)
+            self._room -= len(packed)
+            self._unread -= count
+            self.shortened += count * (scale < 1)
+        return Markup(packed)  # base64 needs no escaping, and scrubbing could damage it
+
+    def _packed(self, row: list[Cell], scale: float) -> str:
+        def files(trial: Trial) -> TrialFiles | str:
+            if not (setup := self._results.setup):
+                return IMPORTED
+            if not (folder := self._folder(trial)):
+                return ABSENT
+            return TrialFiles(trial, folder, setup.agent, scale) if scale else NO_ROOM
+
+        arms = [[describe_trial(trial, files(trial)) for trial in cell.trials] for cell in row]
+        content = json.dumps(arms, ensure_ascii=False, separators=(",", ":")).encode()
+        return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

@@ -1,0 +1,215 @@
+"use strict";
+// Everything from a trial is untrusted. It reaches the page only as text nodes, through `make`.
+
+const STATES = {
+  pass: "Passed the oracle",
+  fail: "Failed the oracle",
+  scored: "Scored",
+  unscored: "No score",
+  error: "Error: not graded",
+  void: "Void: not graded",
+};
+const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const byId = (id) => document.getElementById(id);
+
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+async function unpack(index) {
+  // A click can come before the end of the file has been read.
+  if (document.readyState === "loading") {
+    await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+  }
+  const bytes = Uint8Array.from(atob(byId(`task-${index}`).textContent), (c) => c.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+function drawChangedFile(text) {
+  let inHunk = false;
+  const [first, ...lines] = text.replace(/\n$/, "").split("\n");
+  const draw = (line) => {
+    const kind = { "+": "added", "-": "removed", "@": "meta" }[line[0]] ?? "same";
+    inHunk ||= line.startsWith("@@");
+    return make("span", inHunk ? kind : "meta", `${line}\n`);
+  };
+  if (!first.startsWith("diff --git ")) {
+    inHunk = true; // what follows a cut
+    return make("div", "", [first, ...lines].map(draw));
+  }
+  // Receipts sort first, and would push the two arms' code out of step.
+  const isReceipt = /^diff --git a\/\..*receipt/.test(first);
+  return fold("", !isReceipt, first.replace(/^diff --git a\/(.*) b\/\1$/, "$1"), lines.map(draw));
+}
+
+const drawPatch = (text) => text.split(/^(?=diff --git )/m).map(drawChangedFile);
+
+function drawText([head, cut, tail], className = "", lines = (text) => text) {
+  const note = cut && make("span", "cut", `Cut here: ${cut.toLocaleString("en")} bytes.`);
+  return make("pre", className, head && lines(head), note, tail && lines(tail));
+}
+
+function fold(className, open, summary, ...content) {
+  const details = make("details", className, make("summary", "", summary), ...content);
+  details.open = open;
+  return details;
+}
+
+const who = (step) => make("b", "", step.by_subagent && "Subagent · ", step.title);
+const stepClass = (step) =>
+  `step ${step.kind}${step.failed ? " failed" : ""}${step.by_subagent ? " inner" : ""}`;
+
+const BLOCKS = {
+  note: (block) => make("p", "remark", block.title),
+  diff: (block) => drawText(block.text, "diff", drawPatch),
+  file: (block) => fold("file", !block.folded, make("b", "", block.title), drawText(block.text)),
+  list: (block) =>
+    make("div", "list", make("b", "", block.title), make("ul", "", block.items.map(listItem))),
+  said: (step) => make("div", stepClass(step), who(step), drawText(step.text, "prose")),
+  ran(step) {
+    const [line] = step.text[0].split("\n", 1);
+    const first = make("code", "", line.replace("/bin/bash -lc ", "").slice(0, 200));
+    const result = step.output?.some(Boolean)
+      ? drawText(step.output, "output")
+      : make("p", "remark", step.output ? "No output." : "No result is shown.");
+    const summary = [who(step), step.failed && make("em", "", "failed"), first];
+    return fold(stepClass(step), step.failed, summary, drawText(step.text), result);
+  },
+};
+const listItem = (text) => make("li", "", text);
+
+function drawTrial(trial, tab) {
+  if (!trial) return [make("p", "remark", "No trial of this arm has ended on this task.")];
+  const facts = trial.facts.map(([name, value]) =>
+    make("div", "", make("dt", "", name), make("dd", "", value)),
+  );
+  return [
+    make("p", "state", make("i", trial.state), STATES[trial.state]),
+    make("dl", "facts", facts),
+    trial.findings.length ? make("ul", "findings", trial.findings.map(listItem)) : "",
+    make("div", "blocks", trial.tabs[tab].map((block) => BLOCKS[block.kind](block))),
+  ];
+}
+
+/** Returns the function that opens a row's cell, at one of its trials. */
+function setUpViewer(control) {
+  const viewer = byId("viewer");
+  const tabs = [...viewer.querySelectorAll("[role=tab]")];
+  const panes = [...viewer.querySelectorAll(".pane")].map((element) => ({
+    element,
+    arm: element.querySelector(".arm"),
+    repeat: element.querySelector(".repeat"),
+    content: element.querySelector(".content"),
+  }));
+  let arms = [];
+  let tab = tabs[0];
+
+  function draw(pane) {
+    const trial = arms[pane.arm.selectedIndex]?.[pane.repeat.selectedIndex];
+    pane.content.replaceChildren(...drawTrial(trial, tab.dataset.tab));
+    pane.element.scrollTop = 0;
+  }
+
+  function choose(pane, arm, position) {
+    const options = arms[arm].map(({ repeat, state }) => new Option(`#${repeat}: ${state}`));
+    pane.arm.selectedIndex = arm;
+    pane.repeat.replaceChildren(...options);
+    pane.repeat.selectedIndex = Math.max(Math.min(position, options.length - 1), 0);
+    pane.repeat.hidden = !options.length;
+    draw(pane);
+  }
+
+  function select(chosen) {
+    tab = chosen;
+    for (const each of tabs) {
+      each.setAttribute("aria-selected", each === tab);
+      each.tabIndex = each === tab ? 0 : -1;
+    }
+    byId("panes").setAttribute("aria-labelledby", tab.id);
+    panes.forEach(draw);
+  }
+
+  tabs.forEach((each, index) => {
+    each.onclick = () => select(each);
+    each.onkeydown = (event) => {
+      const step = ARROWS[event.key]?.[1];
+      if (!step) return;
+      event.preventDefault();
+      select(tabs.at((index + step) % tabs.length));
+      tab.focus();
+    };
+  });
+  for (const pane of panes) {
+    pane.arm.onchange = () => choose(pane, pane.arm.selectedIndex, pane.repeat.selectedIndex);
+    pane.repeat.onchange = () => draw(pane);
+  }
+  byId("close").onclick = () => viewer.close();
+  select(tab);
+
+  return async (row, arm, position) => {
+    const task = row.querySelector("span").textContent;
+    try {
+      arms = await unpack(row.sectionRowIndex);
+    } catch {
+      byId("shown").value = `${task} cannot be opened: the file is damaged, or the browser too old.`;
+      return;
+    }
+    const other = arm === control ? (arm + 1) % arms.length : control;
+    byId("task").textContent = task;
+    choose(panes[0], arm, position);
+    if (panes[1]) choose(panes[1], other, other === arm ? Number(position === 0) : position);
+    if (!viewer.open) viewer.showModal();
+    byId("panes").scrollLeft = 0;
+    tab.focus();
+  };
+}
+
+function setUpGrid(grid) {
+  const rows = [...grid.tBodies[0].rows];
+  const open = setUpViewer((grid.querySelector("[data-control]")?.cellIndex ?? 1) - 1);
+  let visible = rows;
+  let current;
+
+  // The whole grid is one stop for the Tab key.
+  function rest(button) {
+    if (!button) return;
+    if (current) current.tabIndex = -1;
+    (current = button).tabIndex = 0;
+  }
+
+  function filter() {
+    const [text, kind] = [byId("search").value.trim().toLowerCase(), byId("kind").value];
+    for (const row of rows) {
+      const isNamed = row.cells[0].textContent.toLowerCase().includes(text);
+      row.hidden = !(isNamed && row.dataset.kinds.includes(kind));
+    }
+    visible = rows.filter((row) => !row.hidden);
+    byId("shown").value = text || kind ? `${visible.length} of ${rows.length} tasks` : "";
+    rest(visible[0]?.querySelector("button"));
+  }
+
+  grid.onclick = (event) => {
+    const button = event.target.closest("button");
+    if (!button) return;
+    rest(button);
+    const position = [...button.children].indexOf(event.target);
+    open(button.closest("tr"), button.parentElement.cellIndex - 1, Math.max(position, 0));
+  };
+  grid.onkeydown = (event) => {
+    const cell = event.target.closest("td");
+    if (!cell || !ARROWS[event.key] || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const [down, across] = ARROWS[event.key];
+    const row = visible[visible.indexOf(cell.parentElement) + down];
+    rest(row?.cells[cell.cellIndex + across]?.querySelector("button"));
+    current.focus();
+  };
+  byId("search").oninput = byId("kind").onchange = filter;
+  filter();
+}
+
+if (byId("grid")) setUpGrid(byId("grid"));
