@@ -74,13 +74,13 @@ REFUSED = {
     "row 10: 'score' is -1, outside": CLEAN + "\n\n4,a,-1\n",
     "row 8: 'score' is 'error'": CLEAN + "4,a,error\n",
     "row 8: 'score' is 'inf'": CLEAN + "4,a,inf\n",
-    "row 8: it has 4 cells, and the header 3": CLEAN + "4,a,0,5\n",
-    "row 3: it has 5 cells": "task,arm,score,notes\n1,a,1,\n1,b,0,5,\n",
-    "row 8: it has 2 cells": CLEAN + "4,a\n",
+    "row 8: the header has 3 cells, and this row 4": CLEAN + "4,a,0,5\n",
+    "row 3: .* this row 5": "task,arm,score,notes\n1,a,1,\n1,b,0,5,\n",
+    "row 8: .* this row 2": CLEAN + "4,a\n",
     "row 8: 'arm' is empty": CLEAN + "Mean,,0.6\n",
     "row 8: a quotation mark is not closed": CLEAN + '"4,a,1\n5,a,1\n',
     "row 8: 'task' is .* a line break": CLEAN + '"4,a,1\n5",a,1\n',
-    "row 8: arm 'B' differs only in case .* 'b' .*row 3": CLEAN + "4,B,1\n",
+    "row 8: arm 'B' differs only in case.* 'b' .*row 3": CLEAN + "4,B,1\n",
     "row 8: a second header": CLEAN + "arm,task,score\na,4,1\n",
     "row 1: it could be a trial, but is above the header": "4,a,1\n" + CLEAN,
     "row 1: it has 'score' twice": "task,arm,score,Score\n1,a,1,0\n",
@@ -92,6 +92,9 @@ REFUSED = {
     "row 2: 'seconds' is 1,234, which could be": 'task,arm,score,seconds\n1,a,1,"1,234"\n',
     "row 2: 'seconds' is 1.234, which could be": "task;arm;score;seconds\n1;a;0,5;1.234\n",
     "row 2: 'cost_usd' is '-2'": "task,arm,score,cost_usd\n1,a,1,-2\n",
+    "row 3: 'seconds' is 1.234": "task;arm;score;seconds\n1;a;0;87\n1;b;1;1.234\n",
+    "row 8: arm .* differs only in case, width": CLEAN + "4,\uff42,1\n",
+    "line 1: not valid JSON": "# my run\n" + JSONL,
     "line 7: not valid JSON": JSONL + '{"task": 4,\n',
     "line 8: it has no 'score'": JSONL + '\n{"task": 4, "arm": "a"}\n',
     "line 1: it has 'score' twice": '{"task": 4, "arm": "a", "score": 1, "score": 0}',
@@ -196,12 +199,13 @@ def test_damage_gives_rows_or_a_message(text, at, damage):
 
 
 def test_the_command_prints_a_summary_or_a_document_that_others_read(tmp_path):
-    rows = "".join(f"{task},a,0\n{task},b,1\n" for task in range(12))
-    (tmp_path / "r.csv").write_text(HEAD + rows + "0,b,\n")
+    rows = "".join(f"é{task},a,0\né{task},b,1\n" for task in range(12))
+    (tmp_path / "r.csv").write_text(HEAD + rows + "é0,b,\n", "utf-8")
     command = ("analyze", tmp_path / "r.csv", "--control", "a", "--claim", "a, b", "--margin", "10")
     summary = armslength(*command, cwd=tmp_path).stdout
     assert "b helps" in summary and "The claim a < b holds" in summary
-    document = armslength(*command, "--json", cwd=tmp_path).stdout
+    windows = {"PYTHONIOENCODING": "cp1252"}
+    document = armslength(*command, "--json", cwd=tmp_path, env=windows).stdout
     assert str(tmp_path) not in document and json.loads(document)["analysis"]["margin"] == 10
     (tmp_path / "r.json").write_text(document)
     assert armslength("summarize", "r.json", cwd=tmp_path).stdout == summary

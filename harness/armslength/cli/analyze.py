@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def analyze(
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:
-        print(results.model_dump_json(indent=2))
+        # As bytes, since a redirected stream may not be UTF-8 and other commands read this.
+        sys.stdout.buffer.writelines([results.model_dump_json(indent=2).encode(), b"\n"])
     else:
         show_summary(Console(), results)

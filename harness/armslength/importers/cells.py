@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from armslength.errors import InputError
@@ -14,10 +15,11 @@ TRUTHS = {
     **dict.fromkeys("true yes wahr vrai verdadero verdadeiro vero waar".split(), 1.0),
     **dict.fromkeys("false no falsch faux falso onwaar".split(), 0.0),
 }
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-DECIMAL_COMMA = re.compile(r",\d+\D*$")
+LAST_MARK = re.compile(r"([.,])\d+\D*$")
+DOLLAR = "$ \u00a0"
 MAX_AMOUNT = 1e9
 
 
@@ -33,30 +35,37 @@ class Cells(NamedTuple):
     seconds: str
 
 
-def has_decimal_commas(table: Iterable[Cells]) -> bool:
-    return any(
-        "," in text and DECIMAL_COMMA.search(text) and not TWO_READINGS.fullmatch(text.strip("$ "))
-        for cells in table
-        for text in (cells.score, cells.cost_usd, cells.seconds)
-    )
+def decimal_mark(table: Iterable[Cells], delimiter: str) -> str | None:
+    """As the numbers with only one reading show it. Semicolons cast doubt on the point."""
+    mark = None if delimiter == ";" else "."
+    for cells in table:
+        for text in (cells.score, cells.cost_usd, cells.seconds):
+            if "," in text or not mark:
+                if (last := LAST_MARK.search(text)) and not TWO_READINGS.fullmatch(
+                    text.strip(DOLLAR)
+                ):
+                    if (mark := last[1]) == ",":
+                        return mark
+    return mark
 
 
-def to_row(place: str, cells: Cells, decimal_commas: bool = False) -> Row:
+def to_row(place: str, cells: Cells, mark: str | None) -> Row:
     try:
         return Row(
             place,
             _name("task", cells.task),
             _name("arm", cells.arm),
-            score(cells.score),
+            _score(cells.score),
             _repeat(cells.repeat),
             _name("suite", cells.suite) if cells.suite else None,
-            _amount("cost_usd", cells.cost_usd.strip("$ \u00a0"), decimal_commas),
-            _amount("seconds", cells.seconds, decimal_commas),
+            _amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
+            _amount("seconds", cells.seconds, mark),
         )
     except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
 
 
+@lru_cache(maxsize=1024)
 def _name(column: str, text: str) -> str:
     if not text:
         raise ValueError(f"'{column}' is empty. Fill it in, or delete the row if it is no trial")
@@ -68,7 +77,8 @@ def _name(column: str, text: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def score(text: str) -> float | None:
+@lru_cache(maxsize=1024)
+def _score(text: str) -> float | None:
     word = text.lower()
     if word in BLANKS or word in TRUTHS:
         return TRUTHS.get(word)
@@ -93,14 +103,14 @@ def _repeat(text: str) -> int | None:
     return int(whole[1])
 
 
-def _amount(column: str, text: str, decimal_commas: bool) -> float | None:
+def _amount(column: str, text: str, mark: str | None) -> float | None:
     if (number := text.lower()) in BLANKS:
         return None
     if unsure := TWO_READINGS.fullmatch(number):
-        if (unsure[1] == ",") != decimal_commas:
+        if unsure[1] != mark:
             raise ValueError(
                 f"'{column}' is {text}, which could be {text.replace(',', '.')} or "
-                f"{text.replace(unsure[1], '')}. Use a decimal point, and no thousands separator"
+                f"{text.replace(unsure[1], '')}. Write it with four decimals, or with no separator"
             )
     elif grouped := GROUPED.fullmatch(number):
         number = number.replace(grouped[1], "")

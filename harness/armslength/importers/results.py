@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -96,9 +97,10 @@ def _names(column: str, uses: Iterable[tuple[str, str]]) -> list[str]:
         places.setdefault(name, place)
     spellings: dict[str, str] = {}
     for name, place in places.items():
-        if (first := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        if (first := spellings.setdefault(plain, name)) != name:
             raise InputError(
-                f"{place}: {column} '{name}' differs only in case or spacing from '{first}' "
+                f"{place}: {column} '{name}' differs only in case, width or spacing from '{first}' "
                 f"({places[first]}). Spell them alike, or rename one."
             )
     return sorted(places)
@@ -115,7 +117,8 @@ def _check_comparable(rows: Sequence[Row], control: str) -> None:
         )
 
 
-def _suites(rows: Iterable[Row]) -> dict[str, str | None]:
+def _suites(rows: Sequence[Row]) -> dict[str, str | None]:
+    _names("suite", ((row.suite, row.place) for row in rows if row.suite))
     firsts: dict[str, Row] = {}
     for row in rows:
         if row.suite and (first := firsts.setdefault(row.task, row)).suite != row.suite:

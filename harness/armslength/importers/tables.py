@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import islice
 
 from armslength.errors import InputError
-from armslength.importers.cells import Cells, has_decimal_commas, to_row
+from armslength.importers.cells import Cells, decimal_mark, to_row
 from armslength.importers.rows import MAX_MEGABYTES, MAX_ROWS, TOO_MANY_ROWS, Row
 from armslength.study.parsing import choices
 
@@ -17,21 +17,24 @@ REQUIRED = Cells._fields[:3]
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # rows
 BOM = "\ufeff"  # files that were joined keep theirs
+JSON_START = re.compile(r'\s*(\{|\[\s*[]{["])')
 # Numbers stay text, so that tasks 1.1 and 1.10 stay two. Objects stay pairs, to show a double key.
 JSON = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
 
 
 def read_table(name: str, text: str) -> list[Row]:
     """The content decides the format, whatever the file is called."""
-    is_json = re.match(r'\s*(\{|\[\s*[]{["])', text)
     text = text.replace(BOM, "")
-    table = list(islice((_json_cells if is_json else _csv_cells)(name, text), MAX_ROWS + 1))
+    start, delimiter = _find_header(text)
+    is_json = JSON_START.match(text) or JSON_START.match(text, start)
+    found = _json_cells(name, text) if is_json else _csv_cells(name, text, start, delimiter)
+    table = list(islice(found, MAX_ROWS + 1))
     if len(table) > MAX_ROWS:
         raise InputError(f"{name}: {TOO_MANY_ROWS}")
     if not table:
         raise InputError(f"{name}: it has no trials. Give each a row with task, arm and score.")
-    decimal_commas = not is_json and has_decimal_commas(cells for _, cells in table)
-    return [to_row(place, cells, decimal_commas) for place, cells in table]
+    mark = "." if is_json else decimal_mark((cells for _, cells in table), delimiter)
+    return [to_row(place, cells, mark) for place, cells in table]
 
 
 def _column(heading: str) -> str:
@@ -48,7 +51,7 @@ def _positions(headings: tuple[str, ...]) -> list[int]:
         if column in REQUIRED and column not in columns:
             found = choices(column, (f"{heading:.40}" for heading in headings if heading))
             raise ValueError(
-                f"it has no '{column}', and needs task, arm and score. Rename one. {found[:-1]}"
+                f"it has no '{column}'. Add it, or rename another column. {found[:-1]}"
             )
     return [columns.index(column) if column in columns else -1 for column in Cells._fields]
 
@@ -78,7 +81,7 @@ def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 
 def _find_header(text: str) -> tuple[int, str]:
     """The line, and the delimiter, that give most of the required columns."""
-    lines = islice(re.finditer(r".*\w.*", text[: 1 << 20]), HEADER_WITHIN)
+    lines = islice(re.finditer(r"(?m)^.*\w.*", text[: 1 << 20]), HEADER_WITHIN)
     candidates = [
         (len({_column(cell.strip('" ')) for cell in cells} & {*REQUIRED}), len(cells), start, mark)
         for start, line in ((found.start(), found[0]) for found in lines)
@@ -91,8 +94,7 @@ def _find_header(text: str) -> tuple[int, str]:
     return start, mark
 
 
-def _csv_cells(name: str, text: str) -> Iterator[tuple[str, Cells]]:
-    start, delimiter = _find_header(text)
+def _csv_cells(name: str, text: str, start: int, delimiter: str) -> Iterator[tuple[str, Cells]]:
     above = text[:start].split("\n")[:-1]
     rows = _split(name, "\n" * len(above) + text[start:], delimiter)
     if not (first := next(rows, None)):
@@ -117,8 +119,8 @@ def _csv_cells(name: str, text: str) -> Iterator[tuple[str, Cells]]:
         is_shifted = delimiter == "," and len(widths) > 1 and max(widths) > len(first[1])
         if len(cells) < needed or any(cells[len(header) :]) or is_shifted:
             raise InputError(
-                f"{place}: it has {len(cells)} cells, and the header {len(header)}. Give every row "
-                f"as many, and quote a cell that holds {delimiter!r}."
+                f"{place}: the header has {len(header)} cells, and this row {len(cells)}. "
+                f"Give every row as many, and quote a cell that holds {delimiter!r}."
             )
         if cells[positions[2]].lower() == "score":
             if [_column(cell) for cell in cells[: len(header)]] == columns:
