@@ -42,4 +42,5 @@ def paper(
     say(console, "\n".join(describe_gates(ready)))
     if json:
         print(ready.model_dump_json(indent=2))
-    raise Exit(1 if require and not ready.gates[require].ready else 0)
+    if require and not ready.gates[require].ready:
+        raise Exit(1)

@@ -26,7 +26,6 @@ from armslength.report.sharing import templates
 from armslength.study.config import Weights
 from armslength.study.records import Results
 
-HEADING = "What instruction layers did to a coding agent"
 RESULTS = "data/results.json"
 _markdown = templates.overlay(
     autoescape=False, finalize=escaped, trim_blocks=True, lstrip_blocks=True, cache_size=0
@@ -53,12 +52,13 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         data["data/preregistration.json"] = json.dumps(registered, indent=2) + "\n"
     drawn = {"charts/effects.svg": effects_chart(results), "charts/cost.svg": cost_chart(results)}
     charts, mark = {name: svg for name, svg in drawn.items() if svg}, _mark(results, local)
+    heading = "A paired comparison of " + ("instruction layers" if results.setup else "arms")
     context = {
         **_sentences(results, local),
         **tables,
         "results": results,
         "version": __version__,
-        "heading": HEADING,
+        "heading": heading,
         "mark": mark,
         "gates": ready.gates,
         "gate_table": _gate_table(ready),
@@ -71,7 +71,7 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         "counted": numbers.counted,
     }
     markdown, guide = (_render(name, context) for name in ("paper.md", "paper-packet.md"))
-    title = one_line(f"{mark}. " * bool(mark) + f"{HEADING}: {answer.title(results)}")
+    title = one_line(f"{mark}. " * bool(mark) + f"{heading}: {answer.title(results)}")
     texts = {"paper.md": markdown, "paper.html": as_html(markdown, charts, title)}
     files = {name: text.encode() for name, text in (texts | charts | data).items()}
     files[RESULTS] = document.encode()

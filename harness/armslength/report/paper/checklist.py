@@ -1,8 +1,8 @@
 """The reproducibility checklist. What the records cannot show is never a yes."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from armslength.report.numbers import counted
 from armslength.report.paper.gates import counted_runs, registered_late
 from armslength.report.paper.sheets import Sheet
 from armslength.study.records import Results
@@ -63,8 +63,8 @@ def _trials(results: Results) -> Iterator[Item]:
     yield "Every planned trial was graded", bool(graded) and results.complete and is_own
     yield "No task or run was excluded", not results.excluded and is_own
     yield "No trial was regraded", not results.regrades and is_own
-    repeats = results.repeats or 1
-    yield f"Trials were repeated (at most {counted(repeats, 'time')} a task and arm)", repeats > 1
+    repeats = Counter((trial.task, trial.arm) for trial in trials).values()
+    yield "Each arm tried each of its tasks more than once", min(repeats, default=0) > 1
     states = {trial.delivery for trial in trials if trial.status != "error"}
     is_whole = states == {"delivered"} or (False if states - {"delivered", "unobserved"} else None)
     yield "Model requests show each trial's layer arriving whole", is_whole if setup else None

@@ -192,7 +192,8 @@ def _statements(results: Results, variants: Variants) -> Iterator[tuple[str, str
         is_named = found.primary and found.arm not in results.generated
         yield answer.sentence(found, results), evidence, is_named
     if claim := answer.claim_sentence(results):
-        ways = f"data/claimed-order.csv: every pair, under {counted(len(results.claim), 'scoring')}."
-        yield claim, ways if results.claim else "None.", True
+        ways = f"every pair, under {counted(len(results.claim), 'scoring')}"
+        caution = " No correction spans the scorings." * (len(results.claim) > 1)
+        yield claim, f"data/claimed-order.csv: {ways}.{caution}" if results.claim else "None.", True
     if others := answer.side_effects(results):
         yield others, "data/comparisons.csv. No correction spans the outcomes.", False

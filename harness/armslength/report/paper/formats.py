@@ -33,7 +33,8 @@ def as_pdf(markdown: str, charts: Mapping[str, str], title: str, mark: str) -> b
     style = templates.loader.get_source(templates, "paper.typ")[0]
     body = _typst(SyntaxTreeNode(_parser().parse(markdown)), charts)
     source = f"{style}\n#paper({_literal(title)}, {_literal(mark)}, {body})\n"
-    return typst.compile(source.encode(), ignore_system_fonts=True)
+    # Tags for each cell would more than double its size. The HTML is for screen readers.
+    return typst.compile(source.encode(), ignore_system_fonts=True, pdf_tags=False)
 
 
 def _literal(text: str) -> str:
@@ -55,7 +56,7 @@ def _typst(node: SyntaxTreeNode, charts: Mapping[str, str]) -> str:
             return f"raw({_literal(node.content.rstrip())}, block: {is_block})"
         case "image":
             svg, alt = _literal(charts[str(node.attrs["src"])]), _literal(node.content)
-            return f'image(bytes({svg}), format: "svg", alt: {alt}, width: 100%)'
+            return f"chart({svg}, {alt})"
         case "paragraph" if node.hidden or node.children[0].children[0].type == "image":
             return joined
         case "heading":

@@ -76,6 +76,8 @@ def counted_runs(results: Results) -> list[RunEntry]:
 def _evidence(results: Results) -> Iterator[str]:
     if results.rehearsal:
         yield "This is a rehearsal: a script stood in for the model."
+    if not results.setup:
+        yield "No record shows how these trials were made, or that none was left out."
     if not any(arm.graded for arm in results.arms):
         yield "No graded trial counts."
     if results.awaited:
@@ -118,13 +120,14 @@ def _task_count(results: Results) -> Iterator[str]:
         yield "No arm of the study is compared with a control."
         return
     families = {"the primary outcome": results.primary}
-    families |= {"the claimed order": test.pairs for test in results.claim[:1]}
+    if results.claim:
+        families["the claimed order"] = results.claim[0].pairs
     for name, family in families.items():
         paired, needed = min(each.tasks for each in family), fewest_tasks(len(family))
         if paired < needed:
             yield (
                 f"A comparison for {name} has {counted(paired, 'paired task')}. With "
-                f"{counted(len(family), 'comparison')}, showing a difference takes {needed} or more."
+                f"{counted(len(family), 'comparison')}, it takes {needed} to show a difference."
             )
 
 

@@ -9,7 +9,6 @@ from armslength.report.paper.checklist import NOT_RECORDED
 from armslength.report.paper.sheets import Row, Sheet
 from armslength.study.records import Results
 
-DELIVERIES = ("delivered", "partial", "missing", "contaminated", "unobserved")
 FLAGS = {"leak": "Leak", "tamper": "Tampering", "out_of_scope": "Out of scope"}
 FLAGS |= {"web_tool": "Web tool refused"}
 
@@ -74,7 +73,7 @@ def isolation(results: Results) -> Sheet:
         trials = [t for t in results.trials if t.arm == arm.arm and t.status != "error"]
         states = Counter(trial.delivery for trial in trials)
         flags = Counter(flag for trial in trials for flag in trial.flags)
-        delivery = ", ".join(f"{states[state]} {state}" for state in DELIVERIES if states[state])
+        delivery = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         searched = sum(trial.status == "graded" for trial in trials)
         found = {heading: flags[flag] if searched else "n/a" for flag, heading in FLAGS.items()}
         rows.append({"Arm": arm.arm, "Delivery": delivery or "n/a", "Searched": searched, **found})

@@ -66,4 +66,6 @@ class Sheet:
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    return FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return FORMULA.sub(r"\1'", plain(value).replace("\n", "\\n"))
+    return value

@@ -4,6 +4,12 @@
 #let prose(body) = [#parbreak()#body#parbreak()]
 #let notice(body) = block(width: 100%, inset: 8pt, stroke: 1pt + warning, body)
 
+#let chart(svg, alt) = layout(page => {
+  let drawn(..size) = image(bytes(svg), format: "svg", alt: alt, ..size)
+  let is-tall = measure(drawn(width: 0.7 * page.width)).height > 0.9 * page.height
+  align(center, if is-tall { drawn(height: 0.9 * page.height) } else { drawn(width: 70%) })
+})
+
 #let sheet(head, rows) = block(above: 1em, below: 1em, breakable: rows.len() > 8, {
   set text(8pt, number-width: "tabular", hyphenate: false)
   // A long name may break anywhere. A hash stays whole, so that it can be copied.
