@@ -1,6 +1,6 @@
 RUN = ./bootstrap
 
-.PHONY: test lint schema benchmark calibration chaos open-agent
+.PHONY: test lint schema paper benchmark calibration chaos open-agent
 
 test:
 	$(RUN) pytest
@@ -13,6 +13,10 @@ lint:
 
 schema:
 	$(RUN) python tools/write_schema.py >schemas/results.schema.json
+
+# The worked example, from its own data.
+paper:
+	$(RUN) armslength paper paper/data/results.json --output paper
 
 benchmark:
 	$(RUN) python tools/benchmark_rehearsal.py

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from armslength.analysis import significance
 from armslength.analysis.intervals import wilson
-from armslength.analysis.looks import Look, plan_looks
+from armslength.analysis.looks import Look
 from armslength.analysis.power import Question
 from armslength.analysis.significance import holm, sign_flip, sign_test
 from armslength.analysis.summary import pass_k
@@ -99,8 +99,9 @@ def test_C4_pass_k_is_undefined_past_the_repeats():
     assert (found.tasks, found.pass_at_k, found.pass_all_k) == (1, approx(500 / 6), approx(100 / 6))
 
 
-def test_five_looks_have_the_published_bounds():
-    looks = [Look(plan_looks(100), number) for number in range(1, 6)]
+def test_five_looks_have_the_published_bounds(monkeypatch):
+    monkeypatch.setattr("armslength.analysis.looks.SHAPE", 0.25)
+    looks = [Look([20, 40, 60, 80, 100], number) for number in range(1, 6)]
     bounds = [stats.norm.isf(look.alpha / 2) for look in looks]
     assert bounds == approx([3.19, 2.69, 2.43, 2.26, 2.14], abs=0.006)
     assert [look.corrected(look.alpha) for look in looks] == approx([0.05] * 5)

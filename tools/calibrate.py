@@ -30,6 +30,7 @@ EFFECTS: dict[str, Effect] = {
 }
 ZERO_ON_AVERAGE = ("none", "half helped, half hurt")
 SIZES = list(product((6, 12, 30, 100, 300), (1, 3, 10)))
+SMALL = 60  # tasks. With fewer, the interval's padding leaves little to save at the planned effect
 # Difficulty, repeats and the planned effect in points.
 STOPPING = [
     ("middling", 3, 10),
@@ -102,7 +103,8 @@ def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
         yield row
 
 
-def until_decided(arm: Floats, control: Floats, looks: list[Rules]) -> Comparison:
+def until_decided(shares: Floats, looks: list[Rules]) -> Comparison:
+    arm, control = shares
     for rules in looks:
         tasks = rules.look.tasks[rules.look.number - 1]
         found = judge(arm[:tasks], control[:tasks], rules)
@@ -126,7 +128,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         sizes = plan_looks(tasks_until_decided(fixed))
         looks = [Rules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
         runs = [
-            [until_decided(*w.shares(random, repeats, sizes[-1]), looks) for _ in range(studies)]
+            [until_decided(w.shares(random, repeats, sizes[-1]), looks) for _ in range(studies)]
             for w in worlds
         ]
         winners = np.mean([each.verdict in ("helps", "hurts") for each in runs[0]])
@@ -147,7 +149,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
             max(winners, equivalent) > 0.05 + slack(0.05, studies)
             or coverage < 0.93 - slack(0.93, studies)
             or power < 0.8 - slack(0.8, studies)
-            or max(used[0] - 0.85, used[1] - 0.85, used[2] - 0.55) > noise
+            or max(used[0] - 0.85, used[1] - (0.85 if fixed > SMALL else 1), used[2] - 0.55) > noise
         ):
             faults.append(row)
         yield row

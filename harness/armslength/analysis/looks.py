@@ -13,7 +13,9 @@ from armslength.study.design import Ending, Looks
 from armslength.study.figures import Comparison
 
 MOST_LOOKS, FEWEST_TASKS_A_LOOK = 5, 6
-SHAPE = 0.25  # 0 would be O'Brien-Fleming's bounds, and 0.5 Pocock's
+FIRST_SHARE = 0.3  # an earlier look almost never decides
+# 0 would be O'Brien-Fleming's bounds, and 0.5 Pocock's. Stored runs rest on it.
+SHAPE = 0.35
 # By the share of tasks run: the standard errors from 0 within which going on is futile.
 FUTILITY = {0.2: 0.0, 0.4: 0.45, 0.6: 0.95, 0.8: 1.5}
 GRID = 100
@@ -22,7 +24,8 @@ GRID = 100
 def plan_looks(tasks: int) -> list[int]:
     """How many tasks have run at each look."""
     looks = max(min(MOST_LOOKS, tasks // FEWEST_TASKS_A_LOOK), 1)
-    return [round(tasks * look / looks) for look in range(1, looks + 1)]
+    first = max(FIRST_SHARE * tasks, FEWEST_TASKS_A_LOOK)
+    return [round(size) for size in np.linspace(tasks, first, looks)[::-1]]
 
 
 @dataclass(frozen=True)

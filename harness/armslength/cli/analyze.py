@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +46,6 @@ def analyze(
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:
         # As bytes, since a redirected stream may not be UTF-8 and other commands read this.
-        sys.stdout.buffer.writelines([results.model_dump_json(indent=2).encode(), b"\n"])
+        print(results.model_dump_json(indent=2, ensure_ascii=True))
     else:
         show_summary(Console(), results)

@@ -61,4 +61,4 @@ def freeze(
     if kept := frozen.preregistration:
         say(console, describe_preregistration(kept, is_new=bool(promised)), wrap=True)
     if json:
-        print(frozen.model_dump_json(indent=2))
+        print(frozen.model_dump_json(indent=2, ensure_ascii=True))

@@ -41,6 +41,6 @@ def paper(
     say(console, f"Wrote the {kind} {folder / 'paper.pdf'}, and {len(files)} files beside it.")
     say(console, "\n".join(describe_gates(ready)))
     if json:
-        print(ready.model_dump_json(indent=2))
+        print(ready.model_dump_json(indent=2, ensure_ascii=True))
     if require and not ready.gates[require].ready:
         raise Exit(1)

@@ -87,5 +87,5 @@ def show(results: "Results", folder: Path, json: bool) -> None:
     show_summary(Console(stderr=json), results)
     say(Console(stderr=True), f"Results: {folder}")
     if json:
-        print(results.model_dump_json(indent=2))
+        print(results.model_dump_json(indent=2, ensure_ascii=True))
     raise Exit(0 if results.complete and not results.stopped else 3)

@@ -20,6 +20,6 @@ def summarize(
 
     results = open_results(runs or [], study or Path.cwd()).results
     if json:
-        print(results.model_dump_json(indent=2))
+        print(results.model_dump_json(indent=2, ensure_ascii=True))
     else:
         show_summary(Console(), results)

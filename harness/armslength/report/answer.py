@@ -89,7 +89,9 @@ def claim_sentence(results: Results) -> str | None:
         return f"{claim} is not judged in a rehearsal."
     held = [test for test in results.claim if test.holds]
     if not held:
-        return f"{claim} is not shown under any way of scoring."
+        return f"{claim} is not shown{' under any way of scoring' * (len(results.claim) > 1)}."
+    if len(results.claim) == 1:
+        return f"{claim} holds."
     correct = [test for test in held if test.about_correctness]
     weighted = [test for test in held if not test.about_correctness]
     if not correct:
@@ -129,6 +131,11 @@ def trial_cost(results: Results) -> float | None:
     return statistics.fmean(costs) if len(costs) == len(results.arms) and any(costs) else None
 
 
+def control_differs_from_copy(results: Results) -> bool:
+    copies = (each for each in results.primary if results.generated.get(each.arm) == "aa")
+    return any(each.verdict in ("helps", "hurts") for each in copies)
+
+
 def next_step(results: Results) -> str:
     primary = [each for each in results.primary if each.arm not in results.generated]
     verdicts = {each.verdict for each in primary}
@@ -142,12 +149,16 @@ def next_step(results: Results) -> str:
         return "Add --model for a real run."
     if not primary:
         return f"Run {results.control or 'a control'} and another arm together, to compare them."
-    if any(each.withheld for each in primary):
-        return "Mend what left trials missing, and run those again."
+    if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
+        return "Fill the gaps: mend what left trials missing, and run those again."
+    if control_differs_from_copy(results):
+        return "Find what sets the control apart from its copy, and run again."
     if results.is_calibration:
         return "Run the edited layer on tasks that it was not tuned on."
     if helping := [each for each in primary if each.verdict == "helps"]:
         best = max(helping, key=lambda each: abs(each.delta or 0))
+        if results.departures:
+            return f"Confirm {best.arm} in a run that keeps to its preregistration."
         if best.outcome != results.comparisons[0].outcome:
             return (
                 f"Before you adopt {best.arm}, check that its pass rate's interval is acceptable."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from armslength.analysis.departures import some
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.report.answer import headlines
+from armslength.report.answer import control_differs_from_copy, headlines
 from armslength.report.numbers import counted, dollars, interval
 from armslength.study.records import Results, Trial
 
@@ -13,6 +13,7 @@ REHEARSAL = (
     "REHEARSAL: a script stood in for the model. These numbers show that the study runs, "
     "and are no evidence about any arm."
 )
+UNGRADED = {"error": "ended in an error", "void": "void"}
 MAX_REASONS = 4
 
 
@@ -60,9 +61,8 @@ def _about_design(results: Results) -> Iterator[str]:
             f"Pooled from {some([entry.run for entry in results.runs])}. If runs were added "
             "until a verdict came, it is less sure than it looks: --until-decided allows for that."
         )
-    for found in results.primary:
-        if results.generated.get(found.arm) == "aa" and found.verdict in ("helps", "hurts"):
-            yield "The control differs from its copy, by chance or by a fault: trust no verdict."
+    if control_differs_from_copy(results):
+        yield "The control differs from its copy, by chance or by a fault: trust no verdict."
 
 
 def _about_gaps(results: Results) -> Iterator[str]:
@@ -77,7 +77,10 @@ def _about_gaps(results: Results) -> Iterator[str]:
             )
     for found in headlines(results):
         if found.bounds:
-            unpaired = f" Not paired: {some(found.unpaired)}." if found.unpaired else ""
+            unpaired = (
+                f" The arms' own rates include tasks that could not be paired: {some(found.unpaired)}."
+                * bool(found.unpaired)
+            )
             yield (
                 f"{found.arm} against {found.control}: missing trials could put the difference in "
                 f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}.{unpaired}"
@@ -108,7 +111,7 @@ def _about_arm(name: str, trials: list[Trial]) -> Iterator[str]:
         yield f"{name}: {_counts(noted)}. These count."
     yield from _commonest(Counter(finding for trial in graded for finding in trial.findings))
     if ungraded := [trial for trial in trials if trial.status != "graded"]:
-        yield f"{name}: {_counts(Counter(t.status for t in ungraded))}, left out of its rates."
+        yield f"{name}: {_counts(Counter(UNGRADED[t.status] for t in ungraded))}, left out of its rates."
         yield from _commonest(Counter(trial.reason for trial in ungraded if trial.reason))
 
 
@@ -119,7 +122,7 @@ def _counts(counts: Counter[str]) -> str:
 def _commonest(reasons: Counter[str]) -> Iterator[str]:
     yield from (f"  {count} x {reason}" for reason, count in reasons.most_common(MAX_REASONS))
     if len(reasons) > MAX_REASONS:
-        yield f"  and {len(reasons) - MAX_REASONS} more in results.json"
+        yield f"  and {len(reasons) - MAX_REASONS} more, which --json lists"
 
 
 def _about_money(results: Results) -> Iterator[str]:

@@ -76,7 +76,7 @@ def _table(results: Results) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column("Arm", overflow="fold")
     for heading, cell in list(columns.items()):
-        if all(cell(arm) == UNKNOWN for arm in results.arms) and heading != "Oracle\npass":
+        if heading == "pass^1" or all(cell(arm) == UNKNOWN for arm in results.arms):
             del columns[heading]
         else:
             table.add_column(heading, justify="right", no_wrap=True)

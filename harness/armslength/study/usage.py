@@ -13,7 +13,7 @@ class Numerous(BaseModel):
     _fields: ClassVar[set[str]]
 
     @classmethod
-    def __pydantic_init_subclass__(cls) -> None:
+    def __pydantic_init_subclass__(cls, **settings: object) -> None:
         cls._fields = set(cls.model_fields)
 
     def model_post_init(self, context: object) -> None:
