@@ -82,7 +82,7 @@ class Grid:
         for task, arm, _ in results.pending:
             cells[task][arm].pending += 1
         self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
-        self._room = MAX_PACKED
+        self._room, self._scale = MAX_PACKED, 1.0
         differing, excluded = _differing(results), {entry.task for entry in results.excluded}
         for task in sorted(cells):
             row = [cells[task][arm.arm] for arm in results.arms]
@@ -105,13 +105,15 @@ class Grid:
     def _fitted(self, row: list[Cell]) -> Markup:
         """Each task gets its share of the room that is left, so the last fares as the first."""
         count = sum(bool(self._folder(trial)) for cell in row for trial in cell.trials)
-        packed, scale = self._packed(row, 1), 1.0
+        packed = self._packed(row, scale := self._scale)
         if count:
             share = max(self._room, 0) * count / max(self._unread, count)
             while len(packed) > share and scale:
                 scale *= 0.8 * share / len(packed)
                 scale *= scale >= SMALLEST_SCALE
                 packed = self._packed(row, scale)
+            # The next task starts near what fitted, so that few are packed twice.
+            self._scale = min(1, scale * 0.9 * share / len(packed)) if 0 < scale < 1 else 1
             self._room -= len(packed)
             self._unread -= count
             self.shortened += count * (scale < 1)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_eval_context, select_autoescape
 from jinja2.nodes import EvalContext
@@ -46,10 +45,11 @@ def scrubbed(text: str) -> str:
             text = text.replace(key, "[key]").replace(key.replace("/", "\\/"), "[key]")
     for shape in KEY_SHAPES:
         text = shape.sub("[key]", text)
-    if (home := Path.home()).name and str(home) != HOME and str(home) in text:
+    home = os.path.expanduser("~").rstrip("/")
+    if home.startswith("/") and home != HOME and home in text:
         # A home such as /root is also the end of many other paths.
-        start = _AT_ROOT if len(home.parts) == 2 else ""
-        text = re.sub(f"/{start}{re.escape(str(home)[1:])}{_PATH_ENDS}", "[home]", text)
+        start = _AT_ROOT if home.count("/") == 1 else ""
+        text = re.sub(f"/{start}{re.escape(home[1:])}{_PATH_ENDS}", "[home]", text)
     if "Users" in text:
         text = WINDOWS_HOME.sub("[home]", text)
     return HOME_SHAPE.sub("[home]", text)
