@@ -45,7 +45,6 @@ def analyze(
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:
-        # As bytes, since a redirected stream may not be UTF-8 and other commands read this.
         print(results.model_dump_json(indent=2, ensure_ascii=True))
     else:
         show_summary(Console(), results)

@@ -77,13 +77,12 @@ def _about_gaps(results: Results) -> Iterator[str]:
             )
     for found in headlines(results):
         if found.bounds:
-            unpaired = (
-                f" The arms' own rates include tasks that could not be paired: {some(found.unpaired)}."
-                * bool(found.unpaired)
-            )
+            unpaired = f" Not paired, though in the arms' own rates: {some(found.unpaired)}."
             yield (
                 f"{found.arm} against {found.control}: missing trials could put the difference in "
-                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}.{unpaired}"
+                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}."
+                + unpaired
+                * bool(found.unpaired)
             )
     for tasks, end, what in (
         (results.ceiling, "ceiling", "passed"),
@@ -111,7 +110,8 @@ def _about_arm(name: str, trials: list[Trial]) -> Iterator[str]:
         yield f"{name}: {_counts(noted)}. These count."
     yield from _commonest(Counter(finding for trial in graded for finding in trial.findings))
     if ungraded := [trial for trial in trials if trial.status != "graded"]:
-        yield f"{name}: {_counts(Counter(UNGRADED[t.status] for t in ungraded))}, left out of its rates."
+        statuses = Counter(UNGRADED[trial.status] for trial in ungraded)
+        yield f"{name}: {_counts(statuses)}, left out of its rates."
         yield from _commonest(Counter(trial.reason for trial in ungraded if trial.reason))
 
 
