@@ -284,7 +284,8 @@ def test_cuts_are_visible_and_the_page_keeps_to_its_cap(show, tmp_path, monkeypa
         said = (json.dumps({"type": "assistant", "message": {"content": line}}) for line in lines)
         fill(run, made, {"patch.diff": "\n".join(lines), "transcript.jsonl": "\n".join(said)})
     page = show()
-    assert len("".join(page.locator("script[id]").all_text_contents())) <= 60_000
+    sizes = page.locator("template").evaluate_all("(all) => all.map((t) => t.innerHTML.length)")
+    assert 30_000 < sum(sizes) <= 60_000
     expect(page.get_by_text("those of 3 trials are cut shorter")).to_be_visible()
     open_cell(page, 2)
     assert re.search(r"first.*Cut here: [\d,]+ bytes.*last", panes(page, "patch")[0], re.S)

@@ -24,7 +24,8 @@ async function unpack(index) {
   if (document.readyState === "loading") {
     await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
   }
-  const bytes = Uint8Array.from(atob(byId(`task-${index}`).textContent), (c) => c.charCodeAt(0));
+  const packed = atob(byId(`task-${index}`).content.textContent);
+  const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   return new Response(stream).json();
 }
