@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength.analysis.robustness import neutral_robustness, robustness
+from armslength.analysis.summary import tallied
 from armslength.study.config import Analysis, Weights
 from armslength.study.records import Evidence, Results, Trial
 from armslength.study.usage import Tokens
@@ -48,23 +49,29 @@ def write(path: str, tasks: int, repeats: int) -> None:
     results = Results(
         run="made-up", rehearsal=False, control=ARMS[0], analysis=claim, trials=trials
     )
-    Path(path).write_text(results.model_dump_json(indent=2))
+    Path(path).write_text(tallied(results).model_dump_json(indent=2))
 
 
 def measure(*arguments: str) -> str:
-    started = time.monotonic()
-    command = [sys.executable, "-m", "armslength", *arguments]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments[0]} failed.")
-    return f"{time.monotonic() - started:.1f} | {usage.ru_maxrss / 1024:.0f} MB"
+    """The median and the slowest of five runs, and the most memory."""
+    seconds, peak = [], 0
+    for _ in range(5):
+        started = time.monotonic()
+        command = [sys.executable, "-m", "armslength", *arguments]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        if status:
+            sys.exit(f"{arguments[0]} failed.")
+        seconds.append(time.monotonic() - started)
+        peak = max(peak, usage.ru_maxrss)
+    return f"{sorted(seconds)[2]:.1f} ({max(seconds):.1f}) | {peak / 1024:.0f} MB"
 
 
 if __name__ == "__main__" and sys.argv[1:]:
     write(*json.loads(sys.argv[1]))
 elif __name__ == "__main__":
-    print("| Command | Tasks x arms x repeats | Seconds | Peak memory |\n|---|---|---|---|")
+    print(
+        "| Command | Tasks x arms x repeats | Seconds: median (slowest) | Peak memory |\n|---|---|---|---|"
+    )
     for tasks, repeats in SHAPES:
         with tempfile.NamedTemporaryFile(suffix=".json") as file:
             # In another process, since a child starts with its parent's peak memory.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -38,12 +39,17 @@ class Estimate:
             scaled = math.expm1(min(value, 700)) if is_ratio else min(max(value, -1), 1)
             return round(100 * scaled, 9) + 0.0  # never -0.0
 
-        tasks, total = len(differences), math.fsum(differences)
+        tasks, total = len(differences), float(differences.sum())
         pad = RATIO_PAD if is_ratio else 1
-        low, high = padded_interval(tasks, total, math.fsum(differences**2), look.alpha, pad)
+        low, high = padded_interval(tasks, total, np.square(differences).sum(), look.alpha, pad)
         self.delta, self.ci = shown(total / tasks), (shown(float(low)), shown(float(high)))
-        p, self.exact = sign_flip(differences)
-        self.p = look.corrected(p)
+        self._differences, self._look = differences, look
+
+    @cached_property
+    def test(self) -> tuple[float, bool]:
+        """p, and whether it is exact. It is slow, and most ways of filling gaps never need it."""
+        p, exact = sign_flip(self._differences)
+        return self._look.corrected(p), exact
 
 
 class _Pair:
@@ -93,8 +99,8 @@ class _Pair:
         )
         if self.estimates:
             seen, *filled = self.estimates
-            found.delta, found.ci, found.exact = seen.delta, seen.ci, seen.exact
-            found.p, found.p_holm = seen.p, p_holm
+            found.delta, found.ci = seen.delta, seen.ci
+            (found.p, found.exact), found.p_holm = seen.test, p_holm
             found.p_sign = sign_test(found.higher, found.lower)
             found.bounds = (filled[0].delta, filled[1].delta) if filled else None
             if is_ratio:
@@ -109,22 +115,25 @@ def compare(
 ) -> list[Comparison]:
     """Each pair is an arm and its control. Holm's correction spans them all."""
     family = [_Pair(measured, arm, control, rules.look) for arm, control in pairs]
-    p_holm = holm([pair.estimates[0].p if pair.estimates else 1 for pair in family])
-    weakest = [max((estimate.p for estimate in pair.estimates), default=1) for pair in family]
+    p_holm = holm([pair.estimates[0].test[0] if pair.estimates else 1 for pair in family])
     comparisons = [pair.describe(outcome, p) for pair, p in zip(family, p_holm, strict=True)]
+
+    def judged(estimate: Estimate, p: float) -> Verdict:
+        return verdict(estimate.ci, p, rules.margin, measured.is_ratio)
+
+    def at_worst(index: int, estimate: Estimate) -> Verdict:
+        """Through Holm, another arm's missing trials can overturn this one's verdict too."""
+        p = estimate.test[0] if estimate.ci[0] > 0 or estimate.ci[1] < 0 else 1
+        if p <= ALPHA < p * len(family):
+            weakest = [max((each.test[0] for each in pair.estimates), default=1) for pair in family]
+            p = holm([*weakest[:index], p, *weakest[index + 1 :]])[index]
+        return judged(estimate, p)
+
     for index, (pair, found) in enumerate(zip(family, comparisons, strict=True)):
+        seen = judged(pair.estimates[0], p_holm[index]) if pair.estimates else None
         if rules.rehearsal:
             found.verdict = None
-        elif found.ci:
-            seen = verdict(found.ci, p_holm[index], rules.margin, measured.is_ratio)
-            # Through Holm, another arm's missing trials can overturn this one's verdict too.
-            possible = {
-                verdict(each.ci, holm(p_values)[index], rules.margin, measured.is_ratio)
-                for each in pair.estimates
-                for p_values in [[*weakest[:index], each.p, *weakest[index + 1 :]]]
-            }
-            if possible == {seen}:
-                found.verdict = seen
-            elif seen != "inconclusive":
-                found.withheld = seen
+        elif seen and seen != "inconclusive":
+            stands = all(at_worst(index, estimate) == seen for estimate in pair.estimates)
+            found.verdict, found.withheld = (seen, None) if stands else ("inconclusive", seen)
     return comparisons

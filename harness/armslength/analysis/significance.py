@@ -100,9 +100,12 @@ def _enumerated(sizes: Floats, observed: float) -> float:
 
 def _sampled(sizes: Floats, observed: float) -> float:
     """One random byte picks the signs of eight tasks."""
-    tables = _all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
     draws = min(max(40_000_000 // len(sizes), 999), 99_999)
-    random, sums = np.random.default_rng(0), np.zeros(draws)
-    for table in tables:
-        sums += table[np.frombuffer(random.bytes(draws), np.uint8)]
+    if 2 * math.exp(-(observed**2) / (2 * float(np.square(sizes).sum()))) <= 1 / (1 + draws):
+        return 1 / (1 + draws)  # by Hoeffding's bound, p is below the least that draws can show
+    tables = _all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
+    picks = np.frombuffer(np.random.default_rng(0).bytes(len(tables) * draws), np.uint8)
+    sums = np.zeros(draws)
+    for table, row in zip(tables, picks.reshape(-1, draws), strict=True):
+        sums += table.take(row)
     return (1 + int((np.abs(sums) >= observed - TIE).sum())) / (1 + draws)

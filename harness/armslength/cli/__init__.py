@@ -65,7 +65,7 @@ def _root(
 
 
 def _start(app: typer.Typer) -> None:
-    gc.set_threshold(100_000)  # or most of the time to read a large run goes on collecting
+    gc.set_threshold(500_000)  # or much of the time to read a large run goes on collecting
     try:
         app()
     except (ArmslengthError, OSError) as error:

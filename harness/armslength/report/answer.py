@@ -70,7 +70,9 @@ def side_effects(results: Results) -> str | None:
         if is_new and is_secondary and each.verdict in ("helps", "hurts"):
             by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
-    return f"Secondary outcomes that differ from {results.control}: {listed}." if listed else None
+    warning = " Robustness is no finding about correctness." * ("robustness" in listed)
+    start = f"Secondary outcomes that differ from {results.control}"
+    return f"{start}: {listed}.{warning}" if listed else None
 
 
 def against_placebo(results: Results) -> list[Comparison]:

@@ -1,12 +1,12 @@
 """Users' files into models, with one message that names the file, the key and the remedy."""
 
 import difflib
-import json
 import tomllib
 from collections.abc import Iterable
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from armslength.errors import InputError
 
@@ -48,9 +48,9 @@ def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
     try:
         text = decode(name, content)
         del content  # a results document can be large
-        data = json.loads(text)
+        data = from_json(text)
         del text
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise InputError(
             f"{name}: not valid JSON: {error}. Restore it, or name another file."
         ) from None

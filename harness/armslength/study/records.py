@@ -173,6 +173,8 @@ class Results(BaseModel):
     def counted(self) -> list[Trial]:
         """The trials that are not excluded."""
         excluded = {exclusion.task for exclusion in self.excluded}
+        if not excluded:
+            return self.trials
         return [] if self.is_excluded else [t for t in self.trials if t.task not in excluded]
 
     @property
