@@ -69,9 +69,8 @@ def measure(*arguments: str) -> str:
 if __name__ == "__main__" and sys.argv[1:]:
     write(*json.loads(sys.argv[1]))
 elif __name__ == "__main__":
-    print(
-        "| Command | Tasks x arms x repeats | Seconds: median (slowest) | Peak memory |\n|---|---|---|---|"
-    )
+    print("| Command | Tasks x arms x repeats | Seconds: median (slowest) | Peak memory |")
+    print("|---|---|---|---|")
     for tasks, repeats in SHAPES:
         with tempfile.NamedTemporaryFile(suffix=".json") as file:
             # In another process, since a child starts with its parent's peak memory.

@@ -53,8 +53,8 @@ def _about_design(results: Results) -> Iterator[str]:
         state = f"stopped {why[looks.ended]}" if looks.ended in why else "is"
         yield (
             f"It {state} at look {looks.reached} of {len(looks.tasks)}, after "
-            f"{looks.tasks[looks.reached - 1]} of {looks.tasks[-1]} tasks. Intervals and Holm p allow "
-            "for the looks; an effect that stops a run early tends to be overstated."
+            f"{looks.tasks[looks.reached - 1]} of {looks.tasks[-1]} tasks. Intervals and Holm p "
+            "allow for the looks; an effect that stops a run early tends to be overstated."
         )
     if len(results.runs) > 1:
         yield (
