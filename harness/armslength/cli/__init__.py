@@ -1,6 +1,7 @@
 """The command line. Commands import their work late, so that --help is quick."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -66,6 +67,7 @@ def _root(
 
 def _start(app: typer.Typer) -> None:
     gc.set_threshold(500_000)  # or much of the time to read a large run goes on collecting
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more costs more than they save
     try:
         app()
     except (ArmslengthError, OSError) as error:
@@ -79,6 +81,7 @@ def _start(app: typer.Typer) -> None:
     except SystemExit as end:
         if end.code == 130:  # Typer's status for Ctrl-C; ours is "incomplete"
             print("\nInterrupted.", file=sys.stderr)
+        gc.freeze()  # nothing is worth collecting now
         sys.exit(3 if end.code == 130 else end.code)
 
 
