@@ -100,7 +100,7 @@ def _enumerated(sizes: Floats, observed: float) -> float:
 
 def _sampled(sizes: Floats, observed: float) -> float:
     """One random byte picks the signs of eight tasks."""
-    draws = min(max(40_000_000 // len(sizes), 999), 99_999)
+    draws = min(max(20_000_000 // len(sizes), 999), 99_999)
     if 2 * math.exp(-(observed**2) / (2 * float(np.square(sizes).sum()))) <= 1 / (1 + draws):
         return 1 / (1 + draws)  # by Hoeffding's bound, p is below the least that draws can show
     tables = _all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
