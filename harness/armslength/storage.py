@@ -51,6 +51,12 @@ def cache_root() -> Path:
     return Path(chosen or platformdirs.user_cache_dir("armslength")).resolve()
 
 
+def studies_root() -> Path:
+    """Where `compare` keeps the studies that it builds."""
+    chosen = os.environ.get("ARMSLENGTH_STUDIES")
+    return Path(chosen or platformdirs.user_data_dir("armslength")).resolve()
+
+
 def cache_lock(name: str) -> FileLock:
     (cache_root() / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(cache_root() / "locks" / name)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from armslength.gateway.scripted import ToolCall, Turn
@@ -46,6 +47,14 @@ class Agent(ABC):
         """Whether the agent finished well, if this line of its output says that it finished."""
         return None
 
+    def invocation(self, skill: str) -> str:
+        """The start of a prompt that makes it use this skill."""
+        return f"Use the {skill} skill."
+
+    @abstractmethod
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        """Its last words to the user."""
+
     def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
         return Events()
 
@@ -53,6 +62,7 @@ class Agent(ABC):
 class Rehearsable(Agent):
     """An agent whose tools are known, so that the scripted model can drive it."""
 
+    kind: str
     rehearsal_model: str  # requests are laid out by model name, so it is pinned with the build
     subagent_file: str  # where it reads the definition of subagent {name}
 
@@ -61,6 +71,9 @@ class Rehearsable(Agent):
 
     @abstractmethod
     def read(self, path: str) -> ToolCall: ...
+
+    def open_skill(self, path: str) -> ToolCall:
+        return self.read(path)
 
     @abstractmethod
     def write(self, path: str, text: str) -> ToolCall:

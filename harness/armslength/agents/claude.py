@@ -1,10 +1,12 @@
 """Claude Code, as `claude -p`."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from armslength import wheels
 from armslength.agents.base import GATEWAY_URL, Access, Events, Rehearsable
+from armslength.gateway.conversation import json_lines
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import json_object
 from armslength.sandbox.base import AGENT_BUILD, WORKSPACE
@@ -23,6 +25,7 @@ SETTINGS = {
 
 
 class Claude(Rehearsable):
+    kind = "claude"
     build = wheels.CLAUDE
     providers = ("anthropic",)
     rehearsal_model = "claude-sonnet-5-6"
@@ -50,6 +53,13 @@ class Claude(Rehearsable):
         # Its `subtype` says "success" after an API error too.
         return not event.get("is_error") if event.get("type") == "result" else None
 
+    def invocation(self, skill: str) -> str:
+        return f"/{skill}"
+
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        results = [e.get("result") for e in json_lines(transcript) if e.get("type") == "result"]
+        return str(results[-1] or "") if results else ""
+
     def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
         hooks, servers = dict[str, bool](), set()
         for event in events:
@@ -70,6 +80,9 @@ class Claude(Rehearsable):
 
     def read(self, path: str) -> ToolCall:
         return ToolCall("Read", {"file_path": f"{WORKSPACE}/{path}"})
+
+    def open_skill(self, path: str) -> ToolCall:
+        return ToolCall("Skill", {"skill": path.split("/")[-2]})
 
     def write(self, path: str, text: str) -> ToolCall:
         return ToolCall("Write", {"file_path": f"{WORKSPACE}/{path}", "content": text})

@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from armslength import wheels
 from armslength.agents.base import GATEWAY_URL, Access, Events, Rehearsable
+from armslength.gateway.conversation import json_lines
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import json_object
 from armslength.sandbox.base import AGENT_BUILD
@@ -32,6 +34,7 @@ SETTINGS = (
 
 
 class Codex(Rehearsable):
+    kind = "codex"
     build = wheels.CODEX
     providers = ("openai",)
     rehearsal_model = "gpt-6.1-sol"
@@ -59,6 +62,16 @@ class Codex(Rehearsable):
         kind = json_object(line).get("type") if b'"turn.' in line else None
         # Its `error` events are also retries and warnings.
         return kind == "turn.completed" if kind in ("turn.completed", "turn.failed") else None
+
+    def invocation(self, skill: str) -> str:
+        return f"${skill}"
+
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        items = (event.get("item") for event in json_lines(transcript))
+        said = [
+            i.get("text") for i in items if isinstance(i, dict) and i.get("type") == "agent_message"
+        ]
+        return str(said[-1] or "") if said else ""
 
     def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
         """It has no event for a hook or a server's connection."""

@@ -1,9 +1,11 @@
 """Any program as an agent."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from armslength.agents.base import GATEWAY_URL, Access, Agent
-from armslength.study.config import AgentConfig
+from armslength.storage import tail
+from armslength.study.config import MEGABYTE, AgentConfig
 
 
 class CommandAgent(Agent):
@@ -11,6 +13,10 @@ class CommandAgent(Agent):
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         return [*config.command, *config.args]
+
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        """Beside files, what it printed is taken for a log."""
+        return "" if changed_files else tail(transcript, MEGABYTE)
 
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
         return {

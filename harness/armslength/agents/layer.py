@@ -12,6 +12,7 @@ from typing import Any, Literal
 import yaml
 
 from armslength import trees
+from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
 Kind = Literal["prompt", "instructions", "skill", "subagent", "hook", "mcp", "settings", "file"]
@@ -65,7 +66,14 @@ def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
             known = {other.name for other in parts if other.kind != "file"}
             parts += [new for new in _imports(part, layer) if new.name not in known]
     imported = {part.name for part in parts if part.kind != "file"}
-    parts = [part for part in parts if part.kind != "file" or part.name not in imported]
+    files_seen = {
+        part.text: part.name for part in parts if part.kind == "file"
+    }  # links double them
+    parts = [
+        part
+        for part in parts
+        if part.kind != "file" or (part.name not in imported and files_seen[part.text] == part.name)
+    ]
     mentions = "\n".join(part.text for part in parts if part.kind == "instructions")
     kept = []
     for part in parts:
@@ -84,6 +92,11 @@ def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
             flaw = f"{agent} does not look there. Move it: docs/studies.md lists the places"
             kept.append(replace(part, flaw=flaw))
     return kept
+
+
+def skills_of(arm: Arm, store: TreeStore, agent: str) -> list[Part]:
+    parts = find_parts(store[arm.files], store[arm.home], agent)
+    return [part for part in parts if part.kind == "skill"]
 
 
 def _follow_links(layer: dict[str, trees.Entry]) -> Tree:

@@ -10,9 +10,11 @@ import numpy as np
 from armslength.analysis.claims import try_claim
 from armslength.analysis.compare import Rules, compare
 from armslength.analysis.departures import departures
+from armslength.analysis.firing import firing
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.outcomes import OUTCOMES, Measured, Table
+from armslength.analysis.preference import agreements, kit_measures, preferences, preferred
 from armslength.analysis.summary import tallied
 from armslength.study.config import Weights
 from armslength.study.figures import ArmSummary, Comparison
@@ -24,17 +26,27 @@ def analysed(results: Results) -> Results:
     table, analysis = Table(results), results.analysis
     rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal)
     names = [arm.arm for arm in results.arms]
-    measures = {name: table.outcome(name) for name in OUTCOMES}
-    # Other people's results may have scores, and no passes.
-    headline = (
-        "score" if analysis.primary == "score" and not measures["oracle"].has_values else "oracle"
+    measures = {name: table.outcome(name) for name, outcome in OUTCOMES.items() if outcome.value}
+    measures |= {"preference": preferred(results.judging, table.tasks)}
+    measures |= kit_measures(results.judging, table)
+    has_no_passes = (
+        analysis.primary in ("score", "preference") and not measures["oracle"].has_values
     )
+    headline = analysis.primary if has_no_passes else "oracle"
     raw = measures[headline]
+    results.is_blind = not results.judging and bool(
+        results.is_blind or (analysis.primary == "preference" and len(names) > 1 and table.tasks)
+    )
+
+    def pairs_with(control: str | None) -> list[tuple[str, str]]:
+        arms = [name for name in names if name not in (control, results.control)]
+        return [(arm, control) for arm in arms if control and control in names]
 
     def against(control: str | None, outcome: str) -> list[Comparison]:
-        arms = [name for name in names if name not in (control, results.control)]
-        pairs = [(arm, control) for arm in arms if control and control in names]
-        found = compare(measures[outcome], pairs, outcome, rules)
+        is_awaited = outcome == "preference" and not results.judging
+        found = compare(
+            measures[outcome], [] if is_awaited else pairs_with(control), outcome, rules
+        )
         for comparison in found:
             comparison.primary = (outcome, control) == (analysis.primary, results.control)
         return found
@@ -42,14 +54,20 @@ def analysed(results: Results) -> Results:
     results.comparisons = against(results.control, headline)
     results.other_comparisons = [
         comparison
-        for name, measured in measures.items()
-        if name != headline and (measured.has_values or name == analysis.primary)
+        for name in OUTCOMES
+        if name != headline and name in measures
+        if measures[name].has_values or name == analysis.primary
         for comparison in against(results.control, name)
     ]
     for arm, kind in results.generated.items():
         if kind == "placebo":
             results.other_comparisons += against(arm, analysis.primary)
-    is_testable = analysis.claim and set(analysis.claim) <= set(names)
+    if judging := results.judging:
+        arms = pairs_with(results.control)
+        results.preferences = list(preferences(judging, table.tasks, arms, rules))
+        results.agreements = list(agreements(judging))
+    results.firing = list(firing(results))
+    is_testable = analysis.claim and set(analysis.claim) <= set(names) and raw.arms
     weights = results.weights or Weights()
     results.claim = try_claim(table, raw, analysis.claim, weights, rules) if is_testable else []
     suites = {trial.task: trial.suite or "default" for trial in table.graded}
@@ -62,7 +80,7 @@ def analysed(results: Results) -> Results:
 
 def _add_averages(arm: ArmSummary, raw: Measured, suites: Mapping[str, str]) -> None:
     by_suite = defaultdict(list)
-    for task, share in zip(raw.tasks, raw.arms[arm.arm].means.tolist(), strict=True):
+    for task, share in zip(raw.tasks, raw.cells(arm.arm, "").means.tolist(), strict=True):
         if not math.isnan(share):
             by_suite[suites[task]].append(share)
     if by_suite:

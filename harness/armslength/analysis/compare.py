@@ -49,7 +49,7 @@ class Estimate:
 class _Pair:
     def __init__(self, measured: Measured, arm: str, control: str, look: Look) -> None:
         self.arm, self.control, self._measured = arm, control, measured
-        ours, theirs = measured.arms[arm], measured.arms[control]
+        ours, theirs = measured.cells(arm, control), measured.cells(control, arm)
         self._wanted = ours.planned + theirs.planned > 0
         differences = self._minus(ours.means, theirs.means)
         self._paired = ~np.isnan(differences)

@@ -15,7 +15,7 @@ from armslength.study.records import Results, Trial
 
 Value = TypeVar("Value")
 SHARED_SETUP = ("agent", "agent_build", "model", "sandbox", "architecture", "limits")
-BY_NAME = ("allowed_hosts", "fixture_instructions", "layers", "generated")
+BY_NAME = ("allowed_hosts", "fixture_instructions", "layers", "generated", "triggers")
 
 
 def _moved(trial: Trial, run: str, arm: str, repeat: int) -> Trial:
@@ -52,6 +52,8 @@ def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
     results.analysis, results.hashes.arms = claimed(results.analysis), keyed(results.hashes.arms)
     for earlier in results.earlier_runs:
         earlier.edited = list(map(name, earlier.edited))
+    for pair in results.judging.pairs.values() if results.judging else ():
+        pair.arms = (name(pair.arms[0]), name(pair.arms[1]))
     if promised := results.preregistration:
         promised.control, promised.analysis = name(promised.control), claimed(promised.analysis)
         promised.hashes.arms = keyed(promised.hashes.arms)
@@ -119,6 +121,8 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
 def _differences(one: Results, other: Results) -> Iterator[str]:
     if one.looks or other.looks:
         yield "a run made with --until-decided chose its own size, and stands alone"
+    if any(run.judging or run.is_blind for run in (one, other)):
+        yield "a run that is judged blind stands alone"
     if one.rehearsal != other.rehearsal:
         yield "only one is a rehearsal"
     for field in ("control", "analysis", "weights", "preregistration"):

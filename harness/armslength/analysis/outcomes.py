@@ -1,7 +1,7 @@
 """What can be measured of a trial, and a run's measures by arm and task."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from armslength.study.records import Results, Trial
 @dataclass(frozen=True)
 class Outcome:
     label: str
-    value: Callable[[Trial], float | None]  # from 0 to 1, unless it is compared as a ratio
+    # From 0 to 1, unless it is compared as a ratio. Judges' outcomes are not in the trial.
+    value: Callable[[Trial], float | None] | None = None
     is_ratio: bool = False
 
 
@@ -34,6 +35,9 @@ OUTCOMES = {
     "score": Outcome("partial credit", lambda trial: trial.score),
     "robustness": Outcome("robustness", lambda trial: _share(trial.robustness)),
     "neutral_robustness": Outcome("arm-neutral robustness", lambda t: _share(t.neutral_robustness)),
+    "preference": Outcome("net wins"),
+    "clean": Outcome("kits with no problem"),
+    "expectations": Outcome("expectations met (model-labelled)"),
     "cost": Outcome("cost", own_cost, is_ratio=True),
     "tokens": Outcome("tokens", _tokens, is_ratio=True),
     "seconds": Outcome("time", lambda trial: trial.seconds, is_ratio=True),
@@ -66,11 +70,17 @@ class Measured:
     arms: dict[str, Cells]
     is_ratio: bool = False
     extremes: tuple[float, float] = (0, 1)  # what a missing trial could have been
+    versus: dict[tuple[str, str], Cells] = field(default_factory=dict)  # where it takes two arms
+
+    def cells(self, arm: str, other: str) -> Cells:
+        empty = Cells(*np.zeros((3, len(self.tasks))))
+        return self.versus.get((arm, other)) or self.arms.get(arm, empty)
 
     @property
     def has_values(self) -> bool:
         return any(
-            (cells.total if self.is_ratio else cells.count).any() for cells in self.arms.values()
+            (cells.total if self.is_ratio else cells.count).any()
+            for cells in (*self.arms.values(), *self.versus.values())
         )
 
 
@@ -80,7 +90,8 @@ class Table:
     def __init__(self, results: Results) -> None:
         trials = results.counted
         self.graded = [trial for trial in trials if trial.status == "graded"]
-        absent = [(t.task, t.arm) for t in trials if t.status != "graded"] + results.awaited
+        absent = [(t.task, t.arm) for t in trials if t.status != "graded"]
+        absent += [(task, arm) for task, arm in results.awaited if task not in results.triggers]
         present = [(trial.task, trial.arm) for trial in self.graded]
         self.tasks = sorted({task for task, _ in present + absent})
         self._arms = [arm.arm for arm in results.arms]
@@ -93,6 +104,7 @@ class Table:
 
     def outcome(self, name: str) -> Measured:
         outcome = OUTCOMES[name]
+        assert outcome.value
         values = np.array([outcome.value(trial) for trial in self.graded], dtype=float)
         return self.measure(values, outcome.is_ratio)
 

@@ -16,9 +16,9 @@ MOST_TASKS = 1_000_000
 ROOM_FOR_LOOKS = 1.25
 
 
-def assumed_sd(repeats: int) -> float:
-    """In points, before any run: tasks of middling difficulty, on which the arms are alike."""
-    return 100 * math.sqrt(0.4 / repeats)
+def assumed_sd(repeats: int, is_judged: bool = False) -> float:
+    """In points, before any run: tasks of middling difficulty, or a tie in one pair of five."""
+    return 100 * math.sqrt((0.8 if is_judged else 0.4) / repeats)
 
 
 def fewest_tasks(comparisons: int) -> int:

@@ -31,7 +31,7 @@ def tallied(results: Results) -> Results:
     results = results.model_copy(update=changed)
     for trial in results.counted:
         by_arm[trial.arm].append(trial)
-    awaited = Counter(arm for _, arm in results.awaited)
+    awaited = Counter(arm for task, arm in results.awaited if task not in results.triggers)
     results.arms = [
         _summarize_arm(name, its, awaited[name], repeats, audited=bool(results.setup))
         for name, its in by_arm.items()

@@ -11,15 +11,19 @@ from armslength import __version__
 from armslength.cli import (
     analyze,
     clean,
+    compare,
+    count,
     doctor,
     freeze,
     init,
+    judge,
     paper,
     power,
     regrade,
     report,
     run,
     summarize,
+    unblind,
     validate,
 )
 from armslength.errors import ArmslengthError
@@ -37,6 +41,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     paper.paper,
     analyze.analyze,
     power.power,
+    compare.compare,
+    judge.judge,
+    count.count,
+    unblind.unblind,
 )
 
 

@@ -22,6 +22,30 @@ Arms = Annotated[
 UntilDecided = Annotated[
     bool, Option("--until-decided", help="Stop at a planned look, on a verdict or on futility.")
 ]
+Repeats = Annotated[
+    int | None,
+    Option(
+        "--repeat",
+        min=1,
+        max=10_000,
+        metavar="N",
+        help="By default study.toml's; in a rehearsal, 1.",
+    ),
+]
+Agent = Annotated[
+    Literal["claude", "codex", "command"] | None, Option("--agent", help="By default study.toml's.")
+]
+Model = Annotated[
+    str | None, Option("--model", metavar="ID", help="The model's full id. This spends money.")
+]
+Budget = Annotated[
+    float | None, Option("--budget", metavar="USD", help="A hard stop for the cost.")
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")]
+Setup = Annotated[
+    str | None,
+    Option("--setup", metavar="COMMAND", help="Run once in the Docker image, to install things."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
 Tasks = Annotated[

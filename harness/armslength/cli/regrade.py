@@ -19,7 +19,9 @@ def regrade(
     from armslength.report.progress import TerminalProgress
     from armslength.run.revisit import regrade_run
     from armslength.run.session import EngineChoice, open_study
+    from armslength.run.store import study_of
 
+    study = study_of(name, study)
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
         ended = regrade_run(root, loaded, name, EngineChoice(sandbox, image, jobs), progress)
     show(*ended, json)

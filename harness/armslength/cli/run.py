@@ -18,20 +18,11 @@ def run(
     arm: options.Arms = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
-    repeat: Annotated[
-        int | None,
-        Option(min=1, max=10_000, metavar="N", help="By default study.toml's; in a rehearsal, 1."),
-    ] = None,
+    repeat: options.Repeats = None,
     jobs: options.Jobs = None,
-    agent: Annotated[
-        Literal["claude", "codex", "command"] | None, Option(help="By default study.toml's.")
-    ] = None,
-    model: Annotated[
-        str | None, Option(metavar="ID", help="The model's full id. This spends money.")
-    ] = None,
-    budget: Annotated[
-        float | None, Option(metavar="USD", help="A hard stop for the whole run's cost.")
-    ] = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    budget: options.Budget = None,
     until_decided: options.UntilDecided = False,
     placebo: Annotated[
         bool, Option("--placebo", help="Add an arm of neutral text, as long as the layer.")
@@ -40,7 +31,7 @@ def run(
     resume: Annotated[
         bool, Option("--resume", help="Finish RUN: only what is missing is run.")
     ] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")] = False,
+    yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
     study: options.StudyFolder = None,
@@ -54,22 +45,21 @@ def run(
       armslength run --suite primary --model claude-sonnet-5-5 --budget 20
       armslength run --resume
     """
-    from armslength.report.progress import NO_TERMINAL, TerminalProgress
+    from armslength.report.progress import TerminalProgress
     from armslength.run.plan import Choices
     from armslength.run.revisit import resume_run
     from armslength.run.runner import run_study
     from armslength.run.session import EngineChoice, open_study
+    from armslength.run.store import study_of
 
-    if model and not (yes or (sys.stdin and sys.stdin.isatty())):
-        raise InputError(NO_TERMINAL)
-    if budget is not None and not 0 < budget < math.inf:
-        raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
+    check_spending(model, budget, yes)
     if name and not resume:
         raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
     wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
     generated = [kind for kind, is_wanted in wanted.items() if is_wanted]
     selected = (arm or [], task or [], suite or [])
     chosen = Choices(*selected, repeat, agent, model, budget, generated, until_decided)
+    study = study_of(name, study)
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
         choice = EngineChoice(sandbox, image, jobs)
         if resume:
@@ -79,11 +69,23 @@ def run(
     show(*ended, json)
 
 
+def check_spending(model: str | None, budget: float | None, yes: bool) -> None:
+    from armslength.report.progress import NO_TERMINAL
+
+    if model and not (yes or (sys.stdin and sys.stdin.isatty())):
+        raise InputError(NO_TERMINAL)
+    if budget is not None and not 0 < budget < math.inf:
+        raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
+
+
 def show(results: "Results", folder: Path, json: bool) -> None:
     from rich.console import Console
 
+    from armslength.blind.pairing import open_folder
     from armslength.report.terminal import say, show_summary
 
+    if results.is_blind and results.complete:
+        open_folder(folder.parents[1], folder)
     show_summary(Console(stderr=json), results)
     say(Console(stderr=True), f"Results: {folder}")
     if json:

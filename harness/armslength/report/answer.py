@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from armslength.analysis.intervals import padded_sd
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import Question, fewest_tasks
+from armslength.report.judged import judged_findings
 from armslength.report.numbers import counted, dollars, effect, interval, p_value
 from armslength.study.figures import ClaimTest, Comparison
 from armslength.study.records import Results
@@ -47,6 +48,12 @@ def sentence(found: Comparison, results: Results) -> str:
             else f"{rank}{arm} is inconclusive, since other arms' missing trials could overturn "
             f"'{found.withheld}': {figures}."
         )
+    if (
+        found.outcome == "preference"
+        and results.judging
+        and results.judging.judges[0].model_labelled
+    ):
+        figures += ", model-labelled"
     margin = f"{results.analysis.margin:g}{'%' if found.ratio else ' points'}"
     finding = {
         "equivalent": f"is equivalent, to within {margin}",
@@ -112,8 +119,10 @@ def _names(tests: Sequence[ClaimTest]) -> str:
 def findings(results: Results) -> Iterator[str]:
     """Every sentence of the answer, in order."""
     if results.rehearsal:
+        yield from judged_findings(results)
         return
     yield from (sentence(found, results) for found in headlines(results))
+    yield from judged_findings(results)
     yield from (sentence(found, results) for found in against_placebo(results))
     yield from filter(None, (claim_sentence(results), side_effects(results)))
 
@@ -139,12 +148,16 @@ def control_differs_from_copy(results: Results) -> bool:
 def next_step(results: Results) -> str:
     primary = [each for each in results.primary if each.arm not in results.generated]
     verdicts = {each.verdict for each in primary}
-    unfinished = results.awaited or any(trial.status == "error" for trial in results.counted)
+    unfinished = results.awaited or any(trial.status == "error" for trial in results.kept)
     if results.is_excluded:
         return "Name a run that is not excluded."
     if results.setup and (unfinished or results.stopped):
         name = results.run if len(results.runs) < 2 else "RUN"
         return f"Finish the run: armslength run --resume {name}"
+    if results.is_blind:
+        return f"Judge the pairs, then unblind them: armslength judge {results.run}"
+    if results.triggers and not results.counted and not results.rehearsal:
+        return "Reword the description where it missed or misfired, and try new queries."
     if results.rehearsal:
         return "Add --model for a real run."
     if not primary:
@@ -159,7 +172,7 @@ def next_step(results: Results) -> str:
         best = max(helping, key=lambda each: abs(each.delta or 0))
         if results.departures:
             return f"Confirm {best.arm} in a run that keeps to its preregistration."
-        if best.outcome != results.comparisons[0].outcome:
+        if best.outcome not in (results.comparisons[0].outcome, "preference"):
             return (
                 f"Before you adopt {best.arm}, check that its pass rate's interval is acceptable."
             )

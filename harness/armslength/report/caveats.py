@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from armslength.analysis.departures import some
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.answer import control_differs_from_copy, headlines
+from armslength.report.judged import judged_caveats
 from armslength.report.numbers import counted, dollars, interval
 from armslength.study.records import Results, Trial
 
@@ -22,7 +23,7 @@ def caveats(results: Results) -> Iterator[str]:
     for entry in results.excluded:
         yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
     by_arm: dict[str, list[Trial]] = {arm.arm: [] for arm in results.arms}
-    for trial in results.counted:
+    for trial in results.kept:
         by_arm[trial.arm].append(trial)
     for name, trials in by_arm.items():
         yield from _about_arm(name, trials)
@@ -34,6 +35,7 @@ def caveats(results: Results) -> Iterator[str]:
     yield from _by_task("The fixture's own instructions, in all arms", results.fixture_instructions)
     yield from (f"Regraded {regrade}." for regrade in results.regrades)
     yield from (f"Unsound task: {warning}" for warning in results.warnings)
+    yield from judged_caveats(results)
     if results.stopped:
         yield f"The run stopped because {results.stopped}."
     if results.rehearsal:
@@ -67,7 +69,7 @@ def _about_design(results: Results) -> Iterator[str]:
 
 def _about_gaps(results: Results) -> Iterator[str]:
     if awaited := len(results.awaited):
-        ended = len(results.counted)
+        ended = len(results.kept)
         yield f"Incomplete: {ended} of {ended + awaited} trials ended."
     for arm in results.arms:
         if arm.oracle_bounds:

@@ -73,8 +73,9 @@ class TerminalProgress:
         cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
         if plan.untested_claim:
             self.warn(plan.untested_claim)
-        words, can_decide = reach(len(plan.tasks), plan.repeats, plan.comparisons, bool(plan.looks))
-        (self.notify if can_decide else self.warn)(words)
+        if plan.compared:
+            words, can_decide = reach(plan)
+            (self.notify if can_decide else self.warn)(words)
         self.notify(
             f"Trials to pay for: {'up to ' * bool(plan.looks)}{trials} "
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "

@@ -14,6 +14,7 @@ from armslength.analysis.power import (
 from armslength.errors import InputError
 from armslength.report.answer import pilot_question, trial_cost
 from armslength.report.numbers import counted, dollars
+from armslength.run.plan import Plan
 from armslength.study.records import Results
 
 
@@ -107,8 +108,10 @@ def describe_size(size: Size) -> str:
     )
 
 
-def reach(tasks: int, repeats: int, comparisons: int, until_decided: bool) -> tuple[str, bool]:
+def reach(plan: Plan) -> tuple[str, bool]:
     """What a run of this size can detect, and whether it can reach a verdict at all."""
+    tasks, comparisons = len(plan.compared), plan.comparisons
+    is_judged = all(task.config.judged for task in plan.compared)
     if not comparisons:
         return "No arm runs beside the control, so there will be no verdict.", False
     if tasks < (fewest := fewest_tasks(comparisons)):
@@ -117,11 +120,12 @@ def reach(tasks: int, repeats: int, comparisons: int, until_decided: bool) -> tu
             f"That takes {fewest}, whatever the repeats.",
             False,
         )
-    as_fixed = max(round(tasks / ROOM_FOR_LOOKS), fewest) if until_decided else tasks
-    sd = assumed_sd(repeats)
+    as_fixed = max(round(tasks / ROOM_FOR_LOOKS), fewest) if plan.looks else tasks
+    sd = assumed_sd(plan.repeats, is_judged)
     smallest = Question(sd, comparisons=comparisons).smallest_delta(as_fixed) or 100
     return (
         f"The smallest effect that this run will find 4 times in 5 is about {smallest} points of "
-        f"pass rate, if tasks' differences have an SD of {sd:.0f}. See `armslength power`.",
+        f"{'net wins' if is_judged else 'pass rate'}, if tasks' differences have an SD of "
+        f"{sd:.0f}. See `armslength power`.",
         True,
     )

@@ -31,6 +31,8 @@ def describe(trial: Trial) -> str:
     """Its verdict in a few words."""
     if trial.status != "graded":
         return f"{trial.status}: {trial.reason}"
+    if trial.oracle_pass is None and trial.public_pass is None:
+        return "done"  # its time or its flags could tell a judge whose an output is
     words = {True: "pass", False: "fail", None: "none"}
     verdicts = f"public {words[trial.public_pass]}, oracle {words[trial.oracle_pass]}"
     cost = [dollars(trial.cost_usd)] if trial.cost_usd else []
@@ -87,7 +89,8 @@ def _table(results: Results) -> Table:
 
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
-    console.print(_table(results))
+    if results.counted or not results.triggers:
+        console.print(_table(results))
     for lines, style in ((findings(results), ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):
             say(console, "\n" * (number == 0 or not style) + line, style, wrap=True)

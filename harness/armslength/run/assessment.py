@@ -23,7 +23,7 @@ from armslength.run.grading import Examiner, Showing
 from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.model import Arm
-from armslength.study.records import Attempt, Evidence, TrialRecord
+from armslength.study.records import Attempt, Evidence, SkillUse, TrialRecord
 from armslength.trees import Entry, Tree
 
 MAX_FINDINGS = 20
@@ -83,9 +83,35 @@ class Assessment:
         if delivery.voids:
             record.status, record.reason = "void", delivery.faults[0]
         else:
-            findings += self._grade(record, output)
+            record.skill = self._skill_use(delivery)
+            is_judged = self._spec.task.config.judged
+            findings += self._accept(record) if is_judged else self._grade(record, output)
         findings += [f"{flag}: {why}" for flag, whys in self._flags.items() for why in whys[:3]]
         record.flags, record.findings = sorted(self._flags), findings[:MAX_FINDINGS]
+
+    def _skill_use(self, delivery: DeliveryReport) -> SkillUse | None:
+        states = {part.state for part in delivery.parts if part.kind == "skill"}
+        if not states or states & {"opened", "unobserved"}:
+            return "opened" if "opened" in states else "unobserved" if states else None
+        if not states & {"listed", "cut"}:
+            return "unlisted"
+        return "listed" if self._attempt.ending in UNFLAGGED else "cut_short"
+
+    def _accept(self, record: TrialRecord) -> list[str]:
+        """With no oracle there is nothing to test: a judge will see the outputs."""
+        attempt, receipts = self._attempt, self._receipts()
+        noted = {"leak": self._leaks(), **self._mishaps()}
+        self._flags |= {flag: whys for flag, whys in noted.items() if whys}
+        self._flags |= {} if attempt.ending in UNFLAGGED else {attempt.ending: []}
+        record.status, record.reason, record.receipts = "graded", attempt.reason, receipts.verdict
+        return receipts.findings
+
+    def _mishaps(self) -> dict[str, list[str]]:
+        attempt = self._attempt
+        return {
+            "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
+            "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
+        }
 
     def _grade(self, record: TrialRecord, output: Path) -> list[str]:
         spec, attempt, changes, flags = self._spec, self._attempt, self.changes, self._flags
@@ -105,8 +131,7 @@ class Assessment:
             "leak": self._leaks(),
             "tamper": [finding.reason for finding in tampering],
             "out_of_scope": changes.out_of_scope(self._examiner.submission),
-            "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
-            "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
+            **self._mishaps(),
         }
         flags |= {flag: whys for flag, whys in noted.items() if whys}
         if has_tree and not (changes.meant or spec.task.config.no_change):

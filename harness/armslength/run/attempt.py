@@ -164,7 +164,8 @@ class AttemptRunner:
 
     def _run_agent(self, sandbox: Sandbox, access: Access, advice: str) -> Outcome:
         spec, agent, channel = self._spec, self._agent, self._channel
-        before = [part.strip() for part in (spec.arm.preamble, advice) if part.strip()]
+        invocation = spec.arm.invoke and agent.invocation(spec.arm.invoke)
+        before = [part.strip() for part in (invocation, spec.arm.preamble, advice) if part.strip()]
         prompt = "\n\n".join([*before, spec.task.issue]).encode()
         (self._folder / PROMPT).write_bytes(prompt)
         return sandbox.exec(

@@ -1,11 +1,12 @@
 """Which trials a run has, and in what order."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
+from armslength.agents.layer import skills_of
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
 from armslength.run.controls import with_controls
@@ -54,6 +55,7 @@ class Plan:
     budget_usd: float | None = None
     generated: Sequence[Generated] = ()
     looks: Sequence[int] = ()  # how many tasks have run at each, if it may stop early
+    triggered: Collection[str] = ()  # the arms that trigger queries are put to
 
     @property
     def rehearsal(self) -> bool:
@@ -61,7 +63,11 @@ class Plan:
 
     @property
     def size(self) -> int:
-        return len(self.arms) * len(self.tasks) * self.repeats
+        return len(self.order())
+
+    @property
+    def compared(self) -> list[Task]:
+        return [task for task in self.tasks if task.config.should_trigger is None]
 
     @property
     def comparisons(self) -> int:
@@ -87,6 +93,7 @@ class Plan:
             for repeat in range(1, self.repeats + 1)
             for task in shuffled(tasks[start:end], self.seed, repeat)
             for arm in shuffled(self.arms, self.seed, repeat, task.name)
+            if task.config.should_trigger is None or arm.name in self.triggered
         ]
 
 
@@ -116,13 +123,32 @@ def make_plan(
         claim=study.config.analysis.claim,
         budget_usd=chosen.budget_usd,
         generated=chosen.generated,
+        triggered=triggered_arms(study, agent.kind),
+    )
+    if not (order := plan.order()):
+        raise InputError("These tasks only ask whether a skill fires. Add an arm that has one.")
+    used = {(task.name, arm.name) for task, arm, _ in order}
+    plan = replace(
+        plan,
+        arms=[arm for arm in plan.arms if any((task.name, arm.name) in used for task in tasks)],
+        tasks=[task for task in tasks if any((task.name, arm.name) in used for arm in plan.arms)],
     )
     if chosen.until_decided or (promised and promised.until_decided and not chosen.tasks):
         plan = replace(plan, looks=_plan_looks(plan))
     return study, replace(plan, repeats=1) if plan.rehearsal and not chosen.repeats else plan
 
 
+def triggered_arms(study: Study, agent: str) -> list[str]:
+    if all(task.config.should_trigger is None for task in study.tasks.values()):
+        return []
+    return [
+        a.name for a in study.arms.values() if skills_of(a, study.trees, agent) and not a.invoke
+    ]
+
+
 def _plan_looks(plan: Plan) -> list[int]:
+    if any(task.config.judged for task in plan.tasks):
+        raise InputError("--until-decided needs oracles, and some tasks have none. Leave it out.")
     if not plan.comparisons:
         raise InputError(f"--until-decided needs {plan.control} and another arm. Add them.")
     if len(looks := plan_looks(len(plan.tasks))) < 2:

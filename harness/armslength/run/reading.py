@@ -6,8 +6,9 @@ from pathlib import Path
 
 from armslength.analysis.answer import analysed
 from armslength.analysis.merge import merged, rename_arms
+from armslength.analysis.tiers import are_tiers, as_tier, is_same_study, tier_of
 from armslength.errors import InputError
-from armslength.run.store import LATEST, RESULTS, trial_folder
+from armslength.run.store import KEY, LATEST, RESULTS, study_of, trial_folder
 from armslength.study.config import ArmConfig, StudyConfig
 from armslength.study.design import EarlierRun, Hashes
 from armslength.study.load import present_names
@@ -22,6 +23,8 @@ class StoredResults:
 
     def trial_folder(self, trial: Trial) -> Path | None:
         run, arm, repeat = trial.origin or (self.results.run, trial.arm, trial.repeat)
+        if self.results.is_blind:  # a trial's files would show whose an output is
+            return None
         if run not in self.folders or any("/" in n or n == ".." for n in (trial.task, arm)):
             return None
         return trial_folder(self.folders[run], trial.task, arm, repeat)
@@ -29,29 +32,37 @@ class StoredResults:
 
 def open_results(given: Sequence[Path], root: Path) -> StoredResults:
     """Runs, each named by its file or its folder, pooled and analysed. With none, the newest."""
-    runs, folders = [], {}
-    for path in [_find(name, root) for name in given or [root / "results" / LATEST]]:
-        runs.append(results := _read(path))
-        beside = path.parent / Path(results.run).name
-        folders[results.run] = beside if path.name == LATEST else path.parent
-    return StoredResults(analysed(merged(runs)), folders)
+    paths = [_find(name, root) for name in given or [root / "results" / LATEST]]
+    runs = [_read(path) for path in paths]
+    folders = {run.run: _folder(run, path) for run, path in zip(runs, paths, strict=True)}
+    if not any(trial.skill for trial in runs[0].trials) or not are_tiers(runs):
+        return StoredResults(analysed(merged(runs)), folders)
+    newest = max(runs, key=lambda run: run.run)
+    if len(runs) == 1 and paths[0].name in (RESULTS, LATEST):
+        beside = sorted(folders[newest.run].parent.glob(f"*/{RESULTS}"))
+        alike = (run for run in map(_read, beside) if is_same_study(run, newest))
+        runs = list({tier_of(run): run for run in (*alike, newest)}.values())
+    results = analysed(newest)
+    results.tiers = [as_tier(analysed(run)) for run in runs] if len(runs) > 1 else []
+    return StoredResults(results, folders)
 
 
 def _find(given: Path, root: Path) -> Path:
-    path = (
-        given
-        if given.exists() or not (root / "results" / given).exists()
-        else root / "results" / given
-    )
-    if path.is_dir():
-        path /= LATEST if (path / LATEST).exists() else RESULTS
+    places = (given, root / "results" / given, (study_of(given, None) or root) / "results" / given)
+    if (path := next(filter(Path.exists, places), given)).is_dir():
+        path /= next((n for n in (LATEST, f"results/{LATEST}") if (path / n).exists()), RESULTS)
     if not path.is_file():
         raise InputError(f"{path} is missing. Run `armslength run` first, or name a results file.")
     return path
 
 
+def _folder(results: Results, path: Path) -> Path:
+    return path.parent / Path(results.run).name if path.name == LATEST else path.parent
+
+
 def _read(path: Path) -> Results:
     results = parse_json(str(path), path.read_bytes(), Results)
+    results.is_blind |= (_folder(results, path) / KEY).exists() and not results.judging
     for above in path.resolve().parents[:2]:
         if above.name == "results" and (settings := above.with_name("study.toml")).is_file():
             results.excluded = parse_toml("study.toml", settings.read_bytes(), StudyConfig).exclude

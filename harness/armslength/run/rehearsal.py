@@ -10,7 +10,9 @@ from typing import Any
 
 from armslength import trees
 from armslength.agents.base import Rehearsable
-from armslength.gateway.scripted import Script, Turn, role_marker
+from armslength.agents.layer import skills_of
+from armslength.gateway.scripted import FINAL_WORDS, Script, Turn, role_marker
+from armslength.sandbox.base import HOME
 from armslength.study.config import Receipt
 from armslength.study.model import Arm, Task, TreeHash, TreeStore
 from armslength.trees import Entry, Tree
@@ -29,6 +31,8 @@ def choose_fix(task: Task, repeat: int) -> TreeHash:
 
 def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore) -> Script:
     layer = store[arm.files]
+    if task.config.judged:
+        return [_judged_turns(agent, task, arm, store)]
     start = trees.overlay(store[task.base], layer)
     fix = trees.files(trees.difference(start, store[choose_fix(task, repeat)])[0])
     test_command = task.config.test_command or "python3 -m pytest -q"
@@ -63,6 +67,14 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
             script.append(turns)
     main += [*edit_turns, *test_turns]
     return script
+
+
+def _judged_turns(agent: Rehearsable, task: Task, arm: Arm, store: TreeStore) -> list[Turn]:
+    """It opens the arm's skill, to show that it can, and writes the same in every arm."""
+    wanted = task.config.should_trigger is not False and not arm.invoke
+    skills = skills_of(arm, store, agent.kind)[:1] if wanted else []
+    opened = [[agent.open_skill(skill.name.replace("~/", f"{HOME}/"))] for skill in skills]
+    return [*opened, [agent.write("rehearsal.md", f"# Rehearsal\n\n{FINAL_WORDS}\n")]]
 
 
 def _edits(agent: Rehearsable, start: Tree, fix: Tree) -> list[Turn]:

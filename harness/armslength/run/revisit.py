@@ -7,7 +7,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.errors import InputError
 from armslength.run.controls import with_controls
-from armslength.run.plan import Choices, Plan, select_tasks
+from armslength.run.plan import Choices, Plan, select_tasks, triggered_arms
 from armslength.run.preflight import prepare_agent
 from armslength.run.progress import Progress
 from armslength.run.runner import Run, due, find_providers, open_trials
@@ -40,6 +40,7 @@ def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
         budget_usd=manifest.budget_usd,
         generated=manifest.generated,
         looks=manifest.looks.tasks if manifest.looks else (),
+        triggered=triggered_arms(study, manifest.agent.kind),
     )
 
 

@@ -180,7 +180,7 @@ class Run:
         own = {t.name: list(instruction_files(study.trees[t.base])) for t in plan.tasks}
         hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
         shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
-        shared |= {"preregistration", "earlier_runs"}
+        shared |= {"preregistration", "earlier_runs", "judging"}
         return Results(
             **manifest.model_dump(include=shared),
             control=study.control,
@@ -189,6 +189,7 @@ class Run:
             hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks),
             generated={kind: kind for kind in plan.generated},
             looks=manifest.looks,
+            triggers={t.name: s for t in plan.tasks if (s := t.config.should_trigger) is not None},
             runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
             warnings=self._warnings,
             excluded=study.config.exclude,

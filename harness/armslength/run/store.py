@@ -1,5 +1,6 @@
 """A run's folder under results/."""
 
+import glob
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,21 +11,39 @@ from filelock import FileLock, Timeout
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.storage import write_atomically
+from armslength.storage import studies_root, write_atomically
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
 from armslength.study.parsing import parse_json
 from armslength.study.records import Results
 from armslength.trees import Tree
 
 RESULTS, LATEST, INPUTS = "results.json", "latest.json", "inputs.tar"
-IGNORED_BY_GIT = (
-    "# Raw, large, and in part the oracles' output.\n/trials/\n/inputs.tar\n/lock\n/report.html\n"
-)
+BLIND, KEY, COUNTS = "blind", "key.json", "counts.json"
+IGNORED_BY_GIT = """\
+# Raw, large, and in part the oracles' output.
+/trials/
+/inputs.tar
+/report.html
+/lock
+# Agents' outputs, and which is whose.
+/blind/
+/key.json
+"""
 
 
 def new_run_name(rehearsal: bool) -> str:
     name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     return f"{name}-rehearsal" if rehearsal else name
+
+
+def study_of(run: Path | None, study: Path | None) -> Path | None:
+    """The study that has this run. One that `compare` built is found by the run's name alone."""
+    if study or not run or (Path("results") / run / MANIFEST_NAME).is_file():
+        return study
+    if (run / MANIFEST_NAME).is_file() and run.resolve().parent.name == "results":
+        return run.resolve().parents[1]
+    built = studies_root().glob(f"*/results/{glob.escape(run.name)}/{MANIFEST_NAME}")
+    return next((manifest.parents[2] for manifest in built), None)
 
 
 def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:

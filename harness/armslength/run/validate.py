@@ -47,9 +47,14 @@ def validate_tasks(
         progress.advance()
 
     def work(task: Task) -> Validation:
+        if task.config.judged:
+            return Validation(task=task.name, problems=[], reference=Showing(), thorough=True)
         return _validate_once(Examiner(bench, task, environments[task.name]), thorough)
 
-    progress.begin("Tasks to validate" if thorough else "Reference solutions to test", len(tasks))
+    if not all(task.config.judged for task in tasks):
+        progress.begin(
+            "Tasks to validate" if thorough else "Reference solutions to test", len(tasks)
+        )
     with signals_cancel(bench.cancel):
         bench.each(work, tasks, keep)
     if bench.cancel.is_set():

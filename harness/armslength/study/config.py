@@ -102,7 +102,14 @@ class Analysis(Config):
     """The question, named before the run."""
 
     primary: Literal[
-        "oracle", "score", "robustness", "neutral_robustness", "cost", "tokens", "seconds"
+        "oracle",
+        "score",
+        "robustness",
+        "neutral_robustness",
+        "preference",
+        "cost",
+        "tokens",
+        "seconds",
     ] = "oracle"
     margin: float = Field(default=5, gt=0, lt=100)
     claim: list[Text] = []  # arms, the worst first
@@ -147,6 +154,7 @@ class ArmConfig(Config):
     description: str = ""
     former_names: list[Text] = []
     extends: Text | None = None
+    invoke: str = Field(default="", pattern=r"^[\w:-]*$")  # a skill, by name
     preamble: str = ""
     preflight: str = ""
     setup: str = ""
@@ -185,6 +193,10 @@ class TaskConfig(Config):
         "*.spec.*",
     ]
     no_change: bool = False
+    judged: bool = False  # it has no oracle
+    expected: str = ""
+    expectations: list[Text] = []
+    should_trigger: bool | None = None
     allow_hosts: list[Host] = []
     services: list[Service] = []
 

@@ -36,7 +36,9 @@ class Hashes(BaseModel):
         return cls(
             agent=_digest(agent, files),
             arms={
-                a.name: _digest(a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup)
+                a.name: _digest(
+                    a.invoke, a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup
+                )
                 for a in arms
             },
             tasks={

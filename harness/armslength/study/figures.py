@@ -97,3 +97,46 @@ class ClaimTest(BaseModel):
     means: dict[str, float | None]
     pairs: list[Comparison]
     holds: bool | None = Field(description="Every pair `helps`. Null in a rehearsal.")
+
+
+class Firing(BaseModel):
+    """Whether an arm's skill was used, apart from whether it helped."""
+
+    arm: str
+    trials: int
+    listed: int = Field(description="The model was told of it.")
+    opened: int = Field(description="The model got its text.")
+    unknown: int = Field(description="Not graded, or cut short before it was opened.")
+    hits: Rate | None = Field(default=None, description="Opened, of queries that should trigger.")
+    false_alarms: Rate | None = Field(default=None, description="Of those that should not.")
+    unknown_triggers: int = 0
+
+
+class Preference(BaseModel):
+    """One judge's pairs of an arm and its control, after the validator's say."""
+
+    judge: str
+    model_labelled: bool
+    wins: int
+    ties: int
+    losses: int
+    overruled: int = Field(description="Choices that the validator's problems changed.")
+    comparison: Comparison
+
+
+class Agreement(BaseModel):
+    judges: tuple[str, str]
+    pairs: int
+    agreed: int
+    opposed: int = Field(description="One chose A, and the other B.")
+
+
+class Tier(BaseModel):
+    """The same study under one agent and model."""
+
+    run: str
+    agent: str
+    model: str | None
+    is_blind: bool
+    comparisons: list[Comparison] = Field(description="On the primary outcome, and on cost.")
+    firing: list[Firing]

@@ -155,6 +155,7 @@ def _load_arm(
         accept_cuts=(*parent.accept_cuts, *config.accept_cuts),
         setup=config.setup,
         former_names=tuple(config.former_names),
+        invoke=config.invoke if "invoke" in given else parent.invoke,
     )
 
 
@@ -194,7 +195,7 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> 
     issue = decode(folder.name("issue.md"), folder.read("issue.md") or b"")
     if not issue.strip():
         raise InputError(f"{folder.name('issue.md')} is missing or empty. Write the prompt there.")
-    if "base" not in folder.tree:
+    if "base" not in folder.tree and not config.judged:
         raise InputError(f"{folder.name('base')}/ is missing. Put the task's project there.")
     if len(folder.tree) > trees.MAX_ENTRIES // 2:
         raise InputError(
@@ -206,14 +207,21 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> 
     )
     oracle, script = oracles.folder(name), f"{name}.py"
     hidden, has_script = oracle.folder("tests").tree, oracles.read(script) is not None
-    if bool(trees.files(hidden)) == has_script:
+    if config.judged and (oracle.tree or has_script):
+        raise InputError(
+            f"{folder.name('task.toml')}: 'judged' is for a task with no oracle, and "
+            f"{oracles.name(name)} is one. Remove either: any run can be judged."
+        )
+    if not config.judged and bool(trees.files(hidden)) == has_script:
         raise InputError(
             f"{folder.path} has {'two oracles' if has_script else 'no oracle'}. Give it either "
             f"hidden tests in {oracle.name('tests')}/ or a script at {oracles.name(script)}."
+            + " Or set judged = true in task.toml."
+            * (not has_script)
         )
     oracle.allow_only("tests", "solution", "wrong", remedy="Move it into a folder.")
     solution = oracle.folder("solution").tree
-    if not (trees.files(solution) or config.no_change):
+    if not (trees.files(solution) or config.no_change or config.judged):
         raise InputError(
             f"{oracle.name('solution')}/ is missing or empty. Put the files of a correct fix "
             "there: they show which tests must pass."

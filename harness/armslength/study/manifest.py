@@ -12,6 +12,7 @@ from armslength.storage import write_atomically
 from armslength.study.config import AgentConfig
 from armslength.study.design import EarlierRun, Looks, Preregistration
 from armslength.study.inputs import read_inputs
+from armslength.study.judging import Judging
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json
 from armslength.study.records import Generated, PartDelivery, Setup
@@ -66,6 +67,7 @@ class RunManifest(Manifest):
     generated: list[Generated] = []
     earlier_runs: list[EarlierRun] = []
     looks: Looks | None = None
+    judging: Judging | None = None
     regrades: list[str] = []  # each one updates the hashes of what it graded by
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 

@@ -29,6 +29,7 @@ class Arm:
     accept_cuts: tuple[str, ...] = ()
     setup: str = ""
     former_names: tuple[str, ...] = ()
+    invoke: str = ""
 
 
 @dataclass(frozen=True)

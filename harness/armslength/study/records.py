@@ -6,12 +6,22 @@ from pydantic import BaseModel, Field, model_validator
 
 from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, Weights
 from armslength.study.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
-from armslength.study.figures import ArmSummary, ClaimTest, Comparison
+from armslength.study.figures import (
+    Agreement,
+    ArmSummary,
+    ClaimTest,
+    Comparison,
+    Firing,
+    Preference,
+    Tier,
+)
+from armslength.study.judging import Judging
 from armslength.study.usage import Metering, Numerous, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
 Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
 Receipts = Literal["none_required", "valid", "missing", "invalid", "contradicted"]
+SkillUse = Literal["opened", "listed", "unlisted", "cut_short", "unobserved"]
 Generated = Literal["placebo", "aa"]
 PartState = Literal[
     "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
@@ -71,6 +81,7 @@ class Trial(Numerous):
     evidence: Evidence | None = None
     delivery: Delivery = "unobserved"
     receipts: Receipts | None = Field(default=None, description="Null unless graded.")
+    skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")
     flags: list[str] = []
     findings: list[str] = Field(default=[], description="Reasons for flags, delivery, receipts.")
     cost_usd: float | None = Field(default=None, description="Of all attempts. Null is unknown.")
@@ -146,16 +157,27 @@ class Results(BaseModel):
     generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
     looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
     runs: list[RunEntry] = []
+    triggers: dict[str, bool] = Field(
+        default={}, description="Tasks that only ask whether a skill fires, and whether it should."
+    )
+    is_blind: bool = Field(default=False, description="Its pairs await `unblind`.")
+    judging: Judging | None = None
     trials: list[Trial]
     pending: list[tuple[str, str, int]] = Field(
         default=[], description="Task, arm and repeat of each planned trial that has not ended."
     )
     arms: list[ArmSummary] = []
-    comparisons: list[Comparison] = Field(default=[], description="On the oracle's pass rate.")
+    comparisons: list[Comparison] = Field(
+        default=[], description="On the oracle's pass rate; with no oracle, on the primary outcome."
+    )
     other_comparisons: list[Comparison] = Field(
         default=[], description="On the other outcomes, and against a placebo."
     )
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
+    preferences: list[Preference] = []
+    agreements: list[Agreement] = []
+    firing: list[Firing] = []
+    tiers: list[Tier] = Field(default=[], description="This study under each agent and model.")
     ceiling: list[str] = Field(default=[], description="Tasks that every arm always passed.")
     floor: list[str] = Field(default=[], description="Tasks that every arm always failed.")
 
@@ -170,21 +192,26 @@ class Results(BaseModel):
         return any(exclusion.run == self.run for exclusion in self.excluded) and len(self.runs) < 2
 
     @property
-    def counted(self) -> list[Trial]:
+    def kept(self) -> list[Trial]:
         """The trials that are not excluded."""
         excluded = {exclusion.task for exclusion in self.excluded}
         return [] if self.is_excluded else [t for t in self.trials if t.task not in excluded]
 
     @property
+    def counted(self) -> list[Trial]:
+        """Those on which arms are compared."""
+        return [trial for trial in self.kept if trial.task not in self.triggers]
+
+    @property
     def awaited(self) -> list[tuple[str, str]]:
-        """Task and arm of each pending trial that would count."""
+        """Task and arm of each pending trial that is not excluded."""
         excluded = {exclusion.task for exclusion in self.excluded}
         pending = [] if self.is_excluded else self.pending
         return [(task, arm) for task, arm, _ in pending if task not in excluded]
 
     @property
     def complete(self) -> bool:
-        return not self.awaited and all(trial.status == "graded" for trial in self.counted)
+        return not self.awaited and all(trial.status == "graded" for trial in self.kept)
 
     @property
     def primary(self) -> list[Comparison]:

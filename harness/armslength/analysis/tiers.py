@@ -1,0 +1,33 @@
+"""One study under several agents or models, which are set side by side and never pooled."""
+
+from collections.abc import Sequence
+
+from armslength.study.figures import Tier
+from armslength.study.records import Results
+
+
+def tier_of(run: Results) -> tuple[str, str | None]:
+    return (run.setup.agent, run.setup.model) if run.setup else ("", None)
+
+
+def is_same_study(one: Results, other: Results) -> bool:
+    ours, theirs = ((r.rehearsal, r.control, r.hashes.arms, r.hashes.tasks) for r in (one, other))
+    return ours == theirs and not (one.is_excluded or other.is_excluded)
+
+
+def are_tiers(runs: Sequence[Results]) -> bool:
+    are_distinct = len(set(map(tier_of, runs))) == len(runs)
+    return are_distinct and all(is_same_study(run, runs[0]) for run in runs)
+
+
+def as_tier(analysed: Results) -> Tier:
+    agent, model = tier_of(analysed)
+    costs = [each for each in analysed.other_comparisons if each.outcome == "cost"]
+    return Tier(
+        run=analysed.run,
+        agent=agent,
+        model=model,
+        is_blind=analysed.is_blind and analysed.analysis.primary == "preference",
+        comparisons=[*analysed.primary, *(each for each in costs if not each.primary)],
+        firing=analysed.firing,
+    )

@@ -1,0 +1,1 @@
+"""Judging outputs without knowing whose they are."""

@@ -1,0 +1,96 @@
+"""A kit is what one trial made: its last words and its files, without any layer's."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+
+from armslength import trees
+from armslength.agents import AGENTS
+from armslength.grade.changes import Changes
+from armslength.run import attempt as stored
+from armslength.run.store import RunStore, trial_folder
+from armslength.run.trial import RECORD
+from armslength.study.config import ArmConfig, TaskConfig
+from armslength.study.load import Folder
+from armslength.study.parsing import decode, parse_json
+from armslength.study.records import TrialRecord
+from armslength.trees import Tree
+
+AGENTS_OWN = (".claude/", ".agents/", ".codex/")
+# A page may need these to look as it should, even if they were copied from a skill.
+ASSETS = (".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".ttf", ".otf", ".woff2")
+
+
+@dataclass(frozen=True)
+class Kit:
+    answer: str
+    files: Tree
+    deleted: list[str]
+    copies: frozenset[str]  # those of its files that are a layer's, byte for byte
+
+
+@dataclass(frozen=True)
+class Brief:
+    prompt: str
+    config: TaskConfig
+    base: Tree
+
+
+class Kits:
+    """Of a stored run, from its own copy of the inputs."""
+
+    def __init__(self, store: RunStore) -> None:
+        self._store, root = store, Folder("", store.inputs)
+        self._tasks, self._arms = root.folder("benchmarks"), root.folder("arms").folders()
+        layers = [
+            arm.folder(part).tree for arm in self._arms.values() for part in ("files", "home")
+        ]
+        self._layer_files = [item for layer in layers for item in trees.files(layer).items()]
+
+    @cached_property
+    def skills(self) -> set[str]:
+        paths = (path for path, _ in self._layer_files if path.endswith("/SKILL.md"))
+        return {posixpath.basename(posixpath.dirname(path)) for path in paths}
+
+    @cached_property
+    def _layer_hashes(self) -> set[str]:
+        return {entry.sha256 for _, entry in self._layer_files if entry.size}
+
+    @cached_property
+    def _layer_paths(self) -> set[str]:
+        configs = (arm.config("arm.toml", ArmConfig) for arm in self._arms.values())
+        receipts = {receipt.path for config in configs for receipt in config.receipts}
+        return receipts | {path for path, _ in self._layer_files}
+
+    def brief(self, task: str) -> Brief:
+        folder = self._tasks.folder(task)
+        prompt = decode("issue.md", folder.read("issue.md") or b"")
+        return Brief(prompt, folder.config("task.toml", TaskConfig), folder.folder("base").tree)
+
+    def kit(self, task: str, arm: str, repeat: int) -> Kit | None:
+        """None unless the trial was graded."""
+        path = trial_folder(self._store.folder, task, arm, repeat) / RECORD
+        record = parse_json(str(path), path.read_bytes(), TrialRecord) if path.exists() else None
+        if not (record and record.status == "graded"):
+            return None
+        folder, base = path.with_name(f"attempt-{len(record.attempts)}"), self.brief(task).base
+        has_tree, deleted = record.attempts[-1].ending != "tree_limit", record.attempts[-1].deleted
+        changed = trees.read_archive(folder / stored.CHANGES) if has_tree else {}
+        prepared = folder / stored.PREFLIGHT_CHANGES
+        not_its_own = self._layer_paths | set(
+            trees.read_archive(prepared) if prepared.exists() else ()
+        )
+        after = trees.overlay({p: e for p, e in base.items() if p not in deleted}, changed)
+        meant = [
+            path
+            for path in Changes(base, after, ()).meant
+            if path not in not_its_own and not path.startswith(AGENTS_OWN)
+        ]
+        files = trees.files({path: after[path] for path in meant if path in after})
+        agent = AGENTS[self._store.manifest.agent.kind]
+        return Kit(
+            answer=agent.answer(folder / stored.TRANSCRIPT, bool(meant)),
+            files=files,
+            deleted=[path for path in meant if path not in files],
+            copies=frozenset(p for p, entry in files.items() if entry.sha256 in self._layer_hashes),
+        )

@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from armslength.cli import options
+
+
+def count(
+    validator: Annotated[
+        str, Option(metavar="COMMAND", help="It prints JSON with `assets` and `problems`.")
+    ],
+    name: options.RunName = None,
+    beside: Annotated[
+        Path | None, Option("--with", metavar="DIR", help="A folder that the validator needs.")
+    ] = None,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    setup: options.Setup = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Run a validator in a sandbox on each trial's outputs. Exit 1 on any problem.
+
+    \b
+    Example:
+      armslength count RUN --validator 'python3 check.py'
+    """
+    from rich.console import Console
+
+    from armslength.blind.count import count_run
+    from armslength.report.judged import count_lines
+    from armslength.report.progress import TerminalProgress
+    from armslength.report.terminal import say
+    from armslength.run.session import EngineChoice
+    from armslength.run.store import study_of
+    from armslength.study.programs import pack_program
+
+    program, choice = pack_program(validator, beside), EngineChoice(sandbox, image, jobs)
+    with TerminalProgress() as progress:
+        root = study_of(name, study) or Path.cwd()
+        counts = count_run(root, name, program, setup, choice, progress)
+    say(Console(stderr=json), "\n".join(count_lines(counts)))
+    if json:
+        print(counts.model_dump_json(indent=2, ensure_ascii=True))
+    raise Exit(1 if any(kit.problems for kit in counts.kits.values()) else 0)

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+
+
+def unblind(
+    name: options.RunName = None,
+    returned: Annotated[
+        list[Path] | None,
+        Option("--from", metavar="DIR", help="A judge's folder that came back. Can be repeated."),
+    ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Go on though some pairs are not judged.")
+    ] = False,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Lock the judgements, reveal the sides, and give the verdict.
+
+    \b
+    Example:
+      armslength unblind RUN
+    """
+    from rich.console import Console
+
+    from armslength.blind.unblind import unblind_run
+    from armslength.report.terminal import say, show_summary
+    from armslength.report.unblinded import write_unblinded
+    from armslength.run.reading import open_results
+    from armslength.run.store import study_of
+
+    root = study_of(name, study) or Path.cwd()
+    folder = unblind_run(root, name, returned or [], partial)
+    results = open_results([folder], root).results
+    show_summary(Console(stderr=json), results)
+    say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")
+    if json:
+        print(results.model_dump_json(indent=2, ensure_ascii=True))

@@ -1,0 +1,1 @@
+"""Each builds an ordinary study, and runs it."""

@@ -1,0 +1,57 @@
+"""Writing a study that its owner may then edit."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.storage import studies_root, write_atomically
+from armslength.study.inputs import INPUT_ROOTS
+from armslength.study.load import load_study
+from armslength.study.parsing import parse_json
+from armslength.trees import Entry, Tree
+
+MARK = "generated.json"
+
+
+class Mark(BaseModel):
+    format: Literal[1] = 1
+    sha256: str | None  # of the inputs as they were written; None while they are being written
+
+
+def toml(table: Mapping[str, Any]) -> Entry:
+    given = {key: value for key, value in table.items() if value not in (None, "", [], (), {})}
+    return Entry.of(tomli_w.dumps(given, multiline_strings=True).encode())
+
+
+def default_place(source: Path) -> Path:
+    """Outside the user's own folders, and the same each time for one source."""
+    digest = hashlib.sha256(bytes(source.resolve())).hexdigest()[:6]
+    return studies_root() / f"{source.resolve().name}-{digest}"
+
+
+def write_study(inputs: Tree, root: Path) -> None:
+    """It replaces inputs that it wrote and nobody edited. Results always stay."""
+    load_study(inputs := trees.overlay(inputs))
+    root.mkdir(parents=True, exist_ok=True)
+    present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
+    if trees.digest(present) == (digest := trees.digest(inputs)):
+        return
+    path = root / MARK
+    mark = parse_json(str(path), path.read_bytes(), Mark) if path.exists() else Mark(sha256="")
+    if present and mark.sha256 not in (None, trees.digest(present)):
+        raise InputError(
+            f"{root} has a study that was written or edited by hand, and it is kept. Run it with "
+            f"`armslength run --study {root}`, or name a new folder with --output."
+        )
+    write_atomically(path, Mark(sha256=None).model_dump_json() + "\n")
+    for name in (name for name in INPUT_ROOTS if name in present):
+        shutil.rmtree(root / name) if present[name].kind == "directory" else (root / name).unlink()
+    trees.write_directory(inputs, root)
+    write_atomically(path, Mark(sha256=digest).model_dump_json() + "\n")

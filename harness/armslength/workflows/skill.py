@@ -1,0 +1,116 @@
+"""A study of a skill against no skill, or against another version of it."""
+
+import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.importers.prompts import Prompt, find_evals, read_prompts
+from armslength.importers.skills import Skill, read_skill
+from armslength.study.config import AgentKind
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
+from armslength.study.parsing import decode
+from armslength.study.programs import pack_program
+from armslength.trees import Entry, Tree
+from armslength.workflows.generated import toml
+
+ABOUT_ARMS = ("control", "analysis")  # a study's settings that do not carry over with its tasks
+
+
+@dataclass(frozen=True)
+class SkillStudy:
+    skill: Path
+    against: Path | None = None
+    prompts: Sequence[Path] = ()
+    study: Path | None = None  # whose tasks and settings to use
+    forced: bool = False
+    agent: AgentKind | None = None
+    command: str | None = None
+    image: str | None = None
+    setup: str | None = None
+
+    def inputs(self, warn: Callable[[str], None]) -> Tree:
+        sources, study = self._sources()
+        skill = read_skill(self.skill, sources, warn)
+        inputs, settings = _borrowed(study) if study else ({}, {"repeats": 1})
+        prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
+        for prompt in prompts:
+            name, number = prompt.name, 1
+            while f"benchmarks/{name}" in inputs:
+                name = f"{prompt.name}-{(number := number + 1)}"
+            inputs |= trees.under(f"benchmarks/{name}", self._task(prompt))
+        inputs |= _arm("skill", skill, f"With {skill.name}.")
+        if self.forced:
+            told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}
+            inputs["arms/forced/arm.toml"] = toml({"extends": "skill", **told})
+        if self.against:
+            other = read_skill(self.against, sources, warn)
+            if trees.digest(other.files) == trees.digest(skill.files):
+                warn("--against has the same files as --skill, so any difference is chance")
+            inputs |= _arm("against", other, f"With the other version of {other.name}.")
+        else:
+            inputs["arms/native/arm.toml"] = toml({"description": "With no skill."})
+        is_judged = not study or any(prompt.should_trigger is None for prompt in prompts)
+        settings["control"] = "against" if self.against else "native"
+        settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
+        settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
+        if self.command:
+            program = pack_program(self.command)
+            settings["agent"] = {"kind": "command", "command": ["sh", "-c", program.command]}
+            inputs |= trees.under("agent", program.files)
+        elif self.agent == "command" and not study:
+            raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
+        elif self.agent and not study:
+            settings["agent"] = {"kind": self.agent}
+        return inputs | {"study.toml": toml(settings)}
+
+    def _sources(self) -> tuple[list[Path], Path | None]:
+        """The files of prompts, and the study. With neither, the skill's evals or this study."""
+        studies = [path for path in self.prompts if (path / "study.toml").is_file()]
+        files = [path for path in self.prompts if path not in studies]
+        if len(studies := [*studies, *filter(None, [self.study])]) > 1:
+            raise InputError("Tasks can come from one study only. Leave the others out.")
+        if not (files or studies):
+            files = find_evals(self.skill)
+            studies = [Path.cwd()] * (not files and Path("study.toml").is_file())
+        if not (files or studies):
+            read_skill(self.skill, (), lambda message: None)  # a fault of its own comes first
+            raise InputError(
+                f"{self.skill} has no evals. Write a few requests that it should help with, one on "
+                "each line of a text file, and add --prompts FILE."
+            )
+        return files, studies[0] if studies else None
+
+    def _task(self, prompt: Prompt) -> Tree:
+        config = {
+            "judged": True,
+            "suite": "prompts" if prompt.should_trigger is None else "triggers",
+            "should_trigger": prompt.should_trigger,
+            "image": self.image,
+            "expected": prompt.expected,
+            "expectations": list(prompt.expectations),
+        }
+        issue = Entry.of(f"{prompt.text.strip()}\n".encode())
+        return {"task.toml": toml(config), "issue.md": issue, **trees.under("base", prompt.files)}
+
+
+def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
+    """One copy, where claude looks, and a link to it where codex does: each can run the study."""
+    place = f".claude/skills/{skill.name}"
+    layer = {
+        **trees.under(place, skill.files),
+        f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
+    }
+    settings = toml({"description": description})
+    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
+
+
+def _borrowed(root: Path) -> tuple[dict[str, Entry], dict[str, Any]]:
+    inputs = load_study(read_inputs(root)).inputs
+    settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
+    kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
+    return kept, {key: value for key, value in settings.items() if key not in ABOUT_ARMS}
