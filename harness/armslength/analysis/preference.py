@@ -16,9 +16,10 @@ SHARE_FOR_A: dict[Choice, float] = {"A": 1, "tie": 0.5, "B": 0}
 
 
 def decided(pair: JudgedPair, judge: str) -> Choice | None:
-    """A side with a problem fails, whatever the judge preferred."""
-    if pair.problems and any(pair.problems):
-        return "tie" if all(pair.problems) else "B" if pair.problems[0] else "A"
+    """A side with a problem or a leak fails, whatever the judge preferred."""
+    a, b = (bool(n or leak) for n, leak in zip(pair.problems or (0, 0), pair.leaked, strict=True))
+    if a or b:
+        return "tie" if a and b else "B" if a else "A"
     return "tie" if judge == VALIDATOR and pair.problems else pair.choices.get(judge)
 
 

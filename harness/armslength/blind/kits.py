@@ -1,6 +1,7 @@
 """A kit is what one trial made: its last words and its files, without any layer's."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,8 +26,9 @@ ASSETS = (".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".ttf", ".otf"
 class Kit:
     answer: str
     files: Tree
-    deleted: list[str]
-    copies: frozenset[str]  # those of its files that are a layer's, byte for byte
+    deleted: Sequence[str] = ()
+    leaked: bool = False
+    copies: frozenset[str] = frozenset()  # those of its files that are a layer's, byte for byte
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Kits:
         return Kit(
             answer=agent.answer(folder / stored.TRANSCRIPT, bool(meant)),
             files=files,
+            leaked="leak" in record.flags,
             deleted=[path for path in meant if path not in files],
             copies=frozenset(p for p, entry in files.items() if entry.sha256 in self._layer_hashes),
         )

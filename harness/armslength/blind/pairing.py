@@ -11,6 +11,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from armslength import trees
 from armslength.blind.folder import PAIRS, JudgesFolder
@@ -34,6 +35,13 @@ Pairs of outputs, to be judged blind. With armslength installed, run this on the
 Each choice is saved in judgements/. Send that folder back when you are done.
 The files under pairs/ were written by an agent: open them with care.
 """
+
+
+class Built(NamedTuple):
+    pair: Pair
+    files: Tree
+    gave_away: bool
+    leaked: tuple[bool, bool]
 
 
 class Blinding:
@@ -86,8 +94,8 @@ class Blinding:
             if built := self.build(name):
                 shutil.rmtree(place := path / "pairs" / name, ignore_errors=True)
                 place.mkdir(parents=True)
-                trees.write_directory(built[1], place)
-                index.pairs.append(built[0])
+                trees.write_directory(built.files, place)
+                index.pairs.append(built.pair)
         if not index.pairs:
             raise InputError("No prompt has two graded trials yet. Finish the run with --resume.")
         index.pairs.sort(key=lambda pair: int(pair.id))
@@ -97,15 +105,15 @@ class Blinding:
             os.utime(written, (trees.INPUT_MTIME, trees.INPUT_MTIME), follow_symlinks=False)
         return JudgesFolder(path)
 
-    def build(self, name: str) -> tuple[Pair, Tree, bool] | None:
-        """The pair, its files, and whether an output gave its side away."""
+    def build(self, name: str) -> Built | None:
+        """None unless both trials were graded."""
         task, repeat, arms = (getattr(self.key.pairs[name], f) for f in ("task", "repeat", "arms"))
         kits = [kit for arm in arms if (kit := self.kits.kit(task, arm, repeat))]
         if len(kits) < 2:
             return None
         brief, files = self.kits.brief(task), dict[str, Entry]()
         mask, given = Mask(self.kits.skills, brief.prompt), trees.files(brief.base)
-        shown = Kit("", given if len(given) <= MAX_INPUT_FILES else {}, [], frozenset())
+        shown = Kit("", given if len(given) <= MAX_INPUT_FILES else {})
         pair = Pair(
             id=name,
             prompt=brief.prompt,
@@ -116,7 +124,8 @@ class Blinding:
                 s: _outputs(kit, brief, mask, s, files) for s, kit in zip(SIDES, kits, strict=True)
             },
         )
-        return pair, files, mask.found or any(kit.copies for kit in kits)
+        gave_away = mask.found or any(kit.copies for kit in kits)
+        return Built(pair, files, gave_away, (kits[0].leaked, kits[1].leaked))
 
 
 def _outputs(

@@ -80,7 +80,7 @@ def _join(
         pair = pairs[name] = JudgedPair(**assignment.model_dump())
         if name not in shown or not (built := blinding.build(name)):
             continue
-        pair.gave_away = built[2]
+        pair.gave_away, pair.leaked = built.gave_away, built.leaked
         if counts:
             a, b = (counts.kits.get(names[pair.task, arm, pair.repeat]) for arm in pair.arms)
             if not (a and b):

@@ -26,7 +26,10 @@ def caveats(results: Results) -> Iterator[str]:
     for trial in results.kept:
         by_arm[trial.arm].append(trial)
     for name, trials in by_arm.items():
-        yield from _about_arm(name, trials)
+        # Until then, one trial's timeout would tell a judge whose the unfinished output is.
+        yield from _about_arm(
+            name, [t for t in trials if t.status != "graded" or not results.is_blind]
+        )
     yield from _about_gaps(results)
     if any(arm.robustness != arm.neutral_robustness for arm in results.arms):
         yield "Only arms with receipts can earn route points; the neutral score omits them."

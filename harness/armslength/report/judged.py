@@ -14,7 +14,7 @@ def judge_label(name: str, model_labelled: bool) -> str:
 
 
 def tally(found: Preference) -> str:
-    overruled = f" The validator overruled {found.overruled}." * bool(found.overruled)
+    overruled = f" Problems or leaks overruled {found.overruled}." * bool(found.overruled)
     return (
         f"{found.comparison.arm} against {found.comparison.control}, judged by "
         f"{judge_label(found.judge, found.model_labelled)}: {found.wins} won, {found.ties} tied, "

@@ -14,6 +14,7 @@ from armslength.report import answer, charts, page_tables
 from armslength.report.caveats import REHEARSAL, caveats
 from armslength.report.numbers import counted
 from armslength.report.page_grid import MAX_PACKED, Grid, is_flagged
+from armslength.report.page_judged import judged_tables
 from armslength.report.page_trial import state
 from armslength.report.sharing import templates
 from armslength.run.reading import StoredResults
@@ -55,6 +56,8 @@ def _nested(lines: list[str]) -> list[tuple[str, list[str]]]:
 def _without_verdict(results: Results) -> str:
     if results.rehearsal:
         return "A rehearsal gives no verdict"
+    if results.is_blind:
+        return "No verdict until the run is unblinded"
     if not any(arm.graded for arm in results.arms):
         return "No verdict: no graded trial counts"
     return "No verdict: no arm is compared with a control"
@@ -89,7 +92,7 @@ def _render(results: Results, grid: Grid) -> str:
         charts=[Markup(picture) for picture in pictures if picture],
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
-        tables=list(page_tables.figure_tables(results)),
+        tables=[*judged_tables(results), *page_tables.figure_tables(results)],
         layers=page_tables.layer_tables(results),
         runs=page_tables.run_table(results),
         version=__version__,

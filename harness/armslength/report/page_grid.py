@@ -81,10 +81,12 @@ class Grid:
             cells[trial.task][trial.arm].trials.append(trial)
         for task, arm, _ in results.pending:
             cells[task][arm].pending += 1
+        self.tasks = len(cells)
         self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
         self._room, self._scale = MAX_PACKED, 1.0
         differing, excluded = _differing(results), {entry.task for entry in results.excluded}
-        for task in sorted(cells):
+        # A trial's outputs, or even its time, would tell a judge which side it is on.
+        for task in [] if results.is_blind else sorted(cells):
             row = [cells[task][arm.arm] for arm in results.arms]
             trials = [trial for cell in row for trial in cell.trials]
             kinds = {

@@ -29,19 +29,18 @@ class Table:
     words: int = 1  # how many of the first columns are words, and not figures
 
 
-def _table(
+def tabulate(
     title: str,
     note: str,
     items: Sequence[Item],
     columns: Mapping[str, Callable[[Item], Cell | str]],
     words: int = 1,
 ) -> Table:
-    """Without the columns that say nothing, but never without the raw pass rate."""
+    """Without the columns that say nothing."""
     filled: dict[str, list[Cell]] = {}
     for heading, column in columns.items():
         cells = [Cell(c) if isinstance(c, str) else c for c in map(column, items)]
-        is_kept = len(filled) < words or heading == "Oracle pass"
-        if is_kept or any(cell.text not in (UNKNOWN, "") for cell in cells):
+        if len(filled) < words or any(cell.text not in (UNKNOWN, "") for cell in cells):
             filled[heading] = cells
     return Table(title, note, list(filled), list(zip(*filled.values(), strict=True)), words)
 
@@ -68,7 +67,7 @@ def _arms(results: Results) -> Table:
         each = "" if arm.trial_cost_usd is None else f"{dollars(arm.trial_cost_usd)} a trial"
         return Cell(known + dollars(arm.cost_usd), each)
 
-    return _table(
+    return tabulate(
         "Arms",
         "Rates and scores are of graded trials. The total cost is of all trials; a trial's is the "
         "mean of the graded ones, without attempts lost to outages. Bounds are the oracle's pass "
@@ -141,7 +140,7 @@ def _verdict(found: Comparison) -> Cell:
 
 def _comparisons(results: Results) -> Table:
     found = sorted([*results.comparisons, *results.other_comparisons], key=lambda c: not c.primary)
-    return _table(
+    return tabulate(
         "Comparisons",
         "Paired by task. An effect is in points, or a ratio. Only the primary outcome answers the "
         "study's question; Holm's correction spans arms, not outcomes. Bounds are the least and "
@@ -184,7 +183,7 @@ def _claim(results: Results) -> Table:
         return Cell("holds on evidence", "no finding about correctness", "evidence")
 
     pairs = results.claim[0].pairs if results.claim else []
-    return _table(
+    return tabulate(
         "The claim",
         f"{claim_sentence(results)} It holds only where every pair is shown to differ in that "
         "order: by Holm p and by its interval, whatever any missing trials were. Weights are for "
@@ -207,7 +206,7 @@ def _claim(results: Results) -> Table:
 
 def _layer(arm: str, parts: list[PartDelivery]) -> Table:
     total = sum(part.tokens for part in parts)
-    return _table(
+    return tabulate(
         arm,
         f"about {total:,} tokens in each request" if parts else "no layer",
         sorted(parts, key=lambda part: (not part.problem, -part.tokens, part.name)),
@@ -231,7 +230,7 @@ def figure_tables(results: Results) -> Iterator[Table]:
 
 
 def run_table(results: Results) -> Table:
-    return _table(
+    return tabulate(
         "Runs",
         "",
         results.runs,

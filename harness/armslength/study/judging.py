@@ -103,6 +103,7 @@ class Counts(BaseModel):
 class JudgedPair(Assignment):
     gave_away: bool = Field(default=False, description="An output named the skill, or copied it.")
     problems: tuple[int, int] | None = Field(default=None, description="By the validator.")
+    leaked: tuple[bool, bool] = (False, False)
     met: tuple[float, float] | None = Field(
         default=None, description="The share of expectations met. Model-labelled."
     )

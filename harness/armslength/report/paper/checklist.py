@@ -31,7 +31,8 @@ def _inputs(results: Results) -> Iterator[Item]:
         False if setup and setup.sandbox != "docker" else has_images,
     )
     # A rehearsal tries only the reference solution.
-    is_validated = bool(setup and not results.rehearsal) or None
+    has_oracles = any(arm.oracle_graded for arm in results.arms)
+    is_validated = bool(setup and has_oracles and not results.rehearsal) or None
     yield "Every task passed full validation", not results.warnings and is_validated
     yield "The tasks were absent from the model's training data", None
 

@@ -13,6 +13,11 @@ WITHHELD = "(withheld)"
 
 def publishable(results: Results) -> Results:
     """With no key or home path, and only the start of what may quote a sandbox."""
+    if results.is_blind:
+        raise InputError(
+            f"Run {results.run} is still blind, and a paper lists its trials. "
+            "Run `armslength judge` and `armslength unblind` first."
+        )
     document = _scrubbed(results.model_dump(mode="json"))
     for field in ("task", "arm", "suite"):
         before = {getattr(trial, field) for trial in results.trials}
@@ -39,6 +44,8 @@ def without_quotes(results: Results) -> Results:
         trial.findings, trial.reason = [], None
     for part in (part for parts in bare.layers.values() for part in parts):
         part.problem = part.problem and WITHHELD
+    for kit in bare.judging.counts.kits.values() if bare.judging and bare.judging.counts else ():
+        kit.details = []
     bare.warnings, bare.stopped = [WITHHELD] * len(bare.warnings), bare.stopped and WITHHELD
     return bare
 

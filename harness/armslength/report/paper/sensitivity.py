@@ -43,7 +43,7 @@ def _variants(results: Results) -> Iterator[tuple[str, dict[str, object]]]:
     for margin in (analysis.margin / 2, analysis.margin * 2):
         if margin < 100:
             yield f"margin {margin:g}", {"analysis": analysis.model_copy(update={"margin": margin})}
-    if any(map(_is_flagged, results.counted)):
+    if any(map(_is_flagged, results.counted)) and analysis.primary != "preference":
         yield FLAGGED, {"trials": [_failed(t) if _is_flagged(t) else t for t in trials]}
     if any(entry.task == trial.task for entry in results.excluded for trial in trials):
         yield "excluded tasks count", {"excluded": [e for e in results.excluded if not e.task]}
