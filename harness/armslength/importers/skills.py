@@ -1,11 +1,29 @@
-"""A skill's folder, checked, and without its evals."""
+"""A skill's folder: its files, checked and without its evals, and the evals' own formats."""
 
+import json
+import os
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from armslength import trees
-from armslength.trees import Tree
+from armslength.errors import InputError
+from armslength.study.config import MEGABYTE
+from armslength.study.parsing import decode
+from armslength.trees import Entry, Tree
+
+Warn = Callable[[str], None]
+SKILL, CASE_FILES = "SKILL.md", ("prompt.md", "case.yaml")
+MAX_MEGABYTES, MAX_FILES, MAX_DESCRIPTION = 100, 10_000, 1024
+FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.S | re.M)
+WITH_COLON = re.compile(r"^([\w-]+): +([^\s\"'\[{|>].*:(?: .*)?)$", re.M)
+SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env")
+NOT_APPLIED = ("scaffold_script", "append_system_prompt", "env")
 
 
 @dataclass(frozen=True)
@@ -14,6 +32,198 @@ class Skill:
     files: Tree
 
 
-def read_skill(folder: Path, prompts: Sequence[Path], warn: Callable[[str], None]) -> Skill:
+def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
     """`prompts` are the files of prompts, which are left out if they are in the folder."""
-    return Skill(folder.resolve().name, trees.read_directory(folder, lambda path: path != "evals"))
+    path = _find(folder)
+    root, left_out = path.parent.resolve(), {prompt.resolve() for prompt in prompts}
+    copies = {(prompt.name, prompt.read_bytes()) for prompt in prompts if prompt.is_file()}
+
+    def wanted(inner: str) -> bool:
+        file = root / inner
+        if SECRETS.fullmatch(file.name) and not file.is_dir():
+            warn(f"{path.parent / inner} is left out: it may hold secrets, and runs get published.")
+            return False
+        # Another version of the skill has its own copy of the prompts.
+        is_copy = any(
+            file.name == n and file.is_file() and file.read_bytes() == c for n, c in copies
+        )
+        return not (inner.lower() in ("evals", "evals.json") or file in left_out or is_copy)
+
+    files = dict(trees.read_directory(root, wanted))
+    check_size(str(path.parent), files)
+    for inner in (inner for inner, entry in files.items() if entry.kind == "link"):
+        target = Path(os.path.realpath(root / inner))
+        if not (target.exists() and os.path.relpath(target, root) in files):
+            raise InputError(
+                f"{path.parent / inner} links to {target}, which is not among the skill's files, "
+                "so the agent would find nothing there. Put a copy in its place, or remove it."
+            )
+        files[inner] = Entry.link(os.path.relpath(target, (root / inner).parent))
+    if SKILL not in files:
+        raise InputError(f"{path} is also given as prompts. Give --prompts a file of requests.")
+    text = decode(str(path), content := path.read_bytes())
+    name = _checked_name(path, text, warn)
+    if content.startswith(b"\xef\xbb\xbf"):
+        warn(
+            f"{path} starts with a byte order mark, for which codex drops a skill. It is removed "
+            "in the copy that is tested. Save yours as UTF-8 without BOM."
+        )
+    return Skill(name, files | {SKILL: Entry.of(text.encode())})
+
+
+def check_size(name: str, files: Tree) -> None:
+    size = sum(entry.size for entry in files.values()) / MEGABYTE
+    if size > MAX_MEGABYTES or len(files) > MAX_FILES:
+        raise InputError(
+            f"{name} has {size:,.0f} MB in {len(files):,} files and folders, and the limit is "
+            f"{MAX_MEGABYTES} MB in {MAX_FILES:,}. Provide what is large by --setup or --image."
+        )
+
+
+def _find(given: Path) -> Path:
+    if not given.exists():
+        raise InputError(f"{given} does not exist. Name the folder that has the skill's {SKILL}.")
+    folder = given if given.is_dir() else given.parent
+    # By listing, since some file systems ignore case and the sandbox's does not.
+    names = sorted(path.name for path in folder.iterdir()) if given.is_dir() else [given.name]
+    if SKILL in names:
+        return folder / SKILL
+    if near := [
+        name for name in names if name.lower() in ("skill.md", "skills.md", "skill.md.txt")
+    ]:
+        raise InputError(f"{folder / near[0]} would be ignored by agents. Rename it to {SKILL}.")
+    if not given.is_dir():
+        raise InputError(
+            f"{given} is not a {SKILL}. Name a folder that has one; unpack an archive."
+        )
+    if inner := sorted(str(p.parent) for n in (1, 2, 3) for p in folder.glob("*/" * n + SKILL)):
+        shown = ", ".join(inner[:5]) + ", ..." * (len(inner) > 5)
+        raise InputError(f"{folder} is no skill, but holds {len(inner)}. Name one of: {shown}")
+    raise InputError(f"{folder} has no {SKILL}. Name the folder that has the skill's {SKILL}.")
+
+
+def _checked_name(path: Path, text: str, warn: Warn) -> str:
+    if not FRONT_MATTER.match(text):
+        fault = "is never closed" if text.partition("\n")[0].strip() == "---" else "is not there"
+        raise InputError(
+            f"{path}: line 1: the front matter {fault}, so codex would drop the skill and claude "
+            "misread it. Start the file with four lines: ---, name: ..., description: ... and ---."
+        )
+    fields = front_matter(path, text)[0]
+    if not (isinstance(description := fields.get("description"), str) and description.strip()):
+        raise InputError(
+            f"{path}: the front matter has no 'description' in words, by which agents choose a "
+            "skill. Add a line such as: description: What it does, and when to use it."
+        )
+    name = str(fields.get("name") or path.parent.resolve().name).strip()
+    if not (re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) and len(name) <= 64):
+        raise InputError(
+            f"{path}: the name {name!r:.80} is not 1 to 64 lower-case letters, digits and single "
+            f"hyphens. In the front matter, write name: {slug(name, 64) or 'my-skill'}"
+        )
+    if not fields.get("name"):
+        warn(f"{path} has no 'name', which some agents need. It is installed as {name}.")
+    if (length := len(description.strip())) > MAX_DESCRIPTION:
+        warn(
+            f"{path}: the description has {length:,} characters. codex shows the model the first "
+            f"{MAX_DESCRIPTION:,}, and claude the first 1,536."
+        )
+    if cut := re.search(r"^description: +[^\s\"'|>].*?( #.*)", text.partition("\n---")[0], re.M):
+        warn(f"{path}: YAML takes {cut[1]!r:.40} for a comment. Put the description in quotes.")
+    if fields.get("disable-model-invocation") in (True, "true"):
+        warn(f"{path} sets disable-model-invocation, so claude uses it only if told. Add --forced.")
+    return name
+
+
+def slug(text: str, length: int) -> str:
+    words = "-".join(re.findall(r"[a-z0-9]+", text.lower()))
+    return words if len(words) <= length else words[: length + 1].rsplit("-", 1)[0][:length]
+
+
+def front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:
+    """The fields, and the text after them."""
+    if not (found := FRONT_MATTER.match(text)):
+        return {}, text
+    with suppress(InputError):
+        return _table(path, "\n" + found[1]), text[found.end() :]
+    # The agents accept a colon in a value without quotes, though YAML does not.
+    quoted = WITH_COLON.sub(lambda m: f"{m[1]}: {json.dumps(m[2], ensure_ascii=False)}", found[1])
+    return _table(path, "\n" + quoted), text[found.end() :]
+
+
+def _table(path: Path, text: str) -> dict[str, Any]:
+    try:
+        table = yaml.safe_load(text) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        cause = getattr(error, "problem", error)
+        is_open = "end of stream" in str(cause)  # the line to name is where the quote opens
+        mark = getattr(error, "context_mark" if is_open else "problem_mark", None)
+        raise InputError(
+            f"{path}: {f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {cause}. "
+            "Indent with spaces, and put a value that has punctuation in quotes."
+        ) from None
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: its YAML has no fields. Write each as 'key: value'.")
+    return table
+
+
+def find_cases(folder: Path) -> list[Path]:
+    """The folders of `claude plugin eval` cases. What is inside one is its own."""
+    if any((folder / name).is_file() for name in CASE_FILES):
+        return [folder]
+    inner = (p for p in sorted(folder.glob("[!.]*")) if p.is_dir() and not p.is_symlink())
+    skipped = ("results", "mocks", "files", "node_modules")
+    return [case for path in inner if path.name not in skipped for case in find_cases(path)]
+
+
+def read_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
+    """As an entry of evals.json. None if it cannot run here."""
+
+    def read(path: Path) -> str:
+        return decode(str(path), path.read_bytes()) if path.is_file() else ""
+
+    prompt, settings = (folder / name for name in CASE_FILES)
+    case, (fields, body) = _table(settings, read(settings)), front_matter(prompt, read(prompt))
+    try:
+        case = {**case, **(case.get("context") or {}), **(case.get("execution") or {}), **fields}
+        graders = [{**grader} for grader in case.get("graders") or ()]
+    except TypeError:
+        raise InputError(
+            f"{settings}: write 'context', 'execution' and each of 'graders' as 'key: value' lines."
+        ) from None
+    if case.get("history_file"):
+        warn(f"{folder} is left out: it resumes a conversation (history_file), and trials cannot.")
+        return None
+    mocks = ["mocks"] * any((place / "mocks").is_dir() for place in (folder, folder.parent))
+    if lacking := [*filter(case.get, NOT_APPLIED), *mocks]:
+        remedy = " Give it its files by add_dirs or --setup." * ("scaffold_script" in lacking)
+        warn(f"{folder} runs without its {', '.join(lacking)}: not supported.{remedy}")
+    for path in sorted(folder.glob("graders/[!.]*.md")):
+        grader, rubric = front_matter(path, read(path))
+        graders.append({"name": path.stem, "criteria": rubric.strip(), **grader})
+    if unused := [str(g.get("name", g.get("type"))) for g in graders if not _expectation(g)]:
+        warn(
+            f"{folder}: these graders are not used: {', '.join(unused)}. A judge grades only "
+            "file_exists, and llm on the outputs. For exact checks, use `armslength count`."
+        )
+    return {
+        "name": str(case.get("name") or folder.resolve().name),
+        "prompt": body.strip() or case.get("prompt"),
+        "expected_output": case.get("expected_outcome"),
+        "files": case.get("add_dirs"),
+        "expectations": list(filter(None, map(_expectation, graders))),
+    }
+
+
+def _expectation(grader: dict[str, Any]) -> str:
+    """Empty unless both arms can be graded by it, from their outputs alone."""
+    kind, focus = grader.get("type"), grader.get("focus", "last_message")
+    if grader.get("arm") == "with-only":
+        return ""
+    if kind == "file_exists" and grader.get("path"):
+        return f"{'A' if grader.get('exists', True) else 'No'} file matches {grader['path']}."
+    if kind != "llm" or not (criteria := grader.get("criteria")):
+        return ""
+    if isinstance(focus, dict):
+        return f"Of the file {focus.get('path')}: {criteria}"
+    return str(criteria) if focus in ("last_message", "files") else ""
