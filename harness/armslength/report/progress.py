@@ -81,9 +81,13 @@ class TerminalProgress:
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
             f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
         )
+        return self.ask("Run them?")
+
+    def ask(self, question: str) -> bool:
+        """Before money is spent."""
         if self._assume_yes:
             return True
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError(NO_TERMINAL)
-        self._console.print(Text("Run them? [y/N] "), end="")
+        self._console.print(Text(f"{question} [y/N] "), end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
