@@ -1,10 +1,18 @@
+import os
+import shlex
+import sys
+from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from armslength.cli import options
 from armslength.cli.run import check_spending
+from armslength.errors import InputError
+
+if TYPE_CHECKING:
+    from armslength.blind.folder import JudgesFolder
 
 
 def judge(
@@ -31,9 +39,96 @@ def judge(
       armslength judge RUN
       armslength judge RUN --model claude-sonnet-5-5 --budget 2
     """
+    from armslength.analysis.preference import VALIDATOR
     from armslength.blind.pairing import open_folder
     from armslength.run.store import study_of
 
+    if model is not None and not model.strip():
+        raise InputError("--model is empty. Give the model's full id, or leave it out.")
+    if budget is not None and not model:
+        raise InputError("--budget limits what a model spends. Add --model ID, or leave it out.")
+    if model and (judge_name != "person" or port is not None):
+        raise InputError(
+            "--as and --port are for the page, and a model needs none. Leave them out."
+        )
+    if not (judge_name := judge_name.strip()) or not judge_name.isprintable():
+        raise InputError("--as is empty, or has a character that does not print. Give a name.")
+    if judge_name.lower() == VALIDATOR:
+        raise InputError(f"--as {VALIDATOR} is reserved for `armslength count`. Give another name.")
     check_spending(model, budget, yes)
-    folder = open_folder(study_of(name, study) or Path.cwd(), name)
+    root = study_of(name, study) or Path.cwd()
+    folder = open_folder(root, name)
     folder.refuse_if_locked()
+    if not model:
+        return _serve(folder, judge_name, port, json)
+
+    from rich.console import Console
+
+    from armslength.blind.model_judge import judge_with_model
+    from armslength.report.progress import TerminalProgress
+    from armslength.report.terminal import say
+
+    with TerminalProgress(yes) as progress:
+        judging = judge_with_model(folder, model, root, budget, jobs, progress)
+    say(Console(stderr=json), judging.describe())
+    if json:
+        print(judging.model_dump_json(indent=2, ensure_ascii=True))
+    raise Exit(0 if judging.complete else 3)
+
+
+def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool) -> None:
+    from rich.console import Console
+
+    from armslength.blind.server import JudgingServer, listen
+    from armslength.report.terminal import say
+
+    console, unblind, total = (
+        Console(stderr=True),
+        _unblind_command(folder),
+        len(folder.index.pairs),
+    )
+    if not total:
+        raise InputError(f"{folder.path} has no pairs. Ask for the folder again.")
+    with folder.held():  # a folder that cannot take a vote fails now, before any is made
+        folder.ballot(judge_name)
+    listener, address = listen(
+        folder, judge_name, port, lambda text: say(console, f"warning: {text}", "yellow")
+    )
+    server = JudgingServer(folder, judge_name, address.secret, unblind)
+
+    def ready() -> None:
+        print(dumps({"url": address.url}) if json else address.url, flush=True)
+        say(console, "Judge at that address. Each choice is saved at once. Ctrl-C stops.")
+        if sys.stdout.isatty():
+            _open_browser(address.url)
+
+    server.run(listener, ready)
+    judged = sum(bool(vote.choice) for vote in server.votes().values())
+    if folder.is_locked:
+        then = "The judgements are locked."
+    elif judged < total:
+        then = "Run the same command to go on."
+    else:
+        then = f"Next: {unblind}" if unblind else f"Send {folder.path} back."
+    say(console, f"\n{judged} of {total} pairs judged. {then}")
+
+
+def _unblind_command(folder: "JudgesFolder") -> str | None:
+    """None for a folder that is not in its run."""
+    from armslength.run.store import BLIND, study_of
+    from armslength.study.manifest import MANIFEST_NAME
+
+    run = folder.path.resolve().parent
+    if folder.path.resolve().name != BLIND or not (run / MANIFEST_NAME).is_file():
+        return None
+    by_name = (study_of(Path(run.name), None) or Path.cwd()) / "results" / run.name
+    return f"armslength unblind {shlex.quote(run.name if by_name.resolve() == run else str(run))}"
+
+
+def _open_browser(url: str) -> None:
+    import threading
+    import webbrowser
+
+    # With no display, Python would start a text browser on this terminal.
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
