@@ -119,6 +119,11 @@ def test_names_are_safe_and_outlast_additions_and_reordering(folder):
     assert len(folder.warnings) == 1 and folder.warned("line 4 repeats")
 
 
+def test_a_prompt_is_the_same_however_its_accents_and_spaces_are_saved(folder):
+    [prompt] = folder.prompts({"p.txt": "Caf\xe9 menu\nCafe\u0301\xa0menu"})
+    assert prompt.name.startswith("cafe-menu-")
+
+
 def test_markdown_has_a_prompt_under_each_heading(folder):
     first = "Fix it:\n\n```sh\n# no heading [a](b.txt)\n```\n\n### Details\nSoon."
     second = "Chart [it](data/q1%20sales.csv) like ![this](./a b.png), see [x](https://a.example)."
@@ -134,6 +139,7 @@ def test_markdown_has_a_prompt_under_each_heading(folder):
     "text",
     [
         "# A\nOne\n# B\nTwo",
+        "#\xa0A\nOne\n#\xa0B\nTwo",
         "# Title\n# A\nOne\n# B\nTwo",
         "---\ntitle: T\n---\nA\n---\nOne\n\nB\n---\nTwo",
         "# Title\n\n- One\n- Two\n",
@@ -149,7 +155,7 @@ def test_markdown_as_people_write_it(folder, text):
     [
         ("p.txt", " \n", "has no prompt"),
         ("p.csv", "id,prompt", ".txt, .md or .json"),
-        ("p.md", "One\nTwo", "has no headings"),
+        ("p.md", "One\nTwo", "no prompts under headings"),
         ("p.md", "## A\nOne\n## B\n", "line 3: the heading has no prompt"),
         ("p.md", "## Easy\n### A\nOne\n## Hard\n### B\nTwo", "line 1: the heading has no prompt"),
         ("p.md", "# A\n[a](../secret)", "is not inside"),
@@ -157,6 +163,8 @@ def test_markdown_as_people_write_it(folder, text):
         ("p.md", "# A\n[a](gone.csv)", "gone.csv is not in"),
         ("p.md", "# A\n[a](SKILL.md)", "both arms"),
         ("e.json", '[\n{"prompt": "a"} {}]', "line 2: not JSON"),
+        ("e.json", ["a\0"], "NUL"),
+        ("e.json", ["a\ud800"], "entry 1: 'prompt'"),
         ("e.json", {"tests": []}, "no list of evals"),
         ("e.json", [{"prompt": "a"}, {"promt": "b"}], "entry 2: 'prompt'"),
         ("e.json", [{"prompt": "a", "files": ["../secret"]}], "is not inside"),

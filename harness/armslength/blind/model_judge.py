@@ -165,8 +165,7 @@ class _Judge:
             + f" Spent before: {dollars(self._budget.spent)}."
             * bool(self._budget.spent)
         )
-        self.stopped = None if self.progress.ask("Send them?") else "nothing was sent"
-        return not self.stopped
+        return self.progress.ask("Send them?")
 
     async def run(self, todo: list[Job], jobs: int) -> None:
         self.progress.begin("Judging", len(todo))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,9 +75,9 @@ def _sources(path: Path) -> list[Path]:
 def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a file with a prompt on each line.")
-    kept: dict[tuple[str, str, bool], tuple[str, Prompt]] = {}
+    kept: dict[str, tuple[str, Prompt]] = {}
     for where, prompt in (found for source in _sources(path) for found in _read(source, warn)):
-        key = (prompt.text, trees.digest(prompt.files), prompt.should_trigger is None)
+        key = _digest(prompt.text, prompt.files, prompt.should_trigger)
         first, same = kept.setdefault(key, (where, prompt))
         if same.should_trigger != prompt.should_trigger:
             raise InputError(f"{where} repeats {first} with the other should_trigger. Keep one.")
@@ -102,10 +103,16 @@ def _read(path: Path, warn: Warn) -> Found:
 def _prompt(label: str, text: str, files: Tree, **more: Any) -> Prompt:
     if unnamed := [p for p in files if p not in text and posixpath.dirname(p) not in files]:
         text += f"\n\nInput files: {', '.join(unnamed)}"
-    identity = (text, trees.digest(files), more.get("should_trigger") is None)
-    digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:6]
+    digest = _digest(text, files, more.get("should_trigger"))[:6]
     words = skills.slug(NUMBERING.sub("", label), 32) or skills.slug(text, 32) or "prompt"
     return Prompt(f"{words}-{digest}", text, trees.overlay(files), **more)
+
+
+def _digest(text: str, files: Tree, should_trigger: bool | None) -> str:
+    """The same however an editor saves accents and spaces."""
+    plain = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    identity = (plain, trees.digest(trees.files(files)), should_trigger is None)
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()
 
 
 def _input(where: str, name: str, roots: Sequence[Path], place: str | None = None) -> Tree:
@@ -141,11 +148,14 @@ def _lines(path: Path, text: str, warn: Warn) -> Found:
 def _markdown(path: Path, text: str, warn: Warn) -> Found:
     if front := re.match(r"---\n[\w-]+:.*?\n---\n", text, re.S):
         text = "\n" * front[0].count("\n") + text[front.end() :]
+    text = re.sub(r"(?m)^(#+)\xa0", r"\1 ", text)  # as Option-space types it
     tokens, lines = MarkdownIt().parse(text), list[str | None](text.split("\n"))
     blocks = [(token, token.map[0], token.map[1]) for token in tokens if token.map]
     for token, start, end in blocks:
         if token.type == "html_block" and re.fullmatch(r"<!--.*-->\s*", token.content, re.S):
             lines[start:end] = [None] * (end - start)
+        elif token.type == "inline" and (typo := re.search(r"(?m)^##+\w.*", token.content)):
+            warn(f"{path}: {typo[0]!r:.40} is no heading. To make it one, put a space after the #.")
 
     def between(start: int, end: int) -> str:
         kept = "\n".join(line.rstrip() for line in lines[start:end] if line is not None)
@@ -167,7 +177,7 @@ def _markdown(path: Path, text: str, warn: Warn) -> Found:
     ends = [start for _, start, _ in tops[1:]] + [len(lines)]
     parts = [(s, body, end) for (_, s, body), end in zip(tops, ends, strict=False)]
     if not (parts := [(start, start, end) for start, end in items] if is_list else parts):
-        raise InputError(f"{path} has no headings. Put each prompt under one, or name it .txt.")
+        raise InputError(f"{path} has no prompts under headings. Add some, or name it .txt.")
     if not is_list and between(begin, parts[0][0]):
         warn(f"{path}: the text above line {parts[0][0] + 1} is in no prompt, and is left out.")
     for start, body, end in parts:
@@ -217,6 +227,8 @@ def _eval(where: str, entry: dict[str, Any], roots: list[Path], warn: Warn) -> t
     except ValidationError as errors:
         error = errors.errors()[0]
         raise InputError(f"{where}: '{error['loc'][0]}': {error['msg']}. Correct it.") from None
+    if "\0" in case.prompt:
+        raise InputError(f"{where}: the prompt has a NUL character (\\u0000). Take it out.")
     if unread := sorted((case.model_extra or {}).keys() - {"id", "eval_id"}):
         warn(f"{where}: these keys are not read: {', '.join(unread)}.")
     if "query" in entry and "should_trigger" in entry and case.should_trigger is None:

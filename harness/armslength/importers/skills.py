@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -136,7 +137,8 @@ def _checked_name(path: Path, text: str, warn: Warn) -> str:
 
 
 def slug(text: str, length: int) -> str:
-    words = "-".join(re.findall(r"[a-z0-9]+", text.lower()))
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # without accents
+    words = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
     return words if len(words) <= length else words[: length + 1].rsplit("-", 1)[0][:length]
 
 
