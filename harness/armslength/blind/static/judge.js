@@ -204,7 +204,9 @@ addEventListener("keydown", (event) => {
     if (event.key === "Escape" && !event.isComposing) $("note").blur();
     return;
   }
-  if (event.key === "Escape") document.querySelector(".large .enlarge")?.click();
+  // An enlarged output hides the choices, and a key is likely meant for it.
+  const close = document.querySelector(".large .enlarge");
+  if (close) return event.key === "Escape" && close.click();
   const action = KEYS[event.key.toLowerCase()];
   if (!action || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
