@@ -12,15 +12,19 @@ from armslength import __version__
 from armslength.cli import (
     analyze,
     clean,
+    compare,
+    count,
     doctor,
     freeze,
     init,
+    judge,
     paper,
     power,
     regrade,
     report,
     run,
     summarize,
+    unblind,
     validate,
 )
 from armslength.errors import ArmslengthError
@@ -38,6 +42,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     paper.paper,
     analyze.analyze,
     power.power,
+    compare.compare,
+    judge.judge,
+    count.count,
+    unblind.unblind,
 )
 
 

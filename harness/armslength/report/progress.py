@@ -73,16 +73,21 @@ class TerminalProgress:
         cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
         if plan.untested_claim:
             self.warn(plan.untested_claim)
-        words, can_decide = reach(len(plan.tasks), plan.repeats, plan.comparisons, bool(plan.looks))
-        (self.notify if can_decide else self.warn)(words)
+        if plan.compared:
+            words, can_decide = reach(plan)
+            (self.notify if can_decide else self.warn)(words)
         self.notify(
             f"Trials to pay for: {'up to ' * bool(plan.looks)}{trials} "
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
             f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
         )
+        return self.ask("Run them?")
+
+    def ask(self, question: str) -> bool:
+        """Before money is spent."""
         if self._assume_yes:
             return True
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError(NO_TERMINAL)
-        self._console.print(Text("Run them? [y/N] "), end="")
+        self._console.print(Text(f"{question} [y/N] "), end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
