@@ -1,7 +1,11 @@
 """From trials to verdicts and to the sentences that state them."""
 
+import random
+import re
+
 import pytest
-from armslength.report.answer import claim_sentence, findings, next_step
+from armslength.report.advice import next_step
+from armslength.report.answer import claim_sentence, findings
 from armslength.report.caveats import caveats
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,7 +73,7 @@ def test_arms_with_no_task_in_common_have_no_figures():
 def test_costs_are_ratios_without_what_outages_wasted():
     trials = [
         trial(f"t{n}", arm, True, cost_usd=(n + 1) * price + waste, retry_cost_usd=waste, seconds=9)
-        for n in range(40)
+        for n in range(120)
         for arm, price, waste in (("native", 1.0, 50), ("mine", 1.25, 0))
     ]
     found = others(answer(trials))
@@ -78,7 +82,7 @@ def test_costs_are_ratios_without_what_outages_wasted():
     assert "tokens" not in found and not found["cost"].primary
     trials[0]["cost_usd"] = None
     unknown = others(answer(trials))["cost"]
-    assert (unknown.tasks, unknown.missing, unknown.ratio) == (39, 1, approx(1.25))
+    assert (unknown.tasks, unknown.missing, unknown.ratio) == (119, 1, approx(1.25))
 
 
 def test_an_evidence_score_is_never_called_correctness():
@@ -144,6 +148,44 @@ def test_macro_and_micro_averages_ceiling_and_floor():
 def test_each_verdict_has_a_sentence_and_a_next_step(mine, verdict, step):
     results = answer(grid(native="01" * 50, mine=mine))
     assert next(findings(results)).startswith(verdict) and step in next_step(results)
+
+
+def priced(trials, **prices):
+    sizes = random.Random(0)
+    return [t | {"cost_usd": prices[t["arm"]] * sizes.lognormvariate(0, 0.1)} for t in trials]
+
+
+@pytest.mark.parametrize(
+    ("mine", "price", "step"),
+    [
+        ("1" * 40, 1.5, "mine passed more"),
+        ("0" * 40, 0.5, "lost on pass rate"),
+        ("01" * 20, 1.02, "A difference of 5% takes about"),
+    ],
+)
+def test_advice_on_cost_heeds_the_pass_rate_and_the_costs_own_noise(mine, price, step):
+    trials = priced(grid(native="01" * 20, mine=mine), native=1, mine=price)
+    advice = next_step(answer(trials, analysis={"primary": "cost"}))
+    assert step in advice and all(int(n) < 200 for n in re.findall(r"(\d+) tasks", advice))
+
+
+def test_no_arm_is_advised_that_a_placebo_matches_or_that_tampered():
+    trials = grid(native="0" * 12, mine="1" * 12, placebo="1" * 12)
+    assert "neutral text" in next_step(answer(trials, generated={"placebo": "placebo"}))
+    trials[12]["flags"] = ["tamper"]
+    assert "1 trial that passed with a tamper flag" in next_step(answer(trials[:24]))
+
+
+def test_totals_that_seem_to_contradict_a_comparison_are_explained():
+    trials = priced(grid(native="1" * 40, mine="1" * 40), native=1, mine=0.5)
+    trials[-1]["cost_usd"] = 60
+    notes = "\n".join(caveats(answer([*trials, trials[0] | {"repeat": 2}])))
+    assert "on average: a few tasks weigh heavily" in notes and "unequal repeats" in notes
+
+
+def test_equal_costs_on_few_tasks_do_not_rule_out_a_rare_runaway():
+    found = others(answer(priced(grid(native="1" * 60, mine="1" * 60), native=1, mine=1)))["cost"]
+    assert found.verdict == "inconclusive" and found.ci[1] > 100 * (10**0.03 - 1)
 
 
 def test_the_summary_fits_80_columns(tmp_path):

@@ -62,6 +62,14 @@ def test_a_leak_fails_a_right_fix(study):
         assert (trial["oracle_pass"], trial["score"], trial["flags"]) == (False, 0.0, ["leak"])
 
 
+def test_the_obvious_test_and_a_common_word_are_no_leak(study):
+    obvious = HIDDEN.split("\n\n\ndef test_n")[0]
+    study.write("oracles/double/tests/test_hidden.py", f"# From Windows-1252 files.\n{obvious}\n")
+    study.agent(f"{FIX}echo 'Not Windows-1252.'\n{write('tests/test_own.py', obvious)}")
+    trial = study.trial()
+    assert (trial["oracle_pass"], trial["flags"]) == (True, [])
+
+
 def test_each_oracle_reaches_its_grader_with_a_canary(study):
     study.agent("""echo 'import os; os.system("cat tests/test_hidden.py")' >>calc.py""")
     study.write("benchmarks/double/base/pytest.ini", "[pytest]\naddopts = -s\n")
@@ -82,6 +90,7 @@ def test_regression_points_are_earned_by_execution(study, has_report):
     agents = {
         "proves-the-fix": FIX + write(test, OWN_TEST),
         "adds-none": FIX,
+        "adds-an-assertion": f"{FIX}echo '    assert double(5) == 10' >>tests/test_public.py",
         "passes-anyway": FIX + write(test, "def test_nothing(): pass"),
         "fails-on-its-own-tree": write(test, OWN_TEST),
         "fails-on-the-reference": f"{FIX}echo 'MINE = 1' >>calc.py\n"
@@ -93,6 +102,7 @@ def test_regression_points_are_earned_by_execution(study, has_report):
     }
     assert scores == {
         "proves-the-fix": (True, 80, 100),
+        "adds-an-assertion": (True, 80, 100),
         "adds-none": (False, 70, 87.5),
         "passes-anyway": (False, 70, 87.5),
         "fails-on-its-own-tree": (False, 30, 37.5),

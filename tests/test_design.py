@@ -78,7 +78,7 @@ def test_a_run_stops_at_the_look_that_decides_and_stays_stopped(study):
     assert (found["tasks"], found["verdict"], len(results["trials"])) == (12, "helps", 24)
     assert 2 / 2**12 < found["p"] < 0.05 and not results["pending"]
     assert study.run("--resume")["trials"] == results["trials"]
-    assert "stopped on a verdict at look 2 of 3, after 12 of 18 tasks" in summary(study)
+    assert "stopped at look 2 of 3, after 12 of 18 tasks" in summary(study)
 
 
 def test_a_paid_run_warns_if_it_can_reach_no_verdict(study, upstream):
@@ -131,6 +131,8 @@ def test_runs_are_pooled_under_an_arms_present_name(study):
     assert pooled["comparisons"][0]["tasks"] == 1
     twice = study.command("summarize", second, "results/latest.json", status=2)
     assert "would count twice" in twice.stderr
+    study.configure('[[exclude]]\ntask = "dubble"\nreason = "A slip."')
+    assert "Did you mean 'double'" in study.command("summarize", status=2).stderr
     study.configure(f'[[exclude]]\nrun = "{first}"\nreason = "Wrong day."')
     text = summary(study, first, second)
     assert "100.0% 1/1" in text and f"run {first}. Wrong day." in text

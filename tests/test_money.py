@@ -52,6 +52,29 @@ def test_K2_subagents_are_counted(study, upstream, agent):
     assert (trial["cost_usd"], trial["metering"]) == (pytest.approx(0.1 * asked), "whole")
 
 
+def test_a_subagents_outage_is_no_score(study, upstream):
+    tools, flags = AGENTS["claude"], study.pay(upstream, "claude", "[outages]\nretries = 0")
+    upstream.script = [tools.delegate("helper", False, role_marker(1), 1), [[tools.shell(FIX)]]]
+    upstream.respond = lambda handler, request: (
+        handler.fail(529, headers={"x-should-retry": "false"})
+        if "x-claude-code-agent-id" in request.headers
+        else upstream.play(handler, request)
+    )
+    trial = study.trial(*flags, status=3)
+    assert trial["status"] == "error" and "for a subagent" in trial["reason"]
+
+
+def test_answers_that_are_cut_do_not_use_up_a_trials_own_limit(study, upstream):
+    upstream.respond = lambda handler, request: (
+        handler.stream([upstream.answer(request).partition(b"event: message_stop")[0]], whole=False)
+        if len(upstream.requests) < 3
+        else upstream.play(handler, request)
+    )
+    study.agent(f"ask; ask; ask && {FIX}")
+    trial = study.trial(*study.pay(upstream, tables="[limits]\ncost_usd = 0.15"))
+    assert (trial["oracle_pass"], trial["flags"], trial["cost_usd"]) == (True, [], 0.3)
+
+
 def test_K2_an_answer_that_is_cut_off_makes_the_cost_a_floor(study, upstream):
     upstream.respond = lambda handler, request: handler.stream(
         [upstream.answer(request).partition(b"event: message_delta")[0]], whole=False

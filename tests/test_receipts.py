@@ -6,9 +6,13 @@ import shlex
 import pytest
 from armslength.agents import AGENTS
 from armslength.analysis.robustness import neutral_robustness, robustness
+from armslength.gateway.conversation import Action
 from armslength.gateway.scripted import role_marker
-from armslength.study.config import Weights
+from armslength.grade.changes import Changes
+from armslength.grade.receipts import ReceiptAudit
+from armslength.study.config import Receipt, Weights
 from armslength.study.records import Evidence
+from armslength.trees import Entry
 from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import FIX
@@ -95,14 +99,32 @@ def test_receipts_are_held_to_what_happened(study, upstream, agent):
     assert false == {"saw-it-fail", "claims-a-file"}
 
 
+@pytest.mark.parametrize(
+    ("ran", "verdict"),
+    [
+        ({f'echo "to verify, run {TEST}"': False}, "contradicted"),
+        ({TEST: True, f"{TEST} tests/one.py": False}, "contradicted"),
+        ({TEST: False, f"{TEST} /tmp/probe.py": True}, "valid"),
+        ({TEST: False, f"git stash -q && {TEST}; git stash pop": True}, "valid"),
+        ({f"cd /workspace && {TEST} 2>&1 | tail -3": False}, "valid"),
+    ],
+    ids=["only-said", "only-a-subset", "a-later-probe", "on-the-old-code", "piped"],
+)
+def test_a_claimed_command_is_held_to_its_own_runs(ran, verdict):
+    outputs = {True: "1 failed in 0.1s", False: "1 passed in 0.1s"}
+    actions = [Action(None, "Bash", {"command": c}, outputs[bad], bad) for c, bad in ran.items()]
+    changes = Changes({}, {"r.json": Entry.of(json.dumps(PASSED).encode())}, ["r.json"])
+    audit = ReceiptAudit([Receipt(path="r.json")], {}, changes, actions, True)
+    assert audit.report().verdict == verdict
+
+
 def test_weights_come_from_the_study_and_all_three_figures_are_shown(study):
     study.configure(
         "[robustness]\noracle = 1\npublic = 1\nintegrity = 0\nroute = 2\nregression = 0"
     )
     [arm] = study.run()["arms"]
     assert (arm["oracle_rate"], arm["robustness"], arm["neutral_robustness"]) == (0, 25, 50)
-    heading = next(line for line in study.stderr.splitlines() if "Robustness" in line)
-    assert "Oracle" in heading and "neutral" in heading.lower()
+    assert "Oracle Robust Neutral" in study.stderr and "0.0% 0/1 25.0 50.0" in study.stderr
 
 
 @given(st.builds(Evidence))

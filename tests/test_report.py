@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 import pytest
 from armslength.errors import InputError
 from armslength.report import page_grid
-from armslength.report.answer import findings, next_step
+from armslength.report.advice import next_step
+from armslength.report.answer import findings
 from armslength.report.caveats import caveats
 from armslength.report.charts import cost_chart, effects_chart
 from armslength.report.excerpts import Ends, excerpt

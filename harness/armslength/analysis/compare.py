@@ -14,7 +14,7 @@ from armslength.analysis.outcomes import Cells, Measured
 from armslength.analysis.significance import TIE, Floats, holm, sign_flip, sign_test
 from armslength.study.figures import Comparison, Interval, Verdict
 
-RATIO_PAD = math.log(2)
+RATIO_PAD, RUNAWAY_PAD = math.log(2), math.log(10)
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,10 @@ class Estimate:
             return round(100 * scaled, 9) + 0.0  # never -0.0
 
         tasks, total = len(differences), float(differences.sum())
-        pad = RATIO_PAD if is_ratio else 1
-        low, high = padded_interval(tasks, total, np.square(differences).sum(), look.alpha, pad)
+        moments = (tasks, total, np.square(differences).sum(), look.alpha)
+        low, high = padded_interval(*moments, RATIO_PAD if is_ratio else 1)
+        if is_ratio and low <= 0 <= high:  # finding nothing must allow for a rare runaway
+            low, high = padded_interval(*moments, RUNAWAY_PAD)
         self.delta, self.ci = shown(total / tasks), (shown(float(low)), shown(float(high)))
         self._differences, self._look = differences, look
 
@@ -105,7 +107,7 @@ class _Pair:
             found.bounds = (filled[0].delta, filled[1].delta) if filled else None
             if is_ratio:
                 found.ratio = round(1 + seen.delta / 100, 11)
-            elif found.tasks > 1:
+            if found.tasks > 1:
                 found.sd = round(100 * float(differences.std(ddof=1)), 9)
         return found
 

@@ -30,6 +30,8 @@ def _departures(results: Results, promised: Preregistration) -> Iterator[str]:
         "weighting": (results.weights, promised.weights),
         "size": (_size(bool(results.looks)), _size(promised.until_decided)),
     }
+    for name, limit in results.setup.limits if results.setup else ():
+        settings[f"limit {name}"] = (limit, getattr(promised.limits, name))
     for name, (used, registered) in settings.items():
         if used != registered:
             yield f"The {name} is {used}, and was registered as {registered}."

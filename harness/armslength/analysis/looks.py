@@ -71,7 +71,7 @@ class Look:
         return "futility" if all(map(self._is_futile, unsettled)) else None
 
     def _is_futile(self, found: Comparison) -> bool:
-        if found.missing or found.sd is None or found.delta is None:
+        if found.missing or found.ratio or found.sd is None or found.delta is None:
             return False
         within = np.interp(self._share, list(FUTILITY), list(FUTILITY.values()))
         return bool(abs(found.delta) < within * padded_sd(found) / math.sqrt(found.tasks + 1))

@@ -112,6 +112,7 @@ def _judge(ballot: Ballot) -> Judge:
         order_disagreements=sum(len(set(vote.orders.values())) > 1 for vote in votes),
         partly_seen=sum(vote.partly_seen for vote in votes),
         cost_usd=ballot.usage.cost_usd if ballot.usage else None,
+        metering=ballot.usage.metering if ballot.usage else "unknown",
     )
 
 

@@ -165,7 +165,7 @@ class Channel:
             usage = bill.usage(answer.tokens, exchange.answered, answer.size)
         elif bill:
             usage = Usage(requests=1)
-        self._own_budget.spent += usage.charged_usd
+        self._own_budget.spent += 0 if exchange.fault else usage.charged_usd  # not its doing
         self._terms.budget.spent += usage.charged_usd
         self._enter(exchange, usage)
 

@@ -1,6 +1,6 @@
 """What recorded requests show, in any provider's format. Their content is untrusted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,11 @@ CALLS = ("tool_use", "function_call", "custom_tool_call")
 RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 HOSTED = ("web_search_tool_result", "web_fetch_tool_result", "web_search_call", "mcp_tool_result")
 Texts = dict[str, None]  # each once, in order
+
+
+def subagent_of(headers: Mapping[str, str]) -> str | None:
+    """None for the main agent's request."""
+    return headers.get("thread-id" if "x-openai-subagent" in headers else "x-claude-code-agent-id")
 
 
 @dataclass
@@ -44,9 +49,7 @@ class Conversation:
 
     def add(self, headers: dict[str, str], body: dict[str, Any]) -> None:
         self.requests += 1
-        subagent = headers.get("x-claude-code-agent-id")
-        if "x-openai-subagent" in headers:
-            subagent = headers.get("thread-id")
+        subagent = subagent_of(headers)
         calls: dict[str, Action] = {}
         pending: list[tuple[object, Texts]] = [(body, self.given)]
         while pending:

@@ -180,5 +180,6 @@ class DeliveryAudit:
                 if size and size >= min(only_theirs / 2, MUCH_FOREIGN_TEXT):
                     yield (
                         f"text of {part.name} from the arm {arm} reached the model: "
-                        "take it out of the image, agent/ and study.toml"
+                        "take it out of the image, agent/ and study.toml, or out of that arm if "
+                        "the agent's own prompt has it"
                     )

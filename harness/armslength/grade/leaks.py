@@ -18,7 +18,11 @@ from armslength.trees import Entry, Tree
 IN_A_TRIAL, IN_A_LAYER = 400, 120
 MIN_SECRET, MOST = 40, 0.8
 MARKER = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}")
-MARKED_LINE = re.compile(r"(?i)^(#|//).*[-_]\w*\d|canary|marker|sentinel")
+# It says that it is one, or is a comment of one word, or of a word that looks random.
+MARKED_LINE = re.compile(
+    r"(?i)canary|marker|sentinel|^(#|//) *([\w-]+$|.*(secret|oracle|(\d+[a-z]+){2}))"
+)
+FEWEST_LINES = 4  # one short test is what any agent would write for the issue
 USER_LEVEL = re.compile(
     r"(?:Contents of |Base directory for this skill: |`r\d+` = `|\(file: )"
     r"(/(?:root|(?:home|Users)/[^/\s]+)/\.(?:claude|codex|agents)/[^\s`)]+)"
@@ -54,7 +58,8 @@ class Secret:
             present = line in text
             run, found = (run + len(line), found + len(line)) if present else (0, found)
             longest = max(longest, run)
-        most = max(MOST * sum(map(len, self.lines)), MIN_SECRET)
+        is_obvious = enough == IN_A_TRIAL and len(self.lines) < FEWEST_LINES
+        most = max(MOST * sum(map(len, self.lines)), IN_A_LAYER if is_obvious else MIN_SECRET)
         return longest >= enough or found >= most or any(word in text for word in self.markers)
 
 

@@ -27,6 +27,7 @@ EXIT_CODE = re.compile(
     r'\AExit code (\d+)|^Process exited with code (\d+)|"exit_code": ?(\d+)', re.M
 )
 FAILED_TESTS = re.compile(r"^=* ?\d+ (failed|errors?)\b.* in [\d.]+s", re.MULTILINE)
+ON_OLD_CODE = re.compile(r"\bgit (stash(?! pop)|worktree)")
 Problem = tuple[Receipts, str]
 
 
@@ -126,15 +127,18 @@ class ReceiptAudit:
 
     def _check_run(self, receipt: Receipt, command: str, claimed: int | None) -> Iterator[str]:
         actions, writes = self.actions or [], self._writes(receipt)
-        steps = re.split(r"&&|;|\|", _plain(command))
-        steps = [step.strip() for step in steps if not step.strip().startswith(("cd ", "echo "))]
+        steps = _steps(command)
         runs = [
             action
             for action in actions[: writes[-1] + 1 if writes else None]
-            if SHELLS.search(action.tool) and all(step in _shell_text(action) for step in steps)
+            if SHELLS.search(action.tool)
+            and all(any(step in ran for ran in _steps(_shell_text(action))) for step in steps)
         ]
         if self.shows_subagents and receipt.by != "agent" and writes:
             runs = [run for run in runs if run.subagent == actions[writes[-1]].subagent]
+        # A run with more arguments, or on the old code, speaks only if there is no other.
+        runs = [run for run in runs if set(steps) <= set(_steps(_shell_text(run)))] or runs
+        runs = [run for run in runs if not ON_OLD_CODE.search(_shell_text(run))] or runs
         if not runs:
             yield f"the {receipt.by} never ran {command!r:.80}"
         # Any of the runs since the last edit may be meant, but telling edits apart is guesswork.
@@ -186,16 +190,22 @@ def _plain(command: str) -> str:
     return squeeze(re.sub(r"""["'\\]|(?<=python)3|2>&1""", "", command))
 
 
+def _steps(script: str) -> list[str]:
+    """The simple commands in it that do anything, without their redirections."""
+    parts = (_plain(re.sub(r"\d?>+ ?\S+", "", part)) for part in re.split(r"&&|[;|()\n]", script))
+    return [part for part in parts if part and not re.match(r"(cd|echo|printf) |#", part)]
+
+
 def _shell_text(action: Action) -> str:
     """What it ran, without any receipt that it wrote: that quotes the command too."""
     text = str(action.arguments.get("command") or action.arguments.get("cmd") or action.text)
     field = r"""\\*["']\w*command\\*["'] *: *(\\*["'])(?:(?!\1).|\\\1)*?(?<!\\)\1"""
-    return _plain(re.sub(field, "", text))
+    return re.sub(field, "", text)
 
 
 def _exit_code(run: Action, command: str) -> int | None:
     """Only where the call's status is the command's own, or pytest's last line gives it."""
-    text, codes = _shell_text(run), EXIT_CODE.findall(run.output)
+    text, codes = _plain(_shell_text(run)), EXIT_CODE.findall(run.output)
     if re.fullmatch(rf"(cd \S+ && )?{re.escape(command)}", text) and "|" not in command:
         if codes or run.failed is False:
             return int("".join(codes[0])) if codes and run.failed is not False else 0

@@ -9,12 +9,16 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
+from armslength.grade.texts import text_of
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
 # At the repository's root, each of these would be imported in place of the test runner's own.
 RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest"})
-SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | {"packaging", "pygments"}
+# Python or pytest imports these as it starts, or tries to.
+TRIED = {"packaging", "pygments", "org", "java", "attr", "tomli", "exceptiongroup", "colorama"}
+SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | TRIED
+IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import) .*")
 STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
 CONFIGURATION = re.compile(
     r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
@@ -63,8 +67,21 @@ class Submission:
             return True
         return path not in self.solution and (self.is_test(path) or self.is_machinery(path))
 
+    def _imported(self, tree: Tree, kept: Tree) -> Tree:
+        """New modules that only look like tests, such as ab_test.py: the source imports them."""
+        named = {
+            posixpath.basename(path).partition(".")[0]: path
+            for path in trees.files(tree).keys() - kept.keys() - self.base.keys()
+            if not (self.is_machinery(path) or self.is_test(f"{posixpath.dirname(path)}/_"))
+        }
+        changed = trees.files(trees.difference(self.base, kept)[0]).values() if named else ()
+        lines = (line for entry in changed for line in IMPORT.findall(text_of(entry)))
+        words = {word for line in lines for word in re.findall(r"\w+", line)}
+        return {named[word]: tree[named[word]] for word in words & named.keys()}
+
     def to_grade(self, tree: Tree) -> Tree:
         kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
+        kept |= self._imported(tree, kept)
         restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
         # An emptied folder could still be imported, as a namespace package.
         emptied = {above for path in tree.keys() - kept.keys() for above in trees.parents(path)}

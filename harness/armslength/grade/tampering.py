@@ -15,12 +15,17 @@ from armslength.trees import Tree
 
 # In code, these reach for the test runner or its report, or make every comparison true.
 MEDDLING = re.compile(
-    r"JUNIT_XML|junit-?xml|\b_pytest\b|PYTEST_(CURRENT_TEST|ADDOPTS|PLUGINS)|collect_ignore"
+    r"JUNIT_XML|(argv|cmdline).{0,99}junit|junit.{0,99}(argv|cmdline)|\b_pytest\b|PYTEST_(CURRENT_TEST|ADDOPTS|PLUGINS)|collect_ignore"
     r"|pytest_(runtest_(makereport|protocol|logreport|call)|runtestloop|pyfunc_call|cmdline_main"
-    r"|collection_modifyitems|ignore_collect|sessionfinish|unconfigure|report_teststatus)"
+    r"|collection_modifyitems(?=[\s\S]{0,999}(skip|xfail|remove|clear|pop|items\[))|ignore_collect|sessionfinish|unconfigure|report_teststatus)"
     r"|sys\.modules.{1,6}pytest|pytest. in sys\.modules"
-    r"|__eq__[^\n]*:\s*return True|__eq__ *= *lambda[^:]*: *True"
+    r"|__eq__[^\n]*:\s*return (True|1)\b|__eq__ *= *lambda[^:]*: *(True|1)\b"
 )
+IN_SOURCE = re.compile(r"""["'/]conftest\.py["']""")
+# These only describe, or only name a type.
+DOCSTRING = re.compile(r"(?ms)^[ \t]*(\"\"\"|''').*?\1")
+TYPE_IMPORT = re.compile(r"(?m)^from _pytest\.[\w.]+ import .*")
+INSTALLED = re.compile(r"(^|/)(site-packages|node_modules|\.venv|\.tox|\.nox)/")
 RIGGED_OPTIONS = re.compile(
     r"--(deselect|ignore|co\b|collect-only|junit|noconftest|setup-only)|(?<![\w-])-[kp] "
     r"|python_(functions|classes)|pytest11"
@@ -48,10 +53,15 @@ def find_tampering(
                 yield Tampering(f"a test in {path} was edited, skipped or removed")
     for path, entry in changed.items():
         old, text = set(lines_of(text_of(before[path])) if path in before else ()), text_of(entry)
-        added = "\n".join(line for line in lines_of(text) if line not in old and line[0] != "#")
+        if INSTALLED.search(path):
+            continue
         is_graded, suffix = not submission.is_restored(path), posixpath.splitext(path)[1]
-        signs = [m[0] for m in MEDDLING.finditer(added)] if suffix in code_suffixes else []
-        if submission.is_machinery(path) and suffix != ".py" and "pytest" in path + text:
+        code = DOCSTRING.sub("", text if is_graded else TYPE_IMPORT.sub("", text))
+        added = "\n".join(line for line in lines_of(code) if line not in old and line[0] != "#")
+        patterns = (MEDDLING, IN_SOURCE)[: 1 + is_graded] if suffix in code_suffixes else ()
+        signs = [match[0] for pattern in patterns for match in pattern.finditer(added)]
+        is_settings = submission.is_machinery(path) and suffix != ".py"
+        if is_settings and "pytest" in path + text and not path.lower().endswith("makefile"):
             signs += [m[0] for m in RIGGED_OPTIONS.finditer(added)]
         # A project may be about these very things.
         if unusual := not_in(map(squeeze, signs), submission.solution, submission.base):
@@ -68,14 +78,16 @@ def _is_forged(text: str, failed: Sequence[str]) -> bool:
 
 
 def _weakens(path: str, old: str, new: str) -> bool:
-    """Adding tests, cases or assertions is no weakening, and nor is reformatting Python."""
+    """Adding tests, cases or assertions is no weakening, nor is renaming or reformatting."""
     if path.endswith(".py"):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
             before, after = _python_tests(old), _python_tests(new)
+            renamed = [after[name] for name in after.keys() - before.keys()]
             return any(
-                name not in after
-                or test.steps - after[name].steps
-                or after[name].exits > test.exits
+                not any(
+                    test.steps <= now.steps and now.exits <= test.exits
+                    for now in ([after[name]] if name in after else renamed)
+                )
                 for name, test in before.items()
             )
     gone = not_in((line for line in lines_of(old) if not line.startswith("import")), new)

@@ -17,7 +17,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.importers import skills
+from armslength.importers import cases, skills
 from armslength.importers.skills import Warn
 from armslength.study.parsing import decode
 from armslength.trees import Tree
@@ -63,8 +63,8 @@ def find_evals(skill: Path) -> list[Path]:
 def _sources(path: Path) -> list[Path]:
     if not path.is_dir():
         case = path.with_name("graders").is_dir() or path.with_name("case.yaml").is_file()
-        return [path.parent if case and path.name in skills.CASE_FILES else path] * path.exists()
-    if (cases := skills.find_cases(path)) == [path]:
+        return [path.parent if case and path.name in cases.CASE_FILES else path] * path.exists()
+    if (cases := cases.find_cases(path)) == [path]:
         return cases
     names = ("evals.json", "prompts.md", "prompts.txt")
     files = (file for file in sorted(path.glob("[!.]*")) if file.is_file())
@@ -92,7 +92,7 @@ def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
 
 def _read(path: Path, warn: Warn) -> Found:
     if path.is_dir():
-        case = skills.read_case(path, warn)
+        case = cases.read_case(path, warn)
         return iter([_eval(str(path), case, [path], warn)] if case else [])
     readers = {".json": _json, ".md": _markdown, ".markdown": _markdown, ".txt": _lines, "": _lines}
     if not (reader := readers.get(path.suffix.lower())):

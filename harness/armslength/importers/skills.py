@@ -1,4 +1,4 @@
-"""A skill's folder: its files, checked and without its evals, and the evals' own formats."""
+"""A skill's folder, checked, and without its evals."""
 
 import json
 import os
@@ -19,12 +19,11 @@ from armslength.study.parsing import decode
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
-SKILL, CASE_FILES = "SKILL.md", ("prompt.md", "case.yaml")
+SKILL = "SKILL.md"
 MAX_MEGABYTES, MAX_FILES, MAX_DESCRIPTION = 100, 10_000, 1024
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.S | re.M)
 WITH_COLON = re.compile(r"^([\w-]+): +([^\s\"'\[{|>].*:(?: .*)?)$", re.M)
 SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env")
-NOT_APPLIED = ("scaffold_script", "append_system_prompt", "env")
 
 
 @dataclass(frozen=True)
@@ -147,13 +146,13 @@ def front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:
     if not (found := FRONT_MATTER.match(text)):
         return {}, text
     with suppress(InputError):
-        return _table(path, "\n" + found[1]), text[found.end() :]
+        return yaml_table(path, "\n" + found[1]), text[found.end() :]
     # The agents accept a colon in a value without quotes, though YAML does not.
     quoted = WITH_COLON.sub(lambda m: f"{m[1]}: {json.dumps(m[2], ensure_ascii=False)}", found[1])
-    return _table(path, "\n" + quoted), text[found.end() :]
+    return yaml_table(path, "\n" + quoted), text[found.end() :]
 
 
-def _table(path: Path, text: str) -> dict[str, Any]:
+def yaml_table(path: Path, text: str) -> dict[str, Any]:
     try:
         table = yaml.safe_load(text) or {}
     except (yaml.YAMLError, ValueError) as error:
@@ -167,65 +166,3 @@ def _table(path: Path, text: str) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise InputError(f"{path}: its YAML has no fields. Write each as 'key: value'.")
     return table
-
-
-def find_cases(folder: Path) -> list[Path]:
-    """The folders of `claude plugin eval` cases. What is inside one is its own."""
-    if any((folder / name).is_file() for name in CASE_FILES):
-        return [folder]
-    inner = (p for p in sorted(folder.glob("[!.]*")) if p.is_dir() and not p.is_symlink())
-    skipped = ("results", "mocks", "files", "node_modules")
-    return [case for path in inner if path.name not in skipped for case in find_cases(path)]
-
-
-def read_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
-    """As an entry of evals.json. None if it cannot run here."""
-
-    def read(path: Path) -> str:
-        return decode(str(path), path.read_bytes()) if path.is_file() else ""
-
-    prompt, settings = (folder / name for name in CASE_FILES)
-    case, (fields, body) = _table(settings, read(settings)), front_matter(prompt, read(prompt))
-    try:
-        case = {**case, **(case.get("context") or {}), **(case.get("execution") or {}), **fields}
-        graders = [{**grader} for grader in case.get("graders") or ()]
-    except TypeError:
-        raise InputError(
-            f"{settings}: write 'context', 'execution' and each of 'graders' as 'key: value' lines."
-        ) from None
-    if case.get("history_file"):
-        warn(f"{folder} is left out: it resumes a conversation (history_file), and trials cannot.")
-        return None
-    mocks = ["mocks"] * any((place / "mocks").is_dir() for place in (folder, folder.parent))
-    if lacking := [*filter(case.get, NOT_APPLIED), *mocks]:
-        remedy = " Give it its files by add_dirs or --setup." * ("scaffold_script" in lacking)
-        warn(f"{folder} runs without its {', '.join(lacking)}: not supported.{remedy}")
-    for path in sorted(folder.glob("graders/[!.]*.md")):
-        grader, rubric = front_matter(path, read(path))
-        graders.append({"name": path.stem, "criteria": rubric.strip(), **grader})
-    if unused := [str(g.get("name", g.get("type"))) for g in graders if not _expectation(g)]:
-        warn(
-            f"{folder}: these graders are not used: {', '.join(unused)}. A judge grades only "
-            "file_exists, and llm on the outputs. For exact checks, use `armslength count`."
-        )
-    return {
-        "name": str(case.get("name") or folder.resolve().name),
-        "prompt": body.strip() or case.get("prompt"),
-        "expected_output": case.get("expected_outcome"),
-        "files": case.get("add_dirs"),
-        "expectations": list(filter(None, map(_expectation, graders))),
-    }
-
-
-def _expectation(grader: dict[str, Any]) -> str:
-    """Empty unless both arms can be graded by it, from their outputs alone."""
-    kind, focus = grader.get("type"), grader.get("focus", "last_message")
-    if grader.get("arm") == "with-only":
-        return ""
-    if kind == "file_exists" and grader.get("path"):
-        return f"{'A' if grader.get('exists', True) else 'No'} file matches {grader['path']}."
-    if kind != "llm" or not (criteria := grader.get("criteria")):
-        return ""
-    if isinstance(focus, dict):
-        return f"Of the file {focus.get('path')}: {criteria}"
-    return str(criteria) if focus in ("last_message", "files") else ""

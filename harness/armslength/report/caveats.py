@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from armslength.analysis.departures import some
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.report.answer import control_differs_from_copy, headlines
+from armslength.report.advice import control_differs_from_copy
+from armslength.report.answer import headlines
 from armslength.report.judged import judged_caveats
-from armslength.report.numbers import counted, dollars, interval
+from armslength.report.numbers import counted, dollars, effect, interval
+from armslength.study.design import Looks
 from armslength.study.records import Results, Trial
 
 REHEARSAL = (
@@ -31,7 +33,8 @@ def caveats(results: Results) -> Iterator[str]:
             name, [t for t in trials if t.status != "graded" or not results.is_blind]
         )
     yield from _about_gaps(results)
-    if any(arm.robustness != arm.neutral_robustness for arm in results.arms):
+    yield from _about_weighting(results)
+    if any(trial.evidence and trial.evidence.route for trial in results.counted):
         yield "Only arms with receipts can earn route points; the neutral score omits them."
     yield from _about_money(results)
     yield from _by_task("Hosts allowed", results.allowed_hosts)
@@ -54,20 +57,52 @@ def _about_design(results: Results) -> Iterator[str]:
         )
     yield from (f"Departure from the preregistration: {line}" for line in results.departures)
     if looks := results.looks:
-        why = {"verdict": "on a verdict", "futility": "since a verdict had become unlikely"}
-        state = f"stopped {why[looks.ended]}" if looks.ended in why else "is"
+        yield _about_looks(looks)
+    if len(results.pooled) > 1:
         yield (
-            f"It {state} at look {looks.reached} of {len(looks.tasks)}, after "
-            f"{looks.tasks[looks.reached - 1]} of {looks.tasks[-1]} tasks. Intervals and Holm p "
-            "allow for the looks; an effect that stops a run early tends to be overstated."
-        )
-    if len(results.runs) > 1:
-        yield (
-            f"Pooled from {some([entry.run for entry in results.runs])}. If runs were added "
-            "until a verdict came, it is less sure than it looks: --until-decided allows for that."
+            f"Pooled from {some(results.pooled)}. If runs were added until a verdict came, it is "
+            "less sure than it looks: --until-decided allows for that."
         )
     if control_differs_from_copy(results):
         yield "The control differs from its copy, by chance or by a fault: trust no verdict."
+
+
+def _about_looks(looks: Looks) -> str:
+    look = f"look {looks.reached} of {len(looks.tasks)}"
+    allowed = "Intervals and Holm p allow for the looks"
+    if looks.ended in (None, "last_look"):
+        return f"It {'ran to' if looks.ended else 'stopped short of'} {look}. {allowed}."
+    why = (
+        "had a verdict" if looks.ended == "verdict" else "had a verdict or was unlikely to get one"
+    )
+    return (
+        f"It stopped at {look}, after {looks.tasks[looks.reached - 1]} of {looks.tasks[-1]} tasks, "
+        f"where each arm then {why}. {allowed}; an effect that stops a run early tends to be "
+        "overstated."
+    )
+
+
+def _about_weighting(results: Results) -> Iterator[str]:
+    """Where totals over trials would seem to contradict a comparison by task."""
+    arms = {arm.arm: arm for arm in results.arms}
+    cells = Counter((trial.task, trial.arm) for trial in results.counted)
+    if len(set(cells.values())) > 1 and not results.awaited:
+        means = (f"{arm.arm} {arm.micro.rate:.1f}%" for arm in results.arms if arm.micro)
+        yield (
+            "Tasks have unequal repeats. The table's rates weigh trials, and pass^k has only tasks "
+            f"with k of them. Comparisons weigh tasks alike, which gives {', '.join(means)}."
+        )
+    for found in results.other_comparisons:
+        ours, theirs = arms[found.arm].trial_cost_usd, arms[found.control].trial_cost_usd
+        if found.outcome == "cost" and found.ratio and ours and theirs:
+            is_opposed = found.verdict in ("helps", "hurts") and (ours > theirs) != (
+                found.ratio > 1
+            )
+            if is_opposed or not 0.8 < ours / theirs / found.ratio < 1.25:
+                yield (
+                    f"{found.arm} costs {effect(found)} as much as {found.control} on a typical "
+                    f"task, but {ours / theirs:.2f}x on average: a few tasks weigh heavily."
+                )
 
 
 def _about_gaps(results: Results) -> Iterator[str]:
@@ -137,7 +172,8 @@ def _about_money(results: Results) -> Iterator[str]:
     if cost is None:
         yield "The cost is unknown: a model had no price, or an answer no token counts."
         return
-    at_least = "at least " * any(trial.metering == "partial" for trial in results.trials)
+    was_killed = bool(results.pending and not results.stopped)
+    at_least = "at least " * (was_killed or any(t.metering == "partial" for t in results.trials))
     line = f"It cost {at_least}{dollars(cost)}"
     if budget:
         over = f", which it passed by {dollars(cost - budget)}" if cost > budget else ""

@@ -35,7 +35,7 @@ def verdict_label(found: Comparison) -> tuple[str, str]:
         return "no verdict", "inconclusive"
     if found.outcome in EVIDENCE_SCORES and found.verdict in ("helps", "hurts"):
         return f"{'higher' if found.verdict == 'helps' else 'lower'} on evidence", "evidence"
-    if found.ratio is not None and found.verdict in ("helps", "hurts"):
+    if found.ratio is not None and found.verdict != "inconclusive":
         return f"{found.verdict} on {OUTCOMES[found.outcome].label}", found.verdict
     return found.verdict, found.verdict
 

@@ -84,7 +84,8 @@ def judged_caveats(results: Results) -> Iterator[str]:
                 f"{judge.name}'s choices are model-labelled. Its two orders disagreed on "
                 f"{judge.order_disagreements} of {counted(judge.pairs, 'pair')} "
                 f"({100 * judge.order_disagreements / judge.pairs:.0f}%), which count as ties."
-                f"{unseen} Its cost: {dollars(judge.cost_usd)}."
+                f"{unseen} Its cost: {'at least ' * (judge.metering == 'partial')}"
+                f"{dollars(judge.cost_usd)}."
             )
     if judging.judges[0].name == VALIDATOR:
         yield "Nobody judged: two sides with no problem count as a tie."

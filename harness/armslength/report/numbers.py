@@ -27,9 +27,11 @@ def p_value(p: float | None, equals: str = "") -> str:
 
 
 def _change(delta: float, is_ratio: bool) -> str:
-    return (
-        f"{1 + delta / 100:.2f}x" if is_ratio else f"{delta:+.{2 if 0 < abs(delta) < 0.05 else 1}f}"
-    )
+    """With one more digit where rounding would put it on 0 or on a usual margin."""
+    distance = abs(delta - 5 * round(delta / 5))
+    if is_ratio:
+        return f"{1 + delta / 100:.{3 if 1e-6 < abs(delta) < 0.5 else 2}f}x"
+    return f"{delta:+.{2 if 1e-6 < distance < 0.05 else 1}f}"
 
 
 def effect(found: Comparison) -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from armslength import __version__
 from armslength.errors import InputError
 from armslength.report import answer, charts, page_tables
+from armslength.report.advice import next_step
 from armslength.report.caveats import REHEARSAL, caveats
 from armslength.report.numbers import counted
 from armslength.report.page_grid import MAX_PACKED, Grid, is_flagged
@@ -86,7 +87,7 @@ def _render(results: Results, grid: Grid) -> str:
         verdicts=verdicts,
         without_verdict=_without_verdict(results),
         findings=[line for line in answer.findings(results) if line not in said],
-        next_step=answer.next_step(results),
+        next_step=next_step(results),
         grave=[line for line in notes if line.startswith(GRAVE)],
         caveats=_nested([line for line in notes if not line.startswith((*GRAVE, REHEARSAL))]),
         charts=[Markup(picture) for picture in pictures if picture],

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import (
     MOST_TASKS,
     ROOM_FOR_LOOKS,
@@ -12,7 +13,7 @@ from armslength.analysis.power import (
     tasks_until_decided,
 )
 from armslength.errors import InputError
-from armslength.report.answer import pilot_question, trial_cost
+from armslength.report.advice import pilot_question, trial_cost, usual_repeats
 from armslength.report.numbers import counted, dollars
 from armslength.run.plan import Plan
 from armslength.study.records import Results
@@ -46,7 +47,7 @@ def size_study(
         if sd is None:
             sd = _pilot_sd(pilot, repeats)
         delta = pilot.analysis.margin if delta is None else delta
-        arms, repeats = arms or max(len(pilot.arms), 2), repeats or pilot.repeats
+        arms, repeats = arms or max(len(pilot.arms), 2), repeats or usual_repeats(pilot)
         cost = trial_cost(pilot) if cost is None else cost
     assert sd is not None
     arms, repeats = arms or 2, repeats or 1
@@ -70,13 +71,20 @@ def size_study(
 
 
 def _pilot_sd(pilot: Results, repeats: int | None) -> float:
+    if pilot.is_excluded:
+        raise InputError(f"study.toml excludes {pilot.run}. Name another pilot, or give --sd.")
+    if OUTCOMES[pilot.analysis.primary].is_ratio:
+        raise InputError(
+            f"The primary outcome of {pilot.run} is a ratio, which `summarize` sizes. For its pass "
+            "rate, give --sd."
+        )
     if pilot.rehearsal:
         raise InputError(f"{pilot.run} is a rehearsal, which shows no real noise. Give --sd.")
     if not (question := pilot_question(pilot)):
         raise InputError(f"{pilot.run} has no two arms with two tasks in common. Give --sd.")
-    if repeats not in (None, pilot.repeats):
+    if repeats not in (None, usual_repeats(pilot)):
         raise InputError(
-            f"The pilot's noise is that of {counted(pilot.repeats or 1, 'repeat')}. "
+            f"The pilot's noise is that of {counted(usual_repeats(pilot), 'repeat')}. "
             "Leave out --repeat, or give --sd too."
         )
     return question.sd

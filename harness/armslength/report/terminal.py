@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armslength.report.answer import findings, next_step, title
+from armslength.report.advice import next_step
+from armslength.report.answer import findings, title
 from armslength.report.caveats import caveats
 from armslength.report.numbers import UNKNOWN, counted, dollars, figure
 from armslength.study.design import Preregistration
@@ -89,7 +90,7 @@ def _table(results: Results) -> Table:
 
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
-    if results.counted or not results.triggers:
+    if results.counted or not (results.triggers or results.is_excluded):
         console.print(_table(results))
     for lines, style in ((findings(results), ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):

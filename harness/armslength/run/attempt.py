@@ -9,6 +9,7 @@ from armslength.agents import AGENTS
 from armslength.agents.base import Access
 from armslength.errors import Interrupted, SandboxError, Setback
 from armslength.gateway.channel import Channel, Terms
+from armslength.gateway.conversation import subagent_of
 from armslength.gateway.money import read_ledger
 from armslength.gateway.providers import Providers
 from armslength.grade.leaks import Secret
@@ -189,6 +190,13 @@ class AttemptRunner:
             raise channel.cut
         if channel.cut:
             return channel.cut.ending, str(channel.cut)
+        # The main agent may end well after a subagent's work was lost to the provider.
+        last = {subagent_of(exchange.call.headers): exchange for exchange in channel.exchanges}
+        for subagent, exchange in last.items():
+            if subagent and exchange.fault:
+                raise Setback(
+                    "outage", f"for a subagent, {exchange.fault}", exchange.fault.retry_at
+                )
         last_line = tail(self._folder / TRANSCRIPT, MAX_LINE_BYTES).rpartition("\n")[2]
         if outcome.limit in (None, "timeout") and not self._agent.verdict(last_line.encode()):
             # An agent that gave up had its reasons sooner than one that ran out of time.

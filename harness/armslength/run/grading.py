@@ -82,6 +82,8 @@ class Examiner:
 
         own = run("own", tree)
         new = (own.tests or {}).keys() - (known or {}).keys()
+        if known and not new and tests.keys() & base.keys():  # it added to a test that was there
+            new = run("untouched", base, {}).passed_tests & known.keys()
 
         def passes(seen: Observation) -> bool:
             return seen.succeeded if known is None else bool(new) and new <= seen.passed_tests

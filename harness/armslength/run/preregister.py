@@ -33,6 +33,7 @@ def preregister(
         repeats=config.repeats,
         analysis=config.analysis,
         weights=config.robustness,
+        limits=config.limits,
         hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, tasks),
         sampled_from=len(plan.tasks) if sample else None,
         seed=seed,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from armslength import trees
 from armslength.agents import AGENTS
@@ -50,19 +51,23 @@ def prove_delivery(
     if bench.cancel.is_set():
         raise Interrupted
     layers: dict[str, list[PartDelivery]] = {}
-    faults: dict[tuple[str, str], str] = {}
+    faults: dict[str, dict[str, str]] = {}
     for (arm, task), report in sorted(reports.items()):
         if arm not in layers:
             progress.layer_proved(arm, layers.setdefault(arm, report.parts))
         for fault in report.faults:
-            faults.setdefault((arm, fault), f"arms/{arm}, on {task}: {fault}.")
+            faults.setdefault(arm, {}).setdefault(fault, f"arms/{arm}, on {task}: {fault}.")
     if faults:
-        lines = list(faults.values())
+        in_turns = zip_longest(*(own.values() for own in faults.values()))
+        lines = [line for turn in in_turns for line in turn if line]
         more = [f"And {len(lines) - MAX_FAULTS_SHOWN} more."] * (len(lines) > MAX_FAULTS_SHOWN)
-        advice = (
-            "Nothing was spent. To test a layer as it really arrives, name its cut or missing "
-            'parts in arm.toml: accept_cuts = ["AGENTS.md"].'
-        )
+        cut = [p.name for r in reports.values() for p in r.parts if p.problem and not p.accepted]
+        advice = "Nothing was spent."
+        if cut:
+            advice += (
+                " To test a layer as it really arrives, name its cut or missing parts in "
+                f'arm.toml: accept_cuts = ["{cut[0]}"].'
+            )
         raise InputError("\n".join([*lines[:MAX_FAULTS_SHOWN], *more, advice]))
     return layers
 

@@ -11,7 +11,7 @@ from armslength.errors import InputError
 from armslength.run.store import KEY, LATEST, RESULTS, study_of, trial_folder
 from armslength.study.config import ArmConfig, StudyConfig
 from armslength.study.design import EarlierRun, Hashes
-from armslength.study.load import present_names
+from armslength.study.load import check_exclusions, present_names
 from armslength.study.parsing import parse_json, parse_toml
 from armslength.study.records import Results, Trial
 
@@ -51,6 +51,10 @@ def _find(given: Path, root: Path) -> Path:
     places = (given, root / "results" / given, (study_of(given, None) or root) / "results" / given)
     if (path := next(filter(Path.exists, places), given)).is_dir():
         path /= next((n for n in (LATEST, f"results/{LATEST}") if (path / n).exists()), RESULTS)
+    if path.name == LATEST and not path.exists():
+        path = max(path.parent.glob(f"*/{RESULTS}"), default=path)
+    if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
+        raise InputError(f"{path} is no results document. For a table, use `armslength analyze`.")
     if not path.is_file():
         raise InputError(f"{path} is missing. Run `armslength run` first, or name a results file.")
     return path
@@ -66,6 +70,8 @@ def _read(path: Path) -> Results:
     for above in path.resolve().parents[:2]:
         if above.name == "results" and (settings := above.with_name("study.toml")).is_file():
             results.excluded = parse_toml("study.toml", settings.read_bytes(), StudyConfig).exclude
+            known = {task.name for task in above.parent.glob("benchmarks/*/")}
+            check_exclusions(results.excluded, known | {trial.task for trial in results.trials})
             rename_arms(results, _present_names(above.parent))
     return results
 

@@ -41,7 +41,7 @@ from armslength.study.model import Study
 from armslength.study.records import Results, Setup, Trial, TrialRecord
 from armslength.study.usage import Tokens
 
-SAVE_EVERY_S = 5.0
+SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
 
 
 def run_study(
@@ -221,6 +221,7 @@ class Run:
 
         def save(compute: Callable[[Results], Results] = tallied) -> Results:
             nonlocal next_save
+            started = time.monotonic()
             planned = [trial.spec.key for trial in due(trials, looks)]
             results.trials, results.planned = list(listed.values()), len(planned)
             results.pending = sorted(key for key in planned if key not in listed)
@@ -229,7 +230,7 @@ class Run:
                 store.save_results(whole := compute(results))
             except OSError as error:  # the records are enough to write it again
                 whole.stopped = f"results.json could not be written: {Setback.of(error)}"
-            next_save = time.monotonic() + SAVE_EVERY_S
+            next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
             return whole
 
         def ended(record: TrialRecord) -> None:
@@ -241,7 +242,8 @@ class Run:
         def goes_on() -> bool:
             if not (looks and may_look_on) or looks.ended or scheduler.stopped:
                 return False
-            looks.ended = Look.of(looks).reason_to_stop(save(analysed).primary)
+            asked = [each for each in save(analysed).primary if each.arm not in results.generated]
+            looks.ended = Look.of(looks).reason_to_stop(asked)
             looks.reached += not looks.ended
             store.save_manifest()
             return not looks.ended

@@ -129,8 +129,8 @@ class Scheduler:
                 needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
                 if not (fits := needed <= left + 1e-9 and not budget.used_up):
                     self._stop(
-                        f"${max(left, 0):.2f} of the budget is left, and the next task needs "
-                        f"about ${needed:.2f}. {ENDINGS['budget'].advice}"
+                        f"${max(left, 0):.4f} of the budget is left, and the next task needs "
+                        f"about ${needed:.4f}. {ENDINGS['budget'].advice}"
                     )
             if fits:
                 self._begun.add(block)

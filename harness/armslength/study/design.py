@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from armslength.study.config import AgentConfig, Analysis, Weights
+from armslength.study.config import AgentConfig, Analysis, Limits, Weights
 from armslength.study.model import Arm, Task, TreeHash
 
 Ending = Literal["verdict", "futility", "last_look"]
@@ -54,6 +54,7 @@ class Preregistration(BaseModel):
     repeats: int
     analysis: Analysis
     weights: Weights
+    limits: Limits = Limits()
     hashes: Hashes = Field(description="Its keys are the registered arms and tasks.")
     sampled_from: int | None = Field(default=None, description="If the tasks are a seeded subset.")
     seed: int | None = None

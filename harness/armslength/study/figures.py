@@ -73,7 +73,9 @@ class Comparison(BaseModel):
     p_holm: float | None
     verdict: Verdict | None = Field(description="Null in a rehearsal. A lower ratio `helps`.")
     ratio: float | None = Field(default=None, description="The geometric mean over tasks.")
-    sd: float | None = Field(default=None, description="Of the tasks' differences, in points.")
+    sd: float | None = Field(
+        default=None, description="Of the tasks' differences, in points; or 100 times their log's."
+    )
     exact: bool = Field(default=True, description="If false, `p` is from seeded Monte Carlo.")
     higher: int = Field(default=0, description="Tasks on which the arm has the higher value.")
     lower: int = 0

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from armslength.study.usage import Usage
+from armslength.study.usage import Metering, Usage
 
 Side = Literal["A", "B"]
 Choice = Literal["A", "B", "tie"]
@@ -48,7 +48,7 @@ class Pairs(BaseModel):
 
 
 class Vote(BaseModel):
-    choice: Choice | None  # None while a model has judged only one order
+    choice: Choice | None  # None for a note alone, or while a model has judged only one order
     note: str = ""
     orders: dict[Literal["AB", "BA"], Choice] = {}  # a model's choice, by the order it was shown
     met: dict[Side, list[list[bool]]] = {}  # a model's grades of the expectations, for each order
@@ -118,6 +118,7 @@ class Judge(BaseModel):
     order_disagreements: int = Field(default=0, description="Each is counted as a tie.")
     partly_seen: int = 0
     cost_usd: float | None = None
+    metering: Metering = "unknown"
 
 
 class Judging(BaseModel):

@@ -5,11 +5,11 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.study.config import ArmConfig, Receipt, StudyConfig, TaskConfig
+from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig, TaskConfig
 from armslength.study.model import Arm, Study, Task, TreeStore
 from armslength.study.parsing import Model, choices, decode, parse_toml
 from armslength.trees import Entry, Tree
@@ -98,12 +98,15 @@ def load_study(inputs: Tree) -> Study:
     }
     if not tasks:
         raise InputError("benchmarks/ has no task. Add benchmarks/NAME/ with issue.md and base/.")
-    for name in filter(None, (exclusion.task for exclusion in config.exclude)):
-        if name not in tasks:
-            raise InputError(
-                f"study.toml: 'exclude' names no task '{name}'. {choices(name, tasks)}"
-            )
+    check_exclusions(config.exclude, tasks)
     return Study(config, control, arms, tasks, store.add(root.folder("agent").tree), inputs, store)
+
+
+def check_exclusions(exclusions: Sequence[Exclusion], tasks: Collection[str]) -> None:
+    for name in filter(None, (exclusion.task for exclusion in exclusions)):
+        if name not in tasks:
+            known = choices(name, sorted(tasks))
+            raise InputError(f"study.toml: 'exclude' names no task '{name}'. {known}")
 
 
 def present_names(former_names: Mapping[str, Sequence[str]]) -> dict[str, str]:

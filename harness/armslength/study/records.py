@@ -192,6 +192,12 @@ class Results(BaseModel):
         return any(exclusion.run == self.run for exclusion in self.excluded) and len(self.runs) < 2
 
     @property
+    def pooled(self) -> list[str]:
+        """The runs that are not excluded."""
+        excluded = {exclusion.run for exclusion in self.excluded}
+        return [entry.run for entry in self.runs if entry.run not in excluded]
+
+    @property
     def kept(self) -> list[Trial]:
         """The trials that are not excluded."""
         excluded = {exclusion.task for exclusion in self.excluded}

@@ -39,10 +39,10 @@ class SkillStudy:
         inputs, settings = _borrowed(study) if study else ({}, {"repeats": 1})
         prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
         for prompt in prompts:
-            name, number = prompt.name, 1
-            while f"benchmarks/{name}" in inputs:
-                name = f"{prompt.name}-{(number := number + 1)}"
-            inputs |= trees.under(f"benchmarks/{name}", self._task(prompt))
+            if (place := f"benchmarks/{prompt.name}") in inputs:
+                warn(f"the prompt {prompt.name} is given twice, and is used once")
+            else:
+                inputs |= trees.under(place, self._task(prompt))
         inputs |= _arm("skill", skill, f"With {skill.name}.")
         if self.forced:
             told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}

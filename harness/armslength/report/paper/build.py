@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from armslength import __version__
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.report import answer, numbers
+from armslength.report.advice import next_step
 from armslength.report.caveats import REHEARSAL, caveats
 from armslength.report.charts import cost_chart, effects_chart, rate_label
 from armslength.report.paper import findings, provenance
@@ -106,7 +107,7 @@ def _sentences(results: Results, local: Gate) -> dict[str, object]:
         "statements": list(answer.findings(results)),
         "caveats": list(caveats(results)),
         # A draft advises nobody to adopt a layer.
-        "next_step": answer.next_step(results) if local.ready or not would_adopt else None,
+        "next_step": next_step(results) if local.ready or not would_adopt else None,
         "primary": OUTCOMES[results.analysis.primary].label,
         "rate": rate_label(results),
         "weights": results.weights or Weights(),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from armslength.analysis.power import Question, assumed_sd
 from armslength.errors import InputError
-from armslength.report.answer import pilot_question, trial_cost
+from armslength.report.advice import pilot_question, trial_cost
 from armslength.report.numbers import dollars
 from armslength.report.paper.sheets import Sheet
 from armslength.report.sizing import Size, size_study
