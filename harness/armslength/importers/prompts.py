@@ -64,12 +64,12 @@ def _sources(path: Path) -> list[Path]:
     if not path.is_dir():
         case = path.with_name("graders").is_dir() or path.with_name("case.yaml").is_file()
         return [path.parent if case and path.name in cases.CASE_FILES else path] * path.exists()
-    if (cases := cases.find_cases(path)) == [path]:
-        return cases
+    if (folders := cases.find_cases(path)) == [path]:
+        return folders
     names = ("evals.json", "prompts.md", "prompts.txt")
     files = (file for file in sorted(path.glob("[!.]*")) if file.is_file())
     triggers = [file for file in path.glob("*.json") if b'"should_trigger"' in file.read_bytes()]
-    return [file for file in files if file.name in names or file in triggers] + cases
+    return [file for file in files if file.name in names or file in triggers] + folders
 
 
 def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
