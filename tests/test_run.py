@@ -5,7 +5,7 @@ import signal
 from collections import Counter
 
 import pytest
-from armslength.run.plan import make_plan
+from armslength.run.plan import Choices, make_plan
 from armslength.run.rehearsal import choose_fix
 from armslength.study.inputs import bundled_inputs
 from armslength.study.load import load_study
@@ -28,17 +28,17 @@ def test_the_bundled_study_has_its_shape(bundled):
 
 
 def test_K4_arms_are_interleaved_in_a_seeded_order(bundled):
-    plan = make_plan(bundled, [], [], [], None, None, "a-model")
+    plan = make_plan(bundled, Choices(model="a-model"), None)[1]
     order = [(task.name, arm.name, repeat) for task, arm, repeat in plan.order()]
     assert len(set(order)) == len(order) == 4 * 12 * 3
     blocks = [order[start : start + 4] for start in range(0, len(order), 4)]
     assert all(len({(task, repeat) for task, _, repeat in block}) == 1 for block in blocks)
     assert {block[0][1] for block in blocks} == set(bundled.arms)
-    assert plan.order() == make_plan(bundled, [], [], [], None, None, "another").order()
+    assert plan.order() == make_plan(bundled, Choices(model="another"), None)[1].order()
 
 
 def test_a_rehearsal_runs_once_and_mixes_right_and_wrong_fixes(bundled):
-    assert make_plan(bundled, [], [], [], None, None, None).repeats == 1
+    assert make_plan(bundled, Choices(), None)[1].repeats == 1
     assert {choose_fix(t, 1) == t.solution for t in bundled.tasks.values()} == {True, False}
 
 
