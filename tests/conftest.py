@@ -6,6 +6,7 @@ from armslength.errors import SetupError
 from armslength.sandbox import docker_api
 from armslength.sandbox.choose import open_engine
 from hypothesis import settings
+from support.projects import Project
 from support.studies import StudyFolder
 from support.upstream import Upstream
 
@@ -58,3 +59,9 @@ def sandboxed_study(study, sandbox_kind):
 def upstream():
     with closing(Upstream()) as server:
         yield server
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A git repository with a layer, and functions that later commits can mend."""
+    return Project(tmp_path)

@@ -132,7 +132,11 @@ def digest(tree: Tree) -> str:
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
-def read_directory(root: Path, wanted: Callable[[str], bool] = lambda path: True) -> Tree:
+def read_directory(
+    root: Path,
+    wanted: Callable[[str], bool] = lambda path: True,
+    caches: frozenset[str] = CACHE_NAMES,
+) -> Tree:
     """A trusted folder without its caches, with owners, times and modes normalised."""
     tree: dict[str, Entry] = {}
     pending = [""]
@@ -140,7 +144,7 @@ def read_directory(root: Path, wanted: Callable[[str], bool] = lambda path: True
         prefix = pending.pop()
         for found in (root / prefix).iterdir():
             path, status = prefix + found.name, found.lstat()
-            if found.name in CACHE_NAMES or not wanted(path):
+            if found.name in caches or not wanted(path):
                 continue
             if stat.S_ISLNK(status.st_mode):
                 tree[path] = Entry.link(os.readlink(found))

@@ -64,6 +64,7 @@ class Rehearsable(Agent):
 
     kind: str
     rehearsal_model: str  # requests are laid out by model name, so it is pinned with the build
+    usual_model: str  # whose list price goes into estimates, where none is named
     subagent_file: str  # where it reads the definition of subagent {name}
 
     @abstractmethod

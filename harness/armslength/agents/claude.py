@@ -29,6 +29,7 @@ class Claude(Rehearsable):
     build = wheels.CLAUDE
     providers = ("anthropic",)
     rehearsal_model = "claude-sonnet-5-6"
+    usual_model = "claude-sonnet-5-5"
     subagent_file = ".claude/agents/{name}.md"
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:

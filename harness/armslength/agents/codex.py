@@ -37,7 +37,7 @@ class Codex(Rehearsable):
     kind = "codex"
     build = wheels.CODEX
     providers = ("openai",)
-    rehearsal_model = "gpt-6.1-sol"
+    rehearsal_model = usual_model = "gpt-6.1-sol"
     subagent_file = ".codex/agents/{name}.toml"
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:

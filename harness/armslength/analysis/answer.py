@@ -14,9 +14,10 @@ from armslength.analysis.firing import firing
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.outcomes import OUTCOMES, Measured, Table
+from armslength.analysis.parts import part_effects
 from armslength.analysis.preference import agreements, kit_measures, preferences, preferred
 from armslength.analysis.summary import tallied
-from armslength.study.config import Weights
+from armslength.study.config import CHECK, Weights
 from armslength.study.figures import ArmSummary, Comparison
 from armslength.study.records import Results
 
@@ -26,7 +27,8 @@ def analysed(results: Results) -> Results:
     table, analysis = Table(results), results.analysis
     rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal)
     names = [arm.arm for arm in results.arms]
-    measures = {name: table.outcome(name) for name, outcome in OUTCOMES.items() if outcome.value}
+    outcomes = [*OUTCOMES, *(CHECK + name for name in results.checks)]
+    measures = {name: table.outcome(name) for name in outcomes if OUTCOMES[name].value}
     measures |= {"preference": preferred(results.judging, table.tasks)}
     measures |= kit_measures(results.judging, table)
     has_no_passes = (
@@ -48,17 +50,21 @@ def analysed(results: Results) -> Results:
             measures[outcome], [] if is_awaited else pairs_with(control), outcome, rules
         )
         for comparison in found:
-            comparison.primary = (outcome, control) == (analysis.primary, results.control)
+            is_asked = (outcome, control) == (analysis.primary, results.control)
+            comparison.primary = is_asked and not results.parts
         return found
 
     results.comparisons = against(results.control, headline)
     results.other_comparisons = [
         comparison
-        for name in OUTCOMES
+        for name in outcomes
         if name != headline and name in measures
         if measures[name].has_values or name == analysis.primary
         for comparison in against(results.control, name)
     ]
+    if results.parts:
+        asked = measures[analysis.primary]
+        results.part_effects = part_effects(asked, results.parts, analysis.primary, rules)
     for arm, kind in results.generated.items():
         if kind == "placebo":
             results.other_comparisons += against(arm, analysis.primary)

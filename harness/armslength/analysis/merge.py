@@ -15,7 +15,15 @@ from armslength.study.records import Results, Trial
 
 Value = TypeVar("Value")
 SHARED_SETUP = ("agent", "agent_build", "model", "sandbox", "architecture", "limits")
-BY_NAME = ("allowed_hosts", "fixture_instructions", "layers", "generated", "triggers")
+BY_NAME = (
+    "allowed_hosts",
+    "fixture_instructions",
+    "layers",
+    "generated",
+    "triggers",
+    "mined",
+    "prompts_by",
+)
 
 
 def _moved(trial: Trial, run: str, arm: str, repeat: int) -> Trial:
@@ -125,7 +133,7 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
         yield "a run that is judged blind stands alone"
     if one.rehearsal != other.rehearsal:
         yield "only one is a rehearsal"
-    for field in ("control", "analysis", "weights", "preregistration"):
+    for field in ("control", "analysis", "weights", "preregistration", "checks", "parts"):
         if getattr(one, field) != getattr(other, field):
             yield f"they differ in their {field}"
     if one.hashes.agent != other.hashes.agent:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from armslength.analysis.significance import Floats
+from armslength.study.config import CHECK
 from armslength.study.records import Results, Trial
 
 
@@ -30,18 +31,29 @@ def _tokens(trial: Trial) -> float | None:
     return sum(vars(trial.tokens).values()) if trial.tokens else None
 
 
-OUTCOMES = {
-    "oracle": Outcome("pass rate", lambda trial: trial.oracle_pass),
-    "score": Outcome("partial credit", lambda trial: trial.score),
-    "robustness": Outcome("robustness", lambda trial: _share(trial.robustness)),
-    "neutral_robustness": Outcome("arm-neutral robustness", lambda t: _share(t.neutral_robustness)),
-    "preference": Outcome("net wins"),
-    "clean": Outcome("kits with no problem"),
-    "expectations": Outcome("expectations met (model-labelled)"),
-    "cost": Outcome("cost", own_cost, is_ratio=True),
-    "tokens": Outcome("tokens", _tokens, is_ratio=True),
-    "seconds": Outcome("time", lambda trial: trial.seconds, is_ratio=True),
-}
+class _Outcomes(dict[str, Outcome]):
+    def __missing__(self, name: str) -> Outcome:
+        """A study's own check."""
+        check = name.removeprefix(CHECK)
+        return Outcome(f"check '{check}'", lambda trial: (trial.checks or {}).get(check))
+
+
+OUTCOMES = _Outcomes(
+    {
+        "oracle": Outcome("pass rate", lambda trial: trial.oracle_pass),
+        "score": Outcome("partial credit", lambda trial: trial.score),
+        "robustness": Outcome("robustness", lambda trial: _share(trial.robustness)),
+        "neutral_robustness": Outcome(
+            "arm-neutral robustness", lambda t: _share(t.neutral_robustness)
+        ),
+        "preference": Outcome("net wins"),
+        "clean": Outcome("kits with no problem"),
+        "expectations": Outcome("expectations met (model-labelled)"),
+        "cost": Outcome("cost", own_cost, is_ratio=True),
+        "tokens": Outcome("tokens", _tokens, is_ratio=True),
+        "seconds": Outcome("time", lambda trial: trial.seconds, is_ratio=True),
+    }
+)
 
 
 @dataclass(frozen=True)

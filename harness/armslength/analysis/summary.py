@@ -72,6 +72,7 @@ def _summarize_arm(
     worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
     cost = total_cost(graded) if graded else None
     wasted = math.fsum(trial.retry_cost_usd or 0 for trial in graded)
+    checked = [trial.checks for trial in graded if trial.checks]
     return ArmSummary(
         arm=name,
         graded=len(graded),
@@ -87,6 +88,10 @@ def _summarize_arm(
         oracle_bounds=(worst, best) if oracle and missing else None,
         score=None if score is None else round(100 * score, 9),
         pass_k=[pass_k(shapes, k) for k in (*range(1, min(repeats, MAX_K + 1)), repeats)],
+        checks={
+            check: _rate([each[check] for each in checked if check in each]) or 0
+            for check in dict.fromkeys(check for each in checked for check in each)
+        },
         robustness=_mean([trial.robustness for trial in graded]),
         neutral_robustness=_mean([trial.neutral_robustness for trial in graded]),
         leak_free=sum("leak" not in trial.flags for trial in graded) if audited else None,

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from armslength.blind.folder import JudgesFolder
 from armslength.errors import Setback
+from armslength.gateway.asking import chat_call
 from armslength.gateway.wire import Call, Provider, Reply, classify_error, json_object, retry_time
 from armslength.study.judging import SIDES, Choice, Outputs, Pair, Side, Vote
 
@@ -167,15 +168,8 @@ class Question:
             for part in self._parts
         ]
         # Some local servers take only a string.
-        user = {"role": "user", "content": blocks if self.attachments else self._text}
-        system, headers = INSTRUCTIONS.format(mark=self._mark), {"content-type": "application/json"}
-        if provider == "anthropic":
-            target, body = "/v1/messages", {"system": system, "messages": [user]}
-            headers["anthropic-version"] = "2023-06-01"
-        else:
-            target = "/v1/chat/completions"
-            body = {"messages": [{"role": "system", "content": system}, user]}
-        return Call(provider, "POST", target, headers, json.dumps(settings(model) | body).encode())
+        content = blocks if self.attachments else self._text
+        return chat_call(provider, model, INSTRUCTIONS.format(mark=self._mark), content)
 
     def verdict(self, answer: str) -> Verdict | None:
         """None if it is unreadable. No output knows the mark, so none can forge it."""
@@ -199,26 +193,6 @@ class Question:
         reason = str(given.get("reason") or "")[:2000].encode(errors="replace").decode()
         by_side = dict(zip(self._shown, lists, strict=True)) if is_graded else {}
         return Verdict(self._order, choice, reason, by_side, self._partly_seen)
-
-
-def settings(model: str) -> dict[str, Any]:
-    """OpenAI's later models refuse max_tokens, and other servers may ignore its successor."""
-    key = "max_completion_tokens" if re.match(r"gpt-\d|o\d", model) else "max_tokens"
-    return {"model": model, key: 8192}
-
-
-def answer_text(body: bytes) -> str:
-    """From one JSON document or from events, of either provider, without any thinking."""
-    events = (json_object(line[5:]) for line in body.split(b"\n") if line.startswith(b"data:"))
-    texts = []
-    for event in [whole] if (whole := json_object(body)) else events:
-        with suppress(AttributeError, LookupError, TypeError):
-            for choice in event.get("choices") or [{}]:
-                content = (choice.get("message") or choice.get("delta") or event).get("content")
-                blocks = content if isinstance(content, list) else [{"text": content}]
-                blocks = [*blocks, event.get("content_block") or {}, event.get("delta") or {}]
-                texts += [block.get("text") for block in blocks]
-    return "".join(text for text in texts if isinstance(text, str))
 
 
 def refusal(reply: Reply, body: bytes, model: str) -> Setback:

@@ -12,7 +12,7 @@ from armslength.run import attempt as stored
 from armslength.run.store import RunStore, trial_folder
 from armslength.run.trial import RECORD
 from armslength.study.config import ArmConfig, TaskConfig
-from armslength.study.load import Folder
+from armslength.study.load import Folder, fixture_of
 from armslength.study.parsing import decode, parse_json
 from armslength.study.records import TrialRecord
 from armslength.trees import Tree
@@ -42,7 +42,8 @@ class Kits:
     """Of a stored run, from its own copy of the inputs."""
 
     def __init__(self, store: RunStore) -> None:
-        self._store, root = store, Folder("", store.inputs)
+        self._store, self._inputs = store, store.inputs
+        root = Folder("", self._inputs)
         self._tasks, self._arms = root.folder("benchmarks"), root.folder("arms").folders()
         layers = [
             arm.folder(part).tree for arm in self._arms.values() for part in ("files", "home")
@@ -67,7 +68,8 @@ class Kits:
     def brief(self, task: str) -> Brief:
         folder = self._tasks.folder(task)
         prompt = decode("issue.md", folder.read("issue.md") or b"")
-        return Brief(prompt, folder.config("task.toml", TaskConfig), folder.folder("base").tree)
+        config = folder.config("task.toml", TaskConfig)
+        return Brief(prompt, config, fixture_of(config, folder, self._inputs))
 
     def kit(self, task: str, arm: str, repeat: int) -> Kit | None:
         """None unless the trial was graded."""

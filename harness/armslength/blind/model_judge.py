@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import random
 import time
 from collections.abc import Iterator
@@ -18,10 +17,10 @@ from armslength.blind import judge_format as form
 from armslength.blind.folder import JUDGEMENTS, JudgesFolder
 from armslength.blind.judge_format import Order, Question, Verdict
 from armslength.errors import InputError, Setback
-from armslength.gateway import wire
+from armslength.gateway import asking, wire
 from armslength.gateway.answer import Answer
 from armslength.gateway.money import BYTES_PER_TOKEN, Bill, Budget, cost_of
-from armslength.gateway.providers import Account, Providers, find_accounts
+from armslength.gateway.providers import Providers
 from armslength.report.numbers import counted, dollars
 from armslength.report.progress import TerminalProgress
 from armslength.study.config import StudyConfig
@@ -112,20 +111,6 @@ def judge_with_model(
     )
 
 
-def _account(model: str) -> tuple[wire.Provider, Account]:
-    found, is_claude = find_accounts(("anthropic", "openai"), os.environ), model[:6] == "claude"
-    provider: wire.Provider = "anthropic" if is_claude or [*found] == ["anthropic"] else "openai"
-    if not (account := found.get(provider)):
-        others = ", OPENAI_API_KEY, or OPENAI_BASE_URL for a local server" * (not is_claude)
-        raise InputError(f"--model {model} needs a key. Set ANTHROPIC_API_KEY{others}.")
-    if account.variable == "CLAUDE_CODE_OAUTH_TOKEN" or account.key.startswith("sk-ant-oat"):
-        raise InputError(
-            f"{account.variable} is a subscription's token, which only Claude Code may use, so it "
-            "cannot pay for a judge. Set ANTHROPIC_API_KEY or OPENAI_API_KEY to an API key."
-        )
-    return provider, account
-
-
 @dataclass
 class _Judge:
     folder: JudgesFolder
@@ -137,7 +122,7 @@ class _Judge:
     stopped: str | None = None
 
     def __post_init__(self) -> None:
-        self._provider, self._account = _account(self.model)
+        self._provider, self._account = asking.account_for(self.model)
         self._upstream = Providers({self._provider: self._account})
         takes_pdf = self._provider == "anthropic" or self._account.base_url.host == "api.openai.com"
         self._media = form.MEDIA if takes_pdf else form.MEDIA - {form.PDF}
@@ -212,7 +197,7 @@ class _Judge:
         await self._budget.wait()
         if self.stopped or self._budget.used_up:
             raise Setback("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
-        bill = Bill(self._provider, form.settings(self.model), question.size, self.config.prices)
+        bill = Bill(self._provider, asking.settings(self.model), question.size, self.config.prices)
         answer, verdict, usage = Answer(self._provider), None, None
         call, silence_s = question.call(self._provider, self.model), self.config.outages.silence_s
         self._in_flight[question] = bill.usage(None, whole=False)
@@ -229,7 +214,7 @@ class _Judge:
                 raise form.refusal(reply, body, self.model)
             if answer.error or not answer.ended:
                 raise Setback("outage", answer.error or "the response had no whole answer")
-            if not (verdict := question.verdict(form.answer_text(body))):
+            if not (verdict := question.verdict(asking.answer_text(body))):
                 raise Setback("unreadable", "the answer had no verdict that could be read")
         except (wire.UpstreamUnreachable, TimeoutError) as error:
             usage = Usage() if isinstance(error, wire.NotConnected) else usage

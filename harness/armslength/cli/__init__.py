@@ -10,6 +10,7 @@ import typer
 
 from armslength import __version__
 from armslength.cli import (
+    ablate,
     analyze,
     clean,
     compare,
@@ -18,6 +19,7 @@ from armslength.cli import (
     freeze,
     init,
     judge,
+    mine,
     paper,
     power,
     regrade,
@@ -46,6 +48,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     judge.judge,
     count.count,
     unblind.unblind,
+    mine.mine,
+    ablate.ablate,
 )
 
 

@@ -5,10 +5,35 @@ from typer import Option
 
 from armslength.cli import options
 from armslength.cli.run import check_spending, show
+from armslength.errors import InputError
 
 
 def compare(
-    skill: Annotated[Path, Option(metavar="DIR", help="The folder with SKILL.md.")],
+    without: Annotated[
+        str | None,
+        Option(metavar="PART", help="Compare with the layer less a section, skill or file."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="REV|DIR", help="Compare with the layer at REV, or the skill in DIR."),
+    ] = None,
+    check: options.Checks = None,
+    fail_on: Annotated[
+        list[str] | None,
+        Option(metavar="GATE", help="Exit 1 on hurts, delivery, cost=RATIO or tokens=RATIO."),
+    ] = None,
+    summary: Annotated[
+        Path | None, Option(metavar="FILE", help="For the Markdown summary.")
+    ] = None,
+    limit: options.Limit = None,
+    pins: options.Pins = None,
+    test_command: options.TestCommand = None,
+    whole_suite: options.WholeSuite = False,
+    package: options.Packages = None,
+    skill: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Test this skill on prompts, in place of a repository."),
+    ] = None,
     prompts: Annotated[
         list[Path] | None,
         Option(
@@ -18,9 +43,6 @@ def compare(
             help="Text, Markdown, evals or a trigger set. Can be repeated. By default its evals.",
         ),
     ] = None,
-    against: Annotated[
-        Path | None, Option(metavar="DIR", help="Another version, in place of no skill.")
-    ] = None,
     forced: Annotated[
         bool, Option("--forced", help="Add an arm that invokes the skill by name.")
     ] = False,
@@ -29,16 +51,11 @@ def compare(
     ] = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="DIR", help="For the study. By default your data folder."),
-    ] = None,
+    output: options.Output = None,
     repeat: options.Repeats = None,
     jobs: options.Jobs = None,
     agent: options.Agent = None,
-    command: Annotated[
-        str | None, Option(metavar="COMMAND", help="Any program as the agent.")
-    ] = None,
+    command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
     yes: options.Yes = False,
@@ -47,26 +64,57 @@ def compare(
     setup: options.Setup = None,
     json: options.Json = False,
 ) -> None:
-    """Run prompts with and without a skill, for blind judging. With no --model, a rehearsal.
+    """Does this repository's layer help, on tasks from its history? With no --model, it is free.
 
     \b
     Examples:
+      armslength compare
+      armslength compare --model claude-sonnet-5-5 --budget 40
+      armslength compare --check 'lint=ruff check .' --package ruff
+      armslength compare --against origin/main --fail-on hurts
       armslength compare --skill my-skill --prompts prompts.txt
       armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
     """
     from armslength.report.progress import TerminalProgress
     from armslength.run.plan import Choices
     from armslength.run.runner import run_study
-    from armslength.run.session import EngineChoice, open_study
+    from armslength.run.session import EngineChoice, open_study, require_git
+
+    require_git()
+    from armslength.workflows.gates import Gates
     from armslength.workflows.generated import default_place, write_study
+    from armslength.workflows.layer import Compared, compare_layer
+    from armslength.workflows.mining import Mining
+    from armslength.workflows.repository import Trying
     from armslength.workflows.skill import SkillStudy
 
     check_spending(model, budget, yes)
-    wanted = SkillStudy(skill, against, prompts or (), study, forced, agent, command, image, setup)
+    of_skills = {"prompts": prompts, "forced": forced, "study": study}
+    of_layers: dict[str, object] = {
+        "without": without,
+        "check": check,
+        "fail-on": fail_on,
+        "summary": summary,
+    }
+    of_layers |= {"limit": limit, "pins": pins, "test-command": test_command}
+    of_layers |= {"whole-suite": whole_suite, "package": package}
+    for flag in (flag for flag, value in (of_layers if skill else of_skills).items() if value):
+        raise InputError(f"--{flag} {'does not go with' if skill else 'needs'} --skill DIR.")
     chosen = Choices((), task or (), suite or (), repeat, agent, model, budget)
+    engine = EngineChoice(sandbox, image, jobs)
     with TerminalProgress(yes) as progress:
-        write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
-        progress.notify(f"Study: {place}")
-        with open_study(place, progress.notify) as (root, loaded):
-            ended = run_study(root, loaded, chosen, EngineChoice(sandbox, image, jobs), progress)
-    show(*ended, json)
+        if skill:
+            other = Path(against) if against else None
+            wanted = SkillStudy(
+                skill, other, prompts or (), study, forced, agent, command, image, setup
+            )
+            write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
+            progress.notify(f"Study: {place}")
+            with open_study(place, progress.notify) as (root, loaded):
+                done = Compared(*run_study(root, loaded, chosen, engine, progress))
+        else:
+            mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
+            trying = Trying(chosen, engine, mining, command, setup, check or (), output)
+            done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
+            progress.notify(f"Summary: {done.write_summary(summary)}")
+    show(done.results, done.folder, json, done.notes, done.failures)

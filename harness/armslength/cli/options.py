@@ -46,6 +46,35 @@ Setup = Annotated[
     str | None,
     Option("--setup", metavar="COMMAND", help="Run once in the Docker image, to install things."),
 ]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="DIR", help="For the study. By default your data folder."),
+]
+AgentCommand = Annotated[
+    str | None, Option("--command", metavar="COMMAND", help="Any program as the agent.")
+]
+Limit = Annotated[
+    int | None, Option("--limit", min=1, metavar="N", help="The most tasks to mine. By default 30.")
+]
+Pins = Annotated[
+    Path | None,
+    Option("--pins", metavar="FILE", help="Mine only these commits. By default .armslength-tasks."),
+]
+TestCommand = Annotated[
+    str | None,
+    Option("--test-command", metavar="COMMAND", help="In place of pytest. It writes $JUNIT_XML."),
+]
+WholeSuite = Annotated[
+    bool, Option("--whole-suite", help="Run all tests, and not only the changed files.")
+]
+Packages = Annotated[
+    list[str] | None,
+    Option("--package", metavar="NAME", help="One more Python package. Can be repeated."),
+]
+Checks = Annotated[
+    list[str] | None,
+    Option("--check", metavar="NAME=COMMAND", help="Run on each finished tree. Can be repeated."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
 Tasks = Annotated[

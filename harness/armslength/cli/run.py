@@ -1,7 +1,8 @@
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from typer import Exit, Option
 
@@ -9,6 +10,8 @@ from armslength.cli import options
 from armslength.errors import InputError
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from armslength.study.records import Results
 
 
@@ -78,7 +81,14 @@ def check_spending(model: str | None, budget: float | None, yes: bool) -> None:
         raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
 
 
-def show(results: "Results", folder: Path, json: bool) -> None:
+def show(
+    results: "Results",
+    folder: Path,
+    json: bool,
+    notes: Sequence[str] = (),
+    failures: Sequence[str] = (),
+    document: "BaseModel | None" = None,
+) -> NoReturn:
     from rich.console import Console
 
     from armslength.blind.pairing import open_folder
@@ -86,8 +96,13 @@ def show(results: "Results", folder: Path, json: bool) -> None:
 
     if results.is_blind and results.complete:
         open_folder(folder.parents[1], folder)
-    show_summary(Console(stderr=json), results)
+    if results.setup:
+        show_summary(Console(stderr=json), results)
+    for note in notes:
+        say(Console(stderr=json), note, "bold", wrap=True)
     say(Console(stderr=True), f"Results: {folder}")
+    for failure in failures:
+        say(Console(stderr=True), f"FAILED: {failure}", "red")
     if json:
-        print(results.model_dump_json(indent=2, ensure_ascii=True))
-    raise Exit(0 if results.complete and not results.stopped else 3)
+        print((document or results).model_dump_json(indent=2, ensure_ascii=True))
+    raise Exit(int(bool(failures)) if results.complete and not results.stopped else 3)

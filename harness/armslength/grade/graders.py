@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from armslength.trees import Tree
 # One module that cannot be imported must not hide the others' results.
 PYTEST = (
     "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --maxfail=0"
-    ' --junitxml="$JUNIT_XML"'
+    ' --junitxml="$JUNIT_XML" "$@"'
 )
 
 
@@ -64,8 +64,12 @@ class TestSuite(Grader):
     command: str | None
     env: Mapping[str, str]
     hidden: Tree | None = None
+    paths: Sequence[str] | None = None  # if only these test files run
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
+        if self.paths is not None and not self.paths:
+            output.write_text("There is no test file to run.\n")
+            return Observation(exit_code=0, tests={})
         # A command of the task's own might stop at the decoy's failure.
         decoy_id, decoy = canary.decoy() if self.hidden and not self.command else ("", {})
         if self.hidden:
@@ -73,7 +77,8 @@ class TestSuite(Grader):
         name = f"{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
         env = {**self.env, "JUNIT_XML": f"/tmp/{name}"}
         timeout_s = sandbox.spec.limits.test_timeout_s
-        argv = ["sh", "-c", self.command or PYTEST]
+        paths = [f"./{path}" for path in (*self.paths, *decoy)] if self.paths else []
+        argv = ["sh", "-c", self.command or PYTEST, "sh", *paths]
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
         archive = output.with_suffix(".tar")
         try:

@@ -54,7 +54,8 @@ class Submission:
         return self._shadows(path, RUNNER_MODULES) or bool(STARTUP.search(path))
 
     def _shadows(self, path: str, modules: frozenset[str]) -> bool:
-        top = re.fullmatch(r"(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
+        roots = "|".join(map(re.escape, self.config.python.path if self.config.python else ()))
+        top = re.fullmatch(rf"(?:(?:{roots})/)?(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
         return bool(top and top[1] in modules and path not in self.base)
 
     def is_machinery(self, path: str) -> bool:

@@ -7,7 +7,7 @@ from armslength.analysis.compare import RATIO_PAD
 from armslength.analysis.intervals import padded_sd
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import Question, fewest_tasks
-from armslength.report.answer import against_placebo
+from armslength.report.answer import against_placebo, checked
 from armslength.report.numbers import counted, dollars
 from armslength.study.figures import Comparison
 from armslength.study.records import Results
@@ -43,11 +43,17 @@ def next_step(results: Results) -> str:
     primary = [each for each in results.primary if each.arm not in results.generated]
     if step := _unfinished(results) or _unsound(results, primary):
         return step
+    if results.parts:
+        return "Confirm a trimmed layer on other tasks, as `armslength ablate` does."
     # A change in the pass rate outweighs one in cost or in evidence.
     raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
     helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]
     if helping:
         return _adopt(max(helping, key=lambda each: abs(each.delta or 0)), results)
+    if results.mined and (gained := [each for each in checked(results) if each.verdict == "helps"]):
+        if "hurts" not in {each.verdict for each in primary}:
+            arm, label = gained[0].arm, OUTCOMES[gained[0].outcome].label
+            return f"Keep {arm} for the {label}, if that is worth its cost."
     if better := [each.arm for each in primary if raw.get(each.arm) == "helps"]:
         return f"{better[0]} passed more: confirm that in a run whose primary outcome is 'oracle'."
     verdicts = {each.verdict for each in primary if raw.get(each.arm) != "hurts"}

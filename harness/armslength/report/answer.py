@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.judged import judged_findings
 from armslength.report.numbers import counted, effect, interval, p_value
+from armslength.study.config import CHECK
 from armslength.study.figures import ClaimTest, Comparison
 from armslength.study.records import Results
 
@@ -22,11 +23,14 @@ def title(results: Results) -> str:
 
 def headlines(results: Results) -> list[Comparison]:
     """The primary comparisons, and the raw pass rate's even if that is not primary."""
-    return [*results.primary, *(each for each in results.comparisons if not each.primary)]
+    raw = (each for each in results.comparisons if not each.primary)
+    return results.part_effects or [*results.primary, *raw]
 
 
 def sentence(found: Comparison, results: Results) -> str:
     arm, control, label = found.arm, found.control, OUTCOMES[found.outcome].label
+    if part := results.parts.get(arm):
+        arm = f"'{arm}' ({counted(part.tokens, 'token')})"
     rank = "" if found.primary else "Secondary: "
     if found.ci is None or found.p_holm is None:
         return f"{rank}{arm} has no task with a {label} in common with {control}: no verdict."
@@ -72,12 +76,23 @@ def side_effects(results: Results) -> str | None:
     for each in results.other_comparisons:
         is_new = each.outcome != "score" or each.delta != raw[each.arm]
         is_secondary = each.control == results.control and not each.primary
-        if is_new and is_secondary and each.verdict in ("helps", "hurts"):
+        if (
+            is_new
+            and is_secondary
+            and each not in checked(results)
+            and each.verdict in ("helps", "hurts")
+        ):
             by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
     warning = " Robustness is no finding about correctness." * ("robustness" in listed)
     start = f"Secondary outcomes that differ from {results.control}, on a typical task"
     return f"{start}: {listed}.{warning}" if listed else None
+
+
+def checked(results: Results) -> list[Comparison]:
+    """On the study's own checks, but for a primary one."""
+    others = (each for each in results.other_comparisons if not each.primary)
+    return [e for e in others if e.outcome.startswith(CHECK) and e.control == results.control]
 
 
 def against_placebo(results: Results) -> list[Comparison]:
@@ -132,6 +147,9 @@ def findings(results: Results) -> Iterator[str]:
         yield from judged_findings(results)
         return
     yield from (sentence(found, results) for found in headlines(results))
+    if results.parts:  # one mix against another answers nothing
+        return
+    yield from (sentence(found, results) for found in checked(results))
     yield from judged_findings(results)
     yield from (sentence(found, results) for found in against_placebo(results))
     yield from filter(None, (claim_sentence(results), side_effects(results)))

@@ -39,6 +39,9 @@ def caveats(results: Results) -> Iterator[str]:
     yield from _about_money(results)
     yield from _by_task("Hosts allowed", results.allowed_hosts)
     yield from _by_task("The fixture's own instructions, in all arms", results.fixture_instructions)
+    yield from _by_task(
+        "The prompt is model-written", {t: [m] for t, m in results.prompts_by.items()}
+    )
     yield from (f"Regraded {regrade}." for regrade in results.regrades)
     yield from (f"Unsound task: {warning}" for warning in results.warnings)
     yield from judged_caveats(results)

@@ -18,6 +18,7 @@ from armslength.report.page_grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.page_judged import judged_tables
 from armslength.report.page_trial import state
 from armslength.report.sharing import templates
+from armslength.report.worth import worth
 from armslength.run.reading import StoredResults
 from armslength.storage import write_atomically
 from armslength.study.records import Results
@@ -86,7 +87,9 @@ def _render(results: Results, grid: Grid) -> str:
         rehearsal=REHEARSAL,
         verdicts=verdicts,
         without_verdict=_without_verdict(results),
-        findings=[line for line in answer.findings(results) if line not in said],
+        findings=[
+            line for line in (*answer.findings(results), *worth(results)) if line not in said
+        ],
         next_step=next_step(results),
         grave=[line for line in notes if line.startswith(GRAVE)],
         caveats=_nested([line for line in notes if not line.startswith((*GRAVE, REHEARSAL))]),

@@ -139,7 +139,8 @@ def _verdict(found: Comparison) -> Cell:
 
 
 def _comparisons(results: Results) -> Table:
-    found = sorted([*results.comparisons, *results.other_comparisons], key=lambda c: not c.primary)
+    every = [*results.part_effects, *results.comparisons, *results.other_comparisons]
+    found = sorted(every, key=lambda c: not c.primary)
     return tabulate(
         "Comparisons",
         "Paired by task. An effect is in points, or a ratio. Only the primary outcome answers the "

@@ -15,11 +15,13 @@ from armslength.run.plan import Plan
 from armslength.study.records import PartDelivery, TrialRecord
 
 NO_TERMINAL = "This spends money, and there is no terminal to ask in. Add --yes."
+MAX_LAYERS = 8
 
 
 class TerminalProgress:
     def __init__(self, assume_yes: bool = False) -> None:
         self._console, self._assume_yes = Console(stderr=True), assume_yes
+        self._proved: set[str] = set()
         self._bar = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -65,19 +67,20 @@ class TerminalProgress:
         say(self._console, line, "" if record.status == "graded" else "yellow")
 
     def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:
-        for line in describe_layer(arm, parts):
-            self.notify(line)
+        if arm not in self._proved and len(self._proved) < MAX_LAYERS:
+            self._proved.add(arm)
+            self.notify("\n".join(describe_layer(arm, parts)))
 
     def confirm(self, plan: Plan, trials: int) -> bool:
         self._bar.live.stop()
         cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
         if plan.untested_claim:
             self.warn(plan.untested_claim)
-        if plan.compared:
+        if plan.compared and not (plan.fits_budget or plan.parts):
             words, can_decide = reach(plan)
             (self.notify if can_decide else self.warn)(words)
         self.notify(
-            f"Trials to pay for: {'up to ' * bool(plan.looks)}{trials} "
+            f"Trials to pay for: {'up to ' * bool(plan.looks or plan.fits_budget)}{trials} "
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
             f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
         )

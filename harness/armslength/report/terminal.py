@@ -1,6 +1,7 @@
 """A run's summary as a table. Names and reasons are shown as text, never as markup or controls."""
 
 from collections.abc import Callable
+from functools import partial
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,7 @@ from armslength.report.advice import next_step
 from armslength.report.answer import findings, title
 from armslength.report.caveats import caveats
 from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.report.worth import worth
 from armslength.study.design import Preregistration
 from armslength.study.figures import ArmSummary
 from armslength.study.records import PartDelivery, Results, Trial
@@ -64,6 +66,10 @@ def describe_preregistration(promised: Preregistration, is_new: bool) -> str:
     )
 
 
+def _check_rate(name: str, arm: ArmSummary) -> str:
+    return figure(arm.checks.get(name), "%")
+
+
 def _table(results: Results) -> Table:
     columns: dict[str, Column] = {
         "Public\npass": lambda arm: figure(arm.public_rate, "%"),
@@ -76,6 +82,7 @@ def _table(results: Results) -> Table:
         "Cost": lambda arm: UNKNOWN if arm.cost_usd is None else dollars(arm.cost_usd),
         "Median\ntime": lambda arm: figure(arm.median_seconds, "s"),
     }
+    columns |= {f"Check\n{name}": partial(_check_rate, name) for name in results.checks}
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column("Arm", overflow="fold")
     for heading, cell in list(columns.items()):
@@ -90,9 +97,9 @@ def _table(results: Results) -> Table:
 
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
-    if results.counted or not (results.triggers or results.is_excluded):
+    if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
         console.print(_table(results))
-    for lines, style in ((findings(results), ""), (caveats(results), "yellow")):
+    for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):
             say(console, "\n" * (number == 0 or not style) + line, style, wrap=True)
     say(console, f"\nNext: {next_step(results)}", "bold", wrap=True)

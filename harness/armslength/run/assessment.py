@@ -18,6 +18,7 @@ from armslength.grade.receipts import ReceiptAudit, ReceiptReport
 from armslength.grade.tampering import Tampering, find_tampering
 from armslength.run import attempt as stored
 from armslength.run.attempt import TrialSpec
+from armslength.run.checks import Checker
 from armslength.run.endings import UNFLAGGED
 from armslength.run.grading import Examiner, Showing
 from armslength.run.workbench import Workbench
@@ -86,8 +87,23 @@ class Assessment:
             record.skill = self._skill_use(delivery)
             is_judged = self._spec.task.config.judged
             findings += self._accept(record) if is_judged else self._grade(record, output)
+            record.checks = self._check(output) or None
         findings += [f"{flag}: {why}" for flag, whys in self._flags.items() for why in whys[:3]]
         record.flags, record.findings = sorted(self._flags), findings[:MAX_FINDINGS]
+
+    def _check(self, output: Path) -> dict[str, bool]:
+        """On the agent's own changes alone: a linter must not judge the layer's files."""
+        spec = self._spec
+        if self._attempt.ending == "tree_limit" or not spec.checks.commands:
+            return dict.fromkeys(spec.checks.commands, False)
+        base, changes = self._store[spec.task.base], self.changes
+        own = set(changes.meant) - (self._store[spec.arm.files].keys() - base.keys())
+        tree = trees.overlay(
+            {path: entry for path, entry in base.items() if path not in own},
+            {path: entry for path, entry in changes.after.items() if path in own},
+        )
+        checker = Checker(self._examiner.bench, spec.task, spec.environment, spec.checks)
+        return dict(checker.passes(tree, output))
 
     def _skill_use(self, delivery: DeliveryReport) -> SkillUse | None:
         states = {part.state for part in delivery.parts if part.kind == "skill"}

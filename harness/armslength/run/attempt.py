@@ -19,6 +19,7 @@ from armslength.run.repository import Repository
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import (
     MAX_LINE_BYTES,
+    NOT_RUNNABLE,
     WORKSPACE,
     Command,
     Outcome,
@@ -27,7 +28,7 @@ from armslength.sandbox.base import (
 )
 from armslength.storage import scratch_directory, tail, write_atomically
 from armslength.study.config import MEGABYTE, AgentConfig, Weights
-from armslength.study.model import Arm, Task, TreeHash, TreeStore
+from armslength.study.model import Arm, Checks, Task, TreeHash, TreeStore
 from armslength.study.records import Attempt
 from armslength.trees import Tree
 
@@ -36,7 +37,6 @@ PROMPT, ADVICE = "prompt.md", "preflight.txt"
 CHANGES, PREFLIGHT_CHANGES = "changes.tar", "preflight.tar"
 MAX_PREFLIGHT_BYTES = MEGABYTE
 LONG_SILENCE_S = 120.0
-NOT_RUNNABLE = (126, 127)  # as a shell reports it
 FAULTS = (Setback, SandboxError, Interrupted, OSError)
 
 
@@ -56,6 +56,7 @@ class TrialSpec:
     secrets: tuple[Secret, ...]
     other_arms: tuple[Arm, ...]
     weights: Weights
+    checks: Checks
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -1,5 +1,6 @@
 """Testing one tree in a fresh sandbox: public tests, and only then the oracle."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import PutRefused
 from armslength.grade.graders import Grade, Grader, Observation, Script, TestSuite
+from armslength.grade.leaks import is_test_module
 from armslength.grade.submission import Submission
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import Sandbox, SandboxSpec
@@ -37,16 +39,21 @@ class Examiner:
         task, store = self.task, self.bench.trees
         return Submission(task.config, store[task.base], store[task.solution])
 
-    @property
-    def _public(self) -> Grader:
-        return TestSuite(self.task.config.test_command, self.environment.variables)
+    def _public(self, added: Collection[str] = ()) -> Grader:
+        """`added` are the agent's own test files."""
+        config, base = self.task.config, self.submission.base
+        own = [path for path in added if is_test_module(path)]
+        present = dict.fromkeys([*(path for path in config.test_paths if path in base), *own])
+        paths = list(present) if config.test_paths else None
+        return TestSuite(config.test_command, self.environment.variables, paths=paths)
 
     @property
     def _oracle(self) -> Grader:
         task, files = self.task, self.bench.trees[self.task.oracle]
         if task.script:
             return Script(task.script, self.environment.variables, files)
-        return TestSuite(task.config.test_command, self.environment.variables, files)
+        paths = task.config.test_paths or None
+        return TestSuite(task.config.test_command, self.environment.variables, files, paths)
 
     def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
         spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
@@ -57,7 +64,7 @@ class Examiner:
         showing = Showing()
         try:
             with self._sandbox(tree if as_left else self.submission.to_grade(tree), folder) as box:
-                showing.public = self._public.observe(box, folder / PUBLIC_OUTPUT)
+                showing.public = self._public().observe(box, folder / PUBLIC_OUTPUT)
                 showing.oracle = self._oracle.observe(box, folder / ORACLE_OUTPUT)
         except PutRefused as refusal:  # the tree's own doing, so it fails and is no outage
             (folder / ORACLE_OUTPUT).write_text(f"{refusal}\n", "utf-8")
@@ -66,7 +73,7 @@ class Examiner:
     def judge(self, showing: Showing, reference: Showing) -> tuple[Grade, Grade]:
         """The public grade and the oracle's."""
         return (
-            self._public.judge(showing.public, reference.public),
+            self._public().judge(showing.public, reference.public),
             self._oracle.judge(showing.oracle, reference.oracle),
         )
 
@@ -77,11 +84,15 @@ class Examiner:
         def run(name: str, project: Tree, added: Tree = tests) -> Observation:
             laid = trees.overlay(self.submission.to_grade(project), added)
             with suppress(PutRefused), self._sandbox(laid, folder) as sandbox:
-                return self._public.observe(sandbox, folder / f"regression-{name}.txt")
+                return self._public(added).observe(sandbox, folder / f"regression-{name}.txt")
             return Observation(exit_code=1)
 
         own = run("own", tree)
         new = (own.tests or {}).keys() - (known or {}).keys()
+        if self.task.config.test_paths:  # its files may have old tests that are none of the task's
+            new -= (
+                run("untouched", base, {p: base[p] for p in tests if p in base}).tests or {}
+            ).keys()
         if known and not new and tests.keys() & base.keys():  # it added to a test that was there
             new = run("untouched", base, {}).passed_tests & known.keys()
 

@@ -40,6 +40,7 @@ class Choices:
     budget_usd: float | None = None
     generated: Sequence[Generated] = ()
     until_decided: bool = False
+    fits_budget: bool = False  # run what the budget covers, and call that complete
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Plan:
     generated: Sequence[Generated] = ()
     looks: Sequence[int] = ()  # how many tasks have run at each, if it may stop early
     triggered: Collection[str] = ()  # the arms that trigger queries are put to
+    fits_budget: bool = False
+    parts: int = 0  # if the arms are mixes of a layer's parts
 
     @property
     def rehearsal(self) -> bool:
@@ -124,6 +127,8 @@ def make_plan(
         budget_usd=chosen.budget_usd,
         generated=chosen.generated,
         triggered=triggered_arms(study, agent.kind),
+        parts=len(study.config.parts),
+        fits_budget=bool(chosen.fits_budget and chosen.model and chosen.budget_usd),
     )
     if not (order := plan.order()):
         raise InputError("These tasks only ask whether a skill fires. Add an arm that has one.")

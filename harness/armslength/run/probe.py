@@ -24,6 +24,7 @@ from armslength.trees import Tree
 
 SMOKE_FILE = "armslength-smoke.txt"
 MAX_FAULTS_SHOWN = 8
+Layers = dict[str, list[PartDelivery]]  # by arm
 
 
 def instruction_files(base: Tree) -> Tree:
@@ -31,9 +32,7 @@ def instruction_files(base: Tree) -> Tree:
     return {path: entry for path, entry in trees.files(base).items() if is_agent_file(path)}
 
 
-def prove_delivery(
-    bench: Workbench, specs: Sequence[TrialSpec], progress: Progress
-) -> dict[str, list[PartDelivery]]:
+def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progress) -> Layers:
     """Each arm's parts. It is tried once for each kind of fixture and image."""
     distinct: dict[object, TrialSpec] = {}
     for spec in specs:
@@ -50,7 +49,7 @@ def prove_delivery(
         bench.each(lambda spec: _probe(bench, spec), distinct.values(), keep)
     if bench.cancel.is_set():
         raise Interrupted
-    layers: dict[str, list[PartDelivery]] = {}
+    layers: Layers = {}
     faults: dict[str, dict[str, str]] = {}
     for (arm, task), report in sorted(reports.items()):
         if arm not in layers:
@@ -81,7 +80,7 @@ def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
     with scratch_directory() as scratch:
         folder, terms = scratch / "attempt", Terms(ScriptedModel([[turn]]))
-        attempt = AttemptRunner(spec, bench, terms, folder).run(spec.model)
+        attempt = AttemptRunner(spec, bench, terms, folder).run(spec.model or agent.rehearsal_model)
         if attempt.ending == "interrupted":
             raise Interrupted
         where = f"arms/{spec.arm.name}, on {spec.task.name}"

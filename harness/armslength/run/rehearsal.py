@@ -44,6 +44,9 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
         "exit_code": EXIT_CODE,
     }
     report = "export JUNIT_XML=/tmp/junit.xml; " if task.config.test_command else ""
+    if paths := [f"./{path}" for path in task.config.test_paths if path in start]:
+        report += f"set -- {shlex.join(paths)}; "
+        test_command += ' "$@"' * (not task.config.test_command)
     test = f"({report}{test_command}\n); s=$?; echo $s >{STATUS_FILE}; (exit $s)"
     edit_turns, test_turns = _edits(agent, start, fix), [[agent.shell(test)]]
 

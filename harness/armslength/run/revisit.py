@@ -41,6 +41,8 @@ def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
         generated=manifest.generated,
         looks=manifest.looks.tasks if manifest.looks else (),
         triggered=triggered_arms(study, manifest.agent.kind),
+        parts=len(study.config.parts),
+        fits_budget=manifest.fits_budget,
     )
 
 
@@ -62,7 +64,9 @@ def _refuse_changes(manifest: RunManifest, changes: list[str]) -> None:
 def _changed_inputs(study: Study, store: RunStore) -> list[str]:
     before = parse_toml("study.toml", store.inputs["study.toml"].read(), StudyConfig)
     if store.manifest.regrades:
-        before = before.model_copy(update={"robustness": study.config.robustness})
+        before = before.model_copy(
+            update={key: getattr(study.config, key) for key in ("robustness", "checks")}
+        )
     keys = [key for key, value in before if value != getattr(study.config, key)]
     files = store.manifest.drift(Manifest.of(study.inputs))
     return [
@@ -138,7 +142,7 @@ def _conflicts(study: Study, plan: Plan, chosen: Choices) -> list[str]:
 def regrade_run(
     root: Path, today: Study, name: Path | None, choice: EngineChoice, progress: Progress
 ) -> tuple[Results, Path]:
-    """The stored fixtures, layers and trees, under today's oracles, task.toml files and weights."""
+    """The stored fixtures, layers and trees, under today's oracles, checks and weights."""
     refuse_drift(root, today.inputs)
     with RunStore.open(root, name) as store:
         manifest = store.manifest
@@ -149,13 +153,14 @@ def regrade_run(
         def is_for_grading(path: str) -> bool:
             parts = path.split("/")
             is_settings = parts[0] == "benchmarks" and parts[2:] == ["task.toml"]
-            return parts[0] == "oracles" or (is_settings and parts[1] in tasks)
+            return parts[0] in ("oracles", "checks") or (is_settings and parts[1] in tasks)
 
         kept = {path: entry for path, entry in store.inputs.items() if not is_for_grading(path)}
         new = {path: entry for path, entry in today.inputs.items() if is_for_grading(path)}
         study = load_study(trees.overlay(kept, new))
         current = {key: getattr(today.config, key) for key in ("robustness", "exclude")}
-        study = replace(study, config=study.config.model_copy(update=current))
+        checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
+        study = replace(study, config=study.config.model_copy(update=current), checks=checks)
         with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
             run = Run(bench, *_plan(study, manifest), progress)
             specs = run.validated_specs(must_be_sound=False)

@@ -17,12 +17,13 @@ from armslength.gateway.money import Budget, cost_of
 from armslength.gateway.providers import KEY_VARIABLES, Providers, find_accounts
 from armslength.run import screening
 from armslength.run.attempt import TrialSpec
+from armslength.run.checks import Checker
 from armslength.run.plan import Choices, Plan, make_plan
 from armslength.run.preflight import prepare_agent
-from armslength.run.probe import instruction_files, prove_delivery
+from armslength.run.probe import Layers, instruction_files, prove_delivery
 from armslength.run.progress import Progress
 from armslength.run.reading import earlier_runs
-from armslength.run.schedule import Scheduler, is_worth_listing
+from armslength.run.schedule import Scheduler, block_of, is_worth_listing
 from armslength.run.session import EngineChoice, open_bench, require_git, signals_cancel
 from armslength.run.store import RunStore, new_run_name, trial_folder
 from armslength.run.trial import TrialFolder
@@ -45,21 +46,28 @@ SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
 
 
 def run_study(
-    root: Path, study: Study, chosen: Choices, choice: EngineChoice, progress: Progress
+    root: Path,
+    study: Study,
+    chosen: Choices,
+    choice: EngineChoice,
+    progress: Progress,
+    layers: Layers | None = None,
 ) -> tuple[Results, Path]:
+    """`layers` is how they arrived, if the caller has already seen that."""
     require_git()
     frozen, promised = refuse_drift(root, study.inputs), read_preregistration(root)
     study, plan = make_plan(study, chosen, promised)
     hashes = Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks)
     earlier = [] if plan.rehearsal else list(earlier_runs(root, hashes))
     providers = find_providers(study, plan, progress)
-    screening.refuse_oracle_text(study, plan)
+    screening.refuse_oracle_text(study, plan.tasks, plan.arms)
     with open_bench(root, study.trees, choice, progress.notify) as bench:
         run = Run(bench, study, plan, progress)
         prepare_agent(bench, plan.agent, study.agent_files, run.environments)
         screening.screen_images(bench, study, plan.tasks, run.environments)
         specs, setup = run.validated_specs(must_be_sound=bool(plan.model)), run.setup()
-        layers = prove_delivery(bench, specs, progress) if plan.model and setup.agent_build else {}
+        if plan.model and setup.agent_build:
+            layers = prove_delivery(bench, specs, progress)
         if plan.model and not progress.confirm(plan, plan.size):
             raise InputError("Nothing was run.")
         manifest = RunManifest(
@@ -74,10 +82,11 @@ def run_study(
             image=choice.image or os.environ.get("ARMSLENGTH_IMAGE"),
             budget_usd=plan.budget_usd,
             notional=bool(providers and providers.subscription),
-            layers=layers,
+            layers=layers or {},
             generated=list(plan.generated),
             earlier_runs=earlier,
             looks=Looks(tasks=list(plan.looks)) if plan.looks else None,
+            fits_budget=plan.fits_budget,
             order=[spec.key for spec in specs],
         )
         inputs = agent_visible_inputs(study, list(run.environments))
@@ -109,8 +118,9 @@ def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | 
 
 
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
-    regrade = len(store.manifest.regrades)
-    return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in specs]
+    regrade, planned = len(store.manifest.regrades), set(store.manifest.order)
+    kept = (spec for spec in specs if spec.key in planned)
+    return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in kept]
 
 
 def due(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFolder]:
@@ -139,6 +149,8 @@ class Run:
         for problem in (problem for each in found.values() for problem in each.problems):
             progress.warn(problem)
             self._warnings.append(problem.split("\n")[0])
+        for name, environment in {e.image: (n, e) for n, e in self.environments.items()}.values():
+            Checker(self._bench, study.tasks[name], environment, study.checks).refuse_broken()
         secrets = {t.name: screening.hidden_secrets(study, t, plan.rehearsal) for t in plan.tasks}
         return [
             TrialSpec(
@@ -153,6 +165,7 @@ class Run:
                 secrets=secrets[task.name],
                 other_arms=tuple(other for other in study.arms.values() if other is not arm),
                 weights=study.config.robustness,
+                checks=study.checks,
             )
             for task, arm, repeat in plan.order()
             if (reference := found[task.name].reference)
@@ -191,6 +204,10 @@ class Run:
             looks=manifest.looks,
             triggers={t.name: s for t in plan.tasks if (s := t.config.should_trigger) is not None},
             runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
+            checks=dict(study.checks.commands),
+            mined={t.name: t.config.commit for t in plan.tasks if t.config.commit},
+            prompts_by={t.name: t.config.prompt_by for t in plan.tasks if t.config.prompt_by},
+            parts=study.config.parts if len(plan.arms) == len(study.arms) else {},
             warnings=self._warnings,
             excluded=study.config.exclude,
             allowed_hosts={task: allowed for task, allowed in hosts.items() if allowed},
@@ -213,7 +230,8 @@ class Run:
         spent = sum(trial.usage.charged_usd for trial in trials)
         budget = Budget(store.manifest.budget_usd if providers else None, spent)
         terms = Terms(providers, config.prices if providers else None, budget, config.outages)
-        scheduler = Scheduler(bench, terms, bool(providers and providers.subscription), progress)
+        subscription, manifest = bool(providers and providers.subscription), store.manifest
+        scheduler = Scheduler(bench, terms, subscription, progress, manifest.fits_budget)
         results, listed, next_save = self._results(store.manifest), {}, 0.0
 
         def keep(record: TrialRecord) -> None:
@@ -260,6 +278,12 @@ class Run:
                     progress.begin(_stage(batch, results), len(batch))
                     scheduler.run(trials, batch, ended)
                     is_on = goes_on()
+                if scheduler.is_full:
+                    afforded = {block_of(trial) for trial in trials if trial.attempts}
+                    trials = [trial for trial in trials if block_of(trial) in afforded]
+                    manifest.order, manifest.fits_budget = [t.spec.key for t in trials], False
+                    results.repeats = max(repeat for _, repeat in afforded)
+                    store.save_manifest()
             finally:
                 final = save(analysed)
                 if providers:

@@ -20,15 +20,21 @@ from armslength.study.records import TrialRecord
 MAX_ERRORS_IN_A_ROW = 8
 BACKOFF_FACTOR, LONGEST_BACKOFF_S = 5, 900
 DEFAULT_PAUSE_S = 900
+ROOM = 1.25  # a run that is fitted to its budget allows for trials dearer than any so far
 
 
-def _block(trial: TrialFolder) -> tuple[str, int]:
+def block_of(trial: TrialFolder) -> tuple[str, int]:
     return trial.spec.task.name, trial.spec.repeat
 
 
 class Scheduler:
     def __init__(
-        self, bench: Workbench, terms: Terms, subscription: bool, progress: Progress
+        self,
+        bench: Workbench,
+        terms: Terms,
+        subscription: bool,
+        progress: Progress,
+        fits_budget: bool,
     ) -> None:
         self._bench, self._terms, self._progress = bench, terms, progress
         self._subscription, self._paused_until = subscription, 0.0
@@ -36,7 +42,9 @@ class Scheduler:
         self._costs: list[float] = []  # of trials in which the agent had its whole turn
         self._unpaid: Counter[tuple[str, int]] = Counter()
         self._begun: set[tuple[str, int]] = set()
+        self._fits_budget = fits_budget
         self.stopped: str | None = None
+        self.is_full = False  # a run that is fitted to its budget has reached it
 
     def run(
         self,
@@ -46,8 +54,8 @@ class Scheduler:
     ) -> None:
         """Bring the `wanted` ones among a run's trials to a verdict, in order."""
         self._costs = [trial.attempts[-1].usage.charged_usd for trial in trials if trial.has_work]
-        self._unpaid.update(_block(trial) for trial in wanted if not trial.has_work)
-        self._begun = {_block(trial) for trial in trials if trial.has_work}
+        self._unpaid.update(block_of(trial) for trial in wanted if not trial.has_work)
+        self._begun = {block_of(trial) for trial in trials if trial.has_work}
         left, errors = len(wanted), 0
 
         def done(trial: TrialFolder, record: TrialRecord) -> None:
@@ -74,7 +82,7 @@ class Scheduler:
             setback = self._persist(trial)
         finally:
             with self._lock:
-                self._unpaid[_block(trial)] -= must_pay
+                self._unpaid[block_of(trial)] -= must_pay
                 if must_pay and trial.has_work:
                     self._costs.append(trial.attempts[-1].usage.charged_usd)
         record = trial.record(setback)
@@ -117,14 +125,19 @@ class Scheduler:
 
     def _may_begin(self, trial: TrialFolder) -> bool:
         """A task begins only if the budget looks likely to cover it in all arms."""
-        budget, block = self._terms.budget, _block(trial)
+        budget, block = self._terms.budget, block_of(trial)
         with self._lock:
             if budget.limit is None or (block in self._begun and not budget.used_up):
                 return True
             left, pending = budget.limit - budget.spent, sum(self._unpaid[b] for b in self._begun)
             if pending and not budget.used_up:
                 costs = self._costs
-                fits = bool(costs) and (pending + self._unpaid[block]) * max(costs) <= left + 1e-9
+                most = max(costs, default=0) * (ROOM if self._fits_budget else 1)
+                fits = bool(costs) and (pending + self._unpaid[block]) * most <= left + 1e-9
+            elif self._fits_budget and self._costs and not budget.used_up:
+                if not (fits := self._unpaid[block] * max(self._costs) * ROOM <= left):
+                    self.is_full = True
+                    self._bench.halt.set()
             else:
                 needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
                 if not (fits := needed <= left + 1e-9 and not budget.used_up):

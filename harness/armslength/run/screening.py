@@ -1,7 +1,7 @@
 """Before a run: nothing that an agent gets may hold an oracle's text or a key."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError, SetupError
@@ -9,13 +9,12 @@ from armslength.gateway.providers import Account
 from armslength.grade import leaks
 from armslength.grade.leaks import Secret
 from armslength.grade.submission import Submission
-from armslength.run.plan import Plan
 from armslength.run.session import signals_cancel
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import HOME, Command, SandboxSpec
 from armslength.storage import cache_root, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
-from armslength.study.model import Study, Task
+from armslength.study.model import Arm, Study, Task
 
 MAX_CANDIDATES = 200
 # What an agent would load in every arm, the control too.
@@ -37,6 +36,8 @@ command -v grep find >/dev/null
 
 def hidden_secrets(study: Study, task: Task, rehearsal: bool) -> tuple[Secret, ...]:
     """What shows a leak in a trial. A right fix, and a rehearsal's steps, never do."""
+    if task.config.commit and not (study.config.allow_hosts or task.config.allow_hosts):
+        return ()  # a commit may change tests just as any agent would, so only a canary tells
     store = study.trees
     is_test = Submission(task.config, store[task.base], {}).is_test
     fixes = [store[fix] for fix in (task.solution, *task.wrong.values())]
@@ -50,13 +51,13 @@ def _all_secrets(study: Study, task: Task) -> list[Secret]:
     return leaks.secrets_of(oracle, task.issue, store[task.base])
 
 
-def refuse_oracle_text(study: Study, plan: Plan) -> None:
+def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm]) -> None:
     store = study.trees
-    for task in plan.tasks:
+    for task in tasks:
         base, secrets = store[task.base], _all_secrets(study, task)
         found = leaks.copies_in_fixture(base, store[task.oracle], store[task.solution])
         _refuse(task, ((f"benchmarks/{task.name}/base/{path}", name) for path, name in found))
-        for arm in plan.arms:
+        for arm in arms:
             layer = {
                 **trees.under(f"arms/{arm.name}/files", store[arm.files]),
                 **trees.under(f"arms/{arm.name}/home", store[arm.home]),

@@ -42,7 +42,8 @@ def study_of(run: Path | None, study: Path | None) -> Path | None:
         return study
     if (run / MANIFEST_NAME).is_file() and run.resolve().parent.name == "results":
         return run.resolve().parents[1]
-    built = studies_root().glob(f"*/results/{glob.escape(run.name)}/{MANIFEST_NAME}")
+    place = f"results/{glob.escape(run.name)}/{MANIFEST_NAME}"
+    built = (found for depth in ("*", "*/*") for found in studies_root().glob(f"{depth}/{place}"))
     return next((manifest.parents[2] for manifest in built), None)
 
 

@@ -21,6 +21,7 @@ from armslength.study.model import Task
 from armslength.trees import Entry, Tree
 
 REFERENCE_RUNS = 3
+UNTOUCHED_PASSES, FLAKY = "the untouched fixture passes the oracle", "flaky"
 EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
 
 
@@ -49,7 +50,7 @@ def validate_tasks(
     def work(task: Task) -> Validation:
         if task.config.judged:
             return Validation(task=task.name, problems=[], reference=Showing(), thorough=True)
-        return _validate_once(Examiner(bench, task, environments[task.name]), thorough)
+        return validate_task(Examiner(bench, task, environments[task.name]), thorough)
 
     if not all(task.config.judged for task in tasks):
         progress.begin(
@@ -67,12 +68,13 @@ def _harness_digest() -> str:
     return trees.digest(trees.read_directory(PACKAGE, lambda path: path != "bundled.tar"))
 
 
-def _validate_once(examiner: Examiner, thorough: bool) -> Validation:
+def validate_task(examiner: Examiner, thorough: bool, keeps_failure: bool = False) -> Validation:
+    """A failure may come from the machine, so it is tried again unless `keeps_failure`."""
     identity = repr((_harness_digest(), examiner.task, examiner.environment))
     entry = cache_root() / "validated" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json"
     if entry.exists():
         earlier = Validation.model_validate_json(entry.read_bytes())
-        if earlier.thorough or not thorough:
+        if (earlier.thorough or not thorough) and (keeps_failure or not earlier.problems):
             return earlier.model_copy(update={"cached": True})
     with scratch_directory() as scratch:
         try:
@@ -81,7 +83,7 @@ def _validate_once(examiner: Examiner, thorough: bool) -> Validation:
             name = examiner.task.name
             problems = [f"benchmarks/{name}: {error}"]
             validation = Validation(task=name, problems=problems, reference=None, thorough=thorough)
-    if not validation.problems:  # a failure may come from the machine, and is worth another try
+    if keeps_failure or not validation.problems:
         write_atomically(entry, validation.model_dump_json())
     return validation
 
@@ -108,7 +110,8 @@ class _Checks:
         oracle = self._examiner.judge(reference, reference)[1]
         if oracle.passed:
             problems = self._reference_problems(reference)
-            problems += self._discrimination_problems(reference) if thorough else []
+            if thorough and not (problems and self._task.config.commit):
+                problems += self._discrimination_problems(reference)
         else:
             remedy = "Mend the solution, the oracle or the image."
             if self._task.config.test_command and reference.oracle.tests is None:
@@ -144,6 +147,7 @@ class _Checks:
             path
             for path, entry in self._store[self._task.oracle].items()
             if not self._task.config.test_command  # another runner's ids need not name files
+            and not self._task.config.test_paths
             and re.fullmatch(r"tests/[^/]+\.py", path)
             and re.search(r"(?m)^def test_", text_of(entry))
             and not re.search(rf"\b{re.escape(Path(path).stem)}\b", ids)
@@ -164,7 +168,10 @@ class _Checks:
             "Name the files and tests so that the test command finds them."
             for path in ([] if self._task.script else unseen)
         ]
-        if unpassed := hidden - reference.oracle.passed_tests:
+        unpassed = hidden - reference.oracle.passed_tests
+        if self._task.config.commit:  # real projects have old tests that cannot pass offline
+            unpassed -= (reference.public.tests or {}).keys() - reference.public.passed_tests
+        if unpassed:
             problems.append(
                 f"{self._where}: the reference solution fails or skips {_some(unpassed)}. "
                 f"Mend the solution or the tests.{self._output(ORACLE_OUTPUT)}"
@@ -173,24 +180,26 @@ class _Checks:
 
     def _discrimination_problems(self, reference: Showing) -> list[str]:
         task, problems = self._task, []
+        if not task.config.no_change:
+            grade = self._examiner.judge(self._observe({}), reference)[1]
+            hidden = self._hidden_tests(reference)
+            if grade.passed or (hidden and not hidden & set(grade.failed_tests)):
+                problems.append(
+                    f"{self._where}: {UNTOUCHED_PASSES}. Add a hidden test "
+                    "that fails before the fix, or set no_change = true in task.toml."
+                )
+        if problems and task.config.commit:  # nobody will mend it
+            return problems
         for _ in range(REFERENCE_RUNS - 1):
             again = self._observe(self._store[task.solution])
             unsteady = again.oracle.passed_tests ^ reference.oracle.passed_tests
             unsteady |= again.public.passed_tests ^ reference.public.passed_tests
             if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):
                 return [
-                    f"{self._where}: flaky. The reference solution's result varies between runs"
+                    f"{self._where}: {FLAKY}. The reference solution's result varies between runs"
                     f"{f' for {_some(unsteady)}' if unsteady else ''}. Remove the tests' "
                     "dependence on time, chance or order."
                 ]
-        if not task.config.no_change:
-            grade = self._examiner.judge(self._observe({}), reference)[1]
-            hidden = self._hidden_tests(reference)
-            if grade.passed or (hidden and not hidden & set(grade.failed_tests)):
-                problems.append(
-                    f"{self._where}: the untouched fixture passes the oracle. Add a hidden test "
-                    "that fails before the fix, or set no_change = true in task.toml."
-                )
         for label, wrong in task.wrong.items():
             if self._passes(self._store[wrong], reference):
                 problems.append(

@@ -9,16 +9,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import BaseModel, Field, ValidationError
+
 from armslength.errors import InputError, Interrupted
 from armslength.gateway import proxy
 from armslength.gateway.channel import Channel
 from armslength.gateway.server import Gateway
-from armslength.sandbox.base import Engine, Sandbox, SandboxSpec, ServiceSpec
+from armslength.packages import PLACE, Packages
+from armslength.sandbox.base import WORKSPACE, Command, Engine, Sandbox, SandboxSpec, ServiceSpec
+from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
 from armslength.study.model import Study, Task, TreeStore
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+DESCRIBE_PYTHON = """\
+import importlib.metadata as m, json, sys
+installed = [str(each.metadata["Name"]) for each in m.distributions()]
+print(json.dumps({"version": "%d.%d" % sys.version_info[:2], "installed": installed}))
+"""
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,14 @@ class Environment:
     limits: Limits
     allowed_hosts: tuple[str, ...]
     variables: Mapping[str, str]
+    packages: Packages | None = None
+
+
+class Interpreter(BaseModel):
+    """An image's python3."""
+
+    version: str = Field(pattern=r"^3\.\d+$")
+    installed: list[str]
 
 
 @dataclass(frozen=True)
@@ -40,15 +57,14 @@ class Workbench:
     gateway: Gateway
     cancel: threading.Event = field(default_factory=threading.Event)  # ends what is running too
     halt: threading.Event = field(default_factory=threading.Event)  # only starts nothing new
+    interpreters: dict[str, Interpreter] = field(default_factory=dict)  # by image
 
     def environments(self, study: Study, tasks: Iterable[Task]) -> dict[str, Environment]:
         return {task.name: self._environment(study, task) for task in tasks}
 
     def _environment(self, study: Study, task: Task) -> Environment:
-        # Of all arms, chosen or not, so that they share one image.
-        setup = filter(None, (study.config.setup, *(arm.setup for arm in study.arms.values())))
         try:
-            image = self.engine.resolve_image(task.config.image, list(dict.fromkeys(setup)))
+            image = self.engine.resolve_image(task.config.image, study.setup)
             services = {
                 service.name: self.engine.resolve_image(service.image) if service.image else image
                 for service in task.config.services
@@ -58,7 +74,30 @@ class Workbench:
         timeout_s = task.config.timeout_s or study.config.limits.timeout_s
         limits = study.config.limits.model_copy(update={"timeout_s": timeout_s})
         hosts = tuple(sorted({*study.config.allow_hosts, *task.config.allow_hosts}))
-        return Environment(image, services, limits, hosts, proxy.environment(hosts, list(services)))
+        variables, packages = dict(proxy.environment(hosts, list(services))), None
+        if python := task.config.python:
+            version, pins = self.interpreter(image).version, tuple(python.requirements)
+            packages = Packages(version, pins, python.project, python.entry_points)
+            self.engine.install(packages)
+            own = [f"{WORKSPACE}/{folder}" for folder in python.path]
+            variables["PYTHONPATH"] = ":".join([*own, WORKSPACE, PLACE])
+        return Environment(image, services, limits, hosts, variables, packages)
+
+    def interpreter(self, image: str) -> Interpreter:
+        if image not in self.interpreters:
+            spec = SandboxSpec(image, Limits(), {})
+            with scratch_directory() as scratch, self.engine.sandbox(spec, self.cancel) as sandbox:
+                sandbox.exec(
+                    Command(["python3", "-Wignore", "-c", DESCRIBE_PYTHON], 120, scratch / "out")
+                )
+                said = tail(scratch / "out", 1 << 20)
+            try:
+                self.interpreters[image] = Interpreter.model_validate_json(said)
+            except ValidationError:
+                raise InputError(
+                    f"The image needs python3, 3.8 or later: {said[-200:]}. Name another."
+                ) from None
+        return self.interpreters[image]
 
     @contextmanager
     def sandbox(
@@ -81,6 +120,7 @@ class Workbench:
         with self.gateway.open(channel, environment.allowed_hosts, folder) as serve:
             way_out = serve if channel or environment.allowed_hosts else None
             spec = replace(spec, services=services, gateway=way_out, is_grader=not channel)
+            spec = replace(spec, packages=environment.packages)
             with self.engine.sandbox(spec, self.cancel) as sandbox:
                 yield sandbox
 

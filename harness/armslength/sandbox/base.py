@@ -12,8 +12,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
 
-from armslength import trees
+from armslength import packages, trees
 from armslength.errors import Interrupted, ServiceFailed
+from armslength.packages import Packages
 from armslength.study.config import MEGABYTE, Limits, Service
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -27,6 +28,8 @@ USER_ID = 1000
 BASE_ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8"}
 
 KILLED = 128 + 9
+NOT_RUNNABLE = (126, 127)  # as a shell reports it
+WITH_PACKAGES = ("sh", "-c", f'PATH={packages.PLACE}/bin:$PATH; exec "$@"', "sh")
 GRACE_S = 10.0
 SERVICE_START_S = 60.0
 DISK_POLL_S = 2.0
@@ -58,6 +61,13 @@ class SandboxSpec:
     services: Sequence[ServiceSpec] = ()
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
     is_grader: bool = False
+    packages: Packages | None = None
+
+    @property
+    def mounted(self) -> dict[str, Wheel | Packages]:
+        """Read-only, by place. `Engine.install` makes each ready."""
+        wanted = {AGENT_BUILD: self.build, packages.PLACE: self.packages}
+        return {place: content for place, content in wanted.items() if content}
 
 
 @dataclass(frozen=True)
@@ -141,7 +151,8 @@ class Sandbox(ABC):
             ThreadPoolExecutor(1) as pool,
         ):
             environment = {**BASE_ENVIRONMENT, **command.env}
-            running = pool.submit(self._run, command.argv, environment, command.stdin, output.write)
+            argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
+            running = pool.submit(self._run, argv, environment, command.stdin, output.write)
             ending: Ending | None = None
             try:
                 next_disk_poll = started + DISK_POLL_S
@@ -263,8 +274,8 @@ class Engine(ABC):
         """Remove what killed runs left."""
 
     @abstractmethod
-    def install(self, build: Wheel) -> None:
-        """Make an agent's build ready to be mounted."""
+    def install(self, build: Wheel | Packages) -> None:
+        """Make an agent's build, or a task's packages, ready to be mounted."""
 
     @abstractmethod
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox: ...

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from armslength import wheels
 from armslength.errors import InputError, SetupError
+from armslength.packages import Packages
 from armslength.sandbox.base import Engine, Notify, Sandbox, SandboxSpec
 from armslength.sandbox.bwrap_cell import Cell, isolation
 from armslength.sandbox.bwrap_sandbox import BubblewrapSandbox
@@ -73,13 +74,13 @@ class BubblewrapEngine(Engine):
     def remove_abandoned(self) -> None:
         """A sandbox ends with its harness."""
 
-    def install(self, build: Wheel) -> None:
+    def install(self, build: Wheel | Packages) -> None:
         build.fetch(self.architecture, self._notify)
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
-        build = spec.build.fetch(self.architecture, self._notify) if spec.build else None
+        mounted = {at: it.fetch(self.architecture, self._notify) for at, it in spec.mounted.items()}
         make_cell = partial(Cell, self._bwrap, self._toolchain, spec.limits)
-        return BubblewrapSandbox(spec, cancel, make_cell, build)
+        return BubblewrapSandbox(spec, cancel, make_cell, mounted)
 
     def close(self) -> None:
         """Nothing outlives a sandbox."""

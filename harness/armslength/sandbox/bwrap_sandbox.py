@@ -26,17 +26,21 @@ MakeCell = Callable[[Sequence[str], Mapping[str, Path | Tree]], Cell]
 
 class BubblewrapSandbox(Sandbox):
     def __init__(
-        self, spec: SandboxSpec, cancel: threading.Event, make_cell: MakeCell, build: Path | None
+        self,
+        spec: SandboxSpec,
+        cancel: threading.Event,
+        make_cell: MakeCell,
+        mounted: Mapping[str, Path],
     ) -> None:
         super().__init__(spec, cancel)
-        self._make_cell, self._build = make_cell, build
+        self._make_cell, self._mounted = make_cell, mounted
         self._service_cells: dict[int, Cell] = {}
         self._connection_slots = threading.Semaphore(MAX_SERVICE_CONNECTIONS)
 
     def _start(self) -> None:
         for service in self.spec.services:
             self._start_service(service)
-        shown: dict[str, Path | Tree] = {base.AGENT_BUILD: self._build} if self._build else {}
+        shown: dict[str, Path | Tree] = {**self._mounted}
         if self.spec.agent_files:
             shown[base.AGENT_FILES] = self.spec.agent_files
         self._cell = self._open_cell(shown)

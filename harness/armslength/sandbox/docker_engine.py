@@ -12,6 +12,7 @@ from docker.types import Mount
 
 from armslength import trees
 from armslength.errors import SetupError
+from armslength.packages import Packages
 from armslength.sandbox import base, docker_api
 from armslength.sandbox.base import Engine, Notify, Sandbox, SandboxSpec
 from armslength.sandbox.docker_api import engine_errors
@@ -145,11 +146,11 @@ class DockerEngine(Engine):
         finally:
             docker_api.remove(self._api, container)
 
-    def _volume(self, build: Wheel) -> str:
+    def _volume(self, build: Wheel | Packages) -> str:
         return f"armslength-{build.cache_name(self.architecture)}"
 
     @engine_errors()
-    def install(self, build: Wheel) -> None:
+    def install(self, build: Wheel | Packages) -> None:
         volume = self._volume(build)
         self._api.create_volume(volume, labels={docker_api.LABEL: "1"})
         mount = Mount(base.AGENT_BUILD, volume, no_copy=True)
@@ -160,14 +161,16 @@ class DockerEngine(Engine):
             try:
                 list(self._api.get_archive(container, f"{base.AGENT_BUILD}/{COMPLETE}")[0])
             except NotFound:
-                content = trees.read_directory(build.fetch(self.architecture, self._notify))
-                self._notify(f"Copying {build.program} to the engine (once)")
+                folder = build.fetch(self.architecture, self._notify)
+                content = trees.read_directory(folder, caches=frozenset())
+                if isinstance(build, Wheel):
+                    self._notify(f"Copying {build.program} to the engine (once)")
                 chunks = trees.archive_chunks({**content, COMPLETE: trees.Entry.of(b"")})
                 self._api.put_archive(container, base.AGENT_BUILD, chunks)
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
-        volume = self._volume(spec.build) if spec.build else None
-        return DockerSandbox(spec, cancel, self._api, self._relays, volume)
+        volumes = {place: self._volume(content) for place, content in spec.mounted.items()}
+        return DockerSandbox(spec, cancel, self._api, self._relays, volumes)
 
     def close(self) -> None:
         self._relays.close()

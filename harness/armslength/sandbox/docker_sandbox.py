@@ -40,10 +40,10 @@ class DockerSandbox(Sandbox):
         cancel: threading.Event,
         api: docker.APIClient,
         relays: RelayPool,
-        build_volume: str | None,
+        volumes: Mapping[str, str],
     ) -> None:
         super().__init__(spec, cancel)
-        self._api, self._relays, self._build_volume = api, relays, build_volume
+        self._api, self._relays, self._volumes = api, relays, volumes
         self._relay: Relay | None = None
         self._stopped, self._state_lock = True, threading.RLock()
 
@@ -54,8 +54,9 @@ class DockerSandbox(Sandbox):
             self._relay = self._cleanup.enter_context(self._relays.lend(spec))
             for service in spec.services:
                 self._start_service(service, self._relay)
-        volume = self._build_volume
-        mounts = [Mount(base.AGENT_BUILD, volume, read_only=True, no_copy=True)] if volume else []
+        mounts = [
+            Mount(at, name, read_only=True, no_copy=True) for at, name in self._volumes.items()
+        ]
         # The first process belongs to another user, so a command cannot kill it.
         self._container = self._create(
             spec.image,

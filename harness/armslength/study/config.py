@@ -7,6 +7,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 MEGABYTE = 1 << 20
 GATEWAY_PORT = 28787
+PRIMARY_OUTCOMES = (
+    *("oracle", "score", "robustness", "neutral_robustness"),
+    *("preference", "cost", "tokens", "seconds"),
+)
+CHECK = "check:"  # and its name: the outcome of one of the study's checks
 
 
 def _inside_repository(path: str) -> str:
@@ -25,6 +30,18 @@ def _host(entry: str) -> str:
     if not re.fullmatch(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:\d{1,5})?", entry.lower()):
         raise ValueError('write a host alone, as "example.org", "*.example.org" or "HOST:PORT"')
     return entry.lower()
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("a check's name has up to 40 letters, digits, hyphens and underscores")
+    return name
+
+
+def _outcome(name: str) -> str:
+    if name not in PRIMARY_OUTCOMES and not name.startswith(CHECK):
+        raise ValueError(f"choose from {', '.join(PRIMARY_OUTCOMES)} and {CHECK}NAME")
+    return name
 
 
 AgentKind = Literal["claude", "codex", "command"]
@@ -101,16 +118,7 @@ class Exclusion(Config):
 class Analysis(Config):
     """The question, named before the run."""
 
-    primary: Literal[
-        "oracle",
-        "score",
-        "robustness",
-        "neutral_robustness",
-        "preference",
-        "cost",
-        "tokens",
-        "seconds",
-    ] = "oracle"
+    primary: Annotated[str, AfterValidator(_outcome)] = "oracle"
     margin: float = Field(default=5, gt=0, lt=100)
     claim: list[Text] = []  # arms, the worst first
 
@@ -128,6 +136,14 @@ class AgentConfig(Config):
     env: Environment = {}
 
 
+class PartConfig(Config):
+    """A part of a layer, in a study whose arms are mixes of such parts."""
+
+    tokens: int = Field(default=0, ge=0)
+    arms_with: list[Text] = Field(min_length=1)
+    arms_without: list[Text] = Field(min_length=1)
+
+
 class StudyConfig(Config):
     format: Literal[1] = 1
     control: Text | None = None
@@ -142,6 +158,15 @@ class StudyConfig(Config):
     robustness: Weights = Weights()
     analysis: Analysis = Analysis()
     exclude: list[Exclusion] = []
+    checks: dict[Annotated[str, AfterValidator(_check_name)], Text] = {}
+    parts: dict[str, PartConfig] = {}
+
+    @model_validator(mode="after")
+    def _has_the_primary_check(self) -> Self:
+        name = self.analysis.primary
+        if name.startswith(CHECK) and name.removeprefix(CHECK) not in self.checks:
+            raise ValueError(f"the primary outcome is '{name}', and there is no such check. Add it")
+        return self
 
 
 class Receipt(Config):
@@ -176,16 +201,31 @@ class Service(Config):
         return self
 
 
+class PythonConfig(Config):
+    path: list[RepositoryPath] = []  # where the project's code is imported from, beside the root
+    requirements: list[Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.!+-]+$")]] = []
+    project: str = Field(default="", pattern=r"^(\w[\w.-]*==[\w.!+-]+)?$")
+    entry_points: str = ""
+
+
 class TaskConfig(Config):
     suite: Text = "default"
+    commit: Text | None = None  # that it was mined from
+    prompt_by: Text | None = None  # the model that wrote issue.md
+    fixture: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     image: Text | None = None
+    python: PythonConfig | None = None
     test_command: Text | None = None
+    test_paths: list[RepositoryPath] = []
     timeout_s: Seconds | None = None
     scope: list[Text] = []
     public_tests: list[Text] = [
         "tests/",
         "/test/",
+        "/spec/",
         "__tests__/",
+        "tests.py",
+        "test.[jt]s",
         "conftest.py",
         "test_*.py",
         "*_test.*",

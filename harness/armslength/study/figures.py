@@ -49,6 +49,7 @@ class ArmSummary(BaseModel):
     micro: Rate | None = Field(default=None, description="The mean over tasks.")
     macro: Rate | None = Field(default=None, description="The mean over suites.")
     suites: dict[str, Rate] = {}
+    checks: dict[str, float] = Field(default={}, description="The rate at which each passed.")
     robustness: float | None = None
     neutral_robustness: float | None = None
     leak_free: int | None = Field(default=None, description="Null where leaks were not audited.")

@@ -9,8 +9,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.study import fixtures
 from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig, TaskConfig
-from armslength.study.model import Arm, Study, Task, TreeStore
+from armslength.study.model import Arm, Checks, Study, Task, TreeStore
 from armslength.study.parsing import Model, choices, decode, parse_toml
 from armslength.trees import Entry, Tree
 
@@ -93,13 +94,18 @@ def load_study(inputs: Tree) -> Study:
     present_names({name: arm.former_names for name, arm in arms.items()})
     oracles = root.folder("oracles")
     tasks = {
-        name: _load_task(name, folder, oracles, store)
+        name: _load_task(name, folder, oracles, store, inputs)
         for name, folder in root.folder("benchmarks").folders().items()
     }
     if not tasks:
         raise InputError("benchmarks/ has no task. Add benchmarks/NAME/ with issue.md and base/.")
     check_exclusions(config.exclude, tasks)
-    return Study(config, control, arms, tasks, store.add(root.folder("agent").tree), inputs, store)
+    for name, part in config.parts.items():
+        for arm in {*part.arms_with, *part.arms_without} - arms.keys():
+            raise InputError(f"study.toml: the part '{name}' names no arm '{arm}'. Put it back.")
+    agent_files = store.add(root.folder("agent").tree)
+    checks = Checks(config.checks, store.add(root.folder("checks").tree))
+    return Study(config, control, arms, tasks, agent_files, inputs, store, checks)
 
 
 def check_exclusions(exclusions: Sequence[Exclusion], tasks: Collection[str]) -> None:
@@ -193,14 +199,19 @@ def _check_schema(where: str, receipt: Receipt, files: Folder) -> None:
         raise InputError(f"{name}: not a valid JSON Schema: {cause}. Correct it.") from None
 
 
-def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> Task:
+def fixture_of(config: TaskConfig, task: Folder, inputs: Tree) -> Tree:
+    own = task.folder("base").tree
+    return trees.overlay(fixtures.unpack(config.fixture, inputs), own) if config.fixture else own
+
+
+def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inputs: Tree) -> Task:
     config = folder.config("task.toml", TaskConfig)
     issue = decode(folder.name("issue.md"), folder.read("issue.md") or b"")
     if not issue.strip():
         raise InputError(f"{folder.name('issue.md')} is missing or empty. Write the prompt there.")
-    if "base" not in folder.tree and not config.judged:
+    if not ("base" in folder.tree or config.judged or config.fixture):
         raise InputError(f"{folder.name('base')}/ is missing. Put the task's project there.")
-    if len(folder.tree) > trees.MAX_ENTRIES // 2:
+    if len(base := fixture_of(config, folder, inputs)) > trees.MAX_ENTRIES // 2:
         raise InputError(
             f"{folder.path} has over {trees.MAX_ENTRIES // 2:,} files and folders. "
             "Move its dependencies into an image."
@@ -209,7 +220,8 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> 
         "task.toml", "issue.md", "base", "services", remedy="The project goes under base/."
     )
     oracle, script = oracles.folder(name), f"{name}.py"
-    hidden, has_script = oracle.folder("tests").tree, oracles.read(script) is not None
+    has_script, tests = oracles.read(script) is not None, oracle.folder("tests").tree
+    hidden = {**(trees.under("tests", tests) if tests else {}), **oracle.folder("files").tree}
     if config.judged and (oracle.tree or has_script):
         raise InputError(
             f"{folder.name('task.toml')}: 'judged' is for a task with no oracle, and "
@@ -222,7 +234,7 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> 
             + " Or set judged = true in task.toml."
             * (not has_script)
         )
-    oracle.allow_only("tests", "solution", "wrong", remedy="Move it into a folder.")
+    oracle.allow_only("tests", "files", "solution", "wrong", remedy="Move it into a folder.")
     solution = oracle.folder("solution").tree
     if not (trees.files(solution) or config.no_change or config.judged):
         raise InputError(
@@ -237,11 +249,9 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore) -> 
         name=name,
         config=config,
         issue=issue,
-        base=store.add(folder.folder("base").tree),
+        base=store.add(base),
         service_files={service: store.add(services.folder(service).tree) for service in names},
-        oracle=store.add(
-            {script: oracles.tree[script]} if has_script else trees.under("tests", hidden)
-        ),
+        oracle=store.add({script: oracles.tree[script]} if has_script else hidden),
         script=script if has_script else None,
         solution=store.add(solution),
         wrong={label: store.add(fix.tree) for label, fix in wrong.folders().items()},

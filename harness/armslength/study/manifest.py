@@ -67,6 +67,7 @@ class RunManifest(Manifest):
     generated: list[Generated] = []
     earlier_runs: list[EarlierRun] = []
     looks: Looks | None = None
+    fits_budget: bool = False  # where the budget ends, so does `order`
     judging: Judging | None = None
     regrades: list[str] = []  # each one updates the hashes of what it graded by
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
@@ -115,5 +116,5 @@ def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:
         path: entry
         for path, entry in study.inputs.items()
         if (parts := path.split("/"))[0] != "oracles"
-        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in tasks)
+        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in (*tasks, ".store"))
     }

@@ -39,10 +39,16 @@ class Task:
     issue: str
     base: TreeHash
     service_files: Mapping[str, TreeHash]
-    oracle: TreeHash  # the hidden tests, under tests/, or the script alone
+    oracle: TreeHash  # the hidden files, where they go in the tree, or the script alone
     script: str | None  # the script's name, if the oracle is one
     solution: TreeHash
     wrong: Mapping[str, TreeHash]
+
+
+@dataclass(frozen=True)
+class Checks:
+    commands: Mapping[str, str]
+    files: TreeHash  # laid over each tree that they check
 
 
 @dataclass(frozen=True)
@@ -54,3 +60,10 @@ class Study:
     agent_files: TreeHash
     inputs: Tree
     trees: TreeStore
+    checks: Checks
+
+    @property
+    def setup(self) -> list[str]:
+        """Of all arms, chosen or not, so that they share one image."""
+        commands = (self.config.setup, *(arm.setup for arm in self.arms.values()))
+        return list(dict.fromkeys(filter(None, commands)))

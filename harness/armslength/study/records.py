@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, Weights
+from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, PartConfig, Weights
 from armslength.study.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
 from armslength.study.figures import (
     Agreement,
@@ -79,6 +79,7 @@ class Trial(Numerous):
     robustness: float | None = Field(default=None, ge=0, le=100)
     neutral_robustness: float | None = Field(default=None, ge=0, le=100)
     evidence: Evidence | None = None
+    checks: dict[str, bool] | None = Field(default=None, description="The study's own, by name.")
     delivery: Delivery = "unobserved"
     receipts: Receipts | None = Field(default=None, description="Null unless graded.")
     skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")
@@ -160,6 +161,10 @@ class Results(BaseModel):
     triggers: dict[str, bool] = Field(
         default={}, description="Tasks that only ask whether a skill fires, and whether it should."
     )
+    checks: dict[str, str] = Field(default={}, description="Each one's command.")
+    mined: dict[str, str] = Field(default={}, description="By task: its commit.")
+    prompts_by: dict[str, str] = Field(default={}, description="By task: the model that wrote it.")
+    parts: dict[str, PartConfig] = Field(default={}, description="If the arms are mixes of them.")
     is_blind: bool = Field(default=False, description="Its pairs await `unblind`.")
     judging: Judging | None = None
     trials: list[Trial]
@@ -173,6 +178,7 @@ class Results(BaseModel):
     other_comparisons: list[Comparison] = Field(
         default=[], description="On the other outcomes, and against a placebo."
     )
+    part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
     preferences: list[Preference] = []
     agreements: list[Agreement] = []
@@ -223,7 +229,8 @@ class Results(BaseModel):
 
     @property
     def primary(self) -> list[Comparison]:
-        return [each for each in (*self.comparisons, *self.other_comparisons) if each.primary]
+        every = (*self.comparisons, *self.other_comparisons, *self.part_effects)
+        return [each for each in every if each.primary]
 
     @property
     def is_calibration(self) -> bool:

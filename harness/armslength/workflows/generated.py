@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,14 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import studies_root, write_atomically
-from armslength.study.inputs import INPUT_ROOTS
+from armslength.study.inputs import INPUT_ROOTS, read_inputs
 from armslength.study.load import load_study
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import decode, parse_json
+from armslength.study.programs import pack_program
 from armslength.trees import Entry, Tree
 
 MARK = "generated.json"
+ABOUT_ARMS = ("control", "analysis", "parts")
 
 
 class Mark(BaseModel):
@@ -30,10 +33,10 @@ def toml(table: Mapping[str, Any]) -> Entry:
     return Entry.of(tomli_w.dumps(given, multiline_strings=True).encode())
 
 
-def default_place(source: Path) -> Path:
+def default_place(source: Path, purpose: str = "") -> Path:
     """Outside the user's own folders, and the same each time for one source."""
     digest = hashlib.sha256(bytes(source.resolve())).hexdigest()[:6]
-    return studies_root() / f"{source.resolve().name}-{digest}"
+    return studies_root() / f"{source.resolve().name}-{digest}{purpose}"
 
 
 def write_study(inputs: Tree, root: Path) -> None:
@@ -55,3 +58,22 @@ def write_study(inputs: Tree, root: Path) -> None:
         shutil.rmtree(root / name) if present[name].kind == "directory" else (root / name).unlink()
     trees.write_directory(inputs, root)
     write_atomically(path, Mark(sha256=digest).model_dump_json() + "\n")
+
+
+def borrowed(root: Path) -> tuple[dict[str, Entry], dict[str, Any]]:
+    """A study's inputs and settings, without its arms."""
+    inputs = load_study(read_inputs(root)).inputs
+    settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
+    kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
+    return kept, {key: value for key, value in settings.items() if key not in ABOUT_ARMS}
+
+
+def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tree]:
+    """The settings and files of the agent that the flags name."""
+    if command:
+        program = pack_program(command)
+        agent = {"kind": "command", "command": ["sh", "-c", program.command]}
+        return {"agent": agent}, trees.under("agent", program.files)
+    if kind == "command":
+        raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
+    return {"agent": {"kind": kind}} if kind else {}, {}

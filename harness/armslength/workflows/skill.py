@@ -1,24 +1,16 @@
 """A study of a skill against no skill, or against another version of it."""
 
-import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from armslength import trees
 from armslength.errors import InputError
 from armslength.importers.prompts import Prompt, find_evals, read_prompts
 from armslength.importers.skills import Skill, read_skill
 from armslength.study.config import AgentKind
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
-from armslength.study.parsing import decode
-from armslength.study.programs import pack_program
 from armslength.trees import Entry, Tree
-from armslength.workflows.generated import toml
-
-ABOUT_ARMS = ("control", "analysis")  # a study's settings that do not carry over with its tasks
+from armslength.workflows.generated import agent_of, borrowed, toml
 
 
 @dataclass(frozen=True)
@@ -36,7 +28,7 @@ class SkillStudy:
     def inputs(self, warn: Callable[[str], None]) -> Tree:
         sources, study = self._sources()
         skill = read_skill(self.skill, sources, warn)
-        inputs, settings = _borrowed(study) if study else ({}, {"repeats": 1})
+        inputs, settings = borrowed(study) if study else ({}, {"repeats": 1})
         prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
         for prompt in prompts:
             if (place := f"benchmarks/{prompt.name}") in inputs:
@@ -58,15 +50,8 @@ class SkillStudy:
         settings["control"] = "against" if self.against else "native"
         settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
         settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
-        if self.command:
-            program = pack_program(self.command)
-            settings["agent"] = {"kind": "command", "command": ["sh", "-c", program.command]}
-            inputs |= trees.under("agent", program.files)
-        elif self.agent == "command" and not study:
-            raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
-        elif self.agent and not study:
-            settings["agent"] = {"kind": self.agent}
-        return inputs | {"study.toml": toml(settings)}
+        agent, files = agent_of(None if study else self.agent, self.command)
+        return {**inputs, **files, "study.toml": toml(settings | agent)}
 
     def _sources(self) -> tuple[list[Path], Path | None]:
         """The files of prompts, and the study. With neither, the skill's evals or this study."""
@@ -107,10 +92,3 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
     }
     settings = toml({"description": description})
     return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
-
-
-def _borrowed(root: Path) -> tuple[dict[str, Entry], dict[str, Any]]:
-    inputs = load_study(read_inputs(root)).inputs
-    settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
-    kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
-    return kept, {key: value for key, value in settings.items() if key not in ABOUT_ARMS}

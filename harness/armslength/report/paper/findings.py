@@ -17,13 +17,14 @@ from armslength.report.numbers import (
 from armslength.report.paper.gates import Gate
 from armslength.report.paper.sensitivity import Variants, overturned_by
 from armslength.report.paper.sheets import Row, Sheet
+from armslength.study.config import CHECK
 from armslength.study.figures import ArmSummary, Comparison, Rate
 from armslength.study.records import Results
 
 
 def reading(found: Comparison) -> str:
     """Its verdict. A weighting of evidence is worded as the robustness score is."""
-    if found.outcome not in (*OUTCOMES, "raw", "correctness"):
+    if found.outcome not in (*OUTCOMES, "raw", "correctness") and CHECK not in found.outcome:
         found = found.model_copy(update={"outcome": "robustness"})
     return verdict_label(found)[0] + " (missing trials)" * bool(found.withheld)
 

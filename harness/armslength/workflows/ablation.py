@@ -1,0 +1,312 @@
+"""Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
+
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.agents.layer import find_parts
+from armslength.analysis.parts import MOST_PARTS, mixes
+from armslength.analysis.power import fewest_tasks
+from armslength.errors import InputError
+from armslength.grade.delivery import BYTES_PER_TOKEN
+from armslength.importers import layers
+from armslength.importers.layers import Piece
+from armslength.report.numbers import counted
+from armslength.report.worth import guess_trial_cost, outlook
+from armslength.run.plan import select_tasks, shuffled
+from armslength.run.progress import Progress
+from armslength.run.revisit import resume_run
+from armslength.run.runner import run_study
+from armslength.run.session import open_study
+from armslength.run.store import RunStore
+from armslength.study.config import CHECK
+from armslength.study.figures import Comparison
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
+from armslength.study.manifest import MANIFEST_NAME, Manifest
+from armslength.study.parsing import choices
+from armslength.study.records import Results
+from armslength.trees import Tree
+from armslength.workflows import repository
+from armslength.workflows.generated import borrowed, default_place, toml, write_study
+from armslength.workflows.mine import open_history, working_layer
+from armslength.workflows.repository import Trying
+
+WHOLE, TRIMMED, SHARE_TO_CHOOSE, CONFIRMING_REPEATS = "whole", "trimmed", 0.8, 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """A study's arm; or with neither, the study or else the repository in the current folder."""
+
+    study: Path | None = None
+    arm: str | None = None
+    parts: Sequence[str] = ()
+    primary: str | None = None
+
+
+class Ablation(BaseModel):
+    """What `ablate --json` prints."""
+
+    format: Literal[1] = 1
+    parts: Results
+    confirmation: Results | None
+    trimmed: Path | None
+    dropped: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Ablated:
+    parts: tuple[Results, Path]
+    confirmation: tuple[Results, Path] | None = None
+    notes: Sequence[str] = ()
+    trimmed: Path | None = None
+    dropped: Sequence[str] = ()
+
+    @property
+    def document(self) -> Ablation:
+        second = self.confirmation[0] if self.confirmation else None
+        return Ablation(
+            parts=self.parts[0], confirmation=second, trimmed=self.trimmed, dropped=self.dropped
+        )
+
+
+def _tokens(layer: Tree, agent: str) -> int:
+    """In each request."""
+    sent = (part for part in find_parts(layer, {}, agent) if not (part.on_demand or part.flaw))
+    return sum(len(part.text.encode()) for part in sent) // BYTES_PER_TOKEN
+
+
+def _arm_of(root: Path, name: str | None) -> Tree:
+    study = load_study(read_inputs(root))
+    names = [arm.name for arm in study.arms.values() if study.trees[arm.files]]
+    if (name := name or (names[0] if len(names) == 1 else "")) not in names:
+        raise InputError(f"Name an arm that has files, with --arm. {choices(name, names)}")
+    arm = study.arms[name]
+    if arm.preamble or arm.preflight or arm.receipts or arm.setup or study.trees[arm.home]:
+        raise InputError(f"arms/{name} has more than files/, which is all that can be split.")
+    return study.trees[arm.files]
+
+
+def _pieces(
+    layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
+) -> dict[str, Piece]:
+    """Those that this agent reads."""
+    read = {p for p in find_parts(layer, {}, agent) if not p.flaw and p.name not in unseen}
+
+    def matters(piece: Piece) -> bool:
+        return not read <= set(find_parts(layers.without(layer, [piece]), {}, agent))
+
+    pieces = dict(layers.find_piece(name, layer) for name in wanted) or {
+        name: piece for name, piece in layers.split_layer(layer).items() if matters(piece)
+    }
+    if len(pieces) < 2:
+        raise InputError(
+            f"There is {counted(len(pieces), 'part')} to vary. Give the instructions headings, or "
+            "use `armslength compare`."
+        )
+    if len(pieces) > MOST_PARTS:
+        raise InputError(
+            f"The layer has {len(pieces)} parts, over the limit of {MOST_PARTS}. Name those to "
+            f"vary with --part. {choices('', pieces)}"
+        )
+    return pieces
+
+
+def _only(inputs: Tree, tasks: Sequence[str]) -> Tree:
+    def is_wanted(path: str) -> bool:
+        root, name, *_ = *path.split("/"), ""
+        is_of_a_task = root in ("benchmarks", "oracles") and name not in ("", ".store")
+        return not is_of_a_task or name in tasks or name.removesuffix(".py") in tasks
+
+    return {path: entry for path, entry in inputs.items() if is_wanted(path)}
+
+
+def _run(root: Path, inputs: Tree, trying: Trying, progress: Progress) -> tuple[Results, Path]:
+    """A paid run of this very study is finished, and never paid for again."""
+    write_study(inputs, root)
+    chosen = replace(trying.chosen, tasks=(), suites=(), repeats=None, fits_budget=True)
+    with open_study(root, progress.notify) as (root, study):
+        for path in sorted(root.glob(f"results/*/{MANIFEST_NAME}"), reverse=True):
+            with RunStore.open(root, path.parent) as store:
+                earlier = store.manifest
+            is_alike = chosen.model and earlier.setup.model == chosen.model
+            if is_alike and not earlier.drift(Manifest.of(study.inputs)):
+                return resume_run(root, study, path.parent, chosen, trying.engine, progress)
+        return run_study(root, study, chosen, trying.engine, progress)
+
+
+def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
+    study = source.study or (Path.cwd() if Path("study.toml").exists() else None)
+    with ExitStack() as stack:
+        history = None if study else stack.enter_context(open_history(Path.cwd()))
+        home = history.root if history else Path(study or "").resolve()
+        layer = working_layer(history, progress) if history else _arm_of(home, source.arm)
+        if not layer:
+            raise InputError(repository.NO_LAYER.format(home))
+        root = trying.output or default_place(home, "-ablate")
+        inputs, settings = ({}, {}) if history else borrowed(home)
+        given, files = trying.frame(home)
+        given["checks"] = settings.get("checks", {}) | given["checks"]
+        settings |= {key: value for key, value in given.items() if value}
+        primary = source.primary or "oracle"
+        settings["analysis"] = {
+            "primary": CHECK + primary if primary in given["checks"] else primary
+        }
+        inputs = {**inputs, **files}
+        agent = settings.get("agent", {}).get("kind", "claude")
+        shared = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
+        probed = {**settings, "exclude": []}
+        found = repository.look_at_layers(root, probed, shared, {WHOLE: layer}, trying, progress)
+        repository.refuse_unseen(found)
+        unseen = [part.name for part in found.get(WHOLE, ()) if part.state == "missing"]
+        pieces = _pieces(layer, source.parts, agent, unseen)
+        design = _Design(layer, pieces, agent, repository.faulty(found.get(WHOLE, ())))
+        whole = {**inputs, "study.toml": toml(settings), **design.arm(WHOLE, pieces)}
+        if history:
+            inputs |= repository.mine_for(history, root, whole, trying, progress).inputs
+        loaded = load_study(trees.overlay(inputs, whole))
+        tasks = select_tasks(loaded, trying.chosen.tasks, trying.chosen.suites)
+        names = [
+            task.name
+            for task in shuffled(tasks, loaded.config.seed, "ablate")
+            if not task.config.judged
+        ]
+        settings |= {"control": WHOLE, "exclude": []}
+        stages = _Stages(root, inputs, settings, design, trying, progress)
+        guess = guess_trial_cost(loaded.config, trying.chosen.model, _tokens(layer, agent) // 2)
+        return stages.run(names, guess)
+
+
+@dataclass(frozen=True)
+class _Design:
+    layer: Tree
+    pieces: Mapping[str, Piece]
+    agent: str
+    accepted: Sequence[str]
+
+    def files(self, kept: Collection[str]) -> Tree:
+        return layers.without(
+            self.layer, [p for name, p in self.pieces.items() if name not in kept]
+        )
+
+    def arm(self, name: str, kept: Collection[str]) -> Tree:
+        about = f"With {', '.join(kept) or 'none of the parts'}."
+        return repository.arm_inputs(name, self.files(kept), about, self.accepted)
+
+    def mixes(self) -> dict[str, list[str]]:
+        rows = [
+            [name for name, has in zip(self.pieces, row, strict=True) if has]
+            for row in mixes(len(self.pieces))
+        ]
+        return {f"mix-{number:02}" if number else WHOLE: kept for number, kept in enumerate(rows)}
+
+    def parts(self) -> dict[str, dict[str, Any]]:
+        arms, whole = self.mixes(), _tokens(self.layer, self.agent)
+        return {
+            name: {
+                "tokens": max(whole - _tokens(layers.without(self.layer, [piece]), self.agent), 0),
+                "arms_with": [arm for arm, kept in arms.items() if name in kept],
+                "arms_without": [arm for arm, kept in arms.items() if name not in kept],
+            }
+            for name, piece in self.pieces.items()
+        }
+
+
+@dataclass(frozen=True)
+class _Stages:
+    root: Path
+    inputs: Tree
+    settings: Mapping[str, Any]
+    design: _Design
+    trying: Trying
+    progress: Progress
+
+    def _stage(
+        self,
+        name: str,
+        tasks: Sequence[str],
+        arms: Mapping[str, Sequence[str]],
+        budget: float | None,
+        **settings: object,
+    ) -> tuple[Results, Path]:
+        inputs = {**_only(self.inputs, tasks), "study.toml": toml({**self.settings, **settings})}
+        for arm, kept in arms.items():
+            inputs |= self.design.arm(arm, kept)
+        trying = replace(self.trying, chosen=replace(self.trying.chosen, budget_usd=budget))
+        return _run(self.root / name, inputs, trying, self.progress)
+
+    def run(self, tasks: list[str], guess: tuple[float, str] | None) -> Ablated:
+        design, chosen, count = self.design, self.trying.chosen, len(self.design.pieces)
+        if len(tasks) < 2:
+            raise InputError(
+                "ablate needs two tasks with oracles: to choose parts, and to confirm."
+            )
+        spare = len(tasks) - fewest_tasks(count)
+        held = max(len(tasks) // 3, min(fewest_tasks(1), spare), 1)
+        if spare < fewest_tasks(1):
+            self.progress.warn(
+                f"{len(tasks)} tasks are too few: verdicts on {count} parts take "
+                f"{fewest_tasks(count)}, and the confirmation {fewest_tasks(1)} more"
+            )
+        arms, parts, repeats = design.mixes(), design.parts(), chosen.repeats or 1
+        share = chosen.budget_usd and round(SHARE_TO_CHOOSE * chosen.budget_usd, 6)
+        listed = (f"  {part['tokens']:>6,}  {name}" for name, part in parts.items())
+        self.progress.notify("\n".join(["Parts, with their tokens in each request:", *listed]))
+        prospect = outlook(len(tasks) - held, len(arms), repeats, guess, share, count)
+        prospect += f" Confirming takes up to {2 * held * CONFIRMING_REPEATS} trials more."
+        is_rehearsal = not chosen.model and design.agent != "command"
+        if not is_rehearsal:
+            self.progress.notify(prospect)
+        first = self._stage(
+            "parts",
+            tasks[held:][: 1 if is_rehearsal else None],
+            arms,
+            share,
+            parts=parts,
+            repeats=repeats,
+        )
+        results = first[0]
+        if is_rehearsal or not results.complete or results.stopped:
+            again = "Then run this command again: it goes on from that run."
+            return Ablated(first, notes=[prospect if is_rehearsal else again])
+        kept = [found.arm for found in results.part_effects if _earns_its_place(found, results)]
+        if len(kept) == count:
+            return Ablated(first, notes=["Every part stays, so there is nothing to trim."])
+        trimmed = self.root / TRIMMED
+        shutil.rmtree(trimmed, ignore_errors=True)
+        trimmed.mkdir()
+        trees.write_directory(design.files(kept), trimmed)
+        left = chosen.budget_usd and max(chosen.budget_usd - (results.cost_usd or 0), 1e-6)
+        both = {WHOLE: list(design.pieces), TRIMMED: kept}
+        second = self._stage("confirm", tasks[:held], both, left, repeats=CONFIRMING_REPEATS)
+        saved = _tokens(design.layer, design.agent) - _tokens(design.files(kept), design.agent)
+        dropped = [name for name in design.pieces if name not in kept]
+        gone = ", ".join(f"'{name}'" for name in dropped)
+        note = (
+            f"The trimmed layer is in {trimmed}. It drops {gone}: {saved:,} tokens in each request."
+        )
+        return Ablated(first, second, [note, _confirmation(second[0])], trimmed, dropped)
+
+
+def _earns_its_place(found: Comparison, results: Results) -> bool:
+    """It helps, or may well: its estimate is beyond the margin."""
+    gain = -(found.delta or 0) if found.ratio else found.delta or 0
+    return found.verdict == "helps" or (
+        found.verdict == "inconclusive" and gain > results.analysis.margin
+    )
+
+
+def _confirmation(results: Results) -> str:
+    verdicts = {each.verdict for each in (*results.primary, *results.comparisons)}
+    if "hurts" in verdicts:
+        return "On tasks that did not choose it, it does worse. Keep the whole layer."
+    if results.primary[0].verdict in ("helps", "equivalent"):
+        return "It is confirmed, on tasks that did not choose it."
+    return "It is not confirmed: adopt it only if you accept the low end of its interval."

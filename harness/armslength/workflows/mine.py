@@ -1,0 +1,100 @@
+"""Mined tasks, added to a study."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.importers.history import History
+from armslength.importers.layers import AT_THE_ROOT, find_layer
+from armslength.report.numbers import dollars
+from armslength.report.progress import TerminalProgress
+from armslength.run.progress import Progress
+from armslength.run.session import EngineChoice, open_bench
+from armslength.storage import scratch_directory, write_atomically
+from armslength.study.inputs import INPUT_ROOTS, read_inputs
+from armslength.study.load import load_study
+from armslength.study.model import Study
+from armslength.trees import Entry, Tree
+from armslength.workflows.generated import toml
+from armslength.workflows.mining import Mined, Miner, Mining
+from armslength.workflows.rewriting import Rewriter
+
+# A study needs a task to load, and a layer needs one to be rehearsed on.
+ANY_TASK = {
+    "benchmarks/any/task.toml": toml({"judged": True}),
+    "benchmarks/any/issue.md": Entry.of(b"Write one file.\n"),
+}
+
+
+def with_any_task(inputs: Tree) -> Study:
+    return load_study(trees.overlay(inputs, ANY_TASK))
+
+
+@contextmanager
+def open_history(path: Path) -> Iterator[History]:
+    with scratch_directory() as scratch, closing(History(path, scratch)) as history:
+        yield history
+
+
+def working_layer(history: History, progress: Progress) -> Tree:
+    layer, notes = find_layer(history.work_tree(*AT_THE_ROOT))
+    for note in notes:
+        progress.warn(note)
+    return layer
+
+
+def write_notes(mined: Mined, root: Path) -> None:
+    write_atomically(root / "pins.txt", mined.pins)
+    write_atomically(root / "dropped.txt", mined.log())
+
+
+def _new_study(root: Path, layer: Tree, setup: str | None) -> Tree:
+    for name in (name for name in INPUT_ROOTS if os.path.lexists(root / name)):
+        raise InputError(f"{root} has {name} and is no study. Name a new folder with --study DIR.")
+    inputs = {
+        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
+        "arms/native/arm.toml": toml({"description": "With no layer."}),
+    }
+    return inputs | (trees.under("arms/layer/files", layer) if layer else {})
+
+
+def mine_into(
+    root: Path,
+    repository: Path,
+    wanted: Mining,
+    setup: str | None,
+    model: str | None,
+    budget: float | None,
+    choice: EngineChoice,
+    progress: TerminalProgress,
+) -> Mined:
+    with open_history(repository) as history:
+        present = read_inputs(root) if (root / "study.toml").exists() else {}
+        inputs = present or _new_study(root, working_layer(history, progress), setup)
+        study = with_any_task(inputs)
+        if setup and setup not in study.setup:
+            raise InputError(
+                f"{root} is a study already. Put --setup in its study.toml, as 'setup'."
+            )
+        rewriter = Rewriter(model, budget, study.config) if model else None
+        if rewriter:
+            progress.notify(f"Upstream: {rewriter.account.describe()}")
+            if not progress.ask(f"Pay {model} for one request for each valid task?"):
+                raise InputError("Nothing was mined.")
+        known = {task.config.commit or "" for task in study.tasks.values()}
+        with open_bench(root, study.trees, choice, progress.notify) as bench:
+            try:
+                mined = Miner(history, wanted, study, bench, progress).mine(known, rewriter)
+            finally:
+                if rewriter:
+                    progress.notify(
+                        f"The model-written prompts cost {dollars(rewriter.usage.cost_usd)}."
+                    )
+        new = {p: e for p, e in trees.files({**inputs, **mined.inputs}).items() if p not in present}
+        root.mkdir(parents=True, exist_ok=True)
+        trees.write_directory(new, root)
+        write_notes(mined, root)
+    return mined
