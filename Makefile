@@ -1,6 +1,6 @@
 RUN = ./bootstrap
 
-.PHONY: test lint schema paper benchmark calibration chaos open-agent
+.PHONY: test lint action schema paper benchmark calibration chaos open-agent
 
 test:
 	$(RUN) pytest
@@ -10,6 +10,10 @@ lint:
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+# It needs actionlint and shellcheck, which conda-forge has.
+action:
+	tools/check_action.sh
 
 schema:
 	$(RUN) python tools/write_schema.py >schemas/results.schema.json

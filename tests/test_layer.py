@@ -1,13 +1,18 @@
 """`compare` in a repository: for free, for money, and for a pull request."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 
 import pytest
+import yaml
 from armslength.errors import InputError
 from armslength.importers import layers
 from armslength.trees import Entry
 from support.projects import FIX, LAYER
-from support.studies import ASK, armslength
+from support.studies import ASK, ROOT, armslength
 
 SKILL = "---\nname: tidy\ndescription: Tidy the code up, when asked to.\n---\nTidy it.\n"
 LOGGED = "log=git diff --name-only | grep -qx CHANGELOG.md"
@@ -134,3 +139,18 @@ def test_pins_choose_the_tasks_and_mistakes_have_remedies(project):
     (project.root / "CLAUDE.md").unlink()
     project.command("compare", status=2)
     assert "has no layer" in project.said
+
+
+def test_the_action_runs_the_gate_and_writes_the_steps_summary(project, tmp_path):
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    [step] = action["runs"]["steps"]
+    given = {name: each["default"] for name, each in action["inputs"].items()}
+    given |= {"against": "HEAD", "arguments": "--sandbox\nbubblewrap"}
+    env = {name: given[re.search(r"inputs\.(\S+)", text)[1]] for name, text in step["env"].items()}
+    env |= {name: str(tmp_path / name) for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+    env |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(ROOT)}
+    env["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    project.write("CLAUDE.md", "One more rule, and a long one at that.\n" * 50, "a")
+    done = subprocess.run(["bash", "-c", step["run"]], cwd=project.root, env=os.environ | env)
+    assert done.returncode == 1
+    assert "**Failed:** the layer grew" in (tmp_path / "GITHUB_STEP_SUMMARY").read_text()

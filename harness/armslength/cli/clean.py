@@ -7,7 +7,7 @@ from armslength.cli import options
 
 def clean(
     everything: Annotated[
-        bool, Option("--all", help="Also the default image and the agents' volumes.")
+        bool, Option("--all", help="Also the default image and all volumes of ours.")
     ] = False,
     study: options.StudyFolder = None,
 ) -> None:

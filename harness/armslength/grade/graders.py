@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.grade import canary
-from armslength.grade.junit import MAX_REPORT_BYTES, parse_report
+from armslength.grade.junit import MAX_REPORT_BYTES, numbered, parse_report
 from armslength.sandbox.base import WORKSPACE, Command, Sandbox
 from armslength.trees import Tree
 
@@ -65,6 +65,7 @@ class TestSuite(Grader):
     env: Mapping[str, str]
     hidden: Tree | None = None
     paths: Sequence[str] | None = None  # if only these test files run
+    numbers_cases: bool = False
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
         if self.paths is not None and not self.paths:
@@ -88,6 +89,7 @@ class TestSuite(Grader):
             tests = None
         finally:
             archive.unlink(missing_ok=True)
+        tests = numbered(tests) if tests and self.numbers_cases else tests
         seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
         if tests is None:
             sandbox.stop()  # raises if the engine is to blame

@@ -1,5 +1,7 @@
 """JUnit XML, the one source of test verdicts. Reports come out of sandboxes, and are untrusted."""
 
+import re
+from collections import Counter
 from xml.etree import ElementTree
 
 MAX_REPORT_BYTES = 64 << 20
@@ -22,3 +24,12 @@ def parse_report(content: bytes) -> dict[str, bool] | None:
         # An id can appear twice, as when a test passes and its teardown fails.
         outcomes[test_id] = outcomes.get(test_id, True) and passed
     return outcomes
+
+
+def numbered(outcomes: dict[str, bool]) -> dict[str, bool]:
+    """With each test's cases by position: real projects put the time or a random value in ids."""
+    seen, renamed = Counter[str](), {}
+    for test, passed in outcomes.items():
+        seen[name := re.sub(r"(?s)\[.*\]$", "", test)] += 1
+        renamed[test if name == test else f"{name}[case {seen[name]}]"] = passed
+    return renamed

@@ -1,11 +1,12 @@
 """What a commit says about itself, as a request to make it."""
 
 import re
+from difflib import get_close_matches
 from textwrap import dedent
 
 from armslength.importers.history import Change, message_of
 
-MOST_MERGED = 30
+MOST_MERGED, MOST_LINES = 30, 200
 CHANGELOG = re.compile(
     r"(?i)(^|/)(change_?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt))?$"
     r"|(^|/)(changelog(\.d)?|changes|news(fragments)?|\.changeset)/[^/]+$"
@@ -47,13 +48,14 @@ def description(change: Change) -> str:
     told = [body if MERGE.match(subject) else change.message]
     told += [message for message in own[:MOST_MERGED] if not CHORE.match(message)]
     paragraphs = (p.strip() for message in told for p in _cleaned(message).split("\n\n"))
-    return "\n\n".join(dict.fromkeys(filter(None, paragraphs)))
+    distinct = {re.sub(r" \(#\d+\)$", "", p).casefold(): p for p in paragraphs if p}
+    return "\n\n".join(distinct.values())
 
 
 def changelog_entry(change: Change) -> str:
     logs = [path for path in change.after if CHANGELOG.search(path)]
-    moved = {line.strip() for line in change.lines("-", *logs)}
-    new = [line for line in change.lines("+", *logs) if line.strip() not in moved]
+    old, added = change.lines("-", *logs)[:MOST_LINES], change.lines("+", *logs)[:MOST_LINES]
+    new = [line for line in added if not get_close_matches(line, old, 1, 0.75)]  # not only edited
     return _cleaned(dedent("\n".join(line for line in new if not HEADING.match(line))))
 
 

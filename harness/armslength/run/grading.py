@@ -44,16 +44,19 @@ class Examiner:
         config, base = self.task.config, self.submission.base
         own = [path for path in added if is_test_module(path)]
         present = dict.fromkeys([*(path for path in config.test_paths if path in base), *own])
-        paths = list(present) if config.test_paths else None
-        return TestSuite(config.test_command, self.environment.variables, paths=paths)
+        return self._suite(None, list(present))
+
+    def _suite(self, hidden: Tree | None, paths: list[str]) -> Grader:
+        config, env = self.task.config, self.environment.variables
+        chosen = paths if config.test_paths else None
+        return TestSuite(config.test_command, env, hidden, chosen, bool(config.commit))
 
     @property
     def _oracle(self) -> Grader:
         task, files = self.task, self.bench.trees[self.task.oracle]
         if task.script:
             return Script(task.script, self.environment.variables, files)
-        paths = task.config.test_paths or None
-        return TestSuite(task.config.test_command, self.environment.variables, files, paths)
+        return self._suite(files, task.config.test_paths)
 
     def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
         spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
