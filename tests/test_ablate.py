@@ -56,7 +56,7 @@ def test_it_is_more_precise_than_leaving_one_out_with_over_three_times_the_trial
 
 def test_it_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path):
     for n in range(14):
-        study.add_task(f"task-{n}")
+        study.add_quick_task(f"task-{n}")
     words = ["plain"] * 8
     words[2], words[5] = "USEFUL", "HARMFUL"
     text = "".join(f"## Section {n}\n\nThis one is {word}.\n\n" for n, word in enumerate(words))

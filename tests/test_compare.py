@@ -185,7 +185,7 @@ def test_outputs_that_name_the_skill_are_masked_and_counted(author):
     [
         ("pdf", "", "Saved out.pdf as a PDF.", "Saved out.pdf as a PDF.", False),
         ("pdf", "", "I used the `pdf` skill.", "I used the `….", True),
-        ("gif-maker", "", "import gif_maker", "import …", True),
+        ("gif-maker", "", "import gif_maker", "import masked_name", True),
         ("gif-maker", "Be a gif maker", "A gif-maker!", "A gif-maker!", False),
         ("a-b", "", "Per /workspace/.claude/skills/a-b/x.md", "Per …/x.md", True),
         ("a-b", "", "As the skill says", "As the skill says", True),
@@ -242,7 +242,7 @@ def test_A1_a_skill_that_is_listed_and_not_opened_still_counts(author, upstream)
 def test_two_versions_and_an_edited_study(author):
     author.write("old/SKILL.md", SKILL.replace("GOOD", "FAIR"))
     script = "grep -oh 'GOOD\\|FAIR' .claude/skills/*/SKILL.md >note.md"
-    assert author.compare("--against", "old", script=script)["control"] == "against"
+    assert author.compare("--against", "old", script=script)["control"] == "previous"
     author.vote()
     assert author.unblind()["preferences"][0]["wins"] == 1
     (settings := author.folder.parents[1] / "study.toml").write_text("repeats = 2")
@@ -265,3 +265,23 @@ def test_the_example_skill_is_rehearsed_and_counted(author):
     run = json.loads(author.command("compare", "--skill", example, *flags).stdout)["run"]
     done = author.command("count", run, "--validator", f"python3 {example}/evals/check.py")
     assert done.stdout.endswith("\n0 problems across 16 assets on 16 kits\n")
+
+
+def test_a_broken_validator_or_an_empty_side_decides_nothing(author):
+    author.compare(prompts=2, script=f"{HAS_SKILL} || echo plain >note.md")
+    assert "2 of 4 outputs are empty" in author.stderr
+    author.write("check.py", "import absent")
+    author.command("count", author.run, "--validator", "python3 check.py", status=1)
+    assert "crashed on every kit" in author.command("unblind", author.run, status=2).stderr
+    author.count("True", status=1)
+    [tally] = author.unblind()["preferences"]
+    assert (tally["wins"], tally["ties"]) == (0, 2)
+
+
+def test_the_deciding_judge_can_be_named_and_a_split_is_shown(author):
+    author.compare(prompts=6, script=f"{BETTER}; mkdir -p .claude/commands; : >.claude/commands/z")
+    assert ".claude/commands/z" in (author.folder / "blind/pairs.json").read_text()
+    author.vote("GOOD", judge="second")
+    author.vote("plain", judge="first")
+    assert author.unblind("--judge", "second")["comparisons"][0]["verdict"] == "helps"
+    assert "verdicts differ" in author.command("summarize", author.run).stdout

@@ -23,7 +23,7 @@ def study(study):
 
 def add_tasks(study, count):
     for number in range(1, count):
-        study.add_task(f"task-{number:02}")
+        study.add_quick_task(f"task-{number:02}")
 
 
 def summary(study, *runs):

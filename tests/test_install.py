@@ -30,12 +30,16 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_it_runs_in_an_empty_folder(source, tmp_path):
+@pytest.mark.parametrize(("source", "installer"), [(built_wheel, "uv"), (git_url, "pip")])
+def test_it_runs_in_an_empty_folder(source, installer, tmp_path):
     programs, empty = tmp_path / "venv/bin", tmp_path / "empty"
     empty.mkdir()
-    call(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
-    call(programs / "pip", "install", "--no-compile", source(tmp_path / "source"), cwd=tmp_path)
+    call(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)
+    python = ("--python", programs / "python")
+    install = (
+        ("pip", "install", *python) if installer == "uv" else (*python, "install", "--no-compile")
+    )
+    call(sys.executable, "-m", installer, *install, source(tmp_path / "source"), cwd=tmp_path)
     flags = ["--all", "--task", "env-merge", "--json"]
     results = json.loads(call(programs / "run_isolated_eval", *flags, cwd=empty))
     assert [trial["status"] for trial in results["trials"]] == ["graded"] * 4

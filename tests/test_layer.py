@@ -127,7 +127,7 @@ def test_pins_choose_the_tasks_and_mistakes_have_remedies(project):
     project.write(".armslength-tasks", f"\ufeff# Ours\r\n{pinned[:10]}  # three\r\n")
     project.write("CLAUDE.md", "## One\nFirst.\n## Two\nSecond.\n")
     results = project.command("compare", *agent, "--without", "two", "--json")
-    assert (list(results["mined"].values()), results["control"]) == ([pinned], "without")
+    assert (list(results["mined"].values()), results["control"]) == ([pinned], "reduced")
     for flags, remedy in {
         ("--check", "lint=no-such-linter"): "install what it needs",
         ("--check", "ruff check ."): "a name of its own",

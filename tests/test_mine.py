@@ -216,6 +216,11 @@ def test_shallow_clones_submodules_and_no_history_get_a_remedy(project, tmp_path
             '[dependency-groups]\ntests = [{include-group = "more"}]\nmore = ["b"]'
         },
         {
+            "pyproject.toml": '[project]\ndependencies = ["m"]\noptional-dependencies.dev = ["b"]\n'
+            '[tool.uv.workspace]\nmembers = ["parts/*"]',
+            "parts/m/pyproject.toml": '[project]\nname = "m"\ndependencies = ["a>=1"]',
+        },
+        {
             "requirements.txt": "\ufeffa>=1  # why\r\n-e .\r\n",
             "requirements/tests.in": "b",
             "requirements/tests.txt": "b==1",

@@ -128,7 +128,7 @@ def test_a_trial_that_the_budget_cuts_is_missing_and_overshoots_by_one_request(s
 def test_short_money_finishes_whole_tasks_and_a_resume_buys_the_rest(study, upstream):
     (study.root / "arms/other").mkdir()
     for name in "abcd":
-        study.add_task(name)
+        study.add_quick_task(name)
     study.agent(f"ask; {FIX}")
     results = study.run(*study.pay(upstream), "--budget", 0.55, "--jobs", 4, status=3)
     assert [t["status"] for t in results["trials"]] == ["graded"] * 4

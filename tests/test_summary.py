@@ -66,7 +66,7 @@ def test_a_damaged_document_is_refused(tmp_path, content, message):
 
 
 def test_with_no_results_it_says_what_to_do(tmp_path):
-    assert "Run `armslength run` first" in armslength("summarize", cwd=tmp_path, status=2).stderr
+    assert "run `armslength run`" in armslength("summarize", cwd=tmp_path, status=2).stderr
 
 
 def test_the_published_schema_is_current():

@@ -103,6 +103,14 @@ class StudyFolder:
         self.write(f"oracles/{name}/tests/test_hidden.py", HIDDEN)
         self.write(f"oracles/{name}/solution/calc.py", FIXED)
 
+    def add_quick_task(self, name):
+        """With no pytest to start, for studies that need many."""
+        self.write(f"benchmarks/{name}/issue.md", "double(3) gives 5.\n")
+        self.write(f"benchmarks/{name}/task.toml", 'test_command = "true"')
+        self.write(f"benchmarks/{name}/base/calc.py", BROKEN)
+        self.write(f"oracles/{name}.py", "exit('n * 2' not in open('/workspace/calc.py').read())")
+        self.write(f"oracles/{name}/solution/calc.py", FIXED)
+
     def command(self, *arguments, **options):
         return armslength(*arguments, cwd=self.root, env=self.env, **options)
 

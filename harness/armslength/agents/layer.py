@@ -15,13 +15,16 @@ from armslength import trees
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
-Kind = Literal["prompt", "instructions", "skill", "subagent", "hook", "mcp", "settings", "file"]
+Kind = Literal[
+    "prompt", "instructions", "skill", "subagent", "command", "hook", "mcp", "settings", "file"
+]
 # Where each agent looks. A path that starts with ~/ is in its HOME.
 PLACES: Mapping[str, Mapping[Kind, str]] = {
     "claude": {
         "instructions": r"CLAUDE(\.local)?\.md|AGENTS\.md|(~/)?\.claude/(CLAUDE|rules/.+)\.md",
         "skill": r"(~/)?\.claude/skills/[^/]+/SKILL\.md",
         "subagent": r"(~/)?\.claude/agents/.+\.md",
+        "command": r"(~/)?\.claude/commands/.+\.md",
         "settings": r"(~/)?\.claude/settings(\.local)?\.json|\.mcp\.json",
     },
     "codex": {
@@ -135,6 +138,9 @@ def _parts_of(path: str, layer: Tree) -> Iterator[Part]:
         return
     own_name = posixpath.basename(posixpath.dirname(path) if kind == "skill" else path)
     labels = (posixpath.splitext(own_name)[0], str(fields.get("name") or own_name))
+    if kind == "command":  # it is the user's to call, and only its description is always sent
+        yield Part(kind, path, str(fields.get("description") or ""), body, labels, True, reader)
+        return
     flaw = "" if fields.get("description") else "give it front matter with a name and a description"
     if layer[path].read().startswith(b"\xef\xbb\xbf"):
         flaw = "it starts with a BOM. Save it as UTF-8 without one"

@@ -16,10 +16,14 @@ SHARE_FOR_A: dict[Choice, float] = {"A": 1, "tie": 0.5, "B": 0}
 
 
 def decided(pair: JudgedPair, judge: str) -> Choice | None:
-    """A side with a problem or a leak fails, whatever the judge preferred."""
+    """A side with a problem or a leak fails, whatever the judge preferred.
+
+    The other side wins by that only if it made something to check.
+    """
     a, b = (bool(n or leak) for n, leak in zip(pair.problems or (0, 0), pair.leaked, strict=True))
     if a or b:
-        return "tie" if a and b else "B" if a else "A"
+        is_empty = pair.assets and any(pair.assets) and not pair.assets[1 if a else 0]
+        return "tie" if (a and b) or is_empty else "B" if a else "A"
     return "tie" if judge == VALIDATOR and pair.problems else pair.choices.get(judge)
 
 

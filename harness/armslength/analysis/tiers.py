@@ -28,6 +28,7 @@ def as_tier(analysed: Results) -> Tier:
         agent=agent,
         model=model,
         is_blind=analysed.is_blind and analysed.analysis.primary == "preference",
+        judge=analysed.judging.judges[0].name if analysed.judging else None,
         comparisons=[*analysed.primary, *(each for each in costs if not each.primary)],
         firing=analysed.firing,
     )

@@ -111,6 +111,7 @@ def _check(bench: Workbench, job: _Job, validator: Program, limits: Limits) -> K
             said = (tail(errors) or tail(output)).rpartition("\n")[2]
             crash = f"the validator failed ({cause}){f': {said}' * bool(said)}"
             count = KitCount(assets=count.assets if count else 0, problems=1, details=[crash])
+            count.crashed = True
     count.details = [job.mask.text(detail) for detail in count.details]
     return count
 

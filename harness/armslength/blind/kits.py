@@ -1,6 +1,7 @@
 """A kit is what one trial made: its last words and its files, without any layer's."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,11 @@ class Kits:
         receipts = {receipt.path for config in configs for receipt in config.receipts}
         return receipts | {path for path, _ in self._layer_files}
 
+    def _is_the_agents_own(self, path: str) -> bool:
+        """A new skill or command is an output like any other."""
+        written = re.match(r"\.\w+/(?:skills|commands|agents|rules)/([^/]+)", path)
+        return path.startswith(AGENTS_OWN) and (not written or written[1] in self.skills)
+
     def brief(self, task: str) -> Brief:
         folder = self._tasks.folder(task)
         prompt = decode("issue.md", folder.read("issue.md") or b"")
@@ -88,7 +94,7 @@ class Kits:
         meant = [
             path
             for path in Changes(base, after, ()).meant
-            if path not in not_its_own and not path.startswith(AGENTS_OWN)
+            if path not in not_its_own and not self._is_the_agents_own(path)
         ]
         files = trees.files({path: after[path] for path in meant if path in after})
         agent = AGENTS[self._store.manifest.agent.kind]

@@ -7,6 +7,12 @@ MASK = "…"
 HINT = re.compile(r"(?i)\b(the|this|your|that) skill\b|SKILL\.md")
 
 
+def _masked(match: re.Match[str]) -> str:
+    """A bare name may be a variable or a tag, and the code has to go on working."""
+    bare = re.fullmatch(r"[A-Za-z0-9]+([-_])[\w-]+", match[0])
+    return f"masked{bare[1]}name" if bare else MASK
+
+
 class Mask:
     """It treats both sides alike, so a word that either could use honestly must be left alone."""
 
@@ -23,7 +29,7 @@ class Mask:
         self.found = False  # a mask, or a hint that cannot be masked, may still give the side away
 
     def text(self, text: str) -> str:
-        masked, count = self._pattern.subn(MASK, text)
+        masked, count = self._pattern.subn(_masked, text)
         self.found |= bool(count or (self._hints_matter and HINT.search(masked)))
         return masked
 

@@ -32,7 +32,7 @@ Pairs of outputs, to be judged blind. With armslength installed, run this on the
 
     armslength judge FOLDER
 
-Each choice is saved in judgements/. Send that folder back when you are done.
+Each choice is saved in judgements/. Send this whole folder back when you are done.
 The files under pairs/ were written by an agent: open them with care.
 """
 

@@ -14,21 +14,23 @@ from armslength.errors import InputError
 from armslength.run.store import COUNTS, RESULTS, RunStore
 from armslength.storage import write_atomically
 from armslength.study.judging import SIDES, Ballot, Counts, Judge, JudgedPair, Judging
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import choices, parse_json
 from armslength.study.records import Results
 
 
-def unblind_run(root: Path, name: Path | None, returned: Sequence[Path], partial: bool) -> Path:
+def unblind_run(
+    root: Path, name: Path | None, returned: Sequence[Path], partial: bool, judge: str | None
+) -> Path:
     """The run's folder. A second time, it changes nothing."""
     with RunStore.open(root, name) as store:
         blinding, manifest = Blinding(store), store.manifest
         folder = blinding.folder()
         with folder.held():
-            if manifest.judging and returned:
+            if manifest.judging and (returned or judge):
                 folder.refuse_if_locked()
             if not manifest.judging:
                 ballots = _ballots(folder, [JudgesFolder(path) for path in returned])
-                manifest.judging = _join(blinding, folder, ballots, _counts(store))
+                manifest.judging = _join(blinding, folder, _ranked(ballots, judge), _counts(store))
                 if not partial:
                     _refuse_unfinished(manifest.judging, folder)
                 store.save_manifest()
@@ -42,11 +44,16 @@ def unblind_run(root: Path, name: Path | None, returned: Sequence[Path], partial
 
 def _counts(store: RunStore) -> Counts | None:
     path = store.folder / COUNTS
-    return parse_json(str(path), path.read_bytes(), Counts) if path.exists() else None
+    counts = parse_json(str(path), path.read_bytes(), Counts) if path.exists() else None
+    if counts and all(kit.crashed for kit in counts.kits.values()):
+        raise InputError(
+            "The validator crashed on every kit, which would make every pair a tie for good. "
+            f"Mend it and run `armslength count` again, or delete {path}."
+        )
+    return counts
 
 
 def _ballots(own: JudgesFolder, returned: Sequence[JudgesFolder]) -> list[Ballot]:
-    """The one with the most votes first, and of those a person's."""
     ballots: dict[str, Ballot] = {}
     for folder in (own, *returned):
         if folder.index.key_sha256 != own.index.key_sha256:
@@ -64,8 +71,23 @@ def _ballots(own: JudgesFolder, returned: Sequence[JudgesFolder]) -> list[Ballot
             known.votes |= ballot.votes
     for ballot in ballots.values():
         ballot.votes = {pair: vote for pair, vote in ballot.votes.items() if vote.choice}
-    voted = (ballot for ballot in ballots.values() if ballot.votes)
-    return sorted(voted, key=lambda ballot: (-len(ballot.votes), ballot.model_labelled))
+    return [ballot for ballot in ballots.values() if ballot.votes]
+
+
+def _ranked(ballots: Sequence[Ballot], chosen: str | None) -> list[Ballot]:
+    """The deciding judge first. By default a person, unless they only sampled a model's pairs."""
+    names, most = [b.judge for b in ballots], max((len(b.votes) for b in ballots), default=0)
+    if chosen and chosen not in names:
+        raise InputError(f"--judge: '{chosen}' has made no choice. {choices(chosen, names)}")
+    return sorted(
+        ballots,
+        key=lambda b: (
+            b.judge != chosen,
+            2 * len(b.votes) <= most,
+            b.model_labelled,
+            -len(b.votes),
+        ),
+    )
 
 
 def _join(
@@ -73,7 +95,8 @@ def _join(
 ) -> Judging:
     if not (ballots or counts):
         raise InputError(
-            "Nothing is judged yet. Run `armslength judge` or `armslength count` first."
+            "Nothing is judged yet. Run `armslength judge` or `armslength count` first, or "
+            "name a judge's folder that came back with --from DIR."
         )
     shown, names, pairs = {pair.id for pair in folder.index.pairs}, kit_names(blinding), {}
     for name, assignment in blinding.key.pairs.items():
@@ -85,7 +108,7 @@ def _join(
             a, b = (counts.kits.get(names[pair.task, arm, pair.repeat]) for arm in pair.arms)
             if not (a and b):
                 raise InputError("Trials ended after the count. Run `armslength count` again.")
-            pair.problems = (a.problems, b.problems)
+            pair.problems, pair.assets = (a.problems, b.problems), (a.assets, b.assets)
         for ballot in ballots:
             if (vote := ballot.votes.get(name)) and vote.choice:
                 pair.choices[ballot.judge] = vote.choice
@@ -118,8 +141,15 @@ def _judge(ballot: Ballot) -> Judge:
 
 def _refuse_unfinished(judging: Judging, folder: JudgesFolder) -> None:
     shown = [judging.pairs[pair.id] for pair in folder.index.pairs]
-    if left := sum(not decided(pair, judging.judges[0].name) for pair in shown):
+    judge, other = judging.judges[0].name, ", name another --judge" * (len(judging.judges) > 1)
+    if left := sum(not decided(pair, judge) for pair in shown):
         raise InputError(
-            f"{left} of {len(shown)} pairs are not judged, and unblinding locks the judgements. "
-            "Finish with `armslength judge`, or add --partial to count them as missing."
+            f"{left} of {len(shown)} pairs are not judged by {judge}, and unblinding locks the "
+            f"judgements. Finish with `armslength judge`{other}, or add --partial to count them as "
+            "missing."
+        )
+    if left := len(judging.pairs) - len(shown):
+        raise InputError(
+            f"{left} of {len(judging.pairs)} pairs lack a graded trial, and could never be judged "
+            "after this. Finish with `armslength run --resume`, or add --partial."
         )

@@ -32,6 +32,7 @@ def ablate(
     command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
+    price: options.Price = None,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
@@ -55,6 +56,7 @@ def ablate(
 
     require_git()
     from armslength.workflows.ablation import Source, ablate_layer
+    from armslength.workflows.generated import prices_of
     from armslength.workflows.mining import Mining
     from armslength.workflows.repository import Trying
 
@@ -62,7 +64,14 @@ def ablate(
     chosen = Choices((), task or (), suite or (), repeat, agent, model, budget)
     mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
     trying = Trying(
-        chosen, EngineChoice(sandbox, image, jobs), mining, command, setup, check or (), output
+        chosen,
+        EngineChoice(sandbox, image, jobs),
+        mining,
+        command,
+        setup,
+        check or (),
+        output,
+        prices_of(model, price),
     )
     with TerminalProgress(yes) as progress:
         done = ablate_layer(Source(study, arm, part or (), primary), trying, progress)

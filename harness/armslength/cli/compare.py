@@ -58,6 +58,7 @@ def compare(
     command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
+    price: options.Price = None,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
@@ -82,7 +83,7 @@ def compare(
 
     require_git()
     from armslength.workflows.gates import Gates
-    from armslength.workflows.generated import default_place, write_study
+    from armslength.workflows.generated import default_place, prices_of, write_study
     from armslength.workflows.layer import Compared, compare_layer
     from armslength.workflows.mining import Mining
     from armslength.workflows.repository import Trying
@@ -101,12 +102,15 @@ def compare(
     for flag in (flag for flag, value in (of_layers if skill else of_skills).items() if value):
         raise InputError(f"--{flag} {'does not go with' if skill else 'needs'} --skill DIR.")
     chosen = Choices((), task or (), suite or (), repeat, agent, model, budget)
-    engine = EngineChoice(sandbox, image, jobs)
+    engine, prices = EngineChoice(sandbox, image, jobs), prices_of(model, price)
     with TerminalProgress(yes) as progress:
         if skill:
             other = Path(against) if against else None
+            for folder in filter(None, (skill, other)):
+                if output and output.resolve().is_relative_to(folder.resolve()):
+                    raise InputError(f"--output is inside {folder}. Name a folder outside it.")
             wanted = SkillStudy(
-                skill, other, prompts or (), study, forced, agent, command, image, setup
+                skill, other, prompts or (), study, forced, agent, command, image, setup, prices
             )
             write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
             progress.notify(f"Study: {place}")
@@ -114,7 +118,7 @@ def compare(
                 done = Compared(*run_study(root, loaded, chosen, engine, progress))
         else:
             mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
-            trying = Trying(chosen, engine, mining, command, setup, check or (), output)
+            trying = Trying(chosen, engine, mining, command, setup, check or (), output, prices)
             done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
             progress.notify(f"Summary: {done.write_summary(summary)}")
     show(done.results, done.folder, json, done.notes, done.failures)

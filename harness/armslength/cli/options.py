@@ -41,6 +41,12 @@ Model = Annotated[
 Budget = Annotated[
     float | None, Option("--budget", metavar="USD", help="A hard stop for the cost.")
 ]
+Price = Annotated[
+    str | None,
+    Option(
+        "--price", metavar="IN,OUT", help="Dollars for a million tokens, if not the list price."
+    ),
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")]
 Setup = Annotated[
     str | None,

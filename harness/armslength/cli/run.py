@@ -95,7 +95,14 @@ def show(
     from armslength.report.terminal import say, show_summary
 
     if results.is_blind and results.complete:
-        open_folder(folder.parents[1], folder)
+        pairs = open_folder(folder.parents[1], folder).index.pairs
+        sides = [side for pair in pairs for side in pair.sides.values()]
+        if empty := sum(not (s.answer.strip() or s.files or s.deleted) for s in sides):
+            say(
+                Console(stderr=True),
+                f"warning: {empty} of {len(sides)} outputs are empty",
+                "yellow",
+            )
     if results.setup:
         show_summary(Console(stderr=json), results)
     for note in notes:

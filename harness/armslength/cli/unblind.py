@@ -15,6 +15,9 @@ def unblind(
     partial: Annotated[
         bool, Option("--partial", help="Go on though some pairs are not judged.")
     ] = False,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="Whose choices give the verdict.")
+    ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
@@ -33,7 +36,7 @@ def unblind(
     from armslength.run.store import study_of
 
     root = study_of(name, study) or Path.cwd()
-    folder = unblind_run(root, name, returned or [], partial)
+    folder = unblind_run(root, name, returned or [], partial, judge)
     results = open_results([folder], root).results
     show_summary(Console(stderr=json), results)
     say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")

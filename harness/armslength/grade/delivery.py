@@ -81,7 +81,7 @@ class DeliveryAudit:
         )
 
     def _outcome(self, part: Part) -> Outcome:
-        if part.kind in ("skill", "subagent"):
+        if part.kind in ("skill", "subagent", "command"):
             return self._listing(part)
         if part.kind in ("hook", "mcp", "settings"):
             return self._tool(part), ""

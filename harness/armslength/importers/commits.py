@@ -24,6 +24,7 @@ CODE = re.compile(
 )
 BESIDE_SOURCE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|setup\.py|noxfile\.py")
 PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
+NEEDS_NETWORK = re.compile(r"(e2e|integration)[^/]*/")
 TESTS = GitIgnoreSpec.from_lines(TaskConfig().public_tests)
 
 
@@ -58,7 +59,8 @@ class Candidate:
         code = [p for p in self.tests if CODE.fullmatch(p) and not BESIDE_SOURCE.fullmatch(p)]
         if self.has_test_command:
             return [path for path in code if is_test_module(path) or posixpath.dirname(path)]
-        return [path for path in code if PYTEST_MODULE.fullmatch(path)]
+        modules = [path for path in code if PYTEST_MODULE.fullmatch(path)]
+        return [path for path in modules if not NEEDS_NETWORK.search(path)] or modules
 
     @cached_property
     def sources(self) -> list[str]:

@@ -7,10 +7,12 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from armslength import trees
 from armslength.grade.texts import text_of
 from armslength.packages import canonical
 from armslength.trees import Tree
@@ -29,19 +31,40 @@ class Project:
     extras: dict[str, list[Any]] = field(default_factory=dict)
     entry_points: dict[str, dict[str, str]] = field(default_factory=dict)
     version_file: str = ""  # that a build would write
+    workspace: list[str] = field(default_factory=list)  # patterns for the folders of its members
+    members: dict[str, "Project"] = field(default_factory=dict)  # by folder
 
     def requirements(self, lines: Iterable[Any], seen: tuple[str, ...] = ()) -> Iterator[str]:
         """Those from an index. The project itself stands for its extras."""
         for line in lines:
             groups = list(line.values()) if isinstance(line, dict) else []
             with suppress(InvalidRequirement):
-                wanted = Requirement(re.split(r"(^|\s)(#|--|\\)", str(line))[0].strip())
+                wanted = Requirement(re.split(r"(^|\s)(#|--|\\)|== ?\{\{", str(line))[0].strip())
                 if canonical(wanted.name) == canonical(self.name):
                     groups = sorted(wanted.extras)
+                elif member := self._member(wanted.name):
+                    if member.name not in seen:
+                        yield from self.requirements(member.needs, (*seen, member.name))
                 elif not wanted.url:
                     yield str(wanted)
             for group in (group for group in groups if group not in seen):
                 yield from self.requirements(self.extras.get(group, ()), (*seen, group))
+
+    def _member(self, name: str) -> "Project | None":
+        return next(
+            (m for m in self.members.values() if canonical(m.name) == canonical(name)), None
+        )
+
+    def folders(self, tree: Tree) -> list[str]:
+        """Those to import from, beside the root: its own, and those of members that it uses."""
+        used = canonical(" ".join(map(str, (*self.needs, *self.for_tests))))
+        roots = [root for root, member in self.members.items() if canonical(member.name) in used]
+        inner = [f"{root}/{name}".lstrip("/") for root in ("", *roots) for name in SOURCE_FOLDERS]
+        return roots + [
+            folder
+            for folder in inner
+            if f"{folder}/__init__.py" not in tree and any(p.startswith(f"{folder}/") for p in tree)
+        ]
 
     @property
     def for_tests(self) -> list[Any]:
@@ -74,6 +97,11 @@ def read_project(tree: Tree) -> Project:
                 project.extras.setdefault(group, []).extend(text_of(entry).splitlines())
             elif not project.needs:
                 project.needs = text_of(entry).splitlines()
+    for folder in (
+        p.removesuffix("/pyproject.toml") for p in tree if p.endswith("/pyproject.toml")
+    ):
+        if any(fnmatchcase(folder, pattern) for pattern in project.workspace):
+            project.members[folder] = read_project(trees.subtree(tree, folder))
     module = canonical(project.name).replace("-", "_")
     for path in (f"src/{module}/__init__.py", f"{module}/__init__.py", f"{module}.py"):
         stated = (
@@ -141,6 +169,9 @@ def _toml(project: Project, text: str) -> None:
         *about.get("dependencies", ()),
         *poetry.get("dependencies", {}).keys() - {"python"},
     ]
+    for hook in _table(data, "tool", "hatch", "metadata", "hooks").values():
+        project.needs += hook.get("dependencies", ())
+    project.workspace = _table(data, "tool", "uv", "workspace").get("members", [])
     groups = [
         *about.get("optional-dependencies", {}).items(),
         *data.get("dependency-groups", {}).items(),

@@ -31,7 +31,9 @@ AT_THE_ROOT = (
 SETTINGS = re.compile(r"\.claude/settings\.json|\.mcp\.json|\.codex/(hooks\.json|config\.toml)")
 SCRIPT = re.compile(r"[\w./-]+\.(?:sh|py|[cm]?js|ts|rb)\b")
 SKILL = re.compile(r"\.(?:claude|codex|agents)/skills/([^/]+)(?:/.*)?")
-WHOLE_FILE = re.compile(rf"\.(claude|codex)/(rules|agents)/.+|.+/{INSTRUCTIONS}|{SETTINGS.pattern}")
+WHOLE_FILE = re.compile(
+    rf"\.(claude|codex)/(rules|agents|commands)/.+|.+/{INSTRUCTIONS}|{SETTINGS.pattern}"
+)
 BRIDGE = re.compile(r"@(\./)?AGENTS\.md\s*")
 
 

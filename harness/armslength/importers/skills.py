@@ -47,7 +47,8 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
         is_copy = any(
             file.name == n and file.is_file() and file.read_bytes() == c for n, c in copies
         )
-        return not (inner.lower() in ("evals", "evals.json") or file in left_out or is_copy)
+        is_evals = inner.lower() == "evals" or file.name.lower() == "evals.json"
+        return not (is_evals or file in left_out or is_copy)
 
     files = dict(trees.read_directory(root, wanted))
     check_size(str(path.parent), files)

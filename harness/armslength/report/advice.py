@@ -8,6 +8,7 @@ from armslength.analysis.intervals import padded_sd
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import Question, fewest_tasks
 from armslength.report.answer import against_placebo, checked
+from armslength.report.judged import judges_disagree
 from armslength.report.numbers import counted, dollars
 from armslength.study.figures import Comparison
 from armslength.study.records import Results
@@ -48,6 +49,8 @@ def next_step(results: Results) -> str:
     # A change in the pass rate outweighs one in cost or in evidence.
     raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
     helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]
+    if [each.arm for each in helping] == ["forced"] and results.firing:
+        return "The skill helps only when it is invoked by name: mend its description."
     if helping:
         return _adopt(max(helping, key=lambda each: abs(each.delta or 0)), results)
     if results.mined and (gained := [each for each in checked(results) if each.verdict == "helps"]):
@@ -71,7 +74,7 @@ def _unfinished(results: Results) -> str | None:
     has_gaps = results.awaited or any(trial.status == "error" for trial in results.kept)
     if results.is_excluded:
         return "Name a run that is not excluded."
-    if results.setup and (has_gaps or results.stopped):
+    if results.setup and (has_gaps or results.stopped) and not results.judging:
         name = results.run if len(results.runs) < 2 else "RUN"
         more = " --budget MORE" * ("--budget" in (results.stopped or ""))
         return f"Finish the run: armslength run --resume {name}{more}"
@@ -92,6 +95,8 @@ def _unsound(results: Results, primary: list[Comparison]) -> str | None:
         return f"No {outcome.label} is recorded. Run with a --model that has a price."
     if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
         return "Fill the gaps: mend what left trials missing, and run those again."
+    if judges_disagree(results):
+        return "The judges' verdicts differ: read the pairs on which they disagree."
     if control_differs_from_copy(results):
         return "Find what sets the control apart from its copy, and run again."
     if results.is_calibration:

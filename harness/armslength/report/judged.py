@@ -53,7 +53,8 @@ def tier_sentence(tier: Tier) -> str:
         if each.primary
     ]
     state = "not unblinded" if tier.is_blind else "; ".join(figures) or "no comparison"
-    return f"With {tier.agent}{f' and {tier.model}' * bool(tier.model)}: {state}."
+    judged = f", judged by {tier.judge}" * bool(tier.judge)
+    return f"With {tier.agent}{f' and {tier.model}' * bool(tier.model)}{judged}: {state}."
 
 
 def judged_findings(results: Results) -> Iterator[str]:
@@ -68,6 +69,11 @@ def judged_findings(results: Results) -> Iterator[str]:
     yield from map(tier_sentence, results.tiers)
 
 
+def judges_disagree(results: Results) -> bool:
+    found = [each.comparison for each in results.preferences if not each.comparison.missing]
+    return len({(each.arm, each.verdict) for each in found}) > len({each.arm for each in found})
+
+
 def judged_caveats(results: Results) -> Iterator[str]:
     if not (judging := results.judging):
         return
@@ -75,8 +81,11 @@ def judged_caveats(results: Results) -> Iterator[str]:
     if gave_away := sum(pair.gave_away for pair in pairs):
         yield (
             f"In {gave_away} of {counted(len(pairs), 'pair')}, an output named the skill or copied "
-            "from it. Names were masked, and a judge may still have guessed."
+            "from it. Only its exact name is masked, so a judge may have guessed."
         )
+    if len(judging.judges) > 1:
+        split = " Another judge's choices give another." * judges_disagree(results)
+        yield f"The verdict is by the choices of {judging.judges[0].name}.{split}"
     for judge in judging.judges:
         if judge.model_labelled:
             unseen = f" It saw only part of {judge.partly_seen}." * bool(judge.partly_seen)

@@ -34,7 +34,10 @@ def _tiers(results: Results) -> Table:
 
     arms = [arm.arm for arm in results.arms if arm.arm != results.control]
     labels = [label for arm in arms for label in (arm, f"{arm}: opened", f"{arm}: cost")]
-    names = [Cell(tier.model or tier.agent, f"{tier.agent}, {tier.run}") for tier in results.tiers]
+    names = [
+        Cell(t.model or t.agent, f"{t.agent}, {t.run}" + f", judged by {t.judge}" * bool(t.judge))
+        for t in results.tiers
+    ]
     return Table(
         "Agents and models",
         f"The newest run of each, against {results.control}. They are not pooled, and no "

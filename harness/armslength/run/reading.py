@@ -56,7 +56,9 @@ def _find(given: Path, root: Path) -> Path:
     if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
         raise InputError(f"{path} is no results document. For a table, use `armslength analyze`.")
     if not path.is_file():
-        raise InputError(f"{path} is missing. Run `armslength run` first, or name a results file.")
+        raise InputError(
+            f"{path} is missing. Name a run or a results file, or run `armslength run`."
+        )
     return path
 
 
@@ -83,6 +85,15 @@ def _present_names(root: Path) -> dict[str, str]:
         config = parse_toml(f"arms/{folder.name}/arm.toml", content, ArmConfig)
         former[folder.name] = config.former_names
     return present_names(former)
+
+
+def unfinished_twin(root: Path, hashes: Hashes, model: str) -> str | None:
+    """A run of the same trials that stopped, and could be finished for less."""
+    runs = map(_read, sorted(root.glob(f"results/*/{RESULTS}"), reverse=True))
+    twin = next(
+        (r for r in runs if r.hashes == hashes and r.setup and r.setup.model == model), None
+    )
+    return twin.run if twin and twin.trials and not (twin.complete or twin.judging) else None
 
 
 def earlier_runs(root: Path, hashes: Hashes) -> Iterator[EarlierRun]:

@@ -111,6 +111,8 @@ def resume_run(
             )
             wanted = [t for t in within if not (t.is_settled or t.spec.task.name in excluded)]
             unpaid = sum(not trial.has_work for trial in wanted)
+            if manifest.judging and unpaid:
+                progress.warn("this run is unblinded, so new trials can never be judged")
             if plan.model and unpaid and not progress.confirm(plan, unpaid):
                 raise InputError("Nothing was run.")
             manifest.notional |= bool(unpaid and providers and providers.subscription)

@@ -22,7 +22,7 @@ from armslength.run.plan import Choices, Plan, make_plan
 from armslength.run.preflight import prepare_agent
 from armslength.run.probe import Layers, instruction_files, prove_delivery
 from armslength.run.progress import Progress
-from armslength.run.reading import earlier_runs
+from armslength.run.reading import earlier_runs, unfinished_twin
 from armslength.run.schedule import Scheduler, block_of, is_worth_listing
 from armslength.run.session import EngineChoice, open_bench, require_git, signals_cancel
 from armslength.run.store import RunStore, new_run_name, trial_folder
@@ -68,6 +68,8 @@ def run_study(
         specs, setup = run.validated_specs(must_be_sound=bool(plan.model)), run.setup()
         if plan.model and setup.agent_build:
             layers = prove_delivery(bench, specs, progress)
+        if plan.model and (twin := unfinished_twin(root, hashes, plan.model)):
+            progress.warn(f"to pay only for what is missing: armslength run --resume {twin}")
         if plan.model and not progress.confirm(plan, plan.size):
             raise InputError("Nothing was run.")
         manifest = RunManifest(
@@ -106,7 +108,7 @@ def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | 
     if all(cost_of(Tokens(), p, plan.model, study.config.prices) is None for p in accounts):
         remedy = (
             f'Add [prices."{plan.model}"] to study.toml, with input, output, cache_read and '
-            "cache_write in dollars for a million tokens."
+            "cache_write in dollars for a million tokens. `compare` and `ablate` take --price."
         )
         if plan.budget_usd or study.config.limits.cost_usd:
             cap = "--budget" if plan.budget_usd else "'limits.cost_usd'"

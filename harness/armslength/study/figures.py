@@ -141,5 +141,6 @@ class Tier(BaseModel):
     agent: str
     model: str | None
     is_blind: bool
+    judge: str | None = Field(default=None, description="Whose choices gave its verdict.")
     comparisons: list[Comparison] = Field(description="On the primary outcome, and on cost.")
     firing: list[Firing]

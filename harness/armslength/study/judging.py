@@ -84,6 +84,7 @@ class KitCount(BaseModel):
     assets: int
     problems: int
     details: list[str] = []
+    crashed: bool = False
 
 
 class Counts(BaseModel):
@@ -103,6 +104,7 @@ class Counts(BaseModel):
 class JudgedPair(Assignment):
     gave_away: bool = Field(default=False, description="An output named the skill, or copied it.")
     problems: tuple[int, int] | None = Field(default=None, description="By the validator.")
+    assets: tuple[int, int] | None = None
     leaked: tuple[bool, bool] = (False, False)
     met: tuple[float, float] | None = Field(
         default=None, description="The share of expectations met. Model-labelled."

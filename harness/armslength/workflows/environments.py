@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from armslength import packages
 from armslength.errors import InputError
 from armslength.importers.commits import Candidate, Dropped
-from armslength.importers.dependencies import SOURCE_FOLDERS, read_project
+from armslength.importers.dependencies import read_project
 from armslength.packages import canonical
 from armslength.run.workbench import Workbench
 from armslength.trees import Entry, Tree
@@ -21,45 +21,34 @@ def python_settings(
     candidate: Candidate, more: Sequence[str], bench: Workbench, image: str
 ) -> tuple[dict[str, Any], Tree]:
     """The table for task.toml, and the files that a build would add to the fixture."""
-    project, python = (
-        read_project({**candidate.fixture, **candidate.changed}),
-        bench.interpreter(image),
-    )
+    tree = {**candidate.fixture, **candidate.changed}
+    project, python = read_project(tree), bench.interpreter(image)
     name, date = canonical(project.name), candidate.change.commit.committed_datetime
     if name and name in map(canonical, python.installed):
         raise InputError(
             f"The sandbox has {project.name} installed, so an agent could read a later copy of "
             "the project. Name an --image without it."
         )
-    needs = [*project.requirements(project.needs), *more]
+    needs = ["pytest", *project.requirements(project.needs), *more]
     for_tests = list(project.requirements(project.for_tests))
     if date < packages.wheels_appeared(python.version):  # that day's pytest may not run on it
         for_tests = [line for line in for_tests if Requirement(line).name not in packages.RUNNER]
-    pins, failure = [], None
-    # Tools for development may be out of reach, and the tests may do without them.
-    for wanted in (["pytest", *needs, *for_tests], ["pytest", *needs]):
-        if all(Requirement(line).name == "pytest" for line in wanted):
-            failure = None
-            break
-        try:
-            pins = packages.resolve(wanted, name, date, python.version, bench.engine.architecture)
+
+    def pinned(wanted: list[str]) -> list[str]:
+        if all(re.fullmatch(r"pytest([<>=~!].*)?", line) for line in wanted):
+            return []
+        return packages.resolve(wanted, name, date, python.version, bench.engine.architecture)
+
+    try:
+        pins = pinned([*needs, *for_tests])
+    except packages.Unresolvable:
+        try:  # tools for development may be out of reach, and the tests may do without them
+            pins = pinned(needs)
         except packages.Unresolvable as error:
-            failure = Dropped(
-                f"its dependencies have no wheels for Python {python.version} here", str(error)
-            )
-        else:
-            failure = None
-            break
-    if failure:
-        raise failure
-    folders = [
-        folder
-        for folder in SOURCE_FOLDERS
-        if f"{folder}/__init__.py" not in candidate.fixture
-        and any(path.startswith(f"{folder}/") for path in (*candidate.fixture, *candidate.changed))
-    ]
+            why = f"its dependencies have no wheels for Python {python.version} here"
+            raise Dropped(why, str(error)) from None
     table = {
-        "path": folders,
+        "path": project.folders(tree),
         "requirements": pins,
         "project": f"{project.name}=={project.version}" if re.fullmatch(r"\w[\w.-]*", name) else "",
         "entry_points": project.entry_points_text,

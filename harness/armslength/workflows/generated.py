@@ -1,6 +1,7 @@
 """Writing a study that its owner may then edit."""
 
 import hashlib
+import re
 import shutil
 import tomllib
 from collections.abc import Mapping
@@ -77,3 +78,17 @@ def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tre
     if kind == "command":
         raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
     return {"agent": {"kind": kind}} if kind else {}, {}
+
+
+def prices_of(model: str | None, price: str | None) -> dict[str, Any]:
+    """The table for --price. Cached tokens cost as much as others, unless their prices follow."""
+    if not price:
+        return {}
+    if not (model and re.fullmatch(r"[0-9]*\.?[0-9]+(,[0-9]*\.?[0-9]+){1,3}", price)):
+        raise InputError(
+            "--price goes with --model, and is INPUT,OUTPUT or INPUT,OUTPUT,CACHE_READ,CACHE_WRITE "
+            "in dollars for a million tokens, such as 3,15."
+        )
+    rates = [float(rate) for rate in price.split(",")]
+    names = ("input", "output", "cache_read", "cache_write")
+    return {model: dict(zip(names, [*rates, rates[0], rates[0]], strict=False))}

@@ -50,12 +50,12 @@ def _control(
     if revision:
         commit = history.commit(revision)
         earlier = layers.find_layer(history.tree(history.listing(commit.hexsha)))[0]
-        return "against", earlier, f"The layer at {commit.hexsha[:12]}."
+        return "previous", earlier, f"The layer at {commit.hexsha[:12]}."
     if not layer:
         raise InputError(repository.NO_LAYER.format(history.root))
     if part:
         name, piece = layers.find_piece(part, layer)
-        return "without", layers.without(layer, [piece]), f"The layer without {name}."
+        return "reduced", layers.without(layer, [piece]), f"The layer without {name}."
     return "native", {}, "With no layer."
 
 

@@ -28,7 +28,7 @@ from armslength.workflows.environments import python_settings
 from armslength.workflows.generated import toml
 from armslength.workflows.rewriting import Rewriter
 
-PINS, USUAL_LIMIT, HOPELESS = ".armslength-tasks", 30, 25
+PINS, USUAL_LIMIT, HOPELESS = ".armslength-tasks", 30, 12
 BROKEN = "its own tests do not pass on it here"
 BARE = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
 
@@ -98,7 +98,7 @@ class Miner:
         limit = self._wanted.limit or (len(pinned) if pinned else USUAL_LIMIT)
         candidates, failures = iter(pinned) if pinned else self._sifted(bool(rewriter)), 0
         self._progress.begin("Tasks to mine, at most", limit)
-        while failures < HOPELESS and (room := limit - len(mined.kept)):
+        while failures < HOPELESS * (1 + bool(mined.kept)) and (room := limit - len(mined.kept)):
             if not (batch := list(islice(candidates, min(room, 4 * self._bench.jobs)))):
                 break
             fresh = [each for each in batch if each.change.commit.hexsha not in known]

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +44,13 @@ class Trying:
     setup: str | None = None
     checks: Sequence[str] = ()
     output: Path | None = None
+    prices: Mapping[str, Any] = field(default_factory=dict)
 
     def frame(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
         """The settings and the files that all arms share."""
         agent, own = agent_of(self.chosen.agent, self.command)
         settings, files = {"setup": self.setup, "checks": {}, **agent}, dict(own)
+        settings["prices"] = dict(self.prices)
         for given in self.checks:
             named = re.fullmatch(r"(?s)([A-Za-z0-9][\w-]{0,39})=(.*\S.*)", given, re.ASCII)
             if not named or named[1] in settings["checks"]:

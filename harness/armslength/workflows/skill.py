@@ -1,8 +1,9 @@
 """A study of a skill against no skill, or against another version of it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from armslength import trees
 from armslength.errors import InputError
@@ -24,6 +25,7 @@ class SkillStudy:
     command: str | None = None
     image: str | None = None
     setup: str | None = None
+    prices: Mapping[str, Any] = field(default_factory=dict)
 
     def inputs(self, warn: Callable[[str], None]) -> Tree:
         sources, study = self._sources()
@@ -43,13 +45,14 @@ class SkillStudy:
             other = read_skill(self.against, sources, warn)
             if trees.digest(other.files) == trees.digest(skill.files):
                 warn("--against has the same files as --skill, so any difference is chance")
-            inputs |= _arm("against", other, f"With the other version of {other.name}.")
+            inputs |= _arm("previous", other, f"With the other version of {other.name}.")
         else:
             inputs["arms/native/arm.toml"] = toml({"description": "With no skill."})
         is_judged = not study or any(prompt.should_trigger is None for prompt in prompts)
-        settings["control"] = "against" if self.against else "native"
+        settings["control"] = "previous" if self.against else "native"
         settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
         settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
+        settings["prices"] = {**settings.get("prices", {}), **self.prices}
         agent, files = agent_of(None if study else self.agent, self.command)
         return {**inputs, **files, "study.toml": toml(settings | agent)}
 
