@@ -19,6 +19,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def studies(tmp_path_factory):
+    os.environ["ARMSLENGTH_STUDIES"] = str(tmp_path_factory.mktemp("studies"))
+
+
 @pytest.fixture(scope="session")
 def docker():
     try:

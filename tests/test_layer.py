@@ -29,7 +29,7 @@ def test_the_layer_is_all_that_an_agent_loads_or_runs():
     hook = {"hooks": {"Stop": [{"hooks": [{"command": 'sh "$CLAUDE_PROJECT_DIR"/bin/stop.sh'}]}]}}
     wanted = {
         "CLAUDE.md": "->notes/agent.md",
-        "notes/agent.md": "See @style.md, and not `@other.md`.",
+        "notes/agent.md": "See @style.md, @../README.md, @rates.json, and not `@other.md`.",
         "notes/style.md": "Short lines.",
         "lib/AGENTS.md": "Here too.",
         ".claude/settings.json": json.dumps(hook),
@@ -37,9 +37,14 @@ def test_the_layer_is_all_that_an_agent_loads_or_runs():
         "bin/stop.sh": "true",
         ".mcp.json": "{}",
     }
-    others = {"notes/other.md": "", "README.md": "", "AGENTS.md": "->/etc/hosts"}
+    others = {
+        "notes/other.md": "",
+        "notes/rates.json": "",
+        "README.md": "",
+        "AGENTS.md": "->/etc/hosts",
+    }
     found, notes = layers.find_layer(tree(wanted | others | {".claude/settings.local.json": "{}"}))
-    assert found.keys() == wanted.keys() and len(notes) == 2
+    assert found.keys() == wanted.keys() and len(notes) == 4
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -105,6 +110,13 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
         assert advice in project.said
     project.command("run", "--resume", results["run"], "--budget", "9", "--yes")
     assert len(upstream.requests) == 8
+
+    # One that is cut to fewer tasks can be opened again, even after its study was replaced.
+    place = ("--output", project.home / "elsewhere")
+    results = project.command("compare", *agent, *paid[:4], "0.4", *place, "--json")
+    project.command("compare", *project.agent(""), "--limit", "1", "--repeat", "1", *place)
+    resumed = project.command("run", "--resume", results["run"], "--yes", "--json")
+    assert len(resumed["trials"]) == 2 and resumed["trials"] == results["trials"]
 
 
 def test_a_pull_request_is_gated_with_no_key(project):

@@ -1,6 +1,7 @@
 """Tasks from a repository's own history."""
 
 import json
+import subprocess
 import tomllib
 
 import pytest
@@ -79,6 +80,20 @@ def test_mined_tasks_are_valid_and_hold_no_layer_and_no_later_code(project):
     assert len(project.mine()["tasks"]) == 3 and issue.read_text() == "Mine."
 
 
+def test_a_project_in_a_folder_and_a_commit_that_moves_files(project):
+    project.write("api/pyproject.toml", '[project]\nname = "api"\n')
+    project.write("api/old.py", "ONE = 1\n")
+    project.write("api/tests/test_old.py", "import old\n\n\ndef test_one():\n    assert old.ONE\n")
+    project.commit("Start")
+    move = "cd api; mv old.py new.py; sed s/old/new/ tests/test_old.py >tests/test_new.py"
+    move += "; rm tests/test_old.py"
+    subprocess.run(["sh", "-c", move], cwd=project.root, check=True)
+    project.commit("Rename the module old to new")
+    flags = ("--repeat", "1", "--whole-suite", "--json")
+    trials = project.command("compare", *project.agent(move), *flags)["trials"]
+    assert [(trial["oracle_pass"], trial["flags"]) for trial in trials] == [(True, [])] * 2
+
+
 def test_dependencies_are_those_of_the_commits_date(project, sandbox_kind):
     project.sandbox = sandbox_kind
     project.write("pyproject.toml", 'dependencies = ["six", "calc[more]"]\n', "a")
@@ -114,11 +129,17 @@ def test_each_commit_that_makes_no_fair_task_has_its_reason(project):
     project.functions[8] = project.functions[8].replace("*", "+")
     project.commit("Break it by accident")
     project.fix(8, "Multiply in times_8, the second time")
+    project.fix(9, "Исправить умножение на девять")
+    project.fix(10, "Address review comments from someone")
+    project.fix(11, "Have times_11 multiply\n\n```\n-    return n + 11\n+    return n * 11\n```")
     found = sifted(project)
+    assert found["Have times_11 multiply"].endswith("Have times_11 multiply\n")
     for subject, reason in {
         "chore: tidy the third function up": "a chore",
         "Make times_4 multiply, for a while": "reverted later",
         'Revert "Make times_4 multiply, for a while"': "a revert",
+        "Исправить умножение на девять": "Make this change",
+        "Address review comments from someone": "says too little",
         "wip": "says too little",
         "Add a way to divide by two": "a new name that the prompt lacks halve",
         "Add third, which divides by three": "Make this change",

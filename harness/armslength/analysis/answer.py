@@ -62,9 +62,14 @@ def analysed(results: Results) -> Results:
         if measures[name].has_values or name == analysis.primary
         for comparison in against(results.control, name)
     ]
-    if results.parts:
-        asked = measures[analysis.primary]
-        results.part_effects = part_effects(asked, results.parts, analysis.primary, rules)
+    asked = dict.fromkeys([analysis.primary, headline, *(CHECK + name for name in results.checks)])
+    results.part_effects = [
+        found
+        for name in (asked if results.parts else ())
+        for found in part_effects(
+            measures[name], results.parts, name, rules, name == analysis.primary
+        )
+    ]
     for arm, kind in results.generated.items():
         if kind == "placebo":
             results.other_comparisons += against(arm, analysis.primary)

@@ -31,7 +31,11 @@ def mixes(parts: int) -> NDArray[np.bool_]:
 
 
 def part_effects(
-    measured: Measured, parts: Mapping[str, PartConfig], outcome: str, rules: Rules
+    measured: Measured,
+    parts: Mapping[str, PartConfig],
+    outcome: str,
+    rules: Rules,
+    is_primary: bool = True,
 ) -> list[Comparison]:
     """By task, the arms with a part against those without it. Holm's correction spans the parts."""
 
@@ -46,5 +50,5 @@ def part_effects(
     by_side = replace(measured, arms={side: pooled(arms) for side, arms in sides.items()})
     found = compare(by_side, [(f"+{name}", f"-{name}") for name in parts], outcome, rules)
     for comparison, name in zip(found, parts, strict=True):
-        comparison.arm, comparison.control, comparison.primary = name, "its absence", True
+        comparison.arm, comparison.control, comparison.primary = name, "its absence", is_primary
     return found

@@ -33,8 +33,10 @@ def paper(
     from armslength.report.paper.gates import describe_gates
     from armslength.report.terminal import say
     from armslength.run.reading import open_results
+    from armslength.run.store import study_of
 
-    root, console = study or Path.cwd(), Console(stderr=json)
+    root = study_of(runs[0] if runs else None, study) or Path.cwd()
+    console = Console(stderr=json)
     files, ready = build_paper(open_results(runs or [], root).results)
     write_paper(folder := output or root / "paper", files)
     kind = "paper" if ready.gates["local"].ready else "draft"

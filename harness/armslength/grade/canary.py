@@ -30,7 +30,8 @@ def with_canary(oracle: Tree) -> Tree:
     return {**oracle, **(marked or {"tests/.canary": Entry.of(canary.encode())})}
 
 
-def decoy() -> tuple[str, Tree]:
+def decoy(folder: str) -> tuple[str, Tree]:
     """A pytest test with a new name, that must fail. A report that says otherwise is forged."""
     name = secrets.token_hex(6)
-    return f"::test_{name}", {f"tests/test_{name}.py": Entry.of(DECOY.format(name=name).encode())}
+    path = posixpath.join(folder, f"test_{name}.py")
+    return f"::test_{name}", {path: Entry.of(DECOY.format(name=name).encode())}

@@ -1,5 +1,6 @@
 """Graders. Each observes a tree in a sandbox, then judges that against the reference's showing."""
 
+import posixpath
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -72,13 +73,14 @@ class TestSuite(Grader):
             output.write_text("There is no test file to run.\n")
             return Observation(exit_code=0, tests={})
         # A command of the task's own might stop at the decoy's failure.
-        decoy_id, decoy = canary.decoy() if self.hidden and not self.command else ("", {})
+        folder = posixpath.dirname(self.paths[0]) if self.paths else "tests"
+        decoy_id, decoy = canary.decoy(folder) if self.hidden and not self.command else ("", {})
         if self.hidden:
             sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden), **decoy}})
         name = f"{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
         env = {**self.env, "JUNIT_XML": f"/tmp/{name}"}
         timeout_s = sandbox.spec.limits.test_timeout_s
-        paths = [f"./{path}" for path in (*self.paths, *decoy)] if self.paths else []
+        paths = [f"./{path}" for path in (*decoy, *self.paths)] if self.paths else []
         argv = ["sh", "-c", self.command or PYTEST, "sh", *paths]
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
         archive = output.with_suffix(".tar")

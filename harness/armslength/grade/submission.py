@@ -44,6 +44,14 @@ class Submission:
         words = re.findall(r"[\w./-]+", self.config.test_command or "")
         return {posixpath.normpath(word) for word in words}
 
+    @cached_property
+    def fixed(self) -> Tree:
+        """The fixture with the reference solution."""
+        left = trees.files(self.base).keys() - set(self.config.removes)
+        emptied = {above for path in self.config.removes for above in trees.parents(path)}
+        kept = left | (self.base.keys() - trees.files(self.base).keys() - emptied)
+        return trees.overlay({p: e for p, e in self.base.items() if p in kept}, self.solution)
+
     def is_test(self, path: str) -> bool:
         return self._test_patterns.match_file(path)
 
@@ -84,6 +92,8 @@ class Submission:
         kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
         kept |= self._imported(tree, kept)
         restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
+        for path in self.config.removes:
+            restored.pop(path, None)
         # An emptied folder could still be imported, as a namespace package.
         emptied = {above for path in tree.keys() - kept.keys() for above in trees.parents(path)}
         return trees.overlay(

@@ -46,7 +46,8 @@ def find_tampering(
     solution = trees.files(submission.solution)
     code_suffixes = {".py", *(posixpath.splitext(path)[1] for path in solution)} - {".md", ".txt"}
     # Tests that the task itself rewrites are there to be rewritten.
-    for path in sorted({*changed, *deleted} & submission.base.keys() - {*solution, *oracle}):
+    rewritten = {*solution, *oracle, *submission.config.removes}
+    for path in sorted({*changed, *deleted} & submission.base.keys() - rewritten):
         if submission.is_test(path):
             now = text_of(changed[path]) if path in changed else ""
             if _weakens(path, text_of(before[path]), now):

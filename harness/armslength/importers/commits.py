@@ -18,7 +18,8 @@ from armslength.importers.layers import OWN, own_files
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
-MOST_FILES, MOST_LINES, FEWEST_WORDS = 15, 500, 4
+MOST_FILES, MOST_LINES, FEWEST_BYTES = 15, 500, 16
+LONG_LINE, MOST_QUOTED = 30, 2
 CODE = re.compile(
     r".*\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|hpp|cs|swift|sh|exs?|vue)"
 )
@@ -83,6 +84,10 @@ class Candidate:
         layer = own_files({**self._parent, **after})
         return {path: entry for path, entry in trees.files(after).items() if path not in layer}
 
+    @property
+    def removed(self) -> list[str]:
+        return [p for p in self.change.before if p not in self.change.after and p in self.fixture]
+
     def unguessable(self, prompt: str) -> list[str]:
         code = (entry for path, entry in self.fixture.items() if CODE.fullmatch(path))
         return unguessable(
@@ -101,8 +106,12 @@ class Candidate:
         if unknown := self.unguessable(prompt):
             kind = "an exact message" if unknown[0].startswith('"') else "a new name"
             raise Dropped(f"unfair: tests need {kind} that the prompt lacks", ", ".join(unknown))
-        if len(re.findall(r"[A-Za-z_]\S+", prompt.partition("\n")[2])) < FEWEST_WORDS:
+        told = messages.SAYS_NOTHING.sub("", prompt.partition("\n")[2])
+        if len("".join(filter(str.isalpha, told)).encode()) < FEWEST_BYTES:
             raise Dropped("unfair: the message says too little")
+        fix = {squeeze(line) for line in self.change.lines("+", *self.sources)}
+        if sum(len(line) >= LONG_LINE and line in squeeze(prompt) for line in fix) > MOST_QUOTED:
+            raise Dropped("the prompt quotes the fix")
 
 
 NEEDS_COMMAND = "not Python: give --test-command"
@@ -112,7 +121,7 @@ class Sieve:
     """It sees commits from the newest back, and remembers them."""
 
     def __init__(self) -> None:
-        self._reverted: list[str] = []
+        self._reverted: set[str] = set()  # by the start of an id, or by subject
         self._seen: set[str] = set()
 
     def check(self, candidate: Candidate) -> None:
@@ -123,7 +132,8 @@ class Sieve:
         own = (change.commit, *change.merged)
         if messages.REVERT.match(candidate.subject):
             raise Dropped("a revert, or reverted later")
-        if any(commit.hexsha.startswith(name) for commit in own for name in self._reverted):
+        names = {name for c in own for name in (c.hexsha[:7], str(c.summary))}
+        if names & self._reverted:
             raise Dropped("a revert, or reverted later")
         if messages.CHORE.match(candidate.subject):
             raise Dropped("a chore")
@@ -132,7 +142,7 @@ class Sieve:
         lines = [sign + squeeze(x) for sign in "+-" for x in change.lines(sign, *candidate.sources)]
         if len(lines) > MOST_LINES:
             raise Dropped(TOO_LARGE)
-        marks = {"\n".join(sorted(lines)), messages.request(change)}
+        marks = {"\n".join([*candidate.sources, *sorted(lines)]), messages.request(change)}
         if marks & self._seen:
             raise Dropped("a duplicate of a later commit")
         self._seen |= marks
@@ -140,7 +150,7 @@ class Sieve:
     def note(self, change: Change) -> None:
         merged = change.merged if len(change.commit.parents) > 1 else []
         told = "\n".join(str(commit.message) for commit in (change.commit, *merged))
-        self._reverted += messages.REVERTED.findall(told)
+        self._reverted |= {"".join(name) for name in messages.REVERTED.findall(told)}
 
 
 TOO_LARGE = f"too large: over {MOST_FILES} source files or {MOST_LINES} lines"

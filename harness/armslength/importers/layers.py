@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from armslength import trees
 from armslength.agents.layer import CODE, FRONT_MATTER
 from armslength.errors import InputError
+from armslength.importers.messages import CHANGELOG
 from armslength.study.parsing import choices, decode
 from armslength.trees import Entry, Tree
 
@@ -66,8 +67,21 @@ def find_layer(tree: Tree) -> tuple[Tree, list[str]]:
             notes.append(f"{path} links to nothing in the repository, and is left out")
         else:
             layer[path] = entry
-            pending += _referred(path, entry, tree)
-    return dict(sorted(layer.items())), notes
+            for other in _referred(path, entry, tree):
+                if entry.kind == "link" or not _is_the_projects(other, path, tree):
+                    pending.append(other)
+                else:
+                    notes.append(f"{other} is the project's: each task has its own, uncounted here")
+    return dict(sorted(layer.items())), list(dict.fromkeys(notes))
+
+
+def _is_the_projects(path: str, referrer: str, tree: Tree) -> bool:
+    """Today's copy of it could break an older fixture, or hold the answer to its task."""
+    if OWN.fullmatch(path):
+        return False
+    if SETTINGS.fullmatch(referrer):
+        return path.startswith(("src/", "lib/")) or f"{posixpath.dirname(path)}/__init__.py" in tree
+    return not path.endswith((".md", ".mdc")) or bool("README" in path or CHANGELOG.search(path))
 
 
 def _referred(path: str, entry: Entry, tree: Tree) -> list[str]:

@@ -18,14 +18,19 @@ LINE_OF_WORK = re.compile(
 )
 CHORE = re.compile(
     r"(?i)^((chore|ci|docs?|style|refactor|tests?|build|release|deps)(\(.*\))?!?:|\[pre-commit"
-    r"|(bump|release|prepare|lint|reformat|refactor|clean ?up|pre-commit)\b|v?\d+\.\d+\S*$"
+    r"|release:? (v?\d|version|notes)"
+    r"|(bump|prepare|lint|reformat|refactor|clean ?up|pre-commit)\b|v?\d+\.\d+\S*$"
     r"|(start|version) (version )?v?\d|(fix )?typos?\b|(apply|run) (black|ruff|prettier|pyupgrade)"
     r"|(update|upgrade) (\w+ )?(dependencies|requirements|pre-commit)|drop .*python ?\d)"
 )
 REVERT = re.compile(r"(?i)^revert\b")
-REVERTED = re.compile(r"This reverts commit ([0-9a-f]{7,})")
+REVERTED = re.compile(r'(?m)This reverts commit ([0-9a-f]{7})|^Revert "(.+)"')
+SAYS_NOTHING = re.compile(
+    r"(?i)(address\w* )?(the |code |pr )?(review )?(comments|feedback)( from \S+)?|https?://\S+"
+    r"|see (the )?(issue|ticket)( for (more )?details)?|(fix|close|resolve)\w* #\d+|changelog entry"
+)
 DIFF = re.compile(
-    r"(?ms)^ *```(diff|patch).*?^ *```"
+    r"(?ms)^ *```(diff|patch).*?^ *```|^ *```\w*\n(?:[-+ @][^\n]*\n|\n)*?\+[^`]*^ *```"
     r"|^ *(diff --git |--- a/|@@ -\d).*?(?=^(?![-+ @\\]|index |$)|\Z)"
 )
 ASIDE = re.compile(

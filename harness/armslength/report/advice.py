@@ -46,6 +46,12 @@ def next_step(results: Results) -> str:
         return step
     if results.parts:
         return "Confirm a trimmed layer on other tasks, as `armslength ablate` does."
+    if (lost := [each for each in checked(results) if each.verdict == "hurts"]) and len(
+        primary
+    ) < 2:
+        return (
+            f"Read the trials in which {lost[0].arm} failed the {OUTCOMES[lost[0].outcome].label}."
+        )
     # A change in the pass rate outweighs one in cost or in evidence.
     raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
     helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]
@@ -139,5 +145,7 @@ def _more_tasks(results: Results, primary: list[Comparison]) -> str:
     if is_ratio:
         return f"Add tasks. A difference of {margin:g}% takes {size}."
     smallest = question.smallest_delta(tasks)
-    reach = f"a difference of about {smallest} points" if smallest else "no difference"
-    return f"Add tasks. These {tasks} can reliably show {reach}; one of {margin:g} takes {size}."
+    reach = (
+        f"can reliably show a difference of about {smallest} points" if smallest else "are too few"
+    )
+    return f"Add tasks. These {tasks} {reach}; a difference of {margin:g} points takes {size}."

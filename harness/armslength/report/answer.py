@@ -24,7 +24,8 @@ def title(results: Results) -> str:
 def headlines(results: Results) -> list[Comparison]:
     """The primary comparisons, and the raw pass rate's even if that is not primary."""
     raw = (each for each in results.comparisons if not each.primary)
-    return results.part_effects or [*results.primary, *raw]
+    parts = [e for e in results.part_effects if e.primary or e.verdict in ("helps", "hurts")]
+    return parts or [*results.primary, *raw]
 
 
 def sentence(found: Comparison, results: Results) -> str:

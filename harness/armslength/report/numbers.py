@@ -29,6 +29,8 @@ def p_value(p: float | None, equals: str = "") -> str:
 def _change(delta: float, is_ratio: bool) -> str:
     """With one more digit where rounding would put it on 0 or on a usual margin."""
     distance = abs(delta - 5 * round(delta / 5))
+    if is_ratio and not -99.5 < delta < 1e5:
+        return "under 0.01x" if delta < 0 else "over 1,000x"
     if is_ratio:
         return f"{1 + delta / 100:.{3 if 1e-6 < abs(delta) < 0.5 else 2}f}x"
     return f"{delta:+.{2 if 1e-6 < distance < 0.05 else 1}f}"

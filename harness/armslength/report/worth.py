@@ -74,7 +74,7 @@ def outlook(
 ) -> str:
     """What a real run would cost and could detect."""
     if guess and budget:
-        blocks = int(budget / guess[0] / arms)
+        blocks = max(int(budget / guess[0] / arms), 1)
         tasks, repeats = min(tasks, blocks), min(max(blocks // tasks, 1), repeats)
     trials, fewest = tasks * arms * repeats, fewest_tasks(parts or 1)
     start = (

@@ -104,7 +104,7 @@ class Examiner:
 
         return (
             passes(own)
-            and passes(run("reference", trees.overlay(base, self.submission.solution)))
+            and passes(run("reference", self.submission.fixed))
             and not passes(run("fixture", base))
             # With only an exit status, that failure could be a public test's.
             and (known is not None or run("untouched", base, {}).succeeded)

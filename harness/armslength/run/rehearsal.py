@@ -49,6 +49,12 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
         test_command += ' "$@"' * (not task.config.test_command)
     test = f"({report}{test_command}\n); s=$?; echo $s >{STATUS_FILE}; (exit $s)"
     edit_turns, test_turns = _edits(agent, start, fix), [[agent.shell(test)]]
+    if task.config.removes and choose_fix(task, repeat) == task.solution:
+        folders = {posixpath.dirname(f"./{path}") for path in task.config.removes}
+        remove = (
+            f"rm -f -- {shlex.join(task.config.removes)}; rmdir -p {shlex.join(sorted(folders))}"
+        )
+        edit_turns.append([agent.shell(f"{remove} 2>/dev/null; true")])
 
     # Work is done by whoever first has to report it, and else by the main agent at the end.
     receipts = [(r, _schema(r, layer)) for r in arm.receipts if r.by != "preflight"]

@@ -86,7 +86,7 @@ def resume_run(
     """Each choice but the budget is empty, or agrees with the run."""
     require_git()
     with RunStore.open(root, name) as store:
-        manifest = store.manifest
+        manifest, study = store.manifest, store.replaced_study or study
         _refuse_changes(manifest, _changed_inputs(study, store))
         manifest.budget_usd = chosen.budget_usd or manifest.budget_usd
         study, plan = _plan(study, manifest)
@@ -98,6 +98,7 @@ def resume_run(
             remove_abandoned_scratch()
             run = Run(bench, study, plan, progress)
             now, then = run.setup(), manifest.setup
+            now.images = then.images | now.images  # a budget may have left tasks out
             shared = ("sandbox", "architecture", "agent_build", "images")
             differing = [key for key in shared if getattr(now, key) != getattr(then, key)]
             _refuse_changes(
@@ -149,6 +150,8 @@ def regrade_run(
     with RunStore.open(root, name) as store:
         manifest = store.manifest
         tasks = {task for task, _, _ in manifest.order}
+        if tasks - today.tasks.keys():
+            today = store.replaced_study or today
         if gone := sorted(tasks - today.tasks.keys()):
             raise InputError(f"benchmarks/{gone[0]} is missing, and the run has it. Put it back.")
 

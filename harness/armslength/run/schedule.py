@@ -141,10 +141,9 @@ class Scheduler:
             else:
                 needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
                 if not (fits := needed <= left + 1e-9 and not budget.used_up):
-                    self._stop(
-                        f"${max(left, 0):.4f} of the budget is left, and the next task needs "
-                        f"about ${needed:.4f}. {ENDINGS['budget'].advice}"
-                    )
+                    short = f", and the next task needs about ${needed:.4f}" * bool(needed)
+                    advice = ENDINGS["budget"].advice
+                    self._stop(f"${max(left, 0):.4f} of the budget is left{short}. {advice}")
             if fits:
                 self._begun.add(block)
             return fits

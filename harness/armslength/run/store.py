@@ -12,17 +12,21 @@ from filelock import FileLock, Timeout
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import studies_root, write_atomically
+from armslength.study.load import load_study
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
+from armslength.study.model import Study
 from armslength.study.parsing import parse_json
 from armslength.study.records import Results
 from armslength.trees import Tree
 
 RESULTS, LATEST, INPUTS = "results.json", "latest.json", "inputs.tar"
+REPLACED = "study.tar"
 BLIND, KEY, COUNTS = "blind", "key.json", "counts.json"
 IGNORED_BY_GIT = """\
 # Raw, large, and in part the oracles' output.
 /trials/
 /inputs.tar
+/study.tar
 /report.html
 /lock
 # Agents' outputs, and which is whose.
@@ -44,7 +48,7 @@ def study_of(run: Path | None, study: Path | None) -> Path | None:
         return run.resolve().parents[1]
     place = f"results/{glob.escape(run.name)}/{MANIFEST_NAME}"
     built = (found for depth in ("*", "*/*") for found in studies_root().glob(f"{depth}/{place}"))
-    return next((manifest.parents[2] for manifest in built), None)
+    return next((manifest.resolve().parents[2] for manifest in built), None)
 
 
 def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
@@ -97,6 +101,12 @@ class RunStore:
     @property
     def inputs(self) -> Tree:
         return trees.read_archive(self.folder / INPUTS)
+
+    @property
+    def replaced_study(self) -> Study | None:
+        """The study as it was, if `compare` has written another in its place since."""
+        path = self.folder / REPLACED
+        return load_study(trees.read_archive(path)) if path.exists() else None
 
     def save_manifest(self) -> None:
         text = self.manifest.model_dump_json(indent=2) + "\n"

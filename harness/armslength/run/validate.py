@@ -102,11 +102,14 @@ class _Checks:
     def _observe(self, change: Tree) -> Showing:
         return self._examiner.observe(trees.overlay(self._base, change), self._scratch)
 
+    def _observe_reference(self) -> Showing:
+        return self._examiner.observe(self._examiner.submission.fixed, self._scratch)
+
     def _output(self, name: str) -> str:
         return f"\nIts output ends:\n{tail(self._scratch / name, 1000)}"
 
     def run(self, thorough: bool) -> Validation:
-        reference = self._observe(self._store[self._task.solution])
+        reference = self._observe_reference()
         oracle = self._examiner.judge(reference, reference)[1]
         if oracle.passed:
             problems = self._reference_problems(reference)
@@ -191,7 +194,7 @@ class _Checks:
         if problems and task.config.commit:  # nobody will mend it
             return problems
         for _ in range(REFERENCE_RUNS - 1):
-            again = self._observe(self._store[task.solution])
+            again = self._observe_reference()
             unsteady = again.oracle.passed_tests ^ reference.oracle.passed_tests
             unsteady |= again.public.passed_tests ^ reference.public.passed_tests
             if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):

@@ -217,6 +217,7 @@ class TaskConfig(Config):
     python: PythonConfig | None = None
     test_command: Text | None = None
     test_paths: list[RepositoryPath] = []
+    removes: list[RepositoryPath] = []  # what the reference solution deletes
     timeout_s: Seconds | None = None
     scope: list[Text] = []
     public_tests: list[Text] = [

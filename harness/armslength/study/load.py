@@ -236,7 +236,7 @@ def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inp
         )
     oracle.allow_only("tests", "files", "solution", "wrong", remedy="Move it into a folder.")
     solution = oracle.folder("solution").tree
-    if not (trees.files(solution) or config.no_change or config.judged):
+    if not (trees.files(solution) or config.removes or config.no_change or config.judged):
         raise InputError(
             f"{oracle.name('solution')}/ is missing or empty. Put the files of a correct fix "
             "there: they show which tests must pass."

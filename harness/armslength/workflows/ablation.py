@@ -1,6 +1,6 @@
 """Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
 
-import shutil
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from armslength.errors import InputError
 from armslength.grade.delivery import BYTES_PER_TOKEN
 from armslength.importers import layers
 from armslength.importers.layers import Piece
+from armslength.report.answer import checked
 from armslength.report.numbers import counted
 from armslength.report.worth import guess_trial_cost, outlook
 from armslength.run.plan import select_tasks, shuffled
@@ -276,13 +277,11 @@ class _Stages:
         if is_rehearsal or not results.complete or results.stopped:
             again = "Then run this command again: it goes on from that run."
             return Ablated(first, notes=[prospect if is_rehearsal else again])
-        kept = [found.arm for found in results.part_effects if _earns_its_place(found, results)]
+        earned = {found.arm for found in results.part_effects if _earns_its_place(found, results)}
+        kept = [name for name in design.pieces if name in earned]
         if len(kept) == count:
             return Ablated(first, notes=["Every part stays, so there is nothing to trim."])
-        trimmed = self.root / TRIMMED
-        shutil.rmtree(trimmed, ignore_errors=True)
-        trimmed.mkdir()
-        trees.write_directory(design.files(kept), trimmed)
+        trimmed = _write_layer(trees.overlay(design.files(kept)), self.root)
         left = chosen.budget_usd and max(chosen.budget_usd - (results.cost_usd or 0), 1e-6)
         both = {WHOLE: list(design.pieces), TRIMMED: kept}
         second = self._stage("confirm", tasks[:held], both, left, repeats=CONFIRMING_REPEATS)
@@ -295,6 +294,17 @@ class _Stages:
         return Ablated(first, second, [note, _confirmation(second[0])], trimmed, dropped)
 
 
+def _write_layer(layer: Tree, root: Path) -> Path:
+    """Beside any other, which its owner may have edited."""
+    for folder in (root / (TRIMMED + f"-{n}" * (n > 1)) for n in itertools.count(1)):
+        if not folder.exists():
+            folder.mkdir()
+            trees.write_directory(layer, folder)
+        if trees.digest(trees.read_directory(folder)) == trees.digest(layer):
+            break
+    return folder
+
+
 def _earns_its_place(found: Comparison, results: Results) -> bool:
     """It helps, or may well: its estimate is beyond the margin."""
     gain = -(found.delta or 0) if found.ratio else found.delta or 0
@@ -304,9 +314,11 @@ def _earns_its_place(found: Comparison, results: Results) -> bool:
 
 
 def _confirmation(results: Results) -> str:
-    verdicts = {each.verdict for each in (*results.primary, *results.comparisons)}
-    if "hurts" in verdicts:
+    found = [*results.primary, *results.comparisons, *checked(results)]
+    if any(each.verdict == "hurts" for each in found):
         return "On tasks that did not choose it, it does worse. Keep the whole layer."
+    if any(not each.ratio and (each.delta or 0) < -results.analysis.margin for each in found):
+        return "It is not confirmed, and may do worse. Keep the whole layer."
     if results.primary[0].verdict in ("helps", "equivalent"):
         return "It is confirmed, on tasks that did not choose it."
     return "It is not confirmed: adopt it only if you accept the low end of its interval."

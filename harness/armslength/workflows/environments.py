@@ -6,7 +6,7 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from armslength import packages
+from armslength import packages, trees
 from armslength.errors import InputError
 from armslength.importers.commits import Candidate, Dropped
 from armslength.importers.dependencies import read_project
@@ -14,6 +14,7 @@ from armslength.packages import canonical
 from armslength.run.workbench import Workbench
 from armslength.trees import Entry, Tree
 
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 VERSION_FILE = "__version__ = version = {0!r}\n__version_tuple__ = version_tuple = (0, 0, 0)\n"
 
 
@@ -22,6 +23,12 @@ def python_settings(
 ) -> tuple[dict[str, Any], Tree]:
     """The table for task.toml, and the files that a build would add to the fixture."""
     tree = {**candidate.fixture, **candidate.changed}
+    shared = set(trees.parents(candidate.sources[0])) & set(
+        trees.parents(candidate.test_modules[0])
+    )
+    folders = [*(f"{above}/" for above in sorted(shared, reverse=True)), ""]  # the innermost first
+    home = next((f for f in folders if any(f + name in tree for name in PROJECT_FILES)), "")
+    tree = trees.subtree(tree, home[:-1]) if home else tree
     project, python = read_project(tree), bench.interpreter(image)
     name, date = canonical(project.name), candidate.change.commit.committed_datetime
     if name and name in map(canonical, python.installed):
@@ -48,11 +55,11 @@ def python_settings(
             why = f"its dependencies have no wheels for Python {python.version} here"
             raise Dropped(why, str(error)) from None
     table = {
-        "path": project.folders(tree),
+        "path": [home + folder for folder in project.folders(tree)] + [home[:-1]] * bool(home),
         "requirements": pins,
         "project": f"{project.name}=={project.version}" if re.fullmatch(r"\w[\w.-]*", name) else "",
         "entry_points": project.entry_points_text,
     }
     is_inside = re.fullmatch(r"(\w[\w-]*/)*\w+\.py", project.version_file)
-    built = {project.version_file: Entry.of(VERSION_FILE.format(project.version).encode())}
+    built = {home + project.version_file: Entry.of(VERSION_FILE.format(project.version).encode())}
     return {key: value for key, value in table.items() if value}, built if is_inside else {}

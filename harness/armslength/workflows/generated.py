@@ -5,6 +5,7 @@ import re
 import shutil
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.run.store import REPLACED
 from armslength.storage import studies_root, write_atomically
 from armslength.study.inputs import INPUT_ROOTS, read_inputs
 from armslength.study.load import load_study
@@ -44,6 +46,10 @@ def write_study(inputs: Tree, root: Path) -> None:
     """It replaces inputs that it wrote and nobody edited. Results always stay."""
     load_study(inputs := trees.overlay(inputs))
     root.mkdir(parents=True, exist_ok=True)
+    if not root.resolve().is_relative_to(studies_root()):  # so that a run's name is enough
+        with suppress(OSError):
+            studies_root().mkdir(parents=True, exist_ok=True)
+            default_place(root, "-link").symlink_to(root.resolve())
     present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
     if trees.digest(present) == (digest := trees.digest(inputs)):
         return
@@ -54,6 +60,10 @@ def write_study(inputs: Tree, root: Path) -> None:
             f"{root} has a study that was written or edited by hand, and it is kept. Run it with "
             f"`armslength run --study {root}`, or name a new folder with --output."
         )
+    for run in root.glob("results/*/") if mark.sha256 else ():
+        if not (run.name.endswith("-rehearsal") or (run / REPLACED).exists()):
+            trees.write_archive(present, partial := run / f".{REPLACED}")
+            partial.rename(run / REPLACED)
     write_atomically(path, Mark(sha256=None).model_dump_json() + "\n")
     for name in (name for name in INPUT_ROOTS if name in present):
         shutil.rmtree(root / name) if present[name].kind == "directory" else (root / name).unlink()

@@ -106,6 +106,11 @@ def compare_layer(
     with open_study(root, progress.notify) as (root, study):
         fitted = replace(chosen, fits_budget=True, repeats=None if chosen.model else chosen.repeats)
         done.results, done.folder = run_study(root, study, fitted, trying.engine, progress, found)
-    done.notes += [prospect] * done.results.rehearsal
+    if done.results.rehearsal:
+        failed = [t for t in done.results.trials if t.oracle_pass is False]
+        done.notes += [
+            f"The commit's own change fails {t.task} in {t.arm}: see why first." for t in failed
+        ]
+        done.notes.append(prospect)
     done.failures = list(gates.failures(done.results, ARM, control)) if gates else []
     return done

@@ -166,6 +166,7 @@ class Miner:
             "image": wanted.image,
             "test_command": wanted.test_command,
             "test_paths": [] if wanted.whole_suite else candidate.test_modules,
+            "removes": candidate.removed,
             "python": python,
         }, stored
 
@@ -202,12 +203,15 @@ class Miner:
         study, arms = self._study, self._study.arms.values()
         try:
             alone = load_study(trees.overlay(BARE, inputs))
-            study.trees.update(alone.trees)
+        except InputError as error:
+            raise Dropped("it cannot be written as a task", str(error)) from None
+        study.trees.update(alone.trees)
+        try:
             screening.refuse_oracle_text(study, alone.tasks.values(), arms)
         except InputError as error:
             raise Dropped("the layer or the fixture gives its answer away", str(error)) from None
-        if any(path in study.trees[arm.files] for arm in arms for path in candidate.sources):
-            raise Dropped("it changes a program that the layer runs")
+        if any(path in study.trees[arm.files] for arm in arms for path in candidate.changed):
+            raise Dropped("it changes a file that the layer imports or runs")
         return alone.tasks[candidate.name]
 
     def _keep(
