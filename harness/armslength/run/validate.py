@@ -160,7 +160,8 @@ class _Checks:
     def _reference_problems(self, reference: Showing) -> list[str]:
         problems, hidden = [], self._hidden_tests(reference)
         public = self._examiner.judge(reference, reference)[0]
-        if public.passed is None and reference.public.tests != {}:
+        # A commit may make its old tests obsolete.
+        if public.passed is None and reference.public.tests != {} and not self._task.config.commit:
             problems.append(
                 f"benchmarks/{self._task.name}: {public.reason}, so public_pass would be null. "
                 f"Mend the public tests or 'test_command'.{self._output(PUBLIC_OUTPUT)}"

@@ -1,7 +1,7 @@
 """Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,15 +10,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from armslength import trees
-from armslength.agents.layer import find_parts
-from armslength.analysis.parts import MOST_PARTS, mixes
 from armslength.analysis.power import fewest_tasks
 from armslength.errors import InputError
-from armslength.grade.delivery import BYTES_PER_TOKEN
-from armslength.importers import layers
-from armslength.importers.layers import Piece
 from armslength.report.answer import checked
-from armslength.report.numbers import counted
 from armslength.report.worth import guess_trial_cost, outlook
 from armslength.run.plan import select_tasks, shuffled
 from armslength.run.progress import Progress
@@ -37,9 +31,10 @@ from armslength.trees import Tree
 from armslength.workflows import repository
 from armslength.workflows.generated import borrowed, default_place, toml, write_study
 from armslength.workflows.mine import open_history, working_layer
+from armslength.workflows.mixing import WHOLE, Design, pieces_to_vary, tokens_of
 from armslength.workflows.repository import Trying
 
-WHOLE, TRIMMED, SHARE_TO_CHOOSE, CONFIRMING_REPEATS = "whole", "trimmed", 0.8, 3
+TRIMMED, SHARE_TO_CHOOSE, CONFIRMING_REPEATS = "trimmed", 0.8, 3
 
 
 @dataclass(frozen=True)
@@ -78,12 +73,6 @@ class Ablated:
         )
 
 
-def _tokens(layer: Tree, agent: str) -> int:
-    """In each request."""
-    sent = (part for part in find_parts(layer, {}, agent) if not (part.on_demand or part.flaw))
-    return sum(len(part.text.encode()) for part in sent) // BYTES_PER_TOKEN
-
-
 def _arm_of(root: Path, name: str | None) -> Tree:
     study = load_study(read_inputs(root))
     names = [arm.name for arm in study.arms.values() if study.trees[arm.files]]
@@ -93,31 +82,6 @@ def _arm_of(root: Path, name: str | None) -> Tree:
     if arm.preamble or arm.preflight or arm.receipts or arm.setup or study.trees[arm.home]:
         raise InputError(f"arms/{name} has more than files/, which is all that can be split.")
     return study.trees[arm.files]
-
-
-def _pieces(
-    layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
-) -> dict[str, Piece]:
-    """Those that this agent reads."""
-    read = {p for p in find_parts(layer, {}, agent) if not p.flaw and p.name not in unseen}
-
-    def matters(piece: Piece) -> bool:
-        return not read <= set(find_parts(layers.without(layer, [piece]), {}, agent))
-
-    pieces = dict(layers.find_piece(name, layer) for name in wanted) or {
-        name: piece for name, piece in layers.split_layer(layer).items() if matters(piece)
-    }
-    if len(pieces) < 2:
-        raise InputError(
-            f"There is {counted(len(pieces), 'part')} to vary. Give the instructions headings, or "
-            "use `armslength compare`."
-        )
-    if len(pieces) > MOST_PARTS:
-        raise InputError(
-            f"The layer has {len(pieces)} parts, over the limit of {MOST_PARTS}. Name those to "
-            f"vary with --part. {choices('', pieces)}"
-        )
-    return pieces
 
 
 def _only(inputs: Tree, tasks: Sequence[str]) -> Tree:
@@ -167,8 +131,8 @@ def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
         found = repository.look_at_layers(root, probed, shared, {WHOLE: layer}, trying, progress)
         repository.refuse_unseen(found)
         unseen = [part.name for part in found.get(WHOLE, ()) if part.state == "missing"]
-        pieces = _pieces(layer, source.parts, agent, unseen)
-        design = _Design(layer, pieces, agent, repository.faulty(found.get(WHOLE, ())))
+        pieces = pieces_to_vary(layer, source.parts, agent, unseen)
+        design = Design(layer, pieces, agent, repository.faulty(found.get(WHOLE, ())))
         whole = {**inputs, "study.toml": toml(settings), **design.arm(WHOLE, pieces)}
         if history:
             inputs |= repository.mine_for(history, root, whole, trying, progress).inputs
@@ -181,43 +145,8 @@ def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
         ]
         settings |= {"control": WHOLE, "exclude": []}
         stages = _Stages(root, inputs, settings, design, trying, progress)
-        guess = guess_trial_cost(loaded.config, trying.chosen.model, _tokens(layer, agent) // 2)
+        guess = guess_trial_cost(loaded.config, trying.chosen.model, tokens_of(layer, agent) // 2)
         return stages.run(names, guess)
-
-
-@dataclass(frozen=True)
-class _Design:
-    layer: Tree
-    pieces: Mapping[str, Piece]
-    agent: str
-    accepted: Sequence[str]
-
-    def files(self, kept: Collection[str]) -> Tree:
-        return layers.without(
-            self.layer, [p for name, p in self.pieces.items() if name not in kept]
-        )
-
-    def arm(self, name: str, kept: Collection[str]) -> Tree:
-        about = f"With {', '.join(kept) or 'none of the parts'}."
-        return repository.arm_inputs(name, self.files(kept), about, self.accepted)
-
-    def mixes(self) -> dict[str, list[str]]:
-        rows = [
-            [name for name, has in zip(self.pieces, row, strict=True) if has]
-            for row in mixes(len(self.pieces))
-        ]
-        return {f"mix-{number:02}" if number else WHOLE: kept for number, kept in enumerate(rows)}
-
-    def parts(self) -> dict[str, dict[str, Any]]:
-        arms, whole = self.mixes(), _tokens(self.layer, self.agent)
-        return {
-            name: {
-                "tokens": max(whole - _tokens(layers.without(self.layer, [piece]), self.agent), 0),
-                "arms_with": [arm for arm, kept in arms.items() if name in kept],
-                "arms_without": [arm for arm, kept in arms.items() if name not in kept],
-            }
-            for name, piece in self.pieces.items()
-        }
 
 
 @dataclass(frozen=True)
@@ -225,7 +154,7 @@ class _Stages:
     root: Path
     inputs: Tree
     settings: Mapping[str, Any]
-    design: _Design
+    design: Design
     trying: Trying
     progress: Progress
 
@@ -285,7 +214,7 @@ class _Stages:
         left = chosen.budget_usd and max(chosen.budget_usd - (results.cost_usd or 0), 1e-6)
         both = {WHOLE: list(design.pieces), TRIMMED: kept}
         second = self._stage("confirm", tasks[:held], both, left, repeats=CONFIRMING_REPEATS)
-        saved = _tokens(design.layer, design.agent) - _tokens(design.files(kept), design.agent)
+        saved = tokens_of(design.layer, design.agent) - tokens_of(design.files(kept), design.agent)
         dropped = [name for name in design.pieces if name not in kept]
         gone = ", ".join(f"'{name}'" for name in dropped)
         note = (

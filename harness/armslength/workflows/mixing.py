@@ -1,0 +1,86 @@
+"""A layer as arms that each have some of its parts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from armslength.agents.layer import find_parts
+from armslength.analysis.parts import MOST_PARTS, mixes
+from armslength.errors import InputError
+from armslength.grade.delivery import BYTES_PER_TOKEN
+from armslength.importers import layers
+from armslength.importers.layers import Piece
+from armslength.report.numbers import counted
+from armslength.study.parsing import choices
+from armslength.trees import Tree
+from armslength.workflows import repository
+
+WHOLE = "whole"
+
+
+def tokens_of(layer: Tree, agent: str) -> int:
+    """In each request."""
+    sent = (part for part in find_parts(layer, {}, agent) if not (part.on_demand or part.flaw))
+    return sum(len(part.text.encode()) for part in sent) // BYTES_PER_TOKEN
+
+
+def pieces_to_vary(
+    layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
+) -> dict[str, Piece]:
+    """Those that this agent reads."""
+    read = {p for p in find_parts(layer, {}, agent) if not p.flaw and p.name not in unseen}
+
+    def matters(piece: Piece) -> bool:
+        return not read <= set(find_parts(layers.without(layer, [piece]), {}, agent))
+
+    pieces = dict(layers.find_piece(name, layer) for name in wanted) or {
+        name: piece for name, piece in layers.split_layer(layer).items() if matters(piece)
+    }
+    if len(pieces) < 2:
+        raise InputError(
+            f"There is {counted(len(pieces), 'part')} to vary. Give the instructions headings, or "
+            "use `armslength compare`."
+        )
+    if len(pieces) > MOST_PARTS:
+        raise InputError(
+            f"The layer has {len(pieces)} parts, over the limit of {MOST_PARTS}. Name those to "
+            f"vary with --part. {choices('', pieces)}"
+        )
+    return pieces
+
+
+@dataclass(frozen=True)
+class Design:
+    layer: Tree
+    pieces: Mapping[str, Piece]
+    agent: str
+    accepted: Sequence[str]
+
+    def files(self, kept: Collection[str]) -> Tree:
+        return layers.without(
+            self.layer, [p for name, p in self.pieces.items() if name not in kept]
+        )
+
+    def arm(self, name: str, kept: Collection[str]) -> Tree:
+        about = f"With {', '.join(kept) or 'none of the parts'}."
+        return repository.arm_inputs(name, self.files(kept), about, self.accepted)
+
+    def mixes(self) -> dict[str, list[str]]:
+        rows = [
+            [name for name, has in zip(self.pieces, row, strict=True) if has]
+            for row in mixes(len(self.pieces))
+        ]
+        return {f"mix-{number:02}" if number else WHOLE: kept for number, kept in enumerate(rows)}
+
+    def parts(self) -> dict[str, dict[str, Any]]:
+        arms, whole = self.mixes(), tokens_of(self.layer, self.agent)
+        return {
+            name: {
+                "tokens": max(
+                    whole - tokens_of(layers.without(self.layer, [piece]), self.agent), 0
+                ),
+                "arms_with": [arm for arm, kept in arms.items() if name in kept],
+                "arms_without": [arm for arm, kept in arms.items() if name not in kept],
+            }
+            for name, piece in self.pieces.items()
+        }
