@@ -1,5 +1,6 @@
-"""Times `summarize` on 100,000 made-up trials that have every outcome, whole process."""
+"""Times `summarize` and `analyze` on 100,000 made-up trials, whole process."""
 
+import csv
 import json
 import os
 import random
@@ -50,6 +51,11 @@ def write(path: str, tasks: int, repeats: int) -> None:
         run="made-up", rehearsal=False, control=ARMS[0], analysis=claim, trials=trials
     )
     Path(path).write_text(tallied(results).model_dump_json(indent=2))
+    rows = ((t.task, t.arm, t.repeat, t.oracle_pass, t.cost_usd, t.seconds) for t in trials)
+    with Path(path).with_suffix(".csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("task", "arm", "repeat", "pass", "cost_usd", "seconds"), *rows]
+        )
 
 
 def measure(*arguments: str) -> str:
@@ -72,9 +78,12 @@ elif __name__ == "__main__":
     print("| Command | Tasks x arms x repeats | Seconds: median (slowest) | Peak memory |")
     print("|---|---|---|---|")
     for tasks, repeats in SHAPES:
-        with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        with tempfile.TemporaryDirectory() as folder:
             # In another process, since a child starts with its parent's peak memory.
-            subprocess.run([sys.executable, __file__, json.dumps([file.name, tasks, repeats])])
-            print(
-                f"| `summarize` | {tasks:,} x 4 x {repeats} | {measure('summarize', file.name)} |"
-            )
+            shape = json.dumps([f"{folder}/run.json", tasks, repeats])
+            subprocess.run([sys.executable, __file__, shape], check=True)
+            for command in (
+                ("summarize", f"{folder}/run.json"),
+                ("analyze", f"{folder}/run.csv", "--control", ARMS[0]),
+            ):
+                print(f"| `{command[0]}` | {tasks:,} x 4 x {repeats} | {measure(*command)} |")

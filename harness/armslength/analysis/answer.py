@@ -28,7 +28,7 @@ def analysed(results: Results) -> Results:
     rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal)
     names = [arm.arm for arm in results.arms]
     outcomes = [*OUTCOMES, *(CHECK + name for name in results.checks)]
-    measures = {name: table.outcome(name) for name in outcomes if OUTCOMES[name].value}
+    measures = table.outcomes(outcomes)
     measures |= {"preference": preferred(results.judging, table.tasks)}
     measures |= kit_measures(results.judging, table)
     has_no_passes = (

@@ -114,11 +114,15 @@ class Table:
             for places in (present, absent)
         )
 
-    def outcome(self, name: str) -> Measured:
-        outcome = OUTCOMES[name]
-        assert outcome.value
-        values = np.array([outcome.value(trial) for trial in self.graded], dtype=float)
-        return self.measure(values, outcome.is_ratio)
+    def outcomes(self, names: Sequence[str]) -> dict[str, Measured]:
+        """All at once, since visiting each of many trials costs more than reading its values."""
+        readers = {name: read for name in names if (read := OUTCOMES[name].value)}
+        values = [read(trial) for trial in self.graded for read in readers.values()]
+        columns = np.array(values, dtype=float).reshape(-1, len(readers)).T
+        return {
+            name: self.measure(column, OUTCOMES[name].is_ratio)
+            for name, column in zip(readers, columns, strict=True)
+        }
 
     def measure(self, values: Floats, is_ratio: bool = False) -> Measured:
         """A value for each graded trial. NaN does not apply to it, or for a ratio is unknown."""

@@ -2,14 +2,21 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
+from operator import attrgetter, itemgetter
+from typing import Any
 
 from armslength.study.design import RunEntry
 from armslength.study.figures import ArmSummary, PassK
 from armslength.study.records import Results, Trial
 
 MAX_K = 10
+COLUMNS = (
+    *("task", "public_pass", "oracle_pass", "score", "checks", "robustness", "neutral_robustness"),
+    *("flags", "cost_usd", "retry_cost_usd", "seconds"),
+)
 
 
 def tallied(results: Results) -> Results:
@@ -60,24 +67,22 @@ def _summarize_arm(
     name: str, trials: Sequence[Trial], awaited: int, repeats: int, audited: bool
 ) -> ArmSummary:
     graded = [trial for trial in trials if trial.status == "graded"]
-    public = [trial.public_pass for trial in graded if trial.public_pass is not None]
-    by_task: dict[str, list[bool]] = defaultdict(list)
-    for trial in graded:
-        if trial.oracle_pass is not None:
-            by_task[trial.task].append(trial.oracle_pass)
-    oracle = [passed for passes in by_task.values() for passed in passes]
-    shapes = Counter((len(passes), sum(passes)) for passes in by_task.values())
-    seconds = [trial.seconds for trial in graded if trial.seconds is not None]
-    missing, score = len(trials) - len(graded) + awaited, _mean([t.score for t in graded])
+    ungraded = Counter(trial.status for trial in trials)
+    column = _columns(graded)
+    public, seconds = (_known(column[name]) for name in ("public_pass", "seconds"))
+    oracle, checked = _known(column["oracle_pass"]), _known(column["checks"])
+    tried = Counter(compress(column["task"], (p is not None for p in column["oracle_pass"])))
+    passed = Counter(compress(column["task"], column["oracle_pass"]))
+    shapes = Counter((count, passed.get(task, 0)) for task, count in tried.items())
+    missing, score = len(trials) - len(graded) + awaited, _mean(column["score"])
     worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
-    cost = total_cost(graded) if graded else None
-    wasted = math.fsum(trial.retry_cost_usd or 0 for trial in graded)
-    checked = [trial.checks for trial in graded if trial.checks]
+    cost = _total(column["cost_usd"]) if graded else None
+    wasted = math.fsum(_known(column["retry_cost_usd"]))
     return ArmSummary(
         arm=name,
         graded=len(graded),
-        errors=sum(trial.status == "error" for trial in trials),
-        void=sum(trial.status == "void" for trial in trials),
+        errors=ungraded["error"],
+        void=ungraded["void"],
         missing=missing,
         public_graded=len(public),
         public_passed=sum(public),
@@ -92,23 +97,35 @@ def _summarize_arm(
             check: _rate([each[check] for each in checked if check in each]) or 0
             for check in dict.fromkeys(check for each in checked for check in each)
         },
-        robustness=_mean([trial.robustness for trial in graded]),
-        neutral_robustness=_mean([trial.neutral_robustness for trial in graded]),
-        leak_free=sum("leak" not in trial.flags for trial in graded) if audited else None,
+        robustness=_mean(column["robustness"]),
+        neutral_robustness=_mean(column["neutral_robustness"]),
+        leak_free=sum("leak" not in flags for flags in column["flags"]) if audited else None,
         cost_usd=total_cost(trials),
         trial_cost_usd=None if cost is None else round((cost - wasted) / len(graded), 10),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
     )
 
 
+def _columns(trials: Sequence[Trial]) -> dict[str, Sequence[Any]]:
+    """In one pass, since visiting each of many trials costs more than reading its fields."""
+    rows = list(map(attrgetter(*COLUMNS), trials))
+    return {name: list(map(itemgetter(index), rows)) for index, name in enumerate(COLUMNS)}
+
+
+def _known(values: Sequence[Any]) -> list[Any]:
+    return [value for value in values if value is not None]
+
+
 def _mean(scores: Sequence[float | None]) -> float | None:
-    known = [score for score in scores if score is not None]
-    return statistics.fmean(known) if known else None
+    return statistics.fmean(known) if (known := _known(scores)) else None
 
 
 def total_cost(trials: Sequence[Trial]) -> float | None:
-    costs = [trial.cost_usd for trial in trials if trial.cost_usd is not None]
-    return round(math.fsum(costs), 10) if len(costs) == len(trials) else None
+    return _total([trial.cost_usd for trial in trials])
+
+
+def _total(costs: Sequence[Any]) -> float | None:
+    return None if None in costs else round(math.fsum(costs), 10)
 
 
 def _rate(passes: Sequence[bool]) -> float | None:

@@ -18,6 +18,7 @@ REHEARSAL = (
 )
 UNGRADED = {"error": "ended in an error", "void": "void"}
 MAX_REASONS = 4
+PLAIN_RECEIPTS = (None, "none_required", "valid")
 
 
 def caveats(results: Results) -> Iterator[str]:
@@ -138,17 +139,19 @@ def _about_gaps(results: Results) -> Iterator[str]:
             )
 
 
+def _is_notable(trial: Trial) -> bool:
+    is_plain = trial.delivery not in ("partial", "missing") and trial.receipts in PLAIN_RECEIPTS
+    return bool(trial.flags or trial.findings or trial.status != "graded" or not is_plain)
+
+
 def _about_arm(name: str, trials: list[Trial]) -> Iterator[str]:
+    trials = [t for t in trials if _is_notable(t)]
     graded = [trial for trial in trials if trial.status == "graded"]
     noted = Counter(flag for trial in graded for flag in trial.flags)
     noted.update(
         f"with {t.delivery} delivery" for t in graded if t.delivery in ("partial", "missing")
     )
-    noted.update(
-        f"with receipts {trial.receipts}"
-        for trial in graded
-        if trial.receipts in ("missing", "invalid", "contradicted")
-    )
+    noted.update(f"with receipts {t.receipts}" for t in graded if t.receipts not in PLAIN_RECEIPTS)
     if noted:
         yield f"{name}: {_counts(noted)}. These count."
     yield from _commonest(Counter(finding for trial in graded for finding in trial.findings))

@@ -63,7 +63,8 @@ def is_flagged(trial: Trial) -> bool:
 
 def _differing(results: Results) -> set[str]:
     table = Table(results)
-    measured = table.outcome("oracle" if any(a.oracle_graded for a in results.arms) else "score")
+    shown = "oracle" if any(arm.oracle_graded for arm in results.arms) else "score"
+    measured = table.outcomes([shown])[shown]
     by_task = zip(*(cells.means.tolist() for cells in measured.arms.values()), strict=True)
     return {
         task
