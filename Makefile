@@ -1,9 +1,12 @@
 RUN = ./bootstrap
 
-.PHONY: test lint action schema paper benchmark calibration chaos open-agent
+.PHONY: test slow lint action schema paper benchmark calibration chaos open-agent
 
 test:
 	$(RUN) pytest
+
+slow:
+	$(RUN) pytest -m slow
 
 lint:
 	$(RUN) ruff check .

@@ -19,6 +19,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """These also run in bubblewrap, and both sandboxes pass one conformance suite."""
+    repeated = ("test_cheating.py", "test_grading.py", "test_capture.py", "test_run.py")
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.path.name in repeated and given.get("sandbox_kind") == "docker":
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def studies(tmp_path_factory):
     os.environ["ARMSLENGTH_STUDIES"] = str(tmp_path_factory.mktemp("studies"))

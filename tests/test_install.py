@@ -30,7 +30,10 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize(("source", "installer"), [(built_wheel, "uv"), (git_url, "pip")])
+@pytest.mark.parametrize(
+    ("source", "installer"),
+    [(built_wheel, "uv"), pytest.param(git_url, "pip", marks=pytest.mark.slow)],
+)
 def test_it_runs_in_an_empty_folder(source, installer, tmp_path):
     programs, empty = tmp_path / "venv/bin", tmp_path / "empty"
     empty.mkdir()

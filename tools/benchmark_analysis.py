@@ -54,7 +54,7 @@ def write(path: str, tasks: int, repeats: int) -> None:
     rows = ((t.task, t.arm, t.repeat, t.oracle_pass, t.cost_usd, t.seconds) for t in trials)
     with Path(path).with_suffix(".csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [("task", "arm", "repeat", "pass", "cost_usd", "seconds"), *rows]
+            [("task", "arm", "repeat", "score", "cost_usd", "seconds"), *rows]
         )
 
 
