@@ -64,7 +64,7 @@ def judged_findings(results: Results) -> Iterator[str]:
             f"{' and '.join(found.judges)} agreed on {found.agreed} of "
             f"{counted(found.pairs, 'pair')}, and chose opposite sides on {found.opposed}."
         )
-    for arm in results.firing:
+    for arm in results.firing[: 1 if results.parts else None]:
         yield from firing_sentences(arm)
     yield from map(tier_sentence, results.tiers)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.agents.layer import find_parts
+from armslength.agents.layer import Part, find_parts
 from armslength.analysis.parts import MOST_PARTS, mixes
 from armslength.errors import InputError
 from armslength.grade.delivery import BYTES_PER_TOKEN
@@ -18,17 +18,20 @@ from armslength.workflows import repository
 WHOLE = "whole"
 
 
+def _sent(layer: Tree, agent: str) -> list[Part]:
+    return [p for p in find_parts(layer, {}, agent) if p.text and not (p.on_demand or p.flaw)]
+
+
 def tokens_of(layer: Tree, agent: str) -> int:
     """In each request."""
-    sent = (part for part in find_parts(layer, {}, agent) if not (part.on_demand or part.flaw))
-    return sum(len(part.text.encode()) for part in sent) // BYTES_PER_TOKEN
+    return sum(len(part.text.encode()) for part in _sent(layer, agent)) // BYTES_PER_TOKEN
 
 
 def pieces_to_vary(
     layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
 ) -> dict[str, Piece]:
-    """Those that this agent reads."""
-    read = {p for p in find_parts(layer, {}, agent) if not p.flaw and p.name not in unseen}
+    """Unless some are named, those that add to each of this agent's requests."""
+    read = {part for part in _sent(layer, agent) if part.name not in unseen}
 
     def matters(piece: Piece) -> bool:
         return not read <= set(find_parts(layers.without(layer, [piece]), {}, agent))
