@@ -7,6 +7,7 @@ Links are entries like any other: nothing here follows one.
 
 import hashlib
 import os
+import posixpath
 import stat
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
@@ -86,6 +87,11 @@ DIRECTORY = Entry("directory", mode=0o755)
 def parents(path: str) -> list[str]:
     """The directories above a path, outermost first."""
     return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+def link_target(path: str, link: Entry) -> str:
+    """From the tree's root. It may lead out of the tree."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link.read())))
 
 
 def files(tree: Tree) -> dict[str, Entry]:

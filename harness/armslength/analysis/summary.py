@@ -67,7 +67,7 @@ def _summarize_arm(
     name: str, trials: Sequence[Trial], awaited: int, repeats: int, audited: bool
 ) -> ArmSummary:
     graded = [trial for trial in trials if trial.status == "graded"]
-    ungraded = Counter(trial.status for trial in trials)
+    statuses = Counter(trial.status for trial in trials)
     column = _columns(graded)
     public, seconds = (_known(column[name]) for name in ("public_pass", "seconds"))
     oracle, checked = _known(column["oracle_pass"]), _known(column["checks"])
@@ -81,8 +81,8 @@ def _summarize_arm(
     return ArmSummary(
         arm=name,
         graded=len(graded),
-        errors=ungraded["error"],
-        void=ungraded["void"],
+        errors=statuses["error"],
+        void=statuses["void"],
         missing=missing,
         public_graded=len(public),
         public_passed=sum(public),

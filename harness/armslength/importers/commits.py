@@ -130,10 +130,8 @@ class Sieve:
         if messages.joins_lines_of_work(change):
             raise Dropped("merged a whole branch of other changes")
         own = (change.commit, *change.merged)
-        if messages.REVERT.match(candidate.subject):
-            raise Dropped("a revert, or reverted later")
         names = {name for c in own for name in (c.hexsha[:7], str(c.summary))}
-        if names & self._reverted:
+        if messages.REVERT.match(candidate.subject) or names & self._reverted:
             raise Dropped("a revert, or reverted later")
         if messages.CHORE.match(candidate.subject):
             raise Dropped("a chore")

@@ -26,7 +26,6 @@ NO_VERSION = "0.0.0"
 class Project:
     name: str = ""
     version: str = ""
-    python: str = ""  # the versions that it runs on
     needs: list[str] = field(default_factory=list)
     extras: dict[str, list[Any]] = field(default_factory=dict)
     entry_points: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -163,7 +162,6 @@ def _toml(project: Project, text: str) -> None:
     about, poetry = data.get("project", {}), _table(data, "tool", "poetry")
     project.name = about.get("name") or poetry.get("name") or project.name
     project.version = about.get("version") or poetry.get("version") or project.version
-    project.python = about.get("requires-python", "")
     # Poetry's ranges are its own, and the commit's date stands in for them.
     project.needs += [
         *about.get("dependencies", ()),

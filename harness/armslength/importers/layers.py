@@ -1,6 +1,5 @@
 """The layer that a repository holds, and the parts that it can be split into."""
 
-import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
@@ -13,7 +12,7 @@ from armslength.agents.layer import CODE, FRONT_MATTER
 from armslength.errors import InputError
 from armslength.importers.messages import CHANGELOG
 from armslength.study.parsing import choices, decode
-from armslength.trees import Entry, Tree
+from armslength.trees import Entry, Tree, link_target
 
 INSTRUCTIONS = r"(CLAUDE(\.local)?|AGENTS(\.override)?)\.md"
 OWN = re.compile(rf"(.+/)?({INSTRUCTIONS}|\.(claude|codex|agents)(/.+)?)|\.mcp\.json")
@@ -38,10 +37,6 @@ WHOLE_FILE = re.compile(
 BRIDGE = re.compile(r"@(\./)?AGENTS\.md\s*")
 
 
-def _target(path: str, link: Entry) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link.read())))
-
-
 def _at(tree: Tree, path: str) -> dict[str, Entry]:
     return {p: entry for p, entry in tree.items() if p == path or p.startswith(f"{path}/")}
 
@@ -50,8 +45,8 @@ def own_files(tree: Tree) -> dict[str, Entry]:
     """What is there for agents alone, with what it links to. A README stays the project's."""
     found = {path: entry for path, entry in trees.files(tree).items() if OWN.fullmatch(path)}
     for path, entry in list(found.items()):
-        if entry.kind == "link" and not re.search("README|CONTRIBUTING", _target(path, entry)):
-            found |= _at(tree, _target(path, entry))
+        if entry.kind == "link" and not re.search("README|CONTRIBUTING", link_target(path, entry)):
+            found |= _at(tree, link_target(path, entry))
     return found
 
 
@@ -63,7 +58,7 @@ def find_layer(tree: Tree) -> tuple[Tree, list[str]]:
             continue
         if PRIVATE.fullmatch(path):
             notes += [f"{path} is personal, and is left out"] * ("worktrees" not in path)
-        elif entry.kind == "link" and not _at(tree, _target(path, entry)):
+        elif entry.kind == "link" and not _at(tree, link_target(path, entry)):
             notes.append(f"{path} links to nothing in the repository, and is left out")
         else:
             layer[path] = entry
@@ -86,7 +81,7 @@ def _is_the_projects(path: str, referrer: str, tree: Tree) -> bool:
 
 def _referred(path: str, entry: Entry, tree: Tree) -> list[str]:
     if entry.kind == "link":
-        return list(_at(tree, _target(path, entry)))
+        return list(_at(tree, link_target(path, entry)))
     named: list[str] = []
     if SETTINGS.fullmatch(path):
         lines = re.findall(r"(?s)(?:command|args)\b.{,300}?(?:\]|\"\s*[,}\n])", _text(entry))
@@ -145,7 +140,7 @@ def split_layer(layer: Tree) -> dict[str, Piece]:
     """By name. What both agents have under one name is one piece."""
     pieces: dict[str, Piece] = {}
     for path, entry in trees.files(layer).items():
-        target = _target(path, entry) if entry.kind == "link" else path
+        target = link_target(path, entry) if entry.kind == "link" else path
         if re.fullmatch(rf"(\.claude/)?{INSTRUCTIONS}", path):
             lines = (
                 _lines(target, layer) if target in layer and layer[target].kind == "file" else []
@@ -190,4 +185,4 @@ def without(layer: Tree, pieces: Collection[Piece]) -> dict[str, Entry]:
         text = "".join(line for n, line in enumerate(_lines(path, layer)) if n not in cut)
         text = text.replace("\n", "\r\n") if b"\r\n" in layer[path].read() else text
         left[path] = replace(Entry.of(text.encode()), mode=layer[path].mode)
-    return {p: e for p, e in left.items() if e.kind != "link" or _at(left, _target(p, e))}
+    return {p: e for p, e in left.items() if e.kind != "link" or _at(left, link_target(p, e))}

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from armslength.agents.layer import Part, find_parts
+from armslength.agents.layer import Part, sent_parts
 from armslength.errors import InputError
 from armslength.study.model import Arm, Study
 from armslength.study.records import Generated
@@ -59,8 +59,7 @@ def _placebo(study: Study, arms: Sequence[Arm], agent: str) -> Arm:
     store = study.trees
 
     def sent(arm: Arm) -> list[Part]:
-        parts = find_parts(store[arm.files], store[arm.home], agent)
-        return [part for part in parts if part.text and not (part.on_demand or part.flaw)]
+        return sent_parts(store[arm.files], store[arm.home], agent)
 
     def size(*texts: str) -> int:
         return len("".join(texts).encode())

@@ -86,8 +86,8 @@ class RunStore:
         if not runs:
             raise InputError(
                 f"{root / 'results'} has no run{f' {run}' if run else ''}. "
-                "Name one of its folders or the run that `compare` printed, or start"
-                "  one with `armslength run`."
+                "Name one of its folders or the run that `compare` printed, or start "
+                "one with `armslength run`."
             )
         folder = max(runs, key=lambda folder: _read_manifest(folder).started)
         if not (folder / INPUTS).exists():

@@ -12,6 +12,7 @@ PRIMARY_OUTCOMES = (
     *("preference", "cost", "tokens", "seconds"),
 )
 CHECK = "check:"  # and its name: the outcome of one of the study's checks
+CHECK_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 
 
 def _inside_repository(path: str) -> str:
@@ -33,7 +34,7 @@ def _host(entry: str) -> str:
 
 
 def _check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+    if not re.fullmatch(CHECK_NAME, name):
         raise ValueError("a check's name has up to 40 letters, digits, hyphens and underscores")
     return name
 

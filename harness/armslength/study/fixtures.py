@@ -11,7 +11,8 @@ from armslength.errors import InputError
 from armslength.study.parsing import parse_json
 from armslength.trees import Entry, Tree
 
-STORE = "benchmarks/.store"
+STORE_NAME = ".store"
+STORE = f"benchmarks/{STORE_NAME}"
 
 
 class Listing(BaseModel):

@@ -1,7 +1,6 @@
 """Input files into a study. Every mistake that can be seen on disk is reported from here."""
 
 import json
-import os
 import posixpath
 import re
 from collections import defaultdict
@@ -171,8 +170,7 @@ def _load_arm(
 def _layer(folder: Folder) -> Tree:
     for path, entry in folder.tree.items():
         if entry.kind == "link":
-            target = posixpath.join(posixpath.dirname(path), os.fsdecode(entry.read()))
-            if posixpath.normpath(target).split("/")[0] in ("", ".."):
+            if trees.link_target(path, entry).split("/")[0] in ("", ".."):
                 raise InputError(
                     f"{folder.name(path)} links out of the arm, so the agent would find nothing "
                     "there. Put a copy in its place."

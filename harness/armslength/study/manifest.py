@@ -11,6 +11,7 @@ from armslength.errors import InputError
 from armslength.storage import write_atomically
 from armslength.study.config import AgentConfig
 from armslength.study.design import EarlierRun, Looks, Preregistration
+from armslength.study.fixtures import STORE_NAME
 from armslength.study.inputs import read_inputs
 from armslength.study.judging import Judging
 from armslength.study.model import Study
@@ -116,5 +117,5 @@ def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:
         path: entry
         for path, entry in study.inputs.items()
         if (parts := path.split("/"))[0] != "oracles"
-        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in (*tasks, ".store"))
+        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in (*tasks, STORE_NAME))
     }

@@ -22,6 +22,7 @@ from armslength.run.session import open_study
 from armslength.run.store import RunStore
 from armslength.study.config import CHECK
 from armslength.study.figures import Comparison
+from armslength.study.fixtures import STORE_NAME
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
 from armslength.study.manifest import MANIFEST_NAME, Manifest
@@ -87,7 +88,7 @@ def _arm_of(root: Path, name: str | None) -> Tree:
 def _only(inputs: Tree, tasks: Sequence[str]) -> Tree:
     def is_wanted(path: str) -> bool:
         root, name, *_ = *path.split("/"), ""
-        is_of_a_task = root in ("benchmarks", "oracles") and name not in ("", ".store")
+        is_of_a_task = root in ("benchmarks", "oracles") and name not in ("", STORE_NAME)
         return not is_of_a_task or name in tasks or name.removesuffix(".py") in tasks
 
     return {path: entry for path, entry in inputs.items() if is_wanted(path)}

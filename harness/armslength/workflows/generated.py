@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -34,6 +34,13 @@ class Mark(BaseModel):
 def toml(table: Mapping[str, Any]) -> Entry:
     given = {key: value for key, value in table.items() if value not in (None, "", [], (), {})}
     return Entry.of(tomli_w.dumps(given, multiline_strings=True).encode())
+
+
+def arm_inputs(
+    name: str, layer: Tree, description: str, accepted: Sequence[str] = ()
+) -> dict[str, Entry]:
+    settings = toml({"description": description, "accept_cuts": list(accepted)})
+    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
 
 
 def default_place(source: Path, purpose: str = "") -> Path:

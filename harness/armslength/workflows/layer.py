@@ -20,7 +20,7 @@ from armslength.study.records import Results
 from armslength.trees import Tree
 from armslength.workflows import repository
 from armslength.workflows.gates import Gates
-from armslength.workflows.generated import default_place, toml, write_study
+from armslength.workflows.generated import arm_inputs, default_place, toml, write_study
 from armslength.workflows.mine import open_history, with_any_task, working_layer, write_notes
 from armslength.workflows.mining import USUAL_LIMIT
 from armslength.workflows.repository import Trying
@@ -90,7 +90,7 @@ def compare_layer(
         files["study.toml"] = toml({"control": control, "repeats": repeats, **settings})
         for name, about in ((control, description), (ARM, "The repository's layer.")):
             accepted = repository.faulty(found.get(name, ()))
-            files |= repository.arm_inputs(name, both[name], about, accepted)
+            files |= arm_inputs(name, both[name], about, accepted)
         tokens = sum(each.tokens for parts in found.values() for each in parts) // 2
         guess = guess_trial_cost(with_any_task(files).config, chosen.model, tokens)
         if guess and chosen.budget_usd and not trying.mining.limit:  # tasks tell more than repeats

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.agents.layer import Part, find_parts
+from armslength.agents.layer import find_parts, sent_parts
 from armslength.analysis.parts import MOST_PARTS, mixes
 from armslength.errors import InputError
 from armslength.grade.delivery import BYTES_PER_TOKEN
@@ -13,25 +13,21 @@ from armslength.importers.layers import Piece
 from armslength.report.numbers import counted
 from armslength.study.parsing import choices
 from armslength.trees import Tree
-from armslength.workflows import repository
+from armslength.workflows.generated import arm_inputs
 
 WHOLE = "whole"
 
 
-def _sent(layer: Tree, agent: str) -> list[Part]:
-    return [p for p in find_parts(layer, {}, agent) if p.text and not (p.on_demand or p.flaw)]
-
-
 def tokens_of(layer: Tree, agent: str) -> int:
     """In each request."""
-    return sum(len(part.text.encode()) for part in _sent(layer, agent)) // BYTES_PER_TOKEN
+    return sum(len(part.text.encode()) for part in sent_parts(layer, {}, agent)) // BYTES_PER_TOKEN
 
 
 def pieces_to_vary(
     layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
 ) -> dict[str, Piece]:
     """Unless some are named, those that add to each of this agent's requests."""
-    read = {part for part in _sent(layer, agent) if part.name not in unseen}
+    read = {part for part in sent_parts(layer, {}, agent) if part.name not in unseen}
 
     def matters(piece: Piece) -> bool:
         return not read <= set(find_parts(layers.without(layer, [piece]), {}, agent))
@@ -66,7 +62,7 @@ class Design:
 
     def arm(self, name: str, kept: Collection[str]) -> Tree:
         about = f"With {', '.join(kept) or 'none of the parts'}."
-        return repository.arm_inputs(name, self.files(kept), about, self.accepted)
+        return arm_inputs(name, self.files(kept), about, self.accepted)
 
     def mixes(self) -> dict[str, list[str]]:
         rows = [

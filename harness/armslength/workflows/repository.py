@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from armslength import trees
 from armslength.agents import AGENTS
 from armslength.errors import InputError
 from armslength.grade.delivery import ARRIVED
@@ -20,9 +19,10 @@ from armslength.run.probe import Layers, prove_delivery
 from armslength.run.progress import Progress
 from armslength.run.runner import Run, find_providers
 from armslength.run.session import EngineChoice, open_bench
+from armslength.study.config import CHECK_NAME
 from armslength.study.records import PartDelivery
 from armslength.trees import Entry, Tree
-from armslength.workflows.generated import agent_of, toml
+from armslength.workflows.generated import agent_of, arm_inputs, toml
 from armslength.workflows.mine import with_any_task
 from armslength.workflows.mining import Mined, Miner, Mining
 
@@ -52,7 +52,7 @@ class Trying:
         settings, files = {"setup": self.setup, "checks": {}, **agent}, dict(own)
         settings["prices"] = dict(self.prices)
         for given in self.checks:
-            named = re.fullmatch(r"(?s)([A-Za-z0-9][\w-]{0,39})=(.*\S.*)", given, re.ASCII)
+            named = re.fullmatch(rf"(?s)({CHECK_NAME})=(.*\S.*)", given, re.ASCII)
             if not named or named[1] in settings["checks"]:
                 raise InputError(
                     f"--check is '{given}'. Give each a name of its own and a command, as in "
@@ -74,13 +74,6 @@ def _with_script(command: str, root: Path) -> tuple[str, Tree]:
     )
     command = command[: word.start(1)] + shlex.quote(f"./{inside}") + command[word.end(1) :]
     return command, {inside: Entry.of(path.read_bytes(), 0o755)}
-
-
-def arm_inputs(
-    name: str, layer: Tree, description: str, accepted: Sequence[str] = ()
-) -> dict[str, Entry]:
-    settings = toml({"description": description, "accept_cuts": list(accepted)})
-    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
 
 
 def faulty(parts: Sequence[PartDelivery]) -> list[str]:

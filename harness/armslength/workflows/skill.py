@@ -11,7 +11,7 @@ from armslength.importers.prompts import Prompt, find_evals, read_prompts
 from armslength.importers.skills import Skill, read_skill
 from armslength.study.config import AgentKind
 from armslength.trees import Entry, Tree
-from armslength.workflows.generated import agent_of, borrowed, toml
+from armslength.workflows.generated import agent_of, arm_inputs, borrowed, toml
 
 
 @dataclass(frozen=True)
@@ -93,5 +93,4 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
         **trees.under(place, skill.files),
         f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
     }
-    settings = toml({"description": description})
-    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
+    return arm_inputs(name, layer, description)
