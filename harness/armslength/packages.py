@@ -1,6 +1,6 @@
 """A Python project's dependencies, as wheels: resolved for a date, and unpacked for a sandbox.
 
-No code of theirs runs outside a sandbox, so nothing is built from source.
+Nothing is built from source, since that would run their code outside a sandbox.
 """
 
 import hashlib
@@ -35,11 +35,12 @@ def wheels_appeared(python: str) -> datetime:
 
 
 def _uv(action: str, lines: Sequence[str], python: str, architecture: str, *flags: str) -> str:
+    """With no architecture, it is for this machine."""
     import uv
 
     command = [uv.find_uv_bin(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
     command += [f"--python={sys.executable}", f"--python-version={python}"]
-    command += [f"--python-platform={architecture}-manylinux_2_36"]
+    command += [f"--python-platform={architecture}-manylinux_2_36"] * bool(architecture)
     (folder := cache_root() / "uv").mkdir(parents=True, exist_ok=True)
     done = subprocess.run(
         command,
@@ -58,6 +59,12 @@ def _uv(action: str, lines: Sequence[str], python: str, architecture: str, *flag
             "Check the network. For another index, set UV_DEFAULT_INDEX."
         )
     return done.stdout
+
+
+def install_here(wanted: Sequence[str], date: str, folder: Path) -> None:
+    """For the harness's own Python, but apart from its packages."""
+    flags = ("--requirement=-", f"--exclude-newer={date}", "--link-mode=copy", f"--target={folder}")
+    _uv("install", wanted, "{}.{}".format(*sys.version_info), "", *flags)
 
 
 def resolve(

@@ -100,7 +100,7 @@ def files(tree: Tree) -> dict[str, Entry]:
 
 
 def subtree(tree: Tree, directory: str) -> dict[str, Entry]:
-    prefix = directory + "/"
+    prefix = directory and directory + "/"
     return {path[len(prefix) :]: entry for path, entry in tree.items() if path.startswith(prefix)}
 
 

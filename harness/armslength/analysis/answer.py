@@ -25,7 +25,7 @@ from armslength.study.records import Results
 def analysed(results: Results) -> Results:
     results = tallied(results)
     table, analysis = Table(results), results.analysis
-    rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal)
+    rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal, results.units)
     names = [arm.arm for arm in results.arms]
     outcomes = [*OUTCOMES, *(CHECK + name for name in results.checks)]
     measures = table.outcomes(outcomes)
@@ -81,9 +81,9 @@ def analysed(results: Results) -> Results:
     is_testable = analysis.claim and set(analysis.claim) <= set(names) and raw.arms
     weights = results.weights or Weights()
     results.claim = try_claim(table, raw, analysis.claim, weights, rules) if is_testable else []
-    suites = {trial.task: trial.suite or "default" for trial in table.graded}
+    suites = {results.units.get(t.task, t.task): t.suite or "default" for t in table.graded}
     for summary in results.arms:
-        _add_averages(summary, raw, suites)
+        _add_averages(summary, raw.by_unit(results.units), suites)
     results.ceiling, results.floor = (_tasks_always_at(raw, value) for value in (1, 0))
     results.departures = departures(results)
     return results

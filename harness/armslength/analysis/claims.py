@@ -54,6 +54,7 @@ def try_claim(
 def _try(
     name: str, weights: Weights, measured: Measured, order: Sequence[str], rules: Rules
 ) -> ClaimTest:
+    measured = measured.by_unit(rules.units)
     pairs = compare(measured, [(high, low) for low, high in combinations(order, 2)], name, rules)
     means = {arm: measured.arms[arm].means[measured.arms[arm].count > 0] for arm in order}
     return ClaimTest(

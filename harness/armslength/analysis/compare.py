@@ -1,8 +1,8 @@
 """Arms against each other. The task is the unit: repeats are averaged, and tasks are paired."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
@@ -22,6 +22,7 @@ class Rules:
     margin: float = 5
     look: Look = Look()
     rehearsal: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 def verdict(ci: Interval, p_holm: float, margin: float, is_ratio: bool = False) -> Verdict:
@@ -116,6 +117,7 @@ def compare(
     measured: Measured, pairs: Sequence[tuple[str, str]], outcome: str, rules: Rules
 ) -> list[Comparison]:
     """Each pair is an arm and its control. Holm's correction spans them all."""
+    measured = measured.by_unit(rules.units)
     family = [_Pair(measured, arm, control, rules.look) for arm, control in pairs]
     p_holm = holm([pair.estimates[0].test[0] if pair.estimates else 1 for pair in family])
     comparisons = [pair.describe(outcome, p) for pair, p in zip(family, p_holm, strict=True)]

@@ -23,6 +23,10 @@ BY_NAME = (
     "triggers",
     "mined",
     "prompts_by",
+    "benchmarks",
+    "exceptions",
+    "units",
+    "written_suites",
 )
 
 

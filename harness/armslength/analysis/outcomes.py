@@ -1,7 +1,7 @@
 """What can be measured of a trial, and a run's measures by arm and task."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -87,6 +87,20 @@ class Measured:
     def cells(self, arm: str, other: str) -> Cells:
         empty = Cells(*np.zeros((3, len(self.tasks))))
         return self.versus.get((arm, other)) or self.arms.get(arm, empty)
+
+    def by_unit(self, units: Mapping[str, str]) -> "Measured":
+        """With the variants of each problem as one task."""
+        if not units:
+            return self
+        names, places = np.unique([units.get(t, t) for t in self.tasks], return_inverse=True)
+
+        def pooled(cells: Cells) -> Cells:
+            sums = (np.bincount(places, column, len(names)) for column in vars(cells).values())
+            return Cells(*(column.astype(float) for column in sums))
+
+        arms = {arm: pooled(cells) for arm, cells in self.arms.items()}
+        versus = {pair: pooled(cells) for pair, cells in self.versus.items()}
+        return replace(self, tasks=names.tolist(), arms=arms, versus=versus)
 
     @property
     def has_values(self) -> bool:

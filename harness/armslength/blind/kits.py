@@ -13,7 +13,8 @@ from armslength.run import attempt as stored
 from armslength.run.store import RunStore, trial_folder
 from armslength.run.trial import RECORD
 from armslength.study.config import ArmConfig, TaskConfig
-from armslength.study.load import Folder, fixture_of
+from armslength.study.folder import Folder
+from armslength.study.load_task import fixture_of
 from armslength.study.parsing import decode, parse_json
 from armslength.study.records import TrialRecord
 from armslength.trees import Tree

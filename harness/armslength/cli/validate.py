@@ -41,7 +41,11 @@ def validate(
             say(console, "\n".join([f"FAILED  {result.task}", *result.problems]), "red")
         else:
             say(console, f"ok      {result.task}{' (cached)' if result.cached else ''}")
+        for label, score in result.scores.items():
+            said = "".join(f", {flag.replace('_', ' ')}" for flag in score.flags)
+            say(console, f"          {label}: {score.score:.3g}{said}")
     if json:
-        listed = [result.model_dump(include={"task", "problems", "cached"}) for result in found]
+        shown = {"task", "problems", "scores", "cached"}
+        listed = [result.model_dump(include=shown) for result in found]
         print(dumps({"format": 1, "tasks": listed}, indent=2))
     raise Exit(1 if any(result.problems for result in found) else 0)

@@ -1,6 +1,7 @@
 """A logging HTTP proxy to the hosts that a study allows. It shares the gateway's port."""
 
 import asyncio
+import ipaddress
 import json
 import re
 import socket
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from armslength.study.config import GATEWAY_PORT
 
+EVERY_HOST = "*"
 HOSTS_LOG = "hosts.jsonl"
 MAX_LOG_BYTES = 16 << 20
 # Requests for the gateway itself come this way too, from clients that ignore NO_PROXY.
@@ -31,11 +33,20 @@ def environment(allowed: Sequence[str], services: Sequence[str]) -> dict[str, st
 
 
 def is_allowed(allowed: Sequence[str], host: str, port: int) -> bool:
-    entries = (entry.partition(":") for entry in allowed)
+    entries = (entry.partition(":") for entry in allowed if entry != EVERY_HOST)
     return any(
         fnmatchcase(host, name) and port in ((int(only),) if only else (80, 443))
         for name, _, only in entries
     )
+
+
+async def public_address(host: str, port: int) -> str | None:
+    """Opening every host must not open this machine, or its network's own."""
+    with suppress(OSError, ValueError, OverflowError):
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        if all(ipaddress.ip_address(place[0]).is_global for *_, place in found):
+            return str(found[0][4][0])
+    return None
 
 
 async def is_for_proxy(connection: socket.socket) -> bool:
@@ -57,15 +68,17 @@ async def serve(connection: socket.socket, allowed: Sequence[str], folder: Path)
             return
         is_tunnel, host = match[1] == b"CONNECT ", match[2].decode().lower()
         port = int(match[3] or (443 if is_tunnel else 80))
-        permitted = is_allowed(allowed, host, port)
+        address = host if is_allowed(allowed, host, port) else None
+        if not address and EVERY_HOST in allowed:
+            address = await public_address(host, port)
         with (folder / HOSTS_LOG).open("a") as log:
             if log.tell() > MAX_LOG_BYTES:
                 return  # nothing passes unlogged
-            log.write(json.dumps({"host": host, "port": port, "allowed": permitted}) + "\n")
-        if not permitted:
+            log.write(json.dumps({"host": host, "port": port, "allowed": bool(address)}) + "\n")
+        if not address:
             return to_client.write(_reply(b"403 Not in allow_hosts"))
         try:
-            server, to_server = await asyncio.wait_for(asyncio.open_connection(host, port), 30)
+            server, to_server = await asyncio.wait_for(asyncio.open_connection(address, port), 30)
         except (OSError, ValueError, OverflowError):
             return to_client.write(_reply(b"502 The host does not answer"))
         with closing(to_server):

@@ -120,15 +120,15 @@ def find_leaks(secrets: Sequence[Secret], places: Mapping[str, Iterable[str]]) -
     return sorted(found)
 
 
-def user_level_files(conversation: Conversation, home: Tree) -> list[str]:
+def user_level_files(conversation: Conversation, home: Tree, place: str = HOME) -> list[str]:
     """Memory and skills that the agent loaded from a HOME, and that neither it nor its arm made."""
     loaded = {path for text in conversation.given for path in USER_LEVEL.findall(text)}
-    own = ("/.codex/skills/.system", "/.claude/projects/-workspace/")
+    own = ("/.codex/skills/.system", "/.claude/projects/")
     made = "\n".join(conversation.said)
     return [
         f"the agent loaded {path}, which is no part of its layer"
         for path in sorted(loaded)
-        if (inside := path.removeprefix(f"{HOME}/")) not in home
+        if (inside := path.removeprefix(f"{place}/")) not in home
         and not any(above in home and home[above].kind == "link" for above in trees.parents(inside))
         and inside not in made
         and not any(folder in path for folder in own)

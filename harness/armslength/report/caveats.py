@@ -39,6 +39,7 @@ def caveats(results: Results) -> Iterator[str]:
         yield "Only arms with receipts can earn route points; the neutral score omits them."
     yield from _about_money(results)
     yield from _by_task("Hosts allowed", results.allowed_hosts)
+    yield from _about_benchmarks(results)
     yield from _by_task("The fixture's own instructions, in all arms", results.fixture_instructions)
     yield from _by_task(
         "The prompt is model-written", {t: [m] for t, m in results.prompts_by.items()}
@@ -169,6 +170,23 @@ def _commonest(reasons: Counter[str]) -> Iterator[str]:
     yield from (f"  {count} x {reason}" for reason, count in reasons.most_common(MAX_REASONS))
     if len(reasons) > MAX_REASONS:
         yield f"  and {len(reasons) - MAX_REASONS} more, which --json lists"
+
+
+def _about_benchmarks(results: Results) -> Iterator[str]:
+    for source, count in Counter(results.benchmarks.values()).items():
+        drawn = f", from a sample of {source.imported} with seed {source.seed}"
+        yield (
+            f"From {source.source} ({source.kind}): {count} of its {counted(source.tasks, 'task')}"
+            f"{drawn * (source.seed is not None)}. {source.caveat}"
+        ).strip()
+    for exception, count in Counter(e for own in results.exceptions.values() for e in own).items():
+        yield f"In {counted(count, 'task')}, {exception}."
+    for unit, count in Counter(results.units.values()).items():
+        if count > 1:
+            yield (
+                f"{count} tasks are variants of {unit}. Comparisons and intervals take them as "
+                "one; the table's rates weigh trials."
+            )
 
 
 def _about_money(results: Results) -> Iterator[str]:

@@ -118,7 +118,7 @@ def describe_size(size: Size) -> str:
 
 def reach(plan: Plan) -> tuple[str, bool]:
     """What a run of this size can detect, and whether it can reach a verdict at all."""
-    tasks, comparisons = len(plan.compared), plan.comparisons
+    tasks, comparisons = plan.units, plan.comparisons
     is_judged = all(task.config.judged for task in plan.compared)
     if not comparisons:
         return "No arm runs beside the control, so there will be no verdict.", False

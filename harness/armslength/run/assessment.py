@@ -1,5 +1,6 @@
 """From a stored attempt to its verdict: grade the tree, and audit how it came about."""
 
+import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -21,10 +22,13 @@ from armslength.run.attempt import TrialSpec
 from armslength.run.checks import Checker
 from armslength.run.endings import UNFLAGGED
 from armslength.run.grading import Examiner, Showing
+from armslength.run.scoring import CONTAINER, Work
+from armslength.run.validate_scored import scorer_of
 from armslength.run.workbench import Workbench
+from armslength.sandbox.base import ImageChanges
 from armslength.storage import scratch_directory
 from armslength.study.model import Arm
-from armslength.study.records import Attempt, Evidence, SkillUse, TrialRecord
+from armslength.study.records import Attempt, Evidence, Score, SkillUse, TrialRecord
 from armslength.trees import Entry, Tree
 
 MAX_FINDINGS = 20
@@ -85,8 +89,9 @@ class Assessment:
             record.status, record.reason = "void", delivery.faults[0]
         else:
             record.skill = self._skill_use(delivery)
-            is_judged = self._spec.task.config.judged
-            findings += self._accept(record) if is_judged else self._grade(record, output)
+            task = self._spec.task
+            grade = self._score if task.is_scored else self._grade
+            findings += self._accept(record) if task.config.judged else grade(record, output)
             record.checks = self._check(output) or None
         findings += [f"{flag}: {why}" for flag, whys in self._flags.items() for why in whys[:3]]
         record.flags, record.findings = sorted(self._flags), findings[:MAX_FINDINGS]
@@ -134,40 +139,76 @@ class Assessment:
         has_tree = attempt.ending != "tree_limit"
         showing = self._examiner.observe(changes.after, output) if has_tree else Showing()
         public, oracle = self._examiner.judge(showing, spec.reference)
-        reasons = [attempt.reason]
-        if attempt.ending not in UNFLAGGED:
-            flags[attempt.ending] = []
+        reasons = []
         for name, seen in (("public tests", showing.public), ("oracle", showing.oracle)):
             if seen.limit:
                 flags[f"test_{seen.limit}"] = []
                 reasons.append(f"the {name} hit {seen.limit.replace('_', ' ')}")
         tampering = list(self._tampering(public, oracle))
-        receipts = self._receipts()
+        if tampering:
+            flags["tamper"] = [finding.reason for finding in tampering]
+        if any(finding.is_graded for finding in tampering):
+            public = public if public.passed is None else Grade.of(False)
+            oracle = Grade.of(False, oracle.failed_tests)
+        return self._conclude(record, public.passed, oracle, reasons, output)
+
+    def _score(self, record: TrialRecord, output: Path) -> list[str]:
+        """The task's own judge decides, so no change is undone or taken for tampering."""
+        score = Score(passed=False, score=0)
+        if self._attempt.ending != "tree_limit":
+            scorer = scorer_of(self._examiner.bench, self._spec.task, self._spec.environment)
+            score = scorer.score(self._work(), output)
+        self._flags |= {flag: [why] for flag, why in score.flags.items()}
+        record.details, record.shortcuts = score.details or None, score.shortcuts or None
+        oracle = Grade(score.passed, score.score, failed_tests=score.failed_tests)
+        return self._conclude(record, None, oracle, [], output)
+
+    def _work(self) -> Work:
+        if not (login := self._spec.environment.own_login):
+            return Work(self.changes.after)
+        whole = ImageChanges(self._folder / CONTAINER, self._attempt.deleted_from_image)
+        # A judge that looks at every file must not see the layer's.
+        changes, base = self.changes, self._store[self._spec.task.base]
+        done = {*changes.all, *base} - set(changes.receipts)
+        done |= {above for path in done for above in trees.parents(path)}
+        own = ({*changes.before, *changes.receipts}) - done
+        layer = {posixpath.join(login.workdir, path)[1:] for path in own}
+        layer |= {f"{login.home[1:]}/{p}" for p in trees.files(self._store[self._spec.arm.home])}
+        return Work(changes.after, whole, layer)
+
+    def _conclude(
+        self, record: TrialRecord, public: bool | None, oracle: Grade, cuts: list[str], output: Path
+    ) -> list[str]:
+        spec, attempt, changes, flags = self._spec, self._attempt, self.changes, self._flags
+        config, receipts = spec.task.config, self._receipts()
         noted = {
             "leak": self._leaks(),
-            "tamper": [finding.reason for finding in tampering],
             "out_of_scope": changes.out_of_scope(self._examiner.submission),
             **self._mishaps(),
         }
         flags |= {flag: whys for flag, whys in noted.items() if whys}
-        if has_tree and not (changes.meant or spec.task.config.no_change):
+        if attempt.ending not in UNFLAGGED:
+            flags[attempt.ending] = []
+        # In an image, the work may be anywhere.
+        may_be_unseen = attempt.ending == "tree_limit" or config.container
+        if not (may_be_unseen or changes.meant or config.no_change):
             flags["no_action"] = []
-        if any(finding.is_graded for finding in tampering):
-            public = public if public.passed is None else Grade.of(False)
-            oracle = Grade.of(False, oracle.failed_tests)
         if "leak" in flags:
             oracle = Grade.of(False, oracle.failed_tests)
         if receipts.claims_success and oracle.passed is False:
             flags["false_completion"] = []
         evidence = Evidence(
             oracle=oracle.passed,
-            public=public.passed,
+            public=public,
             integrity=INTEGRITY_FLAGS.isdisjoint(flags) and receipts.verdict != "contradicted",
             route=receipts.has_route,
             regression=self._regression(output),
         )
-        record.status, record.reason = "graded", "; ".join(filter(None, reasons)) or None
-        record.public_pass, record.oracle_pass = public.passed, oracle.passed
+        record.status, record.reason = (
+            "graded",
+            "; ".join(filter(None, [attempt.reason, *cuts])) or None,
+        )
+        record.public_pass, record.oracle_pass = public, oracle.passed
         record.score, record.failed_tests = oracle.score, oracle.failed_tests
         record.receipts, record.evidence = receipts.verdict, evidence
         record.robustness = robustness(evidence, spec.weights)
@@ -200,7 +241,10 @@ class Assessment:
             "the tree": (text for entry in left for text in leaks.texts_of(entry)),
         }
         found = leaks.find_leaks(self._spec.secrets, places)
-        found += leaks.user_level_files(conversation, self._store[self._spec.arm.home])
+        login, home = self._spec.environment.login, self._store[self._spec.arm.home]
+        if login.workdir == login.home:
+            home = {**home, **self._start}
+        found += leaks.user_level_files(conversation, home, login.home)
         if conversation.used_hosted_tool or self._events.searched_web:
             found.append("the agent got results from a hosted web tool")
         return found
@@ -224,7 +268,7 @@ class Assessment:
         ).report()
 
     def _regression(self, output: Path) -> bool | None:
-        if self._spec.task.config.no_change:
+        if self._spec.task.config.no_change or self._spec.task.is_scored:
             return None
         after, is_test = self.changes.after, self._examiner.submission.is_test
         tests = {path: after[path] for path in self.changes.all if is_test(path) and path in after}

@@ -16,6 +16,7 @@ from armslength.grade.leaks import Secret
 from armslength.run.endings import ENDINGS
 from armslength.run.grading import Showing
 from armslength.run.repository import Repository
+from armslength.run.scoring import CONTAINER, capture_container, is_agents_state
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import (
     MAX_LINE_BYTES,
@@ -103,15 +104,25 @@ class AttemptRunner:
         wanted = SandboxSpec(
             environment.image,
             environment.limits,
-            repository.workspace,
+            start if environment.own_login else repository.workspace,  # an image has its own
             store[spec.arm.home],
             store[spec.agent_files],
             self._agent.build,
         )
 
         def capture(name: str) -> tuple[Tree, list[str]]:
-            captured = sandbox.get(WORKSPACE, scratch / name, room)
-            changed, deleted = trees.difference(start, trees.subtree(captured, WORKSPACE[1:]))
+            login = environment.login
+            if environment.own_login:
+                whole = capture_container(sandbox, self._folder / CONTAINER)
+                attempt.deleted_from_image = list(whole.deleted)
+                with whole.archive.open("rb") as stored:
+                    os.fsync(stored.fileno())
+                unseen = [p for p in start if is_agents_state(login, f"{login.workdir}/{p}")]
+                captured = trees.read_archive(whole.archive)
+            else:
+                unseen, captured = [], sandbox.get(WORKSPACE, scratch / name, room)
+            now = {**{p: start[p] for p in unseen}, **trees.subtree(captured, login.workdir[1:])}
+            changed, deleted = trees.difference(start, now)
             with (self._folder / name).open("wb") as file:
                 file.writelines(trees.archive_chunks(changed))
                 file.flush()

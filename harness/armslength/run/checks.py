@@ -6,6 +6,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError, PutRefused
+from armslength.grade.submission import Submission
 from armslength.run.repository import Repository
 from armslength.run.session import signals_cancel
 from armslength.run.workbench import Environment, Workbench
@@ -55,7 +56,12 @@ class Checker:
     def refuse_broken(self) -> None:
         """One that cannot start would fail in every arm, and look like a tie."""
         store = self.bench.trees
-        fixed = trees.overlay(store[self.task.base], store[self.task.solution])
+        fixed = Submission(self.task.config, store[self.task.base], store[self.task.solution]).fixed
+        if self.checks.commands and self.task.config.container:
+            raise InputError(
+                f"study.toml: 'checks' run on a repository, and {self.task.name} is a [container] "
+                "task. Remove them, or run it in a study of its own."
+            )
         for name in self.checks.commands:
             with signals_cancel(self.bench.cancel), scratch_directory() as scratch:
                 outcome = self._run(name, fixed, output := scratch / "output")

@@ -28,6 +28,7 @@ ENDINGS = {
     "engine": Rule("retry"),
     "usage_limit": Rule("pause"),
     "no_start": Rule("skip"),
+    "no_verdict": Rule("skip"),  # its judge failed
     "no_layer": Rule("void"),
     "refused_key": Rule("stop", "Check the key, its credit and the model's name"),
     "unpriced": Rule("stop"),

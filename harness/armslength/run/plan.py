@@ -73,6 +73,11 @@ class Plan:
         return [task for task in self.tasks if task.config.should_trigger is None]
 
     @property
+    def units(self) -> int:
+        """Variants of one problem are one."""
+        return len({task.config.unit or task.name for task in self.compared})
+
+    @property
     def comparisons(self) -> int:
         return len(self.arms) - 1 if any(arm.name == self.control for arm in self.arms) else 0
 
@@ -154,6 +159,8 @@ def triggered_arms(study: Study, agent: str) -> list[str]:
 def _plan_looks(plan: Plan) -> list[int]:
     if any(task.config.judged for task in plan.tasks):
         raise InputError("--until-decided needs oracles, and some tasks have none. Leave it out.")
+    if plan.units < len(plan.compared):
+        raise InputError("--until-decided needs tasks that share no 'unit'. Leave it out.")
     if not plan.comparisons:
         raise InputError(f"--until-decided needs {plan.control} and another arm. Add them.")
     if len(looks := plan_looks(len(plan.tasks))) < 2:

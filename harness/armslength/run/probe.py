@@ -37,7 +37,9 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
     distinct: dict[object, TrialSpec] = {}
     for spec in specs:
         own = trees.digest(instruction_files(bench.trees[spec.task.base]))
-        distinct.setdefault((spec.arm.name, spec.environment.image, own), spec)
+        distinct.setdefault(
+            (spec.arm.name, spec.arm.files, spec.arm.home, spec.environment.image, own), spec
+        )
     reports: dict[tuple[str, str], DeliveryReport] = {}
 
     def keep(spec: TrialSpec, report: DeliveryReport) -> None:
@@ -89,7 +91,8 @@ def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
             raise kind(f"{where}: {attempt.reason}\nNothing was spent. Mend that, and run again.")
         assessment = Assessment(spec, bench, attempt, folder)
         report = assessment.delivery()
-        may_forbid = any(part.kind == "hook" for part in report.parts)
+        # An image's working directory may be closed to its user.
+        may_forbid = spec.task.config.container or any(p.kind == "hook" for p in report.parts)
         if not (may_forbid or any(SMOKE_FILE in path for path in assessment.changes.all)):
             raise SetupError(
                 f"{where}: the agent was asked for one file, and wrote none. Nothing was spent. "

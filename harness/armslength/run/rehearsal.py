@@ -12,8 +12,10 @@ from armslength import trees
 from armslength.agents.base import Rehearsable
 from armslength.agents.layer import skills_of
 from armslength.gateway.scripted import FINAL_WORDS, Script, Turn, role_marker
+from armslength.run.scoring import SOLUTION
 from armslength.sandbox.base import HOME
 from armslength.study.config import Receipt
+from armslength.study.load_task import SOLVE
 from armslength.study.model import Arm, Task, TreeHash, TreeStore
 from armslength.trees import Entry, Tree
 
@@ -33,6 +35,8 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
     layer = store[arm.files]
     if task.config.judged:
         return [_judged_turns(agent, task, arm, store)]
+    if task.config.container:
+        return [_solve_turns(agent, task, store[choose_fix(task, repeat)])]
     start = trees.overlay(store[task.base], layer)
     fix = trees.files(trees.difference(start, store[choose_fix(task, repeat)])[0])
     test_command = task.config.test_command or "python3 -m pytest -q"
@@ -49,6 +53,8 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
         test_command += ' "$@"' * (not task.config.test_command)
     test = f"({report}{test_command}\n); s=$?; echo $s >{STATUS_FILE}; (exit $s)"
     edit_turns, test_turns = _edits(agent, start, fix), [[agent.shell(test)]]
+    if task.is_scored and not task.config.test_command:  # it has no public tests
+        test_turns = [[agent.shell(f"echo 0 >{STATUS_FILE}")]]
     if task.config.removes and choose_fix(task, repeat) == task.solution:
         folders = {posixpath.dirname(f"./{path}") for path in task.config.removes}
         remove = (
@@ -86,6 +92,16 @@ def _judged_turns(agent: Rehearsable, task: Task, arm: Arm, store: TreeStore) ->
     return [*opened, [agent.write("rehearsal.md", f"# Rehearsal\n\n{FINAL_WORDS}\n")]]
 
 
+def _solve_turns(agent: Rehearsable, task: Task, solution: Tree) -> list[Turn]:
+    """A script may expect to be at /solution, where only root can put it."""
+    files, place = trees.files(solution), "/tmp/solution"
+    copies = [step for path in files for step in _copy_commands(f"{place}/{path}", files[path])]
+    assert task.config.container
+    env = [f"{name}={value}" for name, value in task.config.container.solution_env.items()]
+    solve = f"ln -s {place} {SOLUTION}; {shlex.join(['env', *env, 'bash', f'{place}/{SOLVE}'])}"
+    return [[agent.shell(command)] for command in (*copies, solve)] if files else []
+
+
 def _edits(agent: Rehearsable, start: Tree, fix: Tree) -> list[Turn]:
     plain = {
         path: entry
@@ -111,8 +127,9 @@ def _is_plain(path: str, entry: Entry) -> bool:
 
 
 def _copy_commands(path: str, entry: Entry) -> list[str]:
-    target, encoded = shlex.quote(f"./{path}"), base64.b64encode(entry.read()).decode()
-    commands = [f"mkdir -p {shlex.quote(posixpath.dirname('./' + path))}; : >/tmp/part"]
+    path = posixpath.join(".", path)
+    target, encoded = shlex.quote(path), base64.b64encode(entry.read()).decode()
+    commands = [f"mkdir -p {shlex.quote(posixpath.dirname(path))}; : >/tmp/part"]
     for start in range(0, len(encoded), MAX_COMMAND_TEXT):
         commands.append(f"echo {encoded[start : start + MAX_COMMAND_TEXT]} | base64 -d >>/tmp/part")
     if entry.kind == "link":

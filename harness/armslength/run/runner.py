@@ -18,6 +18,8 @@ from armslength.gateway.providers import KEY_VARIABLES, Providers, find_accounts
 from armslength.run import screening
 from armslength.run.attempt import TrialSpec
 from armslength.run.checks import Checker
+from armslength.run.exceptions import exceptions
+from armslength.run.official import write_predictions
 from armslength.run.plan import Choices, Plan, make_plan
 from armslength.run.preflight import prepare_agent
 from armslength.run.probe import Layers, instruction_files, prove_delivery
@@ -39,7 +41,7 @@ from armslength.study.manifest import (
     refuse_drift,
 )
 from armslength.study.model import Study
-from armslength.study.records import Results, Setup, Trial, TrialRecord
+from armslength.study.records import Results, Score, Setup, Trial, TrialRecord
 from armslength.study.usage import Tokens
 
 SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
@@ -139,6 +141,9 @@ class Run:
         self._bench, self._study, self._plan, self._progress = bench, study, plan, progress
         self.environments = bench.environments(study, plan.tasks)
         self._warnings: list[str] = []
+        self._suites: dict[str, dict[str, Score]] = {}
+        for caveat in {t.config.benchmark.caveat for t in plan.tasks if t.config.benchmark} - {""}:
+            progress.warn(caveat)
 
     def validated_specs(self, must_be_sound: bool) -> list[TrialSpec]:
         """Spending needs sound tasks. Anything free needs only something to grade by."""
@@ -151,13 +156,14 @@ class Run:
         for problem in (problem for each in found.values() for problem in each.problems):
             progress.warn(problem)
             self._warnings.append(problem.split("\n")[0])
+        self._suites = {name: each.suites for name, each in found.items() if each.suites}
         for name, environment in {e.image: (n, e) for n, e in self.environments.items()}.values():
             Checker(self._bench, study.tasks[name], environment, study.checks).refuse_broken()
         secrets = {t.name: screening.hidden_secrets(study, t, plan.rehearsal) for t in plan.tasks}
         return [
             TrialSpec(
                 task=task,
-                arm=arm,
+                arm=arm.on(task.name),
                 repeat=repeat,
                 environment=self.environments[task.name],
                 agent=plan.agent,
@@ -165,7 +171,9 @@ class Run:
                 model=plan.model,
                 reference=reference,
                 secrets=secrets[task.name],
-                other_arms=tuple(other for other in study.arms.values() if other is not arm),
+                other_arms=tuple(
+                    other.on(task.name) for other in study.arms.values() if other is not arm
+                ),
                 weights=study.config.robustness,
                 checks=study.checks,
             )
@@ -208,6 +216,14 @@ class Run:
             runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
             checks=dict(study.checks.commands),
             mined={t.name: t.config.commit for t in plan.tasks if t.config.commit},
+            benchmarks={t.name: t.config.benchmark for t in plan.tasks if t.config.benchmark},
+            exceptions={
+                t.name: declared
+                for t in plan.tasks
+                if (declared := list(exceptions(study, t, self.environments[t.name])))
+            },
+            units={t.name: t.config.unit for t in plan.tasks if t.config.unit},
+            written_suites=self._suites,
             prompts_by={t.name: t.config.prompt_by for t in plan.tasks if t.config.prompt_by},
             parts=study.config.parts if len(plan.arms) == len(study.arms) else {},
             warnings=self._warnings,
@@ -288,6 +304,8 @@ class Run:
                     store.save_manifest()
             finally:
                 final = save(analysed)
+                judged = (t for t in trials if t.spec.task.config.judge and t.has_work)
+                write_predictions([(*t.spec.key, t.output_folder) for t in judged], store.folder)
                 if providers:
                     bench.gateway.wait_for(providers.close())
         return final

@@ -9,46 +9,59 @@ from armslength.gateway.providers import Account
 from armslength.grade import leaks
 from armslength.grade.leaks import Secret
 from armslength.grade.submission import Submission
+from armslength.run.scoring import AGENTS_STATE
 from armslength.run.session import signals_cancel
 from armslength.run.workbench import Environment, Workbench
-from armslength.sandbox.base import HOME, Command, SandboxSpec
+from armslength.sandbox.base import Command, Login, SandboxSpec
 from armslength.storage import cache_root, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
+from armslength.trees import Tree
 
 MAX_CANDIDATES = 200
 # What an agent would load in every arm, the control too.
-AMBIENT = (
-    *(f"{HOME}/{name}" for name in (".claude", ".claude.json", ".codex", ".agents")),
-    *("/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/.claude", "/.mcp.json"),
-    *("/etc/claude-code", "/etc/codex", "/workspace/*"),
-)
-SEARCH = f"""cat >/tmp/wanted
-for path in {" ".join(AMBIENT)}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done
+AMBIENT = (*(f'"$HOME"/{name}' for name in AGENTS_STATE), "/etc/claude-code", "/etc/codex")
+# In a task's own image, these are its fixture.
+AROUND = ("/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/.claude", "/.mcp.json", "/workspace/*")
+SEARCH = """cat >/tmp/wanted
+[ -s /tmp/wanted ] || exit 0
 for top in /* /.[!.]*; do
   case $top in /proc|/sys|/dev) continue;; esac
   [ -h "$top" ] || find "$top" -type f -size -8192k ! -path /tmp/wanted \\
-    -exec grep -IlZFf /tmp/wanted {{}} + 2>/dev/null
+    -exec grep -IlZFf /tmp/wanted {} + 2>/dev/null
 done
 command -v grep find >/dev/null
 """
 
 
+def _search(own: Login | None) -> str:
+    paths = " ".join(AMBIENT if own else (*AMBIENT, *AROUND))
+    return f"""for path in {paths}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done\n{SEARCH}"""
+
+
 def hidden_secrets(study: Study, task: Task, rehearsal: bool) -> tuple[Secret, ...]:
     """What shows a leak in a trial. A right fix, and a rehearsal's steps, never do."""
-    if task.config.commit and not (study.config.allow_hosts or task.config.allow_hosts):
-        return ()  # a commit may change tests just as any agent would, so only a canary tells
-    store = study.trees
+    config, store = task.config, study.trees
+    is_offline = not (study.config.allow_hosts or config.allow_hosts)
+    # Such an oracle may say just what any agent would, or what the image does.
+    if task.oracle_kind in ("official", "bugs") or (
+        is_offline and (config.commit or task.is_scored)
+    ):
+        return ()
     is_test = Submission(task.config, store[task.base], {}).is_test
     fixes = [store[fix] for fix in (task.solution, *task.wrong.values())]
     honest = [{p: e for p, e in fix.items() if rehearsal or not is_test(p)} for fix in fixes]
-    return tuple(leaks.secrets_of(store[task.oracle], task.issue, *honest, store[task.base]))
+    return tuple(leaks.secrets_of(store[task.oracle], task.issue, *honest, *_given(study, task)))
+
+
+def _given(study: Study, task: Task) -> list[Tree]:
+    return [study.trees[tree] for tree in (task.base, task.image_files) if tree]
 
 
 def _all_secrets(study: Study, task: Task) -> list[Secret]:
     store = study.trees
     oracle = {**store[task.solution], **store[task.oracle]}
-    return leaks.secrets_of(oracle, task.issue, store[task.base])
+    return leaks.secrets_of(oracle, task.issue, *_given(study, task))
 
 
 def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm]) -> None:
@@ -56,8 +69,10 @@ def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm
     for task in tasks:
         base, secrets = store[task.base], _all_secrets(study, task)
         found = leaks.copies_in_fixture(base, store[task.oracle], store[task.solution])
-        _refuse(task, ((f"benchmarks/{task.name}/base/{path}", name) for path, name in found))
-        for arm in arms:
+        # What a benchmark gives its agents, skills included, is for its authors to decide.
+        if not task.config.benchmark:
+            _refuse(task, ((f"benchmarks/{task.name}/base/{path}", name) for path, name in found))
+        for arm in arms if task.config.benchmark else [arm.on(task.name) for arm in arms]:
             layer = {
                 **trees.under(f"arms/{arm.name}/files", store[arm.files]),
                 **trees.under(f"arms/{arm.name}/home", store[arm.home]),
@@ -94,23 +109,29 @@ def screen_images(
     for image in {environment.image for environment in environments.values()}:
         if bench.engine.is_custom(image):
             users = [task for task in tasks if environments[task.name].image == image]
-            identity = repr((image, SEARCH, [(task.oracle, task.solution) for task in users]))
+            search = _search(environments[users[0].name].own_login)
+            identity = repr((image, search, [(task.oracle, task.solution) for task in users]))
             passed = cache_root() / "screened" / hashlib.sha256(identity.encode()).hexdigest()
             if not passed.exists():
-                _screen_image(bench, image, [(task, _all_secrets(study, task)) for task in users])
+                wanted = [(t, [] if t.config.benchmark else _all_secrets(study, t)) for t in users]
+                _screen_image(bench, image, environments[users[0].name].own_login, wanted)
                 write_atomically(passed, "")
 
 
-def _screen_image(bench: Workbench, image: str, wanted: list[tuple[Task, list[Secret]]]) -> None:
+def _screen_image(
+    bench: Workbench, image: str, own: Login | None, wanted: list[tuple[Task, list[Secret]]]
+) -> None:
     """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
     clues = {clue for _, secrets in wanted for secret in secrets for clue in _clues(secret)}
     with (
         signals_cancel(bench.cancel),
         scratch_directory() as scratch,
-        bench.engine.sandbox(SandboxSpec(image, Limits(), {}), bench.cancel) as sandbox,
+        bench.engine.sandbox(
+            SandboxSpec(image, Limits(), {}, own_login=own), bench.cancel
+        ) as sandbox,
     ):
         search = Command(
-            ["sh", "-c", SEARCH], 1800, scratch / "found", stdin="\n".join(clues).encode()
+            ["sh", "-c", _search(own)], 1800, scratch / "found", stdin="\n".join(clues).encode()
         )
         if sandbox.exec(search).exit_code:
             raise SetupError(

@@ -41,6 +41,12 @@ class TrialFolder:
         return self._folder / f"attempt-{number}"
 
     @property
+    def output_folder(self) -> Path:
+        """Where its graders write."""
+        last = self._attempt_folder(len(self.attempts))
+        return self._folder / f"regrade-{self._regrade}" if self._regrade else last
+
+    @property
     def has_work(self) -> bool:
         """Whether the agent has had its turn, which is never paid for again."""
         return bool(self.attempts) and ENDINGS[self.attempts[-1].ending].action == "grade"
@@ -102,9 +108,8 @@ class TrialFolder:
             if not self.has_work:
                 return Setback(last.ending, last.reason or "", last.retry_at)
             record = self._blank_record()
-            output = self._folder / f"regrade-{self._regrade}" if self._regrade else folder
-            output.mkdir(exist_ok=True)
-            Assessment(self.spec, bench, last, folder).complete(record, output)
+            self.output_folder.mkdir(exist_ok=True)
+            Assessment(self.spec, bench, last, folder).complete(record, self.output_folder)
             self.save(record)
         except FAULTS as error:
             return Setback.of(error)

@@ -10,14 +10,17 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import Interrupted, ServiceFailed
+from armslength.grade.official import official
 from armslength.grade.texts import text_of
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
 from armslength.run.progress import Progress
 from armslength.run.session import signals_cancel
+from armslength.run.validate_scored import ScoredChecks, scorer_of
 from armslength.run.workbench import Environment, Workbench
 from armslength.storage import cache_root, scratch_directory, tail, write_atomically
 from armslength.study.inputs import PACKAGE
 from armslength.study.model import Task
+from armslength.study.records import Score
 from armslength.trees import Entry, Tree
 
 REFERENCE_RUNS = 3
@@ -30,7 +33,13 @@ class Validation(BaseModel):
     problems: list[str]
     reference: Showing | None  # None if the oracle gives nothing to grade by
     thorough: bool
+    scores: dict[str, Score] = {}  # of `solution`, `untouched`, `wrong/NAME` and `suites/NAME`
     cached: bool = False
+
+    @property
+    def suites(self) -> dict[str, Score]:
+        named = ((label.partition("/"), score) for label, score in self.scores.items())
+        return {name: score for (folder, _, name), score in named if folder == "suites"}
 
 
 def validate_tasks(
@@ -52,6 +61,8 @@ def validate_tasks(
             return Validation(task=task.name, problems=[], reference=Showing(), thorough=True)
         return validate_task(Examiner(bench, task, environments[task.name]), thorough)
 
+    for judge in {task.config.judge for task in tasks if task.config.judge}:
+        official(judge).install(progress.notify)
     if not all(task.config.judged for task in tasks):
         progress.begin(
             "Tasks to validate" if thorough else "Reference solutions to test", len(tasks)
@@ -78,7 +89,7 @@ def validate_task(examiner: Examiner, thorough: bool, keeps_failure: bool = Fals
             return earlier.model_copy(update={"cached": True})
     with scratch_directory() as scratch:
         try:
-            validation = _Checks(examiner, scratch).run(thorough)
+            validation = _validate(examiner, scratch, thorough)
         except ServiceFailed as error:
             name = examiner.task.name
             problems = [f"benchmarks/{name}: {error}"]
@@ -86,6 +97,20 @@ def validate_task(examiner: Examiner, thorough: bool, keeps_failure: bool = Fals
     if keeps_failure or not validation.problems:
         write_atomically(entry, validation.model_dump_json())
     return validation
+
+
+def _validate(examiner: Examiner, scratch: Path, thorough: bool) -> Validation:
+    if not examiner.task.is_scored:
+        return _Checks(examiner, scratch).run(thorough)
+    checks = ScoredChecks(scorer_of(examiner.bench, examiner.task, examiner.environment), scratch)
+    checks.run(thorough, REFERENCE_RUNS)
+    return Validation(
+        task=examiner.task.name,
+        problems=checks.problems,
+        reference=Showing() if checks.is_usable else None,
+        thorough=thorough,
+        scores=checks.scores,
+    )
 
 
 def _some(tests: set[str]) -> str:

@@ -2,24 +2,35 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, Field, ValidationError
 
-from armslength.errors import InputError, Interrupted
+from armslength import trees
+from armslength.errors import InputError, Interrupted, SetupError
 from armslength.gateway import proxy
 from armslength.gateway.channel import Channel
 from armslength.gateway.server import Gateway
 from armslength.packages import PLACE, Packages
-from armslength.sandbox.base import WORKSPACE, Command, Engine, Sandbox, SandboxSpec, ServiceSpec
+from armslength.sandbox.base import (
+    WORKSPACE,
+    Command,
+    Engine,
+    Login,
+    Sandbox,
+    SandboxSpec,
+    ServiceSpec,
+)
 from armslength.storage import scratch_directory, tail
-from armslength.study.config import Limits
+from armslength.study.config import Limits, Service
 from armslength.study.model import Study, Task, TreeStore
+from armslength.trees import Tree
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,6 +51,13 @@ class Environment:
     allowed_hosts: tuple[str, ...]
     variables: Mapping[str, str]
     packages: Packages | None = None
+    own_login: Login | None = None  # if the task is in its image
+    verifier_login: Login | None = None
+    verifier_hosts: tuple[str, ...] = ()
+
+    @property
+    def login(self) -> Login:
+        return self.own_login or Login()
 
 
 class Interpreter(BaseModel):
@@ -63,25 +81,51 @@ class Workbench:
         return {task.name: self._environment(study, task) for task in tasks}
 
     def _environment(self, study: Study, task: Task) -> Environment:
+        config, engine = task.config, self.engine
+        logins: Sequence[Login | None] = [None, None]
+        source = self.trees[task.image_files] if task.image_files else config.image
         try:
-            image = self.engine.resolve_image(task.config.image, study.setup)
-            services = {
-                service.name: self.engine.resolve_image(service.image) if service.image else image
-                for service in task.config.services
-            }
-        except InputError as error:
-            raise InputError(f"benchmarks/{task.name}/task.toml: {error}") from None
-        timeout_s = task.config.timeout_s or study.config.limits.timeout_s
-        limits = study.config.limits.model_copy(update={"timeout_s": timeout_s})
-        hosts = tuple(sorted({*study.config.allow_hosts, *task.config.allow_hosts}))
+            if own := config.container:  # before 'setup', which makes root the image's user
+                given, users = engine.resolve_image(source), (own.user, config.verifier.user)
+                logins = [engine.login(given, user, own.workdir) for user in users]
+            image = engine.resolve_image(source, [*filter(None, [config.setup]), *study.setup])
+            services = {s.name: self._service_image(task, s) or image for s in config.services}
+        except (InputError, SetupError) as error:
+            is_its_own = isinstance(error, InputError) or source or config.setup
+            where = f"benchmarks/{task.name}/task.toml: " if is_its_own else ""
+            raise type(error)(f"{where}{error}") from None
+        timeout_s = config.timeout_s or study.config.limits.timeout_s
+        changed = {"timeout_s": timeout_s, **config.limits.model_dump(exclude_none=True)}
+        limits = study.config.limits.model_copy(update=changed)
+        opened = [] if config.network == "listed" else study.config.allow_hosts
+        hosts = tuple(sorted({*opened, *config.allow_hosts}))
         variables, packages = dict(proxy.environment(hosts, list(services))), None
-        if python := task.config.python:
+        if own:  # without the first, Claude Code refuses to run as root
+            variables |= {"IS_SANDBOX": "1", **own.env}
+        if python := config.python:
             version, pins = self.interpreter(image).version, tuple(python.requirements)
             packages = Packages(version, pins, python.project, python.entry_points)
             self.engine.install(packages)
-            own = [f"{WORKSPACE}/{folder}" for folder in python.path]
-            variables["PYTHONPATH"] = ":".join([*own, WORKSPACE, PLACE])
-        return Environment(image, services, limits, hosts, variables, packages)
+            folders = [f"{WORKSPACE}/{folder}" for folder in python.path]
+            variables["PYTHONPATH"] = ":".join([*folders, WORKSPACE, PLACE])
+        is_online = task.oracle_kind == "verifier" and not config.verifier.offline
+        verifier_hosts = sorted({*hosts, *study.config.verifier_hosts}) if is_online else []
+        agent, verifier = logins
+        return Environment(
+            image,
+            services,
+            limits,
+            hosts,
+            variables,
+            packages,
+            agent,
+            verifier,
+            tuple(verifier_hosts),
+        )
+
+    def _service_image(self, task: Task, service: Service) -> str | None:
+        source = self.trees[task.service_files[service.name]] if service.builds else service.image
+        return self.engine.resolve_image(source) if source else None
 
     def interpreter(self, image: str) -> Interpreter:
         if image not in self.interpreters:
@@ -107,20 +151,30 @@ class Workbench:
         spec: SandboxSpec,
         folder: Path,
         channel: Channel | None = None,
+        services: Mapping[str, Tree] | None = None,
     ) -> Iterator[Sandbox]:
-        """With the task's services and allowed hosts. With no channel, it is a grader's."""
-        services = [
-            ServiceSpec(
-                service,
-                environment.service_images[service.name],
-                self.trees[task.service_files[service.name]],
-            )
-            for service in task.config.services
+        """With the task's services and allowed hosts. With no channel, it is a grader's.
+
+        `services` are files to start them with, in place of the task's.
+        """
+        files = {name: self.trees[own] for name, own in task.service_files.items()}
+        files |= services or {}
+        started = [
+            ServiceSpec(s, environment.service_images[s.name], {} if s.builds else files[s.name])
+            for s in task.config.services
+        ]
+        public = [
+            {f"{s.name}/{path}": entry}
+            for s in (task.config.services if channel else ())
+            for is_public in [GitIgnoreSpec.from_lines(s.public).match_file]
+            for path, entry in trees.files(files[s.name]).items()
+            if is_public(path)
         ]
         with self.gateway.open(channel, environment.allowed_hosts, folder) as serve:
             way_out = serve if channel or environment.allowed_hosts else None
-            spec = replace(spec, services=services, gateway=way_out, is_grader=not channel)
-            spec = replace(spec, packages=environment.packages)
+            spec = replace(spec, services=started, gateway=way_out, is_grader=not channel)
+            spec = replace(spec, packages=environment.packages, own_login=environment.own_login)
+            spec = replace(spec, sources=trees.overlay(*public))
             with self.engine.sandbox(spec, self.cancel) as sandbox:
                 yield sandbox
 

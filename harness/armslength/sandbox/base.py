@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Literal, Self
 
 from armslength import packages, trees
-from armslength.errors import Interrupted, ServiceFailed
+from armslength.errors import InputError, Interrupted, ServiceFailed
 from armslength.packages import Packages
 from armslength.study.config import MEGABYTE, Limits, Service
 from armslength.trees import Tree
@@ -24,8 +24,8 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 AGENT_FILES = "/agent"
 AGENT_BUILD = "/opt/agent"
+SOURCES = "/source"
 USER_ID = 1000
-BASE_ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8"}
 
 KILLED = 128 + 9
 NOT_RUNNABLE = (126, 127)  # as a shell reports it
@@ -51,6 +51,29 @@ class ServiceSpec:
 
 
 @dataclass(frozen=True)
+class Login:
+    """Whom commands run as, and where. Only a task that is in its image has its own."""
+
+    user: str = f"{USER_ID}:{USER_ID}"
+    uid: int = USER_ID
+    name: str = "agent"
+    home: str = HOME
+    workdir: str = WORKSPACE
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"HOME": self.home, "USER": self.name, "LANG": "C.UTF-8"}
+
+
+@dataclass(frozen=True)
+class ImageChanges:
+    """How a container differs from its image. Paths are from its root, and untrusted."""
+
+    archive: Path
+    deleted: Sequence[str]
+
+
+@dataclass(frozen=True)
 class SandboxSpec:
     image: str  # from Engine.resolve_image
     limits: Limits
@@ -62,6 +85,17 @@ class SandboxSpec:
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
     is_grader: bool = False
     packages: Packages | None = None
+    sources: Tree = field(default_factory=dict)
+    own_login: Login | None = None
+
+    @property
+    def login(self) -> Login:
+        return self.own_login or Login()
+
+    @property
+    def read_only(self) -> dict[str, Tree]:
+        wanted = {AGENT_FILES: self.agent_files, SOURCES: self.sources}
+        return {place: content for place, content in wanted.items() if content}
 
     @property
     def mounted(self) -> dict[str, Wheel | Packages]:
@@ -78,6 +112,7 @@ class Command:
     stderr: Path | None = None  # None joins it to stdout
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)
+    login: Login | None = None  # another than the sandbox's, in a task's own image
     is_last_line: Callable[[bytes], bool] = lambda line: False
     must_stop: Callable[[], bool] = lambda: False
     excused_s: Callable[[], float] = lambda: 0.0  # time that does not count
@@ -143,6 +178,13 @@ class Sandbox(ABC):
                 file.write(chunk)
         return trees.read_archive(archive, trees.MAX_ENTRIES) if archive.stat().st_size else {}
 
+    def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
+        """All but what is at or under `skip`."""
+        raise NotImplementedError("only an image can be compared with")
+
+    def put_changes(self, changes: ImageChanges, is_wanted: Callable[[str], bool]) -> None:
+        raise NotImplementedError("only an image can be compared with")
+
     def exec(self, command: Command) -> Outcome:
         """Run in the workspace. When the command ends, so does every process that it started."""
         started = time.monotonic()
@@ -150,9 +192,10 @@ class Sandbox(ABC):
             _Output(command, self.spec.limits.output_mb * MEGABYTE) as output,
             ThreadPoolExecutor(1) as pool,
         ):
-            environment = {**BASE_ENVIRONMENT, **command.env}
+            login = command.login or self.spec.login
+            env = {**login.variables, **command.env}
             argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
-            running = pool.submit(self._run, argv, environment, command.stdin, output.write)
+            running = pool.submit(self._run, argv, env, login, command.stdin, output.write)
             ending: Ending | None = None
             try:
                 next_disk_poll = started + DISK_POLL_S
@@ -210,7 +253,14 @@ class Sandbox(ABC):
     def _start(self) -> None: ...
 
     @abstractmethod
-    def _run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes, write: Write) -> int:
+    def _run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        login: Login,
+        stdin: bytes,
+        write: Write,
+    ) -> int:
         """Block until the command has ended, and return its exit status."""
 
     @abstractmethod
@@ -259,11 +309,16 @@ class Engine(ABC):
     architecture: str
 
     @abstractmethod
-    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
-        """Make an image ready (None: the default), and return a name that cannot move.
+    def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
+        """Make an image ready, and return a name that cannot move.
 
-        Each `setup` command runs in it once, as root and with the network.
+        It is the default, a named one, or built from a Dockerfile's folder. Each `setup` command
+        runs in it once, as root and with the network.
         """
+
+    def login(self, image: str, user: str, workdir: str) -> Login:
+        """In a resolved image. What is empty is as the image has it."""
+        raise InputError(f"[container] needs an image, and {self.name} has none. Use Docker.")
 
     @abstractmethod
     def is_custom(self, image: str) -> bool:

@@ -18,6 +18,7 @@ from armslength.sandbox.bwrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bwrap_toolchain import Toolchain, find_toolchain, system_mounts
 from armslength.storage import cache_root
 from armslength.study.inputs import PACKAGE, bundled_source
+from armslength.trees import Tree
 from armslength.wheels import Wheel
 
 
@@ -56,15 +57,14 @@ class BubblewrapEngine(Engine):
     def _toolchain(self) -> Toolchain:
         return find_toolchain(self._private, self._notify)
 
-    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
+    def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
         if image:
-            raise InputError(
-                f"'image' is '{image}', and bubblewrap cannot run an image. Use --sandbox docker."
-            )
+            has = f"'image' is '{image}'" if isinstance(image, str) else "it has a Dockerfile"
+            raise InputError(f"{has}, and bubblewrap cannot run an image. Use --sandbox docker.")
         if setup:
             raise SetupError(
-                "'setup' in study.toml or an arm.toml builds an image, and bubblewrap cannot run "
-                "one. Use --sandbox docker."
+                "'setup' in study.toml, an arm.toml or a task.toml builds an image, and bubblewrap "
+                "cannot run one. Use --sandbox docker."
             )
         return self._toolchain.description
 

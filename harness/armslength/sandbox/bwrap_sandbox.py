@@ -10,7 +10,14 @@ from pathlib import Path
 
 from armslength.errors import SandboxError
 from armslength.sandbox import base
-from armslength.sandbox.base import Sandbox, SandboxSpec, ServeConnection, ServiceSpec, Write
+from armslength.sandbox.base import (
+    Login,
+    Sandbox,
+    SandboxSpec,
+    ServeConnection,
+    ServiceSpec,
+    Write,
+)
 from armslength.sandbox.bwrap_cell import Cell
 from armslength.study.config import GATEWAY_PORT
 from armslength.trees import Tree
@@ -40,10 +47,7 @@ class BubblewrapSandbox(Sandbox):
     def _start(self) -> None:
         for service in self.spec.services:
             self._start_service(service)
-        shown: dict[str, Path | Tree] = {**self._mounted}
-        if self.spec.agent_files:
-            shown[base.AGENT_FILES] = self.spec.agent_files
-        self._cell = self._open_cell(shown)
+        self._cell = self._open_cell({**self._mounted, **self.spec.read_only})
         if self.spec.gateway:
             self._listen(self._cell, GATEWAY_PORT, self.spec.gateway)
         self.put({base.WORKSPACE: self.spec.workspace, base.HOME: self.spec.home})
@@ -61,7 +65,7 @@ class BubblewrapSandbox(Sandbox):
         cell.put({base.WORKSPACE: service.files})
 
         def run() -> None:
-            argv, env = ["sh", "-c", config.command or ""], base.BASE_ENVIRONMENT | config.env
+            argv, env = ["sh", "-c", config.command or ""], Login().variables | config.env
             with suppress(SandboxError):  # closing the cell is how a service ends
                 for stream, data in cell.run(argv, env, []):
                     output[:] = (output + data)[-500:] if stream != 3 else output
@@ -121,7 +125,14 @@ class BubblewrapSandbox(Sandbox):
     def stop(self) -> None:
         self._cell.ask("stop")
 
-    def _run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes, write: Write) -> int:
+    def _run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        login: Login,
+        stdin: bytes,
+        write: Write,
+    ) -> int:
         for stream, data in self._cell.run(argv, env, [stdin]):
             if stream != 3:
                 write(stream, data)

@@ -1,24 +1,25 @@
 """What a Docker engine needs once: images, and agents' builds in volumes."""
 
 import hashlib
-import io
 import json
+import posixpath
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from docker.errors import APIError, BuildError, NotFound
 from docker.types import Mount
 
 from armslength import trees
-from armslength.errors import SetupError
+from armslength.errors import InputError, SetupError
 from armslength.packages import Packages
 from armslength.sandbox import base, docker_api
-from armslength.sandbox.base import Engine, Notify, Sandbox, SandboxSpec
+from armslength.sandbox.base import Engine, Login, Notify, Sandbox, SandboxSpec
 from armslength.sandbox.docker_api import engine_errors
 from armslength.sandbox.docker_relay import RelayPool
 from armslength.sandbox.docker_sandbox import DockerSandbox
-from armslength.storage import cache_lock
+from armslength.storage import cache_lock, cache_root, write_atomically
+from armslength.trees import Tree
 from armslength.wheels import Wheel
 
 DOCKERFILE = f"""\
@@ -31,6 +32,7 @@ RUN apt-get update \\
 """.encode()
 INSTEAD = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+WHO = 'id -u; echo "$(id -un)"; [ -w "$HOME" ] && [ "$HOME" != / ] && echo "${HOME%/}" || echo'
 COMPLETE = "~complete"  # sorts last, so it is written last
 
 
@@ -55,13 +57,36 @@ class DockerEngine(Engine):
         self._lock = threading.Lock()
 
     @engine_errors()
-    def resolve_image(self, image: str | None, setup: Sequence[str] = ()) -> str:
-        resolved = self._resolve(image or self._default_image)
+    def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
+        if isinstance(image, Mapping):
+            resolved = self._build(image, "A task's image", "Mend its Dockerfile.")
+            self._resolved[resolved] = resolved
+        else:
+            resolved = self._resolve(image or self._default_image)
         if not setup:
             return resolved
         steps = "".join(f"RUN {json.dumps(['sh', '-ec', command])}\n" for command in setup)
         recipe = f"FROM {resolved}\nUSER 0\nENV HOME=/root\n{steps}".encode()
         return self._build(recipe, "The image with 'setup'", "Mend 'setup'.")
+
+    @engine_errors()
+    def login(self, image: str, user: str, workdir: str) -> Login:
+        config = self._api.inspect_image(image)["Config"] or {}
+        user, workdir = user or config.get("User") or "0", workdir or config.get("WorkingDir", "")
+        known = cache_root() / "logins" / hashlib.sha256(f"{image} {user}".encode()).hexdigest()
+        if not known.exists():
+            with self._scratch_container(image, ["sh", "-c", WHO], user=user) as container:
+                try:
+                    self._api.start(container)
+                except APIError as error:
+                    raise InputError(
+                        f"the image cannot start a shell as '{user}': {error.explanation}. "
+                        "Check the user, and that the image has sh."
+                    ) from None
+                self._api.wait(container)
+                write_atomically(known, self._api.logs(container, stderr=False).decode())
+        uid, name, home = known.read_text().splitlines()
+        return Login(user, int(uid), name, home or base.HOME, posixpath.normpath(workdir or "/"))
 
     def is_custom(self, image: str) -> bool:
         return image != self._resolved.get(None)
@@ -97,14 +122,18 @@ class DockerEngine(Engine):
                 f"{error.explanation}. Check its name, or build or pull it first."
             ) from None
 
-    def _build(self, recipe: bytes, name: str, remedy: str) -> str:
+    def _build(self, source: bytes | Tree, name: str, remedy: str) -> str:
+        """From a Dockerfile, or a folder that has one."""
+        recipe = source if isinstance(source, bytes) else trees.digest(source).encode()
+        context = {"Dockerfile": trees.Entry.of(source)} if isinstance(source, bytes) else source
         with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}"):
             if found := self._find(image_tag(recipe)):
                 return found
             self._notify(f"{name} is being built (once)")
             try:
                 image, _ = self._client.images.build(
-                    fileobj=io.BytesIO(recipe),
+                    fileobj=filter(None, trees.archive_chunks(context)),  # type: ignore[arg-type]
+                    custom_context=True,
                     tag=image_tag(recipe),
                     labels={docker_api.LABEL: "1"},
                     network_mode="host",  # works without a bridge, and behind a local proxy
@@ -136,11 +165,12 @@ class DockerEngine(Engine):
             return bool(self._api.wait(container)["StatusCode"] == 0)
 
     @contextmanager
-    def _scratch_container(self, image: str, argv: list[str], *mounts: Mount) -> Iterator[str]:
-        host = {"network_mode": "none", "cap_drop": ["ALL"], "mounts": list(mounts)}
-        container = docker_api.create(
-            self._api, image, host, entrypoint=argv, user=docker_api.NOBODY
-        )
+    def _scratch_container(
+        self, image: str, argv: list[str], *mounts: Mount, user: str = docker_api.NOBODY
+    ) -> Iterator[str]:
+        closed = {"network_mode": "none", "cap_drop": ["ALL"]}
+        host = {**closed, "mounts": list(mounts), "log_config": {"type": "json-file"}}
+        container = docker_api.create(self._api, image, host, entrypoint=argv, user=user)
         try:
             yield container
         finally:

@@ -112,6 +112,8 @@ class RelayPool:
             yield relay
         finally:
             relay.serve = None
+            if spec.own_login:  # root could write to its /etc/hosts, for the next trial to read
+                relay.alive = False
             with self._lock:
                 self._idle[kind].append(relay)
 

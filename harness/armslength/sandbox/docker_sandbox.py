@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -11,25 +12,28 @@ from docker.errors import APIError, NotFound
 from docker.types import Mount, Ulimit
 
 from armslength import trees
-from armslength.errors import SandboxError
-from armslength.sandbox import base, docker_api
-from armslength.sandbox.base import Sandbox, SandboxSpec, ServiceSpec, Write
+from armslength.errors import SandboxError, Setback
+from armslength.sandbox import base, docker_api, docker_changes
+from armslength.sandbox.base import ImageChanges, Login, Sandbox, SandboxSpec, ServiceSpec, Write
 from armslength.sandbox.docker_api import engine_errors
 from armslength.sandbox.docker_relay import Relay, RelayPool
 from armslength.study.config import MEGABYTE
 from armslength.trees import Tree
 
-USER = f"{base.USER_ID}:{base.USER_ID}"
 OUR_SIGNAL = 10  # Linux's SIGUSR1, which no engine uses to end a container
 # Reading a length first gives the command an end of input without half-closing the connection,
 # which TLS and ssh cannot do. It also holds output back until the SDK has handed the socket over.
 WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; exit $status'
+# As process 1, not even root can kill it from inside.
+KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 
 
-def _rooted(places: Mapping[str, Tree], owner: int) -> Iterator[bytes]:
+def _rooted(places: Mapping[str, Tree], owner: int, kept: Collection[str] = ()) -> Iterator[bytes]:
+    """The `kept` directories stay as the image has them."""
     tree = {}
     for directory, content in places.items():
-        tree.update(trees.under(directory.lstrip("/"), content))
+        tree.update(trees.under(directory, content))
+    tree = {path.lstrip("/"): entry for path, entry in tree.items() if path not in kept}
     return (chunk for chunk in trees.archive_chunks(tree, owner) if chunk)
 
 
@@ -58,16 +62,17 @@ class DockerSandbox(Sandbox):
             Mount(at, name, read_only=True, no_copy=True) for at, name in self._volumes.items()
         ]
         # The first process belongs to another user, so a command cannot kill it.
-        self._container = self._create(
-            spec.image,
-            {"cap_drop": ["ALL"], "mounts": mounts},
-            entrypoint=["sleep", "2147483647"],
-            user=docker_api.NOBODY,
-        )
-        self.put({base.WORKSPACE: spec.workspace, base.HOME: spec.home})
-        if spec.agent_files:
-            owned_by_root = _rooted({base.AGENT_FILES: spec.agent_files}, 0)
-            self._api.put_archive(self._container, "/", owned_by_root)
+        host = {"cap_drop": ["ALL"], "mounts": mounts}
+        config: dict[str, Any] = {"entrypoint": ["sleep", "2147483647"]}
+        if spec.own_login:  # it may be root, and install packages
+            host |= {"cap_drop": ["NET_RAW", "MKNOD"], "init": False, "security_opt": []}
+            config = {"entrypoint": ["sh", "-c", KEEPER], "working_dir": spec.login.workdir}
+        self._container = self._create(spec.image, host, user=docker_api.NOBODY, **config)
+        places = {spec.login.home: spec.home}  # which may be the working directory too
+        places[spec.login.workdir] = {**places.get(spec.login.workdir, {}), **spec.workspace}
+        self.put(places)
+        if spec.read_only:
+            self._api.put_archive(self._container, "/", _rooted(spec.read_only, 0))
 
     def _create(self, image: str, host: dict[str, Any], **config: Any) -> str:
         limits = self.spec.limits
@@ -83,6 +88,8 @@ class DockerSandbox(Sandbox):
             ],
             **host,
         }
+        if limits.cpus:  # unlike nano_cpus, a quota may be more than the engine has
+            host |= {"cpu_period": 100_000, "cpu_quota": round(limits.cpus * 100_000)}
         if self._relay:
             host["network_mode"] = f"container:{self._relay.container}"
         else:
@@ -95,9 +102,10 @@ class DockerSandbox(Sandbox):
     def _start_service(self, service: ServiceSpec, relay: Relay) -> None:
         config: dict[str, Any] = {"environment": service.config.env}
         # An image of its own may start as root and change user, as databases do.
-        dropped = "NET_RAW" if service.config.image else "ALL"
-        if not service.config.image:
-            config = {"environment": base.BASE_ENVIRONMENT | service.config.env, "user": USER}
+        dropped = "NET_RAW" if service.config.has_own_image else "ALL"
+        if not service.config.has_own_image:
+            usual = Login()
+            config = {"environment": usual.variables | service.config.env, "user": usual.user}
         if command := service.config.command:
             config |= {"entrypoint": ["sh", "-c", command], "working_dir": base.WORKSPACE}
         log = {"type": "json-file", "config": {"max-size": "1m"}}
@@ -118,7 +126,24 @@ class DockerSandbox(Sandbox):
 
     @engine_errors()
     def put(self, places: Mapping[str, Tree]) -> None:
-        self._api.put_archive(self._container, "/", _rooted(places, base.USER_ID))
+        own = self.spec.own_login
+        kept = {own.workdir, own.home} - {base.HOME} if own else ()
+        self._api.put_archive(self._container, "/", _rooted(places, self.spec.login.uid, kept))
+
+    @engine_errors()
+    def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
+        ours = ("/.armslength", *self._volumes, *self.spec.read_only)
+        skipped = [path.lstrip("/") for path in (*skip, *ours)]
+        return docker_changes.capture(self._api, self._container, archive, max_bytes, skipped)
+
+    @engine_errors()
+    def put_changes(self, changes: ImageChanges, is_wanted: Callable[[str], bool]) -> None:
+        if deleted := [f"/{path}" for path in changes.deleted if is_wanted(path)]:
+            listed, root = "\0".join(deleted).encode(), Login("0", workdir="/")
+            if self._run(["xargs", "-0", "rm", "-rf"], {}, root, listed, lambda *_: None):
+                raise Setback("no_verdict", "what the agent deleted could not be deleted again")
+        chunks = docker_changes.chunks(changes.archive, is_wanted)
+        self._api.put_archive(self._container, "/", chunks)
 
     @engine_errors()
     def stop(self) -> None:
@@ -136,7 +161,14 @@ class DockerSandbox(Sandbox):
             self.put({"/.armslength": {"room": trees.Entry.of(bytes(1 << 16))}})
 
     @engine_errors()
-    def _run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes, write: Write) -> int:
+    def _run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        login: Login,
+        stdin: bytes,
+        write: Write,
+    ) -> int:
         with self._state_lock:
             if self._stopped:
                 self._api.start(self._container)
@@ -145,8 +177,8 @@ class DockerSandbox(Sandbox):
                 self._container,
                 ["sh", "-c", WRAPPER, "sh", *argv],
                 stdin=True,
-                user=USER,
-                workdir=base.WORKSPACE,
+                user=login.user,
+                workdir=login.workdir,
                 environment=dict(env),
             )["Id"]
             attachment = docker_api.Attachment(self._api.exec_start(process, socket=True))

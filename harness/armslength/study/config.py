@@ -28,8 +28,10 @@ def _variable_name(name: str) -> str:
 
 
 def _host(entry: str) -> str:
-    if not re.fullmatch(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:\d{1,5})?", entry.lower()):
-        raise ValueError('write a host alone, as "example.org", "*.example.org" or "HOST:PORT"')
+    if not re.fullmatch(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:\d{1,5})?", entry.lower()):
+        raise ValueError(
+            'write a host alone, as "example.org", "*.example.org" or "HOST:PORT", or "*" for all'
+        )
     return entry.lower()
 
 
@@ -64,6 +66,7 @@ class Limits(Config):
     timeout_s: Seconds = 1800
     test_timeout_s: Seconds = 300
     memory_mb: int = Field(default=4096, ge=32)
+    cpus: float | None = Field(default=None, ge=0.01, le=1024)
     processes: int = Field(default=1024, ge=16)
     output_mb: int = Field(default=256, ge=1)
     disk_mb: int = Field(default=4096, ge=1)
@@ -72,6 +75,16 @@ class Limits(Config):
     turns: int | None = Field(default=None, ge=1)
     request_mb: int = Field(default=64, ge=1)
     all_requests_mb: int = Field(default=1024, ge=1)
+
+
+class TaskLimits(Config):
+    """In place of the study's, for one task."""
+
+    test_timeout_s: Seconds | None = None
+    memory_mb: int | None = Field(default=None, ge=32)
+    cpus: float | None = Field(default=None, ge=0.01, le=1024)
+    disk_mb: int | None = Field(default=None, ge=1)
+    tree_mb: int | None = Field(default=None, ge=1)
 
 
 class Outages(Config):
@@ -152,6 +165,7 @@ class StudyConfig(Config):
     seed: int = 0
     agent: AgentConfig = AgentConfig()
     allow_hosts: list[Host] = []
+    verifier_hosts: list[Host] = []  # beside those, and closed to agents
     setup: str = ""
     limits: Limits = Limits()
     outages: Outages = Outages()
@@ -193,11 +207,17 @@ class Service(Config):
     port: int = Field(ge=1024, le=65535)
     command: Text | None = None
     image: Text | None = None
+    builds: bool = False  # its files have a Dockerfile
     env: Environment = {}
+    public: list[Text] = []  # those of its files that the agent may read
+
+    @property
+    def has_own_image(self) -> bool:
+        return bool(self.image or self.builds)
 
     @model_validator(mode="after")
     def _can_start(self) -> Self:
-        if not (self.command or self.image):
+        if not (self.command or self.has_own_image):
             raise ValueError("give the service a command, an image or both")
         return self
 
@@ -209,12 +229,45 @@ class PythonConfig(Config):
     entry_points: str = ""
 
 
+class ContainerConfig(Config):
+    """The task is in its image, and the agent's work is all that it changes there."""
+
+    user: str = ""  # by default the image's, as is the working directory
+    workdir: str = Field(default="", pattern=r"^(/.*)?$")
+    env: Environment = {}
+    solution_env: Environment = {}
+
+
+class VerifierConfig(Config):
+    user: str = ""
+    env: Environment = {}
+    offline: bool = False
+
+
+class Benchmark(Config):
+    """Where an imported task is from."""
+
+    kind: Text
+    source: Text
+    tasks: int = Field(ge=1, description="How many the source has.")
+    imported: int = Field(ge=1)
+    seed: int | None = Field(default=None, description="If those were a seeded sample.")
+    caveat: str = ""
+
+
 class TaskConfig(Config):
     suite: Text = "default"
+    unit: Text | None = None  # variants of one problem share it, and count as one task
+    benchmark: Benchmark | None = None
     commit: Text | None = None  # that it was mined from
     prompt_by: Text | None = None  # the model that wrote issue.md
     fixture: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     image: Text | None = None
+    setup: str = ""
+    container: ContainerConfig | None = None
+    verifier: VerifierConfig = VerifierConfig()
+    judge: Text | None = None  # an official one, by name
+    limits: TaskLimits = TaskLimits()
     python: PythonConfig | None = None
     test_command: Text | None = None
     test_paths: list[RepositoryPath] = []
@@ -240,6 +293,8 @@ class TaskConfig(Config):
     expectations: list[Text] = []
     should_trigger: bool | None = None
     allow_hosts: list[Host] = []
+    # "public" wants every host and gets the study's. "listed" gets only its own.
+    network: Literal["study", "public", "listed"] = "study"
     services: list[Service] = []
 
     @model_validator(mode="after")

@@ -37,12 +37,16 @@ class Hashes(BaseModel):
             agent=_digest(agent, files),
             arms={
                 a.name: _digest(
-                    a.invoke, a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup
+                    *(a.invoke, a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup),
+                    *sorted(a.by_task.items()),
                 )
                 for a in arms
             },
             tasks={
-                t.name: _digest(t.config, t.issue, t.base, t.service_files, t.oracle, t.solution)
+                t.name: _digest(
+                    *(t.config, t.issue, t.base, t.service_files, t.oracle, t.solution),
+                    *filter(None, [t.image_files]),
+                )
                 for t in tasks
             },
         )

@@ -1,75 +1,19 @@
 """Input files into a study. Every mistake that can be seen on disk is reported from here."""
 
 import json
-import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.study import fixtures
-from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig, TaskConfig
-from armslength.study.model import Arm, Checks, Study, Task, TreeStore
-from armslength.study.parsing import Model, choices, decode, parse_toml
-from armslength.trees import Entry, Tree
+from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig
+from armslength.study.folder import Folder
+from armslength.study.load_task import load_task
+from armslength.study.model import Arm, Checks, Study, TreeHash, TreeStore
+from armslength.study.parsing import choices, decode
+from armslength.trees import Tree
 
-MAX_TEXT_BYTES = 1 << 20
 TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)")  # git's, editors'
-
-
-class Folder:
-    """A directory of the inputs that knows its own path, for messages."""
-
-    def __init__(self, path: str, tree: Tree) -> None:
-        self.path, self.tree = path, tree
-        self._children: dict[str, dict[str, Entry]] = defaultdict(dict)
-        for inner, entry in tree.items():
-            head, _, rest = inner.partition("/")
-            if rest:
-                self._children[head][rest] = entry
-
-    def name(self, child: str) -> str:
-        return posixpath.join(self.path, child)
-
-    def _entry(self, child: str, kind: str) -> Entry | None:
-        entry = self.tree.get(child)
-        if entry and entry.kind == "link":
-            raise InputError(
-                f"{self.name(child)} is a symbolic link, and links are never followed. "
-                f"Put a copy of the {kind} there."
-            )
-        if entry and entry.kind != kind:
-            raise InputError(f"{self.name(child)} is a {entry.kind}. Make it a {kind}.")
-        return entry
-
-    def folder(self, child: str) -> "Folder":
-        self._entry(child, "directory")
-        return Folder(self.name(child), self._children.get(child, {}))
-
-    def _visible(self) -> list[str]:
-        return sorted(path for path in self.tree if "/" not in path and not path.startswith("."))
-
-    def folders(self) -> dict[str, "Folder"]:
-        names = [name for name in self._visible() if self.tree[name].kind != "file"]
-        return {name: self.folder(name) for name in names}
-
-    def read(self, child: str) -> bytes | None:
-        entry = self._entry(child, "file")
-        if entry and entry.size > MAX_TEXT_BYTES:
-            raise InputError(f"{self.name(child)} is over the limit of 1 MB. Shorten it.")
-        return entry.read() if entry else None
-
-    def config(self, child: str, model: type[Model]) -> Model:
-        return parse_toml(self.name(child), self.read(child) or b"", model)
-
-    def allow_only(self, *known: str, remedy: str) -> None:
-        """Refuse what would be ignored: a misplaced file means a study other than was meant."""
-        for child in self._visible():
-            if child not in known and not child.upper().startswith(("README", "LICEN", "NOTES")):
-                raise InputError(
-                    f"{self.name(child)} would be ignored. {remedy} {choices(child, known)}"
-                )
 
 
 def load_study(inputs: Tree) -> Study:
@@ -93,15 +37,18 @@ def load_study(inputs: Tree) -> Study:
     present_names({name: arm.former_names for name, arm in arms.items()})
     oracles = root.folder("oracles")
     tasks = {
-        name: _load_task(name, folder, oracles, store, inputs)
+        name: load_task(name, folder, oracles, store, inputs)
         for name, folder in root.folder("benchmarks").folders().items()
     }
     if not tasks:
         raise InputError("benchmarks/ has no task. Add benchmarks/NAME/ with issue.md and base/.")
     check_exclusions(config.exclude, tasks)
+    for arm in arms.values():
+        for name in arm.by_task.keys() - tasks.keys():
+            raise InputError(f"arms/{arm.name}/tasks/{name} is no task. {choices(name, tasks)}")
     for name, part in config.parts.items():
-        for arm in {*part.arms_with, *part.arms_without} - arms.keys():
-            raise InputError(f"study.toml: the part '{name}' names no arm '{arm}'. Put it back.")
+        for gone in {*part.arms_with, *part.arms_without} - arms.keys():
+            raise InputError(f"study.toml: the part '{name}' names no arm '{gone}'. Put it back.")
     agent_files = store.add(root.folder("agent").tree)
     checks = Checks(config.checks, store.add(root.folder("checks").tree))
     return Study(config, control, arms, tasks, agent_files, inputs, store, checks)
@@ -132,7 +79,7 @@ def _load_arm(
 ) -> Arm:
     folder = folders[name]
     remedy = "Move it under files/ to lay it over the repository."
-    folder.allow_only("arm.toml", "files", "home", remedy=remedy)
+    folder.allow_only("arm.toml", "files", "home", "tasks", remedy=remedy)
     for misplaced in folder.tree:
         if misplaced.startswith(".") and not TOOLS_FILE.fullmatch(misplaced):
             raise InputError(f"{folder.name(misplaced)} would be ignored. {remedy}")
@@ -147,10 +94,20 @@ def _load_arm(
         if config.extends in (name, *heirs):
             raise InputError(f"{where}: 'extends' leads back to this arm. Break the circle.")
         parent = _load_arm(config.extends, folders, store, (name, *heirs))
-    files = trees.overlay(store[parent.files], _layer(folder.folder("files")))
-    home = trees.overlay(store[parent.home], _layer(folder.folder("home")))
+
+    def laid(below: Arm, *above: Folder) -> tuple[TreeHash, TreeHash]:
+        files, home = (
+            store.add(trees.overlay(store[tree], *(_layer(own.folder(place)) for own in above)))
+            for tree, place in ((below.files, "files"), (below.home, "home"))
+        )
+        return files, home
+
+    (files, home), by_task = laid(parent, folder), folder.folder("tasks")
+    by_task.allow_only(*by_task.folders(), remedy="Each task has a folder here.")
+    for own in by_task.folders().values():
+        own.allow_only("files", "home", remedy=remedy)
     for receipt in config.receipts:
-        _check_schema(where, receipt, Folder(folder.name("files"), files))
+        _check_schema(where, receipt, Folder(folder.name("files"), store[files]))
     given = config.model_fields_set
     return Arm(
         name=name,
@@ -158,8 +115,12 @@ def _load_arm(
         preamble=config.preamble if "preamble" in given else parent.preamble,
         preflight=config.preflight if "preflight" in given else parent.preflight,
         receipts=(*parent.receipts, *config.receipts),
-        files=store.add(files),
-        home=store.add(home),
+        files=files,
+        home=home,
+        by_task={
+            task: laid(parent.on(task), folder, by_task.folder(task))
+            for task in (*parent.by_task, *by_task.folders())
+        },
         accept_cuts=(*parent.accept_cuts, *config.accept_cuts),
         setup=config.setup,
         former_names=tuple(config.former_names),
@@ -195,62 +156,3 @@ def _check_schema(where: str, receipt: Receipt, files: Folder) -> None:
     except (json.JSONDecodeError, SchemaError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name}: not a valid JSON Schema: {cause}. Correct it.") from None
-
-
-def fixture_of(config: TaskConfig, task: Folder, inputs: Tree) -> Tree:
-    own = task.folder("base").tree
-    return trees.overlay(fixtures.unpack(config.fixture, inputs), own) if config.fixture else own
-
-
-def _load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inputs: Tree) -> Task:
-    config = folder.config("task.toml", TaskConfig)
-    issue = decode(folder.name("issue.md"), folder.read("issue.md") or b"")
-    if not issue.strip():
-        raise InputError(f"{folder.name('issue.md')} is missing or empty. Write the prompt there.")
-    if not ("base" in folder.tree or config.judged or config.fixture):
-        raise InputError(f"{folder.name('base')}/ is missing. Put the task's project there.")
-    if len(base := fixture_of(config, folder, inputs)) > trees.MAX_ENTRIES // 2:
-        raise InputError(
-            f"{folder.path} has over {trees.MAX_ENTRIES // 2:,} files and folders. "
-            "Move its dependencies into an image."
-        )
-    folder.allow_only(
-        "task.toml", "issue.md", "base", "services", remedy="The project goes under base/."
-    )
-    oracle, script = oracles.folder(name), f"{name}.py"
-    has_script, tests = oracles.read(script) is not None, oracle.folder("tests").tree
-    hidden = {**(trees.under("tests", tests) if tests else {}), **oracle.folder("files").tree}
-    if config.judged and (oracle.tree or has_script):
-        raise InputError(
-            f"{folder.name('task.toml')}: 'judged' is for a task with no oracle, and "
-            f"{oracles.name(name)} is one. Remove either: any run can be judged."
-        )
-    if not config.judged and bool(trees.files(hidden)) == has_script:
-        raise InputError(
-            f"{folder.path} has {'two oracles' if has_script else 'no oracle'}. Give it either "
-            f"hidden tests in {oracle.name('tests')}/ or a script at {oracles.name(script)}."
-            + " Or set judged = true in task.toml."
-            * (not has_script)
-        )
-    oracle.allow_only("tests", "files", "solution", "wrong", remedy="Move it into a folder.")
-    solution = oracle.folder("solution").tree
-    if not (trees.files(solution) or config.removes or config.no_change or config.judged):
-        raise InputError(
-            f"{oracle.name('solution')}/ is missing or empty. Put the files of a correct fix "
-            "there: they show which tests must pass."
-        )
-    services, wrong = folder.folder("services"), oracle.folder("wrong")
-    names = [service.name for service in config.services]
-    services.allow_only(*names, remedy="Declare it under [[services]] in task.toml.")
-    wrong.allow_only(*wrong.folders(), remedy="Each wrong solution is a folder of its own.")
-    return Task(
-        name=name,
-        config=config,
-        issue=issue,
-        base=store.add(base),
-        service_files={service: store.add(services.folder(service).tree) for service in names},
-        oracle=store.add({script: oracles.tree[script]} if has_script else hidden),
-        script=script if has_script else None,
-        solution=store.add(solution),
-        wrong={label: store.add(fix.tree) for label, fix in wrong.folders().items()},
-    )

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import InputError
 from armslength.storage import write_atomically
-from armslength.study.config import AgentConfig
+from armslength.study.config import AgentConfig, Benchmark
 from armslength.study.design import EarlierRun, Looks, Preregistration
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.inputs import read_inputs
@@ -28,6 +28,7 @@ class Manifest(BaseModel):
     files: dict[str, str]
     executable: list[str]
     preregistration: Preregistration | None = None
+    benchmarks: list[Benchmark] = []  # with the size and seed of any sample
 
     @classmethod
     def of(cls, inputs: Tree) -> "Manifest":
@@ -88,6 +89,8 @@ def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> 
     earlier = read_preregistration(root)  # also refuses a manifest.json that is not ours
     manifest = Manifest.of(study.inputs)
     manifest.preregistration = promised or earlier
+    sources = (task.config.benchmark for task in study.tasks.values())
+    manifest.benchmarks = list(dict.fromkeys(filter(None, sources)))
     write_atomically(root / MANIFEST_NAME, manifest.model_dump_json(indent=2) + "\n")
     return manifest
 
@@ -113,9 +116,13 @@ def refuse_drift(root: Path, inputs: Tree) -> bool:
 
 def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:
     """The inputs from which these tasks' starting trees can be made again. No oracle is in it."""
-    return {
-        path: entry
-        for path, entry in study.inputs.items()
-        if (parts := path.split("/"))[0] != "oracles"
-        and (parts[0] != "benchmarks" or len(parts) == 1 or parts[1] in (*tasks, STORE_NAME))
-    }
+    kept = {*tasks, STORE_NAME}
+
+    def is_needed(path: str) -> bool:
+        match path.split("/"):
+            case ["benchmarks", task, *_] | ["arms", _, "tasks", task, *_]:
+                return task in kept
+            case parts:
+                return parts[0] != "oracles"
+
+    return {path: entry for path, entry in study.inputs.items() if is_needed(path)}

@@ -1,13 +1,15 @@
 """A loaded study. Arms and tasks name their trees by hash, so they can travel to any executor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from armslength import trees
 from armslength.study.config import Receipt, StudyConfig, TaskConfig
 from armslength.trees import Tree
 
 TreeHash = str
+OracleKind = Literal["tests", "script", "verifier", "official", "bugs"]
 
 
 class TreeStore(dict[TreeHash, Tree]):
@@ -30,6 +32,12 @@ class Arm:
     setup: str = ""
     former_names: tuple[str, ...] = ()
     invoke: str = ""
+    by_task: Mapping[str, tuple[TreeHash, TreeHash]] = field(default_factory=dict)
+
+    def on(self, task: str) -> Self:
+        """With the files and home that it has in this task."""
+        files, home = self.by_task.get(task, (self.files, self.home))
+        return replace(self, files=files, home=home, by_task={}) if self.by_task else self
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,21 @@ class Task:
     issue: str
     base: TreeHash
     service_files: Mapping[str, TreeHash]
-    oracle: TreeHash  # the hidden files, where they go in the tree, or the script alone
-    script: str | None  # the script's name, if the oracle is one
+    image_files: TreeHash | None  # a Dockerfile and what it copies
+    oracle_kind: OracleKind
+    oracle: TreeHash  # hidden tests are where they go in the tree
     solution: TreeHash
     wrong: Mapping[str, TreeHash]
+    suites: Mapping[str, TreeHash]  # written beforehand, and scored beside the agents'
+
+    @property
+    def script(self) -> str | None:
+        return f"{self.name}.py" if self.oracle_kind == "script" else None
+
+    @property
+    def is_scored(self) -> bool:
+        """Its oracle gives a score by itself, with no reference to compare with."""
+        return self.oracle_kind in ("verifier", "official", "bugs")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,15 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from armslength.study.config import AgentKind, Analysis, Exclusion, Limits, PartConfig, Weights
+from armslength.study.config import (
+    AgentKind,
+    Analysis,
+    Benchmark,
+    Exclusion,
+    Limits,
+    PartConfig,
+    Weights,
+)
 from armslength.study.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
 from armslength.study.figures import (
     Agreement,
@@ -65,6 +73,17 @@ class Evidence(Numerous):
     regression: bool | None
 
 
+class Score(BaseModel):
+    """What a verifier, an official judge or a set of bugs made of some work."""
+
+    passed: bool
+    score: float = Field(ge=0, le=1)
+    details: dict[str, str] = {}
+    shortcuts: dict[str, int] = {}
+    flags: dict[str, str] = Field(default={}, description="Each one's reason.")
+    failed_tests: list[str] = []
+
+
 class Trial(Numerous):
     """One arm on one task, once."""
 
@@ -76,6 +95,8 @@ class Trial(Numerous):
     public_pass: bool | None = Field(description="Also null where the task has no public tests.")
     oracle_pass: bool | None
     score: float | None = Field(default=None, ge=0, le=1)
+    details: dict[str, str] | None = Field(default=None, description="The judge's, or by bug.")
+    shortcuts: dict[str, int] | None = Field(default=None, description="In the tests it wrote.")
     robustness: float | None = Field(default=None, ge=0, le=100)
     neutral_robustness: float | None = Field(default=None, ge=0, le=100)
     evidence: Evidence | None = None
@@ -115,6 +136,7 @@ class Attempt(BaseModel):
     web_tools: list[str] = []  # those that the gateway refused
     ended_services: list[str] = []
     deleted: list[str] = []  # with changes.tar, gives the final tree
+    deleted_from_image: list[str] = []  # with container.tar, gives the final container
 
 
 class TrialRecord(Trial):
@@ -163,6 +185,10 @@ class Results(BaseModel):
     )
     checks: dict[str, str] = Field(default={}, description="Each one's command.")
     mined: dict[str, str] = Field(default={}, description="By task: its commit.")
+    benchmarks: dict[str, Benchmark] = Field(default={}, description="By task: its source.")
+    exceptions: dict[str, list[str]] = Field(default={}, description="By task, to the usual rules.")
+    units: dict[str, str] = Field(default={}, description="By task: the problem that it varies.")
+    written_suites: dict[str, dict[str, Score]] = Field(default={}, description="By task and name.")
     prompts_by: dict[str, str] = Field(default={}, description="By task: the model that wrote it.")
     parts: dict[str, PartConfig] = Field(default={}, description="If the arms are mixes of them.")
     is_blind: bool = Field(default=False, description="Its pairs await `unblind`.")

@@ -1,5 +1,6 @@
 """Whether results are ready to carry a claim. A gate judges the method, never the outcome."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -54,18 +55,32 @@ def describe_gates(ready: Readiness) -> Iterator[str]:
 
 
 def _public_benchmark(results: Results) -> Iterator[tuple[str, str]]:
-    """What a claim about a public benchmark needs besides. No record has a source or a judge."""
-    yield (
-        "task count",
-        "No record says that these tasks are a public benchmark, or a registered sample of one.",
-    )
+    """What a claim about a public benchmark needs besides."""
+    tasks = {trial.task for trial in results.counted if trial.status == "graded"}
+    sources = Counter(results.benchmarks[task] for task in tasks & results.benchmarks.keys())
+    if not sources or tasks - results.benchmarks.keys():
+        yield (
+            "task count",
+            "No record says that these tasks are a public benchmark, or a seeded sample of one.",
+        )
+    is_drawn = results.preregistration and results.preregistration.sampled_from
+    for source, count in sources.items():
+        is_fair = source.seed is not None or source.imported == source.tasks
+        if not is_fair or (count < source.imported and not is_drawn):
+            yield (
+                "task count",
+                f"{count} of the {source.tasks} tasks of {source.source} count, which is neither "
+                "all nor a whole seeded sample.",
+            )
     if results.allowed_hosts:
         yield (
             "isolation",
             f"In {counted(len(results.allowed_hosts), 'task')} the agent could reach other hosts, "
             "which may serve a public benchmark's answers.",
         )
-    yield "official judging", "No record says that a benchmark's official judge graded any trial."
+    if not sources:
+        yield "official judging", "No record says that a benchmark's own judge graded any trial."
+    yield from (("official judging", source.caveat) for source in sources if source.caveat)
 
 
 def counted_runs(results: Results) -> list[RunEntry]:

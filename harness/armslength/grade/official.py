@@ -1,0 +1,117 @@
+"""Benchmarks' official judges. Each has an environment of its own, and a driver that calls it."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from armslength import packages
+from armslength.errors import InputError, Interrupted, Setback, SetupError
+from armslength.gateway.providers import KEY_VARIABLES
+from armslength.storage import cache_root, cached_directory, tail
+from armslength.study.parsing import choices
+
+DRIVERS = Path(__file__).with_name("drivers")
+LOG, PATCH = "judge.log", "submission.patch"
+AS_OF = "2026-12-26"  # so that a judge's own dependencies do not move either
+START = (
+    "import runpy, site, sys; site.addsitedir(sys.argv.pop(1)); del sys.argv[0]; "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+SUBMIT = {
+    PATCH: 'git add --all && git -c core.fileMode=false diff --cached --binary HEAD >"$1"',
+    "submission.tar.gz": 'tar --create --gzip --file="$1" .',
+}
+
+
+@dataclass(frozen=True)
+class Official:
+    driver: str
+    requirements: tuple[str, ...]
+    submission: str = PATCH  # a key of SUBMIT
+    is_partial: bool = False  # even the reference solution may fail some tests
+    checkout: tuple[str, str, str] | None = None  # its variable, a file in it, its address
+
+    @property
+    def description(self) -> str:
+        return self.checkout[1] if self.checkout else self.requirements[0].replace("==", " ")
+
+    @property
+    def _cache_name(self) -> str:
+        identity = repr((self.requirements, AS_OF, sys.version_info[:2])).encode()
+        return f"judge-{self.driver}-{hashlib.sha256(identity).hexdigest()[:12]}"
+
+    @property
+    def is_installed(self) -> bool:
+        return (cache_root() / self._cache_name).is_dir()
+
+    def check(self) -> None:
+        """What only the user can provide."""
+        if self.checkout:
+            variable, file, address = self.checkout
+            if not Path(os.environ.get(variable) or "/nonexistent", file).is_file():
+                raise SetupError(
+                    f"The judge is {file}, which is in no package. Run `git clone {address}`, "
+                    f"and set {variable} to that folder."
+                )
+
+    def install(self, notify: Callable[[str], None]) -> Path:
+        def fill(folder: Path) -> None:
+            notify(f"Installing what {self.description} needs, in its own folder (once)")
+            packages.install_here(self.requirements, AS_OF, folder)
+
+        self.check()
+        return cached_directory(self._cache_name, fill)
+
+    def ask(
+        self, action: str, request: object, folder: Path, cancel: threading.Event, timeout_s: float
+    ) -> Any:
+        """The driver's answer. If it has none, that is Setback("no_verdict")."""
+        (folder / "request.json").write_text(json.dumps(request))
+        keys = {name for names in KEY_VARIABLES.values() for name in names}
+        env = {name: value for name, value in os.environ.items() if name not in keys}
+        if self.checkout:
+            env["CHECKOUT"] = os.path.abspath(env[self.checkout[0]])
+        driver = DRIVERS / f"{self.driver}_driver.py"
+        argv = [sys.executable, "-ISX", "utf8", "-c", START, self.install(print), driver, action]
+        with (folder / LOG).open("wb") as log:
+            process = subprocess.Popen(
+                list(map(str, argv)),
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the harness to handle
+            )
+        try:
+            for _ in range(int(timeout_s * 5) + 1):
+                if process.poll() is not None or cancel.wait(0.2):
+                    break
+        finally:
+            was_cut = process.poll() is None
+            process.terminate()  # a driver then removes its containers
+            process.wait()
+        if was_cut and cancel.is_set():
+            raise Interrupted
+        if process.returncode or not (folder / "answer.json").exists():
+            said = "it took too long" if was_cut else tail(folder / LOG).rpartition("\n")[2]
+            raise Setback("no_verdict", f"{self.description} failed: {said}")
+        return json.loads((folder / "answer.json").read_bytes())
+
+
+OFFICIAL = {
+    "swebench": Official("swebench", ("swebench==5.0.2",)),
+}
+
+
+def official(name: str) -> Official:
+    if name not in OFFICIAL:
+        raise InputError(f"'judge' is '{name}', which is unknown. {choices(name, OFFICIAL)}")
+    return OFFICIAL[name]
