@@ -165,7 +165,8 @@ class Assessment:
 
     def _work(self) -> Work:
         if not (login := self._spec.environment.own_login):
-            return Work(self.changes.after)
+            untouched = self.changes.before.keys() - set(self.changes.all)
+            return Work(self.changes.after, layer=untouched)
         whole = ImageChanges(self._folder / CONTAINER, self._attempt.deleted_from_image)
         # A judge that looks at every file must not see the layer's.
         changes, base = self.changes, self._store[self._spec.task.base]

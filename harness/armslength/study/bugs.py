@@ -1,0 +1,108 @@
+"""bugs.toml: the edits that turn a task's services into its clean build and its buggy ones."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from armslength.errors import InputError
+from armslength.study.config import Config, Seconds, Text
+from armslength.study.parsing import choices, parse_toml
+from armslength.trees import Entry, Tree
+
+AS_SHIPPED = "as shipped"
+CAUGHT, FLAKY, MISSED, UNSTABLE = "caught", "flaky", "missed", "unstable baseline"
+Build = Mapping[str, Tree]  # each service's files
+
+
+class Edit(Config):
+    service: Text | None = None
+    file: Text
+    find: Text
+    replace: str
+
+
+class Bug(Edit):
+    name: Annotated[str, Field(min_length=1, max_length=80)]
+
+
+class BugsConfig(Config):
+    runs: int = Field(default=10, ge=1, le=1000)
+    seconds_per_test: Seconds = 10
+    vary_source: bool = True
+    fixes: list[Edit] = []
+    bugs: list[Bug] = []
+
+
+@dataclass(frozen=True)
+class Bugs:
+    config: BugsConfig
+    clean: Build
+    buggy: Mapping[str, Build]  # by the bug's name
+    edited: frozenset[tuple[str, str]]  # service and path of each file in which builds differ
+
+
+def read_bugs(where: str, content: bytes, services: Build) -> Bugs:
+    config = parse_toml(where, content, BugsConfig)
+    if not services:
+        raise InputError(f"{where}: the task has no app. Add it under [[services]] in task.toml.")
+    if not (config.bugs or config.fixes):
+        raise InputError(f"{where} has no bug. Add [[bugs]] with name, file, find and replace.")
+    clean = services
+    for number, fix in enumerate(config.fixes, start=1):
+        clean = _apply(f"{where}: fix {number}", fix, clean)
+    named = [(AS_SHIPPED, services)] if config.fixes else []
+    for bug in config.bugs:
+        if bug.name in (AS_SHIPPED, *dict(named)):
+            raise InputError(f"{where}: the name '{bug.name}' is taken. Give the bug another.")
+        after = " (after the fixes)" * bool(config.fixes)
+        named.append((bug.name, _apply(f"{where}: the bug '{bug.name}'{after}", bug, clean)))
+    seen: dict[frozenset[tuple[str, str, str]], str] = {frozenset(): "the clean build"}
+    for name, build in named:
+        if (changes := _changes(clean, build)) in seen:
+            raise InputError(
+                f"{where}: the bug '{name}' is the same as {seen[changes]}. Change or remove it."
+            )
+        seen[changes] = f"'{name}'"
+    edited = frozenset((service, path) for changes in seen for service, path, _ in changes)
+    return Bugs(config, clean, dict(named), edited)
+
+
+def _changes(clean: Build, build: Build) -> frozenset[tuple[str, str, str]]:
+    return frozenset(
+        (service, path, entry.sha256)
+        for service, files in build.items()
+        for path, entry in files.items()
+        if entry is not clean[service][path] and entry.sha256 != clean[service][path].sha256
+    )
+
+
+def _lines(text: str) -> list[bytes]:
+    return text.replace("\r\n", "\n").encode().split(b"\n")
+
+
+def _apply(who: str, edit: Edit, build: Build) -> Build:
+    service = edit.service or (next(iter(build)) if len(build) == 1 else "")
+    if service not in build:
+        problem = f"there is no service '{service}'" if service else "'service' is missing"
+        raise InputError(f"{who}: {problem}. {choices(service, build)}")
+    files = {path: entry for path, entry in build[service].items() if entry.kind == "file"}
+    if edit.file not in files:
+        remedy = choices(edit.file, files) if files else "Put the service's files in the study."
+        raise InputError(f"{who}: the service '{service}' has no file {edit.file}. {remedy}")
+    content = files[edit.file].read()
+    # A lookahead also counts matches that overlap. The file may have either line ending.
+    pattern = rb"(?:\r\n|(?<!\r)\n)".join(map(re.escape, _lines(edit.find)))
+    matches = list(re.finditer(b"(?=(%b))" % pattern, content))
+    if len(matches) != 1:
+        remedy = "Add the text around it." if matches else "Copy it from there, with its spaces."
+        raise InputError(
+            f"{who}: 'find' matches {len(matches)} times in {service}/{edit.file}, "
+            f"and must match once. {remedy}"
+        )
+    start, end = matches[0].span(1)
+    replacement = (b"\r\n" if b"\r\n" in content else b"\n").join(_lines(edit.replace))
+    edited = Entry.of(content[:start] + replacement + content[end:], files[edit.file].mode)
+    return {**build, service: {**build[service], edit.file: edited}}
