@@ -52,7 +52,7 @@ def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inpu
                     f"{oracle.name(path)}/{SOLVE} is missing. In a [container] task, a solution "
                     "is a script of that name. Add it."
                 )
-    services = _services(config, folder.folder("services"))
+    services = _services(config, folder.folder("services"), inputs)
     if kind == "bugs":
         read_bugs(oracle.name(BUGS), oracle.read(BUGS) or b"", services)
     image = _image_files(folder.folder("image"))
@@ -122,13 +122,15 @@ def _each_folder(folder: Folder) -> dict[str, Tree]:
     return {label: own.tree for label, own in folder.folders().items()}
 
 
-def _services(config: TaskConfig, folder: Folder) -> Mapping[str, Tree]:
+def _services(config: TaskConfig, folder: Folder, inputs: Tree) -> Mapping[str, Tree]:
     names = [service.name for service in config.services]
     folder.allow_only(*names, remedy="Declare it under [[services]] in task.toml.")
+    shared = Folder("", inputs if names else {}).folder("services")
+    files = {n: trees.overlay(shared.folder(n).tree, folder.folder(n).tree) for n in names}
     for service in config.services:
         if service.builds:
-            _image_files(folder.folder(service.name), is_needed=True)
-    return {name: folder.folder(name).tree for name in names}
+            _image_files(Folder(folder.name(service.name), files[service.name]), is_needed=True)
+    return files
 
 
 def _image_files(folder: Folder, is_needed: bool = False) -> Tree:
