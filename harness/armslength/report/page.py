@@ -17,6 +17,7 @@ from armslength.report.numbers import counted
 from armslength.report.page_grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.page_judged import judged_tables
 from armslength.report.page_trial import state
+from armslength.report.planted import planted_tables
 from armslength.report.sharing import templates
 from armslength.report.worth import worth
 from armslength.run.reading import StoredResults
@@ -96,7 +97,11 @@ def _render(results: Results, grid: Grid) -> str:
         charts=[Markup(picture) for picture in pictures if picture],
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
-        tables=[*judged_tables(results), *page_tables.figure_tables(results)],
+        tables=[
+            *judged_tables(results),
+            *planted_tables(results),
+            *page_tables.figure_tables(results),
+        ],
         layers=page_tables.layer_tables(results),
         runs=page_tables.run_table(results),
         version=__version__,

@@ -155,10 +155,13 @@ class TrialFiles:
         elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
             yield _note("Its folder holds another grade than these results, so no test is shown.")
         else:
+            for title, listed in (("Details", record.details), ("Shortcuts", record.shortcuts)):
+                if items := [f"{name}: {value}" for name, value in (listed or {}).items() if value]:
+                    yield {"kind": "list", "title": title, "items": _listed(items)}
             if failed := record.failed_tests:
                 title = f"{counted(len(failed), 'expected test')} did not pass"
                 yield {"kind": "list", "title": title, "items": _listed(failed)}
-            elif record.oracle_pass and record.public_pass is not False:
+            elif record.oracle_pass and record.public_pass is not False and not record.details:
                 yield _note("No expected test failed.")
             output = self._folder / f"regrade-{record.regrade}" if record.regrade else self._last
             yield from self._file(output / ORACLE_OUTPUT, "Oracle", folded=record.oracle_pass)

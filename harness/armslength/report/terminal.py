@@ -8,10 +8,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from armslength.report import page_tables
 from armslength.report.advice import next_step
 from armslength.report.answer import findings, title
 from armslength.report.caveats import caveats
 from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.report.planted import planted_tables
 from armslength.report.worth import worth
 from armslength.study.design import Preregistration
 from armslength.study.figures import ArmSummary
@@ -95,10 +97,24 @@ def _table(results: Results) -> Table:
     return table
 
 
+def _drawn(figures: page_tables.Table) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    for number, heading in enumerate(figures.headings):
+        is_words = number < figures.words
+        table.add_column(
+            Text(plain(heading)), justify="left" if is_words else "right", overflow="fold"
+        )
+    for row in figures.rows:
+        table.add_row(*(Text(plain(f"{c.text} ({c.below})" if c.below else c.text)) for c in row))
+    return table
+
+
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
     if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
         console.print(_table(results))
+    for figures in planted_tables(results)[:2]:  # each bug is left to the page
+        console.print("", _drawn(figures))
     for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):
             say(console, "\n" * (number == 0 or not style) + line, style, wrap=True)
