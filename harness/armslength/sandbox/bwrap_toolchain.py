@@ -34,6 +34,8 @@ SYSTEM_SETTINGS = (
     "protocols",
     "mime.types",
     "os-release",
+    "fonts",
+    "chromium.d/default-flags",  # Debian's launcher fails with no file there
 )
 DESCRIBE = "import json, platform, sys; print(json.dumps([platform.python_version(), sys.prefix]))"
 
