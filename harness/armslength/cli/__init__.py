@@ -17,6 +17,7 @@ from armslength.cli import (
     count,
     doctor,
     freeze,
+    importing,
     init,
     judge,
     mine,
@@ -50,6 +51,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     unblind.unblind,
     mine.mine,
     ablate.ablate,
+    importing.import_,
 )
 
 
@@ -107,7 +109,7 @@ def main() -> None:
     app = _new_app()
     app.callback(no_args_is_help=True)(_root)
     for command in COMMANDS:
-        app.command()(command)
+        app.command(command.__name__.rstrip("_"))(command)
     _start(app)
 
 

@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from itertools import chain
 from json import dumps
 
 from typer import Exit
@@ -24,12 +25,16 @@ def doctor(
     from armslength.report.terminal import say
     from armslength.run.doctor import examine
     from armslength.run.session import EngineChoice
+    from armslength.workflows.importing import readiness
 
     console, findings = Console(stderr=json), []
     styles = {"ok": "", "note": "yellow", "lack": "red"}
-    for finding in examine(study, EngineChoice(sandbox, image), TerminalProgress().notify):
+    own = examine(study, EngineChoice(sandbox, image), TerminalProgress().notify)
+    for finding in chain(own, readiness()):
         findings.append(finding)
-        say(console, f"{finding.state:6}{finding.subject:9}{finding.detail}", styles[finding.state])
+        say(
+            console, f"{finding.state:6}{finding.subject:13}{finding.detail}", styles[finding.state]
+        )
     if json:
         print(dumps({"format": 1, "findings": list(map(asdict, findings))}, indent=2))
     raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

@@ -45,28 +45,31 @@ class Official:
     @property
     def _cache_name(self) -> str:
         identity = repr((self.requirements, AS_OF, sys.version_info[:2])).encode()
-        return f"judge-{self.driver}-{hashlib.sha256(identity).hexdigest()[:12]}"
+        return f"judge-{hashlib.sha256(identity).hexdigest()[:12]}"
 
     @property
     def is_installed(self) -> bool:
         return (cache_root() / self._cache_name).is_dir()
 
-    def check(self) -> None:
-        """What only the user can provide."""
-        if self.checkout:
-            variable, file, address = self.checkout
-            if not Path(os.environ.get(variable) or "/nonexistent", file).is_file():
-                raise SetupError(
-                    f"The judge is {file}, which is in no package. Run `git clone {address}`, "
-                    f"and set {variable} to that folder."
-                )
+    @property
+    def lack(self) -> str | None:
+        """What only the user can provide, with the remedy."""
+        if not self.checkout:
+            return None
+        variable, file, address = self.checkout
+        if os.environ.get(variable) and Path(os.environ[variable], file).is_file():
+            return None
+        return (
+            f"{file} is in no package: run `git clone {address}`, and set {variable} to that folder"
+        )
 
     def install(self, notify: Callable[[str], None]) -> Path:
         def fill(folder: Path) -> None:
             notify(f"Installing what {self.description} needs, in its own folder (once)")
             packages.install_here(self.requirements, AS_OF, folder)
 
-        self.check()
+        if self.lack:
+            raise SetupError(f"{self.lack}.")
         return cached_directory(self._cache_name, fill)
 
     def ask(

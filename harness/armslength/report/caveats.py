@@ -175,9 +175,10 @@ def _commonest(reasons: Counter[str]) -> Iterator[str]:
 def _about_benchmarks(results: Results) -> Iterator[str]:
     for source, count in Counter(results.benchmarks.values()).items():
         drawn = f", from a sample of {source.imported} with seed {source.seed}"
+        chosen = f", among those named {' or '.join(source.selected)}"
         yield (
             f"From {source.source} ({source.kind}): {count} of its {counted(source.tasks, 'task')}"
-            f"{drawn * (source.seed is not None)}. {source.caveat}"
+            f"{drawn * (source.seed is not None)}{chosen * bool(source.selected)}. {source.caveat}"
         ).strip()
     for exception, count in Counter(e for own in results.exceptions.values() for e in own).items():
         yield f"In {counted(count, 'task')}, {exception}."

@@ -35,18 +35,18 @@ class Finding:
 
 def examine(folder: Path | None, choice: EngineChoice, notify: Notify) -> Iterator[Finding]:
     yield Finding("python", "ok", platform.python_version())
-    yield _try("git", require_git)
-    yield _try("cache", _cache)
-    yield _try("study", partial(_study, folder))
+    yield finding_of("git", require_git)
+    yield finding_of("cache", _cache)
+    yield finding_of("study", partial(_study, folder))
     if choice.sandbox != "bubblewrap":
-        yield _try("docker", _docker, needed=False)
-    yield _try("sandbox", partial(_sandbox, folder or Path.cwd(), choice, notify))
+        yield finding_of("docker", _docker, needed=False)
+    yield finding_of("sandbox", partial(_sandbox, folder or Path.cwd(), choice, notify))
     for kind, agent in AGENTS.items():
         if agent.build:
-            yield _try(kind, partial(_key, agent), needed=False)
+            yield finding_of(kind, partial(_key, agent), needed=False)
 
 
-def _try(subject: str, check: Callable[[], str], needed: bool = True) -> Finding:
+def finding_of(subject: str, check: Callable[[], str], needed: bool = True) -> Finding:
     try:
         return Finding(subject, "ok", check())
     except (ArmslengthError, OSError) as error:

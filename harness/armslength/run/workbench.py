@@ -100,8 +100,9 @@ class Workbench:
         opened = [] if config.network == "listed" else study.config.allow_hosts
         hosts = tuple(sorted({*opened, *config.allow_hosts}))
         variables, packages = dict(proxy.environment(hosts, list(services))), None
-        if own:  # without the first, Claude Code refuses to run as root
-            variables |= {"IS_SANDBOX": "1", **own.env}
+        agent, verifier = logins
+        if own and agent:  # without the first, Claude Code refuses to run as root
+            variables |= {"IS_SANDBOX": "1", "PATH": ":".join([*own.path, agent.path]), **own.env}
         if python := config.python:
             version, pins = self.interpreter(image).version, tuple(python.requirements)
             packages = Packages(version, pins, python.project, python.entry_points)
@@ -110,7 +111,6 @@ class Workbench:
             variables["PYTHONPATH"] = ":".join([*folders, WORKSPACE, PLACE])
         is_online = task.oracle_kind == "verifier" and not config.verifier.offline
         verifier_hosts = sorted({*hosts, *study.config.verifier_hosts}) if is_online else []
-        agent, verifier = logins
         return Environment(
             image,
             services,

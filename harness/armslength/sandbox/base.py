@@ -59,6 +59,7 @@ class Login:
     name: str = "agent"
     home: str = HOME
     workdir: str = WORKSPACE
+    path: str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # the image's
 
     @property
     def variables(self) -> dict[str, str]:

@@ -86,7 +86,9 @@ class DockerEngine(Engine):
                 self._api.wait(container)
                 write_atomically(known, self._api.logs(container, stderr=False).decode())
         uid, name, home = known.read_text().splitlines()
-        return Login(user, int(uid), name, home or base.HOME, posixpath.normpath(workdir or "/"))
+        path = dict(pair.split("=", 1) for pair in config.get("Env") or ()).get("PATH", Login.path)
+        places = home or base.HOME, posixpath.normpath(workdir or "/")
+        return Login(user, int(uid), name, *places, path)
 
     def is_custom(self, image: str) -> bool:
         return image != self._resolved.get(None)

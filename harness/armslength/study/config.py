@@ -234,6 +234,7 @@ class ContainerConfig(Config):
 
     user: str = ""  # by default the image's, as is the working directory
     workdir: str = Field(default="", pattern=r"^(/.*)?$")
+    path: list[Text] = []  # folders to put before the image's PATH
     env: Environment = {}
     solution_env: Environment = {}
 
@@ -252,7 +253,11 @@ class Benchmark(Config):
     tasks: int = Field(ge=1, description="How many the source has.")
     imported: int = Field(ge=1)
     seed: int | None = Field(default=None, description="If those were a seeded sample.")
+    selected: list[str] = Field(default=[], description="Patterns that chose among them, if any.")
     caveat: str = ""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
 
 class TaskConfig(Config):

@@ -1,6 +1,7 @@
 """Writing a study that its owner may then edit."""
 
 import hashlib
+import os
 import re
 import shutil
 import tomllib
@@ -32,8 +33,25 @@ class Mark(BaseModel):
 
 
 def toml(table: Mapping[str, Any]) -> Entry:
-    given = {key: value for key, value in table.items() if value not in (None, "", [], (), {})}
-    return Entry.of(tomli_w.dumps(given, multiline_strings=True).encode())
+    """Without what is empty, in the table and in its own tables."""
+
+    def given(own: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in own.items() if value not in (None, "", [], (), {})}
+
+    tables = {
+        key: given(own) if isinstance(own, dict) else own for key, own in given(table).items()
+    }
+    return Entry.of(tomli_w.dumps(tables, multiline_strings=True).encode())
+
+
+def new_study(root: Path, setup: str | None = None) -> dict[str, Entry]:
+    """With a control alone, for tasks to be added to."""
+    for name in (name for name in INPUT_ROOTS if os.path.lexists(root / name)):
+        raise InputError(f"{root} has {name} and is no study. Name a new folder with --study DIR.")
+    return {
+        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
+        "arms/native/arm.toml": toml({"description": "With no layer."}),
+    }
 
 
 def arm_inputs(

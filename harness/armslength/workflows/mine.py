@@ -1,6 +1,5 @@
 """Mined tasks, added to a study."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,11 +13,11 @@ from armslength.report.progress import TerminalProgress
 from armslength.run.progress import Progress
 from armslength.run.session import EngineChoice, open_bench
 from armslength.storage import scratch_directory, write_atomically
-from armslength.study.inputs import INPUT_ROOTS, read_inputs
+from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.trees import Entry, Tree
-from armslength.workflows.generated import toml
+from armslength.workflows.generated import new_study, toml
 from armslength.workflows.mining import Mined, Miner, Mining
 from armslength.workflows.rewriting import Rewriter
 
@@ -51,16 +50,6 @@ def write_notes(mined: Mined, root: Path) -> None:
     write_atomically(root / "dropped.txt", mined.log())
 
 
-def _new_study(root: Path, layer: Tree, setup: str | None) -> Tree:
-    for name in (name for name in INPUT_ROOTS if os.path.lexists(root / name)):
-        raise InputError(f"{root} has {name} and is no study. Name a new folder with --study DIR.")
-    inputs = {
-        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
-        "arms/native/arm.toml": toml({"description": "With no layer."}),
-    }
-    return inputs | (trees.under("arms/layer/files", layer) if layer else {})
-
-
 def mine_into(
     root: Path,
     repository: Path,
@@ -73,7 +62,9 @@ def mine_into(
 ) -> Mined:
     with open_history(repository) as history:
         present = read_inputs(root) if (root / "study.toml").exists() else {}
-        inputs = present or _new_study(root, working_layer(history, progress), setup)
+        inputs = dict(present or new_study(root, setup))
+        if not present and (layer := working_layer(history, progress)):
+            inputs |= trees.under("arms/layer/files", layer)
         study = with_any_task(inputs)
         if setup and setup not in study.setup:
             raise InputError(

@@ -65,7 +65,7 @@ def _public_benchmark(results: Results) -> Iterator[tuple[str, str]]:
         )
     is_drawn = results.preregistration and results.preregistration.sampled_from
     for source, count in sources.items():
-        is_fair = source.seed is not None or source.imported == source.tasks
+        is_fair = source.imported == source.tasks or not (source.seed is None or source.selected)
         if not is_fair or (count < source.imported and not is_drawn):
             yield (
                 "task count",

@@ -1,0 +1,76 @@
+"""One patch through `swebench.harness.run_evaluation`."""
+
+import json
+import os
+import runpy
+import secrets
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import docker
+from swebench.harness.constants import END_TEST_OUTPUT, START_TEST_OUTPUT
+from swebench.harness.infra_failure import TIER_ENVIRONMENT, classify_text
+
+RUN = f"armslength-{secrets.token_hex(6)}"
+# The harness skips an empty patch, and validation has to see the tests fail.
+NO_CHANGE = "diff --git a/.no-change b/.no-change\nnew file mode 100644\n"
+
+
+def give_up(*_: object) -> None:
+    for container in docker.from_env().containers.list(all=True, filters={"name": RUN}):
+        container.remove(force=True)
+    os._exit(1)
+
+
+def evaluate(name: str, timeout_s: float) -> None:
+    patch = Path("submission.patch").read_bytes().decode(errors="replace") or NO_CHANGE
+    prediction = {"instance_id": name, "model_name_or_path": "trial", "model_patch": patch}
+    Path("predictions.jsonl").write_text(json.dumps(prediction))
+    sys.argv[1:] = ["--dataset_name=rows.json", "--predictions_path=predictions.jsonl"]
+    sys.argv += [f"--run_id={RUN}", "--max_workers=1", f"--timeout={timeout_s:.0f}"]
+    runpy.run_module("swebench.harness.run_evaluation", run_name="__main__")
+
+
+def verdict(name: str) -> dict[str, Any]:
+    logs = Path("logs/run_evaluation", RUN, "trial", name)
+    if not (logs / "test_output.txt").exists():
+        log = (logs / "run_instance.log").read_text(errors="replace")
+        print(log)
+        sys.exit("the patch did not apply" if "Patch Apply Failed" in log else "no test was run")
+    output = Path(shutil.copy(logs / "test_output.txt", "oracle.txt")).read_text(errors="replace")
+    if not (logs / "report.json").exists():
+        if "Timeout error: " not in output[-200:]:
+            sys.exit("it wrote no report")
+        return {"passed": False, "score": 0, "flags": {"test_timeout": "the tests hit timeout"}}
+    report = json.loads((logs / "report.json").read_text())[name]
+    groups = {k: v for k, v in report.get("tests_status", {}).items() if k.endswith("_TO_PASS")}
+    # Its own guess reads the whole log, where an install that was offline looks like the cause.
+    tested = output.partition(START_TEST_OUTPUT)[2].partition(END_TEST_OUTPUT)[0]
+    cause = classify_text(tested) if tested else ("the tests did not start", TIER_ENVIRONMENT)
+    if not groups and cause and cause[1] == TIER_ENVIRONMENT:
+        sys.exit(cause[0].replace("_", " "))
+    is_resolved = name in json.loads(Path(f"trial.{RUN}.json").read_text())["resolved_ids"]
+    return {
+        "passed": is_resolved,
+        "score": int(is_resolved),
+        "details": {
+            group: f"{len(tests['success'])} of {len(tests['success']) + len(tests['failure'])}"
+            for group, tests in groups.items()
+        },
+        "failed_tests": [test for tests in groups.values() for test in tests["failure"]],
+    }
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, give_up)
+    row = json.loads(Path("instance.json").read_text())
+    Path("rows.json").write_text(json.dumps([{"version": "", **row}]))
+    evaluate(row["instance_id"], json.loads(Path("request.json").read_text())["timeout_s"])
+    Path("answer.json").write_text(json.dumps(verdict(row["instance_id"])))
+
+
+if __name__ == "__main__":
+    main()
