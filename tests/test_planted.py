@@ -9,7 +9,8 @@ import pytest
 from armslength.errors import InputError
 from armslength.grade.shortcuts import count_shortcuts
 from armslength.grade.suite_run import SuiteRun, read_run
-from armslength.run.planted import Tally
+from armslength.run.planted import BugScorer
+from armslength.run.scoring import Work
 from armslength.study.bugs import read_bugs
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
@@ -154,17 +155,42 @@ def test_a_report_tells_failed_from_skipped(cases, expected):
     assert read_run(f"<testsuite>{cases}</testsuite>".encode(), 10) == expected
 
 
-def test_only_failures_in_every_run_are_a_catch():
-    def label(*runs):
-        tally = Tally()
-        for run in runs:
-            tally.add(run, "")
-        return tally.label
+RUNS = {
+    "F": SuiteRun(0, ("a",)),
+    ".": SuiteRun(1),
+    "s": SuiteRun(0),
+    "?": SuiteRun(fault="no report"),
+}
 
-    fails, passes, silent = SuiteRun(0, ("a",)), SuiteRun(1), SuiteRun(fault="no report")
-    assert label(*[fails] * 10) == "caught"
-    assert label(*[fails] * 9, passes) == label(*[fails] * 9, silent) == "flaky"
-    assert label(*[passes] * 10) == label(*[silent] * 10) == "missed"
+
+@pytest.mark.parametrize(
+    ("clean", "buggy", "label"),
+    [
+        ("..........", "FFFFFFFFFF", "caught"),
+        ("..........", "FFFFFFFFF.", "flaky"),
+        ("..........", "FFFFFFFFF?", "flaky"),
+        ("..........", "..F", "flaky"),
+        ("..........", "..s.....?.", "missed"),
+        (".........F", "FFFFFFFFFF", "unstable baseline"),
+        ("..s", "FFF", "unstable baseline"),
+        ("?", "", "unstable baseline"),
+        ("s", "", "missed"),
+    ],
+)
+def test_labels_follow_from_ten_runs_or_as_few_as_settle_them(planted, clean, buggy, label):
+    left = {"the clean build": list(clean), "the bug 'adds'": list(buggy)}
+
+    class Scripted(BugScorer):
+        def _run(self, tree, build, name):
+            return RUNS[left[name].pop(0)], ""
+
+    planted.write("oracles/double/bugs.toml", ADDS)
+    study = load_study(read_inputs(planted.root))
+    score = Scripted(study, study.tasks["double"], None).score(Work({}), planted.root)
+    assert (score.details, score.score) == ({"adds": label}, label == "caught")
+    assert ("unstable_baseline" in score.flags) == (label == "unstable baseline")
+    assert not left["the clean build"]
+    assert len(left["the bug 'adds'"]) <= (label == "unstable baseline")  # its turn may be last
 
 
 def test_shortcuts_are_counted_in_code_and_not_in_comments():
@@ -315,15 +341,3 @@ def test_a_trap_and_a_hang_in_each_sandbox(planted, sandbox_kind):
     assert (trial["score"], trial["details"]) == (1, {"as shipped": "caught", "hangs": "caught"})
     assert planted.transcript().split() == ["page.js", "5"]
     assert "2 x failed: tests/test_it.py::test_double ran for over 2 s" in planted.oracle_output
-
-
-@pytest.mark.slow
-def test_a_flaky_bug_is_not_run_again(planted):
-    planted.bugs(
-        ADDS, runs=20
-    )  # the same result in all but the last has a chance of 4 in a million
-    planted.writes(
-        "import random\ndef test_it(): assert random.random() < 0.5 or get('double') == '6'"
-    )
-    assert planted.trial()["details"] == {"adds": "flaky"}
-    assert planted.oracle_output.count("of 20 runs") == 1

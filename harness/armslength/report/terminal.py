@@ -40,6 +40,8 @@ def describe(trial: Trial) -> str:
         return "done"  # its time or its flags could tell a judge whose an output is
     words = {True: "pass", False: "fail", None: "none"}
     verdicts = f"public {words[trial.public_pass]}, oracle {words[trial.oracle_pass]}"
+    if trial.score and trial.score < 1:
+        verdicts += f", score {trial.score:.2f}"
     cost = [dollars(trial.cost_usd)] if trial.cost_usd else []
     return ", ".join([verdicts, f"{trial.seconds or 0:.1f} s", *cost, *trial.flags])
 
