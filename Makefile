@@ -1,6 +1,7 @@
 RUN = ./bootstrap
 
 .PHONY: test slow lint action schema paper benchmark calibration chaos open-agent
+.PHONY: harbor swebench aec-bench planted
 
 test:
 	$(RUN) pytest
@@ -39,3 +40,10 @@ chaos:
 
 open-agent:
 	$(RUN) python tools/open_agent.py
+
+# Against each benchmark's own tools, on your copy of it: make swebench SOURCE=rows.jsonl
+harbor swebench aec-bench:
+	$(RUN) python tools/check_benchmarks.py $@ $(SOURCE)
+
+planted:
+	$(RUN) python tools/check_planted.py
