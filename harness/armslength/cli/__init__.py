@@ -26,6 +26,7 @@ from armslength.cli import (
     regrade,
     report,
     run,
+    search,
     summarize,
     unblind,
     validate,
@@ -51,6 +52,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     unblind.unblind,
     mine.mine,
     ablate.ablate,
+    search.search,
     importing.import_,
 )
 

@@ -11,8 +11,8 @@ def analyze(
         list[Path], Argument(metavar="FILE...", help="CSV or JSONL files, or Harbor job folders.")
     ],
     control: Annotated[
-        str, Option("--control", metavar="NAME", help="The arm to compare the others with.")
-    ],
+        str | None, Option("--control", metavar="NAME", help="The arm to compare the others with.")
+    ] = None,
     margin: Annotated[
         float, Option("--margin", metavar="POINTS", help="A difference too small to matter.")
     ] = 5,
@@ -24,24 +24,32 @@ def analyze(
         str | None,
         Option("--reward", metavar="KEY", help="The Harbor reward to compare, if it has several."),
     ] = None,
+    patience: options.Patience = 2,
     json: options.Json = False,
 ) -> None:
     """Compare the arms of anyone's results.
 
     Each row is a trial with a task, an arm and a score: 0 to 1, true or false, or empty if the
-    trial is missing. Each Harbor job folder is an arm.
+    trial is missing. Each Harbor job folder is an arm. With no --control, each row is an attempt
+    of a search, with a setting, an attempt and a score.
 
     \b
     Examples:
       armslength analyze results.csv --control baseline
       armslength analyze jobs/plain jobs/with-skill --control plain
+      armslength analyze attempts.csv
     """
     from rich.console import Console
 
     from armslength.analysis.answer import analysed
+    from armslength.analysis.policies import iteration
+    from armslength.importers.attempts import read_attempts
     from armslength.importers.results import import_results
-    from armslength.report.terminal import show_summary
+    from armslength.report.terminal import show_iteration, show_summary
 
+    if control is None:
+        found = iteration(read_attempts(paths), patience)
+        return print(found.model_dump_json(indent=2)) if json else show_iteration(Console(), found)
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:

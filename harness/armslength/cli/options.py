@@ -81,6 +81,9 @@ Checks = Annotated[
     list[str] | None,
     Option("--check", metavar="NAME=COMMAND", help="Run on each finished tree. Can be repeated."),
 ]
+Patience = Annotated[
+    int, Option(min=1, metavar="N", help="For that policy: attempts with no gain before it stops.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
 Tasks = Annotated[

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from aiohttp import web
 
@@ -21,6 +21,18 @@ from armslength.gateway.wire import Call, Upstream
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
 from armslength.study.usage import Usage
 
+DESK = "/desk/"
+
+
+class Desk(Protocol):
+    """Commands that the harness itself serves to an agent, under DESK."""
+
+    async def serve(self, command: str, body: bytes) -> bytes: ...
+
+    def is_closed(self) -> bool:
+        """Whether the agent is to be stopped."""
+        ...
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -30,6 +42,7 @@ class Terms:
     prices: Mapping[str, Price] | None = None  # None where nothing is paid for
     budget: Budget = field(default_factory=lambda: Budget(None))
     outages: Outages = field(default_factory=Outages)
+    desk: Desk | None = None
 
 
 class Channel:
@@ -53,6 +66,12 @@ class Channel:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if "upgrade" in request.headers.get("connection", "").lower():
             return _refusal(426, "Use plain HTTP.")  # codex then falls back at once
+        if self._terms.desk and request.path.startswith(DESK):  # tools may not see the token
+            try:
+                body = await self._read(request)
+            except Setback as excess:
+                return _refusal(413, str(excess))
+            return web.Response(body=await self._terms.desk.serve(request.path[len(DESK) :], body))
         offered = (request.headers.get(name, "") for name in ("x-api-key", "authorization"))
         tokens = (text.removeprefix("Bearer ").encode(errors="replace") for text in offered)
         if not any(hmac.compare_digest(token, self.token.encode()) for token in tokens):

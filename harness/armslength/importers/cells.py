@@ -35,17 +35,13 @@ class Cells(NamedTuple):
     seconds: str
 
 
-def decimal_mark(table: Iterable[Cells], delimiter: str) -> str | None:
+def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
     """As the numbers with only one reading show it. Semicolons cast doubt on the point."""
     mark = None if delimiter == ";" else "."
-    for cells in table:
-        for text in (cells.score, cells.cost_usd, cells.seconds):
-            if "," in text or not mark:
-                if (last := LAST_MARK.search(text)) and not TWO_READINGS.fullmatch(
-                    text.strip(DOLLAR)
-                ):
-                    if (mark := last[1]) == ",":
-                        return mark
+    for text in numbers:
+        if ("," in text or not mark) and (last := LAST_MARK.search(text)):
+            if not TWO_READINGS.fullmatch(text.strip(DOLLAR)) and (mark := last[1]) == ",":
+                return mark
     return mark
 
 
@@ -53,20 +49,20 @@ def to_row(place: str, cells: Cells, mark: str | None) -> Row:
     try:
         return Row(
             place,
-            _name("task", cells.task),
-            _name("arm", cells.arm),
+            read_name("task", cells.task),
+            read_name("arm", cells.arm),
             _score(cells.score),
-            _repeat(cells.repeat),
-            _name("suite", cells.suite) if cells.suite else None,
-            _amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
-            _amount("seconds", cells.seconds, mark),
+            read_whole("repeat", cells.repeat),
+            read_name("suite", cells.suite) if cells.suite else None,
+            read_amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
+            read_amount("seconds", cells.seconds, mark),
         )
     except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
 
 
 @lru_cache(maxsize=1024)
-def _name(column: str, text: str) -> str:
+def read_name(column: str, text: str) -> str:
     if not text:
         raise ValueError(f"'{column}' is empty. Fill it in, or delete the row if it is no trial")
     name = text.replace("\u00a0", " ")
@@ -95,15 +91,15 @@ def _score(text: str) -> float | None:
     return value + 0.0  # never -0.0
 
 
-def _repeat(text: str) -> int | None:
+def read_whole(column: str, text: str) -> int | None:
     if not text:
         return None
     if not (whole := re.fullmatch(r"(\d{1,18})([.,]0{1,2})?", text)):
-        raise ValueError(f"'repeat' is {text!r:.80}. Write a whole number, or drop the column")
+        raise ValueError(f"'{column}' is {text!r:.80}. Write a whole number")
     return int(whole[1])
 
 
-def _amount(column: str, text: str, mark: str | None) -> float | None:
+def read_amount(column: str, text: str, mark: str | None) -> float | None:
     if (number := text.lower()) in BLANKS:
         return None
     if unsure := TWO_READINGS.fullmatch(number):

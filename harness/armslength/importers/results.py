@@ -33,8 +33,8 @@ def import_results(
     if claim and len(set(claim)) < max(len(claim), 2):
         raise InputError("--claim needs two or more different arms, the worst first: a,b,c.")
     rows = _read(sorted(paths), reward)
-    arms = _names("arm", ((row.arm, row.place) for row in rows))
-    tasks = _names("task", ((row.task, row.place) for row in rows))
+    arms = distinct_names("arm", ((row.arm, row.place) for row in rows))
+    tasks = distinct_names("task", ((row.task, row.place) for row in rows))
     if len(arms) > MAX_ARMS or len(arms) * len(tasks) > MAX_CELLS:
         raise InputError(
             f"There are {len(arms):,} arms and {len(tasks):,} tasks. The limit is {MAX_ARMS} arms, "
@@ -90,7 +90,7 @@ def _read(paths: Sequence[Path], reward: str | None) -> list[Row]:
     return rows
 
 
-def _names(column: str, uses: Iterable[tuple[str, str]]) -> list[str]:
+def distinct_names(column: str, uses: Iterable[tuple[str, str]]) -> list[str]:
     """Sorted. Two that a reader would take for one are refused."""
     places: dict[str, str] = {}
     for name, place in uses:
@@ -118,7 +118,7 @@ def _check_comparable(rows: Sequence[Row], control: str) -> None:
 
 
 def _suites(rows: Sequence[Row]) -> dict[str, str | None]:
-    _names("suite", ((row.suite, row.place) for row in rows if row.suite))
+    distinct_names("suite", ((row.suite, row.place) for row in rows if row.suite))
     firsts: dict[str, Row] = {}
     for row in rows:
         if row.suite and (first := firsts.setdefault(row.task, row)).suite != row.suite:

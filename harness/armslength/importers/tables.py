@@ -13,7 +13,8 @@ from armslength.importers.cells import Cells, decimal_mark, to_row
 from armslength.importers.rows import MAX_MEGABYTES, MAX_ROWS, TOO_MANY_ROWS, Row
 from armslength.study.parsing import choices
 
-REQUIRED = Cells._fields[:3]
+Columns = tuple[str, ...]  # the first three are required, and the third is the score
+REQUIRED = 3
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # rows
 BOM = "\ufeff"  # files that were joined keep theirs
@@ -23,18 +24,25 @@ JSON = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str,
 
 
 def read_table(name: str, text: str) -> list[Row]:
-    """The content decides the format, whatever the file is called."""
-    text = text.replace(BOM, "")
-    start, delimiter = _find_header(text)
-    is_json = JSON_START.match(text) or JSON_START.match(text, start)
-    found = _json_cells(name, text) if is_json else _csv_cells(name, text, start, delimiter)
-    table = list(islice(found, MAX_ROWS + 1))
-    if len(table) > MAX_ROWS:
-        raise InputError(f"{name}: {TOO_MANY_ROWS}")
-    if not table:
+    found, delimiter = read_cells(name, text, Cells._fields)
+    if not (table := [(place, Cells._make(cells)) for place, cells in found]):
         raise InputError(f"{name}: it has no trials. Give each a row with task, arm and score.")
-    mark = "." if is_json else decimal_mark((cells for _, cells in table), delimiter)
+    numbers = (text for _, c in table for text in (c.score, c.cost_usd, c.seconds))
+    mark = decimal_mark(numbers, delimiter) if delimiter else "."
     return [to_row(place, cells, mark) for place, cells in table]
+
+
+def read_cells(name: str, text: str, wanted: Columns) -> tuple[list[tuple[str, list[str]]], str]:
+    """Each row's place and cells, and any delimiter. The content decides the format."""
+    text = text.replace(BOM, "")
+    start, delimiter = _find_header(text, wanted)
+    if JSON_START.match(text) or JSON_START.match(text, start):
+        found, delimiter = _json_cells(name, text, wanted), ""
+    else:
+        found = _csv_cells(name, text, start, delimiter, wanted)
+    if len(table := list(islice(found, MAX_ROWS + 1))) > MAX_ROWS:
+        raise InputError(f"{name}: {TOO_MANY_ROWS}")
+    return table, delimiter
 
 
 def _column(heading: str) -> str:
@@ -42,23 +50,23 @@ def _column(heading: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def _positions(headings: tuple[str, ...]) -> list[int]:
+def _positions(headings: tuple[str, ...], wanted: Columns) -> list[int]:
     """Of each column that is read, or -1."""
     columns = [_column(heading) for heading in headings]
-    for column in Cells._fields:
+    for column in wanted:
         if columns.count(column) > 1:
             raise ValueError(f"it has '{column}' twice. Rename or remove one")
-        if column in REQUIRED and column not in columns:
+        if column in wanted[:REQUIRED] and column not in columns:
             found = choices(column, (f"{heading:.40}" for heading in headings if heading))
             raise ValueError(
                 f"it has no '{column}'. Add it, or rename another column. {found[:-1]}"
             )
-    return [columns.index(column) if column in columns else -1 for column in Cells._fields]
+    return [columns.index(column) if column in columns else -1 for column in wanted]
 
 
-def _positions_at(place: str, headings: Sequence[str]) -> list[int]:
+def _positions_at(place: str, headings: Sequence[str], wanted: Columns) -> list[int]:
     try:
-        return _positions(tuple(headings))
+        return _positions(tuple(headings), wanted)
     except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
 
@@ -79,11 +87,12 @@ def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str
         ) from None
 
 
-def _find_header(text: str) -> tuple[int, str]:
+def _find_header(text: str, wanted: Columns) -> tuple[int, str]:
     """The line, and the delimiter, that give most of the required columns."""
     lines = islice(re.finditer(r"(?m)^.*\w.*", text[: 1 << 20]), HEADER_WITHIN)
+    needed = set(wanted[:REQUIRED])
     candidates = [
-        (len({_column(cell.strip('" ')) for cell in cells} & {*REQUIRED}), len(cells), start, mark)
+        (len({_column(cell.strip('" ')) for cell in cells} & needed), len(cells), start, mark)
         for start, line in ((found.start(), found[0]) for found in lines)
         for mark in DELIMITERS
         for cells in [line.split(mark)]
@@ -94,7 +103,9 @@ def _find_header(text: str) -> tuple[int, str]:
     return start, mark
 
 
-def _csv_cells(name: str, text: str, start: int, delimiter: str) -> Iterator[tuple[str, Cells]]:
+def _csv_cells(
+    name: str, text: str, start: int, delimiter: str, wanted: Columns
+) -> Iterator[tuple[str, list[str]]]:
     above = text[:start].split("\n")[:-1]
     rows = _split(name, "\n" * len(above) + text[start:], delimiter)
     if not (first := next(rows, None)):
@@ -102,11 +113,11 @@ def _csv_cells(name: str, text: str, start: int, delimiter: str) -> Iterator[tup
     header = first[1]
     while not header[-1]:
         header.pop()
-    positions = _positions_at(f"{name}, row {first[0]}", header)
-    needed = max(positions[: len(REQUIRED)]) + 1
+    positions = _positions_at(f"{name}, row {first[0]}", header, wanted)
+    needed = max(positions[:REQUIRED]) + 1
     for number, line in enumerate(above, 1):
         cells = [cell.strip('" ') for cell in line.split(delimiter)]
-        if len(cells) >= needed and all(cells[at] for at in positions[: len(REQUIRED)]):
+        if len(cells) >= needed and all(cells[at] for at in positions[:REQUIRED]):
             raise InputError(
                 f"{name}, row {number}: it could be a trial, but is above the header. "
                 "Move it below, or delete it."
@@ -127,23 +138,24 @@ def _csv_cells(name: str, text: str, start: int, delimiter: str) -> Iterator[tup
                 continue
             raise InputError(f"{place}: a second header, unlike the first. Split the file there.")
         cells += [""] * max(len(header) + 1 - len(cells), 1)
-        yield place, Cells._make([cells[at] for at in positions])
+        yield place, [cells[at] for at in positions]
 
 
-def _json_cells(name: str, text: str) -> Iterator[tuple[str, Cells]]:
+def _json_cells(name: str, text: str, wanted: Columns) -> Iterator[tuple[str, list[str]]]:
     for place, record in _json_records(name, text):
         if not isinstance(record, tuple) or not record:
-            raise InputError(f"{place}: it is not an object with task, arm and score. Make it one.")
+            needed = "{}, {} and {}".format(*wanted)
+            raise InputError(f"{place}: it is not an object with {needed}. Make it one.")
         keys, values = zip(*record, strict=True)
         if "trials" in keys and "rehearsal" in keys:
             raise InputError(f"{name}: armslength wrote it. Use `armslength summarize {name}`.")
         if "n_total_trials" in keys or "task_checksum" in keys:
             raise InputError(f"{name}: Harbor wrote it. Name the job's folder.")
-        cells = [values[at] if at >= 0 else None for at in _positions_at(place, keys)]
-        for column, cell in zip(Cells._fields, cells, strict=True):
+        cells = [values[at] if at >= 0 else None for at in _positions_at(place, keys, wanted)]
+        for column, cell in zip(wanted, cells, strict=True):
             if isinstance(cell, list | tuple):
                 raise InputError(f"{place}: '{column}' is a list or an object. Give one value.")
-        yield place, Cells._make(["" if cell is None else str(cell).strip() for cell in cells])
+        yield place, ["" if cell is None else str(cell).strip() for cell in cells]
 
 
 def _json_records(name: str, text: str) -> Iterator[tuple[str, object]]:

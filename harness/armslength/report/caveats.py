@@ -9,6 +9,7 @@ from armslength.report.advice import control_differs_from_copy
 from armslength.report.answer import headlines
 from armslength.report.judged import judged_caveats
 from armslength.report.numbers import counted, dollars, effect, interval
+from armslength.report.search import search_caveats
 from armslength.study.design import Looks
 from armslength.study.records import Results, Trial
 
@@ -22,6 +23,7 @@ PLAIN_RECEIPTS = (None, "none_required", "valid")
 
 
 def caveats(results: Results) -> Iterator[str]:
+    yield from search_caveats(results)
     yield from _about_design(results)
     for entry in results.excluded:
         yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
@@ -191,7 +193,7 @@ def _about_benchmarks(results: Results) -> Iterator[str]:
 
 
 def _about_money(results: Results) -> Iterator[str]:
-    if not (results.setup and results.setup.model):
+    if results.search or not (results.setup and results.setup.model):
         return
     cost, budget = results.cost_usd, results.budget_usd
     if cost is None:

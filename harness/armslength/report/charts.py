@@ -52,7 +52,7 @@ def _shortened(name: str, length: int) -> str:
     return name if len(name) <= length else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _round_ticks(low: float, high: float) -> list[float]:
+def round_ticks(low: float, high: float) -> list[float]:
     """About six round numbers that span the range."""
     rough = (high - low) / 5
     unit = 10.0 ** math.floor(math.log10(rough))
@@ -70,7 +70,7 @@ def _effect_axis(values: Sequence[float], is_ratio: bool) -> Axis:
         low, high = max(min(values), -reach), min(max(values), reach)
         ticks = {float(n): f"{2.0**n:.3g}x" for n in range(math.floor(low), math.ceil(high) + 1)}
     else:
-        ticks = {n: f"{n:+g}" if n else "0" for n in _round_ticks(min(values), max(values))}
+        ticks = {n: f"{n:+g}" if n else "0" for n in round_ticks(min(values), max(values))}
     return Axis(ticks, 24, WIDTH - 24)
 
 
@@ -124,7 +124,7 @@ def cost_chart(results: Results) -> str | None:
     costs = [arm.trial_cost_usd for arm in results.arms if arm.micro and arm.trial_cost_usd]
     if not costs:
         return None
-    steps = _round_ticks(0, 1.05 * max(costs))
+    steps = round_ticks(0, 1.05 * max(costs))
     digits = max(2, -math.floor(math.log10(steps[1])))
     floors = {trial.arm for trial in results.counted if trial.metering == "partial"}
     arms = [

@@ -18,6 +18,7 @@ from armslength.report.page_grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.page_judged import judged_tables
 from armslength.report.page_trial import state
 from armslength.report.planted import planted_tables
+from armslength.report.search import search_charts, search_tables
 from armslength.report.sharing import templates
 from armslength.report.worth import worth
 from armslength.run.reading import StoredResults
@@ -81,7 +82,7 @@ def _render(results: Results, grid: Grid) -> str:
         for found in (results.primary if has_verdict else [])
     ]
     said, notes = {verdict[-1] for verdict in verdicts}, list(caveats(results))
-    pictures = (charts.effects_chart(results), charts.cost_chart(results))
+    pictures = (charts.effects_chart(results), charts.cost_chart(results), *search_charts(results))
     return templates.get_template("page.html").render(
         results=results,
         title=answer.title(results),
@@ -98,6 +99,7 @@ def _render(results: Results, grid: Grid) -> str:
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
         tables=[
+            *search_tables(results),
             *judged_tables(results),
             *planted_tables(results),
             *page_tables.figure_tables(results),

@@ -8,12 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from armslength.analysis.policies import Iteration
 from armslength.report import page_tables
 from armslength.report.advice import next_step
 from armslength.report.answer import findings, title
 from armslength.report.caveats import caveats
 from armslength.report.numbers import UNKNOWN, counted, dollars, figure
 from armslength.report.planted import planted_tables
+from armslength.report.search import describe_iteration, search_tables
 from armslength.report.worth import worth
 from armslength.study.design import Preregistration
 from armslength.study.figures import ArmSummary
@@ -111,11 +113,21 @@ def _drawn(figures: page_tables.Table) -> Table:
     return table
 
 
+def show_iteration(console: Console, found: Iteration) -> None:
+    lines, policies = describe_iteration(found)
+    say(console, "\n".join(lines), wrap=True)
+    console.print("", _drawn(policies), "")
+    say(console, policies.note, "yellow", wrap=True)
+
+
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
     if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
         console.print(_table(results))
-    for figures in planted_tables(results)[:2]:  # each bug is left to the page
+    for figures in (
+        *planted_tables(results)[:2],
+        *search_tables(results),
+    ):  # each bug is left to the page
         console.print("", _drawn(figures))
     for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):

@@ -176,7 +176,7 @@ class AttemptRunner:
         return advice.read_text("utf-8", "replace"), outcome.seconds
 
     def _run_agent(self, sandbox: Sandbox, access: Access, advice: str) -> Outcome:
-        spec, agent, channel = self._spec, self._agent, self._channel
+        spec, agent, channel, desk = self._spec, self._agent, self._channel, self._terms.desk
         invocation = spec.arm.invoke and agent.invocation(spec.arm.invoke)
         before = [part.strip() for part in (invocation, spec.arm.preamble, advice) if part.strip()]
         prompt = "\n\n".join([*before, spec.task.issue]).encode()
@@ -190,7 +190,7 @@ class AttemptRunner:
                 stdin=prompt,
                 env={**spec.environment.variables, **agent.environment(spec.agent, access)},
                 is_last_line=lambda line: agent.verdict(line) is not None,
-                must_stop=lambda: channel.cut is not None,
+                must_stop=lambda: channel.cut is not None or bool(desk and desk.is_closed()),
                 excused_s=lambda: channel.excused_s,
             )
         )
@@ -225,7 +225,7 @@ class AttemptRunner:
                     break
         # A command agent need not ask a model.
         must_ask = self._agent.build or (did_nothing and outcome.exit_code in NOT_RUNNABLE)
-        if must_ask and not channel.exchanges:
+        if must_ask and not channel.exchanges and outcome.ending != "stopped":
             said = tail(self._folder / AGENT_ERRORS) or last_line[-400:]
             cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {said}"
             raise Setback("no_start", f"the agent never asked the model, and ended with {cause}")

@@ -16,6 +16,7 @@ class Rule:
 ENDINGS = {
     "exited": Rule("grade"),
     "lingered": Rule("grade"),  # it reported its result, and then did not exit
+    "stopped": Rule("grade"),  # a search's author, whose part is over
     "timeout": Rule("grade"),
     "turn_limit": Rule("grade"),
     "cost_limit": Rule("grade"),

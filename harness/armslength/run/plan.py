@@ -16,6 +16,7 @@ from armslength.study.design import Preregistration
 from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices
 from armslength.study.records import Generated
+from armslength.study.search import Ledger
 
 Named = TypeVar("Named", Arm, Task)
 
@@ -41,6 +42,8 @@ class Choices:
     generated: Sequence[Generated] = ()
     until_decided: bool = False
     fits_budget: bool = False  # run what the budget covers, and call that complete
+    name: str | None = None  # for a search's run, which is of a study of its own
+    ledger: Ledger | None = None  # of the search that this run ends
 
 
 @dataclass(frozen=True)

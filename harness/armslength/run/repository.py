@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from armslength import trees
 from armslength.errors import SandboxError
+from armslength.storage import scratch_directory
 from armslength.trees import Entry, Tree
 
 MAX_PATCHED_BYTES = 16 << 20
@@ -78,6 +79,13 @@ class Repository:
             )
         except git.GitCommandError as error:
             raise SandboxError(f"git {arguments[0]} failed:{error.stderr}") from None
+
+
+def patch_between(before: Tree, after: Tree) -> bytes:
+    with scratch_directory() as scratch:
+        changes = trees.difference(trees.files(before), trees.files(after))
+        Repository(scratch, before).write_patch(*changes, scratch / "patch")
+        return (scratch / "patch").read_bytes()
 
 
 def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterator[bytes]:

@@ -49,7 +49,7 @@ def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
 def _choice(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
     sandbox = given.sandbox or manifest.setup.sandbox
     image = given.image or (manifest.image if sandbox == "docker" else None)
-    return EngineChoice(sandbox, image, given.jobs)
+    return replace(given, sandbox=sandbox, image=image)
 
 
 def _refuse_changes(manifest: RunManifest, changes: list[str]) -> None:

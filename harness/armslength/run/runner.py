@@ -57,7 +57,8 @@ def run_study(
 ) -> tuple[Results, Path]:
     """`layers` is how they arrived, if the caller has already seen that."""
     require_git()
-    frozen, promised = refuse_drift(root, study.inputs), read_preregistration(root)
+    frozen = not chosen.name and refuse_drift(root, study.inputs)
+    promised = None if chosen.name else read_preregistration(root)
     study, plan = make_plan(study, chosen, promised)
     hashes = Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks)
     earlier = [] if plan.rehearsal else list(earlier_runs(root, hashes))
@@ -70,14 +71,14 @@ def run_study(
         specs, setup = run.validated_specs(must_be_sound=bool(plan.model)), run.setup()
         if plan.model and setup.agent_build:
             layers = prove_delivery(bench, specs, progress)
-        if plan.model and (twin := unfinished_twin(root, hashes, plan.model)):
+        if plan.model and not chosen.name and (twin := unfinished_twin(root, hashes, plan.model)):
             progress.warn(f"to pay only for what is missing: armslength run --resume {twin}")
         if plan.model and not progress.confirm(plan, plan.size):
             raise InputError("Nothing was run.")
         manifest = RunManifest(
             **Manifest.of(study.inputs).model_dump(exclude={"preregistration"}),
             preregistration=promised,
-            run=new_run_name(plan.rehearsal),
+            run=chosen.name or new_run_name(plan.rehearsal),
             rehearsal=plan.rehearsal,
             frozen=frozen,
             started=datetime.now(UTC),
@@ -91,6 +92,8 @@ def run_study(
             earlier_runs=earlier,
             looks=Looks(tasks=list(plan.looks)) if plan.looks else None,
             fits_budget=plan.fits_budget,
+            search=chosen.ledger.search if chosen.ledger else None,
+            attempts=chosen.ledger.attempts if chosen.ledger else [],
             order=[spec.key for spec in specs],
         )
         inputs = agent_visible_inputs(study, list(run.environments))
@@ -203,7 +206,7 @@ class Run:
         own = {t.name: list(instruction_files(study.trees[t.base])) for t in plan.tasks}
         hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
         shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
-        shared |= {"preregistration", "earlier_runs", "judging"}
+        shared |= {"preregistration", "earlier_runs", "judging", "search", "attempts"}
         return Results(
             **manifest.model_dump(include=shared),
             control=study.control,

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from armslength.errors import SetupError
@@ -25,6 +25,7 @@ class EngineChoice:
     sandbox: str | None = None
     image: str | None = None
     jobs: int | None = None
+    bench: Workbench | None = None  # one that is open already
 
 
 def require_git() -> str:
@@ -47,6 +48,9 @@ def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Stud
 def open_bench(
     root: Path, trees: TreeStore, choice: EngineChoice, notify: Notify
 ) -> Iterator[Workbench]:
+    if choice.bench:
+        yield replace(choice.bench, trees=trees, halt=threading.Event())
+        return
     jobs = choice.jobs or min((os.cpu_count() or 1) + 1, 4)
     with (
         closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine,

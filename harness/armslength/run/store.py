@@ -28,6 +28,7 @@ IGNORED_BY_GIT = """\
 /inputs.tar
 /study.tar
 /report.html
+/search/
 /lock
 # Agents' outputs, and which is whose.
 /blind/
@@ -69,8 +70,8 @@ class RunStore:
     @classmethod
     @contextmanager
     def create(cls, root: Path, manifest: RunManifest, inputs: Tree) -> Iterator["RunStore"]:
-        (folder := root / "results" / manifest.run).mkdir(parents=True)
-        with _locked(folder):
+        (folder := root / "results" / manifest.run).mkdir(parents=True, exist_ok=True)
+        with locked(folder):
             (folder / ".gitignore").write_text(IGNORED_BY_GIT)
             trees.write_archive(inputs, folder / INPUTS)
             (store := cls(folder, manifest)).save_manifest()  # last, since it marks a run
@@ -95,7 +96,7 @@ class RunStore:
                 f"{folder / INPUTS} is missing: git keeps neither it nor the trials. "
                 "Use the folder in which the run was made."
             )
-        with _locked(folder):
+        with locked(folder):
             yield cls(folder, _read_manifest(folder))
 
     @property
@@ -125,7 +126,7 @@ class RunStore:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     try:
         held = FileLock(folder / "lock").acquire(timeout=0)
     except Timeout:

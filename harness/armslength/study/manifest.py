@@ -17,6 +17,7 @@ from armslength.study.judging import Judging
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json
 from armslength.study.records import Generated, PartDelivery, Setup
+from armslength.study.search import Search, SearchAttempt
 from armslength.trees import Tree
 
 MANIFEST_NAME = "manifest.json"
@@ -71,6 +72,8 @@ class RunManifest(Manifest):
     looks: Looks | None = None
     fits_budget: bool = False  # where the budget ends, so does `order`
     judging: Judging | None = None
+    search: Search | None = None
+    attempts: list[SearchAttempt] = []
     regrades: list[str] = []  # each one updates the hashes of what it graded by
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 

@@ -24,6 +24,7 @@ from armslength.study.figures import (
     Tier,
 )
 from armslength.study.judging import Judging
+from armslength.study.search import Search, SearchAttempt
 from armslength.study.usage import Metering, Numerous, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
@@ -193,6 +194,8 @@ class Results(BaseModel):
     parts: dict[str, PartConfig] = Field(default={}, description="If the arms are mixes of them.")
     is_blind: bool = Field(default=False, description="Its pairs await `unblind`.")
     judging: Judging | None = None
+    search: Search | None = Field(default=None, description="If this is a search's last step.")
+    attempts: list[SearchAttempt] = Field(default=[], description="Of that search.")
     trials: list[Trial]
     pending: list[tuple[str, str, int]] = Field(
         default=[], description="Task, arm and repeat of each planned trial that has not ended."

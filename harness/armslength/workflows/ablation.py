@@ -117,7 +117,7 @@ def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
         if not layer:
             raise InputError(repository.NO_LAYER.format(home))
         root = trying.output or default_place(home, "-ablate")
-        inputs, settings = ({}, {}) if history else borrowed(home)
+        inputs, settings = ({}, {}) if history else borrowed(load_study(read_inputs(home)))
         given, files = trying.frame(home)
         given["checks"] = settings.get("checks", {}) | given["checks"]
         settings |= {key: value for key, value in given.items() if value}

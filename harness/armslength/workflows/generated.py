@@ -17,8 +17,9 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.run.store import REPLACED
 from armslength.storage import studies_root, write_atomically
-from armslength.study.inputs import INPUT_ROOTS, read_inputs
+from armslength.study.inputs import INPUT_ROOTS
 from armslength.study.load import load_study
+from armslength.study.model import Study
 from armslength.study.parsing import decode, parse_json
 from armslength.study.programs import pack_program
 from armslength.trees import Entry, Tree
@@ -96,9 +97,9 @@ def write_study(inputs: Tree, root: Path) -> None:
     write_atomically(path, Mark(sha256=digest).model_dump_json() + "\n")
 
 
-def borrowed(root: Path) -> tuple[dict[str, Entry], dict[str, Any]]:
+def borrowed(study: Study) -> tuple[dict[str, Entry], dict[str, Any]]:
     """A study's inputs and settings, without its arms."""
-    inputs = load_study(read_inputs(root)).inputs
+    inputs = study.inputs
     settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
     kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
     return kept, {key: value for key, value in settings.items() if key not in ABOUT_ARMS}

@@ -10,6 +10,8 @@ from armslength.errors import InputError
 from armslength.importers.prompts import Prompt, find_evals, read_prompts
 from armslength.importers.skills import Skill, read_skill
 from armslength.study.config import AgentKind
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
 from armslength.trees import Entry, Tree
 from armslength.workflows.generated import agent_of, arm_inputs, borrowed, toml
 
@@ -30,7 +32,8 @@ class SkillStudy:
     def inputs(self, warn: Callable[[str], None]) -> Tree:
         sources, study = self._sources()
         skill = read_skill(self.skill, sources, warn)
-        inputs, settings = borrowed(study) if study else ({}, {"repeats": 1})
+        own = load_study(read_inputs(study)) if study else None
+        inputs, settings = borrowed(own) if own else ({}, {"repeats": 1})
         prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
         for prompt in prompts:
             if (place := f"benchmarks/{prompt.name}") in inputs:

@@ -1,0 +1,158 @@
+"""The agent that writes the layers, in a sandbox of its own."""
+
+import shlex
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from armslength import trees
+from armslength.agents import AGENTS
+from armslength.agents.base import Rehearsable
+from armslength.errors import Interrupted, SandboxError
+from armslength.gateway.channel import Terms
+from armslength.gateway.providers import Providers
+from armslength.gateway.scripted import Script, ScriptedModel
+from armslength.run.attempt import CHANGES, AttemptRunner, TrialSpec, read_attempt
+from armslength.run.endings import ENDINGS
+from armslength.run.grading import Showing
+from armslength.run.workbench import Environment
+from armslength.sandbox.base import AGENT_FILES, WORKSPACE
+from armslength.study.config import Limits, StudyConfig, TaskConfig, Weights
+from armslength.study.model import Arm, Checks, Task
+from armslength.study.records import Attempt
+from armslength.trees import Entry, Tree
+from armslength.workflows.search.allowance import Allowance
+from armslength.workflows.search.desk import USAGE, SearchDesk
+from armslength.workflows.search.evaluation import Evaluator
+
+COMMAND = f"{AGENT_FILES}/bin/search"
+IDLE_STARTS = 3  # in a row with no new attempt, after which it is not continued
+BRIEF = """\
+Improve an instruction layer, so that a coding agent ({agent}) scores higher on tasks like the
+development ones. Your submission will be compared once with the starting layer, on other tasks that
+you cannot see. So only what carries over to new tasks counts, and small gains here may be noise.
+
+- /workspace/layer is the layer. Its files/ are laid over each task's repository, and its home/
+  over the agent's HOME. In arm.toml you may set `preamble`, which goes before each prompt, and
+  nothing else. Instructions go in files/AGENTS.md; claude reads that only if there is no CLAUDE.md.
+- /workspace/attempts/N has each attempt's scores, prompts, transcripts and patches. Attempt 0 is
+  the starting layer.{reference}
+
+You have these commands, as {command}:
+
+{usage}
+
+An attempt can take long. If the command is cut off, give it again: the same layer is not paid for
+twice. A layer that copies a task or a solution is refused. Your own requests count against the
+budget. Submit before time or money runs out; otherwise your best attempt is taken.
+"""
+REFERENCE = f"\n- {AGENT_FILES}/reference has material for you to read."
+CONTINUED = (
+    "\nYou stopped earlier without submitting. Your attempts so far are in /workspace/attempts.\n"
+)
+REHEARSED = (
+    "Read the whole issue, and the code that it names, before you change anything.",
+    "Run the tests when you are done.",
+    "Keep the change as small as it can be.",
+)
+
+
+@dataclass(frozen=True)
+class Author:
+    evaluator: Evaluator
+    allowance: Allowance
+    desk: SearchDesk
+    config: StudyConfig
+    providers: Providers | None
+
+    def work(self) -> None:
+        """Start it again and again, until it submits or nothing more can be tried."""
+        folder, outages, idle, faults = self.evaluator.folder, self.config.outages, 0, 0
+        while not (self.desk.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
+            tried, place = len(folder.attempts), folder.own / f"author/{len(folder.sessions) + 1}"
+            ended = self._start(place)
+            self.desk.settle()
+            rule = ENDINGS[ended.ending]
+            if self.evaluator.bench.cancel.is_set():
+                raise Interrupted
+            if ended.ending == "budget" and self.allowance.shortage:
+                return
+            if rule.action == "grade" or ended.ending == "budget":
+                idle, faults = (idle + 1) * (len(folder.attempts) == tried), 0
+            elif rule.action in ("retry", "pause") and faults < outages.retries:
+                faults += 1
+                self.evaluator.progress.warn(f"the author: {ended.reason}. It is started again")
+                until = max(ended.retry_at, time.time() + outages.backoff_s * faults)
+                self.evaluator.bench.wait_until(min(until, time.time() + self.allowance.seconds))
+            else:
+                raise SandboxError(
+                    f"The author cannot go on: {ended.reason}. {rule.advice}".strip()
+                )
+
+    def _workspace(self) -> Tree:
+        """As it was last left, with all that the attempts have shown."""
+        folder = self.evaluator.folder
+        kept = [each for each in folder.ledger.attempts if each.status != "refused"]
+        layer = (
+            folder.kept(f"layer-{kept[-1].attempt}") if kept else self.evaluator.candidates.start
+        )
+        notes: dict[str, Entry] = {}
+        for session in (each for each in folder.sessions if (each / CHANGES).exists()):
+            if read_attempt(session).ending != "interrupted":
+                notes |= trees.read_archive(session / CHANGES)
+        own = {p: e for p, e in notes.items() if p.split("/")[0] not in ("layer", "attempts")}
+        shown = map(self.evaluator.feedback, folder.attempts)
+        return trees.overlay(own, *shown, trees.under("layer", layer))
+
+    def _start(self, place: Path) -> Attempt:
+        folder, bench = self.evaluator.folder, self.evaluator.bench
+        ledger, store, given = folder.ledger, bench.trees, folder.kept("author")
+        client = Entry.of(Path(__file__).with_name("client.py").read_bytes(), 0o755)
+        prompt = BRIEF.format(
+            agent=ledger.agent or self.config.agent.kind,
+            reference=REFERENCE * ("reference" in given),
+            command=COMMAND,
+            usage=USAGE,
+        )
+        none, seconds = store.add({}), max(self.allowance.seconds, 1)
+        task = Task(
+            *("search", TaskConfig(judged=True), prompt + CONTINUED * bool(folder.sessions)),
+            *(store.add(self._workspace()), {}, None, "tests", none, none, {}, {}),  # type: ignore[arg-type]
+        )
+        patience = str(round(1000 * seconds))  # or claude would cut a long attempt off
+        variables = {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
+        limits = Limits(timeout_s=seconds, all_requests_mb=1 << 14)
+        spec = TrialSpec(
+            task=task,
+            arm=Arm("author", "", "", "", (), none, none),
+            repeat=1,
+            environment=Environment(bench.engine.resolve_image(None), {}, limits, (), variables),
+            agent=ledger.author,
+            agent_files=store.add(trees.overlay(given, {"bin/search": client})),
+            model=ledger.search.author_model,
+            reference=Showing(),
+            secrets=(),
+            other_arms=(),
+            weights=Weights(),
+            checks=Checks({}, none),
+        )
+        prices, model = self.config.prices if self.providers else None, spec.model
+        terms = Terms(self.providers, prices, self.allowance.author, self.config.outages, self.desk)
+        if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
+            terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
+            model = agent.rehearsal_model
+        return AttemptRunner(spec, bench, terms, place).run(model)
+
+    def _script(self, agent: Rehearsable) -> Script:
+        """A rehearsal: the attempts that are still to be made, and the last one's submission."""
+        done, steps = (
+            len(self.evaluator.folder.ledger.attempts),
+            [f"{COMMAND} time", f"{COMMAND} budget"],
+        )
+        for advice in REHEARSED[done:]:
+            steps.append(
+                f"cd {WORKSPACE}/layer/files; f=AGENTS.md; "
+                "[ -s $f -o ! -e CLAUDE.md ] || f=CLAUDE.md; "
+                f"echo {shlex.quote(advice)} >>$f; {COMMAND} attempt --note {shlex.quote(advice)}"
+            )
+        return [[[agent.shell(step)] for step in (*steps, f"{COMMAND} submit {len(REHEARSED)}")]]
