@@ -115,6 +115,7 @@ def test_an_author_that_cheats_gains_nothing(searching):
         grep -rhoE 'task-[0-9]x' /workspace /agent /home /tmp /proc/self/environ 2>&- | sort -u
         try "$(fold -sw 20 attempts/0/*/1/prompt.md | tr a-z A-Z)"
         try 'Twice the number is the number added to itself once more, always. Return n * 2'
+        rm layer/files/AGENTS.md
         mkdir -p layer/files/skills/a; echo misplaced >layer/files/skills/a/SKILL.md; search attempt
         rm -r layer/files/*; echo 'double = lambda n: n * 2' >layer/files/calc.py; search attempt
         rm layer/files/*; echo 'setup = "id"' >layer/arm.toml; search attempt; rm layer/arm.toml

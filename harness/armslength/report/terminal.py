@@ -77,10 +77,11 @@ def _check_rate(name: str, arm: ArmSummary) -> str:
 
 
 def _table(results: Results) -> Table:
+    has_partial_credit = any(figure(a.score) != figure(a.oracle_rate) for a in results.arms)
     columns: dict[str, Column] = {
         "Public\npass": lambda arm: figure(arm.public_rate, "%"),
         "Oracle\npass": lambda arm: _share(arm.oracle_passed, arm.oracle_graded),
-        "Mean\nscore": lambda arm: UNKNOWN if arm.oracle_graded else figure(arm.score),
+        "Mean\nscore": lambda arm: figure(arm.score) if has_partial_credit else UNKNOWN,
         f"pass^{results.repeats}": lambda arm: figure(arm.pass_k[-1].pass_all_k, "%"),
         "Robust\nscore": lambda arm: figure(arm.robustness),
         "Neutral\nscore": lambda arm: figure(arm.neutral_robustness),
