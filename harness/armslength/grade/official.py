@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -18,15 +19,21 @@ from armslength.storage import cache_root, cached_directory, tail
 from armslength.study.parsing import choices
 
 DRIVERS = Path(__file__).with_name("drivers")
-LOG, PATCH = "judge.log", "submission.patch"
+LOG, PATCH, ARCHIVE = "judge.log", "submission.patch", "submission.tar.gz"
 AS_OF = "2026-12-26"  # so that a judge's own dependencies do not move either
-START = (
-    "import runpy, site, sys; site.addsitedir(sys.argv.pop(1)); del sys.argv[0]; "
-    "runpy.run_path(sys.argv[0], run_name='__main__')"
-)
+# The drivers are a package of their own there, since none of ours can be imported.
+START = """\
+import runpy, site, sys, types
+environment, drivers, driver = (sys.argv.pop(1) for _ in range(3))
+site.addsitedir(environment)
+sys.modules["drivers"] = types.ModuleType("drivers")
+sys.modules["drivers"].__path__ = [drivers]
+runpy.run_module(f"drivers.{driver}_driver", run_name="__main__")
+"""
 SUBMIT = {
     PATCH: 'git add --all && git -c core.fileMode=false diff --cached --binary HEAD >"$1"',
-    "submission.tar.gz": 'tar --create --gzip --file="$1" .',
+    # ProgramBench's original cannot be read, and its judge runs git as root.
+    ARCHIVE: 'tar -czf "$1" --ignore-failed-read --exclude=./executable --owner=0 --group=0 .',
 }
 
 
@@ -37,6 +44,7 @@ class Official:
     submission: str = PATCH  # a key of SUBMIT
     is_partial: bool = False  # even the reference solution may fail some tests
     checkout: tuple[str, str, str] | None = None  # its variable, a file in it, its address
+    runs_docker: bool = False  # the command, and not the library
 
     @property
     def description(self) -> str:
@@ -54,6 +62,8 @@ class Official:
     @property
     def lack(self) -> str | None:
         """What only the user can provide, with the remedy."""
+        if self.runs_docker and not shutil.which("docker"):
+            return f"{self.description} needs the `docker` command: install it, and put it on PATH"
         if not self.checkout:
             return None
         variable, file, address = self.checkout
@@ -81,11 +91,11 @@ class Official:
         env = {name: value for name, value in os.environ.items() if name not in keys}
         if self.checkout:
             env["CHECKOUT"] = os.path.abspath(env[self.checkout[0]])
-        driver = DRIVERS / f"{self.driver}_driver.py"
-        argv = [sys.executable, "-ISX", "utf8", "-c", START, self.install(print), driver, action]
+        argv: list[str | Path] = [sys.executable, "-ISuX", "utf8", "-c", START]
+        argv += [self.install(print), DRIVERS, self.driver, action]
         with (folder / LOG).open("wb") as log:
             process = subprocess.Popen(
-                list(map(str, argv)),
+                argv,
                 cwd=folder,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -111,6 +121,19 @@ class Official:
 
 OFFICIAL = {
     "swebench": Official("swebench", ("swebench==5.0.2",)),
+    "swebench-pro": Official(
+        "pro",
+        ("pandas==2.3.3", "tqdm", "docker"),
+        checkout=(
+            "ARMSLENGTH_SWEBENCH_PRO",
+            "swe_bench_pro_eval.py",
+            "https://github.com/scaleapi/SWE-bench_Pro-os",
+        ),
+    ),
+    "commit0": Official("commit0", ("commit0==0.1.8",), is_partial=True),
+    "programbench": Official(
+        "programbench", ("programbench==1.2.5", "docker"), ARCHIVE, runs_docker=True
+    ),
 }
 
 

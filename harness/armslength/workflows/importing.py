@@ -121,7 +121,8 @@ def _inputs(name: str, task: Imported, benchmark: Benchmark, suite: str) -> Tree
     own = {**task.files, "task.toml": toml(settings), "issue.md": Entry.of(task.prompt.encode())}
     inputs = {
         **trees.under(f"benchmarks/{name}", own),
-        **trees.under(f"oracles/{name}", task.oracle),
+        **trees.under(f"oracles/{name}", {**task.oracle, **task.gold()}),
+        **{f"services/{path}": entry for path, entry in task.shared.items()},
     }
     for folder in (".claude", ".agents") if task.skills else ():  # where each agent looks
         inputs |= trees.under(f"arms/{SKILLS_ARM}/tasks/{name}/home/{folder}/skills", task.skills)

@@ -1,11 +1,14 @@
 """Public benchmarks, read as ordinary tasks."""
 
 from armslength.grade.official import OFFICIAL
-from armslength.importers.benchmarks import aec, harbor, swebench
+from armslength.importers.benchmarks import aec, appworld, commit0, harbor, programbench, swebench
 from armslength.importers.benchmarks.base import Importer
 
 IMPORTERS = {
     "harbor": Importer(harbor.read),
-    "swebench": Importer(swebench.read, (OFFICIAL["swebench"],)),
+    "swebench": Importer(swebench.read, (OFFICIAL["swebench"], OFFICIAL["swebench-pro"])),
     "aec-bench": Importer(aec.read, needs_docker=False),
+    "commit0": Importer(commit0.read, (OFFICIAL["commit0"],)),
+    "programbench": Importer(programbench.read, (OFFICIAL["programbench"],)),
+    "appworld": Importer(appworld.read),
 }

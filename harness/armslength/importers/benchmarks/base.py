@@ -26,6 +26,8 @@ class Imported:
     files: Tree = field(default_factory=dict)
     skills: Tree = field(default_factory=dict)  # the benchmark's own, a folder each
     caveat: str = ""  # if its judge has never been met
+    gold: Callable[[], Tree] = dict  # more of `oracle`, too costly to get for tasks not chosen
+    shared: Tree = field(default_factory=dict)  # services' files that all its tasks have
 
 
 @dataclass(frozen=True)

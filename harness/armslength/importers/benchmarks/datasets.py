@@ -21,9 +21,10 @@ from armslength.trees import Entry, Tree
 Row = dict[str, Any]
 HUB = replace(OFFICIAL["swebench"], driver="datasets")  # whose environment has that library
 LOADING_S = 3600
+ROOM_TO_BUILD = {"disk_mb": 16 << 10, "tree_mb": 8 << 10}  # compilers' caches count as work
 # One commit of all that is there, so that a patch has only the agent's work.
 FORGET_HISTORY = """\
-git ls-files -z >/tmp/tracked
+git ls-files -z --cached --ignored --exclude-standard >/tmp/tracked
 rm -rf .git
 git init -q
 git add --all
@@ -86,9 +87,11 @@ def in_repository(image: str, workdir: str, commit: str | None = None) -> dict[s
 
 def oracle_of(row: Mapping[str, Any], patch: str | None) -> Tree:
     """The row for the judge, and a solution that applies the gold patch."""
-    oracle = {"official/instance.json": json.dumps(row, indent=1, default=str)}
-    if patch:
-        gold = f"{SOLUTION}/gold.patch"
-        solve = f"#!/bin/bash\ngit apply {gold} || patch --batch --fuzz=5 -p1 -i {gold}\n"
-        oracle |= {"solution/gold.patch": patch, f"solution/{SOLVE}": solve}
-    return {path: Entry.of(text.encode()) for path, text in oracle.items()}
+    instance = Entry.of(json.dumps(row, indent=1, default=str).encode())
+    return {"official/instance.json": instance, **(solution_of(patch.encode()) if patch else {})}
+
+
+def solution_of(patch: bytes) -> Tree:
+    gold = f"{SOLUTION}/gold.patch"
+    solve = f"#!/bin/bash\ngit apply {gold} || patch --batch --fuzz=5 -p1 -i {gold}\n"
+    return {"solution/gold.patch": Entry.of(patch), f"solution/{SOLVE}": Entry.of(solve.encode())}

@@ -1,7 +1,7 @@
-"""SWE-bench's rows: Lite, Verified and Multilingual."""
+"""SWE-bench's rows: Lite, Verified, Multilingual and Pro."""
 
 from armslength.grade.official import Official
-from armslength.importers.benchmarks import datasets
+from armslength.importers.benchmarks import datasets, pro
 from armslength.importers.benchmarks.base import Found, Imported, Source, Unsupported
 from armslength.importers.benchmarks.datasets import Row
 
@@ -15,6 +15,9 @@ CLASSIC = Official("swebench_classic", ("swebench==4.1.0",))
 def read(source: Source) -> Found:
     rows = datasets.read_rows(source)
     datasets.require(rows, ("instance_id", "repo", "problem_statement", "patch"), source)
+    if pro.is_pro(rows):
+        yield from pro.read(rows, source, PROMPT)
+        return
     if not all(row.get(key) for row in rows for key in FOR_THE_JUDGE):
         datasets.require(rows, ("base_commit", "test_patch"), source)
         rows = datasets.load(CLASSIC, rows, source.notify)
