@@ -1,28 +1,21 @@
 """One patch through `swebench.harness.run_evaluation`."""
 
 import json
-import os
 import runpy
-import secrets
 import shutil
-import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import docker
+from docker.errors import NotFound
 from swebench.harness.constants import END_TEST_OUTPUT, START_TEST_OUTPUT
 from swebench.harness.infra_failure import TIER_ENVIRONMENT, classify_text
 
-RUN = f"armslength-{secrets.token_hex(6)}"
+from .judging import RUN, TIMED_OUT, Json, judge
+
 # The harness skips an empty patch, and validation has to see the tests fail.
 NO_CHANGE = "diff --git a/.no-change b/.no-change\nnew file mode 100644\n"
-
-
-def give_up(*_: object) -> None:
-    for container in docker.from_env().containers.list(all=True, filters={"name": RUN}):
-        container.remove(force=True)
-    os._exit(1)
 
 
 def evaluate(name: str, timeout_s: float) -> None:
@@ -31,7 +24,9 @@ def evaluate(name: str, timeout_s: float) -> None:
     Path("predictions.jsonl").write_text(json.dumps(prediction))
     sys.argv[1:] = ["--dataset_name=rows.json", "--predictions_path=predictions.jsonl"]
     sys.argv += [f"--run_id={RUN}", "--max_workers=1", f"--timeout={timeout_s:.0f}"]
-    runpy.run_module("swebench.harness.run_evaluation", run_name="__main__")
+    # For its summary it inspects every container, and those of other trials come and go.
+    with suppress(NotFound):
+        runpy.run_module("swebench.harness.run_evaluation", run_name="__main__")
 
 
 def verdict(name: str) -> dict[str, Any]:
@@ -44,7 +39,7 @@ def verdict(name: str) -> dict[str, Any]:
     if not (logs / "report.json").exists():
         if "Timeout error: " not in output[-200:]:
             sys.exit("it wrote no report")
-        return {"passed": False, "score": 0, "flags": {"test_timeout": "the tests hit timeout"}}
+        return TIMED_OUT
     report = json.loads((logs / "report.json").read_text())[name]
     groups = {k: v for k, v in report.get("tests_status", {}).items() if k.endswith("_TO_PASS")}
     # Its own guess reads the whole log, where an install that was offline looks like the cause.
@@ -52,10 +47,9 @@ def verdict(name: str) -> dict[str, Any]:
     cause = classify_text(tested) if tested else ("the tests did not start", TIER_ENVIRONMENT)
     if not groups and cause and cause[1] == TIER_ENVIRONMENT:
         sys.exit(cause[0].replace("_", " "))
-    is_resolved = name in json.loads(Path(f"trial.{RUN}.json").read_text())["resolved_ids"]
     return {
-        "passed": is_resolved,
-        "score": int(is_resolved),
+        "passed": report["resolved"],
+        "score": int(report["resolved"]),
         "details": {
             group: f"{len(tests['success'])} of {len(tests['success']) + len(tests['failure'])}"
             for group, tests in groups.items()
@@ -64,13 +58,11 @@ def verdict(name: str) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, give_up)
-    row = json.loads(Path("instance.json").read_text())
+def main(row: Json, request: Json) -> Json:
     Path("rows.json").write_text(json.dumps([{"version": "", **row}]))
-    evaluate(row["instance_id"], json.loads(Path("request.json").read_text())["timeout_s"])
-    Path("answer.json").write_text(json.dumps(verdict(row["instance_id"])))
+    evaluate(row["instance_id"], request["timeout_s"])
+    return verdict(row["instance_id"])
 
 
 if __name__ == "__main__":
-    main()
+    judge(main)
