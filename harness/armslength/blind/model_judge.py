@@ -194,21 +194,22 @@ class _Judge:
             tries += 1
 
     async def _ask(self, question: Question) -> None:
-        await self._budget.wait()
-        if self.stopped or self._budget.used_up:
-            raise Setback("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
         bill = Bill(self._provider, asking.settings(self.model), question.size, self.config.prices)
+        if not await self._budget.hold(at_most := bill.at_most() or 0):
+            raise Setback("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
+        if self.stopped:
+            self._budget.release(at_most)
+            raise Setback("stop", self.stopped)
         answer, verdict, usage = Answer(self._provider), None, None
         call, silence_s = question.call(self._provider, self.model), self.config.outages.silence_s
         self._in_flight[question] = bill.usage(None, whole=False)
         self._save(question.pair.id, None)
         try:
-            with self._budget.holding(bill.at_most() or 0):
-                async with asyncio.timeout(silence_s), self._upstream.send(call) as reply:
-                    usage, body = Usage(requests=1) if reply.status >= 300 else None, b""
-                    async for chunk in reply.chunks:
-                        answer.feed(chunk)
-                        body += chunk
+            async with asyncio.timeout(silence_s), self._upstream.send(call) as reply:
+                usage, body = Usage(requests=1) if reply.status >= 300 else None, b""
+                async for chunk in reply.chunks:
+                    answer.feed(chunk)
+                    body += chunk
             answer.finish()
             if reply.status >= 300:
                 raise form.refusal(reply, body, self.model)
@@ -223,7 +224,8 @@ class _Judge:
             is_whole = answer.ended and not answer.error
             usage = usage or bill.usage(answer.tokens, is_whole, answer.size)
             self._settled += usage
-            self._budget.spent += usage.charged_usd
+            self._budget.charge(usage.charged_usd)
+            self._budget.release(at_most)
             del self._in_flight[question]
             self._save(question.pair.id, verdict)
 

@@ -37,6 +37,9 @@ def run(
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask cluster's workers.")
+    ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
@@ -64,7 +67,7 @@ def run(
     chosen = Choices(*selected, repeat, agent, model, budget, generated, until_decided)
     study = study_of(name, study)
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
-        choice = EngineChoice(sandbox, image, jobs)
+        choice = EngineChoice(sandbox, image, jobs, scheduler)
         if resume:
             ended = resume_run(root, loaded, name, chosen, choice, progress)
         else:

@@ -4,7 +4,7 @@ import hmac
 import json
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +43,7 @@ class Terms:
     budget: Budget = field(default_factory=lambda: Budget(None))
     outages: Outages = field(default_factory=Outages)
     desk: Desk | None = None
+    copy_ledger: Callable[[str], object] = lambda line: None  # where the folder may be lost
 
 
 class Channel:
@@ -169,14 +170,14 @@ class Channel:
                 self._waiting_since = time.monotonic()
             self._waiting += 1
             try:
-                await budget.wait()
+                is_held = await budget.hold(at_most)
             finally:
                 self._waiting -= 1
                 self._waited_s += 0 if self._waiting else time.monotonic() - self._waiting_since
-            if budget.used_up:
+            if not is_held:
                 whose = "run's budget" if ending == "budget" else "trial's limit"
                 raise Setback(ending, f"the {whose} of ${budget.limit:g} was spent")
-            held.enter_context(budget.holding(at_most))
+            held.callback(budget.release, at_most)
 
     def _settle(self, exchange: Exchange, bill: Bill | None) -> None:
         answer, usage = exchange.answer, Usage(requests=1, tokens=None)
@@ -184,12 +185,14 @@ class Channel:
             usage = bill.usage(answer.tokens, exchange.answered, answer.size)
         elif bill:
             usage = Usage(requests=1)
-        self._own_budget.spent += 0 if exchange.fault else usage.charged_usd  # not its doing
-        self._terms.budget.spent += usage.charged_usd
+        self._own_budget.charge(0 if exchange.fault else usage.charged_usd)  # not its doing
+        self._terms.budget.charge(usage.charged_usd)
         self._enter(exchange, usage)
 
     def _enter(self, exchange: Exchange, usage: Usage) -> None:
-        self._append(LEDGER, json.dumps({"request": exchange.id, "usage": usage.model_dump()}))
+        line = json.dumps({"request": exchange.id, "usage": usage.model_dump()})
+        self._append(LEDGER, line)
+        self._terms.copy_ledger(line)
 
     def _record(self, exchange: Exchange, status: int | None) -> None:
         call, fault = exchange.call, exchange.fault and str(exchange.fault)

@@ -1,8 +1,7 @@
 """Prices, budgets, and the ledger from which an attempt's cost is read even after a crash."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +78,7 @@ class Budget:
     """A cap that only the last request can pass.
 
     Each request in flight holds the most that it could cost, and no more start while those
-    could reach the cap. So near it, requests go one at a time. It lives on the gateway's loop.
+    could reach the cap. So near it, requests go one at a time. One thread uses it at a time.
     """
 
     def __init__(self, limit: float | None, spent: float = 0.0) -> None:
@@ -90,22 +89,25 @@ class Budget:
     def used_up(self) -> bool:
         return self.limit is not None and round(self.spent, 9) >= self.limit
 
-    @property
-    def must_wait(self) -> bool:
-        could_be = round(self.spent + sum(self._held), 9)
-        return self.limit is not None and not self.used_up and could_be >= self.limit
-
-    async def wait(self) -> None:
-        while self.must_wait:
-            await asyncio.sleep(0.02)
-
-    @contextmanager
-    def holding(self, dollars: float) -> Iterator[None]:
+    def try_hold(self, dollars: float) -> bool | None:
+        """False once it is used up, and None while the request has to wait."""
+        if self.used_up:
+            return False
+        if self.limit is not None and round(self.spent + sum(self._held), 9) >= self.limit:
+            return None
         self._held.append(dollars)
-        try:
-            yield
-        finally:
-            self._held.remove(dollars)
+        return True
+
+    async def hold(self, dollars: float) -> bool:
+        while (is_held := self.try_hold(dollars)) is None:
+            await asyncio.sleep(0.02)
+        return is_held
+
+    def release(self, dollars: float) -> None:
+        self._held.remove(dollars)
+
+    def charge(self, dollars: float) -> None:
+        self.spent += dollars
 
 
 def read_ledger(folder: Path) -> Usage:

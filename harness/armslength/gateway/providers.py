@@ -81,6 +81,15 @@ def find_accounts(
     return accounts
 
 
+def require_accounts(
+    providers: Sequence[Provider], environment: Mapping[str, str]
+) -> dict[Provider, Account]:
+    if not (accounts := find_accounts(providers, environment)):
+        variables = [name for provider in providers for name in KEY_VARIABLES[provider]]
+        raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.")
+    return accounts
+
+
 def _url(variable: str, address: str) -> URL:
     try:
         url = URL(address)

@@ -92,6 +92,7 @@ class AttemptRunner:
             attempt.ending, attempt.reason = setback.ending, str(setback)
             attempt.retry_at = setback.retry_at
         attempt.usage = read_ledger(self._folder)
+        attempt.rate_limits = sum(exchange.status == 429 for exchange in self._channel.exchanges)
         attempt.web_tools = sorted(self._channel.web_tools)
         write_atomically(self._folder / ATTEMPT, attempt.model_dump_json(indent=2) + "\n")
         return attempt

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.run.cluster.client import open_cluster
 from armslength.run.controls import with_controls
 from armslength.run.plan import Choices, Plan, select_tasks, triggered_arms
 from armslength.run.preflight import prepare_agent
@@ -92,11 +93,16 @@ def resume_run(
         study, plan = _plan(study, manifest)
         _refuse_changes(manifest, _conflicts(study, plan, chosen))
         progress.notify(f"Resuming {manifest.run}")
-        providers = find_providers(study, plan, progress)
-        with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
+        providers = find_providers(study, plan, progress, needs_key=not choice.scheduler)
+        with (
+            open_bench(
+                root, study.trees, choice := _choice(choice, manifest), progress.notify
+            ) as bench,
+            open_cluster(choice, bench, study, plan, progress) as cluster,
+        ):
             bench.engine.remove_abandoned()
             remove_abandoned_scratch()
-            run = Run(bench, study, plan, progress)
+            run = Run(bench, study, plan, progress, cluster)
             now, then = run.setup(), manifest.setup
             now.images = then.images | now.images  # a budget may have left tasks out
             shared = ("sandbox", "architecture", "agent_build", "images")
@@ -116,7 +122,7 @@ def resume_run(
                 progress.warn("this run is unblinded, so new trials can never be judged")
             if plan.model and unpaid and not progress.confirm(plan, unpaid):
                 raise InputError("Nothing was run.")
-            manifest.notional |= bool(unpaid and providers and providers.subscription)
+            manifest.notional |= bool(unpaid and run.is_subscription(providers))
             store.save_manifest()
             return run.finish(store, trials, wanted, providers), store.folder
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from armslength.analysis.summary import tallied
 from armslength.errors import InputError, Setback
 from armslength.gateway.channel import Terms
 from armslength.gateway.money import Budget, cost_of
-from armslength.gateway.providers import KEY_VARIABLES, Providers, find_accounts
+from armslength.gateway.providers import Providers, find_accounts, require_accounts
 from armslength.run import screening
 from armslength.run.attempt import TrialSpec
 from armslength.run.checks import Checker
+from armslength.run.cluster.client import Cluster, open_cluster
 from armslength.run.exceptions import exceptions
 from armslength.run.official import write_predictions
 from armslength.run.plan import Choices, Plan, make_plan
@@ -62,10 +64,13 @@ def run_study(
     study, plan = make_plan(study, chosen, promised)
     hashes = Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks)
     earlier = [] if plan.rehearsal else list(earlier_runs(root, hashes))
-    providers = find_providers(study, plan, progress)
+    providers = find_providers(study, plan, progress, needs_key=not choice.scheduler)
     screening.refuse_oracle_text(study, plan.tasks, plan.arms)
-    with open_bench(root, study.trees, choice, progress.notify) as bench:
-        run = Run(bench, study, plan, progress)
+    with (
+        open_bench(root, study.trees, choice, progress.notify) as bench,
+        open_cluster(choice, bench, study, plan, progress) as cluster,
+    ):
+        run = Run(bench, study, plan, progress, cluster)
         prepare_agent(bench, plan.agent, study.agent_files, run.environments)
         screening.screen_images(bench, study, plan.tasks, run.environments)
         specs, setup = run.validated_specs(must_be_sound=bool(plan.model)), run.setup()
@@ -86,7 +91,7 @@ def run_study(
             agent=plan.agent,
             image=choice.image or os.environ.get("ARMSLENGTH_IMAGE"),
             budget_usd=plan.budget_usd,
-            notional=bool(providers and providers.subscription),
+            notional=run.is_subscription(providers),
             layers=layers or {},
             generated=list(plan.generated),
             earlier_runs=earlier,
@@ -102,15 +107,17 @@ def run_study(
             return run.finish(store, trials, trials, providers), store.folder
 
 
-def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | None:
+def find_providers(
+    study: Study, plan: Plan, progress: Progress, needs_key: bool = True
+) -> Providers | None:
     if not plan.model:
         return None
     wanted = AGENTS[plan.agent.kind].providers
-    if not (accounts := find_accounts(wanted, os.environ)):
-        variables = [name for provider in wanted for name in KEY_VARIABLES[provider]]
-        raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.")
+    accounts = (require_accounts if needs_key else find_accounts)(wanted, os.environ)
     screening.refuse_keys(study, accounts.values())
-    if all(cost_of(Tokens(), p, plan.model, study.config.prices) is None for p in accounts):
+    if all(
+        cost_of(Tokens(), p, plan.model, study.config.prices) is None for p in accounts or wanted
+    ):
         remedy = (
             f'Add [prices."{plan.model}"] to study.toml, with input, output, cache_read and '
             "cache_write in dollars for a million tokens. `compare` and `ablate` take --price."
@@ -119,7 +126,7 @@ def find_providers(study: Study, plan: Plan, progress: Progress) -> Providers | 
             cap = "--budget" if plan.budget_usd else "'limits.cost_usd'"
             raise InputError(f"{cap} needs a price, and {plan.model} has none. {remedy}")
         progress.warn(f"{plan.model} has no price, so costs will be unknown. {remedy}")
-    for account in accounts.values():
+    for account in accounts.values() if needs_key else ():
         progress.notify(f"Upstream: {account.describe()}")
     return Providers(accounts)
 
@@ -140,7 +147,15 @@ def due(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFol
 class Run:
     """The steps that a new run, a resumed one and a regrade share."""
 
-    def __init__(self, bench: Workbench, study: Study, plan: Plan, progress: Progress) -> None:
+    def __init__(
+        self,
+        bench: Workbench,
+        study: Study,
+        plan: Plan,
+        progress: Progress,
+        cluster: Cluster | None = None,
+    ) -> None:
+        self._cluster = cluster
         self._bench, self._study, self._plan, self._progress = bench, study, plan, progress
         self.environments = bench.environments(study, plan.tasks)
         self._warnings: list[str] = []
@@ -183,6 +198,10 @@ class Run:
             for task, arm, repeat in plan.order()
             if (reference := found[task.name].reference)
         ]
+
+    def is_subscription(self, providers: Providers | None) -> bool:
+        payer = self._cluster or providers
+        return bool(payer and payer.subscription)
 
     def setup(self) -> Setup:
         plan, engine = self._plan, self._bench.engine
@@ -251,8 +270,17 @@ class Run:
         spent = sum(trial.usage.charged_usd for trial in trials)
         budget = Budget(store.manifest.budget_usd if providers else None, spent)
         terms = Terms(providers, config.prices if providers else None, budget, config.outages)
-        subscription, manifest = bool(providers and providers.subscription), store.manifest
-        scheduler = Scheduler(bench, terms, subscription, progress, manifest.fits_budget)
+        subscription, manifest, cluster = (
+            self.is_subscription(providers),
+            store.manifest,
+            self._cluster,
+        )
+
+        def advance(trial: TrialFolder) -> Setback | None:
+            return cluster.advance(trial, terms) if cluster else trial.advance(bench, terms)
+
+        pool = replace(bench, jobs=cluster.jobs) if cluster else bench
+        scheduler = Scheduler(pool, terms, subscription, progress, manifest.fits_budget, advance)
         results, listed, next_save = self._results(store.manifest), {}, 0.0
 
         def keep(record: TrialRecord) -> None:

@@ -12,6 +12,7 @@ from datetime import datetime
 from armslength.errors import Interrupted, Setback
 from armslength.gateway.channel import Terms
 from armslength.run.endings import ENDINGS
+from armslength.run.pace import Pace
 from armslength.run.progress import Progress
 from armslength.run.trial import TrialFolder
 from armslength.run.workbench import Workbench
@@ -35,7 +36,9 @@ class Scheduler:
         subscription: bool,
         progress: Progress,
         fits_budget: bool,
+        advance: Callable[[TrialFolder], Setback | None],
     ) -> None:
+        self._advance, self._pace = advance, Pace(bench.jobs, progress.warn)
         self._bench, self._terms, self._progress = bench, terms, progress
         self._subscription, self._paused_until = subscription, 0.0
         self._lock = threading.Lock()
@@ -97,7 +100,12 @@ class Scheduler:
         outages, retries = self._terms.outages, 0
         setback, next_try = Setback.of(Interrupted()), 0.0
         while self._bench.wait_until(next_try) and self._bench.wait_until(self._paused_until):
-            if not (met := trial.advance(self._bench, self._terms)):
+            with self._pace.slot() as report:
+                if self._bench.is_ending:
+                    break
+                before, met = len(trial.attempts), self._advance(trial)
+                report(any(attempt.rate_limits for attempt in trial.attempts[before:]))
+            if not met:
                 return None
             setback, rule = met, ENDINGS[met.ending]
             if rule.action == "pause" and self._subscription:

@@ -1,6 +1,5 @@
 """Opening a study and an engine, in the order that reports a mistake before anything starts."""
 
-import os
 import shutil
 import signal
 import threading
@@ -12,12 +11,14 @@ from pathlib import Path
 from armslength.errors import SetupError
 from armslength.gateway.server import Gateway
 from armslength.run.workbench import Workbench
-from armslength.sandbox.base import Notify
+from armslength.sandbox.base import Engine, Notify
 from armslength.sandbox.choose import open_engine
 from armslength.storage import scratch_directory
 from armslength.study.inputs import find_inputs, snapshot
 from armslength.study.load import load_study
 from armslength.study.model import Study, TreeStore
+
+MEMORY_OF_A_TRIAL, MOST_USUAL_JOBS = 2 << 30, 16
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class EngineChoice:
     sandbox: str | None = None
     image: str | None = None
     jobs: int | None = None
+    scheduler: str | None = None  # a Dask cluster's, whose workers run the trials
     bench: Workbench | None = None  # one that is open already
 
 
@@ -44,6 +46,11 @@ def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Stud
         yield root, study
 
 
+def usual_jobs(engine: Engine) -> int:
+    """A trial mostly waits for the model, but its tests should not wait for a core."""
+    return max(min(engine.cores + 1, engine.memory_bytes // MEMORY_OF_A_TRIAL, MOST_USUAL_JOBS), 1)
+
+
 @contextmanager
 def open_bench(
     root: Path, trees: TreeStore, choice: EngineChoice, notify: Notify
@@ -51,12 +58,11 @@ def open_bench(
     if choice.bench:
         yield replace(choice.bench, trees=trees, halt=threading.Event())
         return
-    jobs = choice.jobs or min((os.cpu_count() or 1) + 1, 4)
     with (
         closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine,
         closing(Gateway()) as gateway,
     ):
-        yield Workbench(engine, trees, jobs, gateway)
+        yield Workbench(engine, trees, choice.jobs or usual_jobs(engine), gateway)
 
 
 @contextmanager

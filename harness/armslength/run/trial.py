@@ -1,5 +1,6 @@
 """One trial, from its spec to its record. It goes on from whatever its folder holds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,25 +27,28 @@ class TrialFolder:
     """Attempts are only ever added, and the record is made from them."""
 
     def __init__(self, spec: TrialSpec, folder: Path, regrade: int) -> None:
-        self.spec, self._folder, self._regrade = spec, folder, regrade
+        self.spec, self.folder, self.regrade = spec, folder, regrade
         agent = AGENTS[spec.agent.kind]
         self._rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
-        path = folder / RECORD
+        self.read()
+
+    def read(self) -> None:
+        path = self.folder / RECORD
         # One that is missing or half written is made again from its attempts.
         content = path.read_bytes() if path.exists() else b""
         self._stored = parse_json(str(path), content, TrialRecord) if json_object(content) else None
         self.attempts: list[Attempt] = []
-        while self._attempt_folder(len(self.attempts) + 1).exists():
-            self.attempts.append(read_attempt(self._attempt_folder(len(self.attempts) + 1)))
+        while self.attempt_folder(len(self.attempts) + 1).exists():
+            self.attempts.append(read_attempt(self.attempt_folder(len(self.attempts) + 1)))
 
-    def _attempt_folder(self, number: int) -> Path:
-        return self._folder / f"attempt-{number}"
+    def attempt_folder(self, number: int) -> Path:
+        return self.folder / f"attempt-{number}"
 
     @property
     def output_folder(self) -> Path:
         """Where its graders write."""
-        last = self._attempt_folder(len(self.attempts))
-        return self._folder / f"regrade-{self._regrade}" if self._regrade else last
+        last = self.attempt_folder(len(self.attempts))
+        return self.folder / f"regrade-{self.regrade}" if self.regrade else last
 
     @property
     def has_work(self) -> bool:
@@ -54,7 +58,7 @@ class TrialFolder:
     @property
     def is_settled(self) -> bool:
         record = self._stored
-        is_current = record and (record.regrade, record.attempts) == (self._regrade, self.attempts)
+        is_current = record and (record.regrade, record.attempts) == (self.regrade, self.attempts)
         return bool(record and is_current and self.has_work and record.status != "error")
 
     @property
@@ -78,7 +82,7 @@ class TrialFolder:
         spec, usage, stored = self.spec, self.usage, self._stored
         last = self.attempts[-1] if self.attempts else Attempt()
         earlier = list(stored.earlier) if stored else []
-        if stored and self.has_work and stored.status != "error" and stored.regrade < self._regrade:
+        if stored and self.has_work and stored.status != "error" and stored.regrade < self.regrade:
             earlier.append(Trial.model_validate(stored.model_dump()))
         return TrialRecord(
             task=spec.task.name,
@@ -95,16 +99,19 @@ class TrialFolder:
             tokens=last.usage.tokens,
             metering=usage.metering,
             attempts=list(self.attempts),
-            regrade=self._regrade,
+            regrade=self.regrade,
             earlier=earlier,
         )
 
-    def advance(self, bench: Workbench, terms: Terms) -> Setback | None:
+    def advance(
+        self, bench: Workbench, terms: Terms, acted: Callable[[], None] = lambda: None
+    ) -> Setback | None:
         """Try once for a verdict. The setback is what stood in its way."""
         try:
             if not self.has_work:
                 self._act(bench, terms)
-            last, folder = self.attempts[-1], self._attempt_folder(len(self.attempts))
+                acted()
+            last, folder = self.attempts[-1], self.attempt_folder(len(self.attempts))
             if not self.has_work:
                 return Setback(last.ending, last.reason or "", last.retry_at)
             record = self._blank_record()
@@ -120,12 +127,12 @@ class TrialFolder:
         if agent := self._rehearsed:
             script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
             terms, model = replace(terms, upstream=ScriptedModel(script)), agent.rehearsal_model
-        folder = self._attempt_folder(len(self.attempts) + 1)
+        folder = self.attempt_folder(len(self.attempts) + 1)
         try:
             AttemptRunner(spec, bench, terms, folder).run(model)
         finally:
             self.attempts += [read_attempt(folder)] if folder.exists() else []
 
     def save(self, record: TrialRecord) -> None:
-        write_atomically(self._folder / RECORD, record.model_dump_json(indent=2) + "\n")
+        write_atomically(self.folder / RECORD, record.model_dump_json(indent=2) + "\n")
         self._stored = record

@@ -28,7 +28,7 @@ from armslength.sandbox.base import (
     ServiceSpec,
 )
 from armslength.storage import scratch_directory, tail
-from armslength.study.config import Limits, Service
+from armslength.study.config import Limits, Service, StudyConfig
 from armslength.study.model import Study, Task, TreeStore
 from armslength.trees import Tree
 
@@ -78,9 +78,9 @@ class Workbench:
     interpreters: dict[str, Interpreter] = field(default_factory=dict)  # by image
 
     def environments(self, study: Study, tasks: Iterable[Task]) -> dict[str, Environment]:
-        return {task.name: self._environment(study, task) for task in tasks}
+        return {task.name: self.environment(study.config, study.setup, task) for task in tasks}
 
-    def _environment(self, study: Study, task: Task) -> Environment:
+    def environment(self, study: StudyConfig, setup: Sequence[str], task: Task) -> Environment:
         config, engine = task.config, self.engine
         logins: Sequence[Login | None] = [None, None]
         source = self.trees[task.image_files] if task.image_files else config.image
@@ -88,16 +88,16 @@ class Workbench:
             if own := config.container:  # before 'setup', which makes root the image's user
                 given, users = engine.resolve_image(source), (own.user, config.verifier.user)
                 logins = [engine.login(given, user, own.workdir) for user in users]
-            image = engine.resolve_image(source, [*filter(None, [config.setup]), *study.setup])
+            image = engine.resolve_image(source, [*filter(None, [config.setup]), *setup])
             services = {s.name: self._service_image(task, s) or image for s in config.services}
         except (InputError, SetupError) as error:
             is_its_own = isinstance(error, InputError) or source or config.setup
             where = f"benchmarks/{task.name}/task.toml: " if is_its_own else ""
             raise type(error)(f"{where}{error}") from None
-        timeout_s = config.timeout_s or study.config.limits.timeout_s
+        timeout_s = config.timeout_s or study.limits.timeout_s
         changed = {"timeout_s": timeout_s, **config.limits.model_dump(exclude_none=True)}
-        limits = study.config.limits.model_copy(update=changed)
-        opened = [] if config.network == "listed" else study.config.allow_hosts
+        limits = study.limits.model_copy(update=changed)
+        opened = [] if config.network == "listed" else study.allow_hosts
         hosts = tuple(sorted({*opened, *config.allow_hosts}))
         variables, packages = dict(proxy.environment(hosts, list(services))), None
         agent, verifier = logins
@@ -110,7 +110,7 @@ class Workbench:
             folders = [f"{WORKSPACE}/{folder}" for folder in python.path]
             variables["PYTHONPATH"] = ":".join([*folders, WORKSPACE, PLACE])
         is_online = task.oracle_kind == "verifier" and not config.verifier.offline
-        verifier_hosts = sorted({*hosts, *study.config.verifier_hosts}) if is_online else []
+        verifier_hosts = sorted({*hosts, *study.verifier_hosts}) if is_online else []
         return Environment(
             image,
             services,

@@ -308,6 +308,8 @@ class Engine(ABC):
     name: str
     description: str
     architecture: str
+    cores: int
+    memory_bytes: int
 
     @abstractmethod
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:

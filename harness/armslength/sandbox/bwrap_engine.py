@@ -1,5 +1,6 @@
 """Finds a bubblewrap that works here."""
 
+import os
 import platform
 import shutil
 import subprocess
@@ -29,6 +30,8 @@ class BubblewrapEngine(Engine):
         if sys.platform != "linux":
             raise SetupError("Bubblewrap runs only on Linux. Install and start Docker.")
         self.architecture, self._notify = platform.machine(), notify
+        self.cores = len(os.sched_getaffinity(0))
+        self.memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         self._private = [*private, Path.home(), PACKAGE, bundled_source(), cache_root()]
         self._bwrap = self._find_working()
         version = subprocess.run([self._bwrap, "--version"], capture_output=True, text=True)

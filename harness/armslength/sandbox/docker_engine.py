@@ -47,7 +47,8 @@ class DockerEngine(Engine):
         self._client = docker_api.connect()
         self._api, self._default_image, self._notify = self._client.api, default_image, notify
         with engine_errors():
-            version = self._api.version()
+            version, info = self._api.version(), self._api.info()
+        self.cores, self.memory_bytes = info["NCPU"], info["MemTotal"]
         self.description = f"Docker {version['Version']}"
         self.architecture = ARCHITECTURES.get(version["Arch"], version["Arch"])
         self.endpoint = docker_api.endpoint(self._client)

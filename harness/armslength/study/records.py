@@ -135,6 +135,7 @@ class Attempt(BaseModel):
     retry_at: float = 0  # when the provider will serve again, in Unix time
     usage: Usage = Usage()
     web_tools: list[str] = []  # those that the gateway refused
+    rate_limits: int = 0  # how many of its requests met one
     ended_services: list[str] = []
     deleted: list[str] = []  # with changes.tar, gives the final tree
     deleted_from_image: list[str] = []  # with container.tar, gives the final container

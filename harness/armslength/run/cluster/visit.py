@@ -1,0 +1,101 @@
+"""One trial's stay on a worker, as the client keeps account of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import Setback
+from armslength.gateway.money import LEDGER, Budget
+from armslength.gateway.wire import json_object
+from armslength.run.attempt import ATTEMPT, read_attempt
+from armslength.run.cluster.worker import CHUNK_BYTES
+from armslength.run.trial import RECORD, TrialFolder
+from armslength.storage import write_atomically
+from armslength.study.model import TreeStore
+
+
+@dataclass(frozen=True)
+class Inputs:
+    store: TreeStore
+    folder: Path
+
+    def archive(self, key: str) -> Path:
+        tree, path = self.store[key], self.folder / f"{key}.tar"
+        if not path.exists():
+            trees.write_archive(tree, path)
+        return path
+
+
+class Visit:
+    def __init__(self, trial: TrialFolder, budget: Budget, inputs: Inputs, scratch: Path) -> None:
+        self._trial, self._budget, self._inputs = trial, budget, inputs
+        self._sent, self._received = scratch.with_suffix(".out"), scratch.with_suffix(".in")
+        self._attempt = trial.attempt_folder(len(trial.attempts) + 1)
+        self._held: list[float] = []
+        self._unsettled: dict[str, float] = {}  # by request: the guess at what it costs
+        self.has_begun = False
+
+    def answer(self, action: str, *arguments: object) -> object:
+        match action, arguments:
+            case "begin", ():
+                return self._begin()
+            case "read", (str(name), int(offset)):
+                with (self._sent if name == "trial" else self._inputs.archive(name)).open(
+                    "rb"
+                ) as file:
+                    file.seek(offset)
+                    return file.read(CHUNK_BYTES)
+            case "hold", (float(dollars) | int(dollars),):
+                is_held = self._budget.try_hold(dollars)
+                self._held += [dollars] * bool(is_held)
+                return is_held
+            case "release", (float(dollars) | int(dollars),):
+                self._held.remove(dollars)
+                self._budget.release(dollars)
+            case "enter", (str(line),):
+                self._enter(line)
+            case "write", (bytes(chunk) | bytearray(chunk),):
+                with self._received.open("ab") as file:
+                    file.write(chunk)
+            case "store", ():
+                self._store()
+        return None
+
+    def _begin(self) -> bool:
+        if self.has_begun:
+            return False
+        self.has_begun, folder = True, self._trial.folder
+        trees.write_archive(trees.read_directory(folder) if folder.exists() else {}, self._sent)
+        return True
+
+    def _enter(self, line: str) -> None:
+        """A request has a line as it starts and as it ends, and both outlive the worker."""
+        self._attempt.mkdir(parents=True, exist_ok=True)
+        with (self._attempt / LEDGER).open("a", encoding="utf-8") as ledger:
+            ledger.write(line + "\n")
+        entry = json_object(line.encode())
+        request, dollars = entry["request"], entry["usage"]["charged_usd"]
+        if self._unsettled.pop(request, None) is None:
+            self._unsettled[request] = dollars
+        else:
+            self._budget.charge(dollars)
+
+    def _store(self) -> None:
+        """The accounts go last, since each says that the files before it are whole."""
+        files = trees.files(trees.read_archive(self._received))
+        for path in sorted(files, key=lambda path: (path == RECORD, path.endswith(ATTEMPT))):
+            if files[path].kind == "file":
+                write_atomically(self._trial.folder / path, files[path].chunks())
+        self._received.unlink()
+
+    def end(self, setback: Setback | None) -> None:
+        """If the worker was lost, its requests hold nothing more, and cost what was guessed."""
+        for dollars in self._held:
+            self._budget.release(dollars)
+        self._budget.charge(sum(self._unsettled.values()))
+        for archive in (self._sent, self._received):
+            archive.unlink(missing_ok=True)
+        if setback and self._attempt.exists() and not (self._attempt / ATTEMPT).exists():
+            lost = read_attempt(self._attempt)
+            lost.ending, lost.reason = setback.ending, str(setback)
+            write_atomically(self._attempt / ATTEMPT, lost.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,144 @@
+"""A real Dask scheduler and three worker processes, each with its own cache and key."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+from armslength.run.pace import Pace
+from armslength.storage import cache_root
+from support.studies import FIX, wait_until
+
+DASK = str(Path(sys.executable).with_name("dask"))
+
+
+class Cluster(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.workers = folder, []
+        key, certificate = folder / "key.pem", folder / "certificate.pem"
+        request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=cluster"]
+        made = ["-keyout", key, "-out", certificate]
+        subprocess.run(["openssl", *request, *made], check=True, capture_output=True)
+        files = {"CA_FILE": certificate}
+        for role in ("SCHEDULER", "WORKER", "CLIENT"):
+            files |= {f"{role}__CERT": certificate, f"{role}__KEY": key}
+        self.tls = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(f) for name, f in files.items()}
+        self.tls["DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION"] = "True"
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.address = f"tls://127.0.0.1:{free.getsockname()[1]}"
+        self.start("scheduler", "scheduler", "--host", self.address)
+
+    def start(self, name, *arguments, env=()):
+        (home := self.folder / name).mkdir()
+        log = self.enter_context((home / "log").open("w"))
+        process = subprocess.Popen(
+            [DASK, *arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+            cwd=home,
+            env={**os.environ, **self.tls, **dict(env), "ARMSLENGTH_CACHE": str(home / "cache")},
+            stdout=log,
+            stderr=log,
+        )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    def add_workers(self, count, env):
+        names = [f"worker-{len(self.workers) + number}" for number in range(count)]
+        for name in names:
+            own = ("--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
+            self.workers.append(self.start(name, "worker", self.address, *own, env=env))
+            for tools in cache_root().glob("pytest-*"):  # to spare their download
+                shutil.copytree(tools, self.folder / name / "cache" / tools.name, symlinks=True)
+        for name in names:
+            wait_until(lambda n=name: "Registered to" in (self.folder / n / "log").read_text())
+
+
+@pytest.fixture
+def cluster(tmp_path, study):
+    with Cluster(tmp_path) as started:
+        yield started
+
+
+def has_port(process, port):
+    return any(each.laddr.port == port for each in psutil.Process(process.pid).net_connections())
+
+
+def verdicts(results):
+    keys = ("task", "arm", "repeat", "status", "public_pass", "oracle_pass", "score", "flags")
+    trials = [[trial[key] for key in keys] for trial in results["trials"]]
+    return trials, [(each["delta"], each["verdict"]) for each in results["comparisons"]]
+
+
+def test_a_cluster_gives_a_local_runs_verdicts_and_holds_its_budget(study, cluster, upstream):
+    for folder in ("benchmarks", "oracles"):  # whose pytest is slow to start
+        shutil.rmtree(study.root / folder / "double")
+    for number in range(6):
+        study.add_quick_task(f"task-{number}")
+    study.write("benchmarks/task-0/base/large.bin", os.urandom(9 << 20))
+    study.write("arms/told/files/AGENTS.md", "Multiply when you are asked to double.")
+    study.agent(f"cat AGENTS.md - | ask && ask again && [ -e AGENTS.md ] && {FIX}")
+    paid = study.pay(upstream, tables="[outages]\nbackoff_s = 0.1")
+    local = study.run(*paid)
+    assert local["comparisons"][0]["verdict"] == "helps"
+
+    cluster.add_workers(3, upstream.env)
+    study.env, remote = cluster.tls, (*paid, "--scheduler", cluster.address)  # and no key
+    upstream.requests.clear()
+    short = study.run(*remote, "--budget", 0.65, status=3)
+    assert (
+        0.4 <= short["cost_usd"] == pytest.approx(len(upstream.requests) / 10)
+        and short["cost_usd"] <= 0.7
+    )
+
+    def kill_the_caller(handler, request):
+        """Once, between an attempt's two requests."""
+        if b"again" in request.body and upstream.__dict__.pop("is_armed", False):
+            [worker] = (w for w in cluster.workers if has_port(w, handler.client_address[1]))
+            worker.kill()
+            return worker.wait()
+        upstream.play(handler, request)
+
+    upstream.respond, upstream.is_armed = kill_the_caller, True
+    results = study.run("--resume", *remote, "--budget", 50)
+    assert [worker.poll() is None for worker in cluster.workers].count(False) == 1
+    assert verdicts(results) == verdicts(local)
+    records = [
+        json.loads(p.read_text())
+        for p in study.root.glob(f"results/{results['run']}/**/record.json")
+    ]
+    [lost] = [a for r in records for a in r["attempts"] if a["reason"] == "its worker was lost"]
+    assert (lost["usage"]["requests"], lost["usage"]["cost_usd"]) == (2, 0.1)
+    assert results["cost_usd"] == pytest.approx((len(upstream.requests) - 1) / 10)
+
+    cluster.add_workers(1, {})
+    assert (
+        "--model needs a key"
+        in study.command("run", "--sandbox=bubblewrap", *remote, status=2).stderr
+    )
+
+
+def test_a_rate_limit_halves_the_pace_once_and_it_then_recovers():
+    said = []
+    pace = Pace(4, said.append)
+    with ExitStack() as running:
+        for report in [running.enter_context(pace.slot()) for _ in range(4)]:
+            report(True)
+    assert said == ["the provider limits the rate, so now 2 at a time"]
+    with ThreadPoolExecutor(1) as pool, pace.slot():
+        with pace.slot() as report:
+            third = pool.submit(lambda: pace.slot().__enter__())
+            assert not wait([third], 0.2).done
+            report(False)
+        assert wait([third], 60).done
+
+
+def test_an_address_with_no_scheduler_is_named(study):
+    assert "no Dask scheduler answers" in study.refusal("--scheduler", "nonsense://127.0.0.1:1")
