@@ -26,10 +26,10 @@ schema:
 paper:
 	$(RUN) armslength paper paper/data/results.json --output paper
 
+# With `harbor` on PATH, the first also times Harbor.
 benchmark:
-	$(RUN) python tools/benchmark_rehearsal.py
-	$(RUN) python tools/benchmark_analysis.py
-	$(RUN) python tools/benchmark_report.py
+	for each in speed gateway scale rehearsal analysis report; do \
+	    $(RUN) python -m tools.benchmarks.$$each || exit; done
 
 calibration:
 	$(RUN) python tools/calibrate.py

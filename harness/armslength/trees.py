@@ -25,6 +25,7 @@ CACHE_NAMES = frozenset(
 INPUT_MTIME = 1_600_000_000
 MAX_ENTRIES = 250_000
 CHUNK_BYTES = 1 << 18
+ARCHIVE_END = bytes(2 * tarfile.BLOCKSIZE)
 
 
 class TreeTooLarge(Exception):
@@ -204,6 +205,11 @@ def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
 
 def archive_chunks(tree: Tree, owner: int = 0) -> Iterator[bytes]:
     """The tree as a tar stream in which everything belongs to one user."""
+    yield from member_chunks(tree, owner)
+    yield ARCHIVE_END
+
+
+def member_chunks(tree: Tree, owner: int) -> Iterator[bytes]:
     types = {"file": tarfile.REGTYPE, "directory": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
     # By component, so that each directory's entries are together and its mtime holds.
     for path in sorted(tree, key=lambda path: path.split("/")):
@@ -220,7 +226,6 @@ def archive_chunks(tree: Tree, owner: int = 0) -> Iterator[bytes]:
             yield from entry.chunks()
         if padding := -member.size % tarfile.BLOCKSIZE:
             yield bytes(padding)
-    yield bytes(2 * tarfile.BLOCKSIZE)
 
 
 def archive_size(tree: Tree) -> int:

@@ -93,9 +93,9 @@ class TestSuite(Grader):
             archive.unlink(missing_ok=True)
         tests = numbered(tests) if tests and self.numbers_cases else tests
         seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
-        if tests is None:
+        if tests is None and (self.hidden or not seen.succeeded):
             sandbox.stop()  # raises if the engine is to blame
-        elif decoy_id:
+        elif tests and decoy_id:
             seen.tests = {test: ok for test, ok in tests.items() if not test.endswith(decoy_id)}
             seen.decoy_failed = any(not ok for t, ok in tests.items() if t.endswith(decoy_id))
         return seen
@@ -125,10 +125,14 @@ class Script(Grader):
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
         folder = f"/tmp/{secrets.token_hex(8)}"
-        sandbox.put({folder: canary.with_canary(self.files)})
-        argv = ["sh", "-c", f'cd {folder} && exec python3 "./$0" {WORKSPACE}', self.name]
+        source = canary.with_canary(self.files)[self.name].read()
+        # On standard input, since putting one file takes an engine as long as running it.
+        run = f'mkdir {folder} && cd {folder} && cat >"./$0" && exec python3 "./$0" {WORKSPACE}'
         timeout_s = sandbox.spec.limits.test_timeout_s
-        outcome = sandbox.exec(Command(argv, timeout_s, output, env=self.env))
+        command = Command(["sh", "-c", run, self.name], timeout_s, output, None, source, self.env)
+        outcome = sandbox.exec(command)
+        if outcome.exit_code and not outcome.limit:
+            sandbox.stop()  # raises if the engine is to blame
         return Observation(exit_code=outcome.exit_code, limit=outcome.limit)
 
     def judge(self, seen: Observation, reference: Observation) -> Grade:

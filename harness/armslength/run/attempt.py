@@ -30,6 +30,7 @@ from armslength.sandbox.base import (
 from armslength.storage import scratch_directory, tail, write_atomically
 from armslength.study.config import MEGABYTE, AgentConfig, Weights
 from armslength.study.model import Arm, Checks, Task, TreeHash, TreeStore
+from armslength.study.parsing import parse_json
 from armslength.study.records import Attempt
 from armslength.trees import Tree
 
@@ -70,7 +71,7 @@ class TrialSpec:
 def read_attempt(folder: Path) -> Attempt:
     """One that left no account of itself was interrupted, and its ledger has what it cost."""
     if (folder / ATTEMPT).exists():
-        return Attempt.model_validate_json((folder / ATTEMPT).read_bytes())
+        return parse_json(str(folder / ATTEMPT), (folder / ATTEMPT).read_bytes(), Attempt)
     return Attempt(reason="it was interrupted", usage=read_ledger(folder))
 
 

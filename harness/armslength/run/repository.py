@@ -70,6 +70,7 @@ class Repository:
         clean = ["env", "-i", f"PATH={os.environ.get('PATH', os.defpath)}"]
         clean += ["GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", f"GIT_DIR={self._git_folder}"]
         settings = ["-c", "core.logAllRefUpdates=false", "-c", "fastimport.unpackLimit=0"]
+        settings += ["-c", "core.compression=0"]  # each trial would pay seconds for a large fixture
         try:
             git.Git(self._git_folder.parent).execute(
                 [*clean, "git", *settings, "-c", "core.fsync=none", *arguments],

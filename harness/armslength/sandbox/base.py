@@ -154,6 +154,9 @@ class Sandbox(ABC):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        self._remove()
+
+    def _remove(self) -> None:
         self._cleanup.close()
 
     @abstractmethod

@@ -106,4 +106,4 @@ def chunks(archive: Path, is_wanted: Callable[[str], bool]) -> Iterator[bytes]:
                     yield from Entry("file", archive, member.size, member.offset_data).chunks()
                     if padding := -member.size % tarfile.BLOCKSIZE:
                         yield bytes(padding)
-    yield bytes(2 * tarfile.BLOCKSIZE)
+    yield trees.ARCHIVE_END

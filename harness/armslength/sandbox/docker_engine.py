@@ -4,7 +4,8 @@ import hashlib
 import json
 import posixpath
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from docker.errors import APIError, BuildError, NotFound
@@ -33,6 +34,7 @@ RUN apt-get update \\
 INSTEAD = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 WHO = 'id -u; echo "$(id -un)"; [ -w "$HOME" ] && [ "$HOME" != / ] && echo "${HOME%/}" || echo'
+MOST_REMOVALS = 16
 COMPLETE = "~complete"  # sorts last, so it is written last
 
 
@@ -56,6 +58,8 @@ class DockerEngine(Engine):
         self._resolved: dict[str | None, str] = {}
         self._python_image: str | None = None
         self._lock = threading.Lock()
+        self._removals = ThreadPoolExecutor(MOST_REMOVALS)
+        self._removal_slots = threading.Semaphore(MOST_REMOVALS)
 
     @engine_errors()
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
@@ -154,7 +158,8 @@ class DockerEngine(Engine):
         """A relay needs Python. An image that is already here saves building ours for it."""
         with self._lock:
             if not self._python_image:
-                usable = (image for image in self._resolved.values() if self._has_python(image))
+                known = list(self._resolved.items())
+                usable = (image for name, image in known if not name or self._has_python(image))
                 self._python_image = next(usable, None) or self._resolve(None)
             return self._python_image
 
@@ -203,9 +208,15 @@ class DockerEngine(Engine):
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
         volumes = {place: self._volume(content) for place, content in spec.mounted.items()}
-        return DockerSandbox(spec, cancel, self._api, self._relays, volumes)
+        return DockerSandbox(spec, cancel, self._api, self._relays, volumes, self._later)
+
+    def _later(self, removal: Callable[[], None]) -> None:
+        """In the background, but never so many that containers pile up."""
+        self._removal_slots.acquire()
+        self._removals.submit(removal).add_done_callback(lambda _: self._removal_slots.release())
 
     def close(self) -> None:
+        self._removals.shutdown()
         self._relays.close()
         docker_api.remove_own(self._api)
         self._client.close()

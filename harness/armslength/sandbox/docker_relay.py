@@ -9,6 +9,7 @@ import socket
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import docker
@@ -118,6 +119,7 @@ class RelayPool:
                 self._idle[kind].append(relay)
 
     def close(self) -> None:
-        for relays in self._idle.values():
-            while relays:
-                relays.pop().close()
+        with ThreadPoolExecutor(8) as pool:
+            for relays in self._idle.values():
+                while relays:
+                    pool.submit(relays.pop().close)

@@ -28,13 +28,19 @@ WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; exit 
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 
 
-def _rooted(places: Mapping[str, Tree], owner: int, kept: Collection[str] = ()) -> Iterator[bytes]:
+def _rooted(places: Mapping[str, Tree], kept: Collection[str] = ()) -> Tree:
     """The `kept` directories stay as the image has them."""
     tree = {}
     for directory, content in places.items():
         tree.update(trees.under(directory, content))
-    tree = {path.lstrip("/"): entry for path, entry in tree.items() if path not in kept}
-    return (chunk for chunk in trees.archive_chunks(tree, owner) if chunk)
+    return {path.lstrip("/"): entry for path, entry in tree.items() if path not in kept}
+
+
+def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
+    """One archive, since each costs an engine far more than its bytes."""
+    for owner, tree in by_owner.items():
+        yield from filter(None, trees.member_chunks(tree, owner))
+    yield trees.ARCHIVE_END
 
 
 class DockerSandbox(Sandbox):
@@ -45,16 +51,24 @@ class DockerSandbox(Sandbox):
         api: docker.APIClient,
         relays: RelayPool,
         volumes: Mapping[str, str],
+        later: Callable[[Callable[[], None]], None],
     ) -> None:
         super().__init__(spec, cancel)
+        self._later = later
         self._api, self._relays, self._volumes = api, relays, volumes
         self._relay: Relay | None = None
         self._stopped, self._state_lock = True, threading.RLock()
 
+    def _remove(self) -> None:
+        """The next trial need not wait for it, unless something may still be running."""
+        is_quiet = not self.spec.services and (self._stopped or not self.spec.gateway)
+        self._later(self._cleanup.close) if is_quiet else self._cleanup.close()
+
     @engine_errors()
     def _start(self) -> None:
         spec = self.spec
-        if spec.gateway or spec.services:
+        # Joining a relay's loopback takes an engine half as long as making a new one.
+        if spec.gateway or spec.services or (spec.is_grader and not spec.own_login):
             self._relay = self._cleanup.enter_context(self._relays.lend(spec))
             for service in spec.services:
                 self._start_service(service, self._relay)
@@ -70,9 +84,7 @@ class DockerSandbox(Sandbox):
         self._container = self._create(spec.image, host, user=docker_api.NOBODY, **config)
         places = {spec.login.home: spec.home}  # which may be the working directory too
         places[spec.login.workdir] = {**places.get(spec.login.workdir, {}), **spec.workspace}
-        self.put(places)
-        if spec.read_only:
-            self._api.put_archive(self._container, "/", _rooted(spec.read_only, 0))
+        self._put(places, spec.read_only)
 
     def _create(self, image: str, host: dict[str, Any], **config: Any) -> str:
         limits = self.spec.limits
@@ -113,7 +125,7 @@ class DockerSandbox(Sandbox):
             service.image, {"cap_drop": [dropped], "log_config": log}, **config
         )
         places = {base.WORKSPACE: service.files, base.HOME: {}}
-        self._api.put_archive(container, "/", _rooted(places, base.USER_ID))
+        self._api.put_archive(container, "/", _chunks({base.USER_ID: _rooted(places)}))
         self._api.start(container)
 
         @engine_errors()
@@ -126,9 +138,14 @@ class DockerSandbox(Sandbox):
 
     @engine_errors()
     def put(self, places: Mapping[str, Tree]) -> None:
+        self._put(places, {})
+
+    def _put(self, places: Mapping[str, Tree], read_only: Mapping[str, Tree]) -> None:
         own = self.spec.own_login
         kept = {own.workdir, own.home} - {base.HOME} if own else ()
-        self._api.put_archive(self._container, "/", _rooted(places, self.spec.login.uid, kept))
+        owned = {self.spec.login.uid: _rooted(places, kept)}
+        owned[0] = {**owned.get(0, {}), **_rooted(read_only)}
+        self._api.put_archive(self._container, "/", _chunks(owned))
 
     @engine_errors()
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
