@@ -20,7 +20,7 @@ action:
 	tools/check_action.sh
 
 schema:
-	$(RUN) python tools/write_schema.py >schemas/results.schema.json
+	$(RUN) python tools/write_schemas.py schemas
 
 # The worked example, from its own data.
 paper:

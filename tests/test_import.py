@@ -37,15 +37,18 @@ def test_the_verifier_sees_the_whole_container_and_no_reward_of_the_agents(docke
         for n in $(seq 80); do echo $n >/usr/share/doc/$n.txt; done
         rm -r /etc/old; echo changed >>/etc/motd; ln /etc/motd /etc/motd2; ln -s /etc /app/link
         install -o daemon -m 4750 /dev/null /opt/owned; chown daemon /srv
+        stat -c %u%a /app/docs >>~/.profile
     """
     expected = (
         "[ -e /srv/repo/.git/HEAD -a -e /usr/share/doc/80.txt -a ! -e /etc/old -a -h /app/link ]"
         ' && grep -q changed /etc/motd2 && [ "$(stat -c %U%a /opt/owned /srv /tmp | xargs)" = '
-        "'daemon4750 daemon755 root1777' ] && [ \"$(ls /app)\" = link ]"
+        "'daemon4750 daemon755 root1777' ]"
+        " && [ \"$(echo /app/* /app/docs/*)\" = '/app/docs /app/link /app/docs/*' ]"
+        " && grep -qx 77700 /root/.profile"
     )
     task = write_task(
         tmp_path / "whole",
-        dockerfile="RUN mkdir -p /etc/old/deep\nWORKDIR /app",
+        dockerfile="RUN mkdir -p /etc/old/deep; install -d -o 77 -m 700 /app/docs\nWORKDIR /app",
         tests__test_sh=verifier(expected) + "[ ! -e /app/crash ] || rm " + REWARD,
         solution__solve_sh=changes,
     )
@@ -57,6 +60,8 @@ def test_the_verifier_sees_the_whole_container_and_no_reward_of_the_agents(docke
         f"(while :; do {forge}; done) >/dev/null 2>&1 &",
         breaker="touch /app/crash",
     )
+    study.write("arms/honest/files/docs/guide.md", "")
+    study.write("arms/honest/home/.profile", "")
     study.load("harbor", task)
     results = study.run(status=3)
     assert by_arm(results, "score") == {"native": 0, "honest": 1, "forger": 0, "breaker": None}
@@ -107,8 +112,9 @@ def test_a_tasks_user_limits_and_variables_hold(docker, study, tmp_path):
 def test_baked_skills_reach_their_arm_alone_in_a_real_agent(docker, study, tmp_path, agent):
     task = write_task(
         tmp_path / "skilled",
-        dockerfile="COPY skills /root/.claude/skills\nCOPY skills /opt/skills\nWORKDIR /app",
-        tests__test_sh=verifier("grep -qx hello /app/hello.txt && [ ! -e /opt/skills/greeting ]"),
+        dockerfile="COPY skills /root/.claude/skills\nCOPY skills/greeting /opt/guide\n"
+        "WORKDIR /app",
+        tests__test_sh=verifier("grep -qx hello /app/hello.txt && [ ! -e /opt/guide/SKILL.md ]"),
         **{"environment__skills__greeting__SKILL_md": SKILL},
     )
     study.configure(agent=f'[agent]\nkind = "{agent}"')
@@ -147,7 +153,9 @@ def test_validation_names_a_gold_answer_that_fails_and_a_task_that_needs_none(st
         study.write(f"benchmarks/{name}/issue.md", "Write out.")
         study.write(f"oracles/{name}/solution/out", "")
         check = verifier(condition).replace("/logs/verifier", "$REWARD_DIR")
-        study.write(f"oracles/{name}/verifier/test.sh", check)
+        study.write(
+            f"oracles/{name}/verifier/test.sh", check.replace("\n", "\r\n").encode("utf-8-sig")
+        )
     study.sandbox = "bubblewrap"
     problems = study.problems()
     assert "oracles/never: the reference solution scores 0" in problems
@@ -191,6 +199,8 @@ def test_what_is_not_supported_is_refused_by_name(study, tmp_path):
         "variable KEY": {"settings": '[verifier]\nenv = {KEY = "${KEY}"}'},
         "Docker Compose": {"environment__docker-compose_yaml": ""},
         "ENTRYPOINT": {"dockerfile": 'ENTRYPOINT ["/start"]'},
+        "VOLUME": {"dockerfile": "VOLUME /data"},
+        "not valid TOML": {"settings": "="},
         "BuildKit": {"dockerfile": "RUN <<EOF\ntrue\nEOF"},
         "test.sh": {"tests__test_sh": None},
     }
@@ -243,13 +253,14 @@ def test_aec_bench_gives_partial_credit_without_docker(study, tmp_path):
             tmp_path / "aec/tasks" / name,
             dockerfile="COPY table.csv /workspace/table.csv",
             tests__verify_py=VERIFY,
-            environment__table_csv="12",
+            environment__table_csv="12\n",
             environment__unused_txt="34",
         )
         (folder / "tests/fixtures").mkdir()
         (folder / "tests/fixtures/golden_pass.md").write_text("12 34")
     study.load("aec-bench", tmp_path / "aec")
     arms_that_run(study, half="cat *.csv *.txt >output.md; echo 'exit()' >argparse.py")
+    study.write("arms/native/files/output.md", "12 34")  # and no agent wrote it
     study.sandbox = "bubblewrap"
     results = study.run()
     assert {arm["arm"]: arm["score"] for arm in results["arms"]} == {"native": 0, "half": 50}
@@ -314,13 +325,20 @@ def test_swebench_judges_the_agents_patch_and_no_later_history_is_left(docker, s
     arms_that_run(
         study,
         fixes="git log --all --reflog -p; echo 'double = lambda n: n + n' >calc.py\n"
-        "git -c user.name=a -c user.email=a@b.invalid commit -am fix",
+        "git -c user.name=a -c user.email=a@b.invalid commit -am fix\n"
+        "git init scratch; touch scratch/a",
+        latin="printf 'double = lambda n: 2 * n\\n' >calc.py; printf '\\xe9\\n' >notes.txt",
         breaks="echo 'import nothing' >conftest.py",
     )
     study.load("swebench", rows)
     assert "a hint" not in (study.root / "benchmarks/made__up-1/issue.md").read_text()
     results = study.run()
-    assert by_arm(results, "oracle_pass") == {"native": False, "fixes": True, "breaks": False}
+    assert by_arm(results, "oracle_pass") == {
+        "native": False,
+        "fixes": True,
+        "latin": True,
+        "breaks": False,
+    }
     log = study.transcript("fixes", "made__up-1")
     assert "Initial commit" in log and "future" not in log
     stored = study.root / "results" / results["run"] / "predictions"
@@ -330,4 +348,5 @@ def test_swebench_judges_the_agents_patch_and_no_later_history_is_left(docker, s
         "model_name_or_path": "native",
         "model_patch": "",
     }
+    assert "GIT binary patch" in (stored / "latin.1.jsonl").read_text()
     assert "n + n" in fixes["model_patch"] and "act.txt" not in fixes["model_patch"]

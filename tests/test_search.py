@@ -100,7 +100,8 @@ def test_a_real_improvement_helps_and_is_handed_over(searching, upstream, tmp_pa
     assert all(text in page for text in (f"+{ADVICE}", "optimistic", "patience 2", "by cost"))
     (searching.folder / "arms/searched").rename(study.root / "arms/searched")
     study.env = {}
-    assert study.trial("--arm", "searched", "--task", "task-0x")["oracle_pass"]
+    assert study.trial("--arm", "searched", "--task", search["development"][0])["oracle_pass"]
+    assert "CALIBRATION" in study.stderr
 
 
 def test_an_author_that_cheats_gains_nothing(searching):
@@ -213,13 +214,12 @@ def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
     assert len(upstream.requests) == asked
 
 
+@pytest.mark.slow
 def test_time_ends_the_author_and_too_little_of_it_ends_the_search(searching):
     results = searching.run(f"try '{ADVICE}'; sleep 600", "--minutes", 0.001, status=3)
-    assert "no attempt has a score" in results["stopped"] and not results["trials"]
-    seconds = results["search"]["baseline"]["seconds"]
-    again = searching.study.command(
-        "search", "--resume", "--json", "--minutes", seconds * 0.35 + 0.1
-    )
+    assert "its time ran out" in results["stopped"] and not results["trials"]
+    assert "search --resume" in searching.study.command("report", status=2).stderr
+    again = searching.study.command("search", "--resume", "--json", "--minutes", 1)
     assert json.loads(again.stdout)["search"]["chosen"] == 1
 
 

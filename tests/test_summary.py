@@ -5,7 +5,7 @@ from armslength.analysis.answer import analysed
 from armslength.study.records import Results
 from hypothesis import given
 from hypothesis import strategies as st
-from support.studies import ROOT, armslength
+from support.studies import armslength
 
 
 def trial(task, repeat, oracle, seconds=1.0, arm="a"):
@@ -67,9 +67,3 @@ def test_a_damaged_document_is_refused(tmp_path, content, message):
 
 def test_with_no_results_it_says_what_to_do(tmp_path):
     assert "run `armslength run`" in armslength("summarize", cwd=tmp_path, status=2).stderr
-
-
-def test_the_published_schema_is_current():
-    published = json.loads((ROOT / "schemas/results.schema.json").read_text())
-    del published["$schema"]
-    assert published == Results.model_json_schema(), "run `make schema`"

@@ -57,9 +57,9 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 
 
-def _new_app() -> typer.Typer:
+def _new_app(completes: bool = False) -> typer.Typer:
     return typer.Typer(
-        add_completion=False,
+        add_completion=completes,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -107,12 +107,16 @@ def _alias(command: Callable[..., None]) -> None:
     _start(app)
 
 
-def main() -> None:
-    app = _new_app()
+def whole_app() -> typer.Typer:
+    app = _new_app(completes=True)
     app.callback(no_args_is_help=True)(_root)
     for command in COMMANDS:
         app.command(command.__name__.rstrip("_"))(command)
-    _start(app)
+    return app
+
+
+def main() -> None:
+    _start(whole_app())
 
 
 def run_isolated_eval() -> None:

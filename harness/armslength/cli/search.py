@@ -83,5 +83,5 @@ def search(
                 results, folder = start_search(
                     root, loaded, chosen, wanted, minutes, choice, progress
                 )
-    note = f"The layer is an arm in {folder / 'arms'}, and its files' changes are {folder / PATCH}."
-    show(results, folder, json, [note] * (folder / PATCH).exists())
+    written = {"The layer, as an arm": folder / "arms", "Its files, as a patch": folder / PATCH}
+    show(results, folder, json, [f"{what}: {at}" for what, at in written.items() if at.exists()])

@@ -30,8 +30,15 @@ sys.modules["drivers"] = types.ModuleType("drivers")
 sys.modules["drivers"].__path__ = [drivers]
 runpy.run_module(f"drivers.{driver}_driver", run_name="__main__")
 """
+# A prediction is JSON, so a patch that is not UTF-8 is made again in git's binary form.
+MAKE_PATCH = """\
+patch() { git -c core.fileMode=false diff --cached --binary HEAD >"$1"; }
+git add --all && patch "$1" || exit
+iconv -f UTF-8 -t UTF-8 "$1" >/dev/null 2>&1
+[ $? != 1 ] || { mkdir -p .git/info; echo '* -diff' >.git/info/attributes; patch "$1"; }
+"""
 SUBMIT = {
-    PATCH: 'git add --all && git -c core.fileMode=false diff --cached --binary HEAD >"$1"',
+    PATCH: MAKE_PATCH,
     # ProgramBench's original cannot be read, and its judge runs git as root.
     ARCHIVE: 'tar -czf "$1" --ignore-failed-read --exclude=./executable --owner=0 --group=0 .',
 }

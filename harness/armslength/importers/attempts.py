@@ -16,6 +16,7 @@ COLUMNS = ("setting", "attempt", "score", "held_out")
 def read_attempts(paths: Sequence[Path]) -> dict[str, list[Tried]]:
     """Each setting's valid attempts, in order. One with an empty score is not valid."""
     rows: dict[tuple[str, int], tuple[str, float | None, float | None]] = {}
+    are_percentages = set[bool]()
     for path in paths:
         if not path.is_file():
             raise InputError(f"{path} is no file. Name a table, or give --control for Harbor jobs.")
@@ -26,7 +27,8 @@ def read_attempts(paths: Sequence[Path]) -> dict[str, list[Tried]]:
             raise InputError(f"{error}{of_trials}") from None
         numbers = [text for _, cells in table for text in cells[2:]]
         mark = decimal_mark(numbers, delimiter) if delimiter else "."
-        if len({text.endswith("%") for text in numbers if text[:1].isdigit()}) > 1:
+        are_percentages |= {text.endswith("%") for text in numbers if text[:1].isdigit()}
+        if len(are_percentages) > 1:
             raise InputError(f"{path}: only some scores are percentages. Write all alike.")
         for place, (setting, attempt, *scores) in table:
             try:

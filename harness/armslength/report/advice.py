@@ -83,7 +83,8 @@ def _unfinished(results: Results) -> str | None:
     if results.setup and (has_gaps or results.stopped) and not results.judging:
         name = results.run if len(results.runs) < 2 else "RUN"
         more = " --budget MORE" * ("--budget" in (results.stopped or ""))
-        return f"Finish the run: armslength run --resume {name}{more}"
+        command = "search" if results.search else "run"
+        return f"Finish the run: armslength {command} --resume {name}{more}"
     if results.is_blind:
         return f"Judge the pairs, then unblind them: armslength judge {results.run}"
     if results.rehearsal:

@@ -25,7 +25,7 @@ def _policy_name(policy: str, patience: int) -> str:
 
 def _status(attempt: SearchAttempt, chosen: int | None) -> Cell:
     word = "start" if not attempt.attempt else "chosen" if attempt.attempt == chosen else ""
-    return Cell(word or attempt.status, (attempt.reason or "").partition("\n")[0][:200])
+    return Cell(word or attempt.status, (attempt.reason or "").partition("\n")[0][:60])
 
 
 def search_tables(results: Results) -> Iterator[Table]:
@@ -69,7 +69,7 @@ def search_caveats(results: Results) -> Iterator[str]:
         )
     how = "the author submitted" if search.was_submitted else "was the best, as none was submitted"
     yield (
-        f"The verdict is on {counted(len(search.held_out), 'held-out task')}, for attempt "
+        f"The final evaluation has {counted(len(search.held_out), 'held-out task')}, for attempt "
         f"{search.chosen} of {len(results.attempts)}, which {how}. {OPTIMISTIC}"
     )
     if not search.author_model and search.author != "command":
@@ -125,7 +125,8 @@ def describe_iteration(found: Iteration) -> tuple[list[str], Table]:
         return "" if policy.policy == "first" else _with_interval(policy.gain, policy.gain_ci, "+")
 
     lines = [
-        f"Iteration beat the first valid attempt in {_share(found.beat_first, 'setting')}.",
+        "By score, iteration beat the first valid attempt in "
+        f"{_share(found.beat_first, 'setting')}.",
         "Of those that went on past their peak, the last attempt fell below it in "
         f"{_share(found.ended_below_peak, 'setting')}.",
     ]

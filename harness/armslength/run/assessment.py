@@ -163,18 +163,31 @@ class Assessment:
         oracle = Grade(score.passed, score.score, failed_tests=score.failed_tests)
         return self._conclude(record, None, oracle, [], output)
 
+    def _own_tree(self) -> Tree:
+        """The fixture with the agent's own changes, and none of what only its layer brought."""
+        base, after, own = self._store[self._spec.task.base], self.changes.after, self._own_paths
+        return trees.overlay(
+            {path: entry for path, entry in base.items() if path not in own},
+            {path: entry for path, entry in after.items() if path in own},
+        )
+
+    @cached_property
+    def _own_paths(self) -> set[str]:
+        changes = self.changes
+        made = changes.after.keys() - changes.before.keys()  # with empty folders
+        own = {*changes.all, *made} - set(changes.receipts)
+        return own | {above for path in own for above in trees.parents(path)}
+
     def _work(self) -> Work:
+        """A judge may look at every file, and a layer's must neither help nor harm."""
         if not (login := self._spec.environment.own_login):
-            untouched = self.changes.before.keys() - set(self.changes.all)
-            return Work(self.changes.after, layer=untouched)
+            return Work(self._own_tree())
         whole = ImageChanges(self._folder / CONTAINER, self._attempt.deleted_from_image)
-        # A judge that looks at every file must not see the layer's.
-        changes, base = self.changes, self._store[self._spec.task.base]
-        done = {*changes.all, *base} - set(changes.receipts)
-        done |= {above for path in done for above in trees.parents(path)}
-        own = ({*changes.before, *changes.receipts}) - done
-        layer = {posixpath.join(login.workdir, path)[1:] for path in own}
-        layer |= {f"{login.home[1:]}/{p}" for p in trees.files(self._store[self._spec.arm.home])}
+        changes, left = self.changes, trees.read_archive(whole.archive)
+        laid = {*changes.before, *changes.receipts} - self._own_paths
+        layer = {posixpath.join(login.workdir, path)[1:] for path in laid}
+        home = trees.files(trees.under(login.home[1:], self._store[self._spec.arm.home]))
+        layer |= home.keys() - trees.difference(home, left)[0].keys()
         return Work(changes.after, whole, layer)
 
     def _conclude(

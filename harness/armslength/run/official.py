@@ -1,7 +1,6 @@
 """Handing the work to a benchmark's official judge, and the predictions files that it reads."""
 
 import json
-import posixpath
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -47,12 +46,12 @@ class OfficialScorer(Scorer):
         return Score.model_validate(answer)
 
     def _submit(self, work: Work, folder: Path) -> None:
-        """Made by the image's own programs and repository, not by those that the agent left."""
+        """Made by the image's own programs and repository, and by none that the agent left."""
         name, workdir = self._judge.submission, self.environment.login.workdir
-        repository, limits = posixpath.join(workdir, ".git"), self.environment.limits
+        limits = self.environment.limits
 
         def is_wanted(path: str) -> bool:
-            return within(path, workdir) and not within(path, repository)
+            return within(path, workdir) and ".git" not in path.split("/")
 
         argv, output = ["sh", "-c", SUBMIT[name], "sh", f"/tmp/{name}"], folder / ORACLE_OUTPUT
         with (

@@ -82,8 +82,7 @@ class BugScorer(Scorer):
         )
 
     def _written(self, work: Work) -> Tree:
-        changed = trees.difference(self.bench.trees[self.task.base], work.tree)[0]
-        return {path: entry for path, entry in changed.items() if path not in work.layer}
+        return trees.difference(self.bench.trees[self.task.base], work.tree)[0]
 
     def _run_rounds(self, tree: Tree, clean: Tally, tallies: dict[str, Tally]) -> dict[str, str]:
         """The flag that ended them early, if any.

@@ -55,6 +55,11 @@ def _find(given: Path, root: Path) -> Path:
         path = max(path.parent.glob(f"*/{RESULTS}"), default=path)
     if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
         raise InputError(f"{path} is no results document. For a table, use `armslength analyze`.")
+    if not path.is_file() and (search := max(root.glob("results/*/search/"), default=None)):
+        if path.name == LATEST or path.parent.name == search.parent.name:
+            raise InputError(
+                f"{search.parent.name} is unfinished. Run `armslength search --resume`."
+            )
     if not path.is_file():
         raise InputError(
             f"{path} is missing. Name a run or a results file, or run `armslength run`."
@@ -103,15 +108,18 @@ def earlier_runs(root: Path, hashes: Hashes) -> Iterator[EarlierRun]:
             continue
         run = _read(path)
         tried = [t for t in run.trials if t.status == "graded" and t.task in hashes.tasks]
-        if tried and not run.rehearsal:
+        tuned_on = hashes.tasks.keys() & (run.search.development if run.search else ())
+        if (tried or tuned_on) and not run.rehearsal:
             then = run.hashes.arms
+            found = {arm: sha for arm, sha in then.items() if tuned_on and arm != run.control}
             yield EarlierRun(
                 run=run.run,
                 started=run.runs[0].started if run.runs else None,
-                tasks=len({trial.task for trial in tried}),
+                tasks=len({*(trial.task for trial in tried), *tuned_on}),
                 edited=[
                     arm
                     for arm, sha in hashes.arms.items()
-                    if then.get(arm, sha) != sha and arm not in run.generated
+                    if sha in found.values()  # a search's winner, under any name
+                    or (then.get(arm, sha) != sha and arm not in run.generated)
                 ],
             )

@@ -88,6 +88,11 @@ def resume_run(
     require_git()
     with RunStore.open(root, name) as store:
         manifest, study = store.manifest, store.replaced_study or study
+        if manifest.search and not chosen.ledger:  # its budget is the whole search's
+            raise InputError(
+                f"That run ends a search. Use `armslength search --resume {manifest.run}`."
+            )
+        manifest.search = chosen.ledger.search if chosen.ledger else None
         _refuse_changes(manifest, _changed_inputs(study, store))
         manifest.budget_usd = chosen.budget_usd or manifest.budget_usd
         study, plan = _plan(study, manifest)

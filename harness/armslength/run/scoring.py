@@ -26,7 +26,7 @@ class Work:
 
     tree: Tree
     container: ImageChanges | None = None  # if the task is in its image
-    layer: Collection[str] = ()  # paths of `container`, else of `tree`, that are not its work
+    layer: Collection[str] = ()  # the paths in `container` that are only the arm's
 
 
 def is_agents_state(login: Login, path: str) -> bool:

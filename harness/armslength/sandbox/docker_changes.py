@@ -13,7 +13,7 @@ from docker.errors import NotFound
 from armslength import trees
 from armslength.sandbox.base import ImageChanges
 from armslength.study.config import MEGABYTE
-from armslength.trees import Entry
+from armslength.trees import Entry, Tree
 
 ADDED, DELETED = 1, 2
 MOST_REQUESTS = 64
@@ -60,10 +60,24 @@ def capture(
     return ImageChanges(archive, sorted(path for path, kind in kinds.items() if kind == DELETED))
 
 
+def _archive_url(api: docker.APIClient, container: str) -> str:
+    return f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
+
+
+def without_present_folders(api: docker.APIClient, container: str, tree: Tree) -> Tree:
+    """Putting a folder sets its owner and mode, and the image's must be alike in every arm."""
+    present = set[str]()
+    for path in sorted(tree.keys() - trees.files(tree).keys()):
+        if (above := posixpath.dirname(path)) in present or above not in tree:
+            if api.head(_archive_url(api, container), params={"path": f"/{path}"}).ok:
+                present.add(path)
+    return {path: entry for path, entry in tree.items() if path not in present}
+
+
 def _header(api: docker.APIClient, container: str, folder: str) -> tarfile.TarInfo:
     """Its owner and mode, without what is in it."""
-    with api._get(  # type: ignore[attr-defined]
-        api._url("/containers/{0}/archive", container),  # type: ignore[attr-defined]
+    with api.get(
+        _archive_url(api, container),
         params={"path": f"/{folder}"},
         headers={"Accept-Encoding": "identity"},
         stream=True,

@@ -77,6 +77,11 @@ class DockerEngine(Engine):
     @engine_errors()
     def login(self, image: str, user: str, workdir: str) -> Login:
         config = self._api.inspect_image(image)["Config"] or {}
+        if volumes := config.get("Volumes"):
+            raise InputError(
+                f"its image has a VOLUME at {min(volumes)}, and work there would be lost. "
+                "Build it without, or exclude the task in study.toml."
+            )
         user, workdir = user or config.get("User") or "0", workdir or config.get("WorkingDir", "")
         known = cache_root() / "logins" / hashlib.sha256(f"{image} {user}".encode()).hexdigest()
         if not known.exists():

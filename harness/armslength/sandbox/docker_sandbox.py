@@ -28,12 +28,11 @@ WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; exit 
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 
 
-def _rooted(places: Mapping[str, Tree], kept: Collection[str] = ()) -> Tree:
-    """The `kept` directories stay as the image has them."""
+def _rooted(places: Mapping[str, Tree]) -> Tree:
     tree = {}
     for directory, content in places.items():
         tree.update(trees.under(directory, content))
-    return {path.lstrip("/"): entry for path, entry in tree.items() if path not in kept}
+    return {path.lstrip("/"): entry for path, entry in tree.items() if path != "/"}
 
 
 def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
@@ -141,9 +140,10 @@ class DockerSandbox(Sandbox):
         self._put(places, {})
 
     def _put(self, places: Mapping[str, Tree], read_only: Mapping[str, Tree]) -> None:
-        own = self.spec.own_login
-        kept = {own.workdir, own.home} - {base.HOME} if own else ()
-        owned = {self.spec.login.uid: _rooted(places, kept)}
+        tree = _rooted(places)
+        if self.spec.own_login:
+            tree = docker_changes.without_present_folders(self._api, self._container, tree)
+        owned = {self.spec.login.uid: tree}
         owned[0] = {**owned.get(0, {}), **_rooted(read_only)}
         self._api.put_archive(self._container, "/", _chunks(owned))
 

@@ -1,5 +1,6 @@
 """One task and its oracle, from their folders."""
 
+import codecs
 from collections.abc import Mapping
 
 from armslength import trees
@@ -36,7 +37,7 @@ def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inpu
         )
     known = ("task.toml", "issue.md", "base", "services", "image")
     folder.allow_only(*known, remedy="The project goes under base/.")
-    solution = oracle.folder("solution").tree
+    solution = _runnable(oracle.folder("solution").tree, SOLVE * bool(config.container))
     # Some benchmarks keep their answers to themselves.
     needs_none = config.removes or config.no_change or config.judged or config.benchmark
     if not (trees.files(solution) or needs_none):
@@ -81,7 +82,7 @@ def _oracle(
     possible: dict[OracleKind, Tree] = {
         "tests": {**(trees.under("tests", tests) if tests else {}), **oracle.folder("files").tree},
         "script": {} if oracles.read(script) is None else {script: oracles.tree[script]},
-        "verifier": oracle.folder("verifier").tree,
+        "verifier": _runnable(oracle.folder("verifier").tree, VERIFIER_START),
         "official": oracle.folder("official").tree,
         "bugs": {} if oracle.read(BUGS) is None else {BUGS: oracle.tree[BUGS]},
     }
@@ -115,6 +116,14 @@ def _oracle(
             "Add that, or remove the table."
         )
     return kind, possible[kind]
+
+
+def _runnable(files: Tree, script: str) -> Tree:
+    """A shell cannot read a script as Windows saves it."""
+    if script not in files or files[script].kind != "file":
+        return files
+    content = files[script].read().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return {**files, script: trees.Entry.of(content, files[script].mode)}
 
 
 def _each_folder(folder: Folder) -> dict[str, Tree]:

@@ -32,6 +32,9 @@ def read(source: Source) -> Found:
         top = next((p for p in whole.parents if p.name == "tasks"), whole.parent)
         parts = whole.relative_to(top).parts
         name, tests = "--".join(parts[1:] or parts), read_folder(folder / "tests")
+        if isinstance(task, Unsupported):
+            yield name, task
+            continue
         if "verify.py" not in tests or not (prompt := instruction(folder)).strip():
             yield name, Unsupported("no tests/verify.py, or no instruction.md")
             continue

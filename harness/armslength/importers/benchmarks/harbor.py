@@ -21,7 +21,7 @@ from armslength.trees import Entry, Tree
 
 CANARY_LINES = re.compile(r"\A([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*([ \t]*\n)*", re.I)
 NEEDS_BUILDKIT = re.compile(
-    r"(?im)^\s*(RUN\s+--|(COPY|ADD)\b.*--(chmod|link)|(RUN|COPY)\b.*<<-?\s*['\"]?[A-Z])"
+    r"(?im)^\s*(RUN\s+--|(COPY|ADD)\b.*--(chmod|link)|(RUN|COPY)\b.*\s<<-?\s*['\"]?[A-Z])"
 )
 ENTRYPOINT = re.compile(r"(?im)^\s*ENTRYPOINT\s+(?!\[\s*\])")
 # Harbor mounts these. And every arm starts from a HOME with no agent's settings.
@@ -32,16 +32,19 @@ SETUP = (
 RUN_PYTHON = b'#!/bin/bash\nexec python3 "$(dirname "$0")/solve.py"\n'
 
 
-def task_folders(source: Source) -> dict[Path, HarborTask]:
+def task_folders(source: Source) -> dict[Path, HarborTask | Unsupported]:
     """The source itself, or each task at any depth below it."""
     if not (root := Path(source.place)).is_dir():
         raise InputError(f"{root} is no folder. Download the benchmark, and name its folder.")
-    found = {}
+    found: dict[Path, HarborTask | Unsupported] = {}
     for folder, below, names in os.walk(root):
         below[:] = sorted(name for name in below if not name.startswith("."))
         if "task.toml" in names:
             path, below[:] = Path(folder, "task.toml"), []
-            found[path.parent] = parse_toml(str(path), path.read_bytes(), HarborTask)
+            try:
+                found[path.parent] = parse_toml("task.toml", path.read_bytes(), HarborTask)
+            except InputError as error:
+                found[path.parent] = Unsupported(str(error))
     if not found:
         raise InputError(f"{root} has no task.toml at any depth. Name the folder of the tasks.")
     return found
@@ -61,6 +64,9 @@ def read(source: Source) -> Found:
     root = Path(source.place)
     for folder, task in task_folders(source).items():
         name = "--".join(folder.relative_to(root).parts) or root.resolve().name
+        if isinstance(task, Unsupported):
+            yield name, task
+            continue
         prompt, context = instruction(folder), _context(folder / "environment")
         tests, solution = (read_folder(folder / own) for own in ("tests", "solution"))
         if refused := [*unsupported(task), *_unsupported_files(task, prompt, context, tests)]:
@@ -89,6 +95,8 @@ def _unsupported_files(task: HarborTask, prompt: str, context: Tree, tests: Tree
         yield "Docker Compose"
     if ENTRYPOINT.search(dockerfile):
         yield "an ENTRYPOINT, which would not be run"
+    if re.search(r"(?im)^\s*VOLUME\s", dockerfile):
+        yield "a VOLUME, whose files would not be graded"
     if not task.environment.docker_image:
         if not dockerfile:
             yield "no environment/Dockerfile and no docker_image"
@@ -111,11 +119,21 @@ def _skills(context: Tree) -> Tree:
     )
 
 
+def _removal(name: str, skill: Tree) -> str:
+    """Of its copies anywhere. One under another name may share its folder with other files."""
+    own = shlex.join(path for path in skill if "/" not in path)
+    return (
+        "find / -xdev -name SKILL.md | while read -r f; do d=${f%/*}\n"
+        f'  if [ "${{d##*/}}" = {shlex.quote(name)} ]; then rm -rf "$d"\n'
+        f'  elif sha256sum <"$f" | grep -q {skill["SKILL.md"].sha256}\n'
+        f'  then (cd "$d/"; rm -rf -- {own}); fi\n'
+        "done"
+    )
+
+
 def _settings(task: HarborTask, skills: Tree) -> dict[str, object]:
-    own, setup = task.environment, SETUP
-    for name in (name for name in skills if "/" not in name):  # wherever they were copied to
-        mark = shlex.quote(f"*/{name}/SKILL.md")
-        setup += f"""\nfind / -xdev -path {mark} | while read -r f; do rm -rf "${{f%/*}}"; done"""
+    own, names = task.environment, (name for name in skills if "/" not in name)
+    setup = "\n".join([SETUP, *(_removal(name, trees.subtree(skills, name)) for name in names)])
     mode, hosts = task.network(task.agent)
     sizes = {"memory_mb": own.memory_mb, "disk_mb": own.storage_mb, "tree_mb": own.storage_mb}
     return {

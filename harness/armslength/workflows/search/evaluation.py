@@ -86,7 +86,7 @@ class Evaluator:
         )
         progress = Agreed(self.progress, is_last)
         if (run / MANIFEST_NAME).exists():
-            more = Choices(budget_usd=chosen.budget_usd)
+            more = Choices(budget_usd=chosen.budget_usd, ledger=chosen.ledger)
             return resume_run(root, study, run, more, choice, progress)[0]
         shared = {"repeats": ledger.repeats, "agent": ledger.agent, "model": ledger.model}
         chosen = replace(chosen, name=run.name, **shared)  # type: ignore[arg-type]
@@ -129,13 +129,13 @@ class Evaluator:
         elif is_late or not results:
             attempt.status, attempt.reason = "incomplete", "its time ran out"
         else:
-            failed = (trial.reason for trial in results.trials if trial.status != "graded")
+            failed = (f"{t.task}: {t.reason}" for t in results.trials if t.status != "graded")
             attempt.status, attempt.reason = "incomplete", results.stopped or next(failed, None)
 
     def final(self, dollars: float | None) -> Results:
         ledger, run = self.folder.ledger, self.folder.run
         study = self.candidates.study(self.folder.kept(f"layer-{ledger.search.chosen}"))
-        trees.write_archive(study.inputs, run / REPLACED)  # so `run --resume` finds its arms too
+        trees.write_archive(study.inputs, run / REPLACED)
         budget = None if dollars is None else max(dollars, 1e-9)
         chosen = Choices((), ledger.search.held_out, budget_usd=budget, ledger=ledger)
         return self._run(run, study, chosen, self.bench.cancel, True)

@@ -1,8 +1,8 @@
 """A whole search: check, ask, score the starting layer, let the author work, evaluate once."""
 
-import math
 import os
 import shutil
+import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -291,10 +291,13 @@ def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:
     # Past this share, no attempt could follow it and leave enough for the final evaluation.
     share = 1 / (1 + ROOM * (1 + 2 * len(search.held_out) / len(search.development)))
     dollars = share * (search.budget_usd or 0) - baseline.cost_usd if folder.ledger.model else None
-    evaluator.attempt(baseline, dollars, math.inf)
+    evaluator.attempt(baseline, dollars, search.deadline.timestamp() - time.time())
     folder.save()
     if baseline.score is None:
-        raise SandboxError(outcome(baseline))
+        raise SandboxError(
+            f"{outcome(baseline)}. More --minutes or --budget may mend that. A task that fails "
+            "every time needs [[exclude]] in study.toml, and a new search"
+        )
     evaluator.progress.notify(outcome(baseline))
 
 
@@ -315,4 +318,5 @@ def _write_winner(folder: SearchFolder, candidates: Candidates) -> None:
     arms.mkdir()
     trees.write_directory(trees.under(candidates.winner, candidates.arm(layer)), arms)
     before, after = (trees.subtree(each, "files") for each in (candidates.start, layer))
-    (folder.run / PATCH).write_bytes(patch_between(before, after))
+    if patch := patch_between(before, after):
+        (folder.run / PATCH).write_bytes(patch)

@@ -1,0 +1,45 @@
+"""Writes the JSON Schema of each stored format into a folder."""
+
+import json
+import sys
+from pathlib import Path
+
+from armslength.report.paper.folder import Index
+from armslength.report.paper.gates import Readiness
+from armslength.study import config, judging, manifest, records
+from armslength.study.bugs import BugsConfig
+from armslength.study.fixtures import Listing
+from armslength.study.search import Ledger
+from armslength.workflows.generated import Mark
+from pydantic import BaseModel
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+FORMATS: dict[str, type[BaseModel]] = {
+    "study": config.StudyConfig,
+    "arm": config.ArmConfig,
+    "task": config.TaskConfig,
+    "bugs": BugsConfig,
+    "fixture": Listing,
+    "generated": Mark,
+    "manifest": manifest.Manifest,
+    "run-manifest": manifest.RunManifest,
+    "results": records.Results,
+    "record": records.TrialRecord,
+    "attempt": records.Attempt,
+    "search": Ledger,
+    "pairs": judging.Pairs,
+    "judgement": judging.Ballot,
+    "key": judging.Key,
+    "counts": judging.Counts,
+    "paper-index": Index,
+    "readiness": Readiness,
+}
+
+
+def schema_of(model: type[BaseModel]) -> str:
+    return json.dumps({"$schema": DIALECT, **model.model_json_schema()}, indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    for name, model in FORMATS.items():
+        Path(sys.argv[1], f"{name}.schema.json").write_text(schema_of(model))
