@@ -11,6 +11,7 @@ from armslength.importers.rows import read_text
 from armslength.importers.tables import read_cells
 
 COLUMNS = ("setting", "attempt", "score", "held_out")
+SUMS = ("total", "totals", "sum", "grand total", "average", "mean")
 
 
 def read_attempts(paths: Sequence[Path]) -> dict[str, list[Tried]]:
@@ -32,6 +33,8 @@ def read_attempts(paths: Sequence[Path]) -> dict[str, list[Tried]]:
             raise InputError(f"{path}: only some scores are percentages. Write all alike.")
         for place, (setting, attempt, *scores) in table:
             try:
+                if setting.casefold() in SUMS:
+                    raise ValueError(f"'{setting}' looks like a sum. Delete the row, or rename it")
                 if (number := read_whole("attempt", attempt)) is None:
                     raise ValueError("'attempt' is empty. Number each setting's attempts in order")
                 key = read_name("setting", setting), number

@@ -1,0 +1,59 @@
+"""What an earlier release stored opens whole. The samples were written by the product."""
+
+import json
+import runpy
+import shutil
+import tomllib
+
+import jsonschema
+import pytest
+from armslength.errors import InputError
+from armslength.study.parsing import parse_json, parse_toml
+from support.studies import ROOT, armslength
+
+SCHEMAS = runpy.run_path(ROOT / "tools/write_schemas.py")
+SAMPLES = ROOT / "tests/samples/format-1"
+IN_THE_STUDY = {
+    "study": "study.toml",
+    "manifest": "manifest.json",
+    "run-manifest": "results/*/manifest.json",
+    "results": "results/*/results.json",
+    "record": "results/*/trials/greet/mine/1/record.json",
+    "attempt": "results/*/trials/greet/mine/1/attempt-1/attempt.json",
+}
+
+
+def is_kept(stored, read):
+    if isinstance(stored, dict):
+        return all(key in read and is_kept(value, read[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(read) and all(map(is_kept, stored, read))
+    return stored == read
+
+
+@pytest.mark.parametrize(("name", "model"), SCHEMAS["FORMATS"].items())
+def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
+    published = (ROOT / f"schemas/{name}.schema.json").read_text()
+    assert published == SCHEMAS["schema_of"](model), "run `make schema`"
+    [path] = SAMPLES.glob(f"study/{IN_THE_STUDY[name]}" if name in IN_THE_STUDY else f"{name}.*")
+    is_toml, text = path.suffix == ".toml", path.read_text()
+    stored, parse = (tomllib.loads(text), parse_toml) if is_toml else (json.loads(text), parse_json)
+    jsonschema.validate(stored, json.loads(published))
+    assert is_kept(stored, parse(name, text.encode(), model).model_dump(mode="json", by_alias=True))
+    if "format" in model.model_fields:
+        later = f"format = 2\n{text}" if is_toml else json.dumps({**stored, "format": 2})
+        with pytest.raises(InputError, match=f"{name}: format 2 is from a later release"):
+            parse(name, later.encode(), model)
+    else:
+        assert name in ("arm", "task", "bugs")  # whose format is the study's
+
+
+def test_a_stored_run_is_summarized_reported_and_regraded_alike(tmp_path):
+    study = shutil.copytree(SAMPLES / "study", tmp_path / "study")
+    stored = json.loads((study / "results/latest.json").read_text())
+    assert armslength("freeze", "--check", cwd=study).stdout == "Nothing has drifted.\n"
+    assert json.loads(armslength("report", "--json", cwd=study).stdout)["trials_with_files"] == 2
+    for command in ("summarize", "regrade"):
+        read = json.loads(armslength(command, "--json", cwd=study).stdout)
+        assert is_kept(stored["trials"], read["trials"]) and not read["departures"]
+        assert is_kept(stored["comparisons"], read["comparisons"])
