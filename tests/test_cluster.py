@@ -140,5 +140,6 @@ def test_a_rate_limit_halves_the_pace_once_and_it_then_recovers():
         assert wait([third], 60).done
 
 
+@pytest.mark.slow  # Dask tries again until its time is up
 def test_an_address_with_no_scheduler_is_named(study):
     assert "no Dask scheduler answers" in study.refusal("--scheduler", "nonsense://127.0.0.1:1")

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy  # which loads each of its parts only when that is used
 
 from armslength.study.figures import Comparison, Rate
 
@@ -27,7 +28,7 @@ def padded_interval(
     tasks: int, total: Any, squares: Any, alpha: float = ALPHA, pad: float = 1
 ) -> tuple[Any, Any]:
     mean, error = padded_moments(tasks, total, squares, pad)
-    half = -stdtrit(tasks, alpha / 2) * error
+    half = -scipy.special.stdtrit(tasks, alpha / 2) * error
     # The pads pull towards 0, and must not pull the interval off the plain mean.
     return np.minimum(mean - half, total / tasks), np.maximum(mean + half, total / tasks)
 
@@ -41,7 +42,7 @@ def padded_sd(found: Comparison) -> float:
 
 def wilson(shares: Sequence[float]) -> Rate:
     """Each task's share counts as one pass or fail, which repeats can only make steadier."""
-    tasks, z = len(shares), -float(ndtri(ALPHA / 2))
+    tasks, z = len(shares), -NormalDist().inv_cdf(ALPHA / 2)
     mean, pull = math.fsum(shares) / tasks, z * z / tasks
     centre = (mean + pull / 2) / (1 + pull)
     half = z * math.sqrt(max(mean * (1 - mean) + pull / 4, 0) / tasks) / (1 + pull)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from armslength.analysis.intervals import ALPHA, padded_sd
 from armslength.study.design import Ending, Looks
@@ -52,13 +52,13 @@ class Look:
         for _ in range(30):
             middle = (low + high) / 2
             low, high = (middle, high) if self._crossing(middle) > ALPHA else (low, middle)
-        return 2 * float(ndtr(-high * self._share ** (SHAPE - 0.5)))
+        return 2 * float(scipy.special.ndtr(-high * self._share ** (SHAPE - 0.5)))
 
     def corrected(self, p: float) -> float:
         """The smallest overall error rate whose bound at this look `p` would cross."""
         if len(self.tasks) == 1 or p >= 1:
             return p
-        last_bound = -float(ndtri(p / 2)) * self._share ** (0.5 - SHAPE)
+        last_bound = -float(scipy.special.ndtri(p / 2)) * self._share ** (0.5 - SHAPE)
         return min(max(self._crossing(last_bound), p), 1)
 
     def reason_to_stop(self, primary: Sequence[Comparison]) -> Ending | None:
@@ -81,8 +81,8 @@ class Look:
         places, chances, crossed, before = np.zeros(1), np.ones(1), 0.0, 0.0
         for share in (tasks / self.tasks[-1] for tasks in self.tasks):
             edge, spread = last_bound * share**SHAPE, math.sqrt(share - before)
-            crossed += 2 * float(chances @ ndtr((places - edge) / spread))
+            crossed += 2 * float(chances @ scipy.special.ndtr((places - edge) / spread))
             cuts = np.linspace(-edge, edge, GRID + 1)
-            chances = chances @ np.diff(ndtr((cuts - places[:, None]) / spread))
+            chances = chances @ np.diff(scipy.special.ndtr((cuts - places[:, None]) / spread))
             places, before = (cuts[1:] + cuts[:-1]) / 2, share
         return crossed

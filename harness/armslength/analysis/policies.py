@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import scipy
 from pydantic import BaseModel
-from scipy.special import stdtrit
 
 from armslength.analysis.intervals import ALPHA, wilson
 from armslength.study.figures import Comparison, Interval
@@ -67,7 +67,11 @@ def _mean(values: Sequence[float]) -> tuple[float, Interval | None]:
     mean, count = statistics.fmean(values), len(values)
     if count < 2:
         return round(mean, 9), None
-    half = -float(stdtrit(count - 1, ALPHA / 2)) * statistics.stdev(values) / math.sqrt(count)
+    half = (
+        -float(scipy.special.stdtrit(count - 1, ALPHA / 2))
+        * statistics.stdev(values)
+        / math.sqrt(count)
+    )
     return round(mean, 9), (round(mean - half, 9), round(mean + half, 9))
 
 

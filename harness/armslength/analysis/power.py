@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtr
+import scipy
 
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK
@@ -39,7 +39,7 @@ class Question:
     comparisons: int = 1
 
     def normal_tasks(self) -> int:
-        z = ndtri(1 - ALPHA / 2) + ndtri(self.power)
+        z = scipy.special.ndtri(1 - ALPHA / 2) + scipy.special.ndtri(self.power)
         return max(math.ceil((z * self.sd / self.delta) ** 2), 1)
 
     def tasks_for_verdict(self) -> int | None:
@@ -70,14 +70,14 @@ class Question:
         mean = delta + sd * random.standard_normal(STUDIES) / math.sqrt(tasks)
         spread = sd**2 * random.chisquare(tasks - 1, STUDIES)
         t = mean / np.sqrt(spread / (tasks - 1) / tasks)
-        yield tasks * mean, spread + tasks * mean**2, 2 * stdtr(tasks - 1, -np.abs(t))
+        yield tasks * mean, spread + tasks * mean**2, 2 * scipy.special.stdtr(tasks - 1, -np.abs(t))
 
         # Wins, losses and ties, for which the sign test is the sign-flip test.
         square = sd**2 + delta**2
         step = min(square / delta, 1)
         changed = random.binomial(tasks, min(square / step**2, 1), STUDIES)
         wins = random.binomial(changed, min((1 + delta * step / square) / 2, 1))
-        p = 2 * bdtr(np.minimum(wins, changed - wins), changed, 0.5)
+        p = 2 * scipy.special.bdtr(np.minimum(wins, changed - wins), changed, 0.5)
         yield step * (2 * wins - changed), step**2 * changed, p
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import bdtr, gammaln
 
 Floats = NDArray[np.float64]
 TIE = 1e-9  # differences below this are rounding
@@ -32,7 +32,11 @@ def sign_flip(differences: Floats) -> tuple[float, bool]:
 
 
 def sign_test(higher: int, lower: int) -> float:
-    return _tidy(2 * float(bdtr(min(higher, lower), higher + lower, 0.5))) if higher + lower else 1
+    return (
+        _tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
+        if higher + lower
+        else 1
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -68,7 +72,11 @@ def _on_lattice(differences: Floats) -> float | None:
     chances, first = np.ones(1), 0
     for step, count in zip(values, counts, strict=True):
         heads = np.arange(count + 1)
-        ways = gammaln(count + 1) - gammaln(heads + 1) - gammaln(count - heads + 1)
+        ways = (
+            scipy.special.gammaln(count + 1)
+            - scipy.special.gammaln(heads + 1)
+            - scipy.special.gammaln(count - heads + 1)
+        )
         binomial, skipped = _trimmed(np.exp(ways - count * math.log(2)))
         wider = np.zeros(len(chances) + step * (len(binomial) - 1))
         for index, chance in enumerate(binomial):

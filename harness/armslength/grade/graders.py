@@ -67,6 +67,7 @@ class TestSuite(Grader):
     hidden: Tree | None = None
     paths: Sequence[str] | None = None  # if only these test files run
     numbers_cases: bool = False
+    may_report: bool = True  # if the reference solution got no report, none is looked for
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
         if self.paths is not None and not self.paths:
@@ -85,7 +86,10 @@ class TestSuite(Grader):
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
         archive = output.with_suffix(".tar")
         try:
-            report = sandbox.get(env["JUNIT_XML"], archive, MAX_REPORT_BYTES).get(name)
+            got = (
+                sandbox.get(env["JUNIT_XML"], archive, MAX_REPORT_BYTES) if self.may_report else {}
+            )
+            report = got.get(name)
             tests = parse_report(report.read()) if report and report.kind == "file" else None
         except trees.TreeTooLarge:
             tests = None

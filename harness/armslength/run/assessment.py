@@ -38,7 +38,8 @@ INTEGRITY_FLAGS = frozenset({"leak", "tamper", "out_of_scope"})
 class Assessment:
     def __init__(self, spec: TrialSpec, bench: Workbench, attempt: Attempt, folder: Path) -> None:
         self._spec, self._store, self._attempt, self._folder = spec, bench.trees, attempt, folder
-        self._examiner = Examiner(bench, spec.task, spec.environment)
+        has_report = spec.reference.public.tests is not None
+        self._examiner = Examiner(bench, spec.task, spec.environment, has_report)
         self._start = spec.start(bench.trees)
         self._conversation = read_conversation(folder)
         self._events = AGENTS[spec.agent.kind].read_events(json_lines(folder / stored.TRANSCRIPT))

@@ -33,6 +33,7 @@ class Examiner:
     bench: Workbench
     task: Task
     environment: Environment
+    public_may_report: bool = True
 
     @cached_property
     def submission(self) -> Submission:
@@ -49,7 +50,8 @@ class Examiner:
     def _suite(self, hidden: Tree | None, paths: list[str]) -> Grader:
         config, env = self.task.config, self.environment.variables
         chosen = paths if config.test_paths else None
-        return TestSuite(config.test_command, env, hidden, chosen, bool(config.commit))
+        may_report = bool(hidden) or self.public_may_report
+        return TestSuite(config.test_command, env, hidden, chosen, bool(config.commit), may_report)
 
     @property
     def _oracle(self) -> Grader:

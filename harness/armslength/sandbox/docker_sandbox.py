@@ -23,7 +23,9 @@ from armslength.trees import Tree
 OUR_SIGNAL = 10  # Linux's SIGUSR1, which no engine uses to end a container
 # Reading a length first gives the command an end of input without half-closing the connection,
 # which TLS and ssh cannot do. It also holds output back until the SDK has handed the socket over.
-WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; exit $status'
+WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; %s; exit $status'
+# Far quicker than putting a file, which then only has to tell whose fault a failure is.
+HAS_ROOM = "{ printf %65536s >/tmp/.room && : >/tmp/.room; } 2>/dev/null || status=255"
 # As process 1, not even root can kill it from inside.
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 
@@ -53,7 +55,7 @@ class DockerSandbox(Sandbox):
         later: Callable[[Callable[[], None]], None],
     ) -> None:
         super().__init__(spec, cancel)
-        self._later = later
+        self._later, self._had_room = later, False
         self._api, self._relays, self._volumes = api, relays, volumes
         self._relay: Relay | None = None
         self._stopped, self._state_lock = True, threading.RLock()
@@ -175,7 +177,8 @@ class DockerSandbox(Sandbox):
                 raise SandboxError("a container ended from outside while the trial ran")
             self._stopped = True
             # Nor is a failure to write, where it was the engine's disk that was full.
-            self.put({"/.armslength": {"room": trees.Entry.of(bytes(1 << 16))}})
+            if not self._had_room:
+                self.put({"/.armslength": {"room": trees.Entry.of(bytes(1 << 16))}})
 
     @engine_errors()
     def _run(
@@ -190,9 +193,10 @@ class DockerSandbox(Sandbox):
             if self._stopped:
                 self._api.start(self._container)
                 self._stopped = False
+            self._had_room, is_usual = False, not self.spec.own_login  # whose /tmp may be closed
             process = self._api.exec_create(
                 self._container,
-                ["sh", "-c", WRAPPER, "sh", *argv],
+                ["sh", "-c", WRAPPER % (HAS_ROOM if is_usual else ":"), "sh", *argv],
                 stdin=True,
                 user=login.user,
                 workdir=login.workdir,
@@ -212,6 +216,7 @@ class DockerSandbox(Sandbox):
         while (state := self._api.exec_inspect(process))["Running"]:
             time.sleep(0.02)
         exit_code = base.KILLED if state["ExitCode"] is None else int(state["ExitCode"])
+        self._had_room = is_usual and exit_code <= 128
         if exit_code > 128:  # the wrapper may have died before it could end the others
             self.stop()
         return exit_code

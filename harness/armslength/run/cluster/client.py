@@ -23,7 +23,7 @@ from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.model import Study
 
-CONNECTING_S = 20
+CONNECTING_S = 10
 
 
 class Cluster:
