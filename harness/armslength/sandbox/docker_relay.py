@@ -9,7 +9,6 @@ import socket
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import docker
@@ -49,7 +48,7 @@ class Relay:
             cleanup.callback(docker_api.remove, api, self.container)
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             attachment = docker_api.Attachment(api.attach_socket(self.container, streams))
-            cleanup.callback(attachment.close)
+            self.hang_up = cleanup.callback(attachment.close)
             self._frames, self._mux = attachment.frames(), mux.Mux(attachment.send)
             api.start(self.container)
             threading.Thread(target=self._receive, daemon=True).start()
@@ -119,7 +118,9 @@ class RelayPool:
                 self._idle[kind].append(relay)
 
     def close(self) -> None:
-        with ThreadPoolExecutor(8) as pool:
-            for relays in self._idle.values():
-                while relays:
-                    pool.submit(relays.pop().close)
+        idle = [relay for relays in self._idle.values() for relay in relays]
+        self._idle.clear()
+        for relay in idle:  # so that they end side by side
+            relay.hang_up()
+        for relay in idle:
+            relay.close()
