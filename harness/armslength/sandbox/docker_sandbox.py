@@ -25,7 +25,7 @@ OUR_SIGNAL = 10  # Linux's SIGUSR1, which no engine uses to end a container
 # which TLS and ssh cannot do. It also holds output back until the SDK has handed the socket over.
 WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; %s; exit $status'
 # Far quicker than putting a file, which then only has to tell whose fault a failure is.
-HAS_ROOM = "{ printf %65536s >/tmp/.room && : >/tmp/.room; } 2>/dev/null || status=255"
+HAS_ROOM = "{ printf %65536s >/tmp/.room && rm /tmp/.room; } 2>/dev/null || status=255"
 # As process 1, not even root can kill it from inside.
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 
