@@ -69,7 +69,7 @@ class Author:
         """Start it again and again, until it submits or nothing more can be tried."""
         folder, outages, idle, faults = self.evaluator.folder, self.config.outages, 0, 0
         while not (self.desk.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
-            tried, place = len(folder.attempts), folder.own / f"author/{len(folder.sessions) + 1}"
+            tried, place = len(folder.attempts), folder.own / f"author/{len(folder.starts) + 1}"
             ended = self._start(place)
             self.desk.settle()
             rule = ENDINGS[ended.ending]
@@ -97,9 +97,9 @@ class Author:
             folder.kept(f"layer-{kept[-1].attempt}") if kept else self.evaluator.candidates.start
         )
         notes: dict[str, Entry] = {}
-        for session in (each for each in folder.sessions if (each / CHANGES).exists()):
-            if read_attempt(session).ending != "interrupted":
-                notes |= trees.read_archive(session / CHANGES)
+        for start in (each for each in folder.starts if (each / CHANGES).exists()):
+            if read_attempt(start).ending != "interrupted":
+                notes |= trees.read_archive(start / CHANGES)
         own = {p: e for p, e in notes.items() if p.split("/")[0] not in ("layer", "attempts")}
         shown = map(self.evaluator.feedback, folder.attempts)
         return trees.overlay(own, *shown, trees.under("layer", layer))
@@ -116,8 +116,17 @@ class Author:
         )
         none, seconds = store.add({}), max(self.allowance.seconds, 1)
         task = Task(
-            *("search", TaskConfig(judged=True), prompt + CONTINUED * bool(folder.sessions)),
-            *(store.add(self._workspace()), {}, None, "tests", none, none, {}, {}),  # type: ignore[arg-type]
+            name="search",
+            config=TaskConfig(judged=True),
+            issue=prompt + CONTINUED * bool(folder.starts),
+            base=store.add(self._workspace()),
+            service_files={},
+            image_files=None,
+            oracle_kind="tests",
+            oracle=none,
+            solution=none,
+            wrong={},
+            suites={},
         )
         patience = str(round(1000 * seconds))  # or claude would cut a long attempt off
         variables = {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}

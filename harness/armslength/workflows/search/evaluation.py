@@ -88,8 +88,8 @@ class Evaluator:
         if (run / MANIFEST_NAME).exists():
             more = Choices(budget_usd=chosen.budget_usd, ledger=chosen.ledger)
             return resume_run(root, study, run, more, choice, progress)[0]
-        shared = {"repeats": ledger.repeats, "agent": ledger.agent, "model": ledger.model}
-        chosen = replace(chosen, name=run.name, **shared)  # type: ignore[arg-type]
+        chosen = replace(chosen, agent=ledger.agent, model=ledger.model)
+        chosen = replace(chosen, name=run.name, repeats=ledger.repeats)
         return run_study(root, study, chosen, choice, progress)[0]
 
     def attempt(self, attempt: SearchAttempt, dollars: float | None, seconds: float) -> None:

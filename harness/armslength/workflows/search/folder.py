@@ -64,15 +64,15 @@ class SearchFolder:
         return self.own / "results" / f"attempt-{attempt.attempt}"
 
     @property
-    def sessions(self) -> list[Path]:
+    def starts(self) -> list[Path]:
         """Each start of the author."""
         return sorted(self.own.glob("author/*/"), key=lambda path: int(path.name))
 
     @property
     def author_cost(self) -> float:
-        return sum(read_ledger(folder).charged_usd for folder in self.sessions)
+        return sum(read_ledger(folder).charged_usd for folder in self.starts)
 
     def cost_of(self, attempt: SearchAttempt) -> float:
         """From the gateway's own ledgers, which outlive a crash."""
-        starts = self.run_of(attempt).glob("trials/*/*/*/attempt-*")
-        return round(sum(read_ledger(folder).charged_usd for folder in starts), 10)
+        folders = self.run_of(attempt).glob("trials/*/*/*/attempt-*")
+        return round(sum(read_ledger(folder).charged_usd for folder in folders), 10)
