@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from armslength.errors import SetupError
-from armslength.storage import cache_root, cached_directory, write_atomically
+from armslength.storage import cache_entry, cache_root, cached_directory, write_atomically
 
 PLACE = "/opt/packages"
 RUNNER = ("pytest", "pluggy", "py", "attrs", "iniconfig")
@@ -23,10 +25,6 @@ NO_WHEEL = re.compile(r"Wheels are required for `([\w.-]+)`|wheels? for `([\w.-]
 
 class Unresolvable(Exception):
     """No set of wheels meets these requirements."""
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def wheels_appeared(python: str) -> datetime:
@@ -71,8 +69,7 @@ def resolve(
     wanted: Sequence[str], project: str, date: datetime, python: str, architecture: str
 ) -> list[str]:
     """Pins as of the date, without the project. Only what cannot run on `python` is newer."""
-    identity = repr((sorted(wanted), project, date.timestamp(), python, architecture))
-    known = cache_root() / "resolved" / hashlib.sha256(identity.encode()).hexdigest()
+    known = cache_entry("resolved", sorted(wanted), project, date.timestamp(), python, architecture)
     later = max(date, wheels_appeared(python)).isoformat()
     newer = set(RUNNER)
     while not known.exists():
@@ -115,7 +112,9 @@ class Packages:
             program.write_bytes(re.sub(start, b"#!/usr/bin/env python3", program.read_bytes()))
         if self.project:
             name, _, version = self.project.partition("==")
-            (about := folder / f"{canonical(name).replace('-', '_')}-{version}.dist-info").mkdir()
+            (
+                about := folder / f"{canonicalize_name(name).replace('-', '_')}-{version}.dist-info"
+            ).mkdir()
             metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
             (about / "METADATA").write_text(metadata, "utf-8")
             (about / "entry_points.txt").write_text(self.entry_points, "utf-8")

@@ -1,5 +1,6 @@
 """Writes that either happen whole or not at all, and the cache that is built from them."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -26,6 +27,11 @@ def write_atomically(path: Path, content: str | Iterable[bytes]) -> None:
         partial.unlink(missing_ok=True)
 
 
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def tail(path: Path, length: int = 400) -> str:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - length, 0))
@@ -49,6 +55,11 @@ def remove_abandoned_scratch() -> None:
 def cache_root() -> Path:
     chosen = os.environ.get("ARMSLENGTH_CACHE")
     return Path(chosen or platformdirs.user_cache_dir("armslength")).resolve()
+
+
+def cache_entry(kind: str, *identity: object) -> Path:
+    """A file in the cache for whatever depends on these values alone, as their repr shows them."""
+    return cache_root() / kind / hashlib.sha256(ascii(identity).encode()).hexdigest()
 
 
 def studies_root() -> Path:

@@ -5,6 +5,7 @@ from, so a tree of any size is cheap to hold, and an untrusted one is never unpa
 Links are entries like any other: nothing here follows one.
 """
 
+import errno
 import hashlib
 import os
 import posixpath
@@ -179,26 +180,33 @@ def write_directory(tree: Tree, root: Path) -> None:
         target.chmod(entry.mode)
 
 
+def _members(archive: Path) -> Iterator[tarfile.TarInfo]:
+    try:
+        with tarfile.open(archive, "r:") as tar:
+            yield from tar
+    except tarfile.TarError as error:
+        raise OSError(errno.EIO, f"an archive is damaged ({error})", str(archive)) from None
+
+
 def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
     """A tar file, trusted or not, without caches, devices and paths that climb out."""
     tree: dict[str, Entry] = {}
-    with tarfile.open(archive, "r:") as tar:
-        for count, member in enumerate(tar, start=1):
-            if max_entries and count > max_entries:
-                raise TreeTooLarge(f"more than {max_entries:,} entries")
-            parts = [part for part in member.name.split("/") if part not in ("", ".")]
-            if not parts or ".." in parts:
-                continue
-            path, mode = "/".join(parts), member.mode & 0o777
-            if member.isdir():
-                tree[path] = replace(DIRECTORY, mode=mode | 0o700, mtime=member.mtime)
-            elif member.issym():
-                tree[path] = Entry.link(member.linkname)
-            elif member.islnk() and member.linkname in tree:
-                tree[path] = tree[member.linkname]
-            elif member.isreg() and not member.issparse():
-                place = (archive, member.size, member.offset_data)
-                tree[path] = Entry("file", *place, mode=mode | 0o400, mtime=member.mtime)
+    for count, member in enumerate(_members(archive), start=1):
+        if max_entries and count > max_entries:
+            raise TreeTooLarge(f"more than {max_entries:,} entries")
+        parts = [part for part in member.name.split("/") if part not in ("", ".")]
+        if not parts or ".." in parts:
+            continue
+        path, mode = "/".join(parts), member.mode & 0o777
+        if member.isdir():
+            tree[path] = replace(DIRECTORY, mode=mode | 0o700, mtime=member.mtime)
+        elif member.issym():
+            tree[path] = Entry.link(member.linkname)
+        elif member.islnk() and member.linkname in tree:
+            tree[path] = tree[member.linkname]
+        elif member.isreg() and not member.issparse():
+            place = (archive, member.size, member.offset_data)
+            tree[path] = Entry("file", *place, mode=mode | 0o400, mtime=member.mtime)
     # Caches go last: a hard link may point into one.
     return overlay({p: e for p, e in tree.items() if CACHE_NAMES.isdisjoint(p.split("/"))})
 

@@ -11,8 +11,6 @@ from pydantic import BaseModel
 from armslength.analysis.intervals import ALPHA, wilson
 from armslength.study.figures import Comparison, Interval
 
-USUAL_PATIENCE = 2
-
 
 class Tried(NamedTuple):
     score: float  # what the search saw

@@ -9,17 +9,18 @@ from armslength import trees
 from armslength.blind.kits import Kit
 from armslength.blind.masking import Mask
 from armslength.blind.pairing import Blinding
-from armslength.errors import InputError, Interrupted
+from armslength.errors import InputError
 from armslength.gateway.wire import json_object
 from armslength.run.progress import Progress
-from armslength.run.session import EngineChoice, open_bench, signals_cancel
+from armslength.run.session import EngineChoice, finish_each, open_bench
 from armslength.run.store import COUNTS, RunStore
 from armslength.run.workbench import Workbench
 from armslength.sandbox.base import WORKSPACE, Command, SandboxSpec
-from armslength.storage import scratch_directory, tail, write_atomically
+from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
 from armslength.study.judging import SIDES, Counts, KitCount
 from armslength.study.model import TreeStore
+from armslength.study.parsing import write_document
 from armslength.study.programs import Program
 from armslength.trees import Entry, Tree
 
@@ -75,10 +76,7 @@ def count_run(
 
         with open_bench(root, TreeStore(), choice, progress.notify) as bench:
             progress.begin("Kits to check", len(wanted := list(jobs(bench))))
-            with signals_cancel(bench.cancel):
-                bench.each(lambda job: _check(bench, job, validator, used.limits), wanted, keep)
-            if bench.cancel.is_set():
-                raise Interrupted
+            finish_each(bench, lambda job: _check(bench, job, validator, used.limits), wanted, keep)
         counts = Counts(validator=validator.text, kits=dict(sorted(found.items())))
         if not any(kit.assets or kit.problems for kit in found.values()):
             raise InputError(
@@ -88,7 +86,7 @@ def count_run(
         if store.manifest.judging:
             progress.warn("the run is unblinded, so this count changes none of its results")
         else:
-            write_atomically(store.folder / COUNTS, counts.model_dump_json(indent=2) + "\n")
+            write_document(store.folder / COUNTS, counts)
         return counts
 
 

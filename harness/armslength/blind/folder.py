@@ -9,9 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from armslength.errors import InputError
-from armslength.storage import write_atomically
 from armslength.study.judging import Ballot, OutputFile, Pairs
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document, write_document
 
 PAIRS, JUDGEMENTS, LOCKED = "pairs.json", "judgements", "LOCKED"
 
@@ -21,7 +20,7 @@ class JudgesFolder:
         self.path = path
         if not (path / PAIRS).is_file():
             raise InputError(f"{path} has no {PAIRS}. Name a run, or the blind/ folder of one.")
-        self.index = parse_json(str(path / PAIRS), (path / PAIRS).read_bytes(), Pairs)
+        self.index = read_document(path / PAIRS, Pairs)
 
     @property
     def is_locked(self) -> bool:
@@ -46,8 +45,7 @@ class JudgesFolder:
         with self.held():
             self.refuse_if_locked()
             yield (ballot := self.ballot(judge, model_labelled))
-            text = ballot.model_dump_json(indent=2) + "\n"
-            write_atomically(self._path(judge, model_labelled), text)
+            write_document(self._path(judge, model_labelled), ballot)
 
     def held(self) -> FileLock:
         """So that no vote is lost to another, or comes after the lock."""
@@ -67,7 +65,7 @@ class JudgesFolder:
         return self.path / JUDGEMENTS / f"{kind}-{name}-{digest.hexdigest()[:6]}.json"
 
     def _read(self, path: Path) -> Ballot:
-        ballot = parse_json(str(path), path.read_bytes(), Ballot)
+        ballot = read_document(path, Ballot)
         if ballot.key_sha256 != self.index.key_sha256:
             raise InputError(f"{path} has judgements of another run. Move it away.")
         return ballot

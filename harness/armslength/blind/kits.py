@@ -9,13 +9,12 @@ from functools import cached_property
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.grade.changes import Changes
-from armslength.run import attempt as stored
+from armslength.run import trial_folder as stored
 from armslength.run.store import RunStore, trial_folder
-from armslength.run.trial import RECORD
 from armslength.study.config import ArmConfig, TaskConfig
 from armslength.study.folder import Folder
 from armslength.study.load_task import fixture_of
-from armslength.study.parsing import decode, parse_json
+from armslength.study.parsing import decode, read_document
 from armslength.study.records import TrialRecord
 from armslength.trees import Tree
 
@@ -80,8 +79,8 @@ class Kits:
 
     def kit(self, task: str, arm: str, repeat: int) -> Kit | None:
         """None unless the trial was graded."""
-        path = trial_folder(self._store.folder, task, arm, repeat) / RECORD
-        record = parse_json(str(path), path.read_bytes(), TrialRecord) if path.exists() else None
+        path = trial_folder(self._store.folder, task, arm, repeat) / stored.RECORD
+        record = read_document(path, TrialRecord) if path.exists() else None
         if not (record and record.status == "graded"):
             return None
         folder, base = path.with_name(f"attempt-{len(record.attempts)}"), self.brief(task).base

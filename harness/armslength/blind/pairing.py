@@ -22,7 +22,7 @@ from armslength.run.store import BLIND, KEY, RunStore
 from armslength.storage import write_atomically
 from armslength.study.config import MEGABYTE
 from armslength.study.judging import SIDES, Assignment, Key, OutputFile, Outputs, Pair, Pairs
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document, write_document
 from armslength.trees import Entry, Tree
 
 MAX_FILES, MAX_INPUT_FILES = 200, 20
@@ -51,8 +51,8 @@ class Blinding:
         if not path.exists():
             if (store.folder / BLIND / PAIRS).exists():
                 raise InputError(f"{path} is missing, and no side is known without it. Restore it.")
-            write_atomically(path, self._new_key().model_dump_json(indent=2) + "\n")
-        self.key = parse_json(str(path), path.read_bytes(), Key)
+            write_document(path, self._new_key())
+        self.key = read_document(path, Key)
         self.key_sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
 
     def _new_key(self) -> Key:
@@ -100,7 +100,7 @@ class Blinding:
             raise InputError("No prompt has two graded trials yet. Finish the run with --resume.")
         index.pairs.sort(key=lambda pair: int(pair.id))
         write_atomically(path / "README.txt", README)
-        write_atomically(path / PAIRS, index.model_dump_json(indent=2) + "\n")
+        write_document(path / PAIRS, index)
         for written in (path / "pairs").rglob("*"):
             os.utime(written, (trees.INPUT_MTIME, trees.INPUT_MTIME), follow_symlinks=False)
         return JudgesFolder(path)

@@ -1,7 +1,6 @@
 """The judging page's server. It has the judge's folder alone, so it cannot tell a side."""
 
 import asyncio
-import hashlib
 import hmac
 import re
 import secrets
@@ -17,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from armslength.blind.display import SHOWN, Shelf, media_type, pair_html, visible
 from armslength.blind.folder import JudgesFolder
 from armslength.errors import InputError
-from armslength.storage import cache_root, write_atomically
+from armslength.storage import cache_entry, write_atomically
 from armslength.study.judging import Choice, Vote
 
 LOOPBACK = "127.0.0.1"
@@ -65,8 +64,7 @@ def listen(
     folder: JudgesFolder, judge: str, port: int | None, warn: Callable[[str], None]
 ) -> tuple[socket.socket, Address]:
     # By judge too, or one person's unsent choices could be saved as another's.
-    name = ascii((str(folder.path.resolve()), folder.index.key_sha256, judge))
-    path = cache_root() / "judging" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
+    path = cache_entry("judging", folder.path.resolve(), folder.index.key_sha256, judge)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     address = Address()
     with suppress(FileNotFoundError, ValidationError):

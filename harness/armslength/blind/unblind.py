@@ -14,7 +14,7 @@ from armslength.errors import InputError
 from armslength.run.store import COUNTS, RESULTS, RunStore
 from armslength.storage import write_atomically
 from armslength.study.judging import SIDES, Ballot, Counts, Judge, JudgedPair, Judging
-from armslength.study.parsing import choices, parse_json
+from armslength.study.parsing import choices, read_document
 from armslength.study.records import Results
 
 
@@ -36,7 +36,7 @@ def unblind_run(
                 store.save_manifest()
             write_atomically(folder.path / LOCKED, "This run was unblinded.\n")
         path = store.folder / RESULTS
-        results = parse_json(str(path), path.read_bytes(), Results)
+        results = read_document(path, Results)
         results.judging = manifest.judging
         store.save_results(analysed(results))
         return store.folder
@@ -44,7 +44,7 @@ def unblind_run(
 
 def _counts(store: RunStore) -> Counts | None:
     path = store.folder / COUNTS
-    counts = parse_json(str(path), path.read_bytes(), Counts) if path.exists() else None
+    counts = read_document(path, Counts) if path.exists() else None
     if counts and all(kit.crashed for kit in counts.kits.values()):
         raise InputError(
             "The validator crashed on every kit, which would make every pair a tie for good. "

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.run import check_spending, show
+from armslength.cli.shared import check_spending, show
 
 
 def ablate(
@@ -61,7 +61,14 @@ def ablate(
     from armslength.workflows.repository import Trying
 
     check_spending(model, budget, yes)
-    chosen = Choices((), task or (), suite or (), repeat, agent, model, budget)
+    chosen = Choices(
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+    )
     mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
     trying = Trying(
         chosen,

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def analyze(
@@ -49,10 +50,10 @@ def analyze(
 
     if control is None:
         found = iteration(read_attempts(paths), patience)
-        return print(found.model_dump_json(indent=2)) if json else show_iteration(Console(), found)
+        return print_json(found) if json else show_iteration(Console(), found)
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:
-        print(results.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(results)
     else:
         show_summary(Console(), results)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.run import check_spending, show
+from armslength.cli.shared import check_spending, show
 from armslength.errors import InputError
 
 
@@ -101,7 +101,14 @@ def compare(
     of_layers |= {"whole-suite": whole_suite, "package": package}
     for flag in (flag for flag, value in (of_layers if skill else of_skills).items() if value):
         raise InputError(f"--{flag} {'does not go with' if skill else 'needs'} --skill DIR.")
-    chosen = Choices((), task or (), suite or (), repeat, agent, model, budget)
+    chosen = Choices(
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+    )
     engine, prices = EngineChoice(sandbox, image, jobs), prices_of(model, price)
     with TerminalProgress(yes) as progress:
         if skill:
@@ -110,7 +117,16 @@ def compare(
                 if output and output.resolve().is_relative_to(folder.resolve()):
                     raise InputError(f"--output is inside {folder}. Name a folder outside it.")
             wanted = SkillStudy(
-                skill, other, prompts or (), study, forced, agent, command, image, setup, prices
+                skill,
+                against=other,
+                prompts=prompts or (),
+                study=study,
+                forced=forced,
+                agent=agent,
+                command=command,
+                image=image,
+                setup=setup,
+                prices=prices,
             )
             write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
             progress.notify(f"Study: {place}")

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def count(
@@ -43,5 +44,5 @@ def count(
         counts = count_run(root, name, program, setup, choice, progress)
     say(Console(stderr=json), "\n".join(count_lines(counts)))
     if json:
-        print(counts.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(counts)
     raise Exit(1 if any(kit.problems for kit in counts.kits.values()) else 0)

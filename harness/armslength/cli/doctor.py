@@ -1,10 +1,10 @@
 from dataclasses import asdict
 from itertools import chain
-from json import dumps
 
 from typer import Exit
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def doctor(
@@ -36,5 +36,5 @@ def doctor(
             console, f"{finding.state:6}{finding.subject:13}{finding.detail}", styles[finding.state]
         )
     if json:
-        print(dumps({"format": 1, "findings": list(map(asdict, findings))}, indent=2))
+        print_json({"findings": list(map(asdict, findings))})
     raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

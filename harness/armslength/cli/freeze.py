@@ -1,10 +1,10 @@
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def freeze(
@@ -50,10 +50,12 @@ def freeze(
         drift = manifest.check_study(root)
         say(console, "\n".join(drift) or "Nothing has drifted.")
         if json:
-            print(dumps({"format": 1, "drift": drift}, indent=2))
+            print_json({"drift": drift})
         raise Exit(1 if drift else 0)
     loaded, promised = load_study(read_inputs(root)), None
-    chosen = Choices(arm or (), task or (), suite or (), until_decided=until_decided)
+    chosen = Choices(
+        arms=arm or (), tasks=task or (), suites=suite or (), until_decided=until_decided
+    )
     if preregister or sample or seed is not None or chosen != Choices():
         promised = registry.preregister(loaded, chosen, sample, seed)
     frozen = manifest.freeze_study(root, loaded, promised)
@@ -61,4 +63,4 @@ def freeze(
     if kept := frozen.preregistration:
         say(console, describe_preregistration(kept, is_new=bool(promised)), wrap=True)
     if json:
-        print(frozen.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(frozen)

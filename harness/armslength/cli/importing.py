@@ -1,10 +1,10 @@
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 KINDS = "harbor, swebench, aec-bench, commit0, programbench or appworld."
 
@@ -63,4 +63,4 @@ def import_(
         )
     if json:
         listed = {"tasks": done.tasks, "refused": done.refused}
-        print(dumps({"format": 1, "benchmark": done.benchmark.model_dump(), **listed}, indent=2))
+        print_json({"benchmark": done.benchmark.model_dump(), **listed})

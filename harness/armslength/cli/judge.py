@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from armslength.cli import options
-from armslength.cli.run import check_spending
+from armslength.cli.shared import check_spending, print_json
 from armslength.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def judge(
         judging = judge_with_model(folder, model, root, budget, jobs, progress)
     say(Console(stderr=json), judging.describe())
     if json:
-        print(judging.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(judging)
     raise Exit(0 if judging.complete else 3)
 
 
@@ -97,7 +97,7 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
     server = JudgingServer(folder, judge_name, address.secret, unblind)
 
     def ready() -> None:
-        print(dumps({"url": address.url}) if json else address.url, flush=True)
+        print(dumps({"format": 1, "url": address.url}) if json else address.url, flush=True)
         say(console, "Judge at that address. Each choice is saved at once. Ctrl-C stops.")
         if sys.stdout.isatty():
             _open_browser(address.url)

@@ -1,11 +1,10 @@
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from armslength.cli import options
-from armslength.cli.run import check_spending
+from armslength.cli.shared import check_spending, print_json
 
 
 def mine(
@@ -49,4 +48,4 @@ def mine(
     if json:
         tasks = [{"task": each.name, "commit": each.change.commit.hexsha} for each in mined.kept]
         dropped = {reason: len(commits) for reason, commits in mined.dropped.items()}
-        print(dumps({"format": 1, "tasks": tasks, "dropped": dropped}, indent=2))
+        print_json({"tasks": tasks, "dropped": dropped})

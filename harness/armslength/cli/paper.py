@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def paper(
@@ -43,6 +44,6 @@ def paper(
     say(console, f"Wrote the {kind} {folder / 'paper.pdf'}, and {len(files)} files beside it.")
     say(console, "\n".join(describe_gates(ready)))
     if json:
-        print(ready.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(ready)
     if require and not ready.gates[require].ready:
         raise Exit(1)

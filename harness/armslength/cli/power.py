@@ -1,11 +1,11 @@
 from dataclasses import asdict
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 from armslength.errors import InputError
 
 
@@ -52,6 +52,6 @@ def power(
     pilot = open_results(runs or [], root).results if runs or sd is None else None
     size = size_study(pilot, sd, delta, chance, arms, repeat, cost)
     if json:
-        print(dumps({"format": 1, **asdict(size)}, indent=2))
+        print_json({**asdict(size)})
     else:
         say(Console(), describe_size(size), wrap=True)

@@ -1,5 +1,5 @@
 from armslength.cli import options
-from armslength.cli.run import show
+from armslength.cli.shared import show
 
 
 def regrade(

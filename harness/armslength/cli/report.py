@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def report(
@@ -27,4 +28,7 @@ def report(
 
     root = study or Path.cwd()
     written = write_page(open_results(runs or [], root), root, output)
-    print(written.model_dump_json(indent=2) if json else written.report)
+    if json:
+        print_json(written)
+    else:
+        print(written.report)

@@ -1,18 +1,10 @@
-import math
-import sys
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import Annotated, Literal
 
-from typer import Exit, Option
+from typer import Option
 
 from armslength.cli import options
+from armslength.cli.shared import check_spending, show
 from armslength.errors import InputError
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-
-    from armslength.study.records import Results
 
 
 def run(
@@ -63,8 +55,17 @@ def run(
         raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
     wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
     generated = [kind for kind, is_wanted in wanted.items() if is_wanted]
-    selected = (arm or [], task or [], suite or [])
-    chosen = Choices(*selected, repeat, agent, model, budget, generated, until_decided)
+    chosen = Choices(
+        arms=arm or (),
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+        generated=generated,
+        until_decided=until_decided,
+    )
     study = study_of(name, study)
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
         choice = EngineChoice(sandbox, image, jobs, scheduler)
@@ -73,46 +74,3 @@ def run(
         else:
             ended = run_study(root, loaded, chosen, choice, progress)
     show(*ended, json)
-
-
-def check_spending(model: str | None, budget: float | None, yes: bool) -> None:
-    from armslength.report.progress import NO_TERMINAL
-
-    if model and not (yes or (sys.stdin and sys.stdin.isatty())):
-        raise InputError(NO_TERMINAL)
-    if budget is not None and not 0 < budget < math.inf:
-        raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
-
-
-def show(
-    results: "Results",
-    folder: Path,
-    json: bool,
-    notes: Sequence[str] = (),
-    failures: Sequence[str] = (),
-    document: "BaseModel | None" = None,
-) -> NoReturn:
-    from rich.console import Console
-
-    from armslength.blind.pairing import open_folder
-    from armslength.report.terminal import say, show_summary
-
-    if results.is_blind and results.complete:
-        pairs = open_folder(folder.parents[1], folder).index.pairs
-        sides = [side for pair in pairs for side in pair.sides.values()]
-        if empty := sum(not (s.answer.strip() or s.files or s.deleted) for s in sides):
-            say(
-                Console(stderr=True),
-                f"warning: {empty} of {len(sides)} outputs are empty",
-                "yellow",
-            )
-    if results.setup:
-        show_summary(Console(stderr=json), results)
-    for note in notes:
-        say(Console(stderr=json), note, "bold", wrap=True)
-    say(Console(stderr=True), f"Results: {folder}")
-    for failure in failures:
-        say(Console(stderr=True), f"FAILED: {failure}", "red")
-    if json:
-        print((document or results).model_dump_json(indent=2, ensure_ascii=True))
-    raise Exit(int(bool(failures)) if results.complete and not results.stopped else 3)

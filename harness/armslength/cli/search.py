@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from armslength.cli import options
-from armslength.cli.run import check_spending, show
+from armslength.cli.shared import check_spending, show
 from armslength.errors import InputError
 
 
@@ -71,7 +71,14 @@ def search(
         raise InputError(f"--minutes is {minutes:g}. Give a time above 0, and up to a week.")
     if name and not resume:
         raise InputError(f"'{name}' is no option. To finish a search of that name, add --resume.")
-    chosen = Choices([arm] if arm else (), (), suite or (), repeat, agent, model, budget)
+    chosen = Choices(
+        arms=[arm] if arm else (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+    )
     wanted = Wanted(author, author_model, author_command, reference, held_out, seed, patience)
     with TerminalProgress(yes) as progress:
         if resume:

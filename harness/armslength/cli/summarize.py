@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def summarize(
@@ -20,6 +21,6 @@ def summarize(
 
     results = open_results(runs or [], study or Path.cwd()).results
     if json:
-        print(results.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(results)
     else:
         show_summary(Console(), results)

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def unblind(
@@ -41,4 +42,4 @@ def unblind(
     show_summary(Console(stderr=json), results)
     say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")
     if json:
-        print(results.model_dump_json(indent=2, ensure_ascii=True))
+        print_json(results)

@@ -1,8 +1,7 @@
-from json import dumps
-
 from typer import Exit
 
 from armslength.cli import options
+from armslength.cli.shared import print_json
 
 
 def validate(
@@ -47,5 +46,5 @@ def validate(
     if json:
         shown = {"task", "problems", "scores", "cached"}
         listed = [result.model_dump(include=shown) for result in found]
-        print(dumps({"format": 1, "tasks": listed}, indent=2))
+        print_json({"tasks": listed})
     raise Exit(1 if any(result.problems for result in found) else 0)

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from armslength import trees
 from armslength.grade import canary
-from armslength.grade.junit import MAX_REPORT_BYTES, numbered, parse_report
+from armslength.grade.junit import fetch_report, numbered, parse_report
 from armslength.sandbox.base import WORKSPACE, Command, Sandbox
 from armslength.trees import Tree
 
@@ -84,17 +83,8 @@ class TestSuite(Grader):
         paths = [f"./{path}" for path in (*decoy, *self.paths)] if self.paths else []
         argv = ["sh", "-c", self.command or PYTEST, "sh", *paths]
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
-        archive = output.with_suffix(".tar")
-        try:
-            got = (
-                sandbox.get(env["JUNIT_XML"], archive, MAX_REPORT_BYTES) if self.may_report else {}
-            )
-            report = got.get(name)
-            tests = parse_report(report.read()) if report and report.kind == "file" else None
-        except trees.TreeTooLarge:
-            tests = None
-        finally:
-            archive.unlink(missing_ok=True)
+        report = fetch_report(sandbox, env["JUNIT_XML"], output) if self.may_report else b""
+        tests = parse_report(report)
         tests = numbered(tests) if tests and self.numbers_cases else tests
         seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
         if tests is None and (self.hidden or not seen.succeeded):

@@ -6,11 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from xml.etree import ElementTree
 
-from armslength import trees
 from armslength.grade.graders import PYTEST
-from armslength.grade.junit import MAX_REPORT_BYTES
+from armslength.grade.junit import cases_of, fetch_report
 from armslength.sandbox.base import Command, Sandbox
 from armslength.trees import Entry
 
@@ -28,15 +26,10 @@ class SuiteRun:
 
 def read_run(report: bytes, seconds_per_test: float) -> SuiteRun | None:
     """None if this is no JUnit report."""
-    try:
-        root = ElementTree.fromstring(report)
-    except (ElementTree.ParseError, LookupError, ValueError):
-        return None
-    if root.tag not in ("testsuites", "testsuite"):
+    if (cases := cases_of(report)) is None:
         return None
     passed, failed = 0, []
-    for case in root.iter("testcase"):
-        name = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+    for name, case in cases:
         marks = {case.get("status"), *(child.tag for child in case)}
         seconds = 0.0
         with suppress(ValueError):
@@ -71,11 +64,6 @@ def run_suite(
     argv = ["sh", "-c", command or PYTEST, "sh", *([] if command else ["--maxfail=1"])]
     outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
     sandbox.stop()  # raises if the engine is to blame for what the tests saw
-    archive, run = output.with_suffix(".tar"), None
-    with suppress(trees.TreeTooLarge):
-        report = sandbox.get(env["JUNIT_XML"], archive, MAX_REPORT_BYTES).get("report.xml")
-        if report and report.kind == "file":
-            run = read_run(report.read(), seconds_per_test)
-    archive.unlink(missing_ok=True)
+    run = read_run(fetch_report(sandbox, env["JUNIT_XML"], output), seconds_per_test)
     cause = (outcome.limit or f"exit status {outcome.exit_code}").replace("_", " ")
     return run or SuiteRun(fault=f"the tests wrote no report ({cause})")

@@ -11,10 +11,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from armslength import trees
 from armslength.grade.texts import text_of
-from armslength.packages import canonical
 from armslength.trees import Tree
 
 FOR_TESTS = ("test", "tests", "testing")
@@ -39,7 +39,7 @@ class Project:
             groups = list(line.values()) if isinstance(line, dict) else []
             with suppress(InvalidRequirement):
                 wanted = Requirement(re.split(r"(^|\s)(#|--|\\)|== ?\{\{", str(line))[0].strip())
-                if canonical(wanted.name) == canonical(self.name):
+                if canonicalize_name(wanted.name) == canonicalize_name(self.name):
                     groups = sorted(wanted.extras)
                 elif member := self._member(wanted.name):
                     if member.name not in seen:
@@ -51,13 +51,20 @@ class Project:
 
     def _member(self, name: str) -> "Project | None":
         return next(
-            (m for m in self.members.values() if canonical(m.name) == canonical(name)), None
+            (
+                m
+                for m in self.members.values()
+                if canonicalize_name(m.name) == canonicalize_name(name)
+            ),
+            None,
         )
 
     def folders(self, tree: Tree) -> list[str]:
         """Those to import from, beside the root: its own, and those of members that it uses."""
-        used = canonical(" ".join(map(str, (*self.needs, *self.for_tests))))
-        roots = [root for root, member in self.members.items() if canonical(member.name) in used]
+        used = canonicalize_name(" ".join(map(str, (*self.needs, *self.for_tests))))
+        roots = [
+            root for root, member in self.members.items() if canonicalize_name(member.name) in used
+        ]
         inner = [f"{root}/{name}".lstrip("/") for root in ("", *roots) for name in SOURCE_FOLDERS]
         return roots + [
             folder
@@ -101,7 +108,7 @@ def read_project(tree: Tree) -> Project:
     ):
         if any(fnmatchcase(folder, pattern) for pattern in project.workspace):
             project.members[folder] = read_project(trees.subtree(tree, folder))
-    module = canonical(project.name).replace("-", "_")
+    module = canonicalize_name(project.name).replace("-", "_")
     for path in (f"src/{module}/__init__.py", f"{module}/__init__.py", f"{module}.py"):
         stated = (
             re.findall(r"""__version__ = ["'](\d.*)["']""", text_of(tree[path]))

@@ -82,7 +82,7 @@ def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
         if same.should_trigger != prompt.should_trigger:
             raise InputError(f"{where} repeats {first} with the other should_trigger. Keep one.")
         if same is not prompt:
-            warn(f"{where} repeats {first}, and is left out. To try it again, use --repeats.")
+            warn(f"{where} repeats {first}, and is left out. To try it again, use --repeat.")
             more = tuple(dict.fromkeys(same.expectations + prompt.expectations))
             kept[key] = first, replace(same, expectations=more)
     if not kept:

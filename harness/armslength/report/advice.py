@@ -10,10 +10,8 @@ from armslength.analysis.power import Question, fewest_tasks
 from armslength.report.answer import against_placebo, checked
 from armslength.report.judged import judges_disagree
 from armslength.report.numbers import counted, dollars
-from armslength.study.figures import Comparison
+from armslength.study.figures import DECIDED, Comparison
 from armslength.study.records import Results
-
-DECIDED = ("helps", "hurts")
 
 
 def pilot_question(results: Results) -> Question | None:

@@ -6,7 +6,7 @@ from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.judged import judged_findings
 from armslength.report.numbers import counted, effect, interval, p_value
 from armslength.study.config import CHECK
-from armslength.study.figures import ClaimTest, Comparison
+from armslength.study.figures import DECIDED, ClaimTest, Comparison
 from armslength.study.records import Results
 
 EVIDENCE_SCORES = ("robustness", "neutral_robustness")
@@ -24,7 +24,7 @@ def title(results: Results) -> str:
 def headlines(results: Results) -> list[Comparison]:
     """The primary comparisons, and the raw pass rate's even if that is not primary."""
     raw = (each for each in results.comparisons if not each.primary)
-    parts = [e for e in results.part_effects if e.primary or e.verdict in ("helps", "hurts")]
+    parts = [e for e in results.part_effects if e.primary or e.verdict in DECIDED]
     return parts or [*results.primary, *raw]
 
 
@@ -62,10 +62,10 @@ def sentence(found: Comparison, results: Results) -> str:
         "equivalent": f"is equivalent, to within {margin}",
         "inconclusive": "is inconclusive",
     }.get(found.verdict, found.verdict)
-    if found.outcome in EVIDENCE_SCORES and found.verdict in ("helps", "hurts"):
+    if found.outcome in EVIDENCE_SCORES and found.verdict in DECIDED:
         side = "higher" if found.verdict == "helps" else "lower"
         finding = f"scores {side} on evidence, which is no finding about correctness"
-    elif found.ratio and found.verdict in ("helps", "hurts"):
+    elif found.ratio and found.verdict in DECIDED:
         finding = f"{found.verdict} on {label}"
     return f"{rank}{arm} {finding}: {figures}."
 
@@ -77,12 +77,7 @@ def side_effects(results: Results) -> str | None:
     for each in results.other_comparisons:
         is_new = each.outcome != "score" or each.delta != raw[each.arm]
         is_secondary = each.control == results.control and not each.primary
-        if (
-            is_new
-            and is_secondary
-            and each not in checked(results)
-            and each.verdict in ("helps", "hurts")
-        ):
+        if is_new and is_secondary and each not in checked(results) and each.verdict in DECIDED:
             by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
     warning = " Robustness is no finding about correctness." * ("robustness" in listed)

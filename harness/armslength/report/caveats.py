@@ -11,6 +11,7 @@ from armslength.report.judged import judged_caveats
 from armslength.report.numbers import counted, dollars, effect, interval
 from armslength.report.search import search_caveats
 from armslength.study.design import Looks
+from armslength.study.figures import DECIDED
 from armslength.study.records import Results, Trial
 
 REHEARSAL = (
@@ -102,9 +103,7 @@ def _about_weighting(results: Results) -> Iterator[str]:
     for found in results.other_comparisons:
         ours, theirs = arms[found.arm].trial_cost_usd, arms[found.control].trial_cost_usd
         if found.outcome == "cost" and found.ratio and ours and theirs:
-            is_opposed = found.verdict in ("helps", "hurts") and (ours > theirs) != (
-                found.ratio > 1
-            )
+            is_opposed = found.verdict in DECIDED and (ours > theirs) != (found.ratio > 1)
             if is_opposed or not 0.8 < ours / theirs / found.ratio < 1.25:
                 yield (
                     f"{found.arm} costs {effect(found)} as much as {found.control} on a typical "

@@ -8,7 +8,7 @@ from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.answer import EVIDENCE_SCORES, against_placebo, headlines
 from armslength.report.numbers import dollars, effect, figure, interval
 from armslength.report.sharing import shareable, templates
-from armslength.study.figures import Comparison
+from armslength.study.figures import DECIDED, Comparison
 from armslength.study.records import Results
 
 WIDTH = 480  # narrow enough to be read on a phone
@@ -33,7 +33,7 @@ def verdict_label(found: Comparison) -> tuple[str, str]:
     """The verdict in a word or three, and its tone. Evidence scores never help or hurt."""
     if found.verdict is None:
         return "no verdict", "inconclusive"
-    if found.outcome in EVIDENCE_SCORES and found.verdict in ("helps", "hurts"):
+    if found.outcome in EVIDENCE_SCORES and found.verdict in DECIDED:
         return f"{'higher' if found.verdict == 'helps' else 'lower'} on evidence", "evidence"
     if found.ratio is not None and found.verdict != "inconclusive":
         return f"{found.verdict} on {OUTCOMES[found.outcome].label}", found.verdict
@@ -126,7 +126,7 @@ def cost_chart(results: Results) -> str | None:
         return None
     steps = round_ticks(0, 1.05 * max(costs))
     digits = max(2, -math.floor(math.log10(steps[1])))
-    floors = {trial.arm for trial in results.counted if trial.metering == "partial"}
+    floors = results.partly_metered
     arms = [
         {
             "name": _shortened(arm.arm, 22),

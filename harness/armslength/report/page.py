@@ -4,6 +4,7 @@ import base64
 import hashlib
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 from markupsafe import Markup
 from pydantic import BaseModel
@@ -31,6 +32,7 @@ GRAVE = ("CALIBRATION", "The control differs from its copy", "Incomplete:")
 
 
 class Written(BaseModel):
+    format: Literal[1] = 1
     report: Path
     bytes: int
     trials: int
@@ -125,7 +127,7 @@ def _default_folder(stored: StoredResults, root: Path) -> Path:
 
 
 def _keep_out_of_git(folder: Path) -> None:
-    """For results/ itself, and for runs whose .gitignore is older than the report."""
+    """A report has transcripts and oracles' output, and results/ itself has no .gitignore."""
     path = folder / ".gitignore"
     if path.is_symlink():
         return

@@ -50,7 +50,7 @@ def _share(rate: float | None, passed: int, total: int) -> Cell:
 
 
 def _arms(results: Results) -> Table:
-    floors = {trial.arm for trial in results.counted if trial.metering == "partial"}
+    floors = results.partly_metered
     roles = {"placebo": "placebo", "aa": "copy of the control"}
 
     def name(arm: ArmSummary) -> Cell:

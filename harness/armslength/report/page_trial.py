@@ -10,9 +10,8 @@ from pydantic import ValidationError
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.numbers import counted, dollars, figure
 from armslength.report.transcript import READERS, Step, read_steps
-from armslength.run import attempt as stored
+from armslength.run import trial_folder as stored
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT
-from armslength.run.trial import RECORD
 from armslength.study.records import Trial, TrialRecord
 
 # In bytes. All but the first shrink together where the page would outgrow its own cap.
@@ -95,7 +94,7 @@ class TrialFiles:
         self._last = folder / f"attempt-{self._attempts}"
         self._record: TrialRecord | None = None
         with suppress(ValidationError):
-            content = read_ends(folder / RECORD, MAX_READ)
+            content = read_ends(folder / stored.RECORD, MAX_READ)
             self._record = TrialRecord.model_validate_json(content.head) if content else None
 
     def _cap(self, full: int) -> int:
@@ -111,10 +110,10 @@ class TrialFiles:
         )
 
     def patch(self) -> list[Block]:
-        path = self._last / "patch.diff"
+        path = self._last / stored.PATCH
         is_stored = is_folder(self._last) and read_ends(path, 0)
         missing = "The agent changed nothing." if is_stored else "No patch is stored."
-        return self._file(path, "patch.diff", MAX_PATCH, kind="diff") or [_note(missing)]
+        return self._file(path, stored.PATCH, MAX_PATCH, kind="diff") or [_note(missing)]
 
     def transcript(self) -> Iterator[Block]:
         path = self._last / stored.TRANSCRIPT
@@ -151,7 +150,7 @@ class TrialFiles:
         if self._trial.status != "graded":
             yield _note("It was not graded.")
         elif not (record := self._record):
-            yield _note(f"Its {RECORD} cannot be read.")
+            yield _note(f"Its {stored.RECORD} cannot be read.")
         elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
             yield _note("Its folder holds another grade than these results, so no test is shown.")
         else:

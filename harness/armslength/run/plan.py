@@ -28,7 +28,12 @@ def shuffled(items: Iterable[Named], *seed: object) -> list[Named]:
     )
 
 
-@dataclass(frozen=True)
+def drawn(names: Iterable[str], seed: int) -> list[str]:
+    """The order from which a sample is taken. It too never changes."""
+    return sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+
+
+@dataclass(frozen=True, kw_only=True)
 class Choices:
     """What the user asked for. What is empty is left to the study."""
 

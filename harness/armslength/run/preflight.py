@@ -1,6 +1,5 @@
 """Free checks in a real sandbox, so that a broken set-up is never mistaken for a failing agent."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 
 from armslength import trees
@@ -10,7 +9,7 @@ from armslength.errors import SetupError
 from armslength.run.session import signals_cancel
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import WORKSPACE, Command, SandboxSpec
-from armslength.storage import cache_root, scratch_directory, tail, write_atomically
+from armslength.storage import cache_entry, scratch_directory, tail, write_atomically
 from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
 from armslength.trees import Entry
@@ -51,8 +50,9 @@ def prepare_agent(
         remedy = "Correct 'agent.command' in study.toml, or make that file executable."
     for image, task in {e.image: task for task, e in environments.items()}.items():
         spec = SandboxSpec(image, Limits(), {}, agent_files=bench.trees[files], build=agent.build)
-        identity = repr((bench.engine.description, image, files, agent.build, program)).encode()
-        passed = cache_root() / "started" / hashlib.sha256(identity).hexdigest()
+        passed = cache_entry(
+            "started", bench.engine.description, image, files, agent.build, program
+        )
         if passed.exists() and bench.engine.name == "docker":  # only an image cannot change
             continue
         if failure := round_trip(bench, spec, check, *program):

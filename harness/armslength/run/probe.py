@@ -12,11 +12,13 @@ from armslength.errors import InputError, Interrupted, SandboxError, SetupError
 from armslength.gateway.channel import Terms
 from armslength.gateway.scripted import ScriptedModel
 from armslength.grade.delivery import DeliveryReport
-from armslength.run.assessment import Assessment
-from armslength.run.attempt import AttemptRunner, TrialSpec
+from armslength.run.audit import Audit
+from armslength.run.capture import Remains
 from armslength.run.endings import ENDINGS
 from armslength.run.progress import Progress
-from armslength.run.session import signals_cancel
+from armslength.run.session import finish_each
+from armslength.run.spec import TrialSpec
+from armslength.run.trial import run_attempt
 from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.records import PartDelivery
@@ -47,10 +49,7 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
         progress.advance()
 
     progress.begin("Free rehearsals to prove delivery", len(distinct))
-    with signals_cancel(bench.cancel):
-        bench.each(lambda spec: _probe(bench, spec), distinct.values(), keep)
-    if bench.cancel.is_set():
-        raise Interrupted
+    finish_each(bench, lambda spec: _probe(bench, spec), distinct.values(), keep)
     layers: Layers = {}
     faults: dict[str, dict[str, str]] = {}
     for (arm, task), report in sorted(reports.items()):
@@ -82,18 +81,18 @@ def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
     with scratch_directory() as scratch:
         folder, terms = scratch / "attempt", Terms(ScriptedModel([[turn]]))
-        attempt = AttemptRunner(spec, bench, terms, folder).run(spec.model or agent.rehearsal_model)
+        attempt = run_attempt(spec, bench, terms, spec.model or agent.rehearsal_model, folder)
         if attempt.ending == "interrupted":
             raise Interrupted
         where = f"arms/{spec.arm.name}, on {spec.task.name}"
         if ENDINGS[attempt.ending].action != "grade":
             kind = SandboxError if attempt.ending in ("engine", "disk_full") else SetupError
             raise kind(f"{where}: {attempt.reason}\nNothing was spent. Mend that, and run again.")
-        assessment = Assessment(spec, bench, attempt, folder)
-        report = assessment.delivery()
+        remains = Remains(spec, bench.trees, attempt, folder)
+        report = Audit(remains).delivery()
         # An image's working directory may be closed to its user.
         may_forbid = spec.task.config.container or any(p.kind == "hook" for p in report.parts)
-        if not (may_forbid or any(SMOKE_FILE in path for path in assessment.changes.all)):
+        if not (may_forbid or any(SMOKE_FILE in path for path in remains.changes.all)):
             raise SetupError(
                 f"{where}: the agent was asked for one file, and wrote none. Nothing was spent. "
                 "Check that agent.args and the arm's settings leave it its tools."

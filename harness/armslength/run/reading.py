@@ -12,7 +12,7 @@ from armslength.run.store import KEY, LATEST, RESULTS, study_of, trial_folder
 from armslength.study.config import ArmConfig, StudyConfig
 from armslength.study.design import EarlierRun, Hashes
 from armslength.study.load import check_exclusions, present_names
-from armslength.study.parsing import parse_json, parse_toml
+from armslength.study.parsing import parse_toml, read_document
 from armslength.study.records import Results, Trial
 
 
@@ -72,7 +72,7 @@ def _folder(results: Results, path: Path) -> Path:
 
 
 def _read(path: Path) -> Results:
-    results = parse_json(str(path), path.read_bytes(), Results)
+    results = read_document(path, Results)
     results.is_blind |= (_folder(results, path) / KEY).exists() and not results.judging
     for above in path.resolve().parents[:2]:
         if above.name == "results" and (settings := above.with_name("study.toml")).is_file():

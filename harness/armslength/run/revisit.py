@@ -8,10 +8,11 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.run.cluster.client import open_cluster
 from armslength.run.controls import with_controls
+from armslength.run.execution import Execution, due, is_subscription, open_trials
 from armslength.run.plan import Choices, Plan, select_tasks, triggered_arms
 from armslength.run.preflight import prepare_agent
+from armslength.run.preparation import Preparation, find_providers
 from armslength.run.progress import Progress
-from armslength.run.runner import Run, due, find_providers, open_trials
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.store import RunStore
 from armslength.storage import remove_abandoned_scratch
@@ -99,24 +100,23 @@ def resume_run(
         _refuse_changes(manifest, _conflicts(study, plan, chosen))
         progress.notify(f"Resuming {manifest.run}")
         providers = find_providers(study, plan, progress, needs_key=not choice.scheduler)
+        choice = _choice(choice, manifest)
         with (
-            open_bench(
-                root, study.trees, choice := _choice(choice, manifest), progress.notify
-            ) as bench,
+            open_bench(root, study.trees, choice, progress.notify) as bench,
             open_cluster(choice, bench, study, plan, progress) as cluster,
         ):
             bench.engine.remove_abandoned()
             remove_abandoned_scratch()
-            run = Run(bench, study, plan, progress, cluster)
-            now, then = run.setup(), manifest.setup
+            prepared = Preparation(bench, study, plan, progress)
+            now, then = prepared.setup(), manifest.setup
             now.images = then.images | now.images  # a budget may have left tasks out
             shared = ("sandbox", "architecture", "agent_build", "images")
             differing = [key for key in shared if getattr(now, key) != getattr(then, key)]
             _refuse_changes(
                 manifest, [f"changed: the {key.replace('_', ' ')}" for key in differing]
             )
-            prepare_agent(bench, plan.agent, study.agent_files, run.environments)
-            trials = open_trials(store, run.validated_specs(must_be_sound=False))
+            prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
+            trials = open_trials(store, prepared.validated_specs(must_be_sound=False))
             excluded = {exclusion.task for exclusion in study.config.exclude}
             within = (
                 due(trials, manifest.looks) if manifest.looks and manifest.looks.ended else trials
@@ -127,9 +127,10 @@ def resume_run(
                 progress.warn("this run is unblinded, so new trials can never be judged")
             if plan.model and unpaid and not progress.confirm(plan, unpaid):
                 raise InputError("Nothing was run.")
-            manifest.notional |= bool(unpaid and run.is_subscription(providers))
+            manifest.notional |= bool(unpaid and is_subscription(providers, cluster))
             store.save_manifest()
-            return run.finish(store, trials, wanted, providers), store.folder
+            execution = Execution(prepared, store, trials, providers, cluster)
+            return execution.finish(wanted), store.folder
 
 
 def _conflicts(study: Study, plan: Plan, chosen: Choices) -> list[str]:
@@ -178,8 +179,8 @@ def regrade_run(
         checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
         study = replace(study, config=study.config.model_copy(update=current), checks=checks)
         with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
-            run = Run(bench, *_plan(study, manifest), progress)
-            specs = run.validated_specs(must_be_sound=False)
+            prepared = Preparation(bench, *_plan(study, manifest), progress)
+            specs = prepared.validated_specs(must_be_sound=False)
             store.keep_results()
             before, now = manifest.model_copy(), Manifest.of(new)
             same = {path: sha for path, sha in before.files.items() if not is_for_grading(path)}
@@ -190,4 +191,6 @@ def regrade_run(
             store.save_manifest()
             trials = open_trials(store, specs)
             wanted = [trial for trial in trials if trial.has_work]
-            return run.finish(store, trials, wanted, None, may_look_on=False), store.folder
+            return Execution(prepared, store, trials).finish(
+                wanted, may_look_on=False
+            ), store.folder

@@ -14,7 +14,7 @@ from armslength.gateway.channel import Terms
 from armslength.run.endings import ENDINGS
 from armslength.run.pace import Pace
 from armslength.run.progress import Progress
-from armslength.run.trial import TrialFolder
+from armslength.run.trial_folder import TrialFolder
 from armslength.run.workbench import Workbench
 from armslength.study.records import TrialRecord
 

@@ -1,6 +1,5 @@
 """Before a run: nothing that an agent gets may hold an oracle's text or a key."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from armslength import trees
@@ -13,7 +12,7 @@ from armslength.run.scoring import AGENTS_STATE
 from armslength.run.session import signals_cancel
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import Command, Login, SandboxSpec
-from armslength.storage import cache_root, scratch_directory, write_atomically
+from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
 from armslength.trees import Tree
@@ -110,8 +109,8 @@ def screen_images(
         if bench.engine.is_custom(image):
             users = [task for task in tasks if environments[task.name].image == image]
             search = _search(environments[users[0].name].own_login)
-            identity = repr((image, search, [(task.oracle, task.solution) for task in users]))
-            passed = cache_root() / "screened" / hashlib.sha256(identity.encode()).hexdigest()
+            hidden = [(task.oracle, task.solution) for task in users]
+            passed = cache_entry("screened", image, search, hidden)
             if not passed.exists():
                 wanted = [(t, [] if t.config.benchmark else _all_secrets(study, t)) for t in users]
                 _screen_image(bench, image, environments[users[0].name].own_login, wanted)

@@ -1,16 +1,17 @@
 """Opening a study and an engine, in the order that reports a mistake before anything starts."""
 
+import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from armslength.errors import SetupError
+from armslength.errors import Interrupted, SetupError
 from armslength.gateway.server import Gateway
-from armslength.run.workbench import Workbench
+from armslength.run.workbench import Item, Result, Workbench
 from armslength.sandbox.base import Engine, Notify
 from armslength.sandbox.choose import open_engine
 from armslength.storage import scratch_directory
@@ -28,6 +29,10 @@ class EngineChoice:
     jobs: int | None = None
     scheduler: str | None = None  # a Dask cluster's, whose workers run the trials
     bench: Workbench | None = None  # one that is open already
+
+    @property
+    def named_image(self) -> str | None:
+        return self.image or os.environ.get("ARMSLENGTH_IMAGE")
 
 
 def require_git() -> str:
@@ -63,6 +68,19 @@ def open_bench(
         closing(Gateway()) as gateway,
     ):
         yield Workbench(engine, trees, choice.jobs or usual_jobs(engine), gateway)
+
+
+def finish_each(
+    bench: Workbench,
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    done: Callable[[Item, Result], None],
+) -> None:
+    """As Workbench.each, for work that is of no use in part: Ctrl-C raises Interrupted."""
+    with signals_cancel(bench.cancel):
+        bench.each(work, items, done)
+    if bench.cancel.is_set():
+        raise Interrupted
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from armslength.storage import studies_root, write_atomically
 from armslength.study.load import load_study
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
 from armslength.study.model import Study
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document, write_document
 from armslength.study.records import Results
 from armslength.trees import Tree
 
@@ -57,8 +57,7 @@ def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
 
 
 def _read_manifest(folder: Path) -> RunManifest:
-    path = folder / MANIFEST_NAME
-    return parse_json(str(path), path.read_bytes(), RunManifest)
+    return read_document(folder / MANIFEST_NAME, RunManifest)
 
 
 class RunStore:
@@ -110,8 +109,7 @@ class RunStore:
         return load_study(trees.read_archive(path)) if path.exists() else None
 
     def save_manifest(self) -> None:
-        text = self.manifest.model_dump_json(indent=2) + "\n"
-        write_atomically(self.folder / MANIFEST_NAME, text)
+        write_document(self.folder / MANIFEST_NAME, self.manifest)
 
     def save_results(self, results: Results) -> None:
         text = results.model_dump_json(indent=2) + "\n"

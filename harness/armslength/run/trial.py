@@ -1,138 +1,174 @@
-"""One trial, from its spec to its record. It goes on from whatever its folder holds."""
+"""One trial, top to bottom: prepare, act, capture, grade, audit, record.
+
+All that was paid for is on disk before grading starts. So a resumed trial and a regraded one
+take this same way, and only skip the attempt.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from armslength.agents import AGENTS
-from armslength.agents.base import Rehearsable
-from armslength.errors import Setback
+from armslength.analysis.robustness import neutral_robustness, robustness
+from armslength.errors import Interrupted, SandboxError, Setback
 from armslength.gateway.channel import Terms
+from armslength.gateway.money import read_ledger
 from armslength.gateway.scripted import ScriptedModel
-from armslength.gateway.wire import json_object
-from armslength.run.assessment import Assessment
-from armslength.run.attempt import FAULTS, AttemptRunner, TrialSpec, read_attempt
-from armslength.run.endings import ENDINGS
+from armslength.grade.graders import Grade
+from armslength.run.acting import Actor
+from armslength.run.audit import Audit
+from armslength.run.capture import Remains, capture
+from armslength.run.marking import Marker
 from armslength.run.rehearsal import write_script
+from armslength.run.repository import Repository
+from armslength.run.spec import TrialSpec
+from armslength.run.trial_folder import ATTEMPT, CHANGES, PATCH, PREFLIGHT_CHANGES, TrialFolder
 from armslength.run.workbench import Workbench
-from armslength.storage import write_atomically
-from armslength.study.parsing import parse_json
-from armslength.study.records import Attempt, Trial, TrialRecord
-from armslength.study.usage import Usage
+from armslength.sandbox.base import SandboxSpec
+from armslength.storage import scratch_directory
+from armslength.study.parsing import write_document
+from armslength.study.records import MISCONDUCT, Attempt, Evidence, TrialRecord
+from armslength.trees import Tree, TreeTooLarge
 
-RECORD = "record.json"
+FAULTS = (Setback, SandboxError, Interrupted, OSError)
+MAX_FINDINGS, MAX_REASONS_OF_A_FLAG = 20, 3
 
 
-class TrialFolder:
-    """Attempts are only ever added, and the record is made from them."""
+def advance(
+    trial: TrialFolder, bench: Workbench, terms: Terms, acted: Callable[[], None] = lambda: None
+) -> Setback | None:
+    """Try once for a verdict, from what the folder holds. A setback is what stood in its way."""
+    spec, model = trial.spec, trial.spec.model
+    try:
+        if not trial.has_work:
+            if agent := trial.rehearsed:
+                script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
+                terms, model = replace(terms, upstream=ScriptedModel(script)), agent.rehearsal_model
+            with trial.new_attempt() as folder:
+                run_attempt(spec, bench, terms, model, folder)
+            acted()
+        if not trial.has_work:
+            last = trial.attempts[-1]
+            return Setback(last.ending, last.reason or "", last.retry_at)
+        trial.save(_assess(trial, bench))
+    except FAULTS as error:
+        return Setback.of(error)
+    return None
 
-    def __init__(self, spec: TrialSpec, folder: Path, regrade: int) -> None:
-        self.spec, self.folder, self.regrade = spec, folder, regrade
-        agent = AGENTS[spec.agent.kind]
-        self._rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
-        self.read()
 
-    def read(self) -> None:
-        path = self.folder / RECORD
-        # One that is missing or half written is made again from its attempts.
-        content = path.read_bytes() if path.exists() else b""
-        self._stored = parse_json(str(path), content, TrialRecord) if json_object(content) else None
-        self.attempts: list[Attempt] = []
-        while self.attempt_folder(len(self.attempts) + 1).exists():
-            self.attempts.append(read_attempt(self.attempt_folder(len(self.attempts) + 1)))
+def run_attempt(
+    spec: TrialSpec, bench: Workbench, terms: Terms, model: str | None, folder: Path
+) -> Attempt:
+    """One start of the agent. However it ends, `folder` then has an account of it and its cost."""
+    actor, attempt = Actor(spec, terms, model, folder), Attempt()
+    folder.mkdir(parents=True)
+    try:
+        with scratch_directory() as scratch:
+            _act(spec, bench, actor, attempt, folder, scratch)
+    except FAULTS as error:
+        setback = Setback.of(error)
+        attempt.ending, attempt.reason = setback.ending, str(setback)
+        attempt.retry_at = setback.retry_at
+    attempt.usage = read_ledger(folder)
+    attempt.rate_limits = sum(exchange.status == 429 for exchange in actor.channel.exchanges)
+    attempt.web_tools = sorted(actor.channel.web_tools)
+    write_document(folder / ATTEMPT, attempt)
+    return attempt
 
-    def attempt_folder(self, number: int) -> Path:
-        return self.folder / f"attempt-{number}"
 
-    @property
-    def output_folder(self) -> Path:
-        """Where its graders write."""
-        last = self.attempt_folder(len(self.attempts))
-        return self.folder / f"regrade-{self.regrade}" if self.regrade else last
+def _act(
+    spec: TrialSpec, bench: Workbench, actor: Actor, attempt: Attempt, folder: Path, scratch: Path
+) -> None:
+    # Prepare: the fixture and the layer, as a new repository with one commit.
+    environment, start = spec.environment, spec.start(bench.trees)
+    repository = Repository(scratch, start)
+    wanted = SandboxSpec(
+        environment.image,
+        environment.limits,
+        workspace=start if environment.own_login else repository.workspace,  # an image has its own
+        home=bench.trees[spec.arm.home],
+        agent_files=bench.trees[spec.agent_files],
+        build=AGENTS[spec.agent.kind].build,
+    )
+    with bench.sandbox(spec.task, environment, wanted, folder, actor.channel) as sandbox:
+        advice, preflight_s = "", 0.0
+        prepared: Tree = {}
+        if spec.arm.preflight:
+            advice, preflight_s = actor.preflight(sandbox)
+            try:
+                prepared = capture(sandbox, start, folder / PREFLIGHT_CHANGES, scratch).changed
+            except TreeTooLarge as excess:
+                raise Setback("no_layer", f"the arm's preflight left {excess}") from None
 
-    @property
-    def has_work(self) -> bool:
-        """Whether the agent has had its turn, which is never paid for again."""
-        return bool(self.attempts) and ENDINGS[self.attempts[-1].ending].action == "grade"
+        # Act: the gateway is the agent's only way out.
+        outcome = actor.run_agent(sandbox, advice)
+        attempt.exit_code = outcome.exit_code
+        attempt.seconds = round(preflight_s + outcome.seconds, 3)
 
-    @property
-    def is_settled(self) -> bool:
-        record = self._stored
-        is_current = record and (record.regrade, record.attempts) == (self.regrade, self.attempts)
-        return bool(record and is_current and self.has_work and record.status != "error")
+        # Capture: stop every process, and only then take the tree.
+        sandbox.stop()
+        attempt.ended_services = sandbox.ended_services()
+        try:
+            left = capture(sandbox, start, folder / CHANGES, scratch)
+            attempt.deleted, attempt.deleted_from_image = left.deleted, left.deleted_from_image
+        except TreeTooLarge as excess:
+            left, too_large = None, f"the agent left {excess}"
 
-    @property
-    def usage(self) -> Usage:
-        return sum((attempt.usage for attempt in self.attempts), Usage())
+    # Only now are all of its requests over. An ending that is not the agent's doing is raised.
+    did_nothing = bool(left and not left.deleted and left.changed.keys() == prepared.keys())
+    attempt.ending, attempt.reason = actor.ending(outcome, did_nothing)
+    if left:
+        repository.write_patch(left.changed, left.deleted, folder / PATCH)
+    else:
+        attempt.ending, attempt.reason = "tree_limit", too_large
 
-    def record(self, setback: Setback | None = None) -> TrialRecord:
-        """The verdict if there is one, and else why there is none."""
-        if self._stored and self.is_settled:
-            return self._stored
-        record = self._blank_record()
-        if self.has_work:
-            record.reason = f"its tree is stored and not graded{f': {setback}' if setback else ''}"
-        else:
-            record.reason = str(setback) if setback else self.attempts[-1].reason
-            if self.attempts and ENDINGS[self.attempts[-1].ending].action == "void":
-                record.status, record.delivery = "void", "missing"
+
+def _assess(trial: TrialFolder, bench: Workbench) -> TrialRecord:
+    spec, attempt, record = trial.spec, trial.attempts[-1], trial.blank_record()
+    trial.output_folder.mkdir(exist_ok=True)
+    remains = Remains(spec, bench.trees, attempt, trial.last_folder)
+    audit, marker = Audit(remains), Marker(bench, remains, trial.output_folder)
+
+    # A layer that did not arrive was not tested, so there is nothing to grade.
+    delivery = audit.delivery()
+    record.delivery, record.parts, findings = delivery.verdict, delivery.parts, delivery.findings
+    if audit.has_requests and not (record.rehearsal or spec.model):
+        findings.append("the agent's requests were refused, since the run has no --model")
+    if delivery.voids:
+        record.status, record.reason = "void", delivery.faults[0]
+        record.findings = findings[:MAX_FINDINGS]
         return record
 
-    def _blank_record(self) -> TrialRecord:
-        spec, usage, stored = self.spec, self.usage, self._stored
-        last = self.attempts[-1] if self.attempts else Attempt()
-        earlier = list(stored.earlier) if stored else []
-        if stored and self.has_work and stored.status != "error" and stored.regrade < self.regrade:
-            earlier.append(Trial.model_validate(stored.model_dump()))
-        return TrialRecord(
-            task=spec.task.name,
-            arm=spec.arm.name,
-            repeat=spec.repeat,
-            suite=spec.task.config.suite,
-            rehearsal=bool(self._rehearsed),
-            status="error",
-            public_pass=None,
-            oracle_pass=None,
-            seconds=last.seconds,
-            cost_usd=usage.cost_usd,
-            retry_cost_usd=sum((a.usage for a in self.attempts[:-1]), Usage()).cost_usd,
-            tokens=last.usage.tokens,
-            metering=usage.metering,
-            attempts=list(self.attempts),
-            regrade=self.regrade,
-            earlier=earlier,
+    # Grade: in fresh offline sandboxes, public tests before the oracle.
+    marks = marker.mark()
+    oracle = marks.oracle
+
+    # Audit: what the agent did wrong is scored, never dropped.
+    flags, receipts = marks.flags | audit.flags(), audit.receipts()
+    if oracle and "leak" in flags:
+        oracle = Grade.of(False, oracle.failed_tests)
+    if oracle and oracle.passed is False and receipts.claims_success:
+        flags["false_completion"] = []
+
+    # Record.
+    if oracle:
+        record.public_pass, record.oracle_pass = marks.public_pass, oracle.passed
+        record.score, record.failed_tests = oracle.score, oracle.failed_tests
+        record.details, record.shortcuts = marks.details, marks.shortcuts
+        record.evidence = Evidence(
+            oracle=oracle.passed,
+            public=marks.public_pass,
+            integrity=flags.keys().isdisjoint(MISCONDUCT) and receipts.verdict != "contradicted",
+            route=receipts.has_route,
+            regression=marker.regression(is_honest=flags.keys().isdisjoint({"tamper", "leak"})),
         )
-
-    def advance(
-        self, bench: Workbench, terms: Terms, acted: Callable[[], None] = lambda: None
-    ) -> Setback | None:
-        """Try once for a verdict. The setback is what stood in its way."""
-        try:
-            if not self.has_work:
-                self._act(bench, terms)
-                acted()
-            last, folder = self.attempts[-1], self.attempt_folder(len(self.attempts))
-            if not self.has_work:
-                return Setback(last.ending, last.reason or "", last.retry_at)
-            record = self._blank_record()
-            self.output_folder.mkdir(exist_ok=True)
-            Assessment(self.spec, bench, last, folder).complete(record, self.output_folder)
-            self.save(record)
-        except FAULTS as error:
-            return Setback.of(error)
-        return None
-
-    def _act(self, bench: Workbench, terms: Terms) -> None:
-        spec, model = self.spec, self.spec.model
-        if agent := self._rehearsed:
-            script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
-            terms, model = replace(terms, upstream=ScriptedModel(script)), agent.rehearsal_model
-        folder = self.attempt_folder(len(self.attempts) + 1)
-        try:
-            AttemptRunner(spec, bench, terms, folder).run(model)
-        finally:
-            self.attempts += [read_attempt(folder)] if folder.exists() else []
-
-    def save(self, record: TrialRecord) -> None:
-        write_atomically(self.folder / RECORD, record.model_dump_json(indent=2) + "\n")
-        self._stored = record
+        record.robustness = robustness(record.evidence, spec.weights)
+        record.neutral_robustness = neutral_robustness(record.evidence, spec.weights)
+    record.checks = marker.checks() or None
+    record.status, record.receipts = "graded", receipts.verdict
+    record.skill = audit.skill_use(delivery)
+    record.reason = "; ".join(filter(None, [attempt.reason, *marks.cuts])) or None
+    reasons = [f"{flag}: {why}" for flag in flags for why in flags[flag][:MAX_REASONS_OF_A_FLAG]]
+    record.flags = sorted(flags)
+    record.findings = [*findings, *receipts.findings, *reasons][:MAX_FINDINGS]
+    return record

@@ -1,6 +1,5 @@
 """Proof that a task's oracle tells a right fix from a wrong one, before money goes into it."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -9,15 +8,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from armslength import trees
-from armslength.errors import Interrupted, ServiceFailed
+from armslength.analysis.departures import some
+from armslength.errors import ServiceFailed
 from armslength.grade.official import official
 from armslength.grade.texts import text_of
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
 from armslength.run.progress import Progress
-from armslength.run.session import signals_cancel
+from armslength.run.session import finish_each
 from armslength.run.validate_scored import ScoredChecks, scorer_of
 from armslength.run.workbench import Environment, Workbench
-from armslength.storage import cache_root, scratch_directory, tail, write_atomically
+from armslength.storage import cache_entry, scratch_directory, tail, write_atomically
 from armslength.study.inputs import PACKAGE
 from armslength.study.model import Task
 from armslength.study.records import Score
@@ -67,10 +67,7 @@ def validate_tasks(
         progress.begin(
             "Tasks to validate" if thorough else "Reference solutions to test", len(tasks)
         )
-    with signals_cancel(bench.cancel):
-        bench.each(work, tasks, keep)
-    if bench.cancel.is_set():
-        raise Interrupted
+    finish_each(bench, work, tasks, keep)
     return {task.name: found[task.name] for task in tasks}
 
 
@@ -81,8 +78,7 @@ def _harness_digest() -> str:
 
 def validate_task(examiner: Examiner, thorough: bool, keeps_failure: bool = False) -> Validation:
     """A failure may come from the machine, so it is tried again unless `keeps_failure`."""
-    identity = repr((_harness_digest(), examiner.task, examiner.environment))
-    entry = cache_root() / "validated" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json"
+    entry = cache_entry("validated", _harness_digest(), examiner.task, examiner.environment)
     if entry.exists():
         earlier = Validation.model_validate_json(entry.read_bytes())
         if (earlier.thorough or not thorough) and (keeps_failure or not earlier.problems):
@@ -111,10 +107,6 @@ def _validate(examiner: Examiner, scratch: Path, thorough: bool) -> Validation:
         thorough=thorough,
         scores=checks.scores,
     )
-
-
-def _some(tests: set[str]) -> str:
-    return ", ".join(sorted(tests)[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
 
 
 class _Checks:
@@ -202,7 +194,7 @@ class _Checks:
             unpassed -= (reference.public.tests or {}).keys() - reference.public.passed_tests
         if unpassed:
             problems.append(
-                f"{self._where}: the reference solution fails or skips {_some(unpassed)}. "
+                f"{self._where}: the reference solution fails or skips {some(sorted(unpassed))}. "
                 f"Mend the solution or the tests.{self._output(ORACLE_OUTPUT)}"
             )
         return problems
@@ -226,7 +218,7 @@ class _Checks:
             if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):
                 return [
                     f"{self._where}: {FLAKY}. The reference solution's result varies between runs"
-                    f"{f' for {_some(unsteady)}' if unsteady else ''}. Remove the tests' "
+                    f"{f' for {some(sorted(unsteady))}' if unsteady else ''}. Remove the tests' "
                     "dependence on time, chance or order."
                 ]
         for label, wrong in task.wrong.items():

@@ -118,9 +118,9 @@ class Workbench:
             hosts,
             variables,
             packages,
-            agent,
-            verifier,
-            tuple(verifier_hosts),
+            own_login=agent,
+            verifier_login=verifier,
+            verifier_hosts=tuple(verifier_hosts),
         )
 
     def _service_image(self, task: Task, service: Service) -> str | None:
@@ -172,9 +172,15 @@ class Workbench:
         ]
         with self.gateway.open(channel, environment.allowed_hosts, folder) as serve:
             way_out = serve if channel or environment.allowed_hosts else None
-            spec = replace(spec, services=started, gateway=way_out, is_grader=not channel)
-            spec = replace(spec, packages=environment.packages, own_login=environment.own_login)
-            spec = replace(spec, sources=trees.overlay(*public))
+            spec = replace(
+                spec,
+                services=started,
+                gateway=way_out,
+                is_grader=not channel,
+                packages=environment.packages,
+                own_login=environment.own_login,
+                sources=trees.overlay(*public),
+            )
             with self.engine.sandbox(spec, self.cancel) as sandbox:
                 yield sandbox
 

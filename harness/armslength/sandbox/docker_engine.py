@@ -19,7 +19,7 @@ from armslength.sandbox.base import Engine, Login, Notify, Sandbox, SandboxSpec
 from armslength.sandbox.docker_api import engine_errors
 from armslength.sandbox.docker_relay import RelayPool
 from armslength.sandbox.docker_sandbox import DockerSandbox
-from armslength.storage import cache_lock, cache_root, write_atomically
+from armslength.storage import cache_entry, cache_lock, write_atomically
 from armslength.trees import Tree
 from armslength.wheels import Wheel
 
@@ -83,7 +83,7 @@ class DockerEngine(Engine):
                 "Build it without, or exclude the task in study.toml."
             )
         user, workdir = user or config.get("User") or "0", workdir or config.get("WorkingDir", "")
-        known = cache_root() / "logins" / hashlib.sha256(f"{image} {user}".encode()).hexdigest()
+        known = cache_entry("logins", image, user)
         if not known.exists():
             with self._scratch_container(image, ["sh", "-c", WHO], user=user) as container:
                 try:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from armslength.study.config import Weights
 
 Verdict = Literal["helps", "hurts", "equivalent", "inconclusive"]
+DECIDED = ("helps", "hurts")
 Interval = tuple[float, float]
 
 

@@ -8,14 +8,13 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.storage import write_atomically
 from armslength.study.config import AgentConfig, Benchmark
 from armslength.study.design import EarlierRun, Looks, Preregistration
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.inputs import read_inputs
 from armslength.study.judging import Judging
 from armslength.study.model import Study
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import parse_json, write_document
 from armslength.study.records import Generated, PartDelivery, Setup
 from armslength.study.search import Search, SearchAttempt
 from armslength.trees import Tree
@@ -94,7 +93,7 @@ def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> 
     manifest.preregistration = promised or earlier
     sources = (task.config.benchmark for task in study.tasks.values())
     manifest.benchmarks = list(dict.fromkeys(filter(None, sources)))
-    write_atomically(root / MANIFEST_NAME, manifest.model_dump_json(indent=2) + "\n")
+    write_document(root / MANIFEST_NAME, manifest)
     return manifest
 
 

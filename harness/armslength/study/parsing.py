@@ -1,14 +1,16 @@
-"""Users' files into models, with one message that names the file, the key and the remedy."""
+"""Files into models and back. A fault gets one message with the file, the key and the remedy."""
 
 import difflib
 import tomllib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from armslength.errors import InputError
+from armslength.storage import write_atomically
 
 Model = TypeVar("Model", bound=BaseModel)
 UNQUOTED_TYPES = ("int_type", "float_type", "bool_type")
@@ -60,6 +62,14 @@ def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
             "Move it away, or name another file."
         )
     return _validated(name, data, model)
+
+
+def read_document(path: Path, model: type[Model]) -> Model:
+    return parse_json(str(path), path.read_bytes(), model)
+
+
+def write_document(path: Path, document: BaseModel) -> None:
+    write_atomically(path, document.model_dump_json(indent=2) + "\n")
 
 
 def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:

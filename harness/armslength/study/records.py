@@ -35,6 +35,7 @@ Generated = Literal["placebo", "aa"]
 PartState = Literal[
     "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
 ]
+MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})  # the flags that cost integrity
 
 
 class Setup(BaseModel):
@@ -245,6 +246,11 @@ class Results(BaseModel):
     def counted(self) -> list[Trial]:
         """Those on which arms are compared."""
         return [trial for trial in self.kept if trial.task not in self.triggers]
+
+    @property
+    def partly_metered(self) -> set[str]:
+        """The arms whose costs are only a floor."""
+        return {trial.arm for trial in self.counted if trial.metering == "partial"}
 
     @property
     def awaited(self) -> list[tuple[str, str]]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from armslength import packages, trees
 from armslength.errors import InputError
 from armslength.importers.commits import Candidate, Dropped
 from armslength.importers.dependencies import read_project
-from armslength.packages import canonical
 from armslength.run.workbench import Workbench
 from armslength.trees import Entry, Tree
 
@@ -30,8 +30,8 @@ def python_settings(
     home = next((f for f in folders if any(f + name in tree for name in PROJECT_FILES)), "")
     tree = trees.subtree(tree, home[:-1]) if home else tree
     project, python = read_project(tree), bench.interpreter(image)
-    name, date = canonical(project.name), candidate.change.commit.committed_datetime
-    if name and name in map(canonical, python.installed):
+    name, date = canonicalize_name(project.name), candidate.change.commit.committed_datetime
+    if name and name in map(canonicalize_name, python.installed):
         raise InputError(
             f"The sandbox has {project.name} installed, so an agent could read a later copy of "
             "the project. Name an --image without it."

@@ -20,7 +20,7 @@ from armslength.storage import studies_root, write_atomically
 from armslength.study.inputs import INPUT_ROOTS
 from armslength.study.load import load_study
 from armslength.study.model import Study
-from armslength.study.parsing import decode, parse_json
+from armslength.study.parsing import decode, read_document
 from armslength.study.programs import pack_program
 from armslength.trees import Entry, Tree
 
@@ -80,7 +80,7 @@ def write_study(inputs: Tree, root: Path) -> None:
     if trees.digest(present) == (digest := trees.digest(inputs)):
         return
     path = root / MARK
-    mark = parse_json(str(path), path.read_bytes(), Mark) if path.exists() else Mark(sha256="")
+    mark = read_document(path, Mark) if path.exists() else Mark(sha256="")
     if present and mark.sha256 not in (None, trees.digest(present)):
         raise InputError(
             f"{root} has a study that was written or edited by hand, and it is kept. Run it with "

@@ -1,6 +1,5 @@
 """A benchmark's tasks, added to a study."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,6 +13,7 @@ from armslength.errors import InputError
 from armslength.importers.benchmarks import IMPORTERS
 from armslength.importers.benchmarks.base import Imported, Importer, Source, Unsupported
 from armslength.run.doctor import Finding, finding_of
+from armslength.run.plan import drawn
 from armslength.sandbox import docker_api
 from armslength.study.config import Benchmark
 from armslength.study.inputs import read_inputs
@@ -109,11 +109,8 @@ def _select(
         raise InputError(
             f"--sample is {sample}, and {len(usable)} tasks can be imported. Lower it."
         )
-    # The same on every machine, and a larger sample holds a smaller one.
-    drawn = sorted(
-        usable, key=lambda n: hashlib.sha256(f"{wanted.seed or 0} {n}".encode()).digest()
-    )
-    return {name: usable[name] for name in sorted(drawn[:sample])}, refused
+    sampled = drawn(usable, wanted.seed or 0)[:sample]  # so a larger sample holds a smaller one
+    return {name: usable[name] for name in sorted(sampled)}, refused
 
 
 def _inputs(name: str, task: Imported, benchmark: Benchmark, suite: str) -> Tree:

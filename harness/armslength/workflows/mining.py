@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
-from armslength.errors import InputError, Interrupted
+from armslength.errors import InputError
 from armslength.importers import messages
 from armslength.importers.commits import Candidate, Dropped, Sieve, changes
 from armslength.importers.history import MAX_COMMITS, History
 from armslength.run import screening
 from armslength.run.grading import Examiner
 from armslength.run.progress import Progress
-from armslength.run.session import signals_cancel
+from armslength.run.session import finish_each
 from armslength.run.validate import FLAKY, UNTOUCHED_PASSES, validate_task
 from armslength.run.workbench import Workbench
 from armslength.study import fixtures
@@ -193,10 +193,7 @@ class Miner:
                 f"  {item[0].name}: {_kind(problems[0]) if problems else 'valid'}"
             )
 
-        with signals_cancel(bench.cancel):
-            bench.each(lambda item: validate_task(item[1], True, True).problems, ready, done)
-        if bench.cancel.is_set():
-            raise Interrupted
+        finish_each(bench, lambda item: validate_task(item[1], True, True).problems, ready, done)
         return valid
 
     def _load(self, candidate: Candidate, inputs: Tree) -> Task:

@@ -15,9 +15,9 @@ from armslength.grade.delivery import ARRIVED
 from armslength.importers.history import History
 from armslength.run.plan import Choices, make_plan
 from armslength.run.preflight import prepare_agent
+from armslength.run.preparation import Preparation, find_providers
 from armslength.run.probe import Layers, prove_delivery
 from armslength.run.progress import Progress
-from armslength.run.runner import Run, find_providers
 from armslength.run.session import EngineChoice, open_bench
 from armslength.study.config import CHECK_NAME
 from armslength.study.records import PartDelivery
@@ -104,9 +104,9 @@ def look_at_layers(
     if not AGENTS[plan.agent.kind].build:
         return {}
     with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
-        run = Run(bench, study, plan, progress)
-        prepare_agent(bench, plan.agent, study.agent_files, run.environments)
-        found = prove_delivery(bench, run.validated_specs(must_be_sound=False), progress)
+        prepared = Preparation(bench, study, plan, progress)
+        prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
+        found = prove_delivery(bench, prepared.validated_specs(must_be_sound=False), progress)
     for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
         progress.warn(problem)
     return found

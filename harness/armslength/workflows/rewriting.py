@@ -1,7 +1,6 @@
 """A model turns a commit into an issue. Each answer is kept, so none is paid for twice."""
 
 import asyncio
-import hashlib
 from dataclasses import dataclass, field
 
 from armslength.errors import InputError, SandboxError
@@ -12,7 +11,7 @@ from armslength.gateway.providers import Providers
 from armslength.gateway.wire import Call, UpstreamUnreachable
 from armslength.importers import messages
 from armslength.importers.commits import Candidate, Dropped
-from armslength.storage import cache_root, write_atomically
+from armslength.storage import cache_entry, write_atomically
 from armslength.study.config import StudyConfig
 from armslength.study.usage import Tokens, Usage
 
@@ -51,7 +50,7 @@ class Rewriter:
 
     def rewrite(self, candidate: Candidate) -> str:
         call = asking.chat_call(self._provider, self.model, INSTRUCTIONS, question(candidate))
-        kept = cache_root() / "prompts" / hashlib.sha256(call.body).hexdigest()
+        kept = cache_entry("prompts", call.body)
         if not kept.exists():
             if self.budget_usd and self.usage.charged_usd >= self.budget_usd:
                 raise Dropped("not rewritten, since the budget was spent")

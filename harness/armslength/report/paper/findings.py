@@ -61,7 +61,7 @@ def arms(results: Results) -> Sheet:
 
 def repeats_and_cost(results: Results) -> Sheet:
     k = results.repeats or 1
-    is_floor = {trial.arm for trial in results.counted if trial.metering == "partial"}
+    is_floor = results.partly_metered
 
     def cost(arm: ArmSummary, amount: float | None) -> str:
         return UNKNOWN if amount is None else "at least " * (arm.arm in is_floor) + dollars(amount)

@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field
 
 from armslength.analysis.departures import some
 from armslength.errors import InputError
-from armslength.storage import write_atomically
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document, write_document
 
 INDEX = "generated.json"
 # Narrow, since the index says what may be deleted and may come from someone else.
@@ -32,7 +31,7 @@ def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
     """It replaces only files that are, byte for byte, as an earlier paper left them."""
     index, earlier = folder / INDEX, {}
     if os.path.lexists(index):
-        earlier = parse_json(str(index), index.read_bytes(), Index).sha256
+        earlier = read_document(index, Index).sha256
     now = {name: sha256(content) for name, content in sorted(files.items())}
     names = sorted(earlier.keys() | now.keys())
     if taken := [n for n in names if not _is_free(folder, n, (earlier.get(n), now.get(n)))]:
@@ -43,7 +42,7 @@ def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
     # In this order, each file is absent or matches the index, wherever the writing stops.
     for name in earlier:
         (folder / name).unlink(missing_ok=True)
-    write_atomically(index, Index(sha256=now).model_dump_json(indent=2) + "\n")
+    write_document(index, Index(sha256=now))
     for name, content in files.items():
         (path := folder / name).parent.mkdir(exist_ok=True)
         try:

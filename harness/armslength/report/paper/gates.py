@@ -10,6 +10,7 @@ from armslength.analysis.departures import some
 from armslength.analysis.power import fewest_tasks
 from armslength.report.numbers import counted
 from armslength.study.design import RunEntry
+from armslength.study.figures import DECIDED
 from armslength.study.records import Results
 
 
@@ -104,7 +105,7 @@ def _evidence(results: Results) -> Iterator[str]:
     if results.warnings:
         yield f"Validation found {counted(len(results.warnings), 'problem')} in the tasks."
     for each in results.primary:
-        if results.generated.get(each.arm) == "aa" and each.verdict in ("helps", "hurts"):
+        if results.generated.get(each.arm) == "aa" and each.verdict in DECIDED:
             yield "The control differs from its own copy."
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from armslength.analysis.answer import analysed
 from armslength.report.answer import headlines
 from armslength.study.figures import Comparison
-from armslength.study.records import Results, Trial
+from armslength.study.records import MISCONDUCT, Results, Trial
 
 REPORTED = "as reported"
 FLAGGED = "flagged trials fail"
-MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})
 MAX_LEFT_OUT = 12
 Variants = dict[str, list[Comparison]]
 

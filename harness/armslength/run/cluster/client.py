@@ -1,7 +1,6 @@
 """The client's side: it hands out trials, and answers each worker's calls about its own."""
 
 import logging
-import os
 import secrets
 import threading
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from armslength.run.cluster.worker import Job
 from armslength.run.plan import Plan
 from armslength.run.progress import Progress
 from armslength.run.session import EngineChoice
-from armslength.run.trial import TrialFolder
+from armslength.run.trial_folder import TrialFolder
 from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.model import Study
@@ -123,16 +122,19 @@ def open_cluster(
         from distributed import Client
     except ImportError:
         raise SetupError("--scheduler needs Dask. Install armslength's extra `cluster`.") from None
-    logging.getLogger("distributed").setLevel(
-        logging.CRITICAL
-    )  # each fault is reported as a trial's
-    own = EngineChoice(bench.engine.name, choice.image or os.environ.get("ARMSLENGTH_IMAGE"))
-    own = own if bench.engine.name == "docker" else EngineChoice(bench.engine.name)
-    name, setup = f"armslength-{secrets.token_hex(8)}", tuple(study.setup)
-    job, closed = (
-        Job(name, own, study.config, setup, plan.agent.kind, bool(plan.model)),
-        threading.Event(),
+    # Each of Dask's faults is reported as a trial's.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    job = Job(
+        name=f"armslength-{secrets.token_hex(8)}",
+        choice=EngineChoice(
+            bench.engine.name, choice.named_image if bench.engine.name == "docker" else None
+        ),
+        config=study.config,
+        setup=tuple(study.setup),
+        agent=plan.agent.kind,
+        is_paid=bool(plan.model),
     )
+    closed = threading.Event()
     with ExitStack() as cleanup:
         try:
             client = Client(choice.scheduler, timeout=CONNECTING_S, set_as_default=False)

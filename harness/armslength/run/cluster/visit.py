@@ -7,11 +7,11 @@ from armslength import trees
 from armslength.errors import Setback
 from armslength.gateway.money import LEDGER, Budget
 from armslength.gateway.wire import json_object
-from armslength.run.attempt import ATTEMPT, read_attempt
 from armslength.run.cluster.worker import CHUNK_BYTES
-from armslength.run.trial import RECORD, TrialFolder
+from armslength.run.trial_folder import ATTEMPT, RECORD, TrialFolder, read_attempt
 from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
+from armslength.study.parsing import write_document
 
 
 @dataclass(frozen=True)
@@ -98,4 +98,4 @@ class Visit:
         if setback and self._attempt.exists() and not (self._attempt / ATTEMPT).exists():
             lost = read_attempt(self._attempt)
             lost.ending, lost.reason = setback.ending, str(setback)
-            write_atomically(self._attempt / ATTEMPT, lost.model_dump_json(indent=2) + "\n")
+            write_document(self._attempt / ATTEMPT, lost)

@@ -15,9 +15,10 @@ from armslength.errors import ArmslengthError, SandboxError, Setback
 from armslength.gateway.channel import Terms
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers, require_accounts
-from armslength.run.attempt import TrialSpec
+from armslength.run import trial
 from armslength.run.session import EngineChoice, open_bench, require_git
-from armslength.run.trial import TrialFolder
+from armslength.run.spec import TrialSpec
+from armslength.run.trial_folder import TrialFolder
 from armslength.run.workbench import Environment, Workbench
 from armslength.storage import cache_root, cached_directory, scratch_directory
 from armslength.study.config import AgentKind, StudyConfig
@@ -177,7 +178,7 @@ def _cancellation(job: Job) -> Iterator[threading.Event]:
 
 
 def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | None) -> Ended:
-    """As TrialFolder.advance. What was paid for goes to the client before it is graded."""
+    """As trial.advance. What was paid for goes to the client before it is graded."""
     with closing(Line(job, name)) as line, scratch_directory() as scratch, ExitStack() as cleanup:
         folder, sent = scratch / "trial", set[str]()
 
@@ -205,7 +206,7 @@ def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | N
                 copy_ledger=lambda entry: line.ask("enter", entry),
             )
             spec = replace(spec, environment=_own_environment(bench, job, spec))
-            setback = TrialFolder(spec, folder, regrade).advance(bench, terms, send)
+            setback = trial.advance(TrialFolder(spec, folder, regrade), bench, terms, send)
             send()
         except (Setback, ArmslengthError, OSError) as error:
             setback = Setback.of(error)

@@ -12,9 +12,11 @@ from armslength.errors import Interrupted, SandboxError
 from armslength.gateway.channel import Terms
 from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script, ScriptedModel
-from armslength.run.attempt import CHANGES, AttemptRunner, TrialSpec, read_attempt
 from armslength.run.endings import ENDINGS
 from armslength.run.grading import Showing
+from armslength.run.spec import TrialSpec
+from armslength.run.trial import run_attempt
+from armslength.run.trial_folder import CHANGES, read_attempt
 from armslength.run.workbench import Environment
 from armslength.sandbox.base import AGENT_FILES, WORKSPACE
 from armslength.study.config import Limits, StudyConfig, TaskConfig, Weights
@@ -150,7 +152,7 @@ class Author:
         if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
             terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
             model = agent.rehearsal_model
-        return AttemptRunner(spec, bench, terms, place).run(model)
+        return run_attempt(spec, bench, terms, model, place)
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""

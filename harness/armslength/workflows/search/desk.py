@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import math
-import tarfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -135,7 +134,7 @@ class SearchDesk:
             try:
                 layer = trees.read_archive(archive, 2 * MOST_FILES)
                 digest = trees.digest(trees.files(layer))
-            except (tarfile.TarError, trees.TreeTooLarge, OSError, ValueError):
+            except (trees.TreeTooLarge, OSError, ValueError):
                 return Answer("Refused: /workspace/layer is missing, or has too many files.", 1)
             if digest == trees.digest(trees.files(self._evaluator.candidates.start)):
                 return Answer("Refused: that is the starting layer, which is attempt 0.", 1)

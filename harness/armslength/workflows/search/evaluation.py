@@ -12,7 +12,7 @@ from armslength.analysis.outcomes import Table
 from armslength.errors import Interrupted
 from armslength.report.excerpts import read_ends
 from armslength.report.terminal import describe
-from armslength.run import attempt as stored
+from armslength.run import trial_folder as stored
 from armslength.run.plan import Choices, Plan
 from armslength.run.progress import Progress
 from armslength.run.revisit import resume_run
@@ -22,7 +22,7 @@ from armslength.run.store import REPLACED, RESULTS, trial_folder
 from armslength.run.workbench import Workbench
 from armslength.study.manifest import MANIFEST_NAME
 from armslength.study.model import Study
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document
 from armslength.study.records import PartDelivery, Results, TrialRecord
 from armslength.study.search import SearchAttempt
 from armslength.trees import Entry, Tree
@@ -98,7 +98,7 @@ class Evaluator:
         layers = [folder.kept(f"layer-{attempt.attempt}")] if attempt.attempt else []
         arm = self.candidates.winner if layers else search.start
         budget = None if dollars is None else max(folder.cost_of(attempt) + dollars, 1e-9)
-        chosen = Choices([arm], search.development, budget_usd=budget)
+        chosen = Choices(arms=[arm], tasks=search.development, budget_usd=budget)
         cancel, started = threading.Event(), time.monotonic()
 
         def watch() -> None:
@@ -137,21 +137,19 @@ class Evaluator:
         study = self.candidates.study(self.folder.kept(f"layer-{ledger.search.chosen}"))
         trees.write_archive(study.inputs, run / REPLACED)
         budget = None if dollars is None else max(dollars, 1e-9)
-        chosen = Choices((), ledger.search.held_out, budget_usd=budget, ledger=ledger)
+        chosen = Choices(tasks=ledger.search.held_out, budget_usd=budget, ledger=ledger)
         return self._run(run, study, chosen, self.bench.cancel, True)
 
     def feedback(self, attempt: SearchAttempt) -> Tree:
         """What the tested agent saw and did, and its grades. Nothing of an oracle's."""
         run, files, lines = self.folder.run_of(attempt), {}, []
         path = run / RESULTS
-        for trial in (
-            parse_json(str(path), path.read_bytes(), Results).trials if path.exists() else ()
-        ):
+        for trial in read_document(path, Results).trials if path.exists() else ():
             score = "" if trial.score is None else f"score {trial.score:g}, "
             lines.append(f"{trial.task} #{trial.repeat}: {score}{describe(trial)}\n")
             starts = trial_folder(run, trial.task, trial.arm, trial.repeat).glob("attempt-*")
             last = max(starts, key=lambda start: int(start.name.partition("-")[2]), default=run)
-            for name in (stored.PROMPT, stored.TRANSCRIPT, "patch.diff"):
+            for name in (stored.PROMPT, stored.TRANSCRIPT, stored.PATCH):
                 if ends := read_ends(last / name, SHOWN_BYTES):
                     cut = b"\n[cut here]\n" * bool(ends.cut)
                     files[f"{trial.task}/{trial.repeat}/{name}"] = Entry.of(

@@ -6,8 +6,7 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.gateway.money import read_ledger
 from armslength.run.store import IGNORED_BY_GIT
-from armslength.storage import write_atomically
-from armslength.study.parsing import parse_json
+from armslength.study.parsing import read_document, write_document
 from armslength.study.search import Ledger, SearchAttempt
 from armslength.trees import Tree
 
@@ -31,7 +30,7 @@ class SearchFolder:
     def all(cls, root: Path) -> list["SearchFolder"]:
         """The oldest first."""
         paths = sorted(root.glob(f"results/*/{LEDGER}"))
-        return [cls(p.parents[1], parse_json(str(p), p.read_bytes(), Ledger)) for p in paths]
+        return [cls(p.parents[1], read_document(p, Ledger)) for p in paths]
 
     @classmethod
     def find(cls, root: Path, name: Path | None) -> "SearchFolder":
@@ -43,7 +42,7 @@ class SearchFolder:
         return found[-1]
 
     def save(self) -> None:
-        write_atomically(self.run / LEDGER, self.ledger.model_dump_json(indent=2) + "\n")
+        write_document(self.run / LEDGER, self.ledger)
 
     def keep(self, name: str, tree: Tree) -> None:
         trees.write_archive(tree, self.own / f"{name}.tar")

@@ -1,6 +1,5 @@
 """A whole search: check, ask, score the starting layer, let the author work, evaluate once."""
 
-import os
 import shutil
 import time
 from contextlib import closing
@@ -17,8 +16,8 @@ from armslength.report.sizing import reach
 from armslength.run import screening
 from armslength.run.plan import Choices, Plan, make_plan
 from armslength.run.preflight import prepare_agent
+from armslength.run.preparation import Preparation, find_providers
 from armslength.run.repository import patch_between
-from armslength.run.runner import Run, find_providers
 from armslength.run.session import EngineChoice, open_bench, require_git, signals_cancel
 from armslength.run.store import locked, new_run_name
 from armslength.run.workbench import Environment, Workbench
@@ -83,7 +82,13 @@ def _candidates(study: Study, search: Search, agent: AgentKind | None) -> Candid
 
 def _planned(study: Study, ledger: Ledger, *tasks: str) -> tuple[Study, Plan]:
     search = ledger.search
-    chosen = Choices((), tasks, (), ledger.repeats, ledger.agent, ledger.model, search.budget_usd)
+    chosen = Choices(
+        tasks=tasks,
+        repeats=ledger.repeats,
+        agent=ledger.agent,
+        model=ledger.model,
+        budget_usd=search.budget_usd,
+    )
     return make_plan(_candidates(study, search, ledger.agent).study(), chosen, None)
 
 
@@ -139,7 +144,7 @@ def start_search(
             model=chosen.model,
             repeats=plan.repeats,
             sandbox=bench.engine.name,
-            image=choice.image or os.environ.get("ARMSLENGTH_IMAGE"),
+            image=choice.named_image,
         )
         providers = _check(study, ledger, files, bench, progress)
         minutes = minutes or USUAL_MINUTES
@@ -166,10 +171,10 @@ def _check(
         screening.refuse_keys(replace(own, inputs=files), providers.accounts.values())
     screening.refuse_oracle_text(own, plan.tasks, plan.arms)
     bench = replace(bench, trees=own.trees)
-    run = Run(bench, own, plan, progress)
-    prepare_agent(bench, plan.agent, own.agent_files, run.environments)
-    screening.screen_images(bench, own, plan.tasks, run.environments)
-    run.validated_specs(must_be_sound=bool(plan.model))
+    prepared = Preparation(bench, own, plan, progress)
+    prepare_agent(bench, plan.agent, own.agent_files, prepared.environments)
+    screening.screen_images(bench, own, plan.tasks, prepared.environments)
+    prepared.validated_specs(must_be_sound=bool(plan.model))
     usual = {"the author": Environment(bench.engine.resolve_image(None), {}, Limits(), (), {})}
     prepare_agent(bench, ledger.author, own.trees.add(files), usual)
     return providers

@@ -1,12 +1,11 @@
 """Which tasks the author may learn from, and which it never sees."""
 
-import hashlib
 from collections.abc import Sequence
 
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import fewest_tasks
 from armslength.errors import InputError
-from armslength.run.plan import select_tasks
+from armslength.run.plan import drawn, select_tasks
 from armslength.study.model import Study
 
 
@@ -22,9 +21,7 @@ def split_tasks(
             f"study.toml: a search cannot raise '{primary}'. Choose another 'primary'."
         )
     unit = {task.name: task.config.unit or task.name for task in tasks}
-    units = sorted(
-        set(unit.values()), key=lambda u: hashlib.sha256(f"{seed} {u}".encode()).digest()
-    )
+    units = drawn(set(unit.values()), seed)
     fewest = fewest_tasks(1)
     wanted = max((len(units) + 1) // 2, fewest) if held_out is None else held_out
     if wanted < fewest:

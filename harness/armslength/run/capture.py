@@ -1,0 +1,100 @@
+"""Taking what the agent left out of its sandbox, and reading it back. It stays an archive."""
+
+import posixpath
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from armslength import trees
+from armslength.grade.changes import Changes
+from armslength.grade.submission import Submission
+from armslength.run.scoring import CONTAINER, Work, capture_container, is_agents_state
+from armslength.run.spec import TrialSpec
+from armslength.run.trial_folder import CHANGES, PREFLIGHT_CHANGES
+from armslength.sandbox.base import WORKSPACE, ImageChanges, Sandbox
+from armslength.storage import flush_to_disk, write_atomically
+from armslength.study.config import MEGABYTE
+from armslength.study.model import TreeStore
+from armslength.study.records import Attempt
+from armslength.trees import Tree
+
+
+@dataclass(frozen=True)
+class Captured:
+    changed: Tree
+    deleted: list[str]
+    deleted_from_image: list[str]
+
+
+def capture(sandbox: Sandbox, start: Tree, archive: Path, scratch: Path) -> Captured:
+    """Store in `archive` how the workspace differs from `start`. It raises TreeTooLarge."""
+    spec, login = sandbox.spec, sandbox.spec.login
+    if spec.own_login:
+        whole = capture_container(sandbox, archive.with_name(CONTAINER))
+        flush_to_disk(whole.archive)
+        left, deleted_from_image = trees.read_archive(whole.archive), list(whole.deleted)
+        unseen = {p: e for p, e in start.items() if is_agents_state(login, f"{login.workdir}/{p}")}
+    else:
+        room = trees.archive_size(spec.workspace) + spec.limits.tree_mb * MEGABYTE
+        left = sandbox.get(WORKSPACE, scratch / archive.name, room)
+        deleted_from_image, unseen = [], {}
+    changed, deleted = trees.difference(start, unseen | trees.subtree(left, login.workdir[1:]))
+    write_atomically(archive, trees.archive_chunks(changed))
+    return Captured(changed, deleted, deleted_from_image)
+
+
+@dataclass(frozen=True)
+class Remains:
+    """A stored attempt, as graders and audits see it."""
+
+    spec: TrialSpec
+    store: TreeStore
+    attempt: Attempt
+    folder: Path
+
+    @property
+    def has_tree(self) -> bool:
+        return self.attempt.ending != "tree_limit"
+
+    @cached_property
+    def start(self) -> Tree:
+        return self.spec.start(self.store)
+
+    @cached_property
+    def submission(self) -> Submission:
+        task = self.spec.task
+        return Submission(task.config, self.store[task.base], self.store[task.solution])
+
+    @cached_property
+    def changes(self) -> Changes:
+        arm = self.spec.arm
+        prepared = trees.read_archive(self.folder / PREFLIGHT_CHANGES) if arm.preflight else {}
+        before = after = trees.overlay(self.start, prepared)
+        if self.has_tree:
+            deleted = set(self.attempt.deleted)
+            kept = {path: entry for path, entry in self.start.items() if path not in deleted}
+            after = trees.overlay(kept, trees.read_archive(self.folder / CHANGES))
+        return Changes(before, after, [receipt.path for receipt in arm.receipts])
+
+    def fixture_with(self, paths: Collection[str]) -> Tree:
+        """The fixture, with only these paths as the agent left them."""
+        return trees.overlay(
+            {p: entry for p, entry in self.store[self.spec.task.base].items() if p not in paths},
+            {p: entry for p, entry in self.changes.after.items() if p in paths},
+        )
+
+    def work(self) -> Work:
+        """For a judge, which may look at every file: a layer's must neither help nor harm."""
+        changes = self.changes
+        made = changes.after.keys() - changes.before.keys()  # with empty folders
+        own = {*changes.all, *made} - set(changes.receipts)
+        own |= {above for path in own for above in trees.parents(path)}
+        if not (login := self.spec.environment.own_login):
+            return Work(self.fixture_with(own))
+        whole = ImageChanges(self.folder / CONTAINER, self.attempt.deleted_from_image)
+        laid = {*changes.before, *changes.receipts} - own
+        layer = {posixpath.join(login.workdir, path)[1:] for path in laid}
+        home = trees.files(trees.under(login.home[1:], self.store[self.spec.arm.home]))
+        layer |= home.keys() - trees.difference(home, trees.read_archive(whole.archive))[0].keys()
+        return Work(changes.after, whole, layer)

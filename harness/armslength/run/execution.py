@@ -1,0 +1,159 @@
+"""Bringing a stored run's trials to their verdicts, look by look, and keeping its results."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from armslength.analysis.answer import analysed
+from armslength.analysis.looks import Look
+from armslength.analysis.summary import tallied
+from armslength.errors import Setback
+from armslength.gateway.channel import Terms
+from armslength.gateway.money import Budget
+from armslength.gateway.providers import Providers
+from armslength.run.cluster.client import Cluster
+from armslength.run.official import write_predictions
+from armslength.run.preparation import Preparation
+from armslength.run.schedule import Scheduler, block_of, is_worth_listing
+from armslength.run.session import signals_cancel
+from armslength.run.spec import TrialSpec
+from armslength.run.store import RunStore, trial_folder
+from armslength.run.trial import advance
+from armslength.run.trial_folder import TrialFolder
+from armslength.study.design import Looks
+from armslength.study.records import Results, Trial, TrialRecord
+
+SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
+
+
+def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
+    regrade, planned = len(store.manifest.regrades), set(store.manifest.order)
+    kept = (spec for spec in specs if spec.key in planned)
+    return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in kept]
+
+
+def due(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFolder]:
+    """Of all of a run's trials, in order, those up to the look that it has reached."""
+    if not looks:
+        return trials
+    return trials[: len(trials) * looks.tasks[looks.reached - 1] // looks.tasks[-1]]
+
+
+def is_subscription(providers: Providers | None, cluster: Cluster | None) -> bool:
+    payer = cluster or providers
+    return bool(payer and payer.subscription)
+
+
+class Execution:
+    def __init__(
+        self,
+        prepared: Preparation,
+        store: RunStore,
+        trials: Sequence[TrialFolder],
+        providers: Providers | None = None,
+        cluster: Cluster | None = None,
+    ) -> None:
+        bench, config, manifest = prepared.bench, prepared.study.config, store.manifest
+        self._bench, self._progress = bench, prepared.progress
+        self._store, self._trials = store, trials
+        self._providers, self._cluster = providers, cluster
+        spent = sum(trial.usage.charged_usd for trial in trials)
+        budget = Budget(manifest.budget_usd if providers else None, spent)
+        self._terms = Terms(providers, config.prices if providers else None, budget, config.outages)
+        self._scheduler = Scheduler(
+            replace(bench, jobs=cluster.jobs) if cluster else bench,
+            self._terms,
+            is_subscription(providers, cluster),
+            self._progress,
+            manifest.fits_budget,
+            self._advance,
+        )
+        self._results = prepared.empty_results(manifest)
+        self._listed: dict[tuple[str, str, int], Trial] = {}
+        self._next_save = 0.0
+        for trial in filter(is_worth_listing, trials):
+            self._keep(trial.record())
+
+    def finish(self, wanted: Sequence[TrialFolder], may_look_on: bool = True) -> Results:
+        """Run the wanted trials. The results, of all, are saved however that ends."""
+        left = set(wanted)
+        with signals_cancel(self._bench.cancel):
+            try:
+                self._save()
+                while True:
+                    batch = [trial for trial in self._due() if trial in left]
+                    left.difference_update(batch)
+                    self._progress.begin(_stage(batch, self._results), len(batch))
+                    self._scheduler.run(self._trials, batch, self._ended)
+                    if not (may_look_on and self._take_look()):
+                        break
+                if self._scheduler.is_full:
+                    self._shrink_to_budget()
+            finally:
+                final = self._save(analysed)
+                judged = (t for t in self._trials if t.spec.task.config.judge and t.has_work)
+                outputs = [(*trial.spec.key, trial.output_folder) for trial in judged]
+                write_predictions(outputs, self._store.folder)
+                if self._providers:
+                    self._bench.gateway.wait_for(self._providers.close())
+        return final
+
+    def _due(self) -> Sequence[TrialFolder]:
+        return due(self._trials, self._store.manifest.looks)
+
+    def _advance(self, trial: TrialFolder) -> Setback | None:
+        if self._cluster:
+            return self._cluster.advance(trial, self._terms)
+        return advance(trial, self._bench, self._terms)
+
+    def _keep(self, record: TrialRecord) -> None:
+        self._listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
+
+    def _ended(self, record: TrialRecord) -> None:
+        self._keep(record)
+        self._progress.trial_ended(record)
+        if time.monotonic() > self._next_save:
+            self._save()
+
+    def _save(self, compute: Callable[[Results], Results] = tallied) -> Results:
+        results, started = self._results, time.monotonic()
+        planned = [trial.spec.key for trial in self._due()]
+        results.trials, results.planned = list(self._listed.values()), len(planned)
+        results.pending = sorted(key for key in planned if key not in self._listed)
+        results.stopped = None if results.complete else self._scheduler.stopped
+        whole = compute(results)
+        try:
+            self._store.save_results(whole)
+        except OSError as error:  # the records are enough to write it again
+            whole.stopped = f"results.json could not be written: {Setback.of(error)}"
+        self._next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
+        return whole
+
+    def _take_look(self) -> bool:
+        """Whether a run that may stop early goes on to its next look."""
+        looks = self._store.manifest.looks
+        if not looks or looks.ended or self._scheduler.stopped:
+            return False
+        so_far = self._save(analysed)
+        asked = [each for each in so_far.primary if each.arm not in so_far.generated]
+        looks.ended = Look.of(looks).reason_to_stop(asked)
+        if not looks.ended:
+            looks.reached += 1
+        self._store.save_manifest()
+        return not looks.ended
+
+    def _shrink_to_budget(self) -> None:
+        """What the budget covered becomes the whole run."""
+        afforded = {block_of(trial) for trial in self._trials if trial.attempts}
+        self._trials = [trial for trial in self._trials if block_of(trial) in afforded]
+        self._results.repeats = max(repeat for _, repeat in afforded)
+        self._store.manifest.order = [trial.spec.key for trial in self._trials]
+        self._store.manifest.fits_budget = False
+        self._store.save_manifest()
+
+
+def _stage(batch: Sequence[TrialFolder], results: Results) -> str:
+    verb = "rehearse" if results.rehearsal else "run"
+    stage = f"Trials to {'grade' if all(trial.has_work for trial in batch) else verb}"
+    looks = results.looks
+    return f"{stage} before look {looks.reached} of {len(looks.tasks)}" if looks else stage

@@ -1,0 +1,37 @@
+"""What one trial is to be, in a form that any machine can run."""
+
+from dataclasses import dataclass
+
+from armslength import trees
+from armslength.grade.leaks import Secret
+from armslength.run.grading import Showing
+from armslength.run.workbench import Environment
+from armslength.study.config import AgentConfig, Weights
+from armslength.study.model import Arm, Checks, Task, TreeHash, TreeStore
+from armslength.trees import Tree
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    """Hashes and settings alone: no key and no host path."""
+
+    task: Task
+    arm: Arm
+    repeat: int
+    environment: Environment
+    agent: AgentConfig
+    agent_files: TreeHash
+    model: str | None
+    # For grading and audits:
+    reference: Showing
+    secrets: tuple[Secret, ...]
+    other_arms: tuple[Arm, ...]
+    weights: Weights
+    checks: Checks
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.task.name, self.arm.name, self.repeat
+
+    def start(self, store: TreeStore) -> Tree:
+        return trees.overlay(store[self.task.base], store[self.arm.files])
