@@ -38,7 +38,8 @@ def _uv(action: str, lines: Sequence[str], python: str, architecture: str, *flag
 
     command = [uv.find_uv_bin(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
     command += [f"--python={sys.executable}", f"--python-version={python}"]
-    command += [f"--python-platform={architecture}-manylinux_2_36"] * bool(architecture)
+    if architecture:
+        command.append(f"--python-platform={architecture}-manylinux_2_36")
     (folder := cache_root() / "uv").mkdir(parents=True, exist_ok=True)
     done = subprocess.run(
         command,
@@ -75,7 +76,8 @@ def resolve(
     while not known.exists():
         flags = ["-", "--no-header", "--no-annotate", f"--exclude-newer={date.isoformat()}"]
         flags += [f"--exclude-newer-package={name}={later}" for name in newer]
-        flags += [f"--no-emit-package={project}"] * bool(project)
+        if project:
+            flags.append(f"--no-emit-package={project}")
         try:
             write_atomically(known, _uv("compile", wanted, python, architecture, *flags))
         except Unresolvable as error:

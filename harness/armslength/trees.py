@@ -223,7 +223,9 @@ def member_chunks(tree: Tree, owner: int) -> Iterator[bytes]:
     for path in sorted(tree, key=lambda path: path.split("/")):
         entry = tree[path]
         member = tarfile.TarInfo(path)
-        member.type, member.mode, member.mtime = types[entry.kind], entry.mode, entry.mtime
+        member.type = types[entry.kind]
+        member.mode = entry.mode
+        member.mtime = entry.mtime
         member.uid = member.gid = owner
         if entry.kind == "link":
             member.linkname = os.fsdecode(entry.read())

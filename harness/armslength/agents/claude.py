@@ -65,10 +65,8 @@ class Claude(Rehearsable):
         hooks, servers = dict[str, bool](), set()
         for event in events:
             if event.get("subtype") == "hook_response":
-                name, started = (
-                    str(event.get("hook_event")),
-                    event.get("exit_code") not in (126, 127),
-                )
+                name = str(event.get("hook_event"))
+                started = event.get("exit_code") not in (126, 127)
                 hooks[name] = hooks.get(name, False) or started
             listed = event.get("mcp_servers") if event.get("subtype") == "init" else None
             for server in listed if isinstance(listed, list) else ():

@@ -14,7 +14,8 @@ from armslength.analysis.outcomes import Cells, Measured
 from armslength.analysis.significance import TIE, Floats, holm, sign_flip, sign_test
 from armslength.study.figures import Comparison, Interval, Verdict
 
-RATIO_PAD, RUNAWAY_PAD = math.log(2), math.log(10)
+RATIO_PAD = math.log(2)
+RUNAWAY_PAD = math.log(10)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Estimate:
         low, high = padded_interval(*moments, RATIO_PAD if is_ratio else 1)
         if is_ratio and low <= 0 <= high:  # finding nothing must allow for a rare runaway
             low, high = padded_interval(*moments, RUNAWAY_PAD)
-        self.delta, self.ci = shown(total / tasks), (shown(float(low)), shown(float(high)))
+        self.delta = shown(total / tasks)
+        self.ci = (shown(float(low)), shown(float(high)))
         self._differences, self._look = differences, look
 
     @cached_property
@@ -58,7 +60,8 @@ class Estimate:
 class _Pair:
     def __init__(self, measured: Measured, arm: str, control: str, look: Look) -> None:
         self.arm, self.control, self._measured = arm, control, measured
-        ours, theirs = measured.cells(arm, control), measured.cells(control, arm)
+        ours = measured.cells(arm, control)
+        theirs = measured.cells(control, arm)
         self._wanted = ours.planned + theirs.planned > 0
         differences = self._minus(ours.means, theirs.means)
         self._paired = ~np.isnan(differences)

@@ -7,7 +7,7 @@ from armslength.study.records import Results
 
 
 def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def departures(results: Results) -> list[str]:

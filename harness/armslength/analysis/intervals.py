@@ -35,7 +35,9 @@ def padded_interval(
 
 def padded_sd(found: Comparison) -> float:
     """In points. Padded as the interval is, so that a few ties do not pass for no noise."""
-    tasks, mean, sd = found.tasks, (found.delta or 0) / 100, (found.sd or 0) / 100
+    tasks = found.tasks
+    mean = (found.delta or 0) / 100
+    sd = (found.sd or 0) / 100
     error = padded_moments(tasks, tasks * mean, (tasks - 1) * sd**2 + tasks * mean**2)[1]
     return min(100 * float(error) * math.sqrt(tasks + 1), 100)
 

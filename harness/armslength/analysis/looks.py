@@ -12,7 +12,8 @@ from armslength.analysis.intervals import ALPHA, padded_sd
 from armslength.study.design import Ending, Looks
 from armslength.study.figures import Comparison
 
-MOST_LOOKS, FEWEST_TASKS_A_LOOK = 5, 6
+MOST_LOOKS = 5
+FEWEST_TASKS_A_LOOK = 6
 FIRST_SHARE = 0.3  # an earlier look almost never decides
 # 0 would be O'Brien-Fleming's bounds, and 0.5 Pocock's. Stored runs rest on it.
 SHAPE = 0.35
@@ -78,9 +79,13 @@ class Look:
 
     def _crossing(self, last_bound: float) -> float:
         """The chance that a random walk crosses a bound at any look, by numerical integration."""
-        places, chances, crossed, before = np.zeros(1), np.ones(1), 0.0, 0.0
+        places = np.zeros(1)
+        chances = np.ones(1)
+        crossed = 0.0
+        before = 0.0
         for share in (tasks / self.tasks[-1] for tasks in self.tasks):
-            edge, spread = last_bound * share**SHAPE, math.sqrt(share - before)
+            edge = last_bound * share**SHAPE
+            spread = math.sqrt(share - before)
             crossed += 2 * float(chances @ scipy.special.ndtr((places - edge) / spread))
             cuts = np.linspace(-edge, edge, GRID + 1)
             chances = chances @ np.diff(scipy.special.ndtr((cuts - places[:, None]) / spread))

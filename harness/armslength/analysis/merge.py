@@ -103,7 +103,8 @@ def merged(given: Sequence[Results]) -> Results:
         ):
             taken[task, arm] = max(taken[task, arm], repeat)
     _join_notes(whole, kept)
-    whole.run, whole.repeats = "+".join(run.run for run in kept), max(taken.values(), default=1)
+    whole.run = "+".join(run.run for run in kept)
+    whole.repeats = max(taken.values(), default=1)
     whole.excluded = list(dict.fromkeys(entry for run in runs for entry in run.excluded))
     return whole
 
@@ -127,7 +128,8 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     whole.arms = [arm for run in runs for arm in run.arms]
     whole.stopped = next((run.stopped for run in runs if run.stopped), None)
     whole.notional = any(run.notional for run in runs)
-    whole.planned, whole.budget_usd = len(whole.trials) + len(whole.pending), None
+    whole.planned = len(whole.trials) + len(whole.pending)
+    whole.budget_usd = None
 
 
 def _differences(one: Results, other: Results) -> Iterator[str]:

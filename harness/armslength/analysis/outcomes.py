@@ -140,13 +140,15 @@ class Table:
 
     def measure(self, values: Floats, is_ratio: bool = False) -> Measured:
         """A value for each graded trial. NaN does not apply to it, or for a ratio is unknown."""
-        shape, known = (len(self._arms), len(self.tasks)), ~np.isnan(values)
+        shape = (len(self._arms), len(self.tasks))
+        known = ~np.isnan(values)
 
         def added(cells: object, weights: Floats | None = None) -> Floats:
             sums = np.bincount(np.asarray(cells), weights, shape[0] * shape[1])
             return sums.astype(float).reshape(shape)
 
-        total, count = added(self._present[known], values[known]), added(self._present[known])
+        total = added(self._present[known], values[known])
+        count = added(self._present[known])
         missing, extremes = added(self._absent), (0.0, 1.0)
         if is_ratio:
             # No ratio can be taken of nothing, so such a cell is missing too.

@@ -24,7 +24,8 @@ def mixes(parts: int) -> NDArray[np.bool_]:
         half = np.array([[True, True], [True, False]])[:parts]
     else:
         prime = next(prime for prime in PRIMES if prime + 1 >= parts)
-        squares, numbers = [n * n % prime for n in range(1, prime)], np.arange(prime)
+        squares = [n * n % prime for n in range(1, prime)]
+        numbers = np.arange(prime)
         core = np.isin((numbers[:, None] - numbers) % prime, squares)
         half = np.pad(core, (1, 0), constant_values=True)
     return np.vstack([half, ~half[::-1]])[:, :parts]
@@ -50,5 +51,7 @@ def part_effects(
     by_side = replace(measured, arms={side: pooled(arms) for side, arms in sides.items()})
     found = compare(by_side, [(f"+{name}", f"-{name}") for name in parts], outcome, rules)
     for comparison, name in zip(found, parts, strict=True):
-        comparison.arm, comparison.control, comparison.primary = name, "its absence", is_primary
+        comparison.arm = name
+        comparison.control = "its absence"
+        comparison.primary = is_primary
     return found

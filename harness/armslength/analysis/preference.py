@@ -38,7 +38,8 @@ def _between(judging: Judging, tasks: Sequence[str], *arms: str) -> list[JudgedP
 
 def preferred(judging: Judging | None, tasks: Sequence[str], judge: str | None = None) -> Measured:
     """Each side's share of wins, so that their difference is wins minus losses."""
-    measured, column = Measured(tasks, {}), {task: index for index, task in enumerate(tasks)}
+    measured = Measured(tasks, {})
+    column = {task: index for index, task in enumerate(tasks)}
     if not judging:
         return measured
     judge = judge or judging.judges[0].name
@@ -94,5 +95,6 @@ def agreements(judging: Judging) -> Iterator[Agreement]:
             if {one, other} <= pair.choices.keys()
         ]
         if both:
-            agreed, opposed = sum(len(each) == 1 for each in both), both.count({"A", "B"})
+            agreed = sum(len(each) == 1 for each in both)
+            opposed = both.count({"A", "B"})
             yield Agreement(judges=(one, other), pairs=len(both), agreed=agreed, opposed=opposed)

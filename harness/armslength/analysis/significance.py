@@ -21,7 +21,8 @@ def sign_flip(differences: Floats) -> tuple[float, bool]:
     """The chance of a sum this far from 0 if each sign were a coin's, and whether it is exact."""
     # Sorted, so that the order of tasks cannot change a seeded draw.
     differences = np.sort(differences[np.abs(differences) > TIE])
-    sizes, observed = np.sort(np.abs(differences)), abs(float(differences.sum()))
+    sizes = np.sort(np.abs(differences))
+    observed = abs(float(differences.sum()))
     if observed <= TIE:
         return 1.0, True
     if (p := _on_lattice(differences)) is not None:
@@ -101,7 +102,8 @@ def _all_sums(sizes: Floats) -> Floats:
 
 
 def _enumerated(sizes: Floats, observed: float) -> float:
-    left, right = np.sort(_all_sums(sizes[::2])), np.sort(_all_sums(sizes[1::2]))
+    left = np.sort(_all_sums(sizes[::2]))
+    right = np.sort(_all_sums(sizes[1::2]))
     as_low = np.searchsorted(right, TIE - observed - left, side="right").sum()
     return 2 * float(as_low) / (len(left) * len(right))
 

@@ -70,11 +70,13 @@ def _summarize_arm(
     statuses = Counter(trial.status for trial in trials)
     column = _columns(graded)
     public, seconds = (_known(column[name]) for name in ("public_pass", "seconds"))
-    oracle, checked = _known(column["oracle_pass"]), _known(column["checks"])
+    oracle = _known(column["oracle_pass"])
+    checked = _known(column["checks"])
     tried = Counter(compress(column["task"], (p is not None for p in column["oracle_pass"])))
     passed = Counter(compress(column["task"], column["oracle_pass"]))
     shapes = Counter((count, passed.get(task, 0)) for task, count in tried.items())
-    missing, score = len(trials) - len(graded) + awaited, _mean(column["score"])
+    missing = len(trials) - len(graded) + awaited
+    score = _mean(column["score"])
     worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
     cost = _total(column["cost_usd"]) if graded else None
     wasted = math.fsum(_known(column["retry_cost_usd"]))

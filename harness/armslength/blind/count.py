@@ -24,8 +24,10 @@ from armslength.study.parsing import write_document
 from armslength.study.programs import Program
 from armslength.trees import Entry, Tree
 
-ANSWER, INPUTS = "/tmp/kit/answer.md", "/tmp/kit/inputs"
-MAX_DETAILS, MAX_DETAIL_LENGTH = 20, 300
+ANSWER = "/tmp/kit/answer.md"
+INPUTS = "/tmp/kit/inputs"
+MAX_DETAILS = 20
+MAX_DETAIL_LENGTH = 300
 
 
 def kit_names(blinding: Blinding) -> dict[tuple[str, str, int], str]:

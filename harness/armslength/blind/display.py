@@ -17,7 +17,8 @@ from armslength.study.judging import OutputFile, Outputs, Pair
 
 INPUTS = "inputs"
 SHOWN = (INPUTS, "A", "B")
-MAX_CHARACTERS, MAX_SIDE_CHARACTERS = 200_000, 2_000_000
+MAX_CHARACTERS = 200_000
+MAX_SIDE_CHARACTERS = 2_000_000
 # Our own table, since the system's differs from one machine to the next.
 TYPES = {
     **{kind: f"image/{kind}" for kind in ("png", "apng", "gif", "jpeg", "webp", "avif", "bmp")},

@@ -12,7 +12,9 @@ from armslength.errors import InputError
 from armslength.study.judging import Ballot, OutputFile, Pairs
 from armslength.study.parsing import read_document, write_document
 
-PAIRS, JUDGEMENTS, LOCKED = "pairs.json", "judgements", "LOCKED"
+PAIRS = "pairs.json"
+JUDGEMENTS = "judgements"
+LOCKED = "LOCKED"
 
 
 class JudgesFolder:
@@ -60,7 +62,8 @@ class JudgesFolder:
             )
 
     def _path(self, judge: str, model_labelled: bool) -> Path:
-        name, digest = re.sub(r"[^A-Za-z0-9.]+", "-", judge)[:60], hashlib.sha256(judge.encode())
+        name = re.sub(r"[^A-Za-z0-9.]+", "-", judge)[:60]
+        digest = hashlib.sha256(judge.encode())
         kind = "model" if model_labelled else "person"
         return self.path / JUDGEMENTS / f"{kind}-{name}-{digest.hexdigest()[:6]}.json"
 

@@ -19,7 +19,8 @@ Order = Literal["AB", "BA"]
 SHOWN: dict[Order, tuple[Side, Side]] = {"AB": ("A", "B"), "BA": ("B", "A")}
 # For each side, and for the inputs. Three such fit in the providers' 32 MB, as base64.
 MAX_CHARACTERS, MAX_ATTACHMENTS, MAX_ATTACHED_BYTES = 80_000, 6, 7_000_000
-MAX_ATTACHMENT_BYTES, MAX_PAGES = 3_500_000, 30
+MAX_ATTACHMENT_BYTES = 3_500_000
+MAX_PAGES = 30
 PICTURE_AS_TEXT = 9000  # the bytes of text that cost about as much as an image or a page
 PDF = "application/pdf"
 SIGNATURES = {
@@ -61,7 +62,8 @@ class Attachment:
         return listed or 10
 
     def block(self, provider: Provider) -> dict[str, Any]:
-        data, is_pdf = base64.b64encode(self.content).decode(), self.media_type == PDF
+        data = base64.b64encode(self.content).decode()
+        is_pdf = self.media_type == PDF
         if provider == "anthropic":
             source = {"type": "base64", "media_type": self.media_type, "data": data}
             return {"type": "document" if is_pdf else "image", "source": source}
@@ -98,8 +100,13 @@ class Question:
     def __init__(
         self, folder: JudgesFolder, pair: Pair, order: Order, media: Collection[str]
     ) -> None:
-        self._folder, self.pair, self._media, self._shown = folder, pair, media, SHOWN[order]
-        self._mark, self._order, self._partly_seen = secrets.token_hex(8), order, False
+        self._folder = folder
+        self.pair = pair
+        self._media = media
+        self._shown = SHOWN[order]
+        self._mark = secrets.token_hex(8)
+        self._order = order
+        self._partly_seen = False
         task = {"prompt": pair.prompt, "expected": pair.expected, "expectations": pair.expectations}
         sections: dict[str, list[str | Attachment]] = {"task": [_line(task)]}
         if pair.inputs.files:
@@ -114,7 +121,8 @@ class Question:
                 else:
                     parts.append(part)
         parts[-1] = f"{parts[-1]}That was all of the data. Now give your JSON object."
-        self._parts, self._text = parts, "".join(p for p in parts if isinstance(p, str))
+        self._parts = parts
+        self._text = "".join(p for p in parts if isinstance(p, str))
         self.attachments = [part for part in parts if isinstance(part, Attachment)]
         pictures = PICTURE_AS_TEXT * sum(attachment.pages for attachment in self.attachments)
         self.size = len(INSTRUCTIONS) + len(self._text.encode()) + pictures  # as if all were text

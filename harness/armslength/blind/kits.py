@@ -45,7 +45,8 @@ class Kits:
     def __init__(self, store: RunStore) -> None:
         self._store, self._inputs = store, store.inputs
         root = Folder("", self._inputs)
-        self._tasks, self._arms = root.folder("benchmarks"), root.folder("arms").folders()
+        self._tasks = root.folder("benchmarks")
+        self._arms = root.folder("arms").folders()
         layers = [
             arm.folder(part).tree for arm in self._arms.values() for part in ("files", "home")
         ]
@@ -83,8 +84,10 @@ class Kits:
         record = read_document(path, TrialRecord) if path.exists() else None
         if not (record and record.status == "graded"):
             return None
-        folder, base = path.with_name(f"attempt-{len(record.attempts)}"), self.brief(task).base
-        has_tree, deleted = record.attempts[-1].ending != "tree_limit", record.attempts[-1].deleted
+        folder = path.with_name(f"attempt-{len(record.attempts)}")
+        base = self.brief(task).base
+        has_tree = record.attempts[-1].ending != "tree_limit"
+        deleted = record.attempts[-1].deleted
         changed = trees.read_archive(folder / stored.CHANGES) if has_tree else {}
         prepared = folder / stored.PREFLIGHT_CHANGES
         not_its_own = self._layer_paths | set(

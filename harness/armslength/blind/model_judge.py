@@ -28,7 +28,10 @@ from armslength.study.judging import Pair, Vote
 from armslength.study.parsing import parse_toml
 from armslength.study.usage import Tokens, Usage
 
-JOBS, FAILURES_IN_A_ROW, LONGEST_WAIT_S, USUAL_ANSWER_TOKENS = 4, 6, 120, 500
+JOBS = 4
+FAILURES_IN_A_ROW = 6
+LONGEST_WAIT_S = 120
+USUAL_ANSWER_TOKENS = 500
 Job = tuple[Pair, Order]
 
 
@@ -51,7 +54,7 @@ class ModelJudging(BaseModel):
         return not self.left
 
     def describe(self) -> str:
-        cost = "at least " * bool(self.usage.cut and self.cost_usd) + dollars(self.cost_usd)
+        cost = ("at least " if self.usage.cut and self.cost_usd else "") + dollars(self.cost_usd)
         lines = [
             f"{self.judge} judged {self.judged} of {counted(self.judged + self.left, 'pair')} "
             f"in both orders (model-labelled). Cost: {cost}.",
@@ -75,14 +78,17 @@ def judge_with_model(
     progress: TerminalProgress,
 ) -> ModelJudging:
     folder.refuse_if_locked()
-    name, path, stopped = f"model:{model}", root / "study.toml", None
+    name = f"model:{model}"
+    path = root / "study.toml"
+    stopped = None
     config = parse_toml(str(path), path.read_bytes() if path.is_file() else b"", StudyConfig)
     if any(ballot.judge == name and not ballot.model_labelled for ballot in folder.ballots()):
         raise InputError(f"A person judged as '{name}'. Change 'judge' in their file.")
     lock = folder.path / JUDGEMENTS / f".{hashlib.sha256(name.encode()).hexdigest()[:12]}.lock"
     try:
         with FileLock(lock, timeout=0):
-            votes, pairs = folder.ballot(name, True).votes, folder.index.pairs
+            votes = folder.ballot(name, True).votes
+            pairs = folder.index.pairs
             todo = [
                 (pair, order)
                 for pair in random.sample(pairs, len(pairs))  # so that none can block the rest
@@ -147,8 +153,7 @@ class _Judge:
         self.progress.notify(
             f"Requests to pay for: {len(todo)} (two for a pair), to {self.model}, with {cap}. "
             f"Estimated cost: {dollars(each and each * len(todo))}."
-            + f" Spent before: {dollars(self._budget.spent)}."
-            * bool(self._budget.spent)
+            + (f" Spent before: {dollars(self._budget.spent)}." if self._budget.spent else "")
         )
         return self.progress.ask("Send them?")
 
@@ -179,7 +184,8 @@ class _Judge:
             self.progress.advance()
 
     async def _judge(self, pair: Pair, order: Order) -> None:
-        question, tries = Question(self.folder, pair, order, self._media), 0
+        question = Question(self.folder, pair, order, self._media)
+        tries = 0
         while True:
             try:
                 return await self._ask(question)
@@ -201,12 +207,14 @@ class _Judge:
             self._budget.release(at_most)
             raise Setback("stop", self.stopped)
         answer, verdict, usage = Answer(self._provider), None, None
-        call, silence_s = question.call(self._provider, self.model), self.config.outages.silence_s
+        call = question.call(self._provider, self.model)
+        silence_s = self.config.outages.silence_s
         self._in_flight[question] = bill.usage(None, whole=False)
         self._save(question.pair.id, None)
         try:
             async with asyncio.timeout(silence_s), self._upstream.send(call) as reply:
-                usage, body = Usage(requests=1) if reply.status >= 300 else None, b""
+                usage = Usage(requests=1) if reply.status >= 300 else None
+                body = b""
                 async for chunk in reply.chunks:
                     answer.feed(chunk)
                     body += chunk

@@ -25,8 +25,11 @@ from armslength.study.judging import SIDES, Assignment, Key, OutputFile, Outputs
 from armslength.study.parsing import read_document, write_document
 from armslength.trees import Entry, Tree
 
-MAX_FILES, MAX_INPUT_FILES = 200, 20
-MAX_FILE_BYTES, MAX_SIDE_BYTES, MAX_DIFFED_BYTES = 32 * MEGABYTE, 128 * MEGABYTE, MEGABYTE // 4
+MAX_FILES = 200
+MAX_INPUT_FILES = 20
+MAX_FILE_BYTES = 32 * MEGABYTE
+MAX_SIDE_BYTES = 128 * MEGABYTE
+MAX_DIFFED_BYTES = MEGABYTE // 4
 README = """\
 Pairs of outputs, to be judged blind. With armslength installed, run this on the folder:
 
@@ -112,7 +115,8 @@ class Blinding:
         if len(kits) < 2:
             return None
         brief, files = self.kits.brief(task), dict[str, Entry]()
-        mask, given = Mask(self.kits.skills, brief.prompt), trees.files(brief.base)
+        mask = Mask(self.kits.skills, brief.prompt)
+        given = trees.files(brief.base)
         shown = Kit("", given if len(given) <= MAX_INPUT_FILES else {})
         pair = Pair(
             id=name,
@@ -141,12 +145,15 @@ def _outputs(
     paths.sort(key=lambda path: (path.count("/"), path))
     listed, room = [], MAX_SIDE_BYTES
     for number, path in enumerate(paths[:MAX_FILES], start=1):
-        entry, file = kit.files[path], OutputFile(path=masked(path), stored=None, size=0)
+        entry = kit.files[path]
+        file = OutputFile(path=masked(path), stored=None, size=0)
         file.size = entry.size
         if entry.kind == "file" and entry.size <= min(MAX_FILE_BYTES, room):
             content = mask.content(entry.read()) if mask else entry.read()
             plain = re.sub(r"[^A-Za-z0-9_.-]", "_", posixpath.basename(file.path))[-80:]
-            file.stored, file.size, room = f"{number}-{plain}", len(content), room - entry.size
+            file.stored = f"{number}-{plain}"
+            file.size = len(content)
+            room = room - entry.size
             file.diff = _diff(brief.base.get(path), content)
             files[f"{side}/{file.stored}"] = Entry.of(content)
         listed.append(file)

@@ -119,7 +119,8 @@ class JudgingServer:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        own, is_file = f"http://{request.host}", "token" in request.match_info
+        own = f"http://{request.host}"
+        is_file = "token" in request.match_info
         origins = (own, "null") if is_file else (own,)  # a sandboxed frame's is null
         given = request.match_info.get("secret", "").encode(errors="replace")
         response: web.StreamResponse

@@ -76,7 +76,8 @@ def _ballots(own: JudgesFolder, returned: Sequence[JudgesFolder]) -> list[Ballot
 
 def _ranked(ballots: Sequence[Ballot], chosen: str | None) -> list[Ballot]:
     """The deciding judge first. By default a person, unless they only sampled a model's pairs."""
-    names, most = [b.judge for b in ballots], max((len(b.votes) for b in ballots), default=0)
+    names = [b.judge for b in ballots]
+    most = max((len(b.votes) for b in ballots), default=0)
     if chosen and chosen not in names:
         raise InputError(f"--judge: '{chosen}' has made no choice. {choices(chosen, names)}")
     return sorted(
@@ -98,7 +99,9 @@ def _join(
             "Nothing is judged yet. Run `armslength judge` or `armslength count` first, or "
             "name a judge's folder that came back with --from DIR."
         )
-    shown, names, pairs = {pair.id for pair in folder.index.pairs}, kit_names(blinding), {}
+    shown = {pair.id for pair in folder.index.pairs}
+    names = kit_names(blinding)
+    pairs = {}
     for name, assignment in blinding.key.pairs.items():
         pair = pairs[name] = JudgedPair(**assignment.model_dump())
         if name not in shown or not (built := blinding.build(name)):
@@ -108,7 +111,8 @@ def _join(
             a, b = (counts.kits.get(names[pair.task, arm, pair.repeat]) for arm in pair.arms)
             if not (a and b):
                 raise InputError("Trials ended after the count. Run `armslength count` again.")
-            pair.problems, pair.assets = (a.problems, b.problems), (a.assets, b.assets)
+            pair.problems = (a.problems, b.problems)
+            pair.assets = (a.assets, b.assets)
         for ballot in ballots:
             if (vote := ballot.votes.get(name)) and vote.choice:
                 pair.choices[ballot.judge] = vote.choice
@@ -141,7 +145,8 @@ def _judge(ballot: Ballot) -> Judge:
 
 def _refuse_unfinished(judging: Judging, folder: JudgesFolder) -> None:
     shown = [judging.pairs[pair.id] for pair in folder.index.pairs]
-    judge, other = judging.judges[0].name, ", name another --judge" * (len(judging.judges) > 1)
+    judge = judging.judges[0].name
+    other = ", name another --judge" if len(judging.judges) > 1 else ""
     if left := sum(not decided(pair, judge) for pair in shown):
         raise InputError(
             f"{left} of {len(shown)} pairs are not judged by {judge}, and unblinding locks the "

@@ -91,7 +91,11 @@ def _start(app: typer.Typer) -> None:
 
         from armslength.report.terminal import say
 
-        remedy = ". Check the path, its permissions and free space." * isinstance(error, OSError)
+        remedy = (
+            ". Check the path, its permissions and free space."
+            if isinstance(error, OSError)
+            else ""
+        )
         say(Console(stderr=True), f"error: {error}{remedy}", "red")
         sys.exit(getattr(error, "exit_status", 2))
     except SystemExit as end:

@@ -109,7 +109,8 @@ def compare(
         model=model,
         budget_usd=budget,
     )
-    engine, prices = EngineChoice(sandbox, image, jobs), prices_of(model, price)
+    engine = EngineChoice(sandbox, image, jobs)
+    prices = prices_of(model, price)
     with TerminalProgress(yes) as progress:
         if skill:
             other = Path(against) if against else None

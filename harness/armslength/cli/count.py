@@ -38,7 +38,8 @@ def count(
     from armslength.run.store import study_of
     from armslength.study.programs import pack_program
 
-    program, choice = pack_program(validator, beside), EngineChoice(sandbox, image, jobs)
+    program = pack_program(validator, beside)
+    choice = EngineChoice(sandbox, image, jobs)
     with TerminalProgress() as progress:
         root = study_of(name, study) or Path.cwd()
         counts = count_run(root, name, program, setup, choice, progress)

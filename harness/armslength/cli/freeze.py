@@ -45,7 +45,8 @@ def freeze(
     from armslength.study.inputs import read_inputs
     from armslength.study.load import load_study
 
-    root, console = (study or Path.cwd()).resolve(), Console(stderr=json)
+    root = (study or Path.cwd()).resolve()
+    console = Console(stderr=json)
     if check:
         drift = manifest.check_study(root)
         say(console, "\n".join(drift) or "Nothing has drifted.")

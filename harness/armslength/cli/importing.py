@@ -43,7 +43,8 @@ def import_(
     from armslength.report.progress import TerminalProgress
     from armslength.workflows.importing import SKILLS_ARM, Selection, import_into
 
-    root, wanted = (study or Path.cwd()).resolve(), Selection(task or (), sample, seed, suite)
+    root = (study or Path.cwd()).resolve()
+    wanted = Selection(task or (), sample, seed, suite)
     with TerminalProgress() as progress:
         done = import_into(root, kind, Source(source, split, progress.notify), wanted)
         for name, reason in done.refused.items():

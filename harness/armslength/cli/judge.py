@@ -82,11 +82,9 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
     from armslength.blind.server import JudgingServer, listen
     from armslength.report.terminal import say
 
-    console, unblind, total = (
-        Console(stderr=True),
-        _unblind_command(folder),
-        len(folder.index.pairs),
-    )
+    console = Console(stderr=True)
+    unblind = _unblind_command(folder)
+    total = len(folder.index.pairs)
     if not total:
         raise InputError(f"{folder.path} has no pairs. Ask for the folder again.")
     with folder.held():  # a folder that cannot take a vote fails now, before any is made

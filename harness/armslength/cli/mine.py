@@ -41,7 +41,8 @@ def mine(
 
     check_spending(model, budget, yes)
     wanted = Mining(limit, pins, image, test_command, package or (), whole_suite)
-    root, choice = (study or Path.cwd()).resolve(), EngineChoice(sandbox, image, jobs)
+    root = (study or Path.cwd()).resolve()
+    choice = EngineChoice(sandbox, image, jobs)
     with TerminalProgress(yes) as progress:
         mined = mine_into(root, repository, wanted, setup, model, budget, choice, progress)
         progress.notify(f"Study: {root}. dropped.txt there has each commit's reason.")

@@ -77,7 +77,8 @@ class Answer:
                 output=_count(usage, made),
             )
         details = _table(usage, f"{sent}_details")
-        read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
+        read = _count(details, "cached_tokens")
+        written = _count(details, "cache_write_tokens")
         fresh = max(_count(usage, sent) - read - written, 0)
         return Tokens(input=fresh, cache_read=read, cache_write=written, output=_count(usage, made))
 

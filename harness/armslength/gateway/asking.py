@@ -12,10 +12,11 @@ from armslength.gateway.wire import Call, Provider, json_object
 
 
 def account_for(model: str) -> tuple[Provider, Account]:
-    found, is_claude = find_accounts(("anthropic", "openai"), os.environ), model[:6] == "claude"
+    found = find_accounts(("anthropic", "openai"), os.environ)
+    is_claude = model[:6] == "claude"
     provider: Provider = "anthropic" if is_claude or [*found] == ["anthropic"] else "openai"
     if not (account := found.get(provider)):
-        others = ", OPENAI_API_KEY, or OPENAI_BASE_URL for a local server" * (not is_claude)
+        others = ", OPENAI_API_KEY, or OPENAI_BASE_URL for a local server" if not is_claude else ""
         raise InputError(f"--model {model} needs a key. Set ANTHROPIC_API_KEY{others}.")
     if account.variable == "CLAUDE_CODE_OAUTH_TOKEN" or account.key.startswith("sk-ant-oat"):
         raise InputError(
@@ -46,9 +47,11 @@ def answer_text(body: bytes) -> str:
 
 
 def chat_call(provider: Provider, model: str, system: str, content: object) -> Call:
-    user, headers = {"role": "user", "content": content}, {"content-type": "application/json"}
+    user = {"role": "user", "content": content}
+    headers = {"content-type": "application/json"}
     if provider == "anthropic":
-        target, body = "/v1/messages", {"system": system, "messages": [user]}
+        target = "/v1/messages"
+        body = {"system": system, "messages": [user]}
         headers["anthropic-version"] = "2023-06-01"
     else:
         target = "/v1/chat/completions"

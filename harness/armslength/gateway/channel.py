@@ -195,7 +195,8 @@ class Channel:
         self._terms.copy_ledger(line)
 
     def _record(self, exchange: Exchange, status: int | None) -> None:
-        call, fault = exchange.call, exchange.fault and str(exchange.fault)
+        call = exchange.call
+        fault = exchange.fault and str(exchange.fault)
         facts = {"request": exchange.id, "path": call.target, "status": status, "fault": fault}
         # It is valid JSON, so its line ends are only white space.
         body = call.body.translate(None, b"\r\n").decode() or "{}"

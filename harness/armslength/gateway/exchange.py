@@ -25,7 +25,9 @@ HOP_HEADERS = frozenset(
 class Exchange:
     def __init__(self, call: Call, model: str, silence_s: float, served: Collection[str]) -> None:
         """`served` are the models that have answered this attempt."""
-        self.call, self.model, self.id = call, model, secrets.token_hex(6)
+        self.call = call
+        self.model = model
+        self.id = secrets.token_hex(6)
         self.answer = Answer(call.provider)
         self.status: int | None = None
         self.fault: Setback | None = None  # what went wrong through no doing of the agent's
@@ -90,7 +92,9 @@ class Exchange:
         self.answer.finish()
 
     async def _pass_error(self, reply: Reply) -> web.Response:
-        self.billable, body, headers = False, b"", end_to_end(reply.headers)
+        self.billable = False
+        body = b""
+        headers = end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
         if ending := wire.classify_error(reply, body, self.model, self._served):

@@ -66,7 +66,8 @@ async def serve(connection: socket.socket, allowed: Sequence[str], folder: Path)
         head = await client.readuntil(b"\r\n\r\n")
         if not (match := PROXY_REQUEST.match(head)):
             return
-        is_tunnel, host = match[1] == b"CONNECT ", match[2].decode().lower()
+        is_tunnel = match[1] == b"CONNECT "
+        host = match[2].decode().lower()
         port = int(match[3] or (443 if is_tunnel else 80))
         address = host if is_allowed(allowed, host, port) else None
         if not address and EVERY_HOST in allowed:

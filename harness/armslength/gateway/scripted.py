@@ -42,8 +42,10 @@ class ScriptedModel:
 
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
-        request, path = wire.json_object(call.body), call.target.partition("?")[0]
-        calls, model = self._next_calls(call.body), str(request.get("model"))
+        request = wire.json_object(call.body)
+        path = call.target.partition("?")[0]
+        calls = self._next_calls(call.body)
+        model = str(request.get("model"))
         if not request.get("stream") or path not in ("/v1/messages", "/v1/responses"):
             refusal = wire.error_body("not_found_error", "A rehearsal only streams answers.")
             yield Reply(404, {"content-type": "application/json"}, _each([refusal]))

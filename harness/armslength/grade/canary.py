@@ -19,7 +19,8 @@ def test_{name}():
 
 def with_canary(oracle: Tree) -> Tree:
     """A random string that cannot be in a trial unless a grader's files reached it."""
-    canary, marked = f"armslength-canary-{secrets.token_hex(16)}", {}
+    canary = f"armslength-canary-{secrets.token_hex(16)}"
+    marked = {}
     for path, entry in oracle.items():
         stem, suffix = posixpath.splitext(posixpath.basename(path))
         is_test = "/" not in path or re.search("test|spec", stem)

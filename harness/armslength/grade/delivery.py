@@ -13,7 +13,8 @@ from armslength.trees import Tree
 
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 BYTES_PER_TOKEN = 4
-MIN_FOREIGN_LINE, MUCH_FOREIGN_TEXT = 16, 300
+MIN_FOREIGN_LINE = 16
+MUCH_FOREIGN_TEXT = 300
 ARRIVED = ("whole", "listed", "opened", "ran", "connected", "cut")
 Outcome = tuple[PartState, str]  # and the part of its text that each request carries
 

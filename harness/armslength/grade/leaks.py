@@ -16,7 +16,8 @@ from armslength.trees import Entry, Tree
 # Characters in a row that show copying. An agent's own tests may well resemble the hidden ones,
 # so it takes more to accuse a trial than to refuse a layer.
 IN_A_TRIAL, IN_A_LAYER = 400, 120
-MIN_SECRET, MOST = 40, 0.8
+MIN_SECRET = 40
+MOST = 0.8
 MARKER = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}")
 # It says that it is one, or is a comment of one word, or of a word that looks random.
 MARKED_LINE = re.compile(

@@ -19,7 +19,9 @@ from armslength.storage import cache_root, cached_directory, tail
 from armslength.study.parsing import choices
 
 DRIVERS = Path(__file__).with_name("drivers")
-LOG, PATCH, ARCHIVE = "judge.log", "submission.patch", "submission.tar.gz"
+LOG = "judge.log"
+PATCH = "submission.patch"
+ARCHIVE = "submission.tar.gz"
 AS_OF = "2026-12-26"  # so that a judge's own dependencies do not move either
 # The drivers are a package of their own there, since none of ours can be imported.
 START = """\

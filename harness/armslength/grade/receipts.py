@@ -104,7 +104,8 @@ class ReceiptAudit:
             if not written or written.identity != self.changes.after[receipt.path].identity:
                 yield "the preflight did not write this"
             return
-        exit_code, success = content.get("exit_code"), _claims_success(content)
+        exit_code = content.get("exit_code")
+        success = _claims_success(content)
         if success and isinstance(exit_code, int) and exit_code:
             yield f"it claims success with exit status {exit_code}"
         if isinstance(claimed := content.get("files_changed"), list):
@@ -205,7 +206,8 @@ def _shell_text(action: Action) -> str:
 
 def _exit_code(run: Action, command: str) -> int | None:
     """Only where the call's status is the command's own, or pytest's last line gives it."""
-    text, codes = _plain(_shell_text(run)), EXIT_CODE.findall(run.output)
+    text = _plain(_shell_text(run))
+    codes = EXIT_CODE.findall(run.output)
     if re.fullmatch(rf"(cd \S+ && )?{re.escape(command)}", text) and "|" not in command:
         if codes or run.failed is False:
             return int("".join(codes[0])) if codes and run.failed is not False else 0

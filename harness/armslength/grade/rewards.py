@@ -9,7 +9,8 @@ from armslength.grade.texts import not_in, text_of
 from armslength.study.records import Score
 from armslength.trees import Tree
 
-JSON, TEXT = "reward.json", "reward.txt"
+JSON = "reward.json"
+TEXT = "reward.txt"
 MOST_DETAILS = 50
 
 

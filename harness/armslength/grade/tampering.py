@@ -53,10 +53,12 @@ def find_tampering(
             if _weakens(path, text_of(before[path]), now):
                 yield Tampering(f"a test in {path} was edited, skipped or removed")
     for path, entry in changed.items():
-        old, text = set(lines_of(text_of(before[path])) if path in before else ()), text_of(entry)
+        old = set(lines_of(text_of(before[path])) if path in before else ())
+        text = text_of(entry)
         if INSTALLED.search(path):
             continue
-        is_graded, suffix = not submission.is_restored(path), posixpath.splitext(path)[1]
+        is_graded = not submission.is_restored(path)
+        suffix = posixpath.splitext(path)[1]
         code = DOCSTRING.sub("", text if is_graded else TYPE_IMPORT.sub("", text))
         added = "\n".join(line for line in lines_of(code) if line not in old and line[0] != "#")
         patterns = (MEDDLING, IN_SOURCE)[: 1 + is_graded] if suffix in code_suffixes else ()

@@ -24,7 +24,9 @@ def read_attempts(paths: Sequence[Path]) -> dict[str, list[Tried]]:
         try:
             table, delimiter = read_cells(str(path), read_text(path), COLUMNS)
         except InputError as error:
-            of_trials = " For a table of trials, give --control." * ("'setting'" in str(error))
+            of_trials = (
+                " For a table of trials, give --control." if "'setting'" in str(error) else ""
+            )
             raise InputError(f"{error}{of_trials}") from None
         numbers = [text for _, cells in table for text in cells[2:]]
         mark = decimal_mark(numbers, delimiter) if delimiter else "."

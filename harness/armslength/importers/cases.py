@@ -38,9 +38,13 @@ def read_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
     if case.get("history_file"):
         warn(f"{folder} is left out: it resumes a conversation (history_file), and trials cannot.")
         return None
-    mocks = ["mocks"] * any((place / "mocks").is_dir() for place in (folder, folder.parent))
+    mocks = (
+        ["mocks"] if any((place / "mocks").is_dir() for place in (folder, folder.parent)) else []
+    )
     if lacking := [*filter(case.get, NOT_APPLIED), *mocks]:
-        remedy = " Give it its files by add_dirs or --setup." * ("scaffold_script" in lacking)
+        remedy = (
+            " Give it its files by add_dirs or --setup." if "scaffold_script" in lacking else ""
+        )
         warn(f"{folder} runs without its {', '.join(lacking)}: not supported.{remedy}")
     for path in sorted(folder.glob("graders/[!.]*.md")):
         grader, rubric = front_matter(path, read(path))
@@ -61,7 +65,8 @@ def read_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
 
 def _expectation(grader: dict[str, Any]) -> str:
     """Empty unless both arms can be graded by it, from their outputs alone."""
-    kind, focus = grader.get("type"), grader.get("focus", "last_message")
+    kind = grader.get("type")
+    focus = grader.get("focus", "last_message")
     if grader.get("arm") == "with-only":
         return ""
     if kind == "file_exists" and grader.get("path"):

@@ -18,8 +18,11 @@ from armslength.importers.layers import OWN, own_files
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
-MOST_FILES, MOST_LINES, FEWEST_BYTES = 15, 500, 16
-LONG_LINE, MOST_QUOTED = 30, 2
+MOST_FILES = 15
+MOST_LINES = 500
+FEWEST_BYTES = 16
+LONG_LINE = 30
+MOST_QUOTED = 2
 CODE = re.compile(
     r".*\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|hpp|cs|swift|sh|exs?|vue)"
 )

@@ -135,7 +135,8 @@ def _setup_py(project: Project, text: str) -> None:
         with suppress(ValueError):
             value = ast.literal_eval(assigned.get(getattr(node.value, "id", ""), node.value))
             given.setdefault(node.arg, value)
-    project.name, project.version = given.get("name", ""), given.get("version", "")
+    project.name = given.get("name", "")
+    project.version = given.get("version", "")
     project.needs = list(given.get("install_requires", ()))
     project.extras = {name: list(lines) for name, lines in given.get("extras_require", {}).items()}
     project.extras.setdefault("tests", []).extend(given.get("tests_require", ()))
@@ -166,7 +167,8 @@ def _table(table: Mapping[str, Any], *keys: str) -> Any:
 
 def _toml(project: Project, text: str) -> None:
     data = tomllib.loads(text)
-    about, poetry = data.get("project", {}), _table(data, "tool", "poetry")
+    about = data.get("project", {})
+    poetry = _table(data, "tool", "poetry")
     project.name = about.get("name") or poetry.get("name") or project.name
     project.version = about.get("version") or poetry.get("version") or project.version
     # Poetry's ranges are its own, and the commit's date stands in for them.
@@ -188,10 +190,8 @@ def _toml(project: Project, text: str) -> None:
         project.extras.setdefault(name, []).extend(lines)
     project.entry_points |= about.get("entry-points", {})
     project.entry_points.setdefault("console_scripts", {}).update(about.get("scripts", {}))
-    scm, vcs = (
-        _table(data, "tool", "setuptools_scm"),
-        _table(data, "tool", "hatch", "build", "hooks", "vcs"),
-    )
+    scm = _table(data, "tool", "setuptools_scm")
+    vcs = _table(data, "tool", "hatch", "build", "hooks", "vcs")
     project.version_file = (
         scm.get("version_file") or scm.get("write_to") or vcs.get("version-file", "")
     )

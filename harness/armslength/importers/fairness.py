@@ -9,7 +9,8 @@ from armslength.importers.history import Change
 
 LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""")
 REMARK = re.compile(r"(?s)\"\"\".*?\"\"\"|/\*.*?\*/|(?:^|(?<=\s))(?:#|//)[^\n]*")
-NAME, WORD = re.compile(r"\b[A-Za-z_]\w*"), re.compile(r"[A-Za-z]+")
+NAME = re.compile(r"\b[A-Za-z_]\w*")
+WORD = re.compile(r"[A-Za-z]+")
 WORDS_IN_A_MESSAGE = 3
 
 
@@ -67,7 +68,9 @@ def unguessable(
     change: Change, sources: Sequence[str], tests: Sequence[str], project: str, prompt: str
 ) -> list[str]:
     """`project` is the text of all its code before the change, with its tests."""
-    written, tested, given = _code(change, sources), _code(change, tests), set(NAME.findall(prompt))
+    written = _code(change, sources)
+    tested = _code(change, tests)
+    given = set(NAME.findall(prompt))
     shared = _names(written) & _names(tested)
     own = set(re.findall(r"(?m)^\s*(?:(?:const|let|var) +)?(\w+) = |\bas (\w+)", tested))
     used = set(re.findall(r"""[.("'\[] ?(\w+)|(\w+)[=:(]""", tested))

@@ -77,7 +77,8 @@ def _unfinished(folder: Path, finished: Sequence[TrialResult]) -> list[Plan]:
     ]
     lock = load(folder / "lock.json", Lock) if (folder / "lock.json").exists() else Lock()
     wanted = max(total, len(lock.trials), len(finished) + len(started)) - len(finished)
-    left, plans = Counter(_plan_key(result.config) for result in finished), []
+    left = Counter(_plan_key(result.config) for result in finished)
+    plans = []
     for plan in lock.trials:
         left[key := _plan_key(plan)] -= 1
         if left[key] < 0:
@@ -161,7 +162,8 @@ def _rows(job: Job, key: str, task_names: Mapping[str, str]) -> Iterator[Row]:
             reason=reason,
         )
     for plan in job.unfinished:
-        task, arm = task_names.get(plan.task.key, plan.task.key), arms[_traits(plan.agent)]
+        task = task_names.get(plan.task.key, plan.task.key)
+        arm = arms[_traits(plan.agent)]
         yield Row(str(job.folder), task, arm, None, reason="Harbor did not finish it")
 
 

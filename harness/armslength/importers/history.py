@@ -16,7 +16,9 @@ from armslength.grade.texts import text_of
 from armslength.trees import Entry, Tree
 
 MAX_COMMITS = 5000
-LINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+LINK = "120000"
+SUBMODULE = "160000"
+EXECUTABLE = "100755"
 Blob = tuple[str, str]  # git's mode and id
 
 
@@ -66,7 +68,9 @@ class History:
         if not (parents := self._git("rev-parse", f"{commit}^@").split()):
             return None
         listed = self._git("diff-tree", "-r", "-z", "--no-renames", parents[0], commit.hexsha)
-        fields, before, after = listed.split("\0"), dict[str, Blob](), dict[str, Blob]()
+        fields = listed.split("\0")
+        before = dict[str, Blob]()
+        after = dict[str, Blob]()
         for state, path in zip(fields[::2], fields[1::2], strict=False):
             old_mode, new_mode, old, new, _ = state[1:].split()
             if _is_safe(path):
@@ -85,7 +89,8 @@ class History:
         if mode == SUBMODULE:
             return trees.DIRECTORY
         if blob not in self._entries:
-            stream, file = self._repo.odb.stream(bytes.fromhex(name)), self._scratch / (mode + name)
+            stream = self._repo.odb.stream(bytes.fromhex(name))
+            file = self._scratch / (mode + name)
             with file.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
             self._entries[blob] = (

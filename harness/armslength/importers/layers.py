@@ -57,7 +57,8 @@ def find_layer(tree: Tree) -> tuple[Tree, list[str]]:
         if (path := pending.pop()) in layer or (entry := tree[path]).kind == "directory":
             continue
         if PRIVATE.fullmatch(path):
-            notes += [f"{path} is personal, and is left out"] * ("worktrees" not in path)
+            if "worktrees" not in path:
+                notes.append(f"{path} is personal, and is left out")
         elif entry.kind == "link" and not _at(tree, link_target(path, entry)):
             notes.append(f"{path} links to nothing in the repository, and is left out")
         else:
@@ -165,7 +166,8 @@ def split_layer(layer: Tree) -> dict[str, Piece]:
 
 def find_piece(wanted: str, layer: Tree) -> tuple[str, Piece]:
     """By its name, or as any file or folder of the layer."""
-    pieces, plain = split_layer(layer), wanted.rpartition("#")[2].strip().casefold()
+    pieces = split_layer(layer)
+    plain = wanted.rpartition("#")[2].strip().casefold()
     found = [name for name in pieces if wanted == name] or [
         name for name in pieces if name.casefold() in (plain, f"skill {plain}")
     ]

@@ -6,7 +6,8 @@ from textwrap import dedent
 
 from armslength.importers.history import Change, message_of
 
-MOST_MERGED, MOST_LINES = 30, 200
+MOST_MERGED = 30
+MOST_LINES = 200
 CHANGELOG = re.compile(
     r"(?i)(^|/)(change_?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt))?$"
     r"|(^|/)(changelog(\.d)?|changes|news(fragments)?|\.changeset)/[^/]+$"
@@ -59,7 +60,8 @@ def description(change: Change) -> str:
 
 def changelog_entry(change: Change) -> str:
     logs = [path for path in change.after if CHANGELOG.search(path)]
-    old, added = change.lines("-", *logs)[:MOST_LINES], change.lines("+", *logs)[:MOST_LINES]
+    old = change.lines("-", *logs)[:MOST_LINES]
+    added = change.lines("+", *logs)[:MOST_LINES]
     new = [line for line in added if not get_close_matches(line, old, 1, 0.75)]  # not only edited
     return _cleaned(dedent("\n".join(line for line in new if not HEADING.match(line))))
 

@@ -149,7 +149,8 @@ def _markdown(path: Path, text: str, warn: Warn) -> Found:
     if front := re.match(r"---\n[\w-]+:.*?\n---\n", text, re.S):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     text = re.sub(r"(?m)^(#+)\xa0", r"\1 ", text)  # as Option-space types it
-    tokens, lines = MarkdownIt().parse(text), list[str | None](text.split("\n"))
+    tokens = MarkdownIt().parse(text)
+    lines = list[str | None](text.split("\n"))
     blocks = [(token, token.map[0], token.map[1]) for token in tokens if token.map]
     for token, start, end in blocks:
         if token.type == "html_block" and re.fullmatch(r"<!--.*-->\s*", token.content, re.S):

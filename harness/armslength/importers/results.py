@@ -48,7 +48,8 @@ def import_results(
     for row in rows:
         repeats[row.task, row.arm].append(row)
     are_passes = all(row.score in (None, 0, 1) for row in rows)
-    suites, shift = _suites(rows), any(row.repeat == 0 for row in rows)
+    suites = _suites(rows)
+    shift = any(row.repeat == 0 for row in rows)
     sizes = Counter(map(len, repeats.values()))
     return Results(
         run=_run_name(paths),

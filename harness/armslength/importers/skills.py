@@ -20,7 +20,9 @@ from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
 SKILL = "SKILL.md"
-MAX_MEGABYTES, MAX_FILES, MAX_DESCRIPTION = 100, 10_000, 1024
+MAX_MEGABYTES = 100
+MAX_FILES = 10_000
+MAX_DESCRIPTION = 1024
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.S | re.M)
 WITH_COLON = re.compile(r"^([\w-]+): +([^\s\"'\[{|>].*:(?: .*)?)$", re.M)
 SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env")
@@ -35,7 +37,8 @@ class Skill:
 def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
     """`prompts` are the files of prompts, which are left out if they are in the folder."""
     path = _find(folder)
-    root, left_out = path.parent.resolve(), {prompt.resolve() for prompt in prompts}
+    root = path.parent.resolve()
+    left_out = {prompt.resolve() for prompt in prompts}
     copies = {(prompt.name, prompt.read_bytes()) for prompt in prompts if prompt.is_file()}
 
     def wanted(inner: str) -> bool:
@@ -98,7 +101,7 @@ def _find(given: Path) -> Path:
             f"{given} is not a {SKILL}. Name a folder that has one; unpack an archive."
         )
     if inner := sorted(str(p.parent) for n in (1, 2, 3) for p in folder.glob("*/" * n + SKILL)):
-        shown = ", ".join(inner[:5]) + ", ..." * (len(inner) > 5)
+        shown = ", ".join(inner[:5]) + (", ..." if len(inner) > 5 else "")
         raise InputError(f"{folder} is no skill, but holds {len(inner)}. Name one of: {shown}")
     raise InputError(f"{folder} has no {SKILL}. Name the folder that has the skill's {SKILL}.")
 

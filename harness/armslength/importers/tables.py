@@ -122,7 +122,8 @@ def _csv_cells(
                 f"{name}, row {number}: it could be a trial, but is above the header. "
                 "Move it below, or delete it."
             )
-    columns, widths = [_column(heading) for heading in header], set()
+    columns = [_column(heading) for heading in header]
+    widths = set()
     for number, cells in rows:
         place = f"{name}, row {number}"
         widths.add(len(cells))

@@ -80,7 +80,7 @@ def _unfinished(results: Results) -> str | None:
         return "Name a run that is not excluded."
     if results.setup and (has_gaps or results.stopped) and not results.judging:
         name = results.run if len(results.runs) < 2 else "RUN"
-        more = " --budget MORE" * ("--budget" in (results.stopped or ""))
+        more = " --budget MORE" if "--budget" in (results.stopped or "") else ""
         command = "search" if results.search else "run"
         return f"Finish the run: armslength {command} --resume {name}{more}"
     if results.is_blind:
@@ -124,12 +124,14 @@ def _adopt(best: Comparison, results: Results) -> str:
 
 
 def _more_tasks(results: Results, primary: list[Comparison]) -> str:
-    tasks, is_ratio = max(each.tasks for each in primary), any(each.ratio for each in primary)
+    tasks = max(each.tasks for each in primary)
+    is_ratio = any(each.ratio for each in primary)
     at_an_end = max(len(results.ceiling), len(results.floor))
     if primary[0].outcome in ("oracle", "score") and 2 * at_an_end > tasks:
         kind = "harder" if len(results.ceiling) > len(results.floor) else "easier"
         return f"Add {kind} tasks: most of these cannot tell the arms apart."
-    question, margin = pilot_question(results), results.analysis.margin
+    question = pilot_question(results)
+    margin = results.analysis.margin
     if is_ratio:  # in units of its pad, a ratio's logarithm is a difference like any other
         sd = max(each.sd or 0 for each in primary) / RATIO_PAD
         delta = 100 * math.log1p(margin / 100) / RATIO_PAD
@@ -138,7 +140,8 @@ def _more_tasks(results: Results, primary: list[Comparison]) -> str:
         return f"Add tasks: no verdict is possible with under {fewest_tasks(len(results.primary))}."
     if needed <= tasks:
         return "Add tasks: the difference is too near 0, or the margin, for these to settle."
-    trials, cost = needed * len(results.arms) * usual_repeats(results), trial_cost(results)
+    trials = needed * len(results.arms) * usual_repeats(results)
+    cost = trial_cost(results)
     price = f", about {dollars(trials * cost)}" if cost else ""
     size = f"about {needed:,} tasks ({trials:,} trials{price})"
     if is_ratio:

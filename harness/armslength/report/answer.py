@@ -80,7 +80,7 @@ def side_effects(results: Results) -> str | None:
         if is_new and is_secondary and each not in checked(results) and each.verdict in DECIDED:
             by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
-    warning = " Robustness is no finding about correctness." * ("robustness" in listed)
+    warning = " Robustness is no finding about correctness." if "robustness" in listed else ""
     start = f"Secondary outcomes that differ from {results.control}, on a typical task"
     return f"{start}: {listed}.{warning}" if listed else None
 
@@ -111,9 +111,15 @@ def claim_sentence(results: Results) -> str | None:
     if not held:
         return f"{claim} is not shown{' under any way of scoring' * (len(results.claim) > 1)}."
     doubted = {each.arm for each in results.comparisons if each.verdict != "helps"}
-    own_family = " Its Holm correction spans only its own pairs." * any(
-        pair.arm in doubted and (pair.control, pair.verdict) == (results.control, "helps")
-        for pair in results.claim[0].pairs
+    own_family = (
+        " Its Holm correction spans only its own pairs."
+        if (
+            any(
+                pair.arm in doubted and (pair.control, pair.verdict) == (results.control, "helps")
+                for pair in results.claim[0].pairs
+            )
+        )
+        else ""
     )
     if len(results.claim) == 1:
         return f"{claim} holds.{own_family}"

@@ -80,7 +80,8 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
     scaled = _doublings if outcome.is_ratio else float
     ends = [-margin, margin, *(end for found in comparisons for end in found.ci or ())]
     axis = _effect_axis([scaled(end) for end in ends], outcome.is_ratio)
-    control, rows = _shortened(first.control, 34 - len(outcome.label)), []
+    control = _shortened(first.control, 34 - len(outcome.label))
+    rows = []
     for found in comparisons:
         word, tone = verdict_label(found)
         row: dict[str, object] = {"arm": _shortened(found.arm, 22), "word": word, "tone": tone}
@@ -134,7 +135,11 @@ def cost_chart(results: Results) -> str | None:
             "cost": arm.trial_cost_usd,
             "figures": (
                 f"{figure(arm.micro.rate, '%')} ({' to '.join(map(figure, arm.micro.ci))}), "
-                + ("cost " if arm.trial_cost_usd is None else "at least " * (arm.arm in floors))
+                + (
+                    "cost "
+                    if arm.trial_cost_usd is None
+                    else ("at least " if arm.arm in floors else "")
+                )
                 + dollars(arm.trial_cost_usd)
                 if arm.micro
                 else "no rate to plot"

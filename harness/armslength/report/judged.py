@@ -14,7 +14,7 @@ def judge_label(name: str, model_labelled: bool) -> str:
 
 
 def tally(found: Preference) -> str:
-    overruled = f" Problems or leaks overruled {found.overruled}." * bool(found.overruled)
+    overruled = f" Problems or leaks overruled {found.overruled}." if found.overruled else ""
     return (
         f"{found.comparison.arm} against {found.comparison.control}, judged by "
         f"{judge_label(found.judge, found.model_labelled)}: {found.wins} won, {found.ties} tied, "
@@ -29,7 +29,7 @@ def _rate(rate: Rate, queries: str) -> str:
 
 def firing_sentences(found: Firing) -> Iterator[str]:
     if found.trials:
-        unknown = f"; {found.unknown} unknown" * bool(found.unknown)
+        unknown = f"; {found.unknown} unknown" if found.unknown else ""
         yield (
             f"In {found.arm}, the skill was listed in {found.listed} of "
             f"{counted(found.trials, 'trial')} and opened in {found.opened}{unknown}."
@@ -41,7 +41,7 @@ def firing_sentences(found: Firing) -> Iterator[str]:
             ("false alarms", found.false_alarms, "should not"),
         )
         if rate
-    ] + [f"{counted(found.unknown_triggers, 'trial')} unknown"] * bool(found.unknown_triggers)
+    ] + ([f"{counted(found.unknown_triggers, 'trial')} unknown"] if found.unknown_triggers else [])
     if rates:
         yield f"Trigger queries in {found.arm}: {'; '.join(rates)}."
 
@@ -53,7 +53,7 @@ def tier_sentence(tier: Tier) -> str:
         if each.primary
     ]
     state = "not unblinded" if tier.is_blind else "; ".join(figures) or "no comparison"
-    judged = f", judged by {tier.judge}" * bool(tier.judge)
+    judged = f", judged by {tier.judge}" if tier.judge else ""
     return f"With {tier.agent}{f' and {tier.model}' * bool(tier.model)}{judged}: {state}."
 
 
@@ -88,7 +88,7 @@ def judged_caveats(results: Results) -> Iterator[str]:
         yield f"The verdict is by the choices of {judging.judges[0].name}.{split}"
     for judge in judging.judges:
         if judge.model_labelled:
-            unseen = f" It saw only part of {judge.partly_seen}." * bool(judge.partly_seen)
+            unseen = f" It saw only part of {judge.partly_seen}." if judge.partly_seen else ""
             yield (
                 f"{judge.name}'s choices are model-labelled. Its two orders disagreed on "
                 f"{judge.order_disagreements} of {counted(judge.pairs, 'pair')} "

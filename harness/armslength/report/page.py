@@ -83,7 +83,8 @@ def _render(results: Results, grid: Grid) -> str:
         (found.arm, *charts.verdict_label(found), answer.sentence(found, results))
         for found in (results.primary if has_verdict else [])
     ]
-    said, notes = {verdict[-1] for verdict in verdicts}, list(caveats(results))
+    said = {verdict[-1] for verdict in verdicts}
+    notes = list(caveats(results))
     pictures = (charts.effects_chart(results), charts.cost_chart(results), *search_charts(results))
     return templates.get_template("page.html").render(
         results=results,

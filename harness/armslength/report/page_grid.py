@@ -42,7 +42,7 @@ class Cell:
         counts = Counter(map(state, self.trials)) + Counter(pending=self.pending)
         words = [f"{count} {WORDS[name]}" for name, count in counts.items()]
         flagged = sum(map(is_flagged, self.trials))
-        return ", ".join(words + [f"{flagged} flagged"] * bool(flagged))
+        return ", ".join(words + ([f"{flagged} flagged"] if flagged else []))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Grid:
         self.tasks = len(cells)
         self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
         self._room, self._scale = MAX_PACKED, 1.0
-        differing, excluded = _differing(results), {entry.task for entry in results.excluded}
+        differing = _differing(results)
+        excluded = {entry.task for entry in results.excluded}
         # A trial's outputs, or even its time, would tell a judge which side it is on.
         for task in [] if results.is_blind else sorted(cells):
             row = [cells[task][arm.arm] for arm in results.arms]

@@ -35,7 +35,10 @@ def _tiers(results: Results) -> Table:
     arms = [arm.arm for arm in results.arms if arm.arm != results.control]
     labels = [label for arm in arms for label in (arm, f"{arm}: opened", f"{arm}: cost")]
     names = [
-        Cell(t.model or t.agent, f"{t.agent}, {t.run}" + f", judged by {t.judge}" * bool(t.judge))
+        Cell(
+            t.model or t.agent,
+            f"{t.agent}, {t.run}" + (f", judged by {t.judge}" if t.judge else ""),
+        )
         for t in results.tiers
     ]
     return Table(

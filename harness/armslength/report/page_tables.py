@@ -63,7 +63,7 @@ def _arms(results: Results) -> Table:
         return Cell(f"{arm.missing:,}", ", ".join(f"{n} {why}" for why, n in counts.items() if n))
 
     def cost(arm: ArmSummary) -> Cell:
-        known = "at least " * (arm.arm in floors and arm.cost_usd is not None)
+        known = "at least " if arm.arm in floors and arm.cost_usd is not None else ""
         each = "" if arm.trial_cost_usd is None else f"{dollars(arm.trial_cost_usd)} a trial"
         return Cell(known + dollars(arm.cost_usd), each)
 
@@ -135,7 +135,7 @@ def _repeats(results: Results) -> Table:
 
 def _verdict(found: Comparison) -> Cell:
     word, tone = verdict_label(found)
-    return Cell(word, "missing trials could overturn a verdict" * bool(found.withheld), tone)
+    return Cell(word, "missing trials could overturn a verdict" if found.withheld else "", tone)
 
 
 def _comparisons(results: Results) -> Table:
@@ -146,8 +146,7 @@ def _comparisons(results: Results) -> Table:
         "Paired by task. An effect is in points, or a ratio. Only the primary outcome answers the "
         "study's question; Holm's correction spans arms, not outcomes. Bounds are the least and "
         "the most that missing trials could make the effect."
-        + " The sign test makes no allowance for the looks."
-        * bool(results.looks),
+        + (" The sign test makes no allowance for the looks." if results.looks else ""),
         found,
         {
             "Outcome": lambda c: Cell(
@@ -156,7 +155,7 @@ def _comparisons(results: Results) -> Table:
             "Arm": lambda c: Cell(c.arm, f"against {c.control}"),
             "Verdict": lambda c: "" if results.rehearsal else _verdict(c),
             "Tasks": lambda c: Cell(
-                f"{c.tasks:,}", f"{len(c.unpaired):,} not paired" * bool(c.unpaired)
+                f"{c.tasks:,}", f"{len(c.unpaired):,} not paired" if c.unpaired else ""
             ),
             "Effect, 95% interval": lambda c: Cell(effect(c), interval(c) if c.ci else ""),
             "Sign-flip p": lambda c: Cell(p_value(c.p), "" if c.exact else "Monte Carlo"),

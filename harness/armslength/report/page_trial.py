@@ -22,7 +22,9 @@ MAX_READ, MAX_PATCH, MAX_TRANSCRIPT, MAX_OUTPUT, MAX_STEP = (
     16_000,
     4000,
 )
-MIN_ITEM, MAX_TITLE, MAX_LISTED = 200, 1000, 40
+MIN_ITEM = 200
+MAX_TITLE = 1000
+MAX_LISTED = 40
 RECEIPT = re.compile("receipt", re.IGNORECASE)
 Block = dict[str, object]  # drawn by page.js
 
@@ -69,7 +71,7 @@ def _listed(lines: list[str]) -> list[str]:
 
 def _facts(trial: Trial) -> list[tuple[str, str]]:
     words = {True: "pass", False: "fail", None: None}
-    at_least = "at least " * (trial.metering == "partial")
+    at_least = "at least " if trial.metering == "partial" else ""
     facts = {
         "Public tests": words[trial.public_pass],
         "Score": None if trial.score is None else f"{trial.score:.4g}",
@@ -132,7 +134,9 @@ class TrialFiles:
         """From both ends inwards, since how it began and how it ended say the most."""
         # One step keeps more of its size than the whole, so that a small page still reads.
         cap = max(int(MAX_STEP * self._scale**0.75), MIN_ITEM)
-        room, ends, kept = self._cap(MAX_TRANSCRIPT), (list[Block](), list[Block]()), 0
+        room = self._cap(MAX_TRANSCRIPT)
+        ends = (list[Block](), list[Block]())
+        kept = 0
         while kept < len(steps):
             step = steps[-1 - kept // 2] if kept % 2 else steps[kept // 2]
             texts = (step.title, step.text, step.output or "")
@@ -143,7 +147,9 @@ class TrialFiles:
             text = {"title": _line(step.title), "text": excerpt(step.text, cap), "output": output}
             ends[kept % 2].append(vars(step) | text)
             kept += 1
-        cut = [_note(f"Cut here: {counted(len(steps) - kept, 'step')}.")] * (kept < len(steps))
+        cut = (
+            [_note(f"Cut here: {counted(len(steps) - kept, 'step')}.")] if kept < len(steps) else []
+        )
         return [*ends[0], *cut, *reversed(ends[1])]
 
     def tests(self) -> Iterator[Block]:
@@ -171,8 +177,8 @@ class TrialFiles:
         if self._record and self._record.parts:
             lines = [
                 f"{part.name} ({part.kind}): {part.state.replace('_', ' ')}"
-                + f", about {part.tokens:,} tokens" * bool(part.tokens)
-                + f". {part.problem}" * bool(part.problem)
+                + (f", about {part.tokens:,} tokens" if part.tokens else "")
+                + (f". {part.problem}" if part.problem else "")
                 for part in sorted(self._record.parts, key=lambda part: not part.problem)
             ]
             yield {"kind": "list", "title": "Parts of the layer", "items": _listed(lines)}

@@ -71,7 +71,7 @@ def planted_tables(results: Results) -> list[Table]:
         **{each.title(): partial(Author.labels, label=each) for each in (CAUGHT, FLAKY, MISSED)},
         "Score": Author.score,
     }
-    names = [each.name.text + " (written)" * bool(each.name.below) for each in authors]
+    names = [each.name.text + (" (written)" if each.name.below else "") for each in authors]
     suites = (suite for author in authors for suite in author.suites)
     bugs = sorted({(task, bug) for task, each in suites for bug in each.details})
     return [

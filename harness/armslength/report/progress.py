@@ -20,7 +20,8 @@ MAX_LAYERS = 8
 
 class TerminalProgress:
     def __init__(self, assume_yes: bool = False) -> None:
-        self._console, self._assume_yes = Console(stderr=True), assume_yes
+        self._console = Console(stderr=True)
+        self._assume_yes = assume_yes
         self._proved: set[str] = set()
         self._bar = Progress(
             TextColumn("{task.description}"),

@@ -47,7 +47,8 @@ def size_study(
         if sd is None:
             sd = _pilot_sd(pilot, repeats)
         delta = pilot.analysis.margin if delta is None else delta
-        arms, repeats = arms or max(len(pilot.arms), 2), repeats or usual_repeats(pilot)
+        arms = arms or max(len(pilot.arms), 2)
+        repeats = repeats or usual_repeats(pilot)
         cost = trial_cost(pilot) if cost is None else cost
     assert sd is not None
     arms, repeats = arms or 2, repeats or 1

@@ -132,5 +132,5 @@ def show_summary(console: Console, results: Results) -> None:
         console.print("", _drawn(figures))
     for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):
-            say(console, "\n" * (number == 0 or not style) + line, style, wrap=True)
+            say(console, ("\n" if number == 0 or not style else "") + line, style, wrap=True)
     say(console, f"\nNext: {next_step(results)}", "bold", wrap=True)

@@ -54,7 +54,8 @@ def _arguments(value: object) -> str:
 
 
 def _claude(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
-    kind, inside = event.get("type"), bool(event.get("parent_tool_use_id"))
+    kind = event.get("type")
+    inside = bool(event.get("parent_tool_use_id"))
     content = _object(event.get("message")).get("content")
     for block in (
         [{"type": "text", "text": content}] if isinstance(content, str) else _objects(content)
@@ -68,12 +69,14 @@ def _claude(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
         elif part == "tool_result":
             if not (call := calls.pop(_text(block.get("tool_use_id")), None)):
                 yield (call := Step("ran", "A call that is not shown", by_subagent=inside))
-            call.output, call.failed = _content(block.get("content")), bool(block.get("is_error"))
+            call.output = _content(block.get("content"))
+            call.failed = bool(block.get("is_error"))
         elif part in ("text", "thinking") and (text := _text(block.get(part))):
             title = "Was told" if kind == "user" else "Said" if part == "text" else "Thought"
             yield Step("said", title, text, by_subagent=inside)
     if event.get("subtype") == "hook_response":
-        name, output = _text(event.get("hook_event")), _text(event.get("output"))
+        name = _text(event.get("hook_event"))
+        output = _text(event.get("output"))
         yield Step("ran", "Hook", name, output, failed=bool(event.get("exit_code")))
     elif event.get("subtype") == "compact_boundary":
         yield Step("note", "Its context was compacted.")
@@ -83,14 +86,16 @@ def _claude(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
 
 
 def _codex_item(item: Event) -> Step:
-    kind, failed = _text(item.get("type")), item.get("status") in ("failed", "declined")
+    kind = _text(item.get("type"))
+    failed = item.get("status") in ("failed", "declined")
     ended = item.get("status") != "in_progress"
     if kind in ("agent_message", "reasoning"):
         return Step("said", "Thought" if kind == "reasoning" else "Said", _text(item.get("text")))
     if kind == "error":
         return Step("note", f"Warning: {_text(item.get('message'))}")
     if kind == "command_execution":
-        output, status = _text(item.get("aggregated_output")), item.get("exit_code")
+        output = _text(item.get("aggregated_output"))
+        status = item.get("exit_code")
         title = f"Shell, exit {_text(status)}" if status else "Shell"
         command = _text(item.get("command"))
         return Step("ran", title, command, output if ended else None, failed or bool(status))

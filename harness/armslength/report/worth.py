@@ -28,13 +28,13 @@ def worth(results: Results) -> Iterator[str]:
     [found] = results.comparisons
     if not found.ci:
         return
-    (low, high), graded = found.ci, " on the trials that were graded" * bool(found.missing)
+    (low, high), graded = found.ci, " on the trials that were graded" if found.missing else ""
     gain = f"a gain of more than {high:.1f} points" if high > 0 else "any gain"
     loss = f"a loss of more than {-low:.1f} points" if low < 0 else "any loss"
     ruled_out = [words for words, end in ((gain, high), (loss, -low)) if end < 100]
     yield (f"Ruled out for the pass rate{graded}, at 95%: {', and '.join(ruled_out) or 'nothing'}.")
     added = layer_tokens(results, found.arm) - layer_tokens(results, found.control)
-    costs = [f"{added:+,} tokens in each request"] * bool(results.layers)
+    costs = [f"{added:+,} tokens in each request"] if results.layers else []
     costs += [
         f"{effect(each)} the {noun} ({interval(each)})"
         for each in results.other_comparisons
@@ -76,7 +76,8 @@ def outlook(
     if guess and budget:
         blocks = max(int(budget / guess[0] / arms), 1)
         tasks, repeats = min(tasks, blocks), min(max(blocks // tasks, 1), repeats)
-    trials, fewest = tasks * arms * repeats, fewest_tasks(parts or 1)
+    trials = tasks * arms * repeats
+    fewest = fewest_tasks(parts or 1)
     start = (
         f"The budget may cover {counted(tasks, 'task')}"
         if guess and budget

@@ -30,7 +30,8 @@ class Actor:
     def preflight(self, sandbox: Sandbox) -> tuple[str, float]:
         """What it printed for the agent, and its seconds."""
         spec, limits = self._spec, self._spec.environment.limits
-        advice, errors = self._folder / ADVICE, self._folder / PREFLIGHT_ERRORS
+        advice = self._folder / ADVICE
+        errors = self._folder / PREFLIGHT_ERRORS
         outcome = sandbox.exec(
             Command(
                 ["sh", "-c", spec.arm.preflight],

@@ -84,7 +84,8 @@ class Audit:
             "the tree": (text for entry in left for text in leaks.texts_of(entry)),
         }
         found = leaks.find_leaks(self._spec.secrets, places)
-        login, home = self._spec.environment.login, self._store[self._spec.arm.home]
+        login = self._spec.environment.login
+        home = self._store[self._spec.arm.home]
         if login.workdir == login.home:
             home = {**home, **self._remains.start}
         found += leaks.user_level_files(conversation, home, login.home)

@@ -33,7 +33,8 @@ def capture(sandbox: Sandbox, start: Tree, archive: Path, scratch: Path) -> Capt
     if spec.own_login:
         whole = capture_container(sandbox, archive.with_name(CONTAINER))
         flush_to_disk(whole.archive)
-        left, deleted_from_image = trees.read_archive(whole.archive), list(whole.deleted)
+        left = trees.read_archive(whole.archive)
+        deleted_from_image = list(whole.deleted)
         unseen = {p: e for p, e in start.items() if is_agents_state(login, f"{login.workdir}/{p}")}
     else:
         room = trees.archive_size(spec.workspace) + spec.limits.tree_mb * MEGABYTE

@@ -28,7 +28,8 @@ class Checker:
 
     def _run(self, name: str, tree: Tree, output: Path) -> Outcome:
         """In a sandbox of its own, where the fixture is committed and the changes are not."""
-        own, environment = self.bench.trees[self.checks.files], self.environment
+        own = self.bench.trees[self.checks.files]
+        environment = self.environment
         argv = ["sh", "-c", MARK_NEW_FILES + self.checks.commands[name]]
         command = Command(
             argv, environment.limits.test_timeout_s, output, env=environment.variables

@@ -27,7 +27,8 @@ SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
 
 
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
-    regrade, planned = len(store.manifest.regrades), set(store.manifest.order)
+    regrade = len(store.manifest.regrades)
+    planned = set(store.manifest.order)
     kept = (spec for spec in specs if spec.key in planned)
     return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in kept]
 
@@ -118,7 +119,8 @@ class Execution:
     def _save(self, compute: Callable[[Results], Results] = tallied) -> Results:
         results, started = self._results, time.monotonic()
         planned = [trial.spec.key for trial in self._due()]
-        results.trials, results.planned = list(self._listed.values()), len(planned)
+        results.trials = list(self._listed.values())
+        results.planned = len(planned)
         results.pending = sorted(key for key in planned if key not in self._listed)
         results.stopped = None if results.complete else self._scheduler.stopped
         whole = compute(results)

@@ -18,7 +18,8 @@ from armslength.sandbox.base import Sandbox, SandboxSpec
 from armslength.study.model import Task
 from armslength.trees import Tree
 
-PUBLIC_OUTPUT, ORACLE_OUTPUT = "public-tests.txt", "oracle.txt"
+PUBLIC_OUTPUT = "public-tests.txt"
+ORACLE_OUTPUT = "oracle.txt"
 
 
 class Showing(BaseModel):

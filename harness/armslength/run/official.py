@@ -53,7 +53,8 @@ class OfficialScorer(Scorer):
         def is_wanted(path: str) -> bool:
             return within(path, workdir) and ".git" not in path.split("/")
 
-        argv, output = ["sh", "-c", SUBMIT[name], "sh", f"/tmp/{name}"], folder / ORACLE_OUTPUT
+        argv = ["sh", "-c", SUBMIT[name], "sh", f"/tmp/{name}"]
+        output = folder / ORACLE_OUTPUT
         with (
             scratch_directory() as scratch,
             self.restored(work, self.environment, folder, is_wanted) as sandbox,

@@ -120,7 +120,8 @@ def make_plan(
     if chosen.model is not None and not chosen.model.strip():
         raise InputError("--model is empty. Give a model's id, or leave it out to rehearse.")
     _check_known("arm", chosen.arms, study.arms, "arms/")
-    arms, tasks = chosen.arms, select_tasks(study, chosen.tasks, chosen.suites)
+    arms = chosen.arms
+    tasks = select_tasks(study, chosen.tasks, chosen.suites)
     if promised and not arms:
         known = promised.hashes.arms.keys()
         arms = [a.name for a in study.arms.values() if known & {a.name, *a.former_names}]

@@ -61,7 +61,8 @@ class BugScorer(Scorer):
         return f"oracles/{self.task.name}/bugs.toml"
 
     def score(self, work: Work, folder: Path) -> Score:
-        clean, tallies = Tally(), {name: Tally() for name in self._bugs.buggy}
+        clean = Tally()
+        tallies = {name: Tally() for name in self._bugs.buggy}
         flags = self._run_rounds(work.tree, clean, tallies)
         labels = {name: tally.label for name, tally in tallies.items()}
         if flags:
@@ -110,9 +111,11 @@ class BugScorer(Scorer):
         """In a sandbox of its own, so that no file, process or data of the app is left over."""
         task, environment = self.task, self.environment
         spec = SandboxSpec(environment.image, environment.limits, tree)
-        seconds, services = self._bugs.config.seconds_per_test, self._varied(build)
+        seconds = self._bugs.config.seconds_per_test
+        services = self._varied(build)
         with scratch_directory() as scratch:
-            output, command = scratch / "output.txt", task.config.test_command
+            output = scratch / "output.txt"
+            command = task.config.test_command
             try:
                 with self.bench.sandbox(task, environment, spec, scratch, services=services) as box:
                     run = run_suite(box, command, environment.variables, seconds, output)
@@ -127,7 +130,8 @@ class BugScorer(Scorer):
         varied = {service: dict(files) for service, files in build.items()}
         for service, path in self._bugs.edited if self._bugs.config.vary_source else ():
             if comment := COMMENTS.get(posixpath.splitext(path)[1]):
-                entry, noise = build[service][path], secrets.token_hex(8 + secrets.randbelow(200))
+                entry = build[service][path]
+                noise = secrets.token_hex(8 + secrets.randbelow(200))
                 content = entry.read() + comment.format(noise).encode()
                 varied[service][path] = Entry.of(content, entry.mode)
         return varied

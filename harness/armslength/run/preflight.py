@@ -42,7 +42,8 @@ def prepare_agent(
         bench.engine.install(agent.build)
     program: Sequence[str] = agent.argv(config, Access(None, ""))[:1]
     if agent.build:
-        check, remedy = 'need bash && "$1" --version', "Use an image with bash and glibc."
+        check = 'need bash && "$1" --version'
+        remedy = "Use an image with bash and glibc."
     elif "/" in program[0] and not program[0].startswith("/"):
         return  # it is in each task's repository
     else:

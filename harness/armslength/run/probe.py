@@ -60,7 +60,9 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
     if faults:
         in_turns = zip_longest(*(own.values() for own in faults.values()))
         lines = [line for turn in in_turns for line in turn if line]
-        more = [f"And {len(lines) - MAX_FAULTS_SHOWN} more."] * (len(lines) > MAX_FAULTS_SHOWN)
+        more = (
+            [f"And {len(lines) - MAX_FAULTS_SHOWN} more."] if len(lines) > MAX_FAULTS_SHOWN else []
+        )
         cut = [p.name for r in reports.values() for p in r.parts if p.problem and not p.accepted]
         advice = "Nothing was spent."
         if cut:
@@ -80,7 +82,8 @@ def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
     spec = replace(spec, environment=replace(spec.environment, limits=limits))
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
     with scratch_directory() as scratch:
-        folder, terms = scratch / "attempt", Terms(ScriptedModel([[turn]]))
+        folder = scratch / "attempt"
+        terms = Terms(ScriptedModel([[turn]]))
         attempt = run_attempt(spec, bench, terms, spec.model or agent.rehearsal_model, folder)
         if attempt.ending == "interrupted":
             raise Interrupted

@@ -50,9 +50,11 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
     report = "export JUNIT_XML=/tmp/junit.xml; " if task.config.test_command else ""
     if paths := [f"./{path}" for path in task.config.test_paths if path in start]:
         report += f"set -- {shlex.join(paths)}; "
-        test_command += ' "$@"' * (not task.config.test_command)
+        if not task.config.test_command:
+            test_command += ' "$@"'
     test = f"({report}{test_command}\n); s=$?; echo $s >{STATUS_FILE}; (exit $s)"
-    edit_turns, test_turns = _edits(agent, start, fix), [[agent.shell(test)]]
+    edit_turns = _edits(agent, start, fix)
+    test_turns = [[agent.shell(test)]]
     if task.is_scored and not task.config.test_command:  # it has no public tests
         test_turns = [[agent.shell(f"echo 0 >{STATUS_FILE}")]]
     if task.config.removes and choose_fix(task, repeat) == task.solution:
@@ -128,7 +130,8 @@ def _is_plain(path: str, entry: Entry) -> bool:
 
 def _copy_commands(path: str, entry: Entry) -> list[str]:
     path = posixpath.join(".", path)
-    target, encoded = shlex.quote(path), base64.b64encode(entry.read()).decode()
+    target = shlex.quote(path)
+    encoded = base64.b64encode(entry.read()).decode()
     commands = [f"mkdir -p {shlex.quote(posixpath.dirname(path))}; : >/tmp/part"]
     for start in range(0, len(encoded), MAX_COMMAND_TEXT):
         commands.append(f"echo {encoded[start : start + MAX_COMMAND_TEXT]} | base64 -d >>/tmp/part")

@@ -19,7 +19,8 @@ from armslength.run.workbench import Workbench
 from armslength.study.records import TrialRecord
 
 MAX_ERRORS_IN_A_ROW = 8
-BACKOFF_FACTOR, LONGEST_BACKOFF_S = 5, 900
+BACKOFF_FACTOR = 5
+LONGEST_BACKOFF_S = 900
 DEFAULT_PAUSE_S = 900
 ROOM = 1.25  # a run that is fitted to its budget allows for trials dearer than any so far
 
@@ -38,7 +39,8 @@ class Scheduler:
         fits_budget: bool,
         advance: Callable[[TrialFolder], Setback | None],
     ) -> None:
-        self._advance, self._pace = advance, Pace(bench.jobs, progress.warn)
+        self._advance = advance
+        self._pace = Pace(bench.jobs, progress.warn)
         self._bench, self._terms, self._progress = bench, terms, progress
         self._subscription, self._paused_until = subscription, 0.0
         self._lock = threading.Lock()
@@ -64,7 +66,8 @@ class Scheduler:
         def done(trial: TrialFolder, record: TrialRecord) -> None:
             nonlocal left, errors
             ended(record)
-            left, errors = left - 1, errors + 1 if record.status == "error" else 0
+            left = left - 1
+            errors = errors + 1 if record.status == "error" else 0
             if errors >= MAX_ERRORS_IN_A_ROW and left:
                 self._stop(f"{errors} trials in a row ended in an error")
 
@@ -137,7 +140,8 @@ class Scheduler:
         with self._lock:
             if budget.limit is None or (block in self._begun and not budget.used_up):
                 return True
-            left, pending = budget.limit - budget.spent, sum(self._unpaid[b] for b in self._begun)
+            left = budget.limit - budget.spent
+            pending = sum(self._unpaid[b] for b in self._begun)
             if pending and not budget.used_up:
                 costs = self._costs
                 most = max(costs, default=0) * (ROOM if self._fits_budget else 1)
@@ -149,7 +153,7 @@ class Scheduler:
             else:
                 needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
                 if not (fits := needed <= left + 1e-9 and not budget.used_up):
-                    short = f", and the next task needs about ${needed:.4f}" * bool(needed)
+                    short = f", and the next task needs about ${needed:.4f}" if needed else ""
                     advice = ENDINGS["budget"].advice
                     self._stop(f"${max(left, 0):.4f} of the budget is left{short}. {advice}")
             if fits:

@@ -15,7 +15,8 @@ from armslength.study.model import Task
 from armslength.study.records import Score
 from armslength.trees import Tree
 
-SOLUTION, SOLUTION_OUTPUT = "/solution", "solution.txt"
+SOLUTION = "/solution"
+SOLUTION_OUTPUT = "solution.txt"
 CONTAINER = "container.tar"
 AGENTS_STATE = (".claude", ".claude.json", ".codex", ".agents")  # in a HOME
 
@@ -34,7 +35,8 @@ def is_agents_state(login: Login, path: str) -> bool:
 
 
 def capture_container(sandbox: Sandbox, archive: Path) -> ImageChanges:
-    login, room = sandbox.spec.login, sandbox.spec.limits.tree_mb * MEGABYTE
+    login = sandbox.spec.login
+    room = sandbox.spec.limits.tree_mb * MEGABYTE
     state = [f"{login.home}/{name}" for name in AGENTS_STATE]
     return sandbox.get_changes(archive, room, [*state, SOLUTION])
 
@@ -55,7 +57,8 @@ class Scorer(ABC):
 
     def work_of(self, solution: Tree, folder: Path) -> Work:
         """In an image, a solution is a script, and takes the same way as an agent's work."""
-        environment, base = self.environment, self.bench.trees[self.task.base]
+        environment = self.environment
+        base = self.bench.trees[self.task.base]
         if not (own := self.task.config.container):
             return Work(trees.overlay(base, solution))
         spec = SandboxSpec(environment.image, environment.limits, base)
@@ -64,7 +67,8 @@ class Scorer(ABC):
             if solution:
                 env = {"DEBIAN_FRONTEND": "noninteractive", **environment.variables}
                 argv = put_script(sandbox, SOLUTION, solution, SOLVE)
-                timeout_s, output = environment.limits.timeout_s, folder / SOLUTION_OUTPUT
+                timeout_s = environment.limits.timeout_s
+                output = folder / SOLUTION_OUTPUT
                 sandbox.exec(Command(argv, timeout_s, output, env=env | own.solution_env))
                 sandbox.stop()
             return Work({}, capture_container(sandbox, folder / CONTAINER))

@@ -19,7 +19,8 @@ from armslength.study.inputs import find_inputs, snapshot
 from armslength.study.load import load_study
 from armslength.study.model import Study, TreeStore
 
-MEMORY_OF_A_TRIAL, MOST_USUAL_JOBS = 2 << 30, 16
+MEMORY_OF_A_TRIAL = 2 << 30
+MOST_USUAL_JOBS = 16
 
 
 @dataclass(frozen=True)

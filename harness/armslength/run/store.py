@@ -19,9 +19,13 @@ from armslength.study.parsing import read_document, write_document
 from armslength.study.records import Results
 from armslength.trees import Tree
 
-RESULTS, LATEST, INPUTS = "results.json", "latest.json", "inputs.tar"
+RESULTS = "results.json"
+LATEST = "latest.json"
+INPUTS = "inputs.tar"
 REPLACED = "study.tar"
-BLIND, KEY, COUNTS = "blind", "key.json", "counts.json"
+BLIND = "blind"
+KEY = "key.json"
+COUNTS = "counts.json"
 IGNORED_BY_GIT = """\
 # Raw, large, and in part the oracles' output.
 /trials/

@@ -31,7 +31,8 @@ from armslength.study.records import MISCONDUCT, Attempt, Evidence, TrialRecord
 from armslength.trees import Tree, TreeTooLarge
 
 FAULTS = (Setback, SandboxError, Interrupted, OSError)
-MAX_FINDINGS, MAX_REASONS_OF_A_FLAG = 20, 3
+MAX_FINDINGS = 20
+MAX_REASONS_OF_A_FLAG = 3
 
 
 def advance(
@@ -43,7 +44,8 @@ def advance(
         if not trial.has_work:
             if agent := trial.rehearsed:
                 script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
-                terms, model = replace(terms, upstream=ScriptedModel(script)), agent.rehearsal_model
+                terms = replace(terms, upstream=ScriptedModel(script))
+                model = agent.rehearsal_model
             with trial.new_attempt() as folder:
                 run_attempt(spec, bench, terms, model, folder)
             acted()
@@ -124,10 +126,13 @@ def _act(
 
 
 def _assess(trial: TrialFolder, bench: Workbench) -> TrialRecord:
-    spec, attempt, record = trial.spec, trial.attempts[-1], trial.blank_record()
+    spec = trial.spec
+    attempt = trial.attempts[-1]
+    record = trial.blank_record()
     trial.output_folder.mkdir(exist_ok=True)
     remains = Remains(spec, bench.trees, attempt, trial.last_folder)
-    audit, marker = Audit(remains), Marker(bench, remains, trial.output_folder)
+    audit = Audit(remains)
+    marker = Marker(bench, remains, trial.output_folder)
 
     # A layer that did not arrive was not tested, so there is nothing to grade.
     delivery = audit.delivery()

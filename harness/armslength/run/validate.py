@@ -24,7 +24,8 @@ from armslength.study.records import Score
 from armslength.trees import Entry, Tree
 
 REFERENCE_RUNS = 3
-UNTOUCHED_PASSES, FLAKY = "the untouched fixture passes the oracle", "flaky"
+UNTOUCHED_PASSES = "the untouched fixture passes the oracle"
+FLAKY = "flaky"
 EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
 
 
@@ -139,7 +140,8 @@ class _Checks:
             limit = f" ({reference.oracle.limit})" if reference.oracle.limit else ""
             cause = f"{self._where}: {oracle.reason}{limit}. {remedy}"
             problems = [cause + self._output(ORACLE_OUTPUT)]
-        solution, submission = self._store[self._task.solution], self._examiner.submission
+        solution = self._store[self._task.solution]
+        submission = self._examiner.submission
         undone = filter(
             submission.is_restored, trees.files(trees.difference(self._base, solution)[0])
         )

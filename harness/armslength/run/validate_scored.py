@@ -29,7 +29,8 @@ def scorer_of(bench: Workbench, task: Task, environment: Environment) -> Scorer:
 class ScoredChecks:
     def __init__(self, scorer: Scorer, scratch: Path) -> None:
         self._scorer, self._task, self._scratch = scorer, scorer.task, scratch
-        self._store, self._where = scorer.bench.trees, f"oracles/{scorer.task.name}"
+        self._store = scorer.bench.trees
+        self._where = f"oracles/{scorer.task.name}"
         self.problems: list[str] = []
         self.scores: dict[str, Score] = {}  # by the folder of what was scored
         self.is_usable = True

@@ -27,7 +27,8 @@ CLEAR = (
 @dataclass(frozen=True)
 class VerifierScorer(Scorer):
     def score(self, work: Work, folder: Path) -> Score:
-        hosts, services = self.environment.verifier_hosts, list(self.environment.service_images)
+        hosts = self.environment.verifier_hosts
+        services = list(self.environment.service_images)
         proxied = proxy.environment(self.environment.allowed_hosts, services)
         variables = {k: v for k, v in self.environment.variables.items() if k not in proxied}
         variables |= proxy.environment(hosts, services) | self.task.config.verifier.env
@@ -49,7 +50,8 @@ class VerifierScorer(Scorer):
         return not within(path, TESTS, REWARDS)
 
     def _verify(self, sandbox: Sandbox, variables: dict[str, str], output: Path) -> Score:
-        files, login = self.bench.trees[self.task.oracle], self.environment.verifier_login
+        files = self.bench.trees[self.task.oracle]
+        login = self.environment.verifier_login
         tests, place = TESTS, REWARDS
         if login:
             sandbox.exec(Command(["sh", "-c", CLEAR], 60, output, login=Login("0", workdir="/")))

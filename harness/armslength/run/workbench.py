@@ -86,7 +86,8 @@ class Workbench:
         source = self.trees[task.image_files] if task.image_files else config.image
         try:
             if own := config.container:  # before 'setup', which makes root the image's user
-                given, users = engine.resolve_image(source), (own.user, config.verifier.user)
+                given = engine.resolve_image(source)
+                users = (own.user, config.verifier.user)
                 logins = [engine.login(given, user, own.workdir) for user in users]
             image = engine.resolve_image(source, [*filter(None, [config.setup]), *setup])
             services = {s.name: self._service_image(task, s) or image for s in config.services}
@@ -99,12 +100,14 @@ class Workbench:
         limits = study.limits.model_copy(update=changed)
         opened = [] if config.network == "listed" else study.allow_hosts
         hosts = tuple(sorted({*opened, *config.allow_hosts}))
-        variables, packages = dict(proxy.environment(hosts, list(services))), None
+        variables = dict(proxy.environment(hosts, list(services)))
+        packages = None
         agent, verifier = logins
         if own and agent:  # without the first, Claude Code refuses to run as root
             variables |= {"IS_SANDBOX": "1", "PATH": ":".join([*own.path, agent.path]), **own.env}
         if python := config.python:
-            version, pins = self.interpreter(image).version, tuple(python.requirements)
+            version = self.interpreter(image).version
+            pins = tuple(python.requirements)
             packages = Packages(version, pins, python.project, python.entry_points)
             self.engine.install(packages)
             folders = [f"{WORKSPACE}/{folder}" for folder in python.path]

@@ -243,7 +243,8 @@ class Sandbox(ABC):
         self, service: Service, listens: Callable[[], bool], last_words: Callable[[], str | None]
     ) -> None:
         """`last_words` gives the service's output once it has ended, and None until then."""
-        deadline, self._last_words[service.name] = time.monotonic() + SERVICE_START_S, last_words
+        deadline = time.monotonic() + SERVICE_START_S
+        self._last_words[service.name] = last_words
         while not listens():
             if self._cancel.wait(0.05):
                 raise Interrupted
@@ -285,7 +286,8 @@ class _Output(ExitStack):
         super().__init__()
         stdout = self.enter_context(command.stdout.open("wb"))
         stderr = self.enter_context(command.stderr.open("wb")) if command.stderr else stdout
-        self._files, self._is_last_line = {1: stdout, 2: stderr}, command.is_last_line
+        self._files = {1: stdout, 2: stderr}
+        self._is_last_line = command.is_last_line
         self._room, self._line = max_bytes, bytearray()
         self.ended_at: float | None = None
 

@@ -61,11 +61,14 @@ class BubblewrapSandbox(Sandbox):
         return cell
 
     def _start_service(self, service: ServiceSpec) -> None:
-        cell, config, output = self._open_cell({}), service.config, bytearray()
+        cell = self._open_cell({})
+        config = service.config
+        output = bytearray()
         cell.put({base.WORKSPACE: service.files})
 
         def run() -> None:
-            argv, env = ["sh", "-c", config.command or ""], Login().variables | config.env
+            argv = ["sh", "-c", config.command or ""]
+            env = Login().variables | config.env
             with suppress(SandboxError):  # closing the cell is how a service ends
                 for stream, data in cell.run(argv, env, []):
                     output[:] = (output + data)[-500:] if stream != 3 else output

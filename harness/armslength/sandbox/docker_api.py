@@ -148,7 +148,8 @@ class Attachment:
     """A connection that the engine has handed over to a process's standard streams."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream, self._socket = stream, getattr(stream, "_sock", stream)
+        self._stream = stream
+        self._socket = getattr(stream, "_sock", stream)
 
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)

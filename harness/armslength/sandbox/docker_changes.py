@@ -15,7 +15,8 @@ from armslength.sandbox.base import ImageChanges
 from armslength.study.config import MEGABYTE
 from armslength.trees import Entry, Tree
 
-ADDED, DELETED = 1, 2
+ADDED = 1
+DELETED = 2
 MOST_REQUESTS = 64
 
 

@@ -82,7 +82,8 @@ class DockerEngine(Engine):
                 f"its image has a VOLUME at {min(volumes)}, and work there would be lost. "
                 "Build it without, or exclude the task in study.toml."
             )
-        user, workdir = user or config.get("User") or "0", workdir or config.get("WorkingDir", "")
+        user = user or config.get("User") or "0"
+        workdir = workdir or config.get("WorkingDir", "")
         known = cache_entry("logins", image, user)
         if not known.exists():
             with self._scratch_container(image, ["sh", "-c", WHO], user=user) as container:

@@ -49,7 +49,8 @@ class Relay:
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             attachment = docker_api.Attachment(api.attach_socket(self.container, streams))
             self.hang_up = cleanup.callback(attachment.close)
-            self._frames, self._mux = attachment.frames(), mux.Mux(attachment.send)
+            self._frames = attachment.frames()
+            self._mux = mux.Mux(attachment.send)
             api.start(self.container)
             threading.Thread(target=self._receive, daemon=True).start()
             if not (self._ready.wait(60) and self.alive):
@@ -93,7 +94,9 @@ class RelayPool:
     """Lends each relay to one sandbox at a time. A grader never gets one that an agent had."""
 
     def __init__(self, api: docker.APIClient, image: Callable[[], str]) -> None:
-        self._api, self._image, self._lock = api, image, threading.Lock()
+        self._api = api
+        self._image = image
+        self._lock = threading.Lock()
         self._idle: dict[object, list[Relay]] = defaultdict(list)
 
     @contextmanager

@@ -158,7 +158,8 @@ class DockerSandbox(Sandbox):
     @engine_errors()
     def put_changes(self, changes: ImageChanges, is_wanted: Callable[[str], bool]) -> None:
         if deleted := [f"/{path}" for path in changes.deleted if is_wanted(path)]:
-            listed, root = "\0".join(deleted).encode(), Login("0", workdir="/")
+            listed = "\0".join(deleted).encode()
+            root = Login("0", workdir="/")
             if self._run(["xargs", "-0", "rm", "-rf"], {}, root, listed, lambda *_: None):
                 raise Setback("no_verdict", "what the agent deleted could not be deleted again")
         chunks = docker_changes.chunks(changes.archive, is_wanted)

@@ -15,7 +15,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 HEADER = struct.Struct("!Ii")  # connection, then a length or one of these:
-OPEN, CLOSE, READY = -1, 0, -2
+OPEN = -1
+CLOSE = 0
+READY = -2
 MAX_FRAME = 1 << 16
 
 

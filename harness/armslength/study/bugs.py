@@ -13,7 +13,10 @@ from armslength.study.parsing import choices, parse_toml
 from armslength.trees import Entry, Tree
 
 AS_SHIPPED = "as shipped"
-CAUGHT, FLAKY, MISSED, UNSTABLE = "caught", "flaky", "missed", "unstable baseline"
+CAUGHT = "caught"
+FLAKY = "flaky"
+MISSED = "missed"
+UNSTABLE = "unstable baseline"
 Build = Mapping[str, Tree]  # each service's files
 
 
@@ -57,7 +60,7 @@ def read_bugs(where: str, content: bytes, services: Build) -> Bugs:
     for bug in config.bugs:
         if bug.name in (AS_SHIPPED, *dict(named)):
             raise InputError(f"{where}: the name '{bug.name}' is taken. Give the bug another.")
-        after = " (after the fixes)" * bool(config.fixes)
+        after = " (after the fixes)" if config.fixes else ""
         named.append((bug.name, _apply(f"{where}: the bug '{bug.name}'{after}", bug, clean)))
     seen: dict[frozenset[tuple[str, str, str]], str] = {frozenset(): "the clean build"}
     for name, build in named:

@@ -61,7 +61,8 @@ def unpack(sha256: str, inputs: Tree) -> dict[str, Entry]:
         elif kind == "link":
             fixture[name] = replace(_stored(inner, inputs), kind="link", mode=0o777)
         else:
-            entry, mode = _stored(inner, inputs), 0o755 if kind == "executable" else 0o644
+            entry = _stored(inner, inputs)
+            mode = 0o755 if kind == "executable" else 0o644
             fixture[name] = entry if entry.mode == mode else replace(entry, mode=mode)
     return fixture
 

@@ -83,7 +83,8 @@ def _load_arm(
     for misplaced in folder.tree:
         if misplaced.startswith(".") and not TOOLS_FILE.fullmatch(misplaced):
             raise InputError(f"{folder.name(misplaced)} would be ignored. {remedy}")
-    config, where = folder.config("arm.toml", ArmConfig), folder.name("arm.toml")
+    config = folder.config("arm.toml", ArmConfig)
+    where = folder.name("arm.toml")
     parent = Arm("", "", "", "", (), store.add({}), store.add({}))
     if config.extends:
         if config.extends not in folders:

@@ -13,7 +13,9 @@ from armslength.study.model import OracleKind, Task, TreeStore
 from armslength.study.parsing import decode
 from armslength.trees import Tree
 
-BUGS, VERIFIER_START, SOLVE = "bugs.toml", "test.sh", "solve.sh"
+BUGS = "bugs.toml"
+VERIFIER_START = "test.sh"
+SOLVE = "solve.sh"
 
 
 def fixture_of(config: TaskConfig, task: Folder, inputs: Tree) -> Tree:
@@ -22,7 +24,8 @@ def fixture_of(config: TaskConfig, task: Folder, inputs: Tree) -> Tree:
 
 
 def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inputs: Tree) -> Task:
-    config, oracle = folder.config("task.toml", TaskConfig), oracles.folder(name)
+    config = folder.config("task.toml", TaskConfig)
+    oracle = oracles.folder(name)
     issue = decode(folder.name("issue.md"), folder.read("issue.md") or b"")
     if not issue.strip():
         raise InputError(f"{folder.name('issue.md')} is missing or empty. Write the prompt there.")
@@ -47,7 +50,7 @@ def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inpu
         )
     wrong, suites = (_each_folder(oracle.folder(each)) for each in ("wrong", "suites"))
     if config.container:
-        for path in ["solution"] * bool(solution) + [f"wrong/{label}" for label in wrong]:
+        for path in (["solution"] if solution else []) + [f"wrong/{label}" for label in wrong]:
             if f"{path}/{SOLVE}" not in oracle.tree:
                 raise InputError(
                     f"{oracle.name(path)}/{SOLVE} is missing. In a [container] task, a solution "
@@ -77,7 +80,9 @@ def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inpu
 def _oracle(
     name: str, config: TaskConfig, task: Folder, oracles: Folder
 ) -> tuple[OracleKind, Tree]:
-    oracle, script, settings = oracles.folder(name), f"{name}.py", task.name("task.toml")
+    oracle = oracles.folder(name)
+    script = f"{name}.py"
+    settings = task.name("task.toml")
     tests = oracle.folder("tests").tree
     possible: dict[OracleKind, Tree] = {
         "tests": {**(trees.under("tests", tests) if tests else {}), **oracle.folder("files").tree},
@@ -97,11 +102,10 @@ def _oracle(
         raise InputError(
             f"{task.path} has {found}. Give it either "
             f"hidden tests in {oracle.name('tests')}/ or a script at {oracles.name(script)}."
-            + " Or set judged = true in task.toml."
-            * (not kinds)
+            + (" Or set judged = true in task.toml." if not kinds else "")
         )
     kind = kinds[0] if kinds else "tests"
-    own = ("tests", "files", "verifier", "official", BUGS, *["suites"] * (kind == "bugs"))
+    own = ("tests", "files", "verifier", "official", BUGS, *(["suites"] if kind == "bugs" else []))
     oracle.allow_only(*own, "solution", "wrong", remedy="Move it into a folder.")
     if kind == "verifier" and VERIFIER_START not in possible[kind]:
         raise InputError(f"{oracle.name('verifier')}/{VERIFIER_START} is missing. Add it.")

@@ -29,7 +29,8 @@ def pack_program(command: str, beside: Path | None = None) -> Program:
         raise InputError("The command is empty. Give one such as 'python3 check.py'.")
     if beside and not beside.is_dir():
         raise InputError(f"{beside} is no folder. Name the one that has the command's files.")
-    files, last = dict(trees.read_directory(beside) if beside else {}), -1
+    files = dict(trees.read_directory(beside) if beside else {})
+    last = -1
 
     def moved(word: re.Match[str]) -> str:
         nonlocal last

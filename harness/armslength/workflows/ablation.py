@@ -35,7 +35,9 @@ from armslength.workflows.mine import open_history, working_layer
 from armslength.workflows.mixing import WHOLE, Design, pieces_to_vary, tokens_of
 from armslength.workflows.repository import Trying
 
-TRIMMED, SHARE_TO_CHOOSE, CONFIRMING_REPEATS = "trimmed", 0.8, 3
+TRIMMED = "trimmed"
+SHARE_TO_CHOOSE = 0.8
+CONFIRMING_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,9 @@ class _Stages:
         return _run(self.root / name, inputs, trying, self.progress)
 
     def run(self, tasks: list[str], guess: tuple[float, str] | None) -> Ablated:
-        design, chosen, count = self.design, self.trying.chosen, len(self.design.pieces)
+        design = self.design
+        chosen = self.trying.chosen
+        count = len(self.design.pieces)
         if len(tasks) < 2:
             raise InputError(
                 "ablate needs two tasks with oracles: to choose parts, and to confirm."
@@ -186,7 +190,9 @@ class _Stages:
                 f"{len(tasks)} tasks are too few: verdicts on {count} parts take "
                 f"{fewest_tasks(count)}, and the confirmation {fewest_tasks(1)} more"
             )
-        arms, parts, repeats = design.mixes(), design.parts(), chosen.repeats or 1
+        arms = design.mixes()
+        parts = design.parts()
+        repeats = chosen.repeats or 1
         share = chosen.budget_usd and round(SHARE_TO_CHOOSE * chosen.budget_usd, 6)
         listed = (f"  {part['tokens']:>6,}  {name}" for name, part in parts.items())
         self.progress.notify("\n".join(["Parts, with their tokens in each request:", *listed]))
@@ -226,7 +232,7 @@ class _Stages:
 
 def _write_layer(layer: Tree, root: Path) -> Path:
     """Beside any other, which its owner may have edited."""
-    for folder in (root / (TRIMMED + f"-{n}" * (n > 1)) for n in itertools.count(1)):
+    for folder in (root / (TRIMMED + (f"-{n}" if n > 1 else "")) for n in itertools.count(1)):
         if not folder.exists():
             folder.mkdir()
             trees.write_directory(layer, folder)

@@ -30,7 +30,8 @@ def python_settings(
     home = next((f for f in folders if any(f + name in tree for name in PROJECT_FILES)), "")
     tree = trees.subtree(tree, home[:-1]) if home else tree
     project, python = read_project(tree), bench.interpreter(image)
-    name, date = canonicalize_name(project.name), candidate.change.commit.committed_datetime
+    name = canonicalize_name(project.name)
+    date = candidate.change.commit.committed_datetime
     if name and name in map(canonicalize_name, python.installed):
         raise InputError(
             f"The sandbox has {project.name} installed, so an agent could read a later copy of "
@@ -55,7 +56,7 @@ def python_settings(
             why = f"its dependencies have no wheels for Python {python.version} here"
             raise Dropped(why, str(error)) from None
     table = {
-        "path": [home + folder for folder in project.folders(tree)] + [home[:-1]] * bool(home),
+        "path": [home + folder for folder in project.folders(tree)] + ([home[:-1]] if home else []),
         "requirements": pins,
         "project": f"{project.name}=={project.version}" if re.fullmatch(r"\w[\w.-]*", name) else "",
         "entry_points": project.entry_points_text,

@@ -10,7 +10,8 @@ from armslength.report.numbers import effect
 from armslength.report.worth import layer_tokens
 from armslength.study.records import Results
 
-USUAL_GROWTH, FEW_TOKENS = 1.25, 100
+USUAL_GROWTH = 1.25
+FEW_TOKENS = 100
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Gates:
 
     @classmethod
     def parse(cls, given: Sequence[str]) -> "Gates | None":
-        words, ratios = [w for text in given for w in text.replace(",", " ").split()], {}
+        words = [w for text in given for w in text.replace(",", " ").split()]
+        ratios = {}
         for word in words:
             if ratio := re.fullmatch(r"(?:(cost|tokens)[=:>])?(\d*\.?\d+)x?", word):
                 ratios[ratio[1] or "cost"] = float(ratio[2])
@@ -33,12 +35,14 @@ class Gates:
         return cls("hurts" in words, ratios.get("cost"), ratios.get("tokens")) if words else None
 
     def failures(self, results: Results, arm: str, control: str) -> Iterator[str]:
-        layers, was_run = results.layers, bool(results.trials) and not results.rehearsal
+        layers = results.layers
+        was_run = bool(results.trials) and not results.rehearsal
         old = {(part.name, part.state) for part in layers.get(control, ()) if part.problem}
         for part in layers.get(arm, ()):
             if part.problem and (part.name, part.state) not in old:
                 yield part.problem
-        now, before = layer_tokens(results, arm), layer_tokens(results, control)
+        now = layer_tokens(results, arm)
+        before = layer_tokens(results, control)
         # With no trials, tokens are the only sign of cost.
         stand_in = not was_run and before and (self.cost or (self.hurts and USUAL_GROWTH))
         if (most := self.tokens or stand_in) and now > most * before and now - before > FEW_TOKENS:

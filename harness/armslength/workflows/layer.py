@@ -25,7 +25,9 @@ from armslength.workflows.mine import open_history, with_any_task, working_layer
 from armslength.workflows.mining import USUAL_LIMIT
 from armslength.workflows.repository import Trying
 
-ARM, MOST_TASKS, MOST_REPEATS = "layer", 100, 5
+ARM = "layer"
+MOST_TASKS = 100
+MOST_REPEATS = 5
 
 
 @dataclass

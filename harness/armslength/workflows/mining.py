@@ -28,7 +28,9 @@ from armslength.workflows.environments import python_settings
 from armslength.workflows.generated import toml
 from armslength.workflows.rewriting import Rewriter
 
-PINS, USUAL_LIMIT, HOPELESS = ".armslength-tasks", 30, 12
+PINS = ".armslength-tasks"
+USUAL_LIMIT = 30
+HOPELESS = 12
 BROKEN = "its own tests do not pass on it here"
 BARE = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
 
@@ -80,7 +82,9 @@ class Miner:
         self, history: History, wanted: Mining, study: Study, bench: Workbench, progress: Progress
     ) -> None:
         self._history, self._wanted, self._study = history, wanted, study
-        self._bench, self._progress, self._mined = bench, progress, Mined()
+        self._bench = bench
+        self._progress = progress
+        self._mined = Mined()
         self._image = bench.engine.resolve_image(wanted.image, study.setup)
         own = history.root / PINS
         self._pins = wanted.pins or (own if own.exists() else None)
@@ -96,7 +100,8 @@ class Miner:
             self._progress.warn("submodules are empty in tasks, so tests that need one drop theirs")
         pinned = self._pinned()
         limit = self._wanted.limit or (len(pinned) if pinned else USUAL_LIMIT)
-        candidates, failures = iter(pinned) if pinned else self._sifted(bool(rewriter)), 0
+        candidates = iter(pinned) if pinned else self._sifted(bool(rewriter))
+        failures = 0
         self._progress.begin("Tasks to mine, at most", limit)
         while failures < HOPELESS * (1 + bool(mined.kept)) and (room := limit - len(mined.kept)):
             if not (batch := list(islice(candidates, min(room, 4 * self._bench.jobs)))):
@@ -255,7 +260,8 @@ def _kind(problem: str) -> str:
 
 
 def _files(candidate: Candidate, settings: dict[str, Any], prompt: str) -> Tree:
-    task, oracle = f"benchmarks/{candidate.name}", f"oracles/{candidate.name}"
+    task = f"benchmarks/{candidate.name}"
+    oracle = f"oracles/{candidate.name}"
     files = {f"{task}/task.toml": toml(settings), f"{task}/issue.md": Entry.of(prompt.encode())}
     for path, entry in candidate.changed.items():
         folder = "" if path.startswith("tests/") else "files/"

@@ -49,7 +49,8 @@ class Trying:
     def frame(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
         """The settings and the files that all arms share."""
         agent, own = agent_of(self.chosen.agent, self.command)
-        settings, files = {"setup": self.setup, "checks": {}, **agent}, dict(own)
+        settings = {"setup": self.setup, "checks": {}, **agent}
+        files = dict(own)
         settings["prices"] = dict(self.prices)
         for given in self.checks:
             named = re.fullmatch(rf"(?s)({CHECK_NAME})=(.*\S.*)", given, re.ASCII)

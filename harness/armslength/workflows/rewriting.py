@@ -58,7 +58,8 @@ class Rewriter:
         return messages.DIFF.sub("", kept.read_text("utf-8"))
 
     async def _ask(self, call: Call) -> str:
-        upstream, answer = Providers({self._provider: self.account}), Answer(self._provider)
+        upstream = Providers({self._provider: self.account})
+        answer = Answer(self._provider)
         bill = Bill(self._provider, asking.settings(self.model), len(call.body), self.config.prices)
         try:
             async with asyncio.timeout(self.config.outages.silence_s), upstream.send(call) as reply:

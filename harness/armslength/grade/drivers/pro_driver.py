@@ -79,7 +79,8 @@ def literal(row: Json, key: str) -> str:
 
 
 def verdict(row: Json, request: Json) -> Json:
-    name, checkout = row["instance_id"], Path(os.environ["CHECKOUT"])
+    name = row["instance_id"]
+    checkout = Path(os.environ["CHECKOUT"])
     lists = {key: literal(row, key) for key in (*GROUPS, "selected_test_files_to_run")}
     for folder in ("run_scripts", "dockerfiles/base_dockerfile", "dockerfiles/instance_dockerfile"):
         if not (checkout / folder / name).is_dir():

@@ -12,7 +12,8 @@ from armslength.sandbox.base import WORKSPACE
 from armslength.study.load_task import VERIFIER_START
 from armslength.trees import Entry, Tree
 
-ANSWER, TRUTH = "output.md", "ground_truth.json"
+ANSWER = "output.md"
+TRUTH = "ground_truth.json"
 GOLD = {"solution": "fixtures/golden_pass.md", "wrong/golden-fail": "fixtures/golden_fail.md"}
 # Isolated, so that no module in the agent's folder stands in for one of Python's.
 VERIFY = f"""\
@@ -31,14 +32,15 @@ def read(source: Source) -> Found:
         whole = folder.resolve()
         top = next((p for p in whole.parents if p.name == "tasks"), whole.parent)
         parts = whole.relative_to(top).parts
-        name, tests = "--".join(parts[1:] or parts), read_folder(folder / "tests")
+        name = "--".join(parts[1:] or parts)
+        tests = read_folder(folder / "tests")
         if isinstance(task, Unsupported):
             yield name, task
             continue
         if "verify.py" not in tests or not (prompt := instruction(folder)).strip():
             yield name, Unsupported("no tests/verify.py, or no instruction.md")
             continue
-        start = VERIFY.format(f" --ground-truth {TRUTH}" * (TRUTH in tests))
+        start = VERIFY.format(f" --ground-truth {TRUTH}" if TRUTH in tests else "")
         verifier = {p: e for p, e in tests.items() if p.split("/")[0] != "fixtures"}
         oracle = trees.under("verifier", {**verifier, VERIFIER_START: Entry.of(start.encode())})
         oracle |= {

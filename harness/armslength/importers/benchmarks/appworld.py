@@ -14,7 +14,9 @@ from armslength.study.load_task import VERIFIER_START
 from armslength.study.parsing import choices
 from armslength.trees import Entry, Tree
 
-PACKAGE, SERVICE, PORT = "appworld==0.1.3.post1", "appworld", 8123
+PACKAGE = "appworld==0.1.3.post1"
+SERVICE = "appworld"
+PORT = 8123
 PROGRAMS = Path(__file__).with_name("appworld_files")
 DOCKERFILE = f"""\
 FROM python:3.11-slim
@@ -60,7 +62,8 @@ CAVEAT = (
 
 
 def read(source: Source) -> Found:
-    data, split = Path(source.place, "data"), source.split or "test_normal"
+    data = Path(source.place, "data")
+    split = source.split or "test_normal"
     common = {folder: read_folder(data / folder) for folder in (*SHARED, "datasets")}
     if lacking := [folder for folder, files in common.items() if not files]:
         raise InputError(

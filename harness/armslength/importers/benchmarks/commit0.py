@@ -15,7 +15,8 @@ from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
 from armslength.trees import Tree
 
-WORKDIR, DIFF_S = "/testbed", 600
+WORKDIR = "/testbed"
+DIFF_S = 600
 PROMPT = """\
 The Python library in {workdir} has lost the bodies of its functions. Implement them, in \
 {src_dir}, so that its unit tests pass. Do not rename its functions and classes, and do not \

@@ -67,7 +67,8 @@ def read(source: Source) -> Found:
         if isinstance(task, Unsupported):
             yield name, task
             continue
-        prompt, context = instruction(folder), _context(folder / "environment")
+        prompt = instruction(folder)
+        context = _context(folder / "environment")
         tests, solution = (read_folder(folder / own) for own in ("tests", "solution"))
         if refused := [*unsupported(task), *_unsupported_files(task, prompt, context, tests)]:
             yield name, Unsupported("; ".join(refused))
@@ -132,7 +133,8 @@ def _removal(name: str, skill: Tree) -> str:
 
 
 def _settings(task: HarborTask, skills: Tree) -> dict[str, object]:
-    own, names = task.environment, (name for name in skills if "/" not in name)
+    own = task.environment
+    names = (name for name in skills if "/" not in name)
     setup = "\n".join([SETUP, *(_removal(name, trees.subtree(skills, name)) for name in names)])
     mode, hosts = task.network(task.agent)
     sizes = {"memory_mb": own.memory_mb, "disk_mb": own.storage_mb, "tree_mb": own.storage_mb}

@@ -11,7 +11,8 @@ from armslength.importers.benchmarks import datasets
 from armslength.importers.benchmarks.base import Found, Imported, Source, Unsupported
 from armslength.importers.benchmarks.datasets import Row
 
-WORKDIR, IMAGES = "/app", "jefzda/sweap-images"
+WORKDIR = "/app"
+IMAGES = "jefzda/sweap-images"
 TEXTS = ("instance_id", "repo", "base_commit", "before_repo_set_cmd", "dockerhub_tag")
 LISTS = ("fail_to_pass", "pass_to_pass", "selected_test_files_to_run")
 PARTS = {"requirements": "Requirements", "interface": "New interfaces introduced"}

@@ -5,7 +5,8 @@ from armslength.importers.benchmarks import datasets, pro
 from armslength.importers.benchmarks.base import Found, Imported, Source, Unsupported
 from armslength.importers.benchmarks.datasets import Row
 
-WORKDIR, CONDA = "/testbed", "/opt/miniconda3/envs/testbed/bin"
+WORKDIR = "/testbed"
+CONDA = "/opt/miniconda3/envs/testbed/bin"
 PROMPT = "The repository in {} has the issue below. Change its code to resolve the issue.\n\n{}"
 # Older rows lack these. The last release that made them from its own tables fills them in.
 FOR_THE_JUDGE = ("image", "eval_script", "log_parser", "eval_type")

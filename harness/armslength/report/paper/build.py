@@ -35,7 +35,9 @@ _markdown = templates.overlay(
 
 def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
     results = publishable(stored)
-    ready, variants, sizes = readiness(results), sensitivity(results), power(results)
+    ready = readiness(results)
+    variants = sensitivity(results)
+    sizes = power(results)
     local, document = ready.gates["local"], _json(results)
     tables = {
         "claims": findings.claim_matrix(results, variants, local),
@@ -52,7 +54,8 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         registered = {"format": 1, **plan.model_dump(mode="json")}
         data["data/preregistration.json"] = json.dumps(registered, indent=2) + "\n"
     drawn = {"charts/effects.svg": effects_chart(results), "charts/cost.svg": cost_chart(results)}
-    charts, mark = {name: svg for name, svg in drawn.items() if svg}, _mark(results, local)
+    charts = {name: svg for name, svg in drawn.items() if svg}
+    mark = _mark(results, local)
     heading = "A paired comparison of " + ("instruction layers" if results.setup else "arms")
     context = {
         **_sentences(results, local),
@@ -72,7 +75,7 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         "counted": numbers.counted,
     }
     markdown, guide = (_render(name, context) for name in ("paper.md", "paper-packet.md"))
-    title = one_line(f"{mark}. " * bool(mark) + f"{heading}: {answer.title(results)}")
+    title = one_line((f"{mark}. " if mark else "") + f"{heading}: {answer.title(results)}")
     texts = {"paper.md": markdown, "paper.html": as_html(markdown, charts, title)}
     files = {name: text.encode() for name, text in (texts | charts | data).items()}
     files[RESULTS] = document.encode()

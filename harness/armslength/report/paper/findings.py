@@ -26,7 +26,7 @@ def reading(found: Comparison) -> str:
     """Its verdict. A weighting of evidence is worded as the robustness score is."""
     if found.outcome not in (*OUTCOMES, "raw", "correctness") and CHECK not in found.outcome:
         found = found.model_copy(update={"outcome": "robustness"})
-    return verdict_label(found)[0] + " (missing trials)" * bool(found.withheld)
+    return verdict_label(found)[0] + (" (missing trials)" if found.withheld else "")
 
 
 def _passes(arm: ArmSummary) -> str:
@@ -45,7 +45,7 @@ def _known_columns(rows: list[Row], always: int) -> Sheet:
 def arms(results: Results) -> Sheet:
     rows: list[Row] = [
         {
-            "Arm": arm.arm + " (control)" * (arm.arm == results.control),
+            "Arm": arm.arm + (" (control)" if arm.arm == results.control else ""),
             "Graded": arm.graded,
             "Missing": arm.missing,
             "Oracle pass": _passes(arm),
@@ -64,7 +64,11 @@ def repeats_and_cost(results: Results) -> Sheet:
     is_floor = results.partly_metered
 
     def cost(arm: ArmSummary, amount: float | None) -> str:
-        return UNKNOWN if amount is None else "at least " * (arm.arm in is_floor) + dollars(amount)
+        return (
+            UNKNOWN
+            if amount is None
+            else ("at least " if arm.arm in is_floor else "") + dollars(amount)
+        )
 
     rows: list[Row] = [
         {
@@ -104,7 +108,7 @@ def _estimate(found: Comparison) -> Row:
         "Tasks": found.tasks,
         "Effect": effect(found),
         "95% interval": interval(found),
-        "Holm p": p_value(found.p_holm) + " †" * (not found.exact),
+        "Holm p": p_value(found.p_holm) + (" †" if not found.exact else ""),
         "Verdict": reading(found),
     }
 
@@ -194,7 +198,7 @@ def _statements(results: Results, variants: Variants) -> Iterator[tuple[str, str
         yield answer.sentence(found, results), evidence, is_named
     if claim := answer.claim_sentence(results):
         ways = f"every pair, under {counted(len(results.claim), 'scoring')}"
-        caution = " No correction spans the scorings." * (len(results.claim) > 1)
+        caution = " No correction spans the scorings." if len(results.claim) > 1 else ""
         yield claim, f"data/claimed-order.csv: {ways}.{caution}" if results.claim else "None.", True
     if others := answer.side_effects(results):
         yield others, "data/comparisons.csv. No correction spans the outcomes.", False

@@ -55,7 +55,8 @@ def _typst(node: SyntaxTreeNode, charts: Mapping[str, str]) -> str:
             is_block = str(node.type == "fence").lower()
             return f"raw({_literal(node.content.rstrip())}, block: {is_block})"
         case "image":
-            svg, alt = _literal(charts[str(node.attrs["src"])]), _literal(node.content)
+            svg = _literal(charts[str(node.attrs["src"])])
+            alt = _literal(node.content)
             return f"chart({svg}, {alt})"
         case "paragraph" if node.hidden or node.children[0].children[0].type == "image":
             return joined

@@ -48,7 +48,7 @@ def describe_gates(ready: Readiness) -> Iterator[str]:
     local = ready.gates["local"]
     for name, kind in (("local", "Local"), ("public", "Public-benchmark")):
         gate, is_further = ready.gates[name], name == "public"
-        also = ", by all of that and by" * (is_further and not local.ready)
+        also = ", by all of that and by" if is_further and not local.ready else ""
         yield f"{kind} claim: ready." if gate.ready else f"{kind} claim: blocked{also}:"
         for condition, blockers in gate.blockers.items():
             said = local.blockers.get(condition, []) if is_further else []
@@ -139,7 +139,8 @@ def _task_count(results: Results) -> Iterator[str]:
     if results.claim:
         families["the claimed order"] = results.claim[0].pairs
     for name, family in families.items():
-        paired, needed = min(each.tasks for each in family), fewest_tasks(len(family))
+        paired = min(each.tasks for each in family)
+        needed = fewest_tasks(len(family))
         if paired < needed:
             yield (
                 f"A comparison for {name} has {counted(paired, 'paired task')}. With "

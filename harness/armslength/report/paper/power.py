@@ -11,7 +11,8 @@ from armslength.report.paper.sheets import Sheet
 from armslength.report.sizing import Size, size_study
 from armslength.study.records import Results
 
-DELTAS, POWERS = (5, 10, 20), (0.8, 0.9)
+DELTAS = (5, 10, 20)
+POWERS = (0.8, 0.9)
 
 
 @dataclass(frozen=True)

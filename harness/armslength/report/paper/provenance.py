@@ -29,7 +29,7 @@ def setup(results: Results) -> Sheet:
     limits = (
         f"{name} {value:.12g}" for name, value in shared.limits if isinstance(value, int | float)
     )
-    first = " (first run)" * (len(results.runs) > 1)  # pooled runs need not agree in these
+    first = " (first run)" if len(results.runs) > 1 else ""  # pooled runs need not agree in these
     return _facts(
         {
             "Agent": shared.agent_build or "a command agent",

@@ -28,7 +28,8 @@ CONNECTING_S = 10
 class Cluster:
     def __init__(self, client: Any, job: Job, bench: Workbench, scratch: Path) -> None:
         self._client, self._job, self._bench = client, job, bench
-        self._inputs, self._scratch = Inputs(bench.trees, scratch), scratch
+        self._inputs = Inputs(bench.trees, scratch)
+        self._scratch = scratch
         self._visits: dict[str, tuple[Visit, Any]] = {}  # with the queue for its answers
         self._lock = threading.Lock()  # over the visits, and so over the budget
         self.jobs, self.subscription = 0, False
@@ -59,7 +60,8 @@ class Cluster:
     def serve(self, closed: threading.Event) -> None:
         from distributed import Event, Queue
 
-        calls, cancelled = Queue(self._job.name, self._client), Event(self._job.name, self._client)
+        calls = Queue(self._job.name, self._client)
+        cancelled = Event(self._job.name, self._client)
         with suppress(OSError):  # the scheduler is gone, as each trial will find
             while not closed.is_set():
                 if self._bench.cancel.is_set():

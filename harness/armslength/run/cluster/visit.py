@@ -29,7 +29,8 @@ class Inputs:
 class Visit:
     def __init__(self, trial: TrialFolder, budget: Budget, inputs: Inputs, scratch: Path) -> None:
         self._trial, self._budget, self._inputs = trial, budget, inputs
-        self._sent, self._received = scratch.with_suffix(".out"), scratch.with_suffix(".in")
+        self._sent = scratch.with_suffix(".out")
+        self._received = scratch.with_suffix(".in")
         self._attempt = trial.attempt_folder(len(trial.attempts) + 1)
         self._held: list[float] = []
         self._unsettled: dict[str, float] = {}  # by request: the guess at what it costs
@@ -47,7 +48,8 @@ class Visit:
                     return file.read(CHUNK_BYTES)
             case "hold", (float(dollars) | int(dollars),):
                 is_held = self._budget.try_hold(dollars)
-                self._held += [dollars] * bool(is_held)
+                if is_held:
+                    self._held.append(dollars)
                 return is_held
             case "release", (float(dollars) | int(dollars),):
                 self._held.remove(dollars)
@@ -74,7 +76,8 @@ class Visit:
         with (self._attempt / LEDGER).open("a", encoding="utf-8") as ledger:
             ledger.write(line + "\n")
         entry = json_object(line.encode())
-        request, dollars = entry["request"], entry["usage"]["charged_usd"]
+        request = entry["request"]
+        dollars = entry["usage"]["charged_usd"]
         if self._unsettled.pop(request, None) is None:
             self._unsettled[request] = dollars
         else:

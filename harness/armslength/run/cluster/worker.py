@@ -29,7 +29,8 @@ CHUNK_BYTES = 4 << 20
 PATIENCE_S = 60  # after which the client is taken to be gone
 Ended = tuple[str, str, float] | None  # a Setback, which does not pickle
 
-_lock, _open = threading.Lock(), ExitStack()
+_lock = threading.Lock()
+_open = ExitStack()
 _benches: dict[EngineChoice, Workbench] = {}
 atexit.register(_open.close)
 
@@ -149,7 +150,8 @@ class _FetchedTrees(TreeStore):
 
 
 def _own_environment(bench: Workbench, job: Job, spec: TrialSpec) -> Environment:
-    own, config = bench.environment(job.config, job.setup, spec.task), spec.task.config
+    own = bench.environment(job.config, job.setup, spec.task)
+    config = spec.task.config
     is_named = (config.image or job.choice.image) and not (job.setup or config.setup)
     if is_named and own.image != spec.environment.image:
         raise Setback("no_start", "a worker has another image under that name. Pull it again")

@@ -69,9 +69,13 @@ class Author:
 
     def work(self) -> None:
         """Start it again and again, until it submits or nothing more can be tried."""
-        folder, outages, idle, faults = self.evaluator.folder, self.config.outages, 0, 0
+        folder = self.evaluator.folder
+        outages = self.config.outages
+        idle = 0
+        faults = 0
         while not (self.desk.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
-            tried, place = len(folder.attempts), folder.own / f"author/{len(folder.starts) + 1}"
+            tried = len(folder.attempts)
+            place = folder.own / f"author/{len(folder.starts) + 1}"
             ended = self._start(place)
             self.desk.settle()
             rule = ENDINGS[ended.ending]
@@ -108,7 +112,9 @@ class Author:
 
     def _start(self, place: Path) -> Attempt:
         folder, bench = self.evaluator.folder, self.evaluator.bench
-        ledger, store, given = folder.ledger, bench.trees, folder.kept("author")
+        ledger = folder.ledger
+        store = bench.trees
+        given = folder.kept("author")
         client = Entry.of(Path(__file__).with_name("client.py").read_bytes(), 0o755)
         prompt = BRIEF.format(
             agent=ledger.agent or self.config.agent.kind,
@@ -147,7 +153,8 @@ class Author:
             weights=Weights(),
             checks=Checks({}, none),
         )
-        prices, model = self.config.prices if self.providers else None, spec.model
+        prices = self.config.prices if self.providers else None
+        model = spec.model
         terms = Terms(self.providers, prices, self.allowance.author, self.config.outages, self.desk)
         if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
             terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
@@ -156,10 +163,8 @@ class Author:
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""
-        done, steps = (
-            len(self.evaluator.folder.ledger.attempts),
-            [f"{COMMAND} time", f"{COMMAND} budget"],
-        )
+        done = len(self.evaluator.folder.ledger.attempts)
+        steps = [f"{COMMAND} time", f"{COMMAND} budget"]
         for advice in REHEARSED[done:]:
             steps.append(
                 f"cd {WORKSPACE}/layer/files; f=AGENTS.md; "

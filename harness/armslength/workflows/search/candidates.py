@@ -16,7 +16,8 @@ from armslength.study.model import Study, Task
 from armslength.trees import Entry, Tree
 from armslength.workflows.generated import borrowed, toml
 
-MOST_BYTES, MOST_FILES = 8 * MEGABYTE, 2000
+MOST_BYTES = 8 * MEGABYTE
+MOST_FILES = 2000
 COPIED_WORDS, FEWEST_WORDS = 12, 5  # in a row; and of a shorter text, if it is there whole
 Phrase = tuple[str, ...]
 
@@ -48,7 +49,9 @@ class Candidates:
     """A layer here is what the author edits: files/, home/ and arm.toml."""
 
     def __init__(self, study: Study, start: str, tasks: Iterable[str], agent: str) -> None:
-        self._study, self._start, self._agent = study, study.arms[start], agent
+        self._study = study
+        self._start = study.arms[start]
+        self._agent = agent
         self._tasks = [study.tasks[name] for name in tasks]
         self.winner = "searched" if start != "searched" else "searched-again"
 
@@ -60,7 +63,8 @@ class Candidates:
 
     def arm(self, layer: Tree) -> Tree:
         """As an ordinary arm's folder."""
-        start, given = self._start, Folder("layer", layer).config("arm.toml", Settings)
+        start = self._start
+        given = Folder("layer", layer).config("arm.toml", Settings)
         receipts = [r.model_dump(by_alias=True, exclude_none=True) for r in start.receipts]
         kept = {"preflight": start.preflight, "invoke": start.invoke, "setup": start.setup}
         kept_lists = {"accept_cuts": list(start.accept_cuts), "receipts": receipts}
@@ -88,7 +92,8 @@ class Candidates:
         remedy = "The repository's files go under files/."
         Folder("layer", layer).allow_only("files", "home", "arm.toml", remedy=remedy)
         study = self.study(layer)
-        arm, new = study.arms[self.winner], trees.files(trees.difference(self.start, layer)[0])
+        arm = study.arms[self.winner]
+        new = trees.files(trees.difference(self.start, layer)[0])
         try:
             refuse_oracle_text(study, [study.tasks[task.name] for task in self._tasks], [arm])
         except InputError:

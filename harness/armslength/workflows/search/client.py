@@ -9,7 +9,8 @@ import os
 import sys
 import tarfile
 
-PORT, WORKSPACE = 28787, "/workspace"
+PORT = 28787
+WORKSPACE = "/workspace"
 
 
 def main() -> None:

@@ -27,7 +27,9 @@ search time                    the time that is left
 search budget                  the money that is left
 search attempt [--note TEXT]   evaluate /workspace/layer on the development tasks
 search submit NUMBER           end the search with that attempt"""
-MOST_WAITING, MOST_ATTEMPTS, MOST_DIFF = 4, 200, 1 << 16
+MOST_WAITING = 4
+MOST_ATTEMPTS = 200
+MOST_DIFF = 1 << 16
 
 
 class Request(Config):
@@ -158,11 +160,13 @@ class SearchDesk:
         try:
             candidates.screen(layer)
         except InputError as error:
-            attempt.status, attempt.reason, attempt.note = "refused", str(error), ""
+            attempt.status = "refused"
+            attempt.reason = str(error)
+            attempt.note = ""
         else:
             folder.keep(f"layer-{attempt.attempt}", layer)
             patch = patch_between(candidates.start, layer)
-            cut = b"\n[cut here]" * (len(patch) > MOST_DIFF)
+            cut = b"\n[cut here]" if len(patch) > MOST_DIFF else b""
             attempt.diff = (patch[:MOST_DIFF] + cut).decode(errors="replace")
         folder.ledger.attempts.append(attempt)
         folder.save()
@@ -170,7 +174,8 @@ class SearchDesk:
 
     def evaluate(self, attempt: SearchAttempt) -> None:
         """Start it, or finish it."""
-        allowance, was_begun = self._allowance, self._folder.run_of(attempt).exists()
+        allowance = self._allowance
+        was_begun = self._folder.run_of(attempt).exists()
         attempt.status, attempt.cost_usd = "running", self._folder.cost_of(attempt)
         self._folder.save()
         dollars = min(allowance.attempt_usd, allowance.dollars)
@@ -184,7 +189,8 @@ class SearchDesk:
             raise
         except ArmslengthError as error:
             is_its_fault = error.exit_status == 2 and not self._folder.run_of(attempt).exists()
-            attempt.status, attempt.reason = "refused" if is_its_fault else "incomplete", str(error)
+            attempt.status = "refused" if is_its_fault else "incomplete"
+            attempt.reason = str(error)
         finally:
             allowance.lend(0)
             self._folder.save()

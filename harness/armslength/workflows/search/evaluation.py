@@ -119,18 +119,18 @@ class Evaluator:
             attempt.cost_usd = folder.cost_of(attempt)
             attempt.seconds = round(attempt.seconds + time.monotonic() - started, 3)
         if results and results.complete:
-            attempt.status, attempt.score, attempt.reason = (
-                "scored",
-                development_score(results),
-                None,
-            )
+            attempt.status = "scored"
+            attempt.score = development_score(results)
+            attempt.reason = None
         elif self.bench.cancel.is_set():
             raise Interrupted
         elif is_late or not results:
-            attempt.status, attempt.reason = "incomplete", "its time ran out"
+            attempt.status = "incomplete"
+            attempt.reason = "its time ran out"
         else:
             failed = (f"{t.task}: {t.reason}" for t in results.trials if t.status != "graded")
-            attempt.status, attempt.reason = "incomplete", results.stopped or next(failed, None)
+            attempt.status = "incomplete"
+            attempt.reason = results.stopped or next(failed, None)
 
     def final(self, dollars: float | None) -> Results:
         ledger, run = self.folder.ledger, self.folder.run
@@ -151,7 +151,7 @@ class Evaluator:
             last = max(starts, key=lambda start: int(start.name.partition("-")[2]), default=run)
             for name in (stored.PROMPT, stored.TRANSCRIPT, stored.PATCH):
                 if ends := read_ends(last / name, SHOWN_BYTES):
-                    cut = b"\n[cut here]\n" * bool(ends.cut)
+                    cut = b"\n[cut here]\n" if ends.cut else b""
                     files[f"{trial.task}/{trial.repeat}/{name}"] = Entry.of(
                         ends.head + cut + ends.tail
                     )

@@ -38,7 +38,8 @@ from armslength.workflows.search.evaluation import Evaluator, outcome
 from armslength.workflows.search.folder import SearchFolder
 from armslength.workflows.search.split import split_tasks
 
-PATCH, USUAL_MINUTES = "layer.patch", 240
+PATCH = "layer.patch"
+USUAL_MINUTES = 240
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def start_search(
 
 
 def _name(plan: Plan) -> str:
-    return new_run_name(False) + "-search" + "-rehearsal" * plan.rehearsal
+    return new_run_name(False) + "-search" + ("-rehearsal" if plan.rehearsal else "")
 
 
 def _check(
@@ -181,7 +182,8 @@ def _check(
 
 
 def _confirm(study: Study, ledger: Ledger, minutes: float, progress: TerminalProgress) -> bool:
-    search, plan = ledger.search, _planned(study, ledger, *ledger.search.held_out)[1]
+    search = ledger.search
+    plan = _planned(study, ledger, *ledger.search.held_out)[1]
     progress.notify(reach(replace(plan, arms=plan.arms * 2))[0])
     progress.notify(
         f"The author is {search.author} with {search.author_model}. Each attempt has "
@@ -204,11 +206,9 @@ def resume_search(
     """With the study as it was. Only what is given replaces its budget or its deadline."""
     with locked(SearchFolder.find(root, name).own):
         folder = SearchFolder.find(root, name)
-        ledger, search, study = (
-            folder.ledger,
-            folder.ledger.search,
-            load_study(folder.kept("study")),
-        )
+        ledger = folder.ledger
+        search = folder.ledger.search
+        study = load_study(folder.kept("study"))
         _refuse_changes(ledger, chosen, wanted)
         if search.author_model and not progress.ask(f"Go on paying for {folder.run.name}?"):
             raise InputError("Nothing was run.")
@@ -292,7 +292,8 @@ def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:
     folder, baseline = evaluator.folder, evaluator.folder.ledger.search.baseline
     if baseline.status == "scored":
         return
-    search, baseline.cost_usd = folder.ledger.search, folder.cost_of(baseline)
+    search = folder.ledger.search
+    baseline.cost_usd = folder.cost_of(baseline)
     # Past this share, no attempt could follow it and leave enough for the final evaluation.
     share = 1 / (1 + ROOM * (1 + 2 * len(search.held_out) / len(search.development)))
     dollars = share * (search.budget_usd or 0) - baseline.cost_usd if folder.ledger.model else None
@@ -310,7 +311,9 @@ def _choose(folder: SearchFolder, allowance: Allowance) -> None:
     search = folder.ledger.search
     if search.chosen is None:
         if not folder.scored:
-            more = f": {allowance.shortage}. Raise --budget or --minutes" * bool(allowance.shortage)
+            more = (
+                f": {allowance.shortage}. Raise --budget or --minutes" if allowance.shortage else ""
+            )
             raise SandboxError(f"no attempt has a score{more}")
         search.chosen = max(folder.scored, key=lambda attempt: attempt.score or 0).attempt
     search.author_cost_usd = round(folder.author_cost, 10)
@@ -318,7 +321,8 @@ def _choose(folder: SearchFolder, allowance: Allowance) -> None:
 
 
 def _write_winner(folder: SearchFolder, candidates: Candidates) -> None:
-    layer, arms = folder.kept(f"layer-{folder.ledger.search.chosen}"), folder.run / "arms"
+    layer = folder.kept(f"layer-{folder.ledger.search.chosen}")
+    arms = folder.run / "arms"
     shutil.rmtree(arms, ignore_errors=True)
     arms.mkdir()
     trees.write_directory(trees.under(candidates.winner, candidates.arm(layer)), arms)

@@ -13,7 +13,8 @@ def split_tasks(
     study: Study, suites: Sequence[str], held_out: int | None, seed: int
 ) -> tuple[list[str], list[str]]:
     """The development tasks and the held-out ones. Variants of a problem stay together."""
-    tasks, primary = select_tasks(study, (), suites), study.config.analysis.primary
+    tasks = select_tasks(study, (), suites)
+    primary = study.config.analysis.primary
     if any(task.config.judged for task in tasks):
         raise InputError("A search needs scores, and some tasks have no oracle. Choose a --suite.")
     if OUTCOMES[primary].is_ratio or not OUTCOMES[primary].value:

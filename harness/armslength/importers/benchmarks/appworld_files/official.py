@@ -8,7 +8,8 @@ import sys
 def main() -> None:
     action, task = sys.argv[1:]
     # The package and the agent's code print too.
-    questions, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
+    questions = os.fdopen(os.dup(0))
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     from appworld import AppWorld, evaluate_task

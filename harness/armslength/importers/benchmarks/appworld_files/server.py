@@ -12,7 +12,8 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-PRISTINE, COPY = Path("/appworld"), Path("/tmp/world")
+PRISTINE = Path("/appworld")
+COPY = Path("/tmp/world")
 OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
 NOBODY: dict[str, Any] = {"user": 65534, "group": 65534, "extra_groups": []}
 TASK = os.environ.get("TASK", "")
