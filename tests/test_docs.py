@@ -42,6 +42,16 @@ def test_every_command_in_the_manual_and_in_the_help_is_understood():
         known[name].make_context(name, arguments)
 
 
+def test_every_flag_that_a_message_names_exists():
+    commands = typer.main.get_command(cli.whole_app()).commands.values()
+    known = {flag for command in commands for each in command.params for flag in each.opts}
+    advice = re.compile(r"\b(?:[Uu]se|[Aa]dd|[Gg]ive|[Rr]aise|with|needs|or|and) (--[a-z-]+)")
+    sources = (path.read_text() for path in ROOT.glob("harness/**/*.py"))
+    named = {flag for text in sources for flag in advice.findall(text)}
+    assert len(named) > 15
+    assert named <= known
+
+
 def test_links_lead_to_files_and_headings():
     def anchors(page):
         headings = re.findall(r"(?m)^#+ (.*)", page.read_text())

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from armslength import trees
@@ -48,6 +49,10 @@ def test_it_runs_in_an_empty_folder(source, installer, tmp_path):
     assert [trial["status"] for trial in results["trials"]] == ["graded"] * 4
     assert [path.name for path in empty.iterdir()] == ["results"]
     assert "REHEARSAL" in call(programs / "summarize_results", cwd=empty)
+    written = json.loads(call(programs / "armslength", "report", "--json", cwd=empty))
+    assert written["trials_with_files"] == 4
+    assert "env-merge" in Path(written["report"]).read_text()
+    assert not (programs / "dask").exists()
     call(programs / "armslength", "init", cwd=empty)
     call(programs / "freeze_eval_manifest", cwd=empty)
     assert trees.difference(read_inputs(ROOT), read_inputs(empty)) == ({}, [])

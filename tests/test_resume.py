@@ -115,6 +115,19 @@ def test_regrade_is_free_and_keeps_the_old_verdicts(study, upstream):
     assert f"changed: {HIDDEN_FILE}" in study.command("summarize").stdout
 
 
+def test_a_damaged_archive_is_named_and_never_scored(study):
+    study.configure(QUICK)
+    study.agent(FIX)
+    run = study.root / "results" / study.run()["run"]
+    (study.folder() / "changes.tar").write_text("not an archive")
+    study.command("regrade", status=3)
+    [trial] = study.latest["trials"]
+    assert trial["oracle_pass"] is None and "damaged" in trial["reason"]
+    (run / "inputs.tar").write_text("not an archive")
+    said = study.command("regrade", status=2).stderr
+    assert "damaged" in said and "inputs.tar" in said
+
+
 def test_an_exclusion_leaves_the_figures_and_shows_its_reason(study):
     study.add_task("other")
     run = study.run()["run"]
