@@ -45,7 +45,7 @@ def test_every_command_in_the_manual_and_in_the_help_is_understood():
 def test_every_flag_that_a_message_names_exists():
     commands = typer.main.get_command(cli.whole_app()).commands.values()
     known = {flag for command in commands for each in command.params for flag in each.opts}
-    advice = re.compile(r"\b(?:[Uu]se|[Aa]dd|[Gg]ive|[Rr]aise|with|needs|or|and) (--[a-z-]+)")
+    advice = re.compile(r"\s(?:[Uu]se|[Aa]dd|[Gg]ive|[Rr]aise|with|needs|or|and) (--\w[\w-]*)")
     sources = (path.read_text() for path in ROOT.glob("harness/**/*.py"))
     named = {flag for text in sources for flag in advice.findall(text)}
     assert len(named) > 15
