@@ -214,6 +214,20 @@ def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
     assert len(upstream.requests) == asked
 
 
+def test_ctrl_c_in_the_starting_layers_run_is_not_taken_for_the_deadline(searching):
+    study = searching.study
+    study.agent("sleep 600")
+    process = subprocess.Popen(
+        [*PROGRAM, *searching.flags("true")],
+        cwd=study.root,
+        env={**os.environ, **study.env},
+        stdout=subprocess.PIPE,
+    )
+    wait_until(lambda: list(study.root.glob("results/**/attempt-1")))
+    process.send_signal(signal.SIGINT)
+    assert json.loads(process.communicate()[0])["stopped"] == "it was interrupted"
+
+
 @pytest.mark.slow
 def test_time_ends_the_author_and_too_little_of_it_ends_the_search(searching):
     results = searching.run(f"try '{ADVICE}'; sleep 600", "--minutes", 0.001, status=3)

@@ -21,6 +21,7 @@ from armslength.study.model import Study, TreeStore
 
 MEMORY_OF_A_TRIAL = 2 << 30
 MOST_USUAL_JOBS = 16
+_listening: list[threading.Event] = []  # a search's, and that of the run inside it
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,16 @@ def signals_cancel(cancel: threading.Event) -> Iterator[None]:
         return
     # Under nohup, a hang-up is ignored and has to stay so.
     wanted = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: cancel.set()) for number in wanted}
+    _listening.append(cancel)
+    before = {number: signal.signal(number, _cancel_all) for number in wanted}
     try:
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+        _listening.pop()
+
+
+def _cancel_all(*_: object) -> None:
+    for cancel in _listening:
+        cancel.set()
