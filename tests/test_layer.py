@@ -91,8 +91,10 @@ def test_a_check_gets_its_own_verdict_and_a_layer_that_hurts_fails_the_gate(proj
     assert "FAILED: layer hurts" in project.said and "Ruled out" in project.said
     [summary] = project.home.glob("studies/*/results/*/summary.md")
     assert "**Failed:** layer hurts" in summary.read_text()
-    for command in ("report", "paper"):
-        armslength(command, results["run"], cwd=summary.parents[2], env=project.env)
+    before = project.snapshot()
+    for command in ("report", "paper", "power"):  # with no run named
+        armslength(command, cwd=project.root, env=project.env)
+    assert project.snapshot() == before
     assert "check &#39;log&#39;" in (summary.parent / "report.html").read_text()
 
 

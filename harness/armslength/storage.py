@@ -68,6 +68,12 @@ def studies_root() -> Path:
     return Path(chosen or platformdirs.user_data_dir("armslength")).resolve()
 
 
+def default_place(source: Path, purpose: str = "") -> Path:
+    """Outside the user's own folders, and the same each time for one source."""
+    digest = hashlib.sha256(bytes(source.resolve())).hexdigest()[:6]
+    return studies_root() / f"{source.resolve().name}-{digest}{purpose}"
+
+
 def cache_lock(name: str) -> FileLock:
     (cache_root() / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(cache_root() / "locks" / name)

@@ -82,8 +82,9 @@ def compare(
     from armslength.run.session import EngineChoice, open_study, require_git
 
     require_git()
+    from armslength.storage import default_place
     from armslength.workflows.gates import Gates
-    from armslength.workflows.generated import default_place, prices_of, write_study
+    from armslength.workflows.generated import prices_of, write_study
     from armslength.workflows.layer import Compared, compare_layer
     from armslength.workflows.mining import Mining
     from armslength.workflows.repository import Trying

@@ -34,9 +34,10 @@ def paper(
     from armslength.report.paper.gates import describe_gates
     from armslength.report.terminal import say
     from armslength.run.reading import open_results
-    from armslength.run.store import study_of
+    from armslength.run.store import latest_of, study_of
 
     root = study_of(runs[0] if runs else None, study) or Path.cwd()
+    root = root if runs else latest_of(root).parents[1]
     console = Console(stderr=json)
     files, ready = build_paper(open_results(runs or [], root).results)
     write_paper(folder := output or root / "paper", files)

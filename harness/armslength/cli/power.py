@@ -45,9 +45,10 @@ def power(
     from armslength.report.sizing import describe_size, size_study
     from armslength.report.terminal import say
     from armslength.run.reading import open_results
+    from armslength.run.store import latest_of
 
     root = study or Path.cwd()
-    if sd is None and not (runs or (root / "results").exists()):
+    if sd is None and not (runs or latest_of(root).parent.exists()):
         raise InputError("There is no pilot run here. Give --sd, such as 35 for three repeats.")
     pilot = open_results(runs or [], root).results if runs or sd is None else None
     size = size_study(pilot, sd, delta, chance, arms, repeat, cost)

@@ -8,7 +8,7 @@ from armslength.analysis.answer import analysed
 from armslength.analysis.merge import merged, rename_arms
 from armslength.analysis.tiers import are_tiers, as_tier, is_same_study, tier_of
 from armslength.errors import InputError
-from armslength.run.store import KEY, LATEST, RESULTS, study_of, trial_folder
+from armslength.run.store import KEY, LATEST, RESULTS, latest_of, study_of, trial_folder
 from armslength.study.config import ArmConfig, StudyConfig
 from armslength.study.design import EarlierRun, Hashes
 from armslength.study.load import check_exclusions, present_names
@@ -32,7 +32,7 @@ class StoredResults:
 
 def open_results(given: Sequence[Path], root: Path) -> StoredResults:
     """Runs, each named by its file or its folder, pooled and analysed. With none, the newest."""
-    paths = [_find(name, root) for name in given or [root / "results" / LATEST]]
+    paths = [_find(name, root) for name in given or [latest_of(root)]]
     runs = [_read(path) for path in paths]
     folders = {run.run: _folder(run, path) for run, path in zip(runs, paths, strict=True)}
     if not any(trial.skill for trial in runs[0].trials) or not are_tiers(runs):

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.storage import studies_root, write_atomically
+from armslength.storage import default_place, studies_root, write_atomically
 from armslength.study.load import load_study
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
 from armslength.study.model import Study
@@ -54,6 +54,15 @@ def study_of(run: Path | None, study: Path | None) -> Path | None:
     place = f"results/{glob.escape(run.name)}/{MANIFEST_NAME}"
     built = (found for depth in ("*", "*/*") for found in studies_root().glob(f"{depth}/{place}"))
     return next((manifest.resolve().parents[2] for manifest in built), None)
+
+
+def latest_of(root: Path) -> Path:
+    """A study's newest results. A repository's are in a study that `compare` built for it."""
+    own = root / "results" / LATEST
+    if (root / "study.toml").exists():
+        return own
+    built = studies_root().glob(f"{glob.escape(default_place(root).name)}*/results/{LATEST}")
+    return max(filter(Path.exists, (own, *built)), key=lambda p: p.stat().st_mtime, default=own)
 
 
 def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:

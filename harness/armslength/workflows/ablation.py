@@ -20,6 +20,7 @@ from armslength.run.revisit import resume_run
 from armslength.run.runner import run_study
 from armslength.run.session import open_study
 from armslength.run.store import RunStore
+from armslength.storage import default_place
 from armslength.study.config import CHECK
 from armslength.study.figures import Comparison
 from armslength.study.fixtures import STORE_NAME
@@ -30,7 +31,7 @@ from armslength.study.parsing import choices
 from armslength.study.records import Results
 from armslength.trees import Tree
 from armslength.workflows import repository
-from armslength.workflows.generated import borrowed, default_place, toml, write_study
+from armslength.workflows.generated import borrowed, toml, write_study
 from armslength.workflows.mine import open_history, working_layer
 from armslength.workflows.mixing import WHOLE, Design, pieces_to_vary, tokens_of
 from armslength.workflows.repository import Trying

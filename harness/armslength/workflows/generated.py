@@ -1,6 +1,5 @@
 """Writing a study that its owner may then edit."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -16,7 +15,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import InputError
 from armslength.run.store import REPLACED
-from armslength.storage import studies_root, write_atomically
+from armslength.storage import default_place, studies_root, write_atomically
 from armslength.study.inputs import INPUT_ROOTS
 from armslength.study.load import load_study
 from armslength.study.model import Study
@@ -60,12 +59,6 @@ def arm_inputs(
 ) -> dict[str, Entry]:
     settings = toml({"description": description, "accept_cuts": list(accepted)})
     return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
-
-
-def default_place(source: Path, purpose: str = "") -> Path:
-    """Outside the user's own folders, and the same each time for one source."""
-    digest = hashlib.sha256(bytes(source.resolve())).hexdigest()[:6]
-    return studies_root() / f"{source.resolve().name}-{digest}{purpose}"
 
 
 def write_study(inputs: Tree, root: Path) -> None:

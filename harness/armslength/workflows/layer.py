@@ -15,12 +15,12 @@ from armslength.report.worth import guess_trial_cost, outlook
 from armslength.run.progress import Progress
 from armslength.run.runner import run_study
 from armslength.run.session import open_study
-from armslength.storage import write_atomically
+from armslength.storage import default_place, write_atomically
 from armslength.study.records import Results
 from armslength.trees import Tree
 from armslength.workflows import repository
 from armslength.workflows.gates import Gates
-from armslength.workflows.generated import arm_inputs, default_place, toml, write_study
+from armslength.workflows.generated import arm_inputs, toml, write_study
 from armslength.workflows.mine import open_history, with_any_task, working_layer, write_notes
 from armslength.workflows.mining import USUAL_LIMIT
 from armslength.workflows.repository import Trying
