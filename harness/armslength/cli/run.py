@@ -40,7 +40,7 @@ def run(
     \b
     Examples:
       armslength run --all
-      armslength run --suite primary --model claude-sonnet-5-5 --budget 20
+      armslength run --arm native --arm mine --model claude-sonnet-5-5 --budget 40
       armslength run --resume
     """
     from armslength.report.progress import TerminalProgress
