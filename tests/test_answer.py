@@ -27,6 +27,11 @@ def test_C5_a_task_that_one_arm_lacks_is_listed_and_bounded():
     assert (found.delta, found.bounds) == (approx(200 / 3), (50, 75))
 
 
+def test_only_a_task_with_a_grade_is_said_to_be_in_an_arms_rate():
+    said = " ".join(caveats(answer(grid(native="0010?", mine="111-?"))))
+    assert "in the arms' own rates: task-003." in said
+
+
 def test_a_verdict_that_missing_trials_could_overturn_is_withheld():
     safe = answer(grid(native="0" * 21, mine="1" * 20 + "?"))
     assert (safe.comparisons[0].verdict, safe.comparisons[0].withheld) == ("helps", None)

@@ -123,12 +123,13 @@ def _about_gaps(results: Results) -> Iterator[str]:
             )
     for found in headlines(results):
         if found.bounds:
-            unpaired = f" Not paired, though in the arms' own rates: {some(found.unpaired)}."
+            both = (t for t in results.counted if t.arm in (found.arm, found.control))
+            rated = (t.task for t in both if t.status == "graded")
+            lone = sorted({results.units.get(task, task) for task in rated} & {*found.unpaired})
+            unpaired = f" Not paired, though in the arms' own rates: {some(lone)}." if lone else ""
             yield (
                 f"{found.arm} against {found.control}: missing trials could put the difference in "
-                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}."
-                + unpaired
-                * bool(found.unpaired)
+                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}." + unpaired
             )
     for tasks, end, what in (
         (results.ceiling, "ceiling", "passed"),
