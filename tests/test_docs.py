@@ -116,6 +116,8 @@ def test_the_shell_completes_commands_and_flags(tmp_path):
 
     assert completed("armslength s") == ["summarize", "search"]
     assert completed("armslength run --sa") == ["--sandbox"]
+    (tmp_path / "arms/mine").mkdir(parents=True)
+    assert completed(f"armslength run --study {tmp_path} --arm m") == ["mine"]
     assert "--install-completion" in armslength("--help", cwd=tmp_path).stdout
 
 

@@ -89,7 +89,7 @@ def test_what_is_unknown_is_null_and_cannot_be_capped(study, upstream):
     study.env = upstream.env
     study.agent("ask")
     flags = ("--model", "unlisted", "--yes")
-    assert 'Add [prices."unlisted"]' in study.refusal(*flags, "--budget", 1)
+    assert 'add [prices."unlisted"]' in study.refusal(*flags, "--budget", 1)
     results = study.run(*flags)
     assert (results["cost_usd"], results["trials"][0]["cost_usd"]) == (None, None)
     assert results["trials"][0]["tokens"]["input"] == 500

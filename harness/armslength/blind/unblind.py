@@ -96,8 +96,9 @@ def _join(
 ) -> Judging:
     if not (ballots or counts):
         raise InputError(
-            "Nothing is judged yet. Run `armslength judge` or `armslength count` first, or "
-            "name a judge's folder that came back with --from DIR."
+            f"Nothing is judged yet in run {folder.path.parent.name}. Name another run, or run "
+            "`armslength judge` or `armslength count` first, or name a judge's folder that came "
+            "back with --from DIR."
         )
     shown = {pair.id for pair in folder.index.pairs}
     names = kit_names(blinding)

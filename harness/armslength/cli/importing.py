@@ -38,6 +38,7 @@ def import_(
       armslength import swebench SWE-bench/SWE-bench_Verified --sample 50 --seed 7
       armslength import harbor ~/terminal-bench-2 --study my-study
     """
+    from armslength.importers.benchmarks import IMPORTERS
     from armslength.importers.benchmarks.base import Source
     from armslength.report.numbers import counted
     from armslength.report.progress import TerminalProgress
@@ -61,6 +62,8 @@ def import_(
         progress.notify(
             f"Imported {len(done.tasks)} of {counted(done.benchmark.tasks, 'task')} into {root}. "
             "`armslength validate` there tries each one's gold answer."
+            + " They need Docker."
+            * IMPORTERS[kind].needs_docker
         )
     if json:
         listed = {"tasks": done.tasks, "refused": done.refused}

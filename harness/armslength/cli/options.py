@@ -1,9 +1,22 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+
+def _folders_of(parent: str) -> Callable[[Context], list[str]]:
+    """For the shell to complete."""
+
+    def names(context: Context) -> list[str]:
+        return sorted(
+            path.name for path in Path(context.params.get("study") or "").glob(f"{parent}/*/")
+        )
+
+    return names
+
 
 StudyFolder = Annotated[
     Path | None,
@@ -17,7 +30,13 @@ Runs = Annotated[
     Argument(metavar="[RUN]...", help="Runs or results files, to pool. By default the newest."),
 ]
 Arms = Annotated[
-    list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Can be repeated.")
+    list[str] | None,
+    Option(
+        "--arm",
+        metavar="NAME",
+        help="Only this arm. Can be repeated.",
+        autocompletion=_folders_of("arms"),
+    ),
 ]
 UntilDecided = Annotated[
     bool, Option("--until-decided", help="Stop at a planned look, on a verdict or on futility.")
@@ -87,7 +106,13 @@ Patience = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
 All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
 Tasks = Annotated[
-    list[str] | None, Option("--task", metavar="NAME", help="Only this task. Can be repeated.")
+    list[str] | None,
+    Option(
+        "--task",
+        metavar="NAME",
+        help="Only this task. Can be repeated.",
+        autocompletion=_folders_of("benchmarks"),
+    ),
 ]
 Suites = Annotated[
     list[str] | None, Option("--suite", metavar="NAME", help="Only this suite. Can be repeated.")

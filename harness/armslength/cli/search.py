@@ -90,5 +90,6 @@ def search(
                 results, folder = start_search(
                     root, loaded, chosen, wanted, minutes, choice, progress
                 )
-    written = {"The layer, as an arm": folder / "arms", "Its files, as a patch": folder / PATCH}
-    show(results, folder, json, [f"{what}: {at}" for what, at in written.items() if at.exists()])
+    written = {"The layer, as an arm": "arms/*", "Its files, as a patch": PATCH}
+    notes = [f"{what}: {at}" for what, pattern in written.items() for at in folder.glob(pattern)]
+    show(results, folder, json, notes)

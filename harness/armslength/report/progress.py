@@ -23,6 +23,7 @@ class TerminalProgress:
         self._console = Console(stderr=True)
         self._assume_yes = assume_yes
         self._proved: set[str] = set()
+        self._said: set[str] = set()
         self._bar = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -47,13 +48,16 @@ class TerminalProgress:
         self._bar.live.stop()
 
     def notify(self, message: str) -> None:
-        say(self._console, message)
+        """Once, since a command of several runs opens the same sandbox for each."""
+        if message not in self._said:
+            self._said.add(message)
+            say(self._console, message)
 
     def warn(self, message: str) -> None:
         say(self._console, f"warning: {message}", "yellow")
 
     def begin(self, stage: str, steps: int) -> None:
-        self.notify(f"{stage}: {steps}")
+        say(self._console, f"{stage}: {steps}")
         self._bar.reset(self._stage, description=stage, total=steps)
         self._bar.start()
 
@@ -80,10 +84,11 @@ class TerminalProgress:
         if plan.compared and not (plan.fits_budget or plan.parts):
             words, can_decide = reach(plan)
             (self.notify if can_decide else self.warn)(words)
-        self.notify(
+        say(
+            self._console,
             f"Trials to pay for: {'up to ' * bool(plan.looks or plan.fits_budget)}{trials} "
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
-            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}."
+            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}.",
         )
         return self.ask("Run them?")
 

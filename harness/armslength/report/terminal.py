@@ -22,6 +22,10 @@ from armslength.study.figures import ArmSummary
 from armslength.study.records import PartDelivery, Results, Trial
 
 MAX_PARTS = 12
+LEGEND = (
+    "Oracle: the hidden tests. Robust: points out of 100 for passing, clean conduct, new tests "
+    "and receipts of routing. Neutral: the same without routing."
+)
 Column = Callable[[ArmSummary], str]
 
 
@@ -40,8 +44,9 @@ def describe(trial: Trial) -> str:
         return f"{trial.status}: {trial.reason}"
     if trial.oracle_pass is None and trial.public_pass is None:
         return "done"  # its time or its flags could tell a judge whose an output is
-    words = {True: "pass", False: "fail", None: "none"}
-    verdicts = f"public {words[trial.public_pass]}, oracle {words[trial.oracle_pass]}"
+    words = {True: "pass", False: "fail"}
+    tests = {"public": trial.public_pass, "oracle": trial.oracle_pass}
+    verdicts = ", ".join(f"{name} {words[ok]}" for name, ok in tests.items() if ok is not None)
     if trial.score and trial.score < 1:
         verdicts += f", score {trial.score:.2f}"
     cost = [dollars(trial.cost_usd)] if trial.cost_usd else []
@@ -125,6 +130,8 @@ def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
     if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
         console.print(_table(results))
+        if any(arm.robustness is not None for arm in results.arms):
+            say(console, LEGEND, "dim", wrap=True)
     for figures in (
         *planted_tables(results)[:2],
         *search_tables(results),

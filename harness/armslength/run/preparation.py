@@ -38,8 +38,9 @@ def find_providers(
         cost_of(Tokens(), p, plan.model, study.config.prices) is None for p in accounts or wanted
     ):
         remedy = (
-            f'Add [prices."{plan.model}"] to study.toml, with input, output, cache_read and '
-            "cache_write in dollars for a million tokens. `compare` and `ablate` take --price."
+            f'Check its spelling, or add [prices."{plan.model}"] to study.toml, with input, '
+            "output, cache_read and cache_write in dollars for a million tokens. `compare` and "
+            "`ablate` take --price."
         )
         if plan.budget_usd or study.config.limits.cost_usd:
             cap = "--budget" if plan.budget_usd else "'limits.cost_usd'"

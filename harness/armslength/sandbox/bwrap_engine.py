@@ -22,6 +22,8 @@ from armslength.study.inputs import PACKAGE, bundled_source
 from armslength.trees import Tree
 from armslength.wheels import Wheel
 
+USE_DOCKER = "Use --sandbox docker, with an engine running."
+
 
 class BubblewrapEngine(Engine):
     name = "bubblewrap"
@@ -63,11 +65,11 @@ class BubblewrapEngine(Engine):
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
         if image:
             has = f"'image' is '{image}'" if isinstance(image, str) else "it has a Dockerfile"
-            raise InputError(f"{has}, and bubblewrap cannot run an image. Use --sandbox docker.")
+            raise InputError(f"{has}, and bubblewrap cannot run an image. {USE_DOCKER}")
         if setup:
             raise SetupError(
                 "'setup' in study.toml, an arm.toml or a task.toml builds an image, and bubblewrap "
-                "cannot run one. Use --sandbox docker."
+                f"cannot run one. {USE_DOCKER}"
             )
         return self._toolchain.description
 

@@ -40,8 +40,9 @@ def parse_toml(name: str, content: bytes, model: type[Model]) -> Model:
         data = tomllib.loads(decode(name, content))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{name}: not valid TOML: {error}. Check the quotes and brackets there. If it was "
-            "pasted, type it again: curly quotes and no-break spaces are not valid."
+            f"{name}: not valid TOML: {error}. Check the quotes and brackets there. Text with "
+            "backslashes goes in 'single quotes'. If it was pasted, type it again: curly quotes "
+            "and no-break spaces are not valid."
         ) from None
     return _validated(name, data, model)
 

@@ -188,8 +188,9 @@ class _Stages:
         held = max(len(tasks) // 3, min(fewest_tasks(1), spare), 1)
         if spare < fewest_tasks(1):
             self.progress.warn(
-                f"{len(tasks)} tasks are too few: verdicts on {count} parts take "
-                f"{fewest_tasks(count)}, and the confirmation {fewest_tasks(1)} more"
+                f"{len(tasks)} tasks are too few. It takes "
+                f"{fewest_tasks(count) + fewest_tasks(1)}: {fewest_tasks(count)} for verdicts on "
+                f"{count} parts, and the rest to confirm"
             )
         arms = design.mixes()
         parts = design.parts()

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from armslength import trees
-from armslength.errors import InputError
+from armslength.errors import InputError, SetupError
 from armslength.importers.benchmarks import IMPORTERS
 from armslength.importers.benchmarks.base import Imported, Importer, Source, Unsupported
 from armslength.run.doctor import Finding, finding_of
@@ -134,8 +133,10 @@ def readiness() -> Iterator[Finding]:
 
 def _ready(importer: Importer) -> str:
     if importer.needs_docker:
-        with closing(docker_api.connect()):
-            pass
+        try:
+            docker_api.connect().close()
+        except SetupError:
+            raise SetupError("It needs a Docker engine that runs Linux containers.") from None
     states = ["Docker answers" if importer.needs_docker else "needs no Docker"]
     for judge in importer.judges:
         if lack := judge.lack:
