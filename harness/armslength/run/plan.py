@@ -96,7 +96,7 @@ class Plan:
             if name not in names:
                 return (
                     f"study.toml: 'analysis.claim' cannot be tested without the arm '{name}'. "
-                    f"{choices(name, names)}"
+                    f"This run has {', '.join(names)}."
                 )
         return None
 
