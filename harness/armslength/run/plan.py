@@ -96,7 +96,7 @@ class Plan:
             if name not in names:
                 return (
                     f"study.toml: 'analysis.claim' cannot be tested without the arm '{name}'. "
-                    f"This run has {', '.join(names)}."
+                    f"{choices(name, names, 'This run has')}"
                 )
         return None
 

@@ -17,11 +17,11 @@ UNQUOTED_TYPES = ("int_type", "float_type", "bool_type")
 TOML_TYPES = {"model_type": "a table", "dict_type": "a table", "list_type": "a list, in [brackets]"}
 
 
-def choices(wrong: str, known: Iterable[str]) -> str:
+def choices(wrong: str, known: Iterable[str], lead: str = "Choose from") -> str:
     names = list(known)
     close = difflib.get_close_matches(wrong, names, n=1)
     shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    return (f"Did you mean '{close[0]}'? " if close else "") + f"Choose from: {shown}."
+    return (f"Did you mean '{close[0]}'? " if close else "") + f"{lead}: {shown}."
 
 
 def decode(name: str, content: bytes) -> str:
