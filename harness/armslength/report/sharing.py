@@ -8,17 +8,9 @@ from jinja2.nodes import EvalContext
 from markupsafe import Markup
 
 from armslength.gateway.providers import KEY_VARIABLES
+from armslength.key_shapes import hide_keys
 from armslength.sandbox.base import HOME
 
-SHORTEST_KEY = 8  # a placeholder such as "x" is no secret
-# Each pattern starts with a literal, which `re` finds fast: they pass over whole transcripts.
-KEY_SHAPES = [
-    re.compile(r"sk-(?<!task-)(?:ant|proj|svcacct|or-v1)-[\w-]{12,}"),
-    re.compile(r"sk-(?<!task-)[0-9a-f]{32}[\w-]*"),  # the gateway's tokens
-    re.compile(r"sk-(?<![A-Za-z]sk-)[\w-]{0,40}?[A-Za-z0-9]{16}[\w-]*"),
-    re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}"),
-    re.compile(r"A(?:Iza[\w-]{35}|[KS]IA[A-Z0-9]{16}\b)"),
-]
 # Not src/home/index.js. In quoted JSON, a path may follow an escaped line break.
 _AT_ROOT = r"(?:(?<![\w.\]})]/)|(?<=\\[nt]/))"
 _NAME = r"\w(?:[\w.@-]*\w)?"
@@ -39,12 +31,8 @@ UNSEEN = re.compile(
 
 def scrubbed(text: str) -> str:
     """Without keys and the host's home folders. The sandbox's HOME says nothing about anyone."""
-    keys = (os.environ.get(name, "").strip() for names in KEY_VARIABLES.values() for name in names)
-    for key in sorted(keys, key=len, reverse=True):
-        if len(key) >= SHORTEST_KEY:
-            text = text.replace(key, "[key]").replace(key.replace("/", "\\/"), "[key]")
-    for shape in KEY_SHAPES:
-        text = shape.sub("[key]", text)
+    variables = [name for names in KEY_VARIABLES.values() for name in names]
+    text = hide_keys(text, [os.environ.get(name, "").strip() for name in variables])
     home = os.path.expanduser("~").rstrip("/")
     if home.startswith("/") and home != HOME and home in text:
         # A home such as /root is also the end of many other paths.
