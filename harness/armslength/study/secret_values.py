@@ -1,0 +1,168 @@
+"""The secrets that a study passes to its agents by name, and keeping their values off the disk.
+
+A value is blanked with as many stars as it has bytes. So JSON stays valid, and a binary file
+keeps its layout.
+"""
+
+import base64
+import json
+import mmap
+import os
+import re
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+from armslength.errors import InputError
+
+# Blanking anything shorter would also hit ordinary text, and could change a grade.
+SHORTEST_SECRET = 6
+SHORTEST_NUMBER = 12
+SHORTEST_PART = 12
+PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+
+
+class SecretValues:
+    """Variables for an agent's sandbox. Nothing that holds one of these is pickled or stored."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables = dict(variables)
+        spellings = {form for value in variables.values() for form in _spellings(value)}
+        longest_first = sorted(spellings, key=len, reverse=True)
+        self.longest = len(longest_first[0]) if spellings else 0
+        self.pattern = re.compile(b"|".join(map(re.escape, longest_first)) or rb"\A(?!)")
+
+    @classmethod
+    def from_environment(cls, names: Iterable[str]) -> "SecretValues":
+        """Those of the variables that this process has."""
+        return cls({name: os.environ[name] for name in names if os.environ.get(name)})
+
+    def blank(self, data: bytes) -> bytes:
+        return self.pattern.sub(_stars, data) if self.variables else data
+
+    def blank_text(self, text: str) -> str:
+        if not self.variables:
+            return text
+        return self.blank(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def blank_file(self, path: Path) -> None:
+        if not (self.variables and path.stat().st_size):
+            return
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            places = [found.span() for found in self.pattern.finditer(content)]
+            for start, end in places:
+                content[start:end] = b"*" * (end - start)
+
+    def blank_folder(self, folder: Path) -> None:
+        for path in folder.iterdir():
+            if path.is_file():
+                self.blank_file(path)
+
+    def blank_archive(self, archive: Path) -> None:
+        """Names need a new archive, since each header has a checksum."""
+        if not (self.variables and archive.stat().st_size):
+            return
+        renamed = archive.with_name(f".{archive.name}.renamed")
+        try:
+            with tarfile.open(archive, "r:") as old, tarfile.open(renamed, "w") as new:
+                for member in old:
+                    if not member.issparse():  # no tree has these, and a copy could be huge
+                        content = old.extractfile(member) if member.isreg() else None
+                        new.addfile(self._blank_names(member), content)
+            self.blank_file(renamed)
+            renamed.replace(archive)
+        except tarfile.TarError as error:
+            raise OSError(f"an archive from the sandbox is damaged ({error})") from None
+        finally:
+            renamed.unlink(missing_ok=True)
+
+    def _blank_names(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.name = self.blank_text(member.name)
+        member.linkname = self.blank_text(member.linkname)
+        member.uname = self.blank_text(member.uname)
+        member.gname = self.blank_text(member.gname)
+        return member
+
+
+NO_SECRETS = SecretValues({})
+
+
+class BlankedStream:
+    """Blanks output that comes in pieces, and may have a secret split between two of them."""
+
+    def __init__(self, secrets: SecretValues) -> None:
+        self._secrets = secrets
+        self._held = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """What is safe to write now."""
+        if not self._secrets.variables:
+            return data
+        text = self._held + data
+        safe_end = max(len(text) - self._secrets.longest + 1, 0)
+        for found in self._secrets.pattern.finditer(text):
+            if found.start() < safe_end:
+                safe_end = max(safe_end, found.end())
+        self._held = text[safe_end:]
+        return self._secrets.blank(text[:safe_end])
+
+    def finish(self) -> bytes:
+        rest, self._held = self._held, b""
+        return self._secrets.blank(rest)
+
+
+def require_secrets(names: Sequence[str]) -> None:
+    for name in names:
+        if not os.environ.get(name):
+            raise InputError(
+                f"The secret {name} is to be passed to the agent, and no variable of that name is "
+                "set. Export it, or take it out of 'agent.secrets' or --secret."
+            )
+        if is_too_short(os.environ[name]):
+            raise InputError(
+                f"The secret {name} is too short to be told from ordinary text, so it cannot be "
+                "kept out of the results. Use a longer one. A plain setting goes in 'agent.env'."
+            )
+
+
+def is_too_short(value: str) -> bool:
+    value = value.strip()
+    return len(value) < (SHORTEST_NUMBER if value.isdigit() else SHORTEST_SECRET)
+
+
+def _stars(found: re.Match[bytes]) -> bytes:
+    return b"*" * len(found[0])
+
+
+def _spellings(value: str) -> Iterator[bytes]:
+    """As it is, and as JSON, a URL, base64 and hexadecimal have it."""
+    if is_too_short(value):
+        return
+    for part in _parts(value.strip()):
+        raw = os.fsencode(part)
+        yield raw
+        for in_json in (json.dumps(part)[1:-1], json.dumps(part, ensure_ascii=False)[1:-1]):
+            yield os.fsencode(in_json)
+            yield os.fsencode(in_json.replace("/", "\\/"))
+            yield os.fsencode(json.dumps(in_json, ensure_ascii=False)[1:-1])  # JSON inside JSON
+        for in_url in (quote(raw), quote(raw, safe=""), quote_plus(raw)):
+            yield in_url.encode()
+        yield raw.hex().encode()
+        yield from _in_base64(raw)
+
+
+def _parts(value: str) -> set[str]:
+    """The value, and what a program may print of it alone: a password, or a line of a key."""
+    words = [*PASSWORD_IN_URL.findall(value)]
+    if len(pieces := value.split()) > 1:
+        words += [piece for piece in pieces if re.fullmatch(r"[\w.+/=-]*\d[\w.+/=-]*", piece)]
+    return {value, *(word for word in words if len(word) >= SHORTEST_PART)}
+
+
+def _in_base64(raw: bytes) -> Iterator[bytes]:
+    """The characters that depend on it alone, for each of the three places where it may start."""
+    for skipped in range(3):
+        whole_groups = raw[skipped:][: (len(raw) - skipped) // 3 * 3]
+        if len(encoded := base64.b64encode(whole_groups)) >= SHORTEST_PART:
+            yield encoded
