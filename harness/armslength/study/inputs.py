@@ -1,17 +1,23 @@
 """Where a study's input files come from: a folder, or the archive in the wheel."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
 from armslength.trees import Tree
 
+Warn = Callable[[str], None]
 INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
-def read_inputs(root: Path) -> Tree:
+def _quietly(note: str) -> None:
+    pass
+
+
+def read_inputs(root: Path, warn: Warn = _quietly) -> Tree:
     if not (root / "study.toml").exists():
         raise InputError(
             f"{root / 'study.toml'} is missing. Run `armslength init` to make a study, "
@@ -37,7 +43,7 @@ def bundled_inputs() -> Tree:
     return trees.read_archive(source) if source.is_file() else read_inputs(source)
 
 
-def find_inputs(folder: Path | None) -> tuple[Path, Tree, bool]:
+def find_inputs(folder: Path | None, warn: Warn = _quietly) -> tuple[Path, Tree, bool]:
     """The study's folder, its inputs, and whether they are the bundled ones for want of any."""
     root = (folder or Path.cwd()).resolve()
     looks_like_study = any((root / name).exists() for name in ("study.toml", "arms", "oracles"))
@@ -48,7 +54,7 @@ def find_inputs(folder: Path | None) -> tuple[Path, Tree, bool]:
                     f"This is a folder of the study in {above}. Run the command there."
                 )
         return root, bundled_inputs(), True
-    return root, read_inputs(root), False
+    return root, read_inputs(root, warn), False
 
 
 def copy_bundled(root: Path) -> None:
