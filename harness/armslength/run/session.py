@@ -45,7 +45,7 @@ def require_git() -> str:
 
 @contextmanager
 def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Study]]:
-    root, inputs, bundled = find_inputs(folder)
+    root, inputs, bundled = find_inputs(folder, lambda note: notify(f"warning: {note}"))
     with scratch_directory() as scratch:
         study = load_study(snapshot(inputs, scratch / "inputs.tar"))
         if bundled:

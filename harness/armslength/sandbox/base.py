@@ -16,6 +16,7 @@ from armslength import packages, trees
 from armslength.errors import InputError, Interrupted, ServiceFailed
 from armslength.packages import Packages
 from armslength.study.config import MEGABYTE, Limits, Service
+from armslength.study.secret_values import NO_SECRETS, BlankedStream, SecretValues
 from armslength.trees import Tree
 from armslength.wheels import Wheel
 
@@ -88,6 +89,7 @@ class SandboxSpec:
     packages: Packages | None = None
     sources: Tree = field(default_factory=dict)
     own_login: Login | None = None
+    secrets: SecretValues = NO_SECRETS  # set for its commands, and blanked in all that comes out
 
     @property
     def login(self) -> Login:
@@ -180,6 +182,7 @@ class Sandbox(ABC):
                 if file.tell() + len(chunk) > max_bytes:
                     raise trees.TreeTooLarge(f"more than {max_bytes // MEGABYTE} MB")
                 file.write(chunk)
+        self.spec.secrets.blank_archive(archive)
         return trees.read_archive(archive, trees.MAX_ENTRIES) if archive.stat().st_size else {}
 
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
@@ -193,11 +196,11 @@ class Sandbox(ABC):
         """Run in the workspace. When the command ends, so does every process that it started."""
         started = time.monotonic()
         with (
-            _Output(command, self.spec.limits.output_mb * MEGABYTE) as output,
+            _Output(command, self.spec.limits.output_mb * MEGABYTE, self.spec.secrets) as output,
             ThreadPoolExecutor(1) as pool,
         ):
             login = command.login or self.spec.login
-            env = {**login.variables, **command.env}
+            env = {**login.variables, **self.spec.secrets.variables, **command.env}
             argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
             running = pool.submit(self._run, argv, env, login, command.stdin, output.write)
             ending: Ending | None = None
@@ -282,11 +285,13 @@ class Sandbox(ABC):
 class _Output(ExitStack):
     """A command's output files, their common cap, and the time at which it said it was done."""
 
-    def __init__(self, command: Command, max_bytes: int) -> None:
+    def __init__(self, command: Command, max_bytes: int, secrets: SecretValues) -> None:
         super().__init__()
         stdout = self.enter_context(command.stdout.open("wb"))
         stderr = self.enter_context(command.stderr.open("wb")) if command.stderr else stdout
         self._files = {1: stdout, 2: stderr}
+        self._blanked = {1: BlankedStream(secrets), 2: BlankedStream(secrets)}
+        self.callback(self._finish)
         self._is_last_line = command.is_last_line
         self._room, self._line = max_bytes, bytearray()
         self.ended_at: float | None = None
@@ -295,9 +300,16 @@ class _Output(ExitStack):
     def overflowed(self) -> bool:
         return self._room < 0
 
-    def write(self, stream: int, data: bytes) -> None:
+    def _store(self, stream: int, data: bytes) -> None:
         self._files[stream].write(data[: max(self._room, 0)])
         self._room -= len(data)
+
+    def _finish(self) -> None:
+        for stream, blanked in self._blanked.items():
+            self._store(stream, blanked.finish())
+
+    def write(self, stream: int, data: bytes) -> None:
+        self._store(stream, self._blanked[stream].feed(data))
         if stream == 1:
             lines, newline, rest = data.rpartition(b"\n")
             if newline:

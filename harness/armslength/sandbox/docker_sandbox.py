@@ -153,7 +153,13 @@ class DockerSandbox(Sandbox):
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
         ours = ("/.armslength", *self._volumes, *self.spec.read_only)
         skipped = [path.lstrip("/") for path in (*skip, *ours)]
-        return docker_changes.capture(self._api, self._container, archive, max_bytes, skipped)
+        try:
+            found = docker_changes.capture(self._api, self._container, archive, max_bytes, skipped)
+            self.spec.secrets.blank_archive(archive)
+        except BaseException:
+            archive.unlink(missing_ok=True)  # what it has so far is not blanked
+            raise
+        return found
 
     @engine_errors()
     def put_changes(self, changes: ImageChanges, is_wanted: Callable[[str], bool]) -> None:
