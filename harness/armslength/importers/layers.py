@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from markdown_it import MarkdownIt
 
 from armslength import trees
-from armslength.agents.layer import CODE, FRONT_MATTER
+from armslength.agents.front_matter import read_document
+from armslength.agents.imports import find_imports
 from armslength.errors import InputError
 from armslength.importers.messages import CHANGELOG
 from armslength.study.parsing import choices, decode
@@ -92,8 +93,7 @@ def _referred(path: str, entry: Entry, tree: Tree) -> list[str]:
             for w in words
         ]
     elif path.endswith(".md") and not SKILL.fullmatch(path):
-        imports = re.findall(r"(?<!\S)@([\w./-]*\w)", CODE.sub("", _text(entry)))
-        named = [posixpath.normpath(posixpath.join(posixpath.dirname(path), i)) for i in imports]
+        named = find_imports(path, _text(entry), tree)
     return [name for name in named if name in tree]
 
 
@@ -115,8 +115,8 @@ def _lines(path: str, layer: Tree) -> list[str]:
 
 def _sections(lines: list[str]) -> Iterator[tuple[str, range]]:
     """At the highest level that has several headings."""
-    front = FRONT_MATTER.match(text := "".join(lines))
-    first = front[0].count("\n") if front else 0
+    text = "".join(lines)
+    first = read_document(text).header.count("\n")
     tokens = MarkdownIt().parse(text)
     headings = [
         (token.tag, token.map[0], title.content)

@@ -1,18 +1,15 @@
 """A skill's folder, checked, and without its evals."""
 
-import json
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from armslength import trees
+from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
 from armslength.errors import InputError
 from armslength.study.config import MEGABYTE
 from armslength.study.parsing import decode
@@ -23,8 +20,6 @@ SKILL = "SKILL.md"
 MAX_MEGABYTES = 100
 MAX_FILES = 10_000
 MAX_DESCRIPTION = 1024
-FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.S | re.M)
-WITH_COLON = re.compile(r"^([\w-]+): +([^\s\"'\[{|>].*:(?: .*)?)$", re.M)
 SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env")
 
 
@@ -107,7 +102,7 @@ def _find(given: Path) -> Path:
 
 
 def _checked_name(path: Path, text: str, warn: Warn) -> str:
-    if not FRONT_MATTER.match(text):
+    if not read_document(text).header:
         fault = "is never closed" if text.partition("\n")[0].strip() == "---" else "is not there"
         raise InputError(
             f"{path}: line 1: the front matter {fault}, so codex would drop the skill and claude "
@@ -146,27 +141,15 @@ def slug(text: str, length: int) -> str:
 
 
 def front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:
-    """The fields, and the text after them."""
-    if not (found := FRONT_MATTER.match(text)):
-        return {}, text
-    with suppress(InputError):
-        return yaml_table(path, "\n" + found[1]), text[found.end() :]
-    # The agents accept a colon in a value without quotes, though YAML does not.
-    quoted = WITH_COLON.sub(lambda m: f"{m[1]}: {json.dumps(m[2], ensure_ascii=False)}", found[1])
-    return yaml_table(path, "\n" + quoted), text[found.end() :]
+    """The fields, and the text after them. It refuses what neither agent can read."""
+    document = read_document(text)
+    if document.error:
+        raise InputError(f"{path}: {document.error}.")
+    return dict(document.fields), document.body
 
 
 def yaml_table(path: Path, text: str) -> dict[str, Any]:
     try:
-        table = yaml.safe_load(text) or {}
-    except (yaml.YAMLError, ValueError) as error:
-        cause = getattr(error, "problem", error)
-        is_open = "end of stream" in str(cause)  # the line to name is where the quote opens
-        mark = getattr(error, "context_mark" if is_open else "problem_mark", None)
-        raise InputError(
-            f"{path}: {f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {cause}. "
-            "Indent with spaces, and put a value that has punctuation in quotes."
-        ) from None
-    if not isinstance(table, dict):
-        raise InputError(f"{path}: its YAML has no fields. Write each as 'key: value'.")
-    return table
+        return read_yaml(text)
+    except InvalidYaml as error:
+        raise InputError(f"{path}: {error}.") from None
