@@ -25,7 +25,10 @@ ENDINGS = {
     "memory_limit": Rule("grade"),
     "disk_limit": Rule("grade"),
     "tree_limit": Rule("grade"),
+    "refusal": Rule("grade"),  # the provider's safety systems blocked the agent's work
     "outage": Rule("retry"),
+    "queued": Rule("retry"),  # the agent gave up on a request that waited for the budget
+    "suspended": Rule("retry"),  # the machine or the harness stood still
     "engine": Rule("retry"),
     "usage_limit": Rule("pause"),
     "no_start": Rule("skip"),

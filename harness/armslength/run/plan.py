@@ -44,6 +44,7 @@ class Choices:
     agent: AgentKind | None = None
     model: str | None = None
     budget_usd: float | None = None
+    trial_budget_usd: float | None = None
     generated: Sequence[Generated] = ()
     until_decided: bool = False
     fits_budget: bool = False  # run what the budget covers, and call that complete
@@ -62,6 +63,7 @@ class Plan:
     control: str
     claim: Sequence[str] = ()
     budget_usd: float | None = None
+    trial_budget_usd: float | None = None  # a cap for each trial, beside any in the limits
     generated: Sequence[Generated] = ()
     looks: Sequence[int] = ()  # how many tasks have run at each, if it may stop early
     triggered: Collection[str] = ()  # the arms that trigger queries are put to

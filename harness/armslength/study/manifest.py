@@ -64,6 +64,7 @@ class RunManifest(Manifest):
     agent: AgentConfig
     image: str | None  # for tasks that name none
     budget_usd: float | None
+    trial_budget_usd: float | None = None
     notional: bool
     layers: dict[str, list[PartDelivery]]
     generated: list[Generated] = []

@@ -25,7 +25,7 @@ from armslength.study.figures import (
 )
 from armslength.study.judging import Judging
 from armslength.study.search import Search, SearchAttempt
-from armslength.study.usage import Metering, Numerous, Tokens, Usage
+from armslength.study.usage import Metering, ModelUse, Numerous, Tokens, Usage
 
 Status = Literal["graded", "error", "void"]
 Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
@@ -110,7 +110,12 @@ class Trial(Numerous):
     findings: list[str] = Field(default=[], description="Reasons for flags, delivery, receipts.")
     cost_usd: float | None = Field(default=None, description="Of all attempts. Null is unknown.")
     retry_cost_usd: float | None = Field(default=None, description="Of all but the last attempt.")
+    cold_cost_usd: float | None = Field(
+        default=None,
+        description="Of the last attempt, had it begun with an empty cache and met no outage.",
+    )
     tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
+    models: list[ModelUse] | None = Field(default=None, description="Of the last attempt.")
     metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
     seconds: float | None = Field(default=None, description="Wall time of preflight and agent.")
     reason: str | None = Field(default=None, description="Why it has no grade, or was cut short.")
@@ -135,6 +140,9 @@ class Attempt(BaseModel):
     seconds: float | None = None
     retry_at: float = 0  # when the provider will serve again, in Unix time
     usage: Usage = Usage()
+    cold_cost_usd: float | None = None
+    models: list[ModelUse] | None = None
+    refusals: list[str] = []  # the categories of the provider's safety refusals
     web_tools: list[str] = []  # those that the gateway refused
     rate_limits: int = 0  # how many of its requests met one
     ended_services: list[str] = []
@@ -172,6 +180,7 @@ class Results(BaseModel):
     layers: dict[str, list[PartDelivery]] = Field(default={}, description="By arm, as rehearsed.")
     weights: Weights | None = None
     budget_usd: float | None = None
+    trial_budget_usd: float | None = Field(default=None, description="The cap for each trial.")
     cost_usd: float | None = Field(default=None, description="Of all trials, even excluded ones.")
     notional: bool = Field(default=False, description="A subscription paid, not these dollars.")
     setup: Setup | None = Field(default=None, description="Null for other people's results.")

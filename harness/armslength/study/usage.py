@@ -35,6 +35,18 @@ class Tokens(Numerous):
         return type(self)(**{name: count + getattr(other, name) for name, count in self})
 
 
+class ModelUse(BaseModel):
+    """How many answered requests had these settings."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str = Field(description="As the request named it.")
+    answered_by: str | None = Field(default=None, description="If the answer named another.")
+    effort: str | None = None
+    tier: str | None = Field(default=None, description="As the answer named it. Null is standard.")
+    requests: int = 0
+
+
 class Usage(BaseModel):
     """Of one request, or of many."""
 
