@@ -36,7 +36,8 @@ def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
         tasks=[task for task in study.tasks.values() if task.name in tasks],
         repeats=len(repeats),
         seed=manifest.setup.seed,
-        agent=manifest.agent,
+        # A manifest gets published, so it leaves out the values of the agent's variables.
+        agent=manifest.agent.model_copy(update={"env": study.config.agent.env}),
         model=manifest.setup.model,
         control=study.control,
         budget_usd=manifest.budget_usd,
