@@ -1,0 +1,295 @@
+"""Finds the secrets in settings and other text, and puts a variable's name in place of each."""
+
+import json
+import re
+import tomllib
+from collections.abc import Sequence
+from typing import Any
+
+import tomli_w
+
+from armslength.key_shapes import find_keys
+from armslength.study.secret_values import is_too_short
+
+SECRET_NAME = re.compile(
+    r"(^|_)(\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSWD|PASSPHRASE|PASS|PWD|PAT|CREDENTIALS?|AUTH"
+    r"|AUTHORIZATION|BEARER|COOKIE|SIG|SIGNATURE|(API|ACCESS|SECRET|PRIVATE|AUTH)_?KEY)(_?\d+)?$"
+)
+KEY_NAME = re.compile(r"(^|_)KEY$")
+PUBLIC_NAME = re.compile(
+    r"(^|_)(PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|PRIMARY|SHA\d*|COMMIT|REV|REF|HASH|DIGEST"
+    r"|ID|VERSION|MODEL|IMAGE)(_|$)"
+)
+SHORTEST_KEY = 12
+# A reference to a variable, a path, a blank to fill in, or a word that stands for any value.
+PLACEHOLDER = re.compile(
+    r"(?i)((bearer|basic|token) +)?"
+    r"(.*(\$\{.*\}|\$\(.*\)|\{\{.*\}\}).*|\$\w+|%\w+%|<.*>|\[.*\]|(op|env|file)://.*"
+    r"|(~|\.{0,2})/[\w.-]+(/[\w.-]+)*/?|.*(your[_ -]|xxxx|\.\.\.|\*\*\*|example|placeholder).*"
+    r"|change.?me|dummy([_-]?\w+)?|password|secret|string|postgres|unused|not.?needed"
+    r"|enabled|disabled|required|optional|bearer|oauth2?)"
+)
+EXAMPLE_KEY = re.compile(r"(?i)example|your|xxxx|0000000|1234567|abcdefg")
+RANDOM_WORD = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{24,}")
+# What a private file may have in a variable and not mean to hide: a word, a number, an address.
+PLAIN_VALUE = re.compile(
+    r"[a-z_]{1,12}|[A-Z_]{1,12}|[\d.:,-]+|[a-z]{2}-[a-z]+-\d|(claude|gpt)-[\w.\[\]-]+"
+    r"|(\w+://)?(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(/[a-z\d/._-]{0,20})?"
+)
+PLAIN_HEADER = re.compile(r"(?i)accept.*|content-.*|user-agent|.*version")
+URL_PASSWORD = re.compile(r"(?<=://)[^\s/:@\"']*:(?P<value>[^\s/\"']+)(?=@[\w\[$])")
+URL_USER = re.compile(r"(?<=://)(?P<value>[\w-]{16,})(?=@)")
+URL_PARAMETER = re.compile(r"[?&;](?P<name>[\w-]+)=(?P<value>[^\s&;#\"']+)")
+URL = re.compile(r"\w+://[^\s\"']+")
+BEARER = re.compile(r"\b(?:Bearer|Basic) +(?P<value>(?=\S*[\d=_-])[\w.~+/=-]{8,})")
+FLAG = re.compile(r"(?<![\w-])--(?P<name>[\w-]+)[ =]+\\?[\"']?(?P<value>[^\s\"'\\-][^\s\"'\\]*)")
+QUOTED_ASSIGNMENT = re.compile(
+    r"(?<![\w-])(?P<name>[\w-]+)\\?[\"']?[ \t]*[:=][ \t]*\\?[\"'](?P<value>[^\"'\\\n]+)\\?[\"']"
+)
+BARE_ASSIGNMENT = re.compile(
+    r"(?<![\w-])(?P<name>[\w-]+)(?:=|: +)(?P<value>[^\s\"'()\[\]{},;&\\]+)(?![^\s\"';&\\])"
+)
+SPACED_ASSIGNMENT = re.compile(r"(?m)^(?P<name>[\w-]+) += +(?P<value>[\w+/=-]+)\r?$")
+DEFAULT_VALUE = re.compile(r"\$\{(?P<name>\w+):-(?P<value>[^}]+)\}")
+FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n.*?\n---", re.DOTALL)
+# Codex's keys whose values are names of variables.
+NAMES_OF_VARIABLES = ("env_vars", "env_http_headers", "env_key", "bearer_token_env_var")
+SERVERS = ("mcpServers", "mcp_servers")
+
+
+def variable_name(*words: str) -> str:
+    """As in GITHUB_API_KEY, from `github` and `apiKey`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "_".join(words))
+    name = "_".join(re.findall(r"[A-Z0-9]+", spaced.upper()))
+    return name if name[:1].isalpha() else f"SECRET_{name}".rstrip("_")
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable, or any other named value, is or holds a secret."""
+    cleaner = Cleaner(is_private=False)
+    return cleaner.is_secret_variable(name, value) or cleaner.line(value) != value
+
+
+def _is_named_as_secret(name: str, value: str) -> bool:
+    name = variable_name(name) if name.strip("-") else ""
+    if is_too_short(value) or PLACEHOLDER.fullmatch(value):
+        return False
+    if KEY_NAME.search(name) and len(value) >= SHORTEST_KEY and not PUBLIC_NAME.search(name):
+        return True
+    return bool(SECRET_NAME.search(name))
+
+
+class Cleaner:
+    """For one file. `is_private` says that git ignores it, so that less is taken to be plain."""
+
+    def __init__(self, is_private: bool) -> None:
+        self._is_private = is_private
+        self._values: dict[str, str] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """Of the variables that now stand for its secrets."""
+        return list(self._values)
+
+    def _name(self, wanted: str, value: str) -> str:
+        """Two secrets never share one."""
+        name, number = wanted, 1
+        while self._values.setdefault(name, value) != value:
+            number += 1
+            name = f"{wanted}_{number}"
+        return name
+
+    def _reference(self, wanted: str, value: str) -> str:
+        return "${" + self._name(wanted, value) + "}"
+
+    def is_secret_variable(self, name: str, value: str) -> bool:
+        if is_too_short(value) or PLACEHOLDER.fullmatch(value):
+            return False
+        if _is_named_as_secret(name, value) or find_keys(value):
+            return True
+        if RANDOM_WORD.search(value) and not PUBLIC_NAME.search(variable_name(name)):
+            return True
+        return self._is_private and not PLAIN_VALUE.fullmatch(value)
+
+    # Text
+
+    def document(self, text: str) -> str:
+        """Prose and code are full of examples, so only a key's shape counts there.
+
+        Front matter is settings: a subagent's may define MCP servers.
+        """
+        if front := FRONT_MATTER.match(text):
+            if re.search(r"(?m)^(mcpServers|hooks|env):", front[0]):
+                text = self.assignments(front[0]) + text[front.end() :]
+        if self._is_private:
+            text = self._replace(URL_PASSWORD, text, "PASSWORD")
+        return self._shapes(text, "", spares_examples=True)
+
+    def assignments(self, text: str) -> str:
+        """For scripts, and settings that are not parsed."""
+        text = self._replace(SPACED_ASSIGNMENT, text)
+        return self.line(text)
+
+    def line(self, text: str, owner: str = "") -> str:
+        """A command, an address or a header. `owner` starts the names of its variables."""
+        text = DEFAULT_VALUE.sub(self._without_default, text)
+        text = self._replace(URL_PASSWORD, text, variable_name(owner, "PASSWORD"))
+        text = self._replace(URL_USER, text, variable_name(owner, "TOKEN"))
+        text = self._replace(BEARER, text, variable_name(owner, "TOKEN"))
+        for pattern in (URL_PARAMETER, FLAG, QUOTED_ASSIGNMENT, BARE_ASSIGNMENT):
+            text = self._replace(pattern, text)
+        return self._shapes(text, owner, spares_examples=False)
+
+    def _without_default(self, found: re.Match[str]) -> str:
+        if _is_named_as_secret(found["name"], found["value"]):
+            return self._reference(found["name"], found["value"])
+        return found[0]
+
+    def _replace(self, pattern: re.Pattern[str], text: str, name: str = "") -> str:
+        """With `name`, every match is a secret. Without, the match's own name decides."""
+
+        def cleaned(found: re.Match[str]) -> str:
+            value = found["value"]
+            if PLACEHOLDER.fullmatch(value) or value.startswith("$"):
+                return found[0]
+            if not (name or _is_named_as_secret(found["name"], value)):
+                return found[0]
+            reference = self._reference(name or variable_name(found["name"]), value)
+            start, end = found.span("value")
+            return text[found.start() : start] + reference + text[end : found.end()]
+
+        return pattern.sub(cleaned, text)
+
+    def _shapes(self, text: str, owner: str, spares_examples: bool) -> str:
+        pieces, position = [], 0
+        for key in find_keys(text):
+            value = text[key.start : key.end]
+            if not (spares_examples and EXAMPLE_KEY.search(value)):
+                name = variable_name(owner or key.kind.removesuffix(" key"), "KEY")
+                pieces += [text[position : key.start], self._reference(name, value)]
+                position = key.end
+        return "".join(pieces) + text[position:]
+
+    def arguments(self, words: Sequence[Any], owner: str = "") -> list[Any]:
+        cleaned = []
+        previous = ""
+        for word in words:
+            is_value = isinstance(word, str) and previous.startswith("--") and "=" not in previous
+            if is_value and not word.startswith("-") and _is_named_as_secret(previous, word):
+                cleaned.append(self._reference(variable_name(owner, previous), word))
+            else:
+                cleaned.append(self._value("", word, owner))
+            previous = word if isinstance(word, str) else ""
+        return cleaned
+
+    # Settings
+
+    def settings(self, path: str, text: str) -> str:
+        """JSON or TOML. Any other, and one that does not parse, is searched as text."""
+        is_toml = path.endswith(".toml")
+        try:
+            plain = text.removeprefix("\ufeff")
+            parsed = tomllib.loads(plain) if is_toml else json.loads(plain)
+            cleaned = self._value("", parsed, "")
+        except (ValueError, RecursionError):
+            return self.assignments(text)
+        if not self.names:
+            return self.assignments(text) if is_toml and _has_secret_comment(text) else text
+        if isinstance(cleaned, dict):
+            _as_the_agents_read_them(cleaned, self.names)
+        return tomli_w.dumps(cleaned) if is_toml else json.dumps(cleaned, indent=2) + "\n"
+
+    def _value(self, key: str, value: Any, owner: str) -> Any:
+        if key in NAMES_OF_VARIABLES:
+            return value
+        if isinstance(value, list):
+            return self.arguments(value, owner)
+        if isinstance(value, dict):
+            return self._table(key, value, owner)
+        if not isinstance(value, str):
+            return value
+        if key and _is_named_as_secret(key, value):
+            return self._reference(variable_name(owner, key), value)
+        if owner and URL.fullmatch(value):
+            return self._address(value, owner)
+        return self.line(value, owner)
+
+    def _address(self, url: str, server: str) -> str:
+        """Some servers have their key in the path."""
+        url = self.line(url, server)
+        host_ends = url.find("/", url.index("://") + 3)
+        if host_ends < 0:
+            return url
+        name = variable_name(server, "KEY")
+        rest = RANDOM_WORD.sub(lambda found: self._reference(name, found[0]), url[host_ends:])
+        return url[:host_ends] + rest
+
+    def _table(self, key: str, table: dict[str, Any], owner: str) -> dict[str, Any]:
+        cleaned = {}
+        for name, value in table.items():
+            if key in SERVERS:
+                cleaned[name] = self._value("", value, name)
+            elif key in ("env", "set") and isinstance(value, str):
+                cleaned[name] = self._variable(name, value)
+            elif key in ("headers", "http_headers") and isinstance(value, str):
+                cleaned[name] = self._header(name, value, owner)
+            else:
+                cleaned[name] = self._value(name, value, owner)
+        return cleaned
+
+    def _variable(self, name: str, value: str) -> str:
+        """It is replaced whole, so that the user can pass it as it is."""
+        if DEFAULT_VALUE.fullmatch(value):
+            return self.line(value)
+        if is_secret(name, value) or self.is_secret_variable(name, value):
+            return self._reference(name if name.isidentifier() else variable_name(name), value)
+        return value
+
+    def _header(self, name: str, value: str, server: str) -> str:
+        if PLAIN_HEADER.fullmatch(name):
+            return value
+        if scheme := re.fullmatch(r"((?i:bearer|basic|token) +)(\S+)", value):
+            if not PLACEHOLDER.fullmatch(value):
+                return scheme[1] + self._reference(variable_name(server, "TOKEN"), scheme[2])
+        if self.is_secret_variable(name, value):
+            return self._reference(variable_name(server, name), value)
+        return self.line(value, server)
+
+
+def _has_secret_comment(text: str) -> bool:
+    comments = "\n".join(re.findall(r"(?m)(?:^|\s)#.*", text))
+    return is_secret("", comments)
+
+
+def _as_the_agents_read_them(settings: dict[str, Any], names: list[str]) -> None:
+    """Only .mcp.json expands ${NAME}. Elsewhere a variable is inherited, or has a key of its own."""
+    references = {"${" + name + "}": name for name in names}
+    _take_references(settings.get("env"), references)
+    policy = settings.get("shell_environment_policy")
+    if isinstance(policy, dict):
+        _take_references(policy.get("set"), references)
+    servers = settings.get("mcp_servers")
+    for server in servers.values() if isinstance(servers, dict) else ():
+        if isinstance(server, dict):
+            _as_codex_reads_it(server, references)
+
+
+def _as_codex_reads_it(server: dict[str, Any], references: dict[str, str]) -> None:
+    if taken := _take_references(server.get("env"), references):
+        server["env_vars"] = [*server.get("env_vars", ()), *taken]
+    headers = server.get("http_headers")
+    bearers = {f"Bearer {reference}": name for reference, name in references.items()}
+    for name in _take_references(headers, bearers).values():
+        server["bearer_token_env_var"] = name
+    if taken := _take_references(headers, references):
+        server["env_http_headers"] = {**server.get("env_http_headers", {}), **taken}
+
+
+def _take_references(table: object, references: dict[str, str]) -> dict[str, str]:
+    """Removes the entries whose value is one of these, and gives each one's variable by its key."""
+    taken = {}
+    if isinstance(table, dict):
+        for key, value in list(table.items()):
+            if isinstance(value, str) and value in references:
+                taken[key] = references[table.pop(key)]
+    return taken

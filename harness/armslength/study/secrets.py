@@ -1,0 +1,217 @@
+"""The one rule for what is a secret. Layers, skills and a study's settings all go through it.
+
+A file that exists to hold secrets is left out. So is a git-ignored file that no agent loads. In
+what stays, each secret gives way to the name of a variable, which the user may then choose to pass.
+"""
+
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.key_shapes import has_key
+from armslength.study.config import MEGABYTE, AgentConfig
+from armslength.study.secret_settings import Cleaner, is_secret
+from armslength.trees import Entry, Tree
+
+SECRET_FILE = re.compile(
+    r"\.env([._-].+)?|.+\.env|\.envrc|\.dev\.vars|[._]netrc|\.pypirc|\.pgpass|\.git-credentials"
+    r"|\.credentials\.json|\.?secrets?|id_(rsa|dsa|ecdsa|ed25519)|.+\.(p12|pfx|jks|keystore)",
+    re.IGNORECASE,
+)
+EXAMPLE_FILE = re.compile(r"example|sample|template|\.dist$|\.(md|py|[jt]s)$", re.IGNORECASE)
+AGENTS_LOGIN = re.compile(r"(.*/)?\.codex/auth\.json")
+# Such a name is also that of an ordinary script or rule, so it counts only beside other signs.
+SUSPECT_NAME = re.compile(
+    r"(^|[._/-])(secrets?|credentials?|creds|passwords?|tokens?|(api_?)?keys?|auth|cookies?"
+    r"|service.?account)([._/-]|$)",
+    re.IGNORECASE,
+)
+CREDENTIALS_FILE = re.compile(
+    r"\.?(secrets?|credentials?|creds|passwords?|token|api[_-]?keys?)(\.txt)?", re.IGNORECASE
+)
+SETTINGS_FILE = re.compile(
+    r"(.*/)?(\.?mcp|\.claude|settings(\.\w+)?|hooks|plugin)\.jsonc?"
+    r"|(.*/)?\.(claude|codex|agents)/(agents/)?[^/]+\.(jsonc?|toml)"
+)
+CONFIGURATION_FILE = re.compile(
+    r"\.npmrc|.*(config|secret|credential|token|auth|service.?account)[^/]*"
+    r"\.(json|toml|ya?ml|ini|cfg|conf|properties)",
+    re.IGNORECASE,
+)
+LOADED_SETTINGS = re.compile(
+    r"(.*/)?(\.mcp\.json|\.claude\.json|\.claude/settings(\.local)?\.json|hooks\.json"
+    r"|\.codex/(config|agents/.+)\.toml|\.claude-plugin/.+)"
+)
+INSTRUCTIONS = re.compile(r"(.*/)?(CLAUDE(\.local)?|AGENTS(\.override)?|SKILL)\.md")
+LOADED_FOLDER = re.compile(r"(^|/)(skills|agents|commands|rules|hooks|output-styles|scripts)/")
+PROSE_OR_CODE = re.compile(r".+\.(mdc?|sh|bash|py|[cm]?[jt]s|rb|pl|wasm|jar|rules)")
+INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages|dist)/")
+LARGEST_SEARCHED = 4 * MEGABYTE
+HOW_TO_PASS = "name it with --secret, or in 'agent.secrets' of study.toml"
+
+
+@dataclass(frozen=True)
+class Screened:
+    files: dict[str, Entry]
+    notes: list[str]  # one for each file that is left out or changed
+
+
+def without_secrets(files: Tree, ignored: Collection[str] = (), place: str = "") -> Screened:
+    """`ignored` are the paths that git ignores. `place` goes before each path in the notes."""
+    kept: dict[str, Entry] = {}
+    notes = []
+    private = _private_files(files, ignored)
+    for path, entry in files.items():
+        if path in private:
+            notes.append(f"{place}{path} is left out: {private[path]}, and runs get published.")
+        elif entry.kind == "link" and trees.link_target(path, entry) in private:
+            notes.append(f"{place}{path} is left out, as is the file that it links to.")
+        else:
+            kept[path], names = _cleaned(path, entry, files, is_ignored=path in ignored)
+            if names:
+                notes.append(
+                    f"{place}{path} holds what may be a secret. The copy that is tested has only "
+                    f"a variable's name in its place: {', '.join(names)}. If the layer needs one, "
+                    f"export it and {HOW_TO_PASS}."
+                )
+    return Screened(kept, notes)
+
+
+def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
+    """Those to leave out, each with the reason."""
+    private = {}
+    instructions = _instructions(files) if ignored else ""
+    for path, entry in trees.files(files).items():
+        if INSTALLED.search(path) and not _is_secret_file(path):
+            continue
+        if _is_secret_file(path) or _holds_only_a_key(path, entry):
+            private[path] = "it may hold secrets"
+            if entry.kind == "link":
+                private[trees.link_target(path, entry)] = "it may hold secrets"
+        elif path in ignored and not _is_loaded(path, entry, files, ignored, instructions):
+            private[path] = "git ignores it, so it may hold secrets"
+    return private
+
+
+def _is_secret_file(path: str) -> bool:
+    name = posixpath.basename(path)
+    if EXAMPLE_FILE.search(name):
+        return False
+    is_named_so = SECRET_FILE.fullmatch(name) or CREDENTIALS_FILE.fullmatch(name)
+    return bool(is_named_so or AGENTS_LOGIN.fullmatch(path))
+
+
+def _holds_only_a_key(path: str, entry: Entry) -> bool:
+    return path.endswith((".pem", ".key")) and has_key(_text(entry))
+
+
+def _is_loaded(
+    path: str, entry: Entry, files: Tree, ignored: Collection[str], instructions: str
+) -> bool:
+    """Whether a git-ignored file is still a part of the layer."""
+    if entry.kind == "link" or INSTRUCTIONS.fullmatch(path) or LOADED_SETTINGS.fullmatch(path):
+        return True
+    name = posixpath.basename(path)
+    skill = _skill_file(path, files)
+    if PROSE_OR_CODE.fullmatch(name) or entry.executable:
+        return bool(skill or LOADED_FOLDER.search(path) or name in instructions)
+    # Where a whole skill is ignored, that says nothing about one of its files.
+    if skill and skill in ignored:
+        return not SUSPECT_NAME.search(path.removeprefix(posixpath.dirname(skill)))
+    return False
+
+
+def _skill_file(path: str, files: Tree) -> str | None:
+    """The SKILL.md of the skill that has this file."""
+    for folder in reversed(["", *trees.parents(path)]):
+        if (skill := posixpath.join(folder, "SKILL.md")) in files:
+            return skill
+    return None
+
+
+def _instructions(files: Tree) -> str:
+    """All the text that may name a script to run or a page to read."""
+    texts = []
+    for path, entry in files.items():
+        if path.endswith((".md", ".sh")) or LOADED_SETTINGS.fullmatch(path):
+            texts.append(_text(entry))
+    return "\n".join(texts)
+
+
+def _text(entry: Entry) -> str:
+    """Empty for what is not searched: a link, or a large or binary file."""
+    if entry.kind != "file" or entry.size > LARGEST_SEARCHED:
+        return ""
+    content = entry.read()
+    return "" if b"\0" in content else content.decode(errors="surrogateescape")
+
+
+def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[Entry, list[str]]:
+    """The file without its secrets, and the names of the variables that stand for them."""
+    if INSTALLED.search(path) or not (text := _text(entry)):
+        return entry, []
+    cleaner = Cleaner(is_private=is_ignored)
+    if settings := _read_as_settings(path, files):
+        text = cleaner.settings(settings, text)
+    elif is_ignored and not path.endswith(".md"):
+        text = cleaner.assignments(text)
+    else:
+        text = cleaner.document(text)
+    if not cleaner.names:
+        return entry, []
+    content = text.encode(errors="surrogateescape")
+    return replace(Entry.of(content), mode=entry.mode), cleaner.names
+
+
+def _read_as_settings(path: str, files: Tree) -> str | None:
+    """The path under which the file is read as settings: its own, or that of a link to it."""
+    name = posixpath.basename(path)
+    if SETTINGS_FILE.fullmatch(path):
+        return path
+    if CONFIGURATION_FILE.fullmatch(name) and not EXAMPLE_FILE.search(name):
+        return path
+    if name.endswith((".json", ".toml")):
+        for link, entry in files.items():
+            is_link_to_it = entry.kind == "link" and trees.link_target(link, entry) == path
+            if is_link_to_it and SETTINGS_FILE.fullmatch(link):
+                return link
+    return None
+
+
+def refuse_secret_settings(agent: AgentConfig) -> None:
+    """A study's own settings are stored as they are, so a new run must have no secret in them."""
+    for name, value in agent.env.items():
+        if is_secret(name, value):
+            raise InputError(
+                f"study.toml: {name} in 'agent.env' looks like a secret, and would be stored with "
+                f'the run. Take it out, export it, and write secrets = ["{name}"] under [agent].'
+            )
+    cleaner = Cleaner(is_private=False)
+    cleaner.arguments([*agent.command, *agent.args])
+    if cleaner.names:
+        raise InputError(
+            f"The agent's command or arguments hold what looks like a secret ({cleaner.names[0]}), "
+            f"and would be stored with the run. Put it in a variable, and {HOW_TO_PASS}."
+        )
+    for name in agent.secrets:
+        if has_key(name):
+            raise InputError("A secret's value is given in place of its name. Give the name.")
+
+
+def with_secrets(settings: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """The settings of a study.toml, with these variables passed to its agent too."""
+    for name in names:
+        if not (name.isascii() and name.isidentifier()) or has_key(name):
+            raise InputError(
+                "--secret takes a variable's name alone, as in --secret GITHUB_TOKEN. "
+                "Export the value first."
+            )
+    if not names:
+        return dict(settings)
+    agent = dict(settings.get("agent", {}))
+    agent["secrets"] = sorted({*agent.get("secrets", ()), *names})
+    return {**settings, "agent": agent}
