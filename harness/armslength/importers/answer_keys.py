@@ -1,0 +1,130 @@
+"""Keeps a skill's evals, rubrics and graders out of its arm, where only that arm could read them.
+
+A skill may also have a rubric or a grader for its own work. What tells the two apart is whether
+its instructions lead the agent there.
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+
+from armslength import trees
+from armslength.trees import Entry, Tree
+
+SKILL = "SKILL.md"
+LARGEST_READ = 1 << 20
+SHORTEST_TELLING_PROMPT = 30
+MOST_NAMED = 8
+# Other tools' own files, which no skill needs for its work.
+EVALS = re.compile(
+    r"\.?evals?\.(jsonl?|ya?ml|toml|csv)|promptfooconfig\..+|\.evals?/.+|(.+/)?evals\.json",
+    re.IGNORECASE,
+)
+# A file or a folder with such a name is left out, unless the skill refers to it.
+SUSPECT = re.compile(
+    r"(.*[._-])?(evals?|evaluations?|graders?|grading|rubrics?|criteria|benchmarks?|promptfoo\w*"
+    r"|goldens?|expected|answers?|solutions?|ground[_-]truth|test[_-]?(cases|prompts))([._-].*)?",
+    re.IGNORECASE,
+)
+DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
+CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
+ASKS = re.compile(r"\b(prompts?|query|question|instruction|input|task)[\"']?\s*[:=]")
+GRADES = re.compile(
+    r"\b(expected\w*|expectations|assert|assertions|rubrics?|graders?|ground_truth|criteria"
+    r"|should_trigger)[\"']?\s*[:=]"
+)
+
+
+def without_answer_keys(
+    files: Tree, prompts: Sequence[str], place: str, warn: Callable[[str], None]
+) -> Tree:
+    """`place` is the skill's folder, for messages."""
+    texts = {path: _text(entry) for path, entry in trees.files(files).items()}
+    evals = {path for path in texts if EVALS.fullmatch(path)}
+    used = _reached_from_the_skill({p: text for p, text in texts.items() if p not in evals}, files)
+    with_a_prompt = {path for path, text in texts.items() if _has_a_prompt(text, prompts)}
+    unused = texts.keys() - used - evals
+    keys = evals | {path for path in unused if path in with_a_prompt or _is_key(path, texts[path])}
+    # What an eval runs or compares with is a part of it, whatever it is called.
+    said_by_evals = "\n".join(texts[path] for path in keys if path.endswith(DATA))
+    keys |= {path for path in unused if "/" in path and path in said_by_evals}
+    for path, entry in files.items():
+        if entry.kind == "link" and trees.link_target(path, entry) in keys:
+            keys.add(path)
+
+    kept = trees.overlay({path: files[path] for path in texts if path not in keys})
+    if keys:
+        warn(
+            f"{place}: these are left out, since they may tell the agent how it is graded: "
+            f"{_named(keys, kept)}. If the skill needs one that is no eval, name it in {SKILL}."
+        )
+    for path in sorted(with_a_prompt & used):
+        warn(
+            f"{place}: {path} has one of the prompts word for word, which favours the skill. "
+            "Test it on prompts that it does not quote."
+        )
+    return kept if keys else files
+
+
+def _text(entry: Entry) -> str:
+    if entry.kind != "file" or entry.size > LARGEST_READ:
+        return ""
+    return entry.read().decode(errors="replace")
+
+
+def _is_key(path: str, text: str) -> bool:
+    if any(SUSPECT.fullmatch(part) for part in path.split("/")):
+        return True
+    return path.endswith(DATA) and bool(ASKS.search(text) and GRADES.search(text))
+
+
+def _has_a_prompt(text: str, prompts: Sequence[str]) -> bool:
+    plain = " ".join(text.split())
+    for prompt in prompts:
+        asked = prompt.partition("\n\nInput files: ")[0].strip()
+        if len(asked) >= SHORTEST_TELLING_PROMPT:
+            if " ".join(asked.split()) in plain or json.dumps(asked)[1:-1] in text:
+                return True
+    return False
+
+
+def _reached_from_the_skill(texts: dict[str, str], files: Tree) -> set[str]:
+    """SKILL.md, the files that it names, and those that they name in turn."""
+    reached, pending = {SKILL}, [SKILL]
+    while pending:
+        source = pending.pop()
+        words = set(re.findall(r"[\w.@/-]*[\w/]", texts.get(source, "")))
+        # "$SKILL_DIR/references/a.md" and "../references/a.md" both name references/a.md.
+        tails = {word.split("/", n)[-1] for word in words for n in range(word.count("/") + 1)}
+        if source.endswith(CODE):
+            tails |= {part for word in words for part in re.split(r"[./]", word)}
+        if files[source].kind == "link":
+            tails.add(trees.link_target(source, files[source]))
+        for path in texts.keys() - reached:
+            if not tails.isdisjoint(_names_of(path, by_code=source.endswith(CODE))):
+                reached.add(path)
+                pending.append(path)
+    return reached
+
+
+def _names_of(path: str, by_code: bool) -> list[str]:
+    """How another file may refer to this one, or to a folder that has it."""
+    name = posixpath.basename(path)
+    names = [path, name, *(f"{folder}/" for folder in trees.parents(path))]
+    if path.endswith(CODE):
+        names.append(posixpath.splitext(path)[0].replace("/", "."))  # as in python -m
+    if by_code:  # a program imports a module, and joins a path from its parts
+        names += [posixpath.splitext(name)[0], posixpath.basename(posixpath.dirname(path)) or name]
+    return names
+
+
+def _named(keys: set[str], kept: Tree) -> str:
+    """A folder that goes whole is named once."""
+    names = set()
+    for path in keys:
+        gone = [f"{folder}/" for folder in trees.parents(path) if folder not in kept]
+        names.add(gone[0] if gone else path)
+    shown = sorted(names)[:MOST_NAMED]
+    more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
+    return ", ".join(shown) + more
