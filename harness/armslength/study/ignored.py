@@ -2,33 +2,35 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
+from armslength import trees
 from armslength.storage import scratch_directory
 
+LISTING = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+NOT_IGNORED = 1  # the status of check-ignore in a repository
 
-def ignored_files(root: Path, *below: str) -> set[str]:
-    """By their paths from `root`. Outside a repository, the folder's .gitignore files decide."""
-    if not shutil.which("git"):
-        return set()  # nothing can run, and the command will say so
-    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *below]
-    listed = _git(root, *listing)
-    if listed is None:
+
+def ignored_files(root: Path, paths: Collection[str]) -> set[str]:
+    """Those of the paths under `root` that git ignores.
+
+    If no repository has the folder, or one ignores it whole, its own .gitignore files decide.
+    """
+    if not (paths and shutil.which("git")):  # without git nothing runs, and each command says so
+        return set()
+    if _git(root, "check-ignore", "--quiet", ".")[0] == NOT_IGNORED or (root / ".git").exists():
+        listed = _git(root, *LISTING)[1]
+    else:
         with scratch_directory() as empty:
             _git(empty, "init", "--quiet", "--bare")
-            listed = _git(root, f"--git-dir={empty}", "--work-tree=.", *listing)
-    ignored = set()
-    for path in filter(None, (listed or "").split("\0")):
-        if path.endswith("/"):  # another repository, such as a skill that was cloned here
-            inner = (root / path).rglob("*")
-            ignored |= {file.relative_to(root).as_posix() for file in inner}
-        else:
-            ignored.add(path)
-    return ignored
+            listed = _git(root, f"--git-dir={empty}", "--work-tree=.", *LISTING)[1]
+    ignored = {path.rstrip("/") for path in listed.split("\0")}
+    return {path for path in paths if not ignored.isdisjoint([path, *trees.parents(path)])}
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
-    """Its output, or None if it failed."""
+def _git(folder: Path, *arguments: str) -> tuple[int, str]:
+    """Its exit status and output."""
     import git  # late: it fails on import where git is missing
 
     status, output, _ = git.Git(folder).execute(
@@ -37,4 +39,4 @@ def _git(folder: Path, *arguments: str) -> str | None:
         with_exceptions=False,
         stdout_as_string=False,
     )
-    return None if status else os.fsdecode(output)
+    return status, os.fsdecode(output)

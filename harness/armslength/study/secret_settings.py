@@ -49,6 +49,10 @@ QUOTED_ASSIGNMENT = re.compile(
 BARE_ASSIGNMENT = re.compile(
     r"(?<![\w-])(?P<name>[\w-]+)(?:=|: +)(?P<value>[^\s\"'()\[\]{},;&\\]+)(?![^\s\"';&\\])"
 )
+LITERAL = re.compile(
+    r"(?<![\w-])(?P<name>[\w-]+)[\"'\]]*[ \t]*[:=][ \t]*"
+    r"(?P<quote>[\"'`])(?P<value>(?=[^\s\"'`]*\d)[^\s\"'`\\{}]+)(?P=quote)"
+)
 SPACED_ASSIGNMENT = re.compile(r"(?m)^(?P<name>[\w-]+) += +(?P<value>[\w+/=-]+)\r?$")
 DEFAULT_VALUE = re.compile(r"\$\{(?P<name>\w+):-(?P<value>[^}]+)\}")
 FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n.*?\n---", re.DOTALL)
@@ -124,6 +128,10 @@ class Cleaner:
         if self._is_private:
             text = self._replace(URL_PASSWORD, text, "PASSWORD")
         return self._shapes(text, "", spares_examples=True)
+
+    def literals(self, text: str) -> str:
+        """For a private program or page. A bare word there is a variable's name, and no secret."""
+        return self.document(self._replace(LITERAL, text))
 
     def assignments(self, text: str) -> str:
         """For scripts, and settings that are not parsed."""
@@ -262,7 +270,7 @@ def _has_secret_comment(text: str) -> bool:
 
 
 def _as_the_agents_read_them(settings: dict[str, Any], names: list[str]) -> None:
-    """Only .mcp.json expands ${NAME}. Elsewhere a variable is inherited, or has a key of its own."""
+    """Only .mcp.json expands ${NAME}. Elsewhere a variable is inherited, or has its own key."""
     references = {"${" + name + "}": name for name in names}
     _take_references(settings.get("env"), references)
     policy = settings.get("shell_environment_policy")

@@ -6,8 +6,8 @@ what stays, each secret gives way to the name of a variable, which the user may 
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from armslength import trees
@@ -31,7 +31,8 @@ SUSPECT_NAME = re.compile(
     re.IGNORECASE,
 )
 CREDENTIALS_FILE = re.compile(
-    r"\.?(secrets?|credentials?|creds|passwords?|token|api[_-]?keys?)(\.txt)?", re.IGNORECASE
+    r"\.?(secrets?|credentials?|creds|passwords?|token|api[_-]?keys?)(\.(txt|json|ya?ml|toml))?",
+    re.IGNORECASE,
 )
 SETTINGS_FILE = re.compile(
     r"(.*/)?(\.?mcp|\.claude|settings(\.\w+)?|hooks|plugin)\.jsonc?"
@@ -49,36 +50,32 @@ LOADED_SETTINGS = re.compile(
 INSTRUCTIONS = re.compile(r"(.*/)?(CLAUDE(\.local)?|AGENTS(\.override)?|SKILL)\.md")
 LOADED_FOLDER = re.compile(r"(^|/)(skills|agents|commands|rules|hooks|output-styles|scripts)/")
 PROSE_OR_CODE = re.compile(r".+\.(mdc?|sh|bash|py|[cm]?[jt]s|rb|pl|wasm|jar|rules)")
+SHELL_OR_INI = re.compile(r"[^.]+|.+\.(sh|bash|ini|cfg|conf|ya?ml|properties)")
 INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages|dist)/")
 LARGEST_SEARCHED = 4 * MEGABYTE
 HOW_TO_PASS = "name it with --secret, or in 'agent.secrets' of study.toml"
 
 
-@dataclass(frozen=True)
-class Screened:
-    files: dict[str, Entry]
-    notes: list[str]  # one for each file that is left out or changed
-
-
-def without_secrets(files: Tree, ignored: Collection[str] = (), place: str = "") -> Screened:
-    """`ignored` are the paths that git ignores. `place` goes before each path in the notes."""
+def without_secrets(
+    files: Tree, ignored: Collection[str], warn: Callable[[str], None], place: str = ""
+) -> dict[str, Entry]:
+    """`ignored` are the paths that git ignores. `place` goes before each path in a warning."""
     kept: dict[str, Entry] = {}
-    notes = []
     private = _private_files(files, ignored)
     for path, entry in files.items():
         if path in private:
-            notes.append(f"{place}{path} is left out: {private[path]}, and runs get published.")
+            warn(f"{place}{path} is left out: {private[path]}, and runs get published.")
         elif entry.kind == "link" and trees.link_target(path, entry) in private:
-            notes.append(f"{place}{path} is left out, as is the file that it links to.")
+            warn(f"{place}{path} is left out, as is the file that it links to.")
         else:
             kept[path], names = _cleaned(path, entry, files, is_ignored=path in ignored)
             if names:
-                notes.append(
+                warn(
                     f"{place}{path} holds what may be a secret. The copy that is tested has only "
                     f"a variable's name in its place: {', '.join(names)}. If the layer needs one, "
                     f"export it and {HOW_TO_PASS}."
                 )
-    return Screened(kept, notes)
+    return kept
 
 
 def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
@@ -86,18 +83,20 @@ def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
     private = {}
     instructions = _instructions(files) if ignored else ""
     for path, entry in trees.files(files).items():
-        if INSTALLED.search(path) and not _is_secret_file(path):
+        if INSTALLED.search(path) and not is_secret_file(path):
             continue
-        if _is_secret_file(path) or _holds_only_a_key(path, entry):
+        if is_secret_file(path) or _holds_only_a_key(path, entry):
             private[path] = "it may hold secrets"
             if entry.kind == "link":
-                private[trees.link_target(path, entry)] = "it may hold secrets"
+                target = trees.link_target(path, entry)
+                if target in files and not EXAMPLE_FILE.search(target):
+                    private[target] = "it may hold secrets"
         elif path in ignored and not _is_loaded(path, entry, files, ignored, instructions):
             private[path] = "git ignores it, so it may hold secrets"
     return private
 
 
-def _is_secret_file(path: str) -> bool:
+def is_secret_file(path: str) -> bool:
     name = posixpath.basename(path)
     if EXAMPLE_FILE.search(name):
         return False
@@ -157,8 +156,10 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
     cleaner = Cleaner(is_private=is_ignored)
     if settings := _read_as_settings(path, files):
         text = cleaner.settings(settings, text)
-    elif is_ignored and not path.endswith(".md"):
+    elif is_ignored and SHELL_OR_INI.fullmatch(posixpath.basename(path)):
         text = cleaner.assignments(text)
+    elif is_ignored and PROSE_OR_CODE.fullmatch(path):
+        text = cleaner.literals(text)
     else:
         text = cleaner.document(text)
     if not cleaner.names:
