@@ -1,15 +1,26 @@
 """Where a study's input files come from: a folder, or the archive in the wheel."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.trees import Tree
+from armslength.study.ignored import ignored_files
+from armslength.study.secrets import SUSPECT_NAME, without_secrets
+from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
 INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
+IN_A_LAYER = re.compile(
+    r"(?P<layer>arms/[^/]+/(tasks/[^/]+/)?(files|home)/|agent/)(?P<path>.+)", re.DOTALL
+)
+# A study's owner chose each other file, and git may ignore one for its size alone.
+MAY_BE_PRIVATE = re.compile(
+    rf"/\.(claude|codex|agents|mcp)[/.]|/CLAUDE\.local\.md|(?i:{SUSPECT_NAME.pattern})[^/]*$"
+)
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -29,7 +40,24 @@ def read_inputs(root: Path, warn: Warn = _quietly) -> Tree:
             raise InputError(
                 f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
             )
-    return inputs
+    return _without_secrets(inputs, root, warn)
+
+
+def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
+    """Each layer goes through the rule. Tasks and oracles are data, and stay as they are."""
+    layers: dict[str, dict[str, Entry]] = defaultdict(dict)
+    kept = {}
+    for path, entry in inputs.items():
+        if inside := IN_A_LAYER.fullmatch(path):
+            layers[inside["layer"]][inside["path"]] = entry
+        else:
+            kept[path] = entry
+    ignored = ignored_files(root, [path for path in inputs if MAY_BE_PRIVATE.search(path)])
+    for place, files in layers.items():
+        own = {path for path in files if place + path in ignored}
+        cleaned = without_secrets(files, own, warn, place)
+        kept |= {place + path: entry for path, entry in cleaned.items()}
+    return dict(sorted(kept.items()))
 
 
 def bundled_source() -> Path:
