@@ -64,12 +64,13 @@ class Audit:
             "out_of_scope": []
             if config.judged
             else remains.changes.out_of_scope(remains.submission),
+            "refusal": [f"the provider refused a request: {why}" for why in attempt.refusals],
             "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
             "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
         }
         flags = {flag: whys for flag, whys in noted.items() if whys}
         if attempt.ending not in UNFLAGGED:
-            flags[attempt.ending] = []
+            flags.setdefault(attempt.ending, [])
         may_be_unseen = not remains.has_tree or config.container  # in an image it may be anywhere
         if not (may_be_unseen or remains.changes.meant or config.no_change or config.judged):
             flags["no_action"] = []
