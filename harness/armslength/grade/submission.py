@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from armslength import trees
 from armslength.grade.texts import text_of
 from armslength.study.config import TaskConfig
-from armslength.trees import Tree
+from armslength.trees import Entry, Tree
 
 # At the repository's root, each of these would be imported in place of the test runner's own.
 RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest"})
@@ -76,21 +76,43 @@ class Submission:
             return True
         return path not in self.solution and (self.is_test(path) or self.is_machinery(path))
 
-    def _imported(self, tree: Tree, kept: Tree) -> Tree:
-        """New modules that only look like tests, such as ab_test.py: the source imports them."""
-        named = {
-            posixpath.basename(path).partition(".")[0]: path
-            for path in trees.files(tree).keys() - kept.keys() - self.base.keys()
-            if not (self.is_machinery(path) or self.is_test(f"{posixpath.dirname(path)}/_"))
-        }
-        changed = trees.files(trees.difference(self.base, kept)[0]).values() if named else ()
-        lines = (line for entry in changed for line in IMPORT.findall(text_of(entry)))
-        words = {word for line in lines for word in re.findall(r"\w+", line)}
-        return {named[word]: tree[named[word]] for word in words & named.keys()}
+    def _used(self, tree: Tree, kept: Tree) -> Tree:
+        """New files that the agent's source uses, and that only look like tests or machinery.
+
+        Such as ab_test.py, a chunk.py that shares a standard module's name, or test_ranges.txt.
+        """
+        waiting = set()
+        for path in trees.files(tree).keys() - kept.keys() - self.base.keys():
+            if self._may_be_source(path, tree[path]):
+                waiting.add(path)
+        used: dict[str, Entry] = {}
+        unread = list(trees.files(trees.difference(self.base, kept)[0]).values())
+        while waiting and unread:
+            text = text_of(unread.pop())
+            imported = set(re.findall(r"\w+", "\n".join(IMPORT.findall(text))))
+            for path in sorted(waiting):
+                name = posixpath.basename(path.removesuffix("/__init__.py"))
+                if path.endswith(".py"):
+                    is_used = name.removesuffix(".py") in imported
+                else:
+                    is_used = name in text or name.partition(".")[0] in imported
+                if is_used:
+                    waiting.remove(path)
+                    used[path] = tree[path]
+                    unread.append(tree[path])
+        return used
+
+    def _may_be_source(self, path: str, entry: Entry) -> bool:
+        name = posixpath.basename(path)
+        if self.is_runner(path) or self.is_test(f"{posixpath.dirname(path)}/_"):
+            return False
+        if name.startswith("test") and name.endswith(".txt"):
+            return entry.kind == "file" and ">>>" not in text_of(entry)
+        return not CONFIGURATION.fullmatch(name)
 
     def to_grade(self, tree: Tree) -> Tree:
         kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
-        kept |= self._imported(tree, kept)
+        kept |= self._used(tree, kept)
         restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
         for path in self.config.removes:
             restored.pop(path, None)
