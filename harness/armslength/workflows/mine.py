@@ -13,9 +13,11 @@ from armslength.report.progress import TerminalProgress
 from armslength.run.progress import Progress
 from armslength.run.session import EngineChoice, open_bench
 from armslength.storage import scratch_directory, write_atomically
+from armslength.study.ignored import ignored_files
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
 from armslength.study.model import Study
+from armslength.study.secrets import without_secrets
 from armslength.trees import Entry, Tree
 from armslength.workflows.generated import new_study, toml
 from armslength.workflows.mining import Mined, Miner, Mining
@@ -42,7 +44,7 @@ def working_layer(history: History, progress: Progress) -> Tree:
     layer, notes = find_layer(history.work_tree(*AT_THE_ROOT))
     for note in notes:
         progress.warn(note)
-    return layer
+    return without_secrets(layer, ignored_files(history.root, layer), progress.warn)
 
 
 def write_notes(mined: Mined, root: Path) -> None:
