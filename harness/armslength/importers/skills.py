@@ -12,7 +12,9 @@ from armslength import trees
 from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
 from armslength.errors import InputError
 from armslength.study.config import MEGABYTE
+from armslength.study.ignored import ignored_files
 from armslength.study.parsing import decode
+from armslength.study.secrets import without_secrets
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
@@ -20,7 +22,6 @@ SKILL = "SKILL.md"
 MAX_MEGABYTES = 100
 MAX_FILES = 10_000
 MAX_DESCRIPTION = 1024
-SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env")
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,6 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
 
     def wanted(inner: str) -> bool:
         file = root / inner
-        if SECRETS.fullmatch(file.name) and not file.is_dir():
-            warn(f"{path.parent / inner} is left out: it may hold secrets, and runs get published.")
-            return False
         # Another version of the skill has its own copy of the prompts.
         is_copy = any(
             file.name == n and file.is_file() and file.read_bytes() == c for n, c in copies
@@ -48,7 +46,8 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
         is_evals = inner.lower() == "evals" or file.name.lower() == "evals.json"
         return not (is_evals or file in left_out or is_copy)
 
-    files = dict(trees.read_directory(root, wanted))
+    found = trees.read_directory(root, wanted)
+    files = without_secrets(found, ignored_files(root, found), warn, f"{path.parent}/")
     check_size(str(path.parent), files)
     for inner in (inner for inner, entry in files.items() if entry.kind == "link"):
         target = Path(os.path.realpath(root / inner))
@@ -60,7 +59,7 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
         files[inner] = Entry.link(os.path.relpath(target, (root / inner).parent))
     if SKILL not in files:
         raise InputError(f"{path} is also given as prompts. Give --prompts a file of requests.")
-    text = decode(str(path), content := path.read_bytes())
+    text = decode(str(path), content := _followed(files, SKILL).read())
     name = _checked_name(path, text, warn)
     if content.startswith(b"\xef\xbb\xbf"):
         warn(
@@ -68,6 +67,11 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
             "in the copy that is tested. Save yours as UTF-8 without BOM."
         )
     return Skill(name, files | {SKILL: Entry.of(text.encode())})
+
+
+def _followed(files: Tree, path: str) -> Entry:
+    entry = files[path]
+    return files[trees.link_target(path, entry)] if entry.kind == "link" else entry
 
 
 def check_size(name: str, files: Tree) -> None:

@@ -17,6 +17,7 @@ from armslength.run.runner import run_study
 from armslength.run.session import open_study
 from armslength.storage import default_place, write_atomically
 from armslength.study.records import Results
+from armslength.study.secrets import with_secrets, without_secrets
 from armslength.trees import Tree
 from armslength.workflows import repository
 from armslength.workflows.gates import Gates
@@ -67,10 +68,12 @@ def compare_layer(
     with open_history(Path.cwd()) as history:
         layer = working_layer(history, progress)
         control, other, description = _control(history, layer, part, revision)
+        other = without_secrets(other, (), progress.warn, f"{revision}:")
         purpose = "" if control == "native" else f"-{control}"
         root = trying.output or default_place(history.root, purpose)
         done = Compared(Results(run="", rehearsal=True, trials=[]), root)
         settings, files = trying.frame(history.root)
+        settings = with_secrets(settings, trying.secrets)
         if trees.digest(layer) == trees.digest(other):
             done.notes.append(f"The layer is unchanged since {revision}, so nothing was run.")
             return done

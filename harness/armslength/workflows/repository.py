@@ -45,6 +45,7 @@ class Trying:
     checks: Sequence[str] = ()
     output: Path | None = None
     prices: Mapping[str, Any] = field(default_factory=dict)
+    secrets: Sequence[str] = ()  # the names of variables to pass to the agent
 
     def frame(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
         """The settings and the files that all arms share."""

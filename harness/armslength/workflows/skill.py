@@ -1,17 +1,19 @@
 """A study of a skill against no skill, or against another version of it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.importers.answer_keys import without_answer_keys
 from armslength.importers.prompts import Prompt, find_evals, read_prompts
 from armslength.importers.skills import Skill, read_skill
 from armslength.study.config import AgentKind
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
+from armslength.study.secrets import with_secrets
 from armslength.trees import Entry, Tree
 from armslength.workflows.generated import agent_of, arm_inputs, borrowed, toml
 
@@ -28,11 +30,12 @@ class SkillStudy:
     image: str | None = None
     setup: str | None = None
     prices: Mapping[str, Any] = field(default_factory=dict)
+    secrets: Sequence[str] = ()  # the names of variables to pass to the agent
 
     def inputs(self, warn: Callable[[str], None]) -> Tree:
         sources, study = self._sources()
         skill = read_skill(self.skill, sources, warn)
-        own = load_study(read_inputs(study)) if study else None
+        own = load_study(read_inputs(study, warn)) if study else None
         inputs, settings = borrowed(own) if own else ({}, {"repeats": 1})
         prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
         for prompt in prompts:
@@ -40,12 +43,14 @@ class SkillStudy:
                 warn(f"the prompt {prompt.name} is given twice, and is used once")
             else:
                 inputs |= trees.under(place, self._task(prompt))
+        skill = _without_answer_keys(skill, self.skill, prompts, warn)
         inputs |= _arm("skill", skill, f"With {skill.name}.")
         if self.forced:
             told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}
             inputs["arms/forced/arm.toml"] = toml({"extends": "skill", **told})
         if self.against:
             other = read_skill(self.against, sources, warn)
+            other = _without_answer_keys(other, self.against, prompts, warn)
             if trees.digest(other.files) == trees.digest(skill.files):
                 warn("--against has the same files as --skill, so any difference is chance")
             inputs |= _arm("previous", other, f"With the other version of {other.name}.")
@@ -57,7 +62,8 @@ class SkillStudy:
         settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
         settings["prices"] = {**settings.get("prices", {}), **self.prices}
         agent, files = agent_of(None if study else self.agent, self.command)
-        return {**inputs, **files, "study.toml": toml(settings | agent)}
+        settings = with_secrets(settings | agent, self.secrets)
+        return {**inputs, **files, "study.toml": toml(settings)}
 
     def _sources(self) -> tuple[list[Path], Path | None]:
         """The files of prompts, and the study. With neither, the skill's evals or this study."""
@@ -87,6 +93,13 @@ class SkillStudy:
         }
         issue = Entry.of(f"{prompt.text.strip()}\n".encode())
         return {"task.toml": toml(config), "issue.md": issue, **trees.under("base", prompt.files)}
+
+
+def _without_answer_keys(
+    skill: Skill, folder: Path, prompts: Sequence[Prompt], warn: Callable[[str], None]
+) -> Skill:
+    texts = [prompt.text for prompt in prompts]
+    return replace(skill, files=without_answer_keys(skill.files, texts, str(folder), warn))
 
 
 def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
