@@ -100,6 +100,14 @@ Checks = Annotated[
     list[str] | None,
     Option("--check", metavar="NAME=COMMAND", help="Run on each finished tree. Can be repeated."),
 ]
+Secrets = Annotated[
+    list[str] | None,
+    Option(
+        "--secret",
+        metavar="NAME",
+        help="Pass this variable to the agent, and store its value nowhere. Can be repeated.",
+    ),
+]
 Patience = Annotated[
     int, Option(min=1, metavar="N", help="For that policy: attempts with no gain before it stops.")
 ]

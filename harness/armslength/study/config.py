@@ -148,6 +148,14 @@ class AgentConfig(Config):
     command: list[str] = []
     args: list[str] = []
     env: Environment = {}
+    secrets: list[Annotated[str, AfterValidator(_variable_name)]] = []  # passed on, never stored
+
+    @model_validator(mode="after")
+    def _secrets_are_not_in_env(self) -> Self:
+        for name in self.secrets:
+            if name in self.env:
+                raise ValueError(f"{name} is in both 'env' and 'secrets'. Take it out of 'env'")
+        return self
 
 
 class PartConfig(Config):
