@@ -23,6 +23,16 @@ class Access:
     subscription: bool = False  # the real key is a subscription's, and needs other headers
 
 
+@dataclass(frozen=True)
+class HookRun:
+    """One run of one of a layer's hooks."""
+
+    event: str
+    exit_code: object
+    stdout: str
+    stderr: str
+
+
 @dataclass
 class Events:
     """What an agent's own output says about its layer."""
@@ -30,6 +40,9 @@ class Events:
     hooks: dict[str, bool] | None = None  # by event, whether one started; None if it does not say
     servers: set[str] = field(default_factory=set)
     searched_web: bool = False
+    hook_runs: list[HookRun] | None = None  # None if the agent does not report them
+    plugins: set[str] = field(default_factory=set)  # those that loaded, as name@marketplace
+    denied_tools: list[str] = field(default_factory=list)  # one for each call that was denied
 
 
 class Agent(ABC):

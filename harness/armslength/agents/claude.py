@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength import wheels
-from armslength.agents.base import GATEWAY_URL, Access, Events, Rehearsable
+from armslength.agents.base import GATEWAY_URL, Access, Events, HookRun, Rehearsable
 from armslength.gateway.conversation import json_lines
 from armslength.gateway.scripted import ToolCall, Turn
 from armslength.gateway.wire import json_object
@@ -62,17 +62,26 @@ class Claude(Rehearsable):
         return str(results[-1] or "") if results else ""
 
     def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
-        hooks, servers = dict[str, bool](), set()
+        found, runs = Events(), []
         for event in events:
             if event.get("subtype") == "hook_response":
-                name = str(event.get("hook_event"))
-                started = event.get("exit_code") not in (126, 127)
-                hooks[name] = hooks.get(name, False) or started
-            listed = event.get("mcp_servers") if event.get("subtype") == "init" else None
-            for server in listed if isinstance(listed, list) else ():
-                if isinstance(server, dict) and server.get("status") == "connected":
-                    servers.add(str(server.get("name")))
-        return Events(hooks, servers)
+                stdout, stderr = str(event.get("stdout") or ""), str(event.get("stderr") or "")
+                runs.append(
+                    HookRun(str(event.get("hook_event")), event.get("exit_code"), stdout, stderr)
+                )
+            if event.get("subtype") == "init":
+                for server in _tables(event.get("mcp_servers")):
+                    if server.get("status") == "connected":
+                        found.servers.add(str(server.get("name")))
+                for plugin in _tables(event.get("plugins")):
+                    found.plugins.add(str(plugin.get("source")))
+            if event.get("type") == "result":
+                for denial in _tables(event.get("permission_denials")):
+                    found.denied_tools.append(str(denial.get("tool_name")))
+        found.hook_runs = runs
+        found.hooks = {run.event: False for run in runs}
+        found.hooks |= {run.event: True for run in runs if run.exit_code not in (126, 127)}
+        return found
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command, "timeout": 600_000})
@@ -89,3 +98,10 @@ class Claude(Rehearsable):
     def delegate(self, name: str, defined: bool, prompt: str, role: int) -> list[Turn]:
         kind = name if defined else "general-purpose"
         return [[ToolCall("Agent", {"description": name, "prompt": prompt, "subagent_type": kind})]]
+
+
+def _tables(listed: object) -> list[dict[str, Any]]:
+    """The transcript comes out of a sandbox, so it may have any shape."""
+    if not isinstance(listed, list):
+        return []
+    return [item for item in listed if isinstance(item, dict)]

@@ -60,7 +60,7 @@ class PartDelivery(BaseModel):
     kind: str
     name: str
     state: PartState
-    tokens: int = Field(default=0, description="Added to each request: its UTF-8 bytes over 4.")
+    tokens: int = Field(default=0, description="Added to each request: estimated from its bytes.")
     problem: str | None = Field(default=None, description="The cause and the remedy.")
     accepted: bool = False
 
@@ -178,6 +178,9 @@ class Results(BaseModel):
     allowed_hosts: dict[str, list[str]] = Field(default={}, description="By task.")
     fixture_instructions: dict[str, list[str]] = Field(default={}, description="By task.")
     layers: dict[str, list[PartDelivery]] = Field(default={}, description="By arm, as rehearsed.")
+    layer_warnings: list[str] = Field(
+        default=[], description="What in the layers will not work in a trial as it does at home."
+    )
     weights: Weights | None = None
     budget_usd: float | None = None
     trial_budget_usd: float | None = Field(default=None, description="The cap for each trial.")
