@@ -98,9 +98,10 @@ def _act(
         if spec.arm.preflight:
             advice, preflight_s = actor.preflight(sandbox)
             try:
-                prepared = capture(sandbox, start, folder / PREFLIGHT_CHANGES, scratch).changed
+                ready = capture(sandbox, start, folder / PREFLIGHT_CHANGES, scratch)
             except TreeTooLarge as excess:
                 raise Setback("no_layer", f"the arm's preflight left {excess}") from None
+            prepared, attempt.deleted_by_preflight = ready.changed, ready.deleted
 
         # Act: the gateway is the agent's only way out.
         outcome = actor.run_agent(sandbox, advice)

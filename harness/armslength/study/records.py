@@ -147,6 +147,7 @@ class Attempt(BaseModel):
     rate_limits: int = 0  # how many of its requests met one
     ended_services: list[str] = []
     deleted: list[str] = []  # with changes.tar, gives the final tree
+    deleted_by_preflight: list[str] = []
     deleted_from_image: list[str] = []  # with container.tar, gives the final container
 
 
