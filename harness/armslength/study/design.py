@@ -91,3 +91,4 @@ class RunEntry(BaseModel):
     trials: int = 0
     graded: int = 0
     cost_usd: float | None = None
+    notional: bool = False

@@ -44,6 +44,9 @@ class ModelUse(BaseModel):
     answered_by: str | None = Field(default=None, description="If the answer named another.")
     effort: str | None = None
     tier: str | None = Field(default=None, description="As the answer named it. Null is standard.")
+    prices: str | None = Field(
+        default=None, description="The standard tier's prices then in force, to compare as text."
+    )
     requests: int = 0
 
 
