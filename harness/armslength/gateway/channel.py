@@ -19,6 +19,7 @@ from armslength.gateway.exchange import Exchange, end_to_end
 from armslength.gateway.money import LEDGER, Bill, Budget
 from armslength.gateway.wire import Call, Upstream
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
+from armslength.study.secret_values import NO_SECRETS, SecretValues
 from armslength.study.usage import Usage
 
 DESK = "/desk/"
@@ -47,7 +48,10 @@ class Terms:
 
 
 class Channel:
-    def __init__(self, terms: Terms, limits: Limits, folder: Path) -> None:
+    def __init__(
+        self, terms: Terms, limits: Limits, folder: Path, passed: SecretValues = NO_SECRETS
+    ) -> None:
+        self._passed = passed  # blanked in all that is stored
         self.token = "sk-" + secrets.token_hex(16)
         self.exchanges: list[Exchange] = []  # model calls, in the order in which they ended
         self.cut: Setback | None = None  # why the agent has to be stopped now
@@ -206,7 +210,7 @@ class Channel:
     def _append(self, name: str, line: str) -> None:
         try:
             with (self._folder / name).open("a", encoding="utf-8") as file:
-                file.write(line + "\n")
+                file.write(self._passed.blank_text(line) + "\n")
         except OSError as error:
             self.cut = Setback.of(error)
             raise self.cut from None

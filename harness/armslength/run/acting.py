@@ -14,6 +14,7 @@ from armslength.run.trial_folder import ADVICE, AGENT_ERRORS, PREFLIGHT_ERRORS, 
 from armslength.sandbox.base import MAX_LINE_BYTES, NOT_RUNNABLE, Command, Outcome, Sandbox
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE
+from armslength.study.secret_values import SecretValues
 
 MAX_PREFLIGHT_BYTES = MEGABYTE
 LONG_SILENCE_S = 120.0
@@ -23,7 +24,8 @@ class Actor:
     def __init__(self, spec: TrialSpec, terms: Terms, model: str | None, folder: Path) -> None:
         self._spec, self._desk, self._folder = spec, terms.desk, folder
         self._agent = AGENTS[spec.agent.kind]
-        self.channel = Channel(terms, spec.environment.limits, folder)
+        self.secrets = SecretValues.from_environment(spec.agent.secrets)
+        self.channel = Channel(terms, spec.environment.limits, folder, self.secrets)
         subscription = isinstance(terms.upstream, Providers) and terms.upstream.subscription
         self._access = Access(model, self.channel.token, subscription)
 

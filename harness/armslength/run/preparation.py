@@ -13,6 +13,7 @@ from armslength.run.exceptions import exceptions
 from armslength.run.plan import Plan
 from armslength.run.probe import instruction_files
 from armslength.run.progress import Progress
+from armslength.run.secrets import check_secrets
 from armslength.run.spec import TrialSpec
 from armslength.run.validate import validate_tasks
 from armslength.run.workbench import Workbench
@@ -29,6 +30,7 @@ from armslength.study.usage import Tokens
 def find_providers(
     study: Study, plan: Plan, progress: Progress, needs_key: bool = True
 ) -> Providers | None:
+    check_secrets(study, plan.agent, needs_key and not plan.rehearsal, progress)
     if not plan.model:
         return None
     wanted = AGENTS[plan.agent.kind].providers

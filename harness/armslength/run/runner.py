@@ -13,6 +13,7 @@ from armslength.run.preparation import Preparation, find_providers
 from armslength.run.probe import Layers, prove_delivery
 from armslength.run.progress import Progress
 from armslength.run.reading import earlier_runs, unfinished_twin
+from armslength.run.secrets import without_values
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.store import RunStore, new_run_name
 from armslength.study.design import Hashes, Looks
@@ -68,7 +69,7 @@ def run_study(
             frozen=frozen,
             started=datetime.now(UTC),
             setup=setup,
-            agent=plan.agent,
+            agent=without_values(plan.agent),
             image=choice.named_image,
             budget_usd=plan.budget_usd,
             notional=is_subscription(providers, cluster),

@@ -75,6 +75,7 @@ def run_attempt(
     attempt.rate_limits = sum(exchange.status == 429 for exchange in actor.channel.exchanges)
     attempt.web_tools = sorted(actor.channel.web_tools)
     write_document(folder / ATTEMPT, attempt)
+    actor.secrets.blank_folder(folder)  # an upstream's error or a host's name may quote one
     return attempt
 
 
@@ -91,6 +92,7 @@ def _act(
         home=bench.trees[spec.arm.home],
         agent_files=bench.trees[spec.agent_files],
         build=AGENTS[spec.agent.kind].build,
+        secrets=actor.secrets,
     )
     with bench.sandbox(spec.task, environment, wanted, folder, actor.channel) as sandbox:
         advice, preflight_s = "", 0.0
