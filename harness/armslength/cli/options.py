@@ -90,7 +90,7 @@ TestCommand = Annotated[
     Option("--test-command", metavar="COMMAND", help="In place of pytest. It writes $JUNIT_XML."),
 ]
 WholeSuite = Annotated[
-    bool, Option("--whole-suite", help="Run all tests, and not only the changed files.")
+    bool, Option("--whole-suite", help="Make the whole suite the oracle, however slow it is.")
 ]
 Packages = Annotated[
     list[str] | None,

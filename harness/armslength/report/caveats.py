@@ -43,6 +43,7 @@ def caveats(results: Results) -> Iterator[str]:
     yield from _about_money(results)
     yield from _by_task("Hosts allowed", results.allowed_hosts)
     yield from _about_benchmarks(results)
+    yield from _about_layer_age(results)
     yield from _by_task("The fixture's own instructions, in all arms", results.fixture_instructions)
     yield from _by_task(
         "The prompt is model-written", {t: [m] for t, m in results.prompts_by.items()}
@@ -190,6 +191,14 @@ def _about_benchmarks(results: Results) -> Iterator[str]:
                 f"{count} tasks are variants of {unit}. Comparisons and intervals take them as "
                 "one; the table's rates weigh trials."
             )
+
+
+def _about_layer_age(results: Results) -> Iterator[str]:
+    risk = "It may describe their fixes, which would overstate its effect."
+    if older := [task for task, arms in results.newer_layers.items() if arms]:
+        yield f"The layer is newer than {counted(len(older), 'mined task')}: {some(older)}. {risk}"
+    elif results.mined.keys() - results.newer_layers.keys():  # the run did not record it
+        yield f"The layer may be newer than the mined tasks. {risk}"
 
 
 def _about_money(results: Results) -> Iterator[str]:

@@ -10,6 +10,7 @@ from armslength.gateway.providers import Providers, find_accounts, require_accou
 from armslength.run import screening
 from armslength.run.checks import Checker
 from armslength.run.exceptions import exceptions
+from armslength.run.layer_age import newer_arms
 from armslength.run.plan import Plan
 from armslength.run.probe import instruction_files
 from armslength.run.progress import Progress
@@ -122,6 +123,7 @@ class Preparation:
         hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
         shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
         shared |= {"preregistration", "earlier_runs", "judging", "search", "attempts"}
+        written = [arm for arm in plan.arms if arm.name not in plan.generated]
         return Results(
             **manifest.model_dump(include=shared),
             control=study.control,
@@ -134,6 +136,13 @@ class Preparation:
             runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
             checks=dict(study.checks.commands),
             mined={t.name: t.config.commit for t in plan.tasks if t.config.commit},
+            newer_layers={
+                t.name: newer_arms(
+                    [a.on(t.name) for a in written], study.trees, t.config.layer_then
+                )
+                for t in plan.tasks
+                if t.config.commit
+            },
             benchmarks={t.name: t.config.benchmark for t in plan.tasks if t.config.benchmark},
             exceptions={
                 t.name: declared

@@ -273,6 +273,8 @@ class TaskConfig(Config):
     unit: Text | None = None  # variants of one problem share it, and count as one task
     benchmark: Benchmark | None = None
     commit: Text | None = None  # that it was mined from
+    layer_then: list[Text] = []  # short hashes of the layer's files before that commit
+    check_other_tests: bool = True  # in a mined task, those outside `test_paths`
     prompt_by: Text | None = None  # the model that wrote issue.md
     fixture: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     image: Text | None = None

@@ -201,6 +201,9 @@ class Results(BaseModel):
     )
     checks: dict[str, str] = Field(default={}, description="Each one's command.")
     mined: dict[str, str] = Field(default={}, description="By task: its commit.")
+    newer_layers: dict[str, list[str]] = Field(
+        default={}, description="By mined task: the arms whose layer is newer than its commit."
+    )
     benchmarks: dict[str, Benchmark] = Field(default={}, description="By task: its source.")
     exceptions: dict[str, list[str]] = Field(default={}, description="By task, to the usual rules.")
     units: dict[str, str] = Field(default={}, description="By task: the problem that it varies.")
