@@ -1,9 +1,7 @@
 """Harbor's task folders: Terminal-Bench 2, SkillsBench, and what Harbor's adapters write."""
 
 import os
-import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from armslength.errors import InputError
 from armslength.grade.texts import text_of
 from armslength.importers.benchmarks.base import Found, Imported, Source, Unsupported
 from armslength.importers.benchmarks.harbor_config import HarborTask, unsupported, variables
+from armslength.importers.benchmarks.harbor_skills import TaskSkills
 from armslength.run.scoring import AGENTS_STATE
 from armslength.study.load_task import SOLVE, VERIFIER_START
 from armslength.study.parsing import decode, parse_toml
@@ -75,10 +74,10 @@ def read(source: Source) -> Found:
             continue
         if solution and SOLVE not in solution:
             solution = {**solution, SOLVE: Entry.of(RUN_PYTHON)} if "solve.py" in solution else {}
-        skills = _skills(context)
+        skills = TaskSkills(context)
         oracle = {**trees.under("verifier", tests), **trees.under("solution", solution)}
         files = {} if task.environment.docker_image else trees.under("image", context)
-        yield name, Imported(prompt, _settings(task, skills), oracle, files, skills)
+        yield name, Imported(prompt, _settings(task, skills), oracle, files, skills.files)
 
 
 def _context(folder: Path) -> Tree:
@@ -103,7 +102,7 @@ def _unsupported_files(task: HarborTask, prompt: str, context: Tree, tests: Tree
             yield "no environment/Dockerfile and no docker_image"
         if NEEDS_BUILDKIT.search(dockerfile):
             yield "a Dockerfile that needs BuildKit (build it, and set docker_image)"
-    if task.environment.skills_dir and not _skills(context):
+    if task.environment.skills_dir and not TaskSkills(context).files:
         yield "a skills_dir whose skills are not in environment/"
     if not (task.steps or prompt.strip()):
         yield "no instruction.md"
@@ -111,31 +110,9 @@ def _unsupported_files(task: HarborTask, prompt: str, context: Tree, tests: Tree
         yield f"no tests/{VERIFIER_START}"
 
 
-def _skills(context: Tree) -> Tree:
-    """Those in a folder called `skills`. A SKILL.md elsewhere may be what the task is about."""
-    marks = (path for path in context if re.search(r"(^|/)skills/[^/]+/SKILL\.md$", path))
-    folders = (posixpath.dirname(path) for path in marks)
-    return trees.overlay(
-        *(trees.under(posixpath.basename(own), trees.subtree(context, own)) for own in folders)
-    )
-
-
-def _removal(name: str, skill: Tree) -> str:
-    """Of its copies anywhere. One under another name may share its folder with other files."""
-    own = shlex.join(path for path in skill if "/" not in path)
-    return (
-        "find / -xdev -name SKILL.md | while read -r f; do d=${f%/*}\n"
-        f'  if [ "${{d##*/}}" = {shlex.quote(name)} ]; then rm -rf "$d"\n'
-        f'  elif sha256sum <"$f" | grep -q {skill["SKILL.md"].sha256}\n'
-        f'  then (cd "$d/"; rm -rf -- {own}); fi\n'
-        "done"
-    )
-
-
-def _settings(task: HarborTask, skills: Tree) -> dict[str, object]:
+def _settings(task: HarborTask, skills: TaskSkills) -> dict[str, object]:
     own = task.environment
-    names = (name for name in skills if "/" not in name)
-    setup = "\n".join([SETUP, *(_removal(name, trees.subtree(skills, name)) for name in names)])
+    setup = "\n".join([SETUP, *skills.removal])
     mode, hosts = task.network(task.agent)
     sizes = {"memory_mb": own.memory_mb, "disk_mb": own.storage_mb, "tree_mb": own.storage_mb}
     return {
