@@ -18,7 +18,7 @@ SHORTEST_TELLING_PROMPT = 30
 MOST_NAMED = 8
 # Other tools' own files, which no skill needs for its work.
 EVALS = re.compile(
-    r"\.?evals?\.(jsonl?|ya?ml|toml|csv)|promptfooconfig\..+|\.evals?/.+|(.+/)?evals\.json",
+    r"\.?evals?\.(jsonl?|ya?ml|toml|csv)|promptfooconfig\..+|(.+/)?evals\.json",
     re.IGNORECASE,
 )
 # A file or a folder with such a name is left out, unless the skill refers to it.

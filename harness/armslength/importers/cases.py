@@ -1,7 +1,9 @@
-"""The eval cases of `claude plugin eval`."""
+"""Evals that have a folder each: those of `claude plugin eval`, and Tessl's scenarios."""
 
 from pathlib import Path
 from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from armslength.errors import InputError
 from armslength.importers.skills import Warn, front_matter, yaml_table
@@ -9,20 +11,69 @@ from armslength.study.parsing import decode
 
 CASE_FILES = ("prompt.md", "case.yaml")
 NOT_APPLIED = ("scaffold_script", "append_system_prompt", "env")
+TASK = "task.md"
+CRITERIA = "criteria.json"
+SCENARIO_INPUTS = ("inputs", "resources")
+
+
+class Criterion(BaseModel):
+    description: str
+
+
+class Criteria(BaseModel):
+    context: str = ""
+    checklist: list[Criterion] = Field(validation_alias=AliasChoices("checklist", "criteria"))
+
+
+def _is_scenario(folder: Path) -> bool:
+    return (folder / TASK).is_file() and not any((folder / name).is_file() for name in CASE_FILES)
+
+
+def is_part_of_a_case(file: Path) -> bool:
+    if file.name in (TASK, CRITERIA):
+        return file.with_name(TASK).is_file() and file.with_name(CRITERIA).is_file()
+    has_settings = file.with_name("graders").is_dir() or file.with_name("case.yaml").is_file()
+    return file.name in CASE_FILES and has_settings
 
 
 def find_cases(folder: Path) -> list[Path]:
-    """The folders of `claude plugin eval` cases. What is inside one is its own."""
-    if any((folder / name).is_file() for name in CASE_FILES):
+    """The folders of cases. What is inside one is its own."""
+    if any((folder / name).is_file() for name in (*CASE_FILES, TASK)):
         return [folder]
     inner = (p for p in sorted(folder.glob("[!.]*")) if p.is_dir() and not p.is_symlink())
-    skipped = ("results", "mocks", "files", "node_modules")
+    skipped = ("results", "mocks", "files", "fixtures", "node_modules")
     return [case for path in inner if path.name not in skipped for case in find_cases(path)]
 
 
 def read_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
     """As an entry of evals.json. None if it cannot run here."""
+    return _read_scenario(folder, warn) if _is_scenario(folder) else _read_plugin_case(folder, warn)
 
+
+def _read_scenario(folder: Path, warn: Warn) -> dict[str, Any]:
+    criteria = Criteria(checklist=[])
+    if (path := folder / CRITERIA).is_file():
+        try:
+            criteria = Criteria.model_validate_json(decode(str(path), path.read_bytes()))
+        except ValidationError as errors:
+            raise InputError(
+                f"{path}: {errors.errors()[0]['msg']}. "
+                'Write {"checklist": [{"description": "..."}]}.'
+            ) from None
+    present = [file.name for file in sorted(folder.glob("[!.]*"))]
+    known = (TASK, CRITERIA, "capability.txt", *SCENARIO_INPUTS)
+    if unread := [name for name in present if name not in known]:
+        warn(f"{folder} runs without its {', '.join(unread)}. Put its input files in inputs/.")
+    return {
+        "name": folder.resolve().name,
+        "prompt": decode(str(folder / TASK), (folder / TASK).read_bytes()),
+        "expected_output": criteria.context,
+        "files": [name for name in SCENARIO_INPUTS if name in present],
+        "expectations": [criterion.description for criterion in criteria.checklist],
+    }
+
+
+def _read_plugin_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
     def read(path: Path) -> str:
         return decode(str(path), path.read_bytes()) if path.is_file() else ""
 

@@ -1,30 +1,36 @@
 """Prompts, from the files in which people and other tools keep them."""
 
 import hashlib
-import json
 import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.importers import cases, skills
+from armslength.importers import cases, evals, skills
 from armslength.importers.skills import Warn
 from armslength.study.parsing import decode
-from armslength.trees import Tree
+from armslength.trees import Entry, Tree
 
 MARKER = re.compile(r"^([-*+•]|\d+[.)])\s+")
 NUMBERING = re.compile(r"^\W*(prompt|task|test|case|eval|example)?\W*\d+\b", re.I)
 NOT_A_FILE = re.compile(r"[a-z][a-z+.-]+:|#|//|www\.|$", re.I)
+ABOUT_THE_PROCESS = re.compile(r"\b(skill|transcript|tool calls?)\b", re.I)
+EVAL_FOLDERS = ("evals", "eval", ".evals")
+EVAL_FILES = tuple(f"{stem}{suffix}" for stem in ("evals", "eval") for suffix in evals.SUFFIXES)
+LOOKS_LIKE_EVALS = re.compile(
+    r"(^|[/._-])(evals?|evaluations?|promptfoo\w*|graders?|test[_-]?(cases|prompts))[/._-]", re.I
+)
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -37,39 +43,62 @@ class Prompt:
     should_trigger: bool | None = None
 
 
-class Assertion(BaseModel):
-    text: str = Field(validation_alias=AliasChoices("text", "description", "check"))
-
-
-class Eval(BaseModel, extra="allow", str_strip_whitespace=True, coerce_numbers_to_str=True):
-    name: str = Field("", validation_alias=AliasChoices("name", "eval_name"))
-    prompt: str = Field(min_length=1, validation_alias=AliasChoices("prompt", "query"))
-    expected_output: str = ""
-    files: list[str] = []
-    expectations: list[Assertion | str] = []
-    assertions: list[Assertion | str] = []
-    should_trigger: bool | None = None
-
-
 Found = Iterator[tuple[str, Prompt]]  # each with its place, for messages
 
 
 def find_evals(skill: Path) -> list[Path]:
     """The skill's own evals, each a path for `read_prompts`."""
     folder = skill.parent if skill.is_file() else skill
-    return [place for place in (folder / "evals", folder / "evals.json") if _sources(place)][:1]
+    places = [folder / name for name in (*EVAL_FOLDERS, *EVAL_FILES)]
+    return [place for place in places if _sources(place)][:1]
+
+
+def why_no_evals(skill: Path) -> str:
+    """For a skill in which `find_evals` finds none. It names what looks like some."""
+    folder = (skill.parent if skill.is_file() else skill).resolve()
+    write = (
+        "Write a few requests that it should help with, one on each line of a text file, and add "
+        "--prompts FILE."
+    )
+    files = trees.files(trees.read_directory(folder, lambda path: "node_modules" not in path))
+    if found := [path for path in files if LOOKS_LIKE_EVALS.search(path)]:
+        return f"{skill} has {_some(found)}, in no layout of evals that is read. {write}"
+    # A package of several skills keeps its evals beside their folder.
+    for above in folder.parents[:2]:
+        for place in (above / "evals" / folder.name, above / "evals"):
+            if place.is_dir() and _sources(place):
+                return f"{skill} has no evals of its own. To use {place}, add --prompts {place}."
+    return f"{skill} has no evals. {write}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _sources(path: Path) -> list[Path]:
+    """The files, and the folders of single cases, that hold the prompts at this path."""
+    if not path.exists():
+        return []
     if not path.is_dir():
-        case = path.with_name("graders").is_dir() or path.with_name("case.yaml").is_file()
-        return [path.parent if case and path.name in cases.CASE_FILES else path] * path.exists()
+        return [path.parent if cases.is_part_of_a_case(path) else path]
     if (folders := cases.find_cases(path)) == [path]:
         return folders
-    names = ("evals.json", "prompts.md", "prompts.txt")
-    files = (file for file in sorted(path.glob("[!.]*")) if file.is_file())
-    triggers = [file for file in path.glob("*.json") if b'"should_trigger"' in file.read_bytes()]
-    return [file for file in files if file.name in names or file in triggers] + folders
+    files = [file for file in sorted(path.glob("[!.]*")) if file.is_file()]
+    lists = [file for file in files if file.suffix in evals.SUFFIXES]
+    usual = [file for file in files if file.name in (*EVAL_FILES, "prompts.md", "prompts.txt")]
+    if not (usual or folders):
+        return [file for file in lists if _has_prompts(file)]
+    triggers = [f for f in lists if f.suffix == ".json" and b'"should_trigger"' in f.read_bytes()]
+    return sorted({*usual, *triggers}) + folders
+
+
+def _has_prompts(file: Path) -> bool:
+    try:
+        entries = evals.read_entries(file, decode(str(file), file.read_bytes()))
+        return any(not entry.keys().isdisjoint(evals.PROMPT_KEYS) for _, entry in entries)
+    except InputError:
+        return False  # the message for a folder with no prompts names the file
 
 
 def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
@@ -86,17 +115,23 @@ def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
             more = tuple(dict.fromkeys(same.expectations + prompt.expectations))
             kept[key] = first, replace(same, expectations=more)
     if not kept:
-        raise InputError(f"{path} has no prompt to run. Name a file with one on each line.")
+        found = _some(list(trees.files(trees.read_directory(path)))) if path.is_dir() else ""
+        raise InputError(
+            f"{path} has no prompt to run{f', in {found}' if found else ''}. "
+            "Name a .txt, .md or .json file that has some."
+        )
     return [prompt for _, prompt in kept.values()]
 
 
 def _read(path: Path, warn: Warn) -> Found:
     if path.is_dir():
         case = cases.read_case(path, warn)
-        return iter([_eval(str(path), case, [path], warn)] if case else [])
-    readers = {".json": _json, ".md": _markdown, ".markdown": _markdown, ".txt": _lines, "": _lines}
+        return _eval(str(path), case, [path], warn) if case else iter(())
+    readers = {".md": _markdown, ".markdown": _markdown, ".txt": _lines, "": _lines}
+    readers |= dict.fromkeys(evals.SUFFIXES, _list_of_evals)
     if not (reader := readers.get(path.suffix.lower())):
-        raise InputError(f"{path}: prompts are read from .txt, .md or .json. Save it as one.")
+        known = ", ".join(filter(None, readers))
+        raise InputError(f"{path}: prompts are read from {known}. Save it as one.")
     return reader(path, decode(str(path), path.read_bytes()), warn)
 
 
@@ -207,42 +242,71 @@ def _links(block: Token) -> Iterator[str]:
                 yield unquote(target.partition("#")[0])
 
 
-def _json(path: Path, text: str, warn: Warn) -> Found:
-    try:
-        data = json.loads(text)
-    except json.JSONDecodeError as error:
-        remedy = "Check the quotes and commas there."
-        raise InputError(f"{path}: line {error.lineno}: not JSON: {error.msg}. {remedy}") from None
-    if not isinstance(data := data.get("evals") if isinstance(data, dict) else data, list):
-        raise InputError(f'{path} has no list of evals. Write {{"evals": [{{"prompt": "..."}}]}}.')
+def _list_of_evals(path: Path, text: str, warn: Warn) -> Found:
     folder = path.absolute().parent
-    roots = [folder.parent, folder] if folder.name == "evals" else [folder]
-    for number, entry in enumerate(data, start=1):
-        given = entry if isinstance(entry, dict) else {"prompt": entry}
-        yield _eval(f"{path}: entry {number}", given, roots, warn)
+    roots = [folder.parent, folder] if folder.name in EVAL_FOLDERS else [folder]
+    for where, entry in evals.read_entries(path, text):
+        if entry.pop("copy_test_files", False):
+            entry["files"] = [*entry.get("files", ()), *_files_beside(path)]
+        yield from _eval(where, entry, [*roots, folder / "fixtures"], warn)
 
 
-def _eval(where: str, entry: dict[str, Any], roots: list[Path], warn: Warn) -> tuple[str, Prompt]:
-    try:
-        case = Eval.model_validate({key: v for key, v in entry.items() if v is not None})
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        raise InputError(f"{where}: '{error['loc'][0]}': {error['msg']}. Correct it.") from None
-    if "\0" in case.prompt:
-        raise InputError(f"{where}: the prompt has a NUL character (\\u0000). Take it out.")
-    if unread := sorted((case.model_extra or {}).keys() - {"id", "eval_id"}):
-        warn(f"{where}: these keys are not read: {', '.join(unread)}.")
-    if "query" in entry and "should_trigger" in entry and case.should_trigger is None:
-        raise InputError(f"{where}: 'should_trigger' is null. Write true or false.")
-    files: dict[str, trees.Entry] = {}
-    for name in (posixpath.normpath(name.replace("\\", "/")) for name in case.files):
+def _files_beside(path: Path) -> list[str]:
+    if (path.parent / skills.SKILL).exists():
+        raise InputError(
+            f"{path}: copy_test_files would give the skill to both arms. List them as 'files'."
+        )
+    return [file.name for file in sorted(path.parent.glob("[!.]*")) if file != path]
+
+
+def _eval(where: str, entry: dict[str, Any], roots: list[Path], warn: Warn) -> Found:
+    case = evals.parse_eval(where, entry)
+    if case.unread_keys:
+        warn(f"{where}: these keys are not read: {', '.join(case.unread_keys)}.")
+    if case.other_checks:
+        warn(
+            f"{where}: checks of these types are not used: {', '.join(case.other_checks)}. A judge "
+            "grades only those in words. For exact checks, use `armslength count`."
+        )
+    text = _text_or_file(where, case.prompt, roots)
+    files: dict[str, Entry] = {}
+    for given in case.files:
+        files |= _eval_input(where, given, text, roots)
+    expectations = tuple(_text_or_file(where, check, roots) for check in case.checks_in_words)
+    is_judged = case.should_trigger is None
+    prompt = partial(
+        _prompt, case.name, text, files, expected=case.expected_output, expectations=expectations
+    )
+    if not is_judged:
+        yield where, prompt(should_trigger=case.should_trigger)
+    # One that should fire the skill, and says what should come of it, asks two questions.
+    if is_judged or (case.should_trigger and (expectations or case.expected_output)):
+        for check in filter(ABOUT_THE_PROCESS.search, expectations):
+            warn(f"{where}: a judge sees only outputs, and may be unable to grade {check!r:.80}")
+        yield where, prompt()
+
+
+def _text_or_file(where: str, text: str, roots: list[Path]) -> str:
+    """A prompt or a rubric may be given as the name of a file that has it."""
+    is_a_name = re.fullmatch(r"[\w./-]{1,200}\.(md|txt)", text)
+    if not (is_a_name and any((root / text).is_file() for root in roots)):
+        return text
+    return decode(text, _input(where, text, roots, "file")["file"].read()).strip()
+
+
+def _eval_input(where: str, given: evals.InputFile | str, prompt: str, roots: list[Path]) -> Tree:
+    if isinstance(given, str):
+        name = posixpath.normpath(given.replace("\\", "/"))
         short = re.sub(r"^(evals/)?(files/)?", "", name)  # unless the prompt has the whole path
-        files |= _input(where, name, roots, name if name in case.prompt else short)
-    checks = (c if isinstance(c, str) else c.text for c in (*case.expectations, *case.assertions))
-    expectations = tuple(dict.fromkeys(filter(None, checks)))
-    for check in filter(
-        re.compile(r"\b(skill|transcript|tool calls?)\b", re.I).search, expectations
-    ):
-        warn(f"{where}: a judge sees only outputs, and may be unable to grade {check!r:.80}")
-    more = {"expected": case.expected_output, "should_trigger": case.should_trigger}
-    return where, _prompt(case.name, case.prompt, files, expectations=expectations, **more)
+        return _input(where, name, roots, name if name in prompt else short)
+    place = posixpath.normpath(given.path.replace("\\", "/"))
+    if place.split("/")[0] in ("", ".", "..") or ".git" in place.split("/") or "\0" in place:
+        raise InputError(f"{where}: {given.path!r} is no path inside the workspace. Correct it.")
+    if given.content is not None:
+        return {place: Entry.of(given.content.encode())}
+    source = given.source or given.path
+    for root in (root.resolve() for root in roots):
+        if (path := (root / source).resolve()).exists() and path.is_relative_to(root):
+            source = path.relative_to(root).as_posix()  # it may climb out, and come back in
+            break
+    return _input(where, source, roots, place)
