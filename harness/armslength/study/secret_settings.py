@@ -63,9 +63,13 @@ SERVERS = ("mcpServers", "mcp_servers")
 
 def variable_name(*words: str) -> str:
     """As in GITHUB_API_KEY, from `github` and `apiKey`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "_".join(words))
-    name = "_".join(re.findall(r"[A-Z0-9]+", spaced.upper()))
+    name = _in_capitals("_".join(words))
     return name if name[:1].isalpha() else f"SECRET_{name}".rstrip("_")
+
+
+def _in_capitals(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return "_".join(re.findall(r"[A-Z0-9]+", spaced.upper()))
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -75,7 +79,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def _is_named_as_secret(name: str, value: str) -> bool:
-    name = variable_name(name) if name.strip("-") else ""
+    name = _in_capitals(name)
     if is_too_short(value) or PLACEHOLDER.fullmatch(value):
         return False
     if KEY_NAME.search(name) and len(value) >= SHORTEST_KEY and not PUBLIC_NAME.search(name):
@@ -111,7 +115,7 @@ class Cleaner:
             return False
         if _is_named_as_secret(name, value) or find_keys(value):
             return True
-        if RANDOM_WORD.search(value) and not PUBLIC_NAME.search(variable_name(name)):
+        if RANDOM_WORD.search(value) and not PUBLIC_NAME.search(_in_capitals(name)):
             return True
         return self._is_private and not PLAIN_VALUE.fullmatch(value)
 
