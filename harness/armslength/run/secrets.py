@@ -1,6 +1,7 @@
 """Before a run: the secrets that it is to pass are set, and are in nothing that it stores."""
 
 import os
+from pathlib import Path
 
 from armslength import trees
 from armslength.agents import AGENTS
@@ -8,8 +9,12 @@ from armslength.errors import InputError
 from armslength.gateway.providers import KEY_VARIABLES
 from armslength.run.progress import Progress
 from armslength.study.config import AgentConfig
+from armslength.study.inputs import read_as_written
+from armslength.study.load import load_study
+from armslength.study.manifest import Manifest, RunManifest
 from armslength.study.model import Study
 from armslength.study.secret_values import SecretValues, require_secrets
+from armslength.trees import Tree
 
 STORED_ELSEWHERE = "[in study.toml]"
 LONGEST_STORED_VALUE = 5
@@ -41,6 +46,20 @@ def _refuse_copies(study: Study, name: str) -> None:
                 f"{path} holds the value of the secret {name}, and would be stored with the run. "
                 "Take it out, and read the variable there."
             )
+
+
+def as_it_began(root: Path, study: Study, manifest: RunManifest, progress: Progress) -> Study:
+    """A stored run may have begun with secrets in its layers, and its trials must be alike."""
+
+    def changes(inputs: Tree) -> set[str]:
+        return set(manifest.drift(Manifest.of(inputs))) - {"changed: study.toml"}
+
+    if not (changes(study.inputs) and (root / "study.toml").exists()):
+        return study
+    if changes(written := read_as_written(root)):
+        return study
+    progress.warn("this run began with its layers whole, so it ends so, secrets included")
+    return load_study(written)
 
 
 def without_values(agent: AgentConfig) -> AgentConfig:

@@ -29,6 +29,11 @@ def _quietly(note: str) -> None:
 
 
 def read_inputs(root: Path, warn: Warn = _quietly) -> Tree:
+    """Without the secrets that its layers may hold."""
+    return _without_secrets(read_as_written(root), root, warn)
+
+
+def read_as_written(root: Path) -> Tree:
     if not (root / "study.toml").exists():
         raise InputError(
             f"{root / 'study.toml'} is missing. Run `armslength init` to make a study, "
@@ -40,7 +45,7 @@ def read_inputs(root: Path, warn: Warn = _quietly) -> Tree:
             raise InputError(
                 f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
             )
-    return _without_secrets(inputs, root, warn)
+    return inputs
 
 
 def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:

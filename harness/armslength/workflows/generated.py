@@ -16,11 +16,13 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.run.store import REPLACED
 from armslength.storage import default_place, studies_root, write_atomically
+from armslength.study.config import AgentConfig
 from armslength.study.inputs import INPUT_ROOTS
 from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import decode, read_document
 from armslength.study.programs import pack_program
+from armslength.study.secrets import refuse_secret_settings
 from armslength.trees import Entry, Tree
 
 MARK = "generated.json"
@@ -92,6 +94,7 @@ def write_study(inputs: Tree, root: Path) -> None:
 
 def borrowed(study: Study) -> tuple[dict[str, Entry], dict[str, Any]]:
     """A study's inputs and settings, without its arms."""
+    refuse_secret_settings(study.config.agent)
     inputs = study.inputs
     settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
     kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
@@ -103,6 +106,7 @@ def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tre
     if command:
         program = pack_program(command)
         agent = {"kind": "command", "command": ["sh", "-c", program.command]}
+        refuse_secret_settings(AgentConfig.model_validate(agent))
         return {"agent": agent}, trees.under("agent", program.files)
     if kind == "command":
         raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
