@@ -83,6 +83,8 @@ def test_J1_a_stored_tree_is_graded_again_and_not_bought_again(study, upstream):
     study.agent(f"ask; {FIX}")
     first = study.run(*study.pay(upstream), "--repeat", 3)
     records = [study.folder("native", "double", n).with_name("record.json") for n in (1, 2, 3)]
+    for results in ("latest.json", f"{first['run']}/results.json"):
+        (study.root / "results" / results).unlink()
     records[0].unlink()
     records[1].write_text(records[1].read_text()[:100])
     assert study.run("--resume")["trials"] == first["trials"]
@@ -120,9 +122,8 @@ def test_a_damaged_archive_is_named_and_never_scored(study):
     study.agent(FIX)
     run = study.root / "results" / study.run()["run"]
     (study.folder() / "changes.tar").write_text("not an archive")
-    study.command("regrade", status=3)
-    [trial] = study.latest["trials"]
-    assert trial["oracle_pass"] is None and "damaged" in trial["reason"]
+    assert "changes.tar is damaged" in " ".join(study.command("regrade", status=2).stderr.split())
+    assert study.latest["trials"][0]["oracle_pass"]
     (run / "inputs.tar").write_text("not an archive")
     said = study.command("regrade", status=2).stderr
     assert "damaged" in said and "inputs.tar" in said

@@ -1,5 +1,6 @@
 """Writes that either happen whole or not at all, and the cache that is built from them."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -13,9 +14,37 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
+_watched: dict[Path, os.stat_result] = {}
+
+
+@contextmanager
+def watching(folder: Path) -> Iterator[None]:
+    """If the folder is moved or deleted meanwhile, writes fail instead of making a second one."""
+    _watched[folder.absolute()] = folder.stat()
+    try:
+        yield
+    finally:
+        del _watched[folder.absolute()]
+
+
+def has_moved(path: Path) -> bool:
+    """Whether a watched folder that holds this path is no longer in its place."""
+    for folder, status in _watched.copy().items():
+        if path.absolute().is_relative_to(folder):
+            if not (folder.exists() and os.path.samestat(status, folder.stat())):
+                return True
+    return False
+
+
+def make_folder(folder: Path) -> None:
+    """With any missing folders above it."""
+    if has_moved(folder):
+        raise OSError(errno.ENOENT, "the run's folder was moved or deleted")
+    folder.mkdir(parents=True, exist_ok=True)
+
 
 def write_atomically(path: Path, content: str | Iterable[bytes]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with partial.open("wb") as file:

@@ -17,7 +17,7 @@ def regrade(
       armslength regrade
     """
     from armslength.report.progress import TerminalProgress
-    from armslength.run.revisit import regrade_run
+    from armslength.run.regrade import regrade_run
     from armslength.run.session import EngineChoice, open_study
     from armslength.run.store import study_of
 

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from armslength.analysis.answer import analysed
 from armslength.analysis.looks import Look
@@ -12,15 +15,20 @@ from armslength.gateway.channel import Terms
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
 from armslength.run.cluster.client import Cluster
+from armslength.run.integrity import evidence_hashes, find_damage
+from armslength.run.journal import Journal
 from armslength.run.official import write_predictions
 from armslength.run.preparation import Preparation
+from armslength.run.recovery import fuller
 from armslength.run.schedule import Scheduler, block_of, is_worth_listing
 from armslength.run.session import signals_cancel
 from armslength.run.spec import TrialSpec
 from armslength.run.store import RunStore, trial_folder
 from armslength.run.trial import advance
-from armslength.run.trial_folder import TrialFolder
+from armslength.run.trial_folder import ATTEMPT, CHANGES, TrialFolder
+from armslength.storage import has_moved
 from armslength.study.design import Looks
+from armslength.study.parsing import write_document
 from armslength.study.records import Results, Trial, TrialRecord
 
 SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
@@ -30,7 +38,16 @@ def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder
     regrade = len(store.manifest.regrades)
     planned = set(store.manifest.order)
     kept = (spec for spec in specs if spec.key in planned)
-    return [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in kept]
+    trials = [TrialFolder(spec, trial_folder(store.folder, *spec.key), regrade) for spec in kept]
+    check_stored_work(store, [trial for trial in trials if not trial.is_settled])
+    return trials
+
+
+def check_stored_work(store: RunStore, trials: Sequence[TrialFolder]) -> None:
+    journal = Journal.of_run(store.folder)
+    for trial in trials:
+        if trial.has_work:
+            trial.damage = find_damage(trial, journal.hashes(trial.last_folder))
 
 
 def due(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFolder]:
@@ -58,6 +75,7 @@ class Execution:
         self._bench, self._progress = bench, prepared.progress
         self._store, self._trials = store, trials
         self._providers, self._cluster = providers, cluster
+        self._journal = Journal.of_run(store.folder)
         spent = sum(trial.usage.charged_usd for trial in trials)
         budget = Budget(manifest.budget_usd if providers else None, spent)
         self._terms = Terms(providers, config.prices if providers else None, budget, config.outages)
@@ -77,8 +95,8 @@ class Execution:
 
     def finish(self, wanted: Sequence[TrialFolder], may_look_on: bool = True) -> Results:
         """Run the wanted trials. The results, of all, are saved however that ends."""
-        left = set(wanted)
-        with signals_cancel(self._bench.cancel):
+        left = {trial for trial in wanted if not trial.damage}
+        with signals_cancel(self._bench.cancel), self._journal.writing():
             try:
                 self._save()
                 while True:
@@ -88,13 +106,11 @@ class Execution:
                     self._scheduler.run(self._trials, batch, self._ended)
                     if not (may_look_on and self._take_look()):
                         break
-                if self._scheduler.is_full:
+                if self._scheduler.is_full and not self._scheduler.stopped:
                     self._shrink_to_budget()
             finally:
                 final = self._save(analysed)
-                judged = (t for t in self._trials if t.spec.task.config.judge and t.has_work)
-                outputs = [(*trial.spec.key, trial.output_folder) for trial in judged]
-                write_predictions(outputs, self._store.folder)
+                write_predictions(_judged_outputs(self._trials), self._store.folder)
                 if self._providers:
                     self._bench.gateway.wait_for(self._providers.close())
         return final
@@ -103,9 +119,29 @@ class Execution:
         return due(self._trials, self._store.manifest.looks)
 
     def _advance(self, trial: TrialFolder) -> Setback | None:
+        folder = trial.attempt_folder(len(trial.attempts) + 1)
+        terms = replace(self._terms, copy_ledger=partial(self._journal.add_request, folder))
         if self._cluster:
-            return self._cluster.advance(trial, self._terms)
-        return advance(trial, self._bench, self._terms)
+            setback = self._cluster.advance(trial, terms)
+        else:
+            setback = advance(trial, self._bench, terms, partial(self._add_to_journal, trial))
+        if has_moved(trial.folder):
+            return Setback("interrupted", "the run's folder was moved or deleted")
+        with suppress(OSError):  # the journal has its requests all the same
+            self._add_to_journal(trial)
+        return setback
+
+    def _add_to_journal(self, trial: TrialFolder) -> None:
+        """Its last attempt, if that has ended and is not there yet."""
+        folder = trial.last_folder
+        if self._journal.attempt(folder) or not (folder / ATTEMPT).exists():
+            return
+        attempt = trial.attempts[-1]
+        usage = fuller(attempt.usage, self._journal.usage(folder))
+        if usage.requests > attempt.usage.requests:  # its ledger was deleted while it ran
+            attempt.usage = usage
+            write_document(folder / ATTEMPT, attempt)
+        self._journal.add_attempt(folder, attempt, evidence_hashes(folder))
 
     def _keep(self, record: TrialRecord) -> None:
         self._listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
@@ -145,13 +181,26 @@ class Execution:
         return not looks.ended
 
     def _shrink_to_budget(self) -> None:
-        """What the budget covered becomes the whole run."""
+        """What the budget covered becomes the whole run, with any trials that it lost."""
         afforded = {block_of(trial) for trial in self._trials if trial.attempts}
+        afforded |= self._scheduler.begun
         self._trials = [trial for trial in self._trials if block_of(trial) in afforded]
         self._results.repeats = max(repeat for _, repeat in afforded)
         self._store.manifest.order = [trial.spec.key for trial in self._trials]
         self._store.manifest.fits_budget = False
         self._store.save_manifest()
+
+
+def _judged_outputs(trials: Sequence[TrialFolder]) -> list[tuple[str, str, int, Path]]:
+    """An arm and repeat that has lost some work is left out, so its predictions stay whole."""
+    judged = [trial for trial in trials if trial.spec.task.config.judge and trial.has_work]
+    incomplete = set()
+    for trial in judged:
+        has_tree = trial.attempts[-1].ending != "tree_limit"
+        if trial.damage or (has_tree and not (trial.last_folder / CHANGES).exists()):
+            incomplete.add((trial.spec.arm.name, trial.spec.repeat))
+    whole = [t for t in judged if (t.spec.arm.name, t.spec.repeat) not in incomplete]
+    return [(*trial.spec.key, trial.output_folder) for trial in whole]
 
 
 def _stage(batch: Sequence[TrialFolder], results: Results) -> str:

@@ -1,10 +1,8 @@
-"""Going back to a stored run: to finish it, or to grade it again."""
+"""Going back to a stored run: its plan and engine as they were, and finishing it."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
-from armslength import trees
 from armslength.errors import InputError
 from armslength.run.cluster.client import open_cluster
 from armslength.run.controls import with_controls
@@ -13,12 +11,12 @@ from armslength.run.plan import Choices, Plan, select_tasks, triggered_arms
 from armslength.run.preflight import prepare_agent
 from armslength.run.preparation import Preparation, find_providers
 from armslength.run.progress import Progress
+from armslength.run.recovery import recover
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.store import RunStore
 from armslength.storage import remove_abandoned_scratch
 from armslength.study.config import StudyConfig
-from armslength.study.load import load_study
-from armslength.study.manifest import Manifest, RunManifest, refuse_drift
+from armslength.study.manifest import Manifest, RunManifest
 from armslength.study.model import Study
 from armslength.study.parsing import parse_toml
 from armslength.study.records import Results
@@ -28,7 +26,7 @@ FREE_TO_CHANGE = {"exclude", "outages", "prices"}
 MAX_CHANGES_SHOWN = 20
 
 
-def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
+def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
     tasks, arms, repeats = map(set, zip(*manifest.order, strict=True))
     study = with_controls(study, manifest.generated, sorted(arms), manifest.agent.kind)
     return study, Plan(
@@ -50,7 +48,7 @@ def _plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
     )
 
 
-def _choice(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
+def stored_choice(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
     sandbox = given.sandbox or manifest.setup.sandbox
     image = given.image or (manifest.image if sandbox == "docker" else None)
     return replace(given, sandbox=sandbox, image=image)
@@ -97,12 +95,14 @@ def resume_run(
             )
         manifest.search = chosen.ledger.search if chosen.ledger else None
         _refuse_changes(manifest, _changed_inputs(study, store))
+        for warning in recover(store):  # under the budget that it had so far
+            progress.warn(warning)
         manifest.budget_usd = chosen.budget_usd or manifest.budget_usd
-        study, plan = _plan(study, manifest)
+        study, plan = stored_plan(study, manifest)
         _refuse_changes(manifest, _conflicts(study, plan, chosen))
         progress.notify(f"Resuming {manifest.run}")
         providers = find_providers(study, plan, progress, needs_key=not choice.scheduler)
-        choice = _choice(choice, manifest)
+        choice = stored_choice(choice, manifest)
         with (
             open_bench(root, study.trees, choice, progress.notify) as bench,
             open_cluster(choice, bench, study, plan, progress) as cluster,
@@ -155,45 +155,3 @@ def _conflicts(study: Study, plan: Plan, chosen: Choices) -> list[str]:
         for flag, (given, had) in given_and_had.items()
         if given and given != had
     ]
-
-
-def regrade_run(
-    root: Path, today: Study, name: Path | None, choice: EngineChoice, progress: Progress
-) -> tuple[Results, Path]:
-    """The stored fixtures, layers and trees, under today's oracles, checks and weights."""
-    refuse_drift(root, today.inputs)
-    with RunStore.open(root, name) as store:
-        manifest = store.manifest
-        tasks = {task for task, _, _ in manifest.order}
-        if tasks - today.tasks.keys():
-            today = store.replaced_study or today
-        if gone := sorted(tasks - today.tasks.keys()):
-            raise InputError(f"benchmarks/{gone[0]} is missing, and the run has it. Put it back.")
-
-        def is_for_grading(path: str) -> bool:
-            parts = path.split("/")
-            is_settings = parts[0] == "benchmarks" and parts[2:] == ["task.toml"]
-            return parts[0] in ("oracles", "checks") or (is_settings and parts[1] in tasks)
-
-        kept = {path: entry for path, entry in store.inputs.items() if not is_for_grading(path)}
-        new = {path: entry for path, entry in today.inputs.items() if is_for_grading(path)}
-        study = load_study(trees.overlay(kept, new))
-        current = {key: getattr(today.config, key) for key in ("robustness", "exclude")}
-        checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
-        study = replace(study, config=study.config.model_copy(update=current), checks=checks)
-        with open_bench(root, study.trees, _choice(choice, manifest), progress.notify) as bench:
-            prepared = Preparation(bench, *_plan(study, manifest), progress)
-            specs = prepared.validated_specs(must_be_sound=False)
-            store.keep_results()
-            before, now = manifest.model_copy(), Manifest.of(new)
-            same = {path: sha for path, sha in before.files.items() if not is_for_grading(path)}
-            manifest.files = same | now.files
-            manifest.executable = [p for p in before.executable if p in same] + now.executable
-            changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
-            manifest.regrades.append(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}")
-            store.save_manifest()
-            trials = open_trials(store, specs)
-            wanted = [trial for trial in trials if trial.has_work]
-            return Execution(prepared, store, trials).finish(
-                wanted, may_look_on=False
-            ), store.folder

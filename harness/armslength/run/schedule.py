@@ -46,7 +46,7 @@ class Scheduler:
         self._lock = threading.Lock()
         self._costs: list[float] = []  # of trials in which the agent had its whole turn
         self._unpaid: Counter[tuple[str, int]] = Counter()
-        self._begun: set[tuple[str, int]] = set()
+        self.begun: set[tuple[str, int]] = set()
         self._fits_budget = fits_budget
         self.stopped: str | None = None
         self.is_full = False  # a run that is fitted to its budget has reached it
@@ -60,7 +60,7 @@ class Scheduler:
         """Bring the `wanted` ones among a run's trials to a verdict, in order."""
         self._costs = [trial.attempts[-1].usage.charged_usd for trial in trials if trial.has_work]
         self._unpaid.update(block_of(trial) for trial in wanted if not trial.has_work)
-        self._begun = {block_of(trial) for trial in trials if trial.has_work}
+        self.begun = {block_of(trial) for trial in trials if trial.has_work}
         left, errors = len(wanted), 0
 
         def done(trial: TrialFolder, record: TrialRecord) -> None:
@@ -138,10 +138,10 @@ class Scheduler:
         """A task begins only if the budget looks likely to cover it in all arms."""
         budget, block = self._terms.budget, block_of(trial)
         with self._lock:
-            if budget.limit is None or (block in self._begun and not budget.used_up):
+            if budget.limit is None or (block in self.begun and not budget.used_up):
                 return True
             left = budget.limit - budget.spent
-            pending = sum(self._unpaid[b] for b in self._begun)
+            pending = sum(self._unpaid[b] for b in self.begun)
             if pending and not budget.used_up:
                 costs = self._costs
                 most = max(costs, default=0) * (ROOM if self._fits_budget else 1)
@@ -157,7 +157,7 @@ class Scheduler:
                     advice = ENDINGS["budget"].advice
                     self._stop(f"${max(left, 0):.4f} of the budget is left{short}. {advice}")
             if fits:
-                self._begun.add(block)
+                self.begun.add(block)
             return fits
 
 

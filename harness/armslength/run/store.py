@@ -3,19 +3,21 @@
 import glob
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from armslength import trees
-from armslength.errors import InputError
-from armslength.storage import default_place, studies_root, write_atomically
+from armslength.errors import InputError, SandboxError
+from armslength.run.integrity import read_whole_archive
+from armslength.run.journal import JOURNAL
+from armslength.storage import default_place, has_moved, studies_root, watching, write_atomically
 from armslength.study.load import load_study
 from armslength.study.manifest import MANIFEST_NAME, RunManifest
 from armslength.study.model import Study
-from armslength.study.parsing import read_document, write_document
+from armslength.study.parsing import read_document, read_if_whole, write_document
 from armslength.study.records import Results
 from armslength.trees import Tree
 
@@ -26,9 +28,11 @@ REPLACED = "study.tar"
 BLIND = "blind"
 KEY = "key.json"
 COUNTS = "counts.json"
+TIME_IN_NAME = "%Y%m%d-%H%M%S"
 IGNORED_BY_GIT = """\
 # Raw, large, and in part the oracles' output.
 /trials/
+/journal.jsonl
 /inputs.tar
 /study.tar
 /report.html
@@ -41,7 +45,7 @@ IGNORED_BY_GIT = """\
 
 
 def new_run_name(rehearsal: bool) -> str:
-    name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    name = f"{datetime.now(UTC):{TIME_IN_NAME}}-{secrets.token_hex(2)}"
     return f"{name}-rehearsal" if rehearsal else name
 
 
@@ -69,8 +73,35 @@ def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
     return run / "trials" / task / arm / str(repeat)
 
 
-def _read_manifest(folder: Path) -> RunManifest:
+def is_run(folder: Path) -> bool:
+    """Even one that has lost its manifest."""
+    return any((folder / name).exists() for name in (MANIFEST_NAME, JOURNAL, "trials"))
+
+
+def read_manifest(folder: Path) -> RunManifest:
+    if not (folder / MANIFEST_NAME).exists():
+        raise InputError(
+            f"{folder / MANIFEST_NAME} is missing, so that run cannot go on or be graded again. "
+            "Restore the file, or move the run's folder away."
+        )
     return read_document(folder / MANIFEST_NAME, RunManifest)
+
+
+def read_results(run: Path) -> Results | None:
+    """As they were stored, or from their copy. None if both are lost."""
+    if results := read_if_whole(run / RESULTS, Results):
+        return results
+    latest = read_if_whole(run.parent / LATEST, Results)
+    return latest if latest and latest.run == run.name else None
+
+
+def _started(run: Path) -> datetime:
+    if manifest := read_if_whole(run / MANIFEST_NAME, RunManifest):
+        return manifest.started
+    with suppress(ValueError):
+        date_and_time = "-".join(run.name.split("-")[:2])
+        return datetime.strptime(date_and_time, TIME_IN_NAME).replace(tzinfo=UTC)
+    return datetime.fromtimestamp(run.stat().st_mtime, UTC)
 
 
 class RunStore:
@@ -82,6 +113,8 @@ class RunStore:
     @classmethod
     @contextmanager
     def create(cls, root: Path, manifest: RunManifest, inputs: Tree) -> Iterator["RunStore"]:
+        if not root.exists():
+            raise InputError(f"{root} was moved or deleted. Run the command where it is now.")
         (folder := root / "results" / manifest.run).mkdir(parents=True, exist_ok=True)
         with locked(folder):
             (folder / ".gitignore").write_text(IGNORED_BY_GIT)
@@ -93,33 +126,33 @@ class RunStore:
     @contextmanager
     def open(cls, root: Path, run: Path | None) -> Iterator["RunStore"]:
         """A run by its name or folder. With none, the one that started last."""
-        runs = [path.parent for path in root.glob(f"results/*/{MANIFEST_NAME}")]
+        runs = list(filter(is_run, root.glob("results/*/")))
         if run:
-            runs = [f for f in (root / "results" / run, run) if (f / MANIFEST_NAME).is_file()][:1]
+            runs = list(filter(is_run, (root / "results" / run, run)))[:1]
         if not runs:
             raise InputError(
                 f"{root / 'results'} has no run{f' {run}' if run else ''}. "
                 "Name one of its folders or the run that `compare` printed, or start "
                 "one with `armslength run`."
             )
-        folder = max(runs, key=lambda folder: _read_manifest(folder).started)
+        folder = max(runs, key=_started)
         if not (folder / INPUTS).exists():
             raise InputError(
                 f"{folder / INPUTS} is missing: git keeps neither it nor the trials. "
                 "Use the folder in which the run was made."
             )
         with locked(folder):
-            yield cls(folder, _read_manifest(folder))
+            yield cls(folder, read_manifest(folder))
 
     @property
     def inputs(self) -> Tree:
-        return trees.read_archive(self.folder / INPUTS)
+        return read_whole_archive(self.folder / INPUTS)
 
     @property
     def replaced_study(self) -> Study | None:
         """The study as it was, if `compare` has written another in its place since."""
         path = self.folder / REPLACED
-        return load_study(trees.read_archive(path)) if path.exists() else None
+        return load_study(read_whole_archive(path)) if path.exists() else None
 
     def save_manifest(self) -> None:
         write_document(self.folder / MANIFEST_NAME, self.manifest)
@@ -131,9 +164,9 @@ class RunStore:
 
     def keep_results(self) -> None:
         """Before a regrade replaces them."""
-        if (self.folder / RESULTS).exists():
+        if results := read_results(self.folder):
             kept = self.folder / f"results-before-regrade-{len(self.manifest.regrades) + 1}.json"
-            write_atomically(kept, (self.folder / RESULTS).read_text("utf-8"))
+            write_document(kept, results)
 
 
 @contextmanager
@@ -144,5 +177,12 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(
             f"{folder} is locked: another armslength is running it. Wait for that, or end it."
         ) from None
-    with held:
-        yield
+    with held, watching(folder):
+        try:
+            yield
+        finally:
+            if has_moved(folder):  # the cause of whatever else went wrong
+                raise SandboxError(
+                    f"{folder} was moved or deleted, so the run stopped. If it was moved, go on "
+                    "from its new place with --resume."
+                )

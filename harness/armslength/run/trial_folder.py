@@ -8,16 +8,17 @@ from armslength.agents import AGENTS
 from armslength.agents.base import Rehearsable
 from armslength.errors import Setback
 from armslength.gateway.money import read_ledger
-from armslength.gateway.wire import json_object
 from armslength.run.endings import ENDINGS
 from armslength.run.spec import TrialSpec
-from armslength.study.parsing import parse_json, read_document, write_document
+from armslength.storage import make_folder
+from armslength.study.parsing import read_if_whole, write_document
 from armslength.study.records import Attempt, Trial, TrialRecord
 from armslength.study.usage import Usage
 
 RECORD = "record.json"
 # In an attempt's folder:
 ATTEMPT = "attempt.json"
+RECOVERED = "recovered.json"  # what could be pieced together of a lost attempt.json
 PROMPT = "prompt.md"
 ADVICE = "preflight.txt"
 PREFLIGHT_ERRORS = "preflight-stderr.txt"
@@ -30,8 +31,9 @@ PATCH = "patch.diff"
 
 def read_attempt(folder: Path) -> Attempt:
     """One that left no account of itself was interrupted, and its ledger has what it cost."""
-    if (folder / ATTEMPT).exists():
-        return read_document(folder / ATTEMPT, Attempt)
+    for name in (ATTEMPT, RECOVERED):
+        if attempt := read_if_whole(folder / name, Attempt):
+            return attempt
     return Attempt(reason="it was interrupted", usage=read_ledger(folder))
 
 
@@ -42,13 +44,12 @@ class TrialFolder:
         self.spec, self.folder, self.regrade = spec, folder, regrade
         agent = AGENTS[spec.agent.kind]
         self.rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
+        self.damage: str | None = None  # why its stored work cannot be graded
         self.read()
 
     def read(self) -> None:
-        path = self.folder / RECORD
         # One that is missing or half written is made again from its attempts.
-        content = path.read_bytes() if path.exists() else b""
-        self._stored = parse_json(str(path), content, TrialRecord) if json_object(content) else None
+        self._stored = read_if_whole(self.folder / RECORD, TrialRecord)
         self.attempts: list[Attempt] = []
         while self.attempt_folder(len(self.attempts) + 1).exists():
             self.attempts.append(read_attempt(self.attempt_folder(len(self.attempts) + 1)))
@@ -60,6 +61,7 @@ class TrialFolder:
     def new_attempt(self) -> Iterator[Path]:
         """Its folder. Whatever is left there counts, however it ends."""
         folder = self.attempt_folder(len(self.attempts) + 1)
+        make_folder(self.folder)
         try:
             yield folder
         finally:
@@ -95,7 +97,12 @@ class TrialFolder:
         if self._stored and self.is_settled:
             return self._stored
         record = self.blank_record()
-        if self.has_work:
+        if self.damage:
+            record.reason = (
+                f"its {self.damage}, so it cannot be graded. It is not run again: restore the "
+                "file, or exclude the task"
+            )
+        elif self.has_work:
             record.reason = f"its tree is stored and not graded{f': {setback}' if setback else ''}"
         else:
             record.reason = str(setback) if setback else self.attempts[-1].reason
@@ -129,6 +136,11 @@ class TrialFolder:
             regrade=self.regrade,
             earlier=earlier,
         )
+
+    def begin_regrade(self, number: int, keeps_verdict: bool) -> None:
+        self.regrade = number
+        if keeps_verdict and self._stored:
+            self.save(self._stored.model_copy(update={"regrade": number}))
 
     def save(self, record: TrialRecord) -> None:
         write_document(self.folder / RECORD, record)

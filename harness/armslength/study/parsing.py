@@ -70,6 +70,14 @@ def read_document(path: Path, model: type[Model]) -> Model:
     return parse_json(str(path), path.read_bytes(), model)
 
 
+def read_if_whole(path: Path, model: type[Model]) -> Model | None:
+    """None if the document is missing or damaged."""
+    try:
+        return read_document(path, model)
+    except (InputError, OSError):
+        return None
+
+
 def write_document(path: Path, document: BaseModel) -> None:
     write_atomically(path, document.model_dump_json(indent=2) + "\n")
 

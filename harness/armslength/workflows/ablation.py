@@ -1,7 +1,7 @@
 """Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,17 +16,19 @@ from armslength.report.answer import checked
 from armslength.report.worth import guess_trial_cost, outlook
 from armslength.run.plan import select_tasks, shuffled
 from armslength.run.progress import Progress
+from armslength.run.recovery import charged_usd
 from armslength.run.revisit import resume_run
 from armslength.run.runner import run_study
 from armslength.run.session import open_study
-from armslength.run.store import RunStore
+from armslength.run.store import REPLACED, is_run, read_manifest
 from armslength.storage import default_place
-from armslength.study.config import CHECK
+from armslength.study.config import CHECK, Analysis
 from armslength.study.figures import Comparison
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
-from armslength.study.manifest import MANIFEST_NAME, Manifest
+from armslength.study.manifest import Manifest
+from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.study.records import Results
 from armslength.trees import Tree
@@ -102,13 +104,33 @@ def _run(root: Path, inputs: Tree, trying: Trying, progress: Progress) -> tuple[
     write_study(inputs, root)
     chosen = replace(trying.chosen, tasks=(), suites=(), repeats=None, fits_budget=True)
     with open_study(root, progress.notify) as (root, study):
-        for path in sorted(root.glob(f"results/*/{MANIFEST_NAME}"), reverse=True):
-            with RunStore.open(root, path.parent) as store:
-                earlier = store.manifest
-            is_alike = chosen.model and earlier.setup.model == chosen.model
-            if is_alike and not earlier.drift(Manifest.of(study.inputs)):
-                return resume_run(root, study, path.parent, chosen, trying.engine, progress)
+        if chosen.model and (earlier := _paid_run(root, study, chosen.model)):
+            return resume_run(root, study, earlier, chosen, trying.engine, progress)
         return run_study(root, study, chosen, trying.engine, progress)
+
+
+def _paid_run(root: Path, study: Study, model: str) -> Path | None:
+    for run in sorted(filter(is_run, root.glob("results/*/")), reverse=True):
+        if run.name.endswith("-rehearsal"):
+            continue
+        try:
+            earlier = read_manifest(run)
+        except InputError:
+            if (run / REPLACED).exists():  # it was of a study that has been replaced since
+                continue
+            raise
+        if earlier.setup.model == model and not earlier.drift(Manifest.of(study.inputs)):
+            return run
+    return None
+
+
+def _analysis(own: Analysis, primary: str | None, checks: Collection[str]) -> dict[str, Any]:
+    """The study's own, unless --primary names another outcome. Its claim is about other arms."""
+    analysis = own.model_dump(exclude={"claim"}, exclude_defaults=True)
+    if primary in checks:
+        primary = f"{CHECK}{primary}"
+    analysis["primary"] = primary or own.primary
+    return analysis
 
 
 def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
@@ -120,14 +142,13 @@ def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
         if not layer:
             raise InputError(repository.NO_LAYER.format(home))
         root = trying.output or default_place(home, "-ablate")
-        inputs, settings = ({}, {}) if history else borrowed(load_study(read_inputs(home)))
+        own = None if history else load_study(read_inputs(home))
+        inputs, settings = borrowed(own) if own else ({}, {})
         given, files = trying.frame(home)
         given["checks"] = settings.get("checks", {}) | given["checks"]
         settings |= {key: value for key, value in given.items() if value}
-        primary = source.primary or "oracle"
-        settings["analysis"] = {
-            "primary": CHECK + primary if primary in given["checks"] else primary
-        }
+        analysis = own.config.analysis if own else Analysis()
+        settings["analysis"] = _analysis(analysis, source.primary, given["checks"])
         inputs = {**inputs, **files}
         agent = settings.get("agent", {}).get("kind", "claude")
         shared = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
@@ -215,20 +236,31 @@ class _Stages:
         if is_rehearsal or not results.complete or results.stopped:
             again = "Then run this command again: it goes on from that run."
             return Ablated(first, notes=[prospect if is_rehearsal else again])
+        measured = {found.arm for found in results.primary if found.delta is not None}
+        if not measured.issuperset(design.pieces):
+            unknown = f"'{results.analysis.primary}' is unknown for some parts, so none is dropped."
+            return Ablated(first, notes=[unknown])
         earned = {found.arm for found in results.part_effects if _earns_its_place(found, results)}
         kept = [name for name in design.pieces if name in earned]
         if len(kept) == count:
             return Ablated(first, notes=["Every part stays, so there is nothing to trim."])
         trimmed = _write_layer(trees.overlay(design.files(kept)), self.root)
-        left = chosen.budget_usd and max(chosen.budget_usd - (results.cost_usd or 0), 1e-6)
-        both = {WHOLE: list(design.pieces), TRIMMED: kept}
-        second = self._stage("confirm", tasks[:held], both, left, repeats=CONFIRMING_REPEATS)
         saved = tokens_of(design.layer, design.agent) - tokens_of(design.files(kept), design.agent)
         dropped = [name for name in design.pieces if name not in kept]
         gone = ", ".join(f"'{name}'" for name in dropped)
         note = (
             f"The trimmed layer is in {trimmed}. It drops {gone}: {saved:,} tokens in each request."
         )
+        left = None
+        if chosen.budget_usd:
+            left = round(chosen.budget_usd - charged_usd(first[1]), 6)
+            if left <= 0:
+                spent = (
+                    "It is not confirmed: the budget is spent. Run this again with a larger one."
+                )
+                return Ablated(first, None, [note, spent], trimmed, dropped)
+        both = {WHOLE: list(design.pieces), TRIMMED: kept}
+        second = self._stage("confirm", tasks[:held], both, left, repeats=CONFIRMING_REPEATS)
         return Ablated(first, second, [note, _confirmation(second[0])], trimmed, dropped)
 
 
@@ -252,11 +284,13 @@ def _earns_its_place(found: Comparison, results: Results) -> bool:
 
 
 def _confirmation(results: Results) -> str:
+    if not results.complete or results.stopped:
+        return "It is not confirmed yet. Run this command again: it goes on from that run."
     found = [*results.primary, *results.comparisons, *checked(results)]
     if any(each.verdict == "hurts" for each in found):
         return "On tasks that did not choose it, it does worse. Keep the whole layer."
     if any(not each.ratio and (each.delta or 0) < -results.analysis.margin for each in found):
         return "It is not confirmed, and may do worse. Keep the whole layer."
-    if results.primary[0].verdict in ("helps", "equivalent"):
+    if any(each.verdict in ("helps", "equivalent") for each in results.primary):
         return "It is confirmed, on tasks that did not choose it."
     return "It is not confirmed: adopt it only if you accept the low end of its interval."

@@ -73,6 +73,8 @@ class Rewriter:
                     return asking.answer_text(body)
         except (UpstreamUnreachable, TimeoutError) as error:
             fault = str(error) or "no answer came"
+            if isinstance(error, TimeoutError):  # the model may have worked, and been paid
+                self.usage += bill.usage(None, False)
         finally:
             await upstream.close()
         raise SandboxError(

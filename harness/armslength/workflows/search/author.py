@@ -2,7 +2,9 @@
 
 import shlex
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from armslength import trees
@@ -14,11 +16,14 @@ from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script, ScriptedModel
 from armslength.run.endings import ENDINGS
 from armslength.run.grading import Showing
+from armslength.run.integrity import read_whole_archive
+from armslength.run.journal import Journal
 from armslength.run.spec import TrialSpec
 from armslength.run.trial import run_attempt
 from armslength.run.trial_folder import CHANGES, read_attempt
 from armslength.run.workbench import Environment
 from armslength.sandbox.base import AGENT_FILES, WORKSPACE
+from armslength.storage import make_folder
 from armslength.study.config import Limits, StudyConfig, TaskConfig, Weights
 from armslength.study.model import Arm, Checks, Task
 from armslength.study.records import Attempt
@@ -105,7 +110,8 @@ class Author:
         notes: dict[str, Entry] = {}
         for start in (each for each in folder.starts if (each / CHANGES).exists()):
             if read_attempt(start).ending != "interrupted":
-                notes |= trees.read_archive(start / CHANGES)
+                with suppress(OSError):  # it can do without its notes
+                    notes |= read_whole_archive(start / CHANGES)
         own = {p: e for p, e in notes.items() if p.split("/")[0] not in ("layer", "attempts")}
         shown = map(self.evaluator.feedback, folder.attempts)
         return trees.overlay(own, *shown, trees.under("layer", layer))
@@ -159,7 +165,11 @@ class Author:
         if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
             terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
             model = agent.rehearsal_model
-        return run_attempt(spec, bench, terms, model, place)
+        journal = Journal(folder.own)
+        make_folder(place.parent)
+        with journal.writing():
+            terms = replace(terms, copy_ledger=partial(journal.add_request, place))
+            return run_attempt(spec, bench, terms, model, place)
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""

@@ -9,20 +9,20 @@ import numpy as np
 
 from armslength import trees
 from armslength.analysis.outcomes import Table
-from armslength.errors import Interrupted
+from armslength.errors import Interrupted, SandboxError
 from armslength.report.excerpts import read_ends
 from armslength.report.terminal import describe
 from armslength.run import trial_folder as stored
 from armslength.run.plan import Choices, Plan
 from armslength.run.progress import Progress
+from armslength.run.recovery import charged_usd
 from armslength.run.revisit import resume_run
 from armslength.run.runner import run_study
 from armslength.run.session import EngineChoice
-from armslength.run.store import REPLACED, RESULTS, trial_folder
+from armslength.run.store import REPLACED, is_run, read_results, trial_folder
 from armslength.run.workbench import Workbench
-from armslength.study.manifest import MANIFEST_NAME
+from armslength.storage import write_atomically
 from armslength.study.model import Study
-from armslength.study.parsing import read_document
 from armslength.study.records import PartDelivery, Results, TrialRecord
 from armslength.study.search import SearchAttempt
 from armslength.trees import Entry, Tree
@@ -85,7 +85,7 @@ class Evaluator:
             ledger.sandbox, ledger.image, bench=replace(self.bench, cancel=cancel)
         )
         progress = Agreed(self.progress, is_last)
-        if (run / MANIFEST_NAME).exists():
+        if is_run(run):
             more = Choices(budget_usd=chosen.budget_usd, ledger=chosen.ledger)
             return resume_run(root, study, run, more, choice, progress)[0]
         chosen = replace(chosen, agent=ledger.agent, model=ledger.model)
@@ -95,6 +95,10 @@ class Evaluator:
     def attempt(self, attempt: SearchAttempt, dollars: float | None, seconds: float) -> None:
         """Its score, or why it has none. If the search is interrupted, it stays `running`."""
         folder, search = self.folder, self.folder.ledger.search
+        if folder.cost_of(attempt) and not is_run(folder.run_of(attempt)):
+            attempt.status = "incomplete"
+            attempt.reason = "its run's folder is missing, and it is not paid for again"
+            return
         layers = [folder.kept(f"layer-{attempt.attempt}")] if attempt.attempt else []
         arm = self.candidates.winner if layers else search.start
         budget = None if dollars is None else max(folder.cost_of(attempt) + dollars, 1e-9)
@@ -135,7 +139,9 @@ class Evaluator:
     def final(self, dollars: float | None) -> Results:
         ledger, run = self.folder.ledger, self.folder.run
         study = self.candidates.study(self.folder.kept(f"layer-{ledger.search.chosen}"))
-        trees.write_archive(study.inputs, run / REPLACED)
+        if dollars is not None and dollars <= 0 and not charged_usd(run):
+            raise SandboxError("nothing is left for the final evaluation. Raise --budget")
+        write_atomically(run / REPLACED, trees.archive_chunks(study.inputs))
         budget = None if dollars is None else max(dollars, 1e-9)
         chosen = Choices(tasks=ledger.search.held_out, budget_usd=budget, ledger=ledger)
         return self._run(run, study, chosen, self.bench.cancel, True)
@@ -143,8 +149,8 @@ class Evaluator:
     def feedback(self, attempt: SearchAttempt) -> Tree:
         """What the tested agent saw and did, and its grades. Nothing of an oracle's."""
         run, files, lines = self.folder.run_of(attempt), {}, []
-        path = run / RESULTS
-        for trial in read_document(path, Results).trials if path.exists() else ():
+        results = read_results(run)
+        for trial in results.trials if results else ():
             score = "" if trial.score is None else f"score {trial.score:g}, "
             lines.append(f"{trial.task} #{trial.repeat}: {score}{describe(trial)}\n")
             starts = trial_folder(run, trial.task, trial.arm, trial.repeat).glob("attempt-*")

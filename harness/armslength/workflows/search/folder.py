@@ -1,16 +1,42 @@
 """A search on disk. Its last run is results/NAME, and all before that is in search/ there."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.gateway.money import read_ledger
-from armslength.run.store import IGNORED_BY_GIT
-from armslength.study.parsing import read_document, write_document
+from armslength.run.integrity import read_whole_archive
+from armslength.run.journal import Journal
+from armslength.run.recovery import account_of, charged_usd, settle_charges
+from armslength.run.store import IGNORED_BY_GIT, read_results
+from armslength.study.parsing import read_document, read_if_whole, write_document
 from armslength.study.search import Ledger, SearchAttempt
 from armslength.trees import Tree
 
 LEDGER = "search/search.json"
+
+
+def _search_runs(root: Path) -> list[Path]:
+    """The oldest first, even those that have lost their ledger."""
+    runs = {path.parents[1] for path in root.glob(f"results/*/{LEDGER}")}
+    runs.update(root.glob("results/*-search/"), root.glob("results/*-search-rehearsal/"))
+    return sorted(runs)
+
+
+def tuned_on(root: Path, tasks: Collection[str]) -> list[str]:
+    """The searches, rehearsals apart, that had any of these tasks for development."""
+    names = []
+    for run in _search_runs(root):
+        if run.name.endswith("-rehearsal"):
+            continue
+        stored = read_if_whole(run / LEDGER, Ledger) or read_results(run)
+        if stored and stored.search:
+            development = set(stored.search.development)
+        else:
+            development = {path.name for path in run.glob("search/results/*/trials/*/")}
+        if not development.isdisjoint(tasks):
+            names.append(run.name)
+    return names
 
 
 class SearchFolder:
@@ -27,19 +53,19 @@ class SearchFolder:
         return made
 
     @classmethod
-    def all(cls, root: Path) -> list["SearchFolder"]:
-        """The oldest first."""
-        paths = sorted(root.glob(f"results/*/{LEDGER}"))
-        return [cls(p.parents[1], read_document(p, Ledger)) for p in paths]
-
-    @classmethod
     def find(cls, root: Path, name: Path | None) -> "SearchFolder":
-        if not (found := [f for f in cls.all(root) if not name or f.run.name == name.name]):
+        if not (found := [run for run in _search_runs(root) if not name or run.name == name.name]):
             raise InputError(
                 f"{root / 'results'} has no search{f' {name}' if name else ''}. Name one of its "
                 "folders, or start one with `armslength search`."
             )
-        return found[-1]
+        run = found[-1]
+        if not (run / LEDGER).exists():
+            raise InputError(
+                f"{run / LEDGER} is missing, so that search cannot go on. Restore the file, or "
+                "start another search."
+            )
+        return cls(run, read_document(run / LEDGER, Ledger))
 
     def save(self) -> None:
         write_document(self.run / LEDGER, self.ledger)
@@ -48,7 +74,7 @@ class SearchFolder:
         trees.write_archive(tree, self.own / f"{name}.tar")
 
     def kept(self, name: str) -> Tree:
-        return trees.read_archive(self.own / f"{name}.tar")
+        return read_whole_archive(self.own / f"{name}.tar")
 
     @property
     def attempts(self) -> list[SearchAttempt]:
@@ -64,14 +90,18 @@ class SearchFolder:
 
     @property
     def starts(self) -> list[Path]:
-        """Each start of the author."""
-        return sorted(self.own.glob("author/*/"), key=lambda path: int(path.name))
+        """Each start of the author, even one whose folder is gone."""
+        journaled = Journal(self.own).folders(within=self.own / "author")
+        names = [path.name for path in (*self.own.glob("author/*/"), *journaled)]
+        count = max((int(name) for name in names if name.isdecimal()), default=0)
+        return [self.own / f"author/{number}" for number in range(1, count + 1)]
 
     @property
     def author_cost(self) -> float:
-        return sum(read_ledger(folder).charged_usd for folder in self.starts)
+        journal = Journal(self.own)
+        charged = settle_charges([account_of(start, journal) for start in self.starts])
+        return max(charged, self.ledger.search.author_cost_usd)
 
     def cost_of(self, attempt: SearchAttempt) -> float:
-        """From the gateway's own ledgers, which outlive a crash."""
-        folders = self.run_of(attempt).glob("trials/*/*/*/attempt-*")
-        return round(sum(read_ledger(folder).charged_usd for folder in folders), 10)
+        """From its run's accounts, which outlive a crash. It never falls."""
+        return max(charged_usd(self.run_of(attempt)), attempt.cost_usd)

@@ -35,7 +35,7 @@ from armslength.workflows.search.author import Author
 from armslength.workflows.search.candidates import Candidates
 from armslength.workflows.search.desk import SearchDesk
 from armslength.workflows.search.evaluation import Evaluator, outcome
-from armslength.workflows.search.folder import SearchFolder
+from armslength.workflows.search.folder import SearchFolder, tuned_on
 from armslength.workflows.search.split import split_tasks
 
 PATCH = "layer.patch"
@@ -127,12 +127,7 @@ def start_search(
         budget_usd=chosen.budget_usd if author_model else None,
         deadline=datetime.now(UTC),
         patience=wanted.patience,
-        seen_before=[
-            earlier.run.name
-            for earlier in SearchFolder.all(root)
-            if set(earlier.ledger.search.development) & set(held_out)
-            and not earlier.run.name.endswith("-rehearsal")
-        ],
+        seen_before=tuned_on(root, held_out),
     )
     leaking = _candidates(study, search, chosen.agent).copier
     if path := leaking(trees.subtree(files, "reference"), (study.tasks[t] for t in held_out)):
@@ -251,6 +246,8 @@ def _carry_on(
     """From wherever the ledger stands."""
     ledger, search = folder.ledger, folder.ledger.search
     evaluator = Evaluator(folder, _candidates(study, search, ledger.agent), bench, progress)
+    for attempt in folder.attempts:  # after a crash, the ledger's figure is too low
+        attempt.cost_usd = folder.cost_of(attempt)
     allowance = Allowance(folder, Budget(None, folder.author_cost))
     progress.notify(
         f"Search {folder.run.name}: {len(search.development)} development tasks, "
@@ -293,7 +290,6 @@ def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:
     if baseline.status == "scored":
         return
     search = folder.ledger.search
-    baseline.cost_usd = folder.cost_of(baseline)
     # Past this share, no attempt could follow it and leave enough for the final evaluation.
     share = 1 / (1 + ROOM * (1 + 2 * len(search.held_out) / len(search.development)))
     dollars = share * (search.budget_usd or 0) - baseline.cost_usd if folder.ledger.model else None
