@@ -31,6 +31,7 @@ from armslength.cli import (
     unblind,
     validate,
 )
+from armslength.cli.streams import outlive_readers
 from armslength.errors import ArmslengthError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -84,6 +85,7 @@ def _root(
 def _start(app: typer.Typer) -> None:
     gc.set_threshold(500_000)  # or much of the time to read a large run goes on collecting
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more costs more than they save
+    outlive_readers()
     try:
         app()
     except (ArmslengthError, OSError) as error:
