@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
+import pytest
+from armslength.sandbox import bwrap_private
 from armslength.sandbox.bwrap_toolchain import find_toolchain
 from support.studies import FIX
 
@@ -28,6 +31,40 @@ def test_it_refuses_an_image(study):
 def test_a_study_among_the_systems_files_is_hidden():
     mounts = " ".join(find_toolchain([Path("/usr/share")], print).mounts)
     assert mounts.index("--ro-bind /usr /usr") < mounts.index("--tmpfs /usr/share")
+
+
+def test_a_folder_with_the_systems_programs_cannot_be_hidden():
+    said = []
+    assert "--tmpfs" not in find_toolchain([Path("/usr")], said.append).mounts
+    assert "agents can read /usr" in said[0]
+
+
+@pytest.mark.parametrize("start", ["main", "main/deep", "linked"])
+def test_a_checkout_stays_hidden_when_its_study_is_run_from_elsewhere(tmp_path, monkeypatch, start):
+    def git(*arguments):
+        author = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
+        subprocess.run(["git", *author, *arguments], cwd=system, check=True, capture_output=True)
+
+    (system := tmp_path / "system").mkdir()
+    git("init", "origin")
+    git("-C", "origin", "commit", "--allow-empty", "-m", "The fix")
+    git("clone", "--shared", "origin", "main")
+    git("-C", "main", "worktree", "add", "../linked")
+    (system / "main/deep").mkdir()
+    monkeypatch.setenv("ARMSLENGTH_STUDIES", str(tmp_path / "studies"))
+    monkeypatch.setattr(bwrap_private, "system_mounts", lambda: ([], [system]))
+    wanted = {system / name for name in ("main", "linked", "origin/.git/objects")}
+    for place in (system / start, tmp_path):
+        monkeypatch.chdir(place)
+        private = bwrap_private.private_folders(tmp_path / "study")
+        assert wanted | {tmp_path / "studies"} <= set(private)
+
+
+def test_a_command_with_the_name_of_a_builtin_is_looked_for_as_a_program(study):
+    study.configure(agent='[agent]\nkind = "command"\ncommand = ["cd"]\n')
+    assert "cd: not found" in study.refusal()
+    study.configure(agent='[agent]\nkind = "command"\ncommand = ["true"]\n')
+    assert study.trial()["oracle_pass"] is False
 
 
 def test_a_strict_umask_does_not_lock_the_agent_out(study):

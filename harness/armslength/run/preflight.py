@@ -14,7 +14,16 @@ from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
 from armslength.trees import Entry
 
-NEEDS = 'need() { p=$(command -v "$1") && [ -x "$p" ] || { echo "$1: not found"; exit 1; }; }; '
+# `command -v` would name a shell's builtin, such as `true`, and not the program that is run.
+NEEDS = """\
+need() {
+  case $1 in
+    */*) [ -f "$1" ] && [ -x "$1" ] && return ;;
+    *) (IFS=:; for folder in $PATH; do [ -x "$folder/$1" ] && exit; done; exit 1) && return ;;
+  esac
+  echo "$1: not found"; exit 1
+}
+"""
 
 
 def round_trip(bench: Workbench, spec: SandboxSpec, check: str, *arguments: str) -> str | None:

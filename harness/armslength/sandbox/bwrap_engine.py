@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -15,10 +15,9 @@ from armslength.errors import InputError, SetupError
 from armslength.packages import Packages
 from armslength.sandbox.base import Engine, Notify, Sandbox, SandboxSpec
 from armslength.sandbox.bwrap_cell import Cell, isolation
+from armslength.sandbox.bwrap_private import private_folders
 from armslength.sandbox.bwrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bwrap_toolchain import Toolchain, find_toolchain, system_mounts
-from armslength.storage import cache_root
-from armslength.study.inputs import PACKAGE, bundled_source
 from armslength.trees import Tree
 from armslength.wheels import Wheel
 
@@ -28,13 +27,13 @@ USE_DOCKER = "Use --sandbox docker, with an engine running."
 class BubblewrapEngine(Engine):
     name = "bubblewrap"
 
-    def __init__(self, private: Iterable[Path], notify: Notify) -> None:
+    def __init__(self, study: Path, notify: Notify) -> None:
         if sys.platform != "linux":
             raise SetupError("Bubblewrap runs only on Linux. Install and start Docker.")
         self.architecture, self._notify = platform.machine(), notify
         self.cores = len(os.sched_getaffinity(0))
         self.memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        self._private = [*private, Path.home(), PACKAGE, bundled_source(), cache_root()]
+        self._study = study
         self._bwrap = self._find_working()
         version = subprocess.run([self._bwrap, "--version"], capture_output=True, text=True)
         self.description = version.stdout.strip()
@@ -60,7 +59,7 @@ class BubblewrapEngine(Engine):
 
     @cached_property
     def _toolchain(self) -> Toolchain:
-        return find_toolchain(self._private, self._notify)
+        return find_toolchain(private_folders(self._study), self._notify)
 
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
         if image:

@@ -99,19 +99,40 @@ def read_only(source: Path, target: str) -> list[str]:
     return ["--dir", os.path.dirname(target), "--ro-bind", str(source), target]
 
 
+def is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _to_hide(private: Iterable[Path], shown: list[Path], notify: Notify) -> list[Path]:
+    system_folders = [Path(name) for name in (*SYSTEM_PATH.split(":"), "/usr/lib")]
+    hidden: list[Path] = []
+    for path in sorted({path.resolve() for path in private if os.path.isdir(path)}):
+        if not is_inside(path, shown) or is_inside(path, hidden):
+            continue
+        if any(folder.is_relative_to(path) for folder in system_folders):
+            notify(
+                f"warning: agents can read {path}, since it holds the system's programs. Move "
+                "your repository, study or home folder out of it, or use --sandbox docker."
+            )
+        else:
+            hidden.append(path)
+    return hidden
+
+
 def find_toolchain(private: Iterable[Path], notify: Notify) -> Toolchain:
     """`private` folders stay hidden even where they lie among the system's."""
     python, version, prefix = _find_python()
     mounts, shown = system_mounts()
-    for needed in (python, prefix / "lib"):
-        if not any(needed.is_relative_to(root) for root in shown):
-            shown.append(needed)
-            mounts += read_only(needed, str(needed))
-    hidden: list[Path] = []
-    for path in sorted({path.resolve() for path in private if path.is_dir()}):
-        visible = any(path.is_relative_to(root) for root in shown)
-        if visible and not any(path.is_relative_to(other) for other in hidden):
-            hidden.append(path)
-            mounts += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    needed = [python, prefix / "lib"]
+    for path in needed:
+        if not is_inside(path, shown):
+            shown.append(path)
+            mounts += read_only(path, str(path))
+    for folder in _to_hide(private, shown, notify):
+        mounts += ["--tmpfs", str(folder)]
+        for path in needed:  # a project may keep its own Python
+            if path.is_relative_to(folder):
+                mounts += read_only(path, str(path))
+        mounts += ["--remount-ro", str(folder)]
     mounts += read_only(_pytest_environment(python, version, notify), ENVIRONMENT)
     return Toolchain(str(python), f"Python {version}, {PYTEST[0].replace('==', ' ')}", mounts)

@@ -28,7 +28,7 @@ def open_engine(kind: str | None, image: str | None, study: Path, notify: Notify
     from armslength.sandbox.bwrap_engine import BubblewrapEngine
 
     try:
-        bubblewrap = BubblewrapEngine([study], notify)
+        bubblewrap = BubblewrapEngine(study, notify)
     except SetupError as error:
         raise SetupError(f"{no_docker}{error}") from None
     notify(f"Sandbox: {bubblewrap.description}{' (no Docker engine answers)' if no_docker else ''}")
