@@ -29,6 +29,13 @@ class ServiceFailed(SandboxError):
     """One of a task's services did not start."""
 
 
+class Suspended(SandboxError):
+    """The harness, the machine or a sandbox stood still, which may have spoilt a command."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"the run or its sandbox was suspended for {seconds:.0f} s")
+
+
 class Setback(Exception):
     """An attempt did not end by itself. `run.endings` says what follows from each ending."""
 
@@ -42,6 +49,8 @@ class Setback(Exception):
             return error
         if isinstance(error, Interrupted):
             return cls("interrupted", "it was interrupted")
+        if isinstance(error, Suspended):
+            return cls("suspended", str(error))
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             return cls("disk_full", "this machine's disk is full")
         # Without the host's path, since results are published.

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, Field, ValidationError
 
 from armslength import trees
-from armslength.errors import InputError, Interrupted, SetupError
+from armslength.errors import InputError, Interrupted, SetupError, Suspended
 from armslength.gateway import proxy
 from armslength.gateway.channel import Channel
 from armslength.gateway.server import Gateway
@@ -34,6 +34,7 @@ from armslength.trees import Tree
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+MOST_SUSPENSIONS = 3
 DESCRIBE_PYTHON = """\
 import importlib.metadata as m, json, sys
 installed = [str(each.metadata["Name"]) for each in m.distributions()]
@@ -205,19 +206,25 @@ class Workbench:
     ) -> None:
         """Work in parallel, starting in order. `done` gets all that finishes, in this thread.
 
-        Items that end in Interrupted are passed over. After any other error, what is running
-        may finish, since it may have been paid for.
+        Items that end in Interrupted are passed over, and in Suspended are done again. After any
+        other error, what is running may finish, since it may have been paid for.
         """
         failure: BaseException | None = None
 
-        def unless_cancelled(item: Item) -> Result:
+        def once(item: Item) -> Result:
             if self.is_ending:
                 raise Interrupted
             return work(item)
 
+        def despite_suspensions(item: Item) -> Result:
+            for _ in range(MOST_SUSPENSIONS):
+                with suppress(Suspended):
+                    return once(item)
+            return once(item)
+
         with ThreadPoolExecutor(self.jobs) as pool:
             futures: dict[Future[Result], Item] = {
-                pool.submit(unless_cancelled, item): item for item in items
+                pool.submit(despite_suspensions, item): item for item in items
             }
             for future in as_completed(futures):
                 try:

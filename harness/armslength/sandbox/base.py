@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +13,9 @@ from types import TracebackType
 from typing import Literal, Self
 
 from armslength import packages, trees
-from armslength.errors import InputError, Interrupted, ServiceFailed
+from armslength.errors import InputError, Interrupted, ServiceFailed, Suspended
 from armslength.packages import Packages
+from armslength.sandbox.pulse import Pulse
 from armslength.study.config import MEGABYTE, Limits, Service
 from armslength.study.secret_values import NO_SECRETS, BlankedStream, SecretValues
 from armslength.trees import Tree
@@ -34,6 +35,8 @@ WITH_PACKAGES = ("sh", "-c", f'PATH={packages.PLACE}/bin:$PATH; exec "$@"', "sh"
 GRACE_S = 10.0
 SERVICE_START_S = 60.0
 DISK_POLL_S = 2.0
+HARMFUL_GAP_S = 5.0  # a suspension in which a command's own time limits may run out
+SIGNAL_SPREAD_S = 0.25  # for a signal that goes to many processes to reach them all
 MAX_LINE_BYTES = 16 * MEGABYTE
 
 Notify = Callable[[str], None]
@@ -126,6 +129,7 @@ class Outcome:
     ending: Ending
     exit_code: int
     seconds: float
+    suspended_s: float = 0.0  # the longest that anything stood still while it ran
 
     @property
     def limit(self) -> str | None:
@@ -193,44 +197,78 @@ class Sandbox(ABC):
         raise NotImplementedError("only an image can be compared with")
 
     def exec(self, command: Command) -> Outcome:
-        """Run in the workspace. When the command ends, so does every process that it started."""
+        """Run in the workspace. When the command ends, so does every process that it started.
+
+        An outcome is the command's own doing. Where something outside may have caused it, this
+        raises SandboxError or Interrupted.
+        """
+        login = command.login or self.spec.login
+        env = {**login.variables, **self.spec.secrets.variables, **command.env}
+        argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
         started = time.monotonic()
         with (
             _Output(command, self.spec.limits.output_mb * MEGABYTE, self.spec.secrets) as output,
+            Pulse(self._is_running) as pulse,
             ThreadPoolExecutor(1) as pool,
         ):
-            login = command.login or self.spec.login
-            env = {**login.variables, **self.spec.secrets.variables, **command.env}
-            argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
             running = pool.submit(self._run, argv, env, login, command.stdin, output.write)
-            ending: Ending | None = None
             try:
-                next_disk_poll = started + DISK_POLL_S
-                while not ending and not wait([running], 0.05).done:
-                    now = time.monotonic()
-                    if self._cancel.is_set():
-                        raise Interrupted
-                    if output.overflowed:
-                        ending = "output_limit"
-                    elif command.must_stop():
-                        ending = "stopped"
-                    elif output.ended_at and now > output.ended_at + GRACE_S:
-                        ending = "lingered"
-                    elif now > started + command.timeout_s + command.excused_s():
-                        ending = "lingered" if output.ended_at else "timeout"
-                    elif now > next_disk_poll:
-                        ending = "disk_limit" if self._disk_is_full() else None
-                        next_disk_poll = time.monotonic() + DISK_POLL_S
+                ending = self._watch(command, running, output, pulse, started)
+                finished, lost_s, gap_s = time.monotonic(), pulse.lost_s, pulse.longest_gap_s
             finally:
-                finished = time.monotonic()
                 while not running.done():  # again, if the stop overtook the command's start
                     self.stop()
                     wait([running], 1)
             exit_code = running.result()
+        if not ending and exit_code > 128:
+            self._cancel.wait(SIGNAL_SPREAD_S)
+        if not ending and exit_code and self._cancel.is_set():
+            raise Interrupted
+        self._check_undisturbed()
         if ending == "lingered":
             finished = output.ended_at or finished
-        seconds = max(finished - started - command.excused_s(), 0)
-        return Outcome(ending or self._diagnose(exit_code, output), exit_code, seconds)
+        seconds = max(finished - started - command.excused_s() - lost_s, 0)
+        outcome = Outcome(ending or self._diagnose(exit_code, output), exit_code, seconds, gap_s)
+        if gap_s >= HARMFUL_GAP_S and not self._outlasts_suspension(outcome):
+            raise Suspended(gap_s)
+        return outcome
+
+    def _watch(
+        self,
+        command: Command,
+        running: Future[int],
+        output: "_Output",
+        pulse: Pulse,
+        started: float,
+    ) -> Ending | None:
+        """Wait until the command ends by itself, or say why it has to be stopped."""
+        next_disk_poll = started + DISK_POLL_S
+        while not wait([running], 0.05).done:
+            now = time.monotonic()
+            deadline = started + command.timeout_s + command.excused_s() + pulse.lost_s
+            if self._cancel.is_set():
+                raise Interrupted
+            if output.overflowed:
+                return "output_limit"
+            if command.must_stop():
+                return "stopped"
+            if output.ended_at and now > output.ended_at + GRACE_S:
+                return "lingered"
+            if now > deadline:
+                return "lingered" if output.ended_at else "timeout"
+            if now > next_disk_poll:
+                if self._disk_is_full():
+                    return "disk_limit"
+                next_disk_poll = time.monotonic() + DISK_POLL_S
+        return None
+
+    def _outlasts_suspension(self, outcome: Outcome) -> bool:
+        """Whether the outcome can be trusted, though timers and connections may have run out."""
+        if self.spec.is_grader:  # it can exit 0 with failed tests, and costs nothing to run again
+            return False
+        if outcome.ending == "exited":
+            return outcome.exit_code == 0
+        return outcome.ending != "timeout"
 
     def _diagnose(self, exit_code: int, output: "_Output") -> Ending:
         if output.overflowed:
@@ -274,6 +312,14 @@ class Sandbox(ABC):
     @abstractmethod
     def _archive(self, path: str) -> Generator[bytes, None, None]:
         """A tar stream, empty if the path is not there."""
+
+    @abstractmethod
+    def _is_running(self) -> bool:
+        """While the sandbox is frozen from outside, this is false or does not return."""
+
+    @abstractmethod
+    def _check_undisturbed(self) -> None:
+        """Raise SandboxError if the sandbox or a service got a signal from outside."""
 
     @abstractmethod
     def _disk_bytes(self) -> int: ...

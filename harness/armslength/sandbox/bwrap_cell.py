@@ -8,6 +8,7 @@ import selectors
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -102,7 +103,8 @@ class Cell:
 
     def _failure(self) -> SandboxError:
         cause = b"" if self._complaints.closed else os.pread(self._complaints.fileno(), 2000, 0)
-        return SandboxError(f"bubblewrap ended: {cause.decode(errors='replace').strip()}")
+        words = cause.decode(errors="replace").strip() or "it was killed from outside"
+        return SandboxError(f"bubblewrap ended: {words}")
 
     def ask(self, action: str) -> dict[str, int]:
         return dict(self._exchange({"do": action}, [])[0])
@@ -112,7 +114,11 @@ class Cell:
         return socket.socket(fileno=self._exchange({"do": "socket"}, [])[1][0])
 
     def run(
-        self, argv: Sequence[str], env: Mapping[str, str], stdin: Iterable[bytes]
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        stdin: Iterable[bytes],
+        trace: bool = False,
     ) -> Iterator[tuple[int, bytes]]:
         """Yield output from streams 1 and 2, and last the exit status, as stream 3."""
         pipes = [os.pipe() for _ in range(4)]
@@ -133,7 +139,7 @@ class Cell:
                     handed_over.callback(os.close, descriptor)
                     os.fchmod(descriptor, 0o666)  # so that another user can open /dev/stdout
                 request = {"do": "start", "argv": list(argv), "env": {"PATH": PATH, **env}}
-                self._exchange(request, theirs)
+                self._exchange({**request, "trace": trace}, theirs)
             status = b""
             while selector.get_map():
                 for key, _ in selector.select():
@@ -155,5 +161,7 @@ class Cell:
         argv = ["tar", "--extract", "--preserve-permissions", "--file=-", "--directory=/"]
         *output, (_, status) = self.run(argv, {}, trees.archive_chunks(tree))
         if int(status):
+            time.sleep(base.SIGNAL_SPREAD_S)
+            self.ask("usage")  # raises if it was a signal from outside that ended tar
             cause = b"".join(data for _, data in output).decode(errors="replace")
             raise PutRefused(f"files could not be put in the sandbox: {cause[:500].strip()}")

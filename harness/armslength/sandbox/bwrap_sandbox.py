@@ -136,7 +136,9 @@ class BubblewrapSandbox(Sandbox):
         stdin: bytes,
         write: Write,
     ) -> int:
-        for stream, data in self._cell.run(argv, env, [stdin]):
+        # Tests are not traced, since debuggers and leak checkers then fail.
+        is_agent = self.spec.gateway is not None and not self.spec.is_grader
+        for stream, data in self._cell.run(argv, env, [stdin], trace=is_agent):
             if stream != 3:
                 write(stream, data)
         return int(data)
@@ -151,6 +153,14 @@ class BubblewrapSandbox(Sandbox):
             self.stop()  # the archive may have been left half read
         if int(data):
             raise SandboxError(f"tar could not read {path} in the sandbox")
+
+    def _is_running(self) -> bool:
+        cells = [self._cell, *self._service_cells.values()]
+        return not any(cell.ask("usage")["is_frozen"] for cell in cells)
+
+    def _check_undisturbed(self) -> None:
+        for cell in (self._cell, *self._service_cells.values()):
+            cell.ask("usage")  # a supervisor ends at a signal from outside, and then this raises
 
     def _disk_bytes(self) -> int:
         return self._cell.ask("usage")["disk_bytes"]

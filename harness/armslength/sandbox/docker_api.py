@@ -1,9 +1,11 @@
 """The connection to a Docker engine, and the labels by which our resources are found again."""
 
+import math
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from typing import Any
 
 import docker
@@ -86,6 +88,15 @@ def remove(api: docker.APIClient, container: str) -> None:
     # A failed removal must not cost a finished trial. `clean` finds what is left.
     with suppress(*ENGINE_FAILURES):
         api.remove_container(container, force=True, v=True)
+
+
+def was_killed(api: docker.APIClient, container: str, state: dict[str, Any]) -> bool:
+    """Whether someone had the engine signal this ended container, as `docker stop` does."""
+    # By the engine's own clock, and a little later, since it notes a kill after sending it.
+    ended = datetime.fromisoformat(state["FinishedAt"]).timestamp()
+    wanted = {"container": container, "event": "kill"}
+    with closing(api.events(since=1, until=math.ceil(ended) + 1, filters=wanted)) as events:
+        return any(events)
 
 
 def _is_abandoned(owner: str) -> bool:

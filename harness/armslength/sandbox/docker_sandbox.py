@@ -28,6 +28,8 @@ WRAPPER = 'read n; head -c "$n" | "$@"; status=$?; kill -9 -1 2>/dev/null; %s; e
 HAS_ROOM = "{ printf %65536s >/tmp/.room && rm /tmp/.room; } 2>/dev/null || status=255"
 # As process 1, not even root can kill it from inside.
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
+LONGEST_PAUSE_S = 60.0
+ENDED_FROM_OUTSIDE = "a container was ended from outside while the trial ran"
 
 
 def _rooted(places: Mapping[str, Tree]) -> Tree:
@@ -59,6 +61,10 @@ class DockerSandbox(Sandbox):
         self._api, self._relays, self._volumes = api, relays, volumes
         self._relay: Relay | None = None
         self._stopped, self._state_lock = True, threading.RLock()
+        self._services: list[str] = []
+        self._ended_services: set[str] = set()
+        self._paused_since: float | None = None
+        self._disturbance: str | None = None
 
     def _remove(self) -> None:
         """The next trial need not wait for it, unless something may still be running."""
@@ -128,6 +134,7 @@ class DockerSandbox(Sandbox):
         places = {base.WORKSPACE: service.files, base.HOME: {}}
         self._api.put_archive(container, "/", _chunks({base.USER_ID: _rooted(places)}))
         self._api.start(container)
+        self._services.append(container)
 
         @engine_errors()
         def last_words() -> str | None:
@@ -176,12 +183,14 @@ class DockerSandbox(Sandbox):
         with self._state_lock:
             if self._stopped:
                 return
+            if self._paused_since is not None:
+                self._end_paused()
             with suppress(APIError):  # it is not running
                 self._api.kill(self._container, OUR_SIGNAL)
             status = self._api.wait(self._container, timeout=120)["StatusCode"]
             # The engine restarted or someone else ended it: that is no result of the command.
             if status != 128 + OUR_SIGNAL or (self._relay and not self._relay.alive):
-                raise SandboxError("a container ended from outside while the trial ran")
+                raise SandboxError(self._disturbance or ENDED_FROM_OUTSIDE)
             self._stopped = True
             # Nor is a failure to write, where it was the engine's disk that was full.
             if not self._had_room:
@@ -234,6 +243,47 @@ class DockerSandbox(Sandbox):
                 yield from self._api.get_archive(self._container, path, trees.CHUNK_BYTES)[0]
             except NotFound:
                 self._state()  # raises if it is the container that is gone
+
+    @engine_errors()
+    def _is_running(self) -> bool:
+        self._look_at_services()  # soon, since an engine keeps only its latest events
+        ours = [self._container, *self._services]
+        if self._relay:
+            ours.append(self._relay.container)
+        if not self._api.containers(filters={"id": ours, "status": "paused"}):
+            self._paused_since = None
+            return True
+        if self._paused_since is None:
+            self._paused_since = time.monotonic()
+        if time.monotonic() - self._paused_since > LONGEST_PAUSE_S:
+            self._end_paused()
+        return False
+
+    def _end_paused(self) -> None:
+        """A paused container heeds no other signal."""
+        self._disturbance = "a container was paused from outside while the trial ran"
+        if self._relay:
+            self._relay.alive = False  # it may be the one, and must not be lent again
+        with suppress(APIError):  # it is not running
+            self._api.kill(self._container)
+
+    def _look_at_services(self) -> None:
+        """One that ends by itself may be the agent's doing. The engine knows who ended it."""
+        for container in self._services:
+            state = self._api.inspect_container(container)["State"]
+            if state["Running"] or container in self._ended_services:
+                continue
+            if docker_api.was_killed(self._api, container, state):
+                self._disturbance = "a service was ended from outside while the trial ran"
+            self._ended_services.add(container)
+
+    @engine_errors()
+    def _check_undisturbed(self) -> None:
+        self._look_at_services()
+        if self._disturbance:
+            raise SandboxError(self._disturbance)
+        if self._relay and not self._relay.alive:
+            raise SandboxError(ENDED_FROM_OUTSIDE)
 
     @engine_errors()
     def _disk_bytes(self) -> int:

@@ -13,19 +13,93 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from typing import NoReturn
 
 PR_SET_DUMPABLE = 4
+PTRACE_CONT = 7
+PTRACE_GETSIGINFO = 0x4202
+PTRACE_SEIZE = 0x4206
+PTRACE_LISTEN = 0x4208
+SI_USER = 0
 MEMORY_POLL_S = 0.1
+ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+LIBC = ctypes.CDLL(None)
+
+
+def is_from_outside(code: int, sender: int) -> bool:
+    """The kernel gives no process id for a sender that is outside this namespace."""
+    return code == SI_USER and sender == 0
+
+
+def end_sandbox(number: int) -> NoReturn:
+    """Nothing that ran here is a result any more. The harness shows these words."""
+    sys.exit(f"it got {signal.Signals(number).name} from outside")
+
+
+def check_own_signals() -> None:
+    for number in ENDING_SIGNALS:
+        received = signal.sigtimedwait([number], 0)
+        if received and is_from_outside(received.si_code, received.si_pid):
+            end_sandbox(number)
+
+
+def ptrace(request: int, pid: int, data: int = 0) -> bool:
+    arguments = ctypes.c_long(request), ctypes.c_long(pid), None, ctypes.c_void_p(data)
+    return bool(LIBC.ptrace(*arguments) == 0)
+
+
+class SignalDetails(ctypes.Structure):
+    """The kernel's siginfo_t, on a 64-bit machine."""
+
+    _fields_ = (
+        ("number", ctypes.c_int),
+        ("errno", ctypes.c_int),
+        ("code", ctypes.c_int),
+        ("padding", ctypes.c_int),
+        ("sender", ctypes.c_int),
+        ("rest", ctypes.c_char * 108),
+    )
+
+
+class Tracer:
+    """Learns who sends an agent a signal: `pkill claude` on the host looks like its own doing."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.is_attached = self.is_frozen = self.last_was_from_outside = False
+
+    def attach(self) -> None:
+        """The kernel allows it only once the program has started."""
+        if not self.is_attached:
+            self.is_attached = ptrace(PTRACE_SEIZE, self.pid)
+
+    def resume(self, status: int) -> None:
+        """A traced process waits for this at each signal, and as it is stopped or continued."""
+        number, is_signal = os.WSTOPSIG(status), status >> 16 == 0
+        self.is_frozen = False
+        if is_signal:
+            details = SignalDetails(sender=-1)
+            ptrace(PTRACE_GETSIGINFO, self.pid, ctypes.addressof(details))
+            self.last_was_from_outside = is_from_outside(details.code, details.sender)
+            if self.last_was_from_outside and number in ENDING_SIGNALS:
+                end_sandbox(number)
+            ptrace(PTRACE_CONT, self.pid, number)
+        elif number == signal.SIGTRAP:  # it was continued
+            ptrace(PTRACE_CONT, self.pid)
+        else:  # it was stopped, and stays so
+            self.is_frozen = self.last_was_from_outside
+            ptrace(PTRACE_LISTEN, self.pid)
 
 
 class Supervisor:
     def __init__(self, processes: int, memory_bytes: int, directories: list[str]) -> None:
         self.processes, self.memory_bytes, self.directories = processes, memory_bytes, directories
         self.command: int | None = None
+        self.tracer: Tracer | None = None
         self.status_pipe = -1
         self.ran_out_of_memory = False
 
-    def start(self, argv: list[str], env: dict[str, str], descriptors: list[int]) -> None:
+    def start(self, argv: list[str], env: dict[str, str], descriptors: list[int]) -> int:
         *streams, self.status_pipe = descriptors
         self.command = os.fork()
         if not self.command:
@@ -38,6 +112,10 @@ class Supervisor:
                     signal.signal(ignored, signal.SIG_DFL)
                 resource.setrlimit(resource.RLIMIT_NPROC, (self.processes, self.processes))
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
+                # With a full queue, the kernel would drop the sender's id from the next signal.
+                queued = resource.getrlimit(resource.RLIMIT_SIGPENDING)[0] // 2
+                resource.setrlimit(resource.RLIMIT_SIGPENDING, (queued, queued))
                 os.chdir(self.directories[0])
                 os.execvpe(argv[0], argv, env)
             except (OSError, ValueError) as error:
@@ -46,6 +124,7 @@ class Supervisor:
                 os._exit(127)
         for stream in streams:
             os.close(stream)
+        return self.command
 
     def reap(self, stop: bool = False) -> None:
         """Collect ended processes. Once the command has ended, or on request, end them all."""
@@ -58,14 +137,20 @@ class Supervisor:
                 pid, status = os.waitpid(-1, 0 if stop else os.WNOHANG)
                 if not pid:
                     return
-                if pid == self.command:
+                if os.WIFSTOPPED(status):
+                    if self.tracer and pid == self.tracer.pid:
+                        self.tracer.resume(status)
+                    if not stop:
+                        return  # a flood of signals must not keep the harness waiting
+                elif pid == self.command:
                     exit_code, stop = os.waitstatus_to_exitcode(status), True
         if exit_code is not None:
+            check_own_signals()
             status = exit_code if exit_code >= 0 else 128 - exit_code
             with suppress(BrokenPipeError):  # the harness has stopped reading
                 os.write(self.status_pipe, b"%d" % status)
             os.close(self.status_pipe)
-            self.command = None
+            self.command = self.tracer = None
 
     def limit_memory(self) -> None:
         """There is no cgroup here, so do as the kernel would in one: kill the largest."""
@@ -83,7 +168,11 @@ class Supervisor:
     def usage(self) -> dict[str, int]:
         disks = map(os.statvfs, self.directories)
         used = sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
-        return {"disk_bytes": used, "ran_out_of_memory": self.ran_out_of_memory}
+        return {
+            "disk_bytes": used,
+            "ran_out_of_memory": self.ran_out_of_memory,
+            "is_frozen": bool(self.tracer and self.tracer.is_frozen),
+        }
 
     def answer(self, control: socket.socket) -> None:
         message, descriptors, _, _ = socket.recv_fds(control, 1 << 20, 4)
@@ -92,7 +181,8 @@ class Supervisor:
         request, reply, opened = json.loads(message), {}, []
         try:
             if request["do"] == "start":
-                self.start(request["argv"], request["env"], descriptors)
+                pid = self.start(request["argv"], request["env"], descriptors)
+                self.tracer = Tracer(pid) if request["trace"] else None
             elif request["do"] == "stop":
                 self.reap(stop=True)
             elif request["do"] == "usage":
@@ -108,13 +198,16 @@ class Supervisor:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only signals that it handles
+        signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)  # to be read with their senders
         while True:
             timeout = MEMORY_POLL_S if self.command else None
             ready = select.select([control.fileno(), woken], [], [], timeout)[0]
+            check_own_signals()
+            if self.tracer:
+                self.tracer.attach()
             if woken in ready:
                 os.read(woken, 4096)
-                self.reap()
+            self.reap()
             if control.fileno() in ready:
                 self.answer(control)
             elif self.command:
@@ -128,7 +221,7 @@ def main(user: int, processes: int, memory_bytes: int, directories: list[str]) -
         os.setgroups([])
         os.setgid(user)
         os.setuid(user)
-    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands cannot trace this process
+    LIBC.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands cannot trace this process
     os.umask(0o022)
     Supervisor(processes, memory_bytes, directories).serve(socket.socket(fileno=0))
 
