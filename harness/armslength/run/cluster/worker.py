@@ -23,6 +23,7 @@ from armslength.run.workbench import Environment, Workbench
 from armslength.storage import cache_root, cached_directory, scratch_directory
 from armslength.study.config import AgentKind, StudyConfig
 from armslength.study.model import TreeHash, TreeStore
+from armslength.study.secret_values import require_secrets
 from armslength.trees import Tree
 
 CHUNK_BYTES = 4 << 20
@@ -58,6 +59,9 @@ def _bench(job: Job) -> Workbench:
 
 
 def _providers(job: Job) -> Providers | None:
+    """It raises if this machine lacks a key, or a secret that the agent is to get."""
+    if job.is_paid or job.agent == "command":
+        require_secrets(job.config.agent.secrets)
     wanted = AGENTS[job.agent].providers
     return Providers(require_accounts(wanted, os.environ)) if job.is_paid else None
 
