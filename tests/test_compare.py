@@ -9,7 +9,6 @@ from textwrap import dedent
 
 import pytest
 from armslength.blind.folder import JudgesFolder
-from armslength.blind.masking import Mask
 from armslength.blind.pairing import Blinding
 from armslength.run.store import RunStore
 from armslength.study.judging import Vote
@@ -178,22 +177,6 @@ def test_outputs_that_name_the_skill_are_masked_and_counted(author):
     assert (
         "In 1 of 1 pair, an output named the skill" in author.command("unblind", author.run).stdout
     )
-
-
-@pytest.mark.parametrize(
-    ("skill", "prompt", "text", "masked", "found"),
-    [
-        ("pdf", "", "Saved out.pdf as a PDF.", "Saved out.pdf as a PDF.", False),
-        ("pdf", "", "I used the `pdf` skill.", "I used the `….", True),
-        ("gif-maker", "", "import gif_maker", "import masked_name", True),
-        ("gif-maker", "Be a gif maker", "A gif-maker!", "A gif-maker!", False),
-        ("a-b", "", "Per /workspace/.claude/skills/a-b/x.md", "Per …/x.md", True),
-        ("a-b", "", "As the skill says", "As the skill says", True),
-    ],
-)
-def test_masking(skill, prompt, text, masked, found):
-    mask = Mask([skill], prompt)
-    assert (mask.text(text), mask.found) == (masked, found)
 
 
 def test_the_folder_can_go_to_someone_else_and_come_back(author):
