@@ -8,7 +8,7 @@ from typing import Any
 from armslength import trees
 from armslength.errors import InputError
 from armslength.importers.answer_keys import without_answer_keys
-from armslength.importers.prompts import Prompt, find_evals, read_prompts
+from armslength.importers.prompts import Prompt, find_evals, read_prompts, why_no_evals
 from armslength.importers.skills import Skill, read_skill
 from armslength.study.config import AgentKind
 from armslength.study.inputs import read_inputs
@@ -76,10 +76,7 @@ class SkillStudy:
             studies = [Path.cwd()] * (not files and Path("study.toml").is_file())
         if not (files or studies):
             read_skill(self.skill, (), lambda message: None)  # a fault of its own comes first
-            raise InputError(
-                f"{self.skill} has no evals. Write a few requests that it should help with, one on "
-                "each line of a text file, and add --prompts FILE."
-            )
+            raise InputError(why_no_evals(self.skill))
         return files, studies[0] if studies else None
 
     def _task(self, prompt: Prompt) -> Tree:
