@@ -4,15 +4,16 @@ import argparse
 import math
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from armslength.analysis.compare import Rules, compare
-from armslength.analysis.intervals import padded_interval
+from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import Look, plan_looks
 from armslength.analysis.outcomes import Cells, Measured
 from armslength.analysis.power import Question, tasks_until_decided
+from armslength.analysis.ratios import Ratio
 from armslength.analysis.significance import Floats
 from armslength.study.figures import Comparison
 from scipy.special import stdtrit
@@ -40,6 +41,14 @@ STOPPING = [
     ("near the ceiling", 3, 5),
 ]
 
+# The noise of a trial's cost in the arm and in the control, as the SD of its logarithm.
+NOISES = [(0.3, 0.3), (0.6, 0.6), (0.6, 0.1), (0.9, 0.3), (1.2, 0.1)]
+TASK_SPREADS = (0, 1)  # the same for the tasks' sizes
+# The chance that a trial of the arm runs away, and how many times as much it then costs.
+RUNAWAYS = [(0.1, 5), (0.05, 10)]
+RATIO_SIZES = list(product((6, 12, 30, 100, 300), (1, 3)))
+DEARER = 1.5
+
 
 @dataclass(frozen=True)
 class World:
@@ -55,10 +64,30 @@ class World:
         return random.binomial(repeats, np.array(self.chances(random, *shape))) / repeats
 
 
-def judge(arm: Floats, control: Floats, rules: Rules) -> Comparison:
+@dataclass(frozen=True)
+class CostWorld:
+    """On every task, both arms have the same expected cost."""
+
+    noises: tuple[float, float]
+    task_spread: float = 0
+    runaway: tuple[float, float] = (0, 1)
+
+    def costs(self, random: Random, repeats: int, *shape: int) -> tuple[Floats, Floats]:
+        """The arm's and the control's mean cost on each task."""
+        sizes = random.lognormal(0, self.task_spread, shape)
+        arm, control = (random.lognormal(-sd * sd / 2, sd, (repeats, *shape)) for sd in self.noises)
+        chance, times = self.runaway
+        if chance:
+            arm *= np.where(random.random(arm.shape) < chance, times, 1)
+            arm /= 1 + chance * (times - 1)
+        return sizes * arm.mean(0), sizes * control.mean(0)
+
+
+def judge(arm: Floats, control: Floats, rules: Rules, is_ratio: bool = False) -> Comparison:
     ones = np.ones(len(arm))
     cells = {"arm": Cells(arm, ones, 0 * ones), "control": Cells(control, ones, 0 * ones)}
-    return compare(Measured([""] * len(arm), cells), [("arm", "control")], "oracle", rules)[0]
+    measured = Measured([""] * len(arm), cells, is_ratio)
+    return compare(measured, [("arm", "control")], "cost" if is_ratio else "oracle", rules)[0]
 
 
 def slack(share: float, studies: int) -> float:
@@ -98,6 +127,50 @@ def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
             max(winners + equivalents) > 0.05 + slack(0.05, studies)
             or min(coverages) < 0.93 - slack(0.93, studies)
             or ((tasks, repeats) == (30, 3) and against_t > 1.15)
+        ):
+            faults.append(row)
+        yield row
+
+
+def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Iterator[str]:
+    """By the interval and its p alone. The sign-flip test is slow, and only removes winners."""
+    yield (
+        "| Tasks x repeats | False winners | Same, among 4 arms | False `equivalent` | Coverage "
+        "| Interval | Finds 1.5x | False winners with runaways: 5x, 10x |"
+    )
+    yield "|---|---|---|---|---|---|---|---|"
+    random = np.random.default_rng(3)
+    for tasks, repeats in sizes:
+        winners, holm_winners, equivalents, coverages = [], [], [], []
+        for noises, spread in product(NOISES, TASK_SPREADS):
+            found = Ratio.of(*CostWorld(noises, spread).costs(random, repeats, studies, tasks))
+            low, high = found.interval()
+            winners.append(np.mean(found.p() <= ALPHA))
+            holm_winners.append(min(3 * np.mean(3 * found.p() <= ALPHA), 1))  # by the union bound
+            coverages.append(np.mean((low <= 0) & (0 <= high)))
+            for truth in (1.05, 1.25):  # with the margin at the true ratio
+                low, high = replace(found, log=found.log + math.log(truth)).interval()
+                equivalents.append(np.mean((math.log(2 - truth) < low) & (high < math.log(truth))))
+        arm, control = CostWorld(NOISES[0], 0.5).costs(random, repeats, studies, tasks)
+        low, high = Ratio.of(arm, control).interval()
+        reach = math.exp(np.median(high - low) / 2)
+        dearer = [judge(DEARER * arm[i], control[i], Rules(), True) for i in range(studies // 20)]
+        power = np.mean([each.verdict == "hurts" for each in dearer])
+        fooled = []
+        for runaway in RUNAWAYS:
+            world = CostWorld(NOISES[0], 0.5, runaway)
+            found = Ratio.of(*world.costs(random, repeats, studies, tasks))
+            fooled.append(f"{np.mean(found.p() <= ALPHA):.0%}")
+        row = (
+            f"| {tasks} x {repeats} | {max(winners):.1%} | {max(holm_winners):.1%} "
+            f"| {max(equivalents):.1%} | {min(coverages):.1%} | {1 / reach:.2f}x to {reach:.2f}x "
+            f"| {power:.0%} | {', '.join(fooled)} |"
+        )
+        if (
+            max(winners + equivalents) > 0.05 + slack(0.05, studies)
+            or max(holm_winners) > 0.05 + 3 * slack(0.05 / 3, studies)
+            or min(coverages) < 0.93 - slack(0.93, studies)
+            or ((tasks, repeats) == (30, 3) and power < 0.9)
         ):
             faults.append(row)
         yield row
@@ -163,11 +236,15 @@ def harm(difficulty: str, share: float) -> World:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer studies, as the tests run it")
-    quick, faults = parser.parse_args().quick, list[str]()
-    for table in (
-        fixed_size(1000 if quick else 20_000, faults),
-        early_stopping(400 if quick else 4000, 1 if quick else len(STOPPING), faults),
-    ):
+    parser.add_argument("--only", choices=("rates", "ratios", "stopping"), help="one of the tables")
+    arguments = parser.parse_args()
+    quick, faults = arguments.quick, list[str]()
+    tables = {
+        "rates": fixed_size(1000 if quick else 20_000, faults),
+        "ratios": ratios(1000 if quick else 5000, RATIO_SIZES[: 6 if quick else None], faults),
+        "stopping": early_stopping(400 if quick else 4000, 1 if quick else len(STOPPING), faults),
+    }
+    for table in [tables[arguments.only]] if arguments.only else tables.values():
         for row in (*table, ""):
             print(row, flush=True)
     print("\n".join(f"FAILED {row}" for row in faults) or "All is within its limit.")

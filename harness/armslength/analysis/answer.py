@@ -25,10 +25,12 @@ from armslength.study.records import Results
 def analysed(results: Results) -> Results:
     results = tallied(results)
     table, analysis = Table(results), results.analysis
-    rules = Rules(analysis.margin, Look.of(results.looks), results.rehearsal, results.units)
     names = [arm.arm for arm in results.arms]
     outcomes = [*OUTCOMES, *(CHECK + name for name in results.checks)]
     measures = table.outcomes(outcomes)
+    always_failed = frozenset(_tasks_always_at(measures["oracle"].by_unit(results.units), 0))
+    look = Look.of(results.looks)
+    rules = Rules(analysis.margin, look, results.rehearsal, results.units, always_failed)
     measures |= {"preference": preferred(results.judging, table.tasks)}
     measures |= kit_measures(results.judging, table)
     has_no_passes = (

@@ -13,21 +13,19 @@ from armslength.study.figures import Comparison, Rate
 ALPHA = 0.05
 
 
-def padded_moments(tasks: int, total: Any, squares: Any, pad: float = 1) -> tuple[Any, Any]:
-    """The mean and its error, with half a task added at +pad and half at -pad.
+def padded_moments(tasks: int, total: Any, squares: Any) -> tuple[Any, Any]:
+    """The mean and its error, with half a task added at +1 and half at -1.
 
     Without them, tasks that all tie would give an interval of no width. It takes the sum of the
     differences and of their squares, as numbers or as arrays of many studies.
     """
     mean = total / (tasks + 1)
-    variance = (squares + pad**2 - total * mean) / tasks
+    variance = (squares + 1 - total * mean) / tasks
     return mean, np.sqrt(variance / (tasks + 1))
 
 
-def padded_interval(
-    tasks: int, total: Any, squares: Any, alpha: float = ALPHA, pad: float = 1
-) -> tuple[Any, Any]:
-    mean, error = padded_moments(tasks, total, squares, pad)
+def padded_interval(tasks: int, total: Any, squares: Any, alpha: float = ALPHA) -> tuple[Any, Any]:
+    mean, error = padded_moments(tasks, total, squares)
     half = -scipy.special.stdtrit(tasks, alpha / 2) * error
     # The pads pull towards 0, and must not pull the interval off the plain mean.
     return np.minimum(mean - half, total / tasks), np.maximum(mean + half, total / tasks)

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from armslength.analysis.departures import some
+from armslength.analysis.pricing import priced_trials, repriced_models, unevenly_priced_tasks
 from armslength.analysis.summary import tallied
 from armslength.errors import InputError
 from armslength.study.config import Analysis
@@ -106,7 +107,28 @@ def merged(given: Sequence[Results]) -> Results:
     whole.run = "+".join(run.run for run in kept)
     whole.repeats = max(taken.values(), default=1)
     whole.excluded = list(dict.fromkeys(entry for run in runs for entry in run.excluded))
+    _refuse_uneven_prices(whole, kept)
     return whole
+
+
+def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
+    """Where pricing is known to differ between the arms on every task, no cost can be compared."""
+    trials = priced_trials(whole)
+    arms_by_task = Counter(task for task, _ in {(trial.task, trial.arm) for trial in trials})
+    paired = {task for task, arms in arms_by_task.items() if arms > 1}
+    if not paired or paired - unevenly_priced_tasks(whole):
+        return
+    if models := sorted(repriced_models(trials)):
+        cause = f"the price of {some(models)} changed between them"
+    elif len({run.notional for run in runs}) > 1:
+        cause = "a subscription paid for some, at notional prices, and a key for others"
+    else:
+        return
+    raise InputError(
+        f"Runs {some([run.run for run in runs])} cannot be pooled: {cause}, and they do not have "
+        "the same arms, so that would pass for an arm's cost. Name them one at a time, or run "
+        "the arms together."
+    )
 
 
 def _join_notes(whole: Results, runs: Sequence[Results]) -> None:

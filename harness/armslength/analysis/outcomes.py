@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from armslength.analysis.pricing import compared_cost, unevenly_priced_tasks
 from armslength.analysis.significance import Floats
 from armslength.study.config import CHECK
 from armslength.study.records import Results, Trial
@@ -16,11 +17,6 @@ class Outcome:
     # From 0 to 1, unless it is compared as a ratio. Judges' outcomes are not in the trial.
     value: Callable[[Trial], float | None] | None = None
     is_ratio: bool = False
-
-
-def own_cost(trial: Trial) -> float | None:
-    """Attempts lost to outages are not the arm's doing."""
-    return None if trial.cost_usd is None else trial.cost_usd - (trial.retry_cost_usd or 0)
 
 
 def _share(points: float | None) -> float | None:
@@ -49,7 +45,7 @@ OUTCOMES = _Outcomes(
         "preference": Outcome("net wins"),
         "clean": Outcome("kits with no problem"),
         "expectations": Outcome("expectations met (model-labelled)"),
-        "cost": Outcome("cost", own_cost, is_ratio=True),
+        "cost": Outcome("cost", compared_cost, is_ratio=True),
         "tokens": Outcome("tokens", _tokens, is_ratio=True),
         "seconds": Outcome("time", lambda trial: trial.seconds, is_ratio=True),
     }
@@ -104,10 +100,7 @@ class Measured:
 
     @property
     def has_values(self) -> bool:
-        return any(
-            (cells.total if self.is_ratio else cells.count).any()
-            for cells in (*self.arms.values(), *self.versus.values())
-        )
+        return any(cells.count.any() for cells in (*self.arms.values(), *self.versus.values()))
 
 
 class Table:
@@ -120,6 +113,7 @@ class Table:
         absent += [(task, arm) for task, arm in results.awaited if task not in results.triggers]
         present = [(trial.task, trial.arm) for trial in self.graded]
         self.tasks = sorted({task for task, _ in present + absent})
+        self._unevenly_priced = unevenly_priced_tasks(results)
         self._arms = [arm.arm for arm in results.arms]
         columns = {task: index for index, task in enumerate(self.tasks)}
         rows = {arm: index * len(columns) for index, arm in enumerate(self._arms)}
@@ -133,15 +127,21 @@ class Table:
         readers = {name: read for name in names if (read := OUTCOMES[name].value)}
         values = [read(trial) for trial in self.graded for read in readers.values()]
         columns = np.array(values, dtype=float).reshape(-1, len(readers)).T
+        if self._unevenly_priced and "cost" in readers:
+            is_uneven = [trial.task in self._unevenly_priced for trial in self.graded]
+            columns[list(readers).index("cost"), is_uneven] = np.nan
         return {
             name: self.measure(column, OUTCOMES[name].is_ratio)
             for name, column in zip(readers, columns, strict=True)
         }
 
     def measure(self, values: Floats, is_ratio: bool = False) -> Measured:
-        """A value for each graded trial. NaN does not apply to it, or for a ratio is unknown."""
+        """A value for each graded trial. NaN does not apply to it.
+
+        For a ratio NaN is unknown, and so is 0: no work is free or instant, so it was not measured.
+        """
         shape = (len(self._arms), len(self.tasks))
-        known = ~np.isnan(values)
+        known = values > 0 if is_ratio else ~np.isnan(values)
 
         def added(cells: object, weights: Floats | None = None) -> Floats:
             sums = np.bincount(np.asarray(cells), weights, shape[0] * shape[1])
@@ -151,9 +151,7 @@ class Table:
         count = added(self._present[known])
         missing, extremes = added(self._absent), (0.0, 1.0)
         if is_ratio:
-            # No ratio can be taken of nothing, so such a cell is missing too.
-            missing += added(self._present[~known]) + count * (total <= 0)
-            count, positive = count * (total > 0), values[values > 0]
-            extremes = (positive.min(), positive.max()) if len(positive) else (1.0, 1.0)
+            missing += added(self._present[~known])
+            extremes = (values[known].min(), values[known].max()) if known.any() else (1.0, 1.0)
         arms = {arm: Cells(total[i], count[i], missing[i]) for i, arm in enumerate(self._arms)}
         return Measured(self.tasks, arms, is_ratio, extremes)

@@ -10,6 +10,7 @@ import scipy
 
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK
+from armslength.analysis.ratios import expected_ratio
 
 STUDIES = 20_000
 MOST_TASKS = 1_000_000
@@ -79,6 +80,18 @@ class Question:
         wins = random.binomial(changed, min((1 + delta * step / square) / 2, 1))
         p = 2 * scipy.special.bdtr(np.minimum(wins, changed - wins), changed, 0.5)
         yield step * (2 * wins - changed), step**2 * changed, p
+
+
+def tasks_for_ratio(sd: float, change: float, comparisons: int = 1) -> int | None:
+    """To show a ratio this many percent above 1, four times in five. None if over a million."""
+    log, spread = math.log1p(change / 100), sd / 100
+
+    def is_enough(tasks: int) -> bool:
+        unlucky = log - float(scipy.special.ndtri(0.8)) * spread / math.sqrt(tasks)
+        p = expected_ratio(tasks, max(unlucky, 0), spread).p()
+        return bool(p * comparisons <= ALPHA)
+
+    return _first(is_enough, fewest_tasks(comparisons), MOST_TASKS)
 
 
 def _first(is_enough: Callable[[int], bool], low: int, most: int) -> int | None:

@@ -26,15 +26,15 @@ def sign_flip(differences: Floats) -> tuple[float, bool]:
     if observed <= TIE:
         return 1.0, True
     if (p := _on_lattice(differences)) is not None:
-        return _tidy(p), True
+        return tidy(p), True
     if len(sizes) <= MAX_ENUMERATED:
-        return _tidy(_enumerated(sizes, observed)), True
-    return _tidy(_sampled(sizes, observed)), False
+        return tidy(_enumerated(sizes, observed)), True
+    return tidy(_sampled(sizes, observed)), False
 
 
 def sign_test(higher: int, lower: int) -> float:
     return (
-        _tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
+        tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
         if higher + lower
         else 1
     )
@@ -43,11 +43,11 @@ def sign_test(higher: int, lower: int) -> float:
 def holm(p_values: Sequence[float]) -> list[float]:
     adjusted, floor = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = floor = max(floor, _tidy(p_values[index] * (len(p_values) - rank)))
+        adjusted[index] = floor = max(floor, tidy(p_values[index] * (len(p_values) - rank)))
     return adjusted
 
 
-def _tidy(p: float) -> float:
+def tidy(p: float) -> float:
     """Rounded, so that a p of exactly 0.05 does not fall on either side by chance."""
     return float(f"{min(max(p, SMALLEST_P), 1):.11g}")
 

@@ -31,7 +31,7 @@ def tallied(results: Results) -> Results:
     if len(runs) == 1:
         graded = sum(trial.status == "graded" for trial in trials)
         counts = {"trials": len(trials), "graded": graded, "cost_usd": total_cost(trials)}
-        runs = [runs[0].model_copy(update=counts)]
+        runs = [runs[0].model_copy(update={**counts, "notional": results.notional})]
     names = {None, *(entry.run for entry in runs)}
     excluded = [entry for entry in results.excluded if entry.run in names]
     changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}

@@ -13,6 +13,7 @@ from armslength.importers.harbor_files import (
     JobResult,
     Lock,
     Plan,
+    Step,
     TrialResult,
     last_part,
     load,
@@ -156,7 +157,7 @@ def _rows(job: Job, key: str, task_names: Mapping[str, str]) -> Iterator[Row]:
             arms[_traits(result.agent)],
             score,
             suite=result.source if has_suites else None,
-            cost_usd=_total([s.agent_result.cost_usd if s.agent_result else None for s in steps]),
+            cost_usd=_total([_cost(step) for step in steps]),
             seconds=_total([s.agent_execution.seconds for s in steps if s.agent_execution]),
             flags=flags,
             reason=reason,
@@ -189,6 +190,13 @@ def _grade(
     if set(flags) - {"nonzero_exit"} and not was_verified:
         return 0.0, flags, f"{failures[0]} ended it before the verifier"
     return None, (), f"it has no reward '{key}'" + "".join(f", after {f}" for f in failures[:1])
+
+
+def _cost(step: Step) -> float | None:
+    """Agents that count no tokens, or know no price, report 0."""
+    if step.agent_result and step.agent_result.cost_usd:
+        return step.agent_result.cost_usd
+    return None
 
 
 def _total(parts: Sequence[float | None]) -> float | None:

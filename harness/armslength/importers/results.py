@@ -155,6 +155,9 @@ def _by_value(row: Row) -> tuple[object, ...]:
 
 def _trial(row: Row, repeat: int, suite: str | None, are_passes: bool) -> Trial:
     is_graded = row.score is not None
+    cost, seconds = row.cost_usd, row.seconds
+    if is_graded:  # no work is free or instant: tools write 0 for what they did not measure
+        cost, seconds = cost or None, seconds or None
     return Trial(
         task=row.task,
         arm=row.arm,
@@ -166,8 +169,8 @@ def _trial(row: Row, repeat: int, suite: str | None, are_passes: bool) -> Trial:
         score=row.score,
         flags=list(row.flags),
         findings=[],
-        cost_usd=row.cost_usd,
-        seconds=row.seconds,
+        cost_usd=cost,
+        seconds=seconds,
         reason=row.reason or (None if is_graded else "it has no score"),
     )
 

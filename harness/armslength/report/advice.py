@@ -1,12 +1,11 @@
 """What to do next."""
 
-import math
 import statistics
 
-from armslength.analysis.compare import RATIO_PAD
 from armslength.analysis.intervals import padded_sd
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.analysis.power import Question, fewest_tasks
+from armslength.analysis.power import Question, fewest_tasks, tasks_for_ratio
+from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.report.answer import against_placebo, checked
 from armslength.report.judged import judges_disagree
 from armslength.report.numbers import counted, dollars
@@ -96,6 +95,14 @@ def _unsound(results: Results, primary: list[Comparison]) -> str | None:
     if not primary:
         return f"Run {results.control or 'a control'} and another arm together, to compare them."
     outcome = OUTCOMES[results.analysis.primary]
+    if _nothing_passed(results, primary):
+        return (
+            "Every trial failed, or nearly, so these tasks cannot tell the arms apart. Read a few "
+            "trials to see whether the set-up works. If it does, add easier tasks."
+        )
+    if results.analysis.primary == "cost" and unevenly_priced_tasks(results):
+        if any(each.verdict == "inconclusive" for each in primary):
+            return "Run the arms together, so that their trials are priced alike."
     if outcome.is_ratio and results.complete and not any(each.tasks for each in primary):
         return f"No {outcome.label} is recorded. Run with a --model that has a price."
     if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
@@ -107,6 +114,15 @@ def _unsound(results: Results, primary: list[Comparison]) -> str | None:
     if results.is_calibration:
         return "Run the edited layer on tasks that it was not tuned on."
     return None
+
+
+def _nothing_passed(results: Results, primary: list[Comparison]) -> bool:
+    """Then even a lower cost is no reason to choose an arm."""
+    if any(each.verdict in DECIDED and each.ratio is None for each in primary):
+        return False
+    about_work = [each for each in primary if each.ratio is None] or results.comparisons
+    paired = [each for each in about_work if each.tasks]
+    return bool(paired) and all(each.at_floor == each.tasks for each in paired)
 
 
 def _adopt(best: Comparison, results: Results) -> str:
@@ -130,13 +146,18 @@ def _more_tasks(results: Results, primary: list[Comparison]) -> str:
     if primary[0].outcome in ("oracle", "score") and 2 * at_an_end > tasks:
         kind = "harder" if len(results.ceiling) > len(results.floor) else "easier"
         return f"Add {kind} tasks: most of these cannot tell the arms apart."
+    if padded := [each for each in primary if each.rests_on_floor]:
+        return (
+            f"Add easier tasks: both arms fail {padded[0].at_floor:,} of these, and the rest are "
+            "too few to show the arms equivalent."
+        )
     question = pilot_question(results)
     margin = results.analysis.margin
-    if is_ratio:  # in units of its pad, a ratio's logarithm is a difference like any other
-        sd = max(each.sd or 0 for each in primary) / RATIO_PAD
-        delta = 100 * math.log1p(margin / 100) / RATIO_PAD
-        question = Question(sd, delta, comparisons=len(primary)) if 0 < sd and delta < 100 else None
-    if not question or not (needed := question.tasks_for_verdict()):
+    if is_ratio:
+        needed = tasks_for_ratio(max(each.sd or 0 for each in primary), margin, len(primary))
+    else:
+        needed = question.tasks_for_verdict() if question else None
+    if not needed:
         return f"Add tasks: no verdict is possible with under {fewest_tasks(len(results.primary))}."
     if needed <= tasks:
         return "Add tasks: the difference is too near 0, or the margin, for these to settle."
@@ -144,7 +165,7 @@ def _more_tasks(results: Results, primary: list[Comparison]) -> str:
     cost = trial_cost(results)
     price = f", about {dollars(trials * cost)}" if cost else ""
     size = f"about {needed:,} tasks ({trials:,} trials{price})"
-    if is_ratio:
+    if is_ratio or not question:
         return f"Add tasks. A difference of {margin:g}% takes {size}."
     smallest = question.smallest_delta(tasks)
     reach = (

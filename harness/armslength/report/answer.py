@@ -35,14 +35,19 @@ def sentence(found: Comparison, results: Results) -> str:
     rank = "" if found.primary else "Secondary: "
     if found.ci is None or found.p_holm is None:
         return f"{rank}{arm} has no task with a {label} in common with {control}: no verdict."
-    unit, over = ("on a typical task", ", of") if found.ratio else ("points", " on")
+    unit = "on average" if found.ratio else "points"
     size = f"{label} {effect(found)} {unit} against {control}"
     figures = (
-        f"{size}{over} {counted(found.tasks, 'task')} "
+        f"{size} on {counted(found.tasks, 'task')} "
         f"(95% interval {interval(found)}, Holm p {p_value(found.p_holm, '= ')})"
     )
     if found.verdict is None:
         return f"{rank}{arm} gets no verdict in a rehearsal: {figures}."
+    if found.rests_on_floor:
+        return (
+            f"{rank}{arm} is inconclusive, since {counted(found.at_floor, 'task')} that both arms "
+            f"fail could not have shown a loss: {figures}."
+        )
     if found.withheld:
         return (
             f"{rank}{arm} is inconclusive, since {counted(found.missing, 'missing trial')} could "
@@ -81,7 +86,7 @@ def side_effects(results: Results) -> str | None:
             by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
     warning = " Robustness is no finding about correctness." if "robustness" in listed else ""
-    start = f"Secondary outcomes that differ from {results.control}, on a typical task"
+    start = f"Secondary outcomes that differ from {results.control}, on average"
     return f"{start}: {listed}.{warning}" if listed else None
 
 

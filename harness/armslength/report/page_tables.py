@@ -135,6 +135,8 @@ def _repeats(results: Results) -> Table:
 
 def _verdict(found: Comparison) -> Cell:
     word, tone = verdict_label(found)
+    if found.rests_on_floor:
+        return Cell(word, "tasks that both arms fail show nothing", tone)
     return Cell(word, "missing trials could overturn a verdict" if found.withheld else "", tone)
 
 

@@ -71,12 +71,12 @@ class Comparison(BaseModel):
     tasks: int
     delta: float | None = Field(description="Arm minus control in points; for a ratio, percent.")
     ci: Interval | None
-    p: float | None = Field(description="Two-sided sign-flip test.")
+    p: float | None = Field(description="Two-sided: by sign flips, and a ratio's interval.")
     p_holm: float | None
     verdict: Verdict | None = Field(description="Null in a rehearsal. A lower ratio `helps`.")
-    ratio: float | None = Field(default=None, description="The geometric mean over tasks.")
+    ratio: float | None = Field(default=None, description="Of the arms' means over tasks.")
     sd: float | None = Field(
-        default=None, description="Of the tasks' differences, in points; or 100 times their log's."
+        default=None, description="Of the tasks' differences, in points; for a ratio, percent."
     )
     exact: bool = Field(default=True, description="If false, `p` is from seeded Monte Carlo.")
     higher: int = Field(default=0, description="Tasks on which the arm has the higher value.")
@@ -89,6 +89,10 @@ class Comparison(BaseModel):
     )
     withheld: Verdict | None = Field(
         default=None, description="The verdict that missing trials could overturn."
+    )
+    at_floor: int = Field(default=0, description="Tasks that both arms fail, and so show no loss.")
+    rests_on_floor: bool = Field(
+        default=False, description="Only those tasks bring `ci` inside the margin."
     )
 
 

@@ -12,7 +12,7 @@ from armslength.study.usage import Tokens
 
 TRIAL_FIELDS = {"task", "arm", "repeat", "suite", "status", "public_pass", "oracle_pass", "score"}
 TRIAL_FIELDS |= {"robustness", "neutral_robustness", "delivery", "receipts", "cost_usd"}
-TRIAL_FIELDS |= {"retry_cost_usd", "metering", "seconds"}
+TRIAL_FIELDS |= {"retry_cost_usd", "cold_cost_usd", "metering", "seconds"}
 
 
 def data_sheets(results: Results, variants: Variants, power: Power) -> dict[str, Sheet]:

@@ -26,6 +26,8 @@ def reading(found: Comparison) -> str:
     """Its verdict. A weighting of evidence is worded as the robustness score is."""
     if found.outcome not in (*OUTCOMES, "raw", "correctness") and CHECK not in found.outcome:
         found = found.model_copy(update={"outcome": "robustness"})
+    if found.rests_on_floor:
+        return "inconclusive (tasks at the floor)"
     return verdict_label(found)[0] + (" (missing trials)" if found.withheld else "")
 
 
