@@ -3,14 +3,14 @@
 import posixpath
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from armslength.grade import canary
-from armslength.grade.junit import fetch_report, numbered, parse_report
+from armslength.grade.junit import fetch_report, parse_report, why_unreadable, with_ids_of
 from armslength.sandbox.base import WORKSPACE, Command, Sandbox
 from armslength.trees import Tree
 
@@ -26,6 +26,7 @@ class Observation(BaseModel):
     limit: str | None = None  # the one that cut it short
     tests: dict[str, bool] | None = None  # whether each id passed; None without a report
     decoy_failed: bool = False
+    report_fault: str | None = None  # what is wrong with a report that could not be read
 
     @property
     def passed_tests(self) -> set[str]:
@@ -34,6 +35,17 @@ class Observation(BaseModel):
     @property
     def succeeded(self) -> bool:
         return self.exit_code == 0 and not self.limit
+
+    def with_ids_of(self, other: "Observation") -> "Observation":
+        if not (self.tests and other.tests):
+            return self
+        return self.model_copy(update={"tests": with_ids_of(other.tests, self.tests)})
+
+    def without(self, unwanted: Collection[str]) -> "Observation":
+        if self.tests is None:
+            return self
+        tests = {test: passed for test, passed in self.tests.items() if test not in unwanted}
+        return self.model_copy(update={"tests": tests})
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class TestSuite(Grader):
     env: Mapping[str, str]
     hidden: Tree | None = None
     paths: Sequence[str] | None = None  # if only these test files run
-    numbers_cases: bool = False
+    case_ids_vary: bool = False  # between runs, as when they hold the time
     may_report: bool = True  # if the reference solution got no report, none is looked for
 
     def observe(self, sandbox: Sandbox, output: Path) -> Observation:
@@ -85,8 +97,9 @@ class TestSuite(Grader):
         outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
         report = fetch_report(sandbox, env["JUNIT_XML"], output) if self.may_report else b""
         tests = parse_report(report)
-        tests = numbered(tests) if tests and self.numbers_cases else tests
         seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+        if report and tests is None:
+            seen.report_fault = why_unreadable(report)
         if tests is None and (self.hidden or not seen.succeeded):
             sandbox.stop()  # raises if the engine is to blame
         elif tests and decoy_id:
@@ -95,6 +108,8 @@ class TestSuite(Grader):
         return seen
 
     def judge(self, seen: Observation, reference: Observation) -> Grade:
+        if self.case_ids_vary:
+            seen = seen.with_ids_of(reference)
         if expected := reference.passed_tests:
             failed = sorted(expected - seen.passed_tests)
             if not failed and reference.decoy_failed and not seen.decoy_failed:
@@ -102,6 +117,8 @@ class TestSuite(Grader):
             return Grade.of(not failed, failed)
         if reference.tests is not None:
             return Grade(None, None, "the reference solution passes no test")
+        if self.hidden and reference.report_fault:
+            return Grade(None, None, f"the reference solution's report {reference.report_fault}")
         if self.hidden or not self.command:
             return Grade(None, None, "the tests wrote no report for the reference solution")
         if not reference.succeeded:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pathspec import GitIgnoreSpec
@@ -25,6 +25,11 @@ CONFIGURATION = re.compile(
     r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
     r"|\.mocharc.*|entry_points\.txt|test.*\.txt"  # pytest runs the last as a doctest
 )
+# Where tests keep their inputs and expected outputs, outside any folder of tests.
+TEST_DATA = re.compile(
+    r"(.*/)?(test[-_]?data|test[-_]fixtures|__fixtures__|__snapshots__)/.+|.*\.(snap|golden)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Submission:
     config: TaskConfig
     base: Tree
     solution: Tree
+    oracle: Tree = field(default_factory=dict)
 
     @cached_property
     def _test_patterns(self) -> GitIgnoreSpec:
@@ -74,7 +80,25 @@ class Submission:
         """A file that the reference solution has to change is the agent's to change too."""
         if self.is_test(path) and path in self.base:
             return True
-        return path not in self.solution and (self.is_test(path) or self.is_machinery(path))
+        if path in self.solution:
+            return path in self._reference_tests
+        if path in self.base and TEST_DATA.fullmatch(path):
+            return True
+        return self.is_test(path) or self.is_machinery(path)
+
+    @cached_property
+    def _reference_tests(self) -> set[str]:
+        """The test files that the solution adds, unless other files name them, and so need them."""
+        solution = trees.files(self.solution)
+        new = solution.keys() - self.base.keys()
+        added = {path for path in new if self.is_test(path) and not self.is_machinery(path)}
+        if not added:
+            return set()
+        others = [entry for path, entry in solution.items() if path not in added]
+        others += [entry for path, entry in self.base.items() if self.is_test(path)]
+        others += self.oracle.values()
+        lines = [line for entry in others for line in text_of(entry).splitlines()]
+        return {path for path in added if not _is_named(path, lines)}
 
     def _used(self, tree: Tree, kept: Tree) -> Tree:
         """New files that the agent's source uses, and that only look like tests or machinery.
@@ -121,3 +145,12 @@ class Submission:
         return trees.overlay(
             {p: e for p, e in kept.items() if p not in emptied or p in self.base}, restored
         )
+
+
+def _is_named(path: str, lines: list[str]) -> bool:
+    name = posixpath.basename(path)
+    module = re.compile(rf"\b{re.escape(posixpath.splitext(name)[0])}\b")
+    for line in lines:
+        if name in line or (re.search(r"\b(import|require)\b", line) and module.search(line)):
+            return True
+    return False

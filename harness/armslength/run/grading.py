@@ -13,6 +13,7 @@ from armslength.errors import PutRefused
 from armslength.grade.graders import Grade, Grader, Observation, Script, TestSuite
 from armslength.grade.leaks import is_test_module
 from armslength.grade.submission import Submission
+from armslength.run.other_tests import Batch, OtherTests
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import Sandbox, SandboxSpec
 from armslength.study.model import Task
@@ -27,6 +28,7 @@ class Showing(BaseModel):
 
     public: Observation = Observation(exit_code=1)
     oracle: Observation = Observation(exit_code=1)
+    other_tests: list[Batch] = []  # of the reference alone: what a trial must not break
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Examiner:
     @cached_property
     def submission(self) -> Submission:
         task, store = self.task, self.bench.trees
-        return Submission(task.config, store[task.base], store[task.solution])
+        return Submission(task.config, store[task.base], store[task.solution], store[task.oracle])
 
     def _public(self, added: Collection[str] = ()) -> Grader:
         """`added` are the agent's own test files."""
@@ -83,6 +85,14 @@ class Examiner:
             self._oracle.judge(showing.oracle, reference.oracle),
         )
 
+    @property
+    def other_tests(self) -> OtherTests:
+        return OtherTests(self.bench, self.task, self.environment, self.submission)
+
+    def broken_tests(self, tree: Tree, reference: Showing, folder: Path) -> list[str]:
+        """The project's other tests that this tree breaks. Their output joins the oracle's."""
+        return self.other_tests.broken_by(tree, reference.other_tests, folder / ORACLE_OUTPUT)
+
     def proves_regression(self, tree: Tree, tests: Tree, reference: Showing, folder: Path) -> bool:
         """Whether the agent's new tests fail on the fixture, and pass on its tree and the fix."""
         base, known = self.submission.base, reference.public.tests
@@ -94,15 +104,18 @@ class Examiner:
             return Observation(exit_code=1)
 
         own = run("own", tree)
+        if self.task.config.commit:
+            own = own.with_ids_of(reference.public)
         new = (own.tests or {}).keys() - (known or {}).keys()
         if self.task.config.test_paths:  # its files may have old tests that are none of the task's
-            new -= (
-                run("untouched", base, {p: base[p] for p in tests if p in base}).tests or {}
-            ).keys()
+            old = run("untouched", base, {p: base[p] for p in tests if p in base})
+            new -= (old.with_ids_of(own).tests or {}).keys()
         if known and not new and tests.keys() & base.keys():  # it added to a test that was there
-            new = run("untouched", base, {}).passed_tests & known.keys()
+            new = run("untouched", base, {}).with_ids_of(own).passed_tests & known.keys()
 
         def passes(seen: Observation) -> bool:
+            if self.task.config.commit:
+                seen = seen.with_ids_of(own)
             return seen.succeeded if known is None else bool(new) and new <= seen.passed_tests
 
         return (

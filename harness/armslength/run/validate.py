@@ -1,16 +1,20 @@
 """Proof that a task's oracle tells a right fix from a wrong one, before money goes into it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
 from armslength import trees
 from armslength.analysis.departures import some
 from armslength.errors import ServiceFailed
+from armslength.grade.junit import function_of
 from armslength.grade.official import official
+from armslength.grade.own_tests import brought_by_solution
 from armslength.grade.texts import text_of
 from armslength.run.grading import ORACLE_OUTPUT, PUBLIC_OUTPUT, Examiner, Showing
 from armslength.run.progress import Progress
@@ -24,9 +28,8 @@ from armslength.study.records import Score
 from armslength.trees import Entry, Tree
 
 REFERENCE_RUNS = 3
-UNTOUCHED_PASSES = "the untouched fixture passes the oracle"
-FLAKY = "flaky"
 EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
+Fault = Literal["passes_unfixed", "flaky"]
 
 
 class Validation(BaseModel):
@@ -35,6 +38,8 @@ class Validation(BaseModel):
     reference: Showing | None  # None if the oracle gives nothing to grade by
     thorough: bool
     scores: dict[str, Score] = {}  # of `solution`, `untouched`, `wrong/NAME` and `suites/NAME`
+    fault: Fault | None = None  # the kind of problem, where callers tell it from the rest
+    notes: list[str] = []  # what a sound task does not check
     cached: bool = False
 
     @property
@@ -55,6 +60,8 @@ def validate_tasks(
 
     def keep(task: Task, validation: Validation) -> None:
         found[task.name] = validation
+        for note in validation.notes:
+            progress.warn(f"{task.name}: {note}")
         progress.advance()
 
     def work(task: Task) -> Validation:
@@ -116,6 +123,9 @@ class _Checks:
         self._store = examiner.bench.trees
         self._base = self._store[self._task.base]
         self._where = f"oracles/{self._task.name}"
+        self._fault: Fault | None = None
+        self._notes: list[str] = []
+        self._excused: set[str] = set()  # old test functions whose results vary
 
     def _observe(self, change: Tree) -> Showing:
         return self._examiner.observe(trees.overlay(self._base, change), self._scratch)
@@ -133,6 +143,10 @@ class _Checks:
             problems = self._reference_problems(reference)
             if thorough and not (problems and self._task.config.commit):
                 problems += self._discrimination_problems(reference)
+            if thorough and not problems:
+                reference.other_tests, self._notes = self._examiner.other_tests.survey(
+                    reference.oracle, self._scratch
+                )
         else:
             remedy = "Mend the solution, the oracle or the image."
             if self._task.config.test_command and reference.oracle.tests is None:
@@ -154,14 +168,21 @@ class _Checks:
         hides = self._task.script or self._hidden_tests(reference) & reference.oracle.passed_tests
         usable = reference if oracle.passed and hides else None
         return Validation(
-            task=self._task.name, problems=problems, reference=usable, thorough=thorough
+            task=self._task.name,
+            problems=problems,
+            reference=usable,
+            thorough=thorough,
+            fault=self._fault,
+            notes=self._notes,
         )
 
     def _hidden_tests(self, reference: Showing) -> set[str]:
         """The oracle's own ids. Where it replaces a file of the fixture, any id may be."""
         ids = set(reference.oracle.tests or ())
         replaced = trees.files(self._store[self._task.oracle]).keys() & self._base.keys()
-        return ids if replaced else ids - set(reference.public.tests or ())
+        if replaced:
+            return ids
+        return ids - set(reference.public.with_ids_of(reference.oracle).tests or ())
 
     def _uncollected(self, reference: Showing) -> list[str]:
         ids = "\n".join(reference.oracle.tests or ())
@@ -193,7 +214,11 @@ class _Checks:
         ]
         unpassed = hidden - reference.oracle.passed_tests
         if self._task.config.commit:  # real projects have old tests that cannot pass offline
-            unpassed -= (reference.public.tests or {}).keys() - reference.public.passed_tests
+            old = reference.public.with_ids_of(reference.oracle)
+            old_unpassed = (old.tests or {}).keys() - old.passed_tests
+            unpassed -= old_unpassed
+            # Cases with ids such as case0 and case1 may come in another order in each run.
+            unpassed -= _as_many_as(old_unpassed, hidden - reference.oracle.passed_tests)
         if unpassed:
             problems.append(
                 f"{self._where}: the reference solution fails or skips {some(sorted(unpassed))}. "
@@ -202,27 +227,22 @@ class _Checks:
         return problems
 
     def _discrimination_problems(self, reference: Showing) -> list[str]:
+        """It also takes out of `reference` the tests that no trial can be asked to pass."""
         task, problems = self._task, []
-        if not task.config.no_change:
-            grade = self._examiner.judge(self._observe({}), reference)[1]
-            hidden = self._hidden_tests(reference)
-            if grade.passed or (hidden and not hidden & set(grade.failed_tests)):
-                problems.append(
-                    f"{self._where}: {UNTOUCHED_PASSES}. Add a hidden test "
-                    "that fails before the fix, or set no_change = true in task.toml."
-                )
+        untouched = None if task.config.no_change else self._observe({})
+        if untouched:
+            self._leave_out(reference, self._own_tests(reference, untouched))
+        if untouched and not self._tells_apart(untouched, reference):
+            self._fault = "passes_unfixed"
+            problems.append(
+                f"{self._where}: the untouched fixture passes the oracle. Add a hidden test "
+                "that fails before the fix, or set no_change = true in task.toml."
+            )
         if problems and task.config.commit:  # nobody will mend it
             return problems
-        for _ in range(REFERENCE_RUNS - 1):
-            again = self._observe_reference()
-            unsteady = again.oracle.passed_tests ^ reference.oracle.passed_tests
-            unsteady |= again.public.passed_tests ^ reference.public.passed_tests
-            if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):
-                return [
-                    f"{self._where}: {FLAKY}. The reference solution's result varies between runs"
-                    f"{f' for {some(sorted(unsteady))}' if unsteady else ''}. Remove the tests' "
-                    "dependence on time, chance or order."
-                ]
+        if flaky := self._flakiness(reference, untouched):
+            self._fault = "flaky"
+            return [flaky]
         for label, wrong in task.wrong.items():
             if self._passes(self._store[wrong], reference):
                 problems.append(
@@ -236,6 +256,62 @@ class _Checks:
             )
         return problems
 
+    def _own_tests(self, reference: Showing, untouched: Showing) -> set[str]:
+        """Those that the solution brings within its source, as doctests."""
+        before = [*(untouched.public.tests or ()), *(untouched.oracle.tests or ())]
+        # A test that the public run lacks is a hidden one, if that run was made at all.
+        after = reference.public.tests or reference.oracle.tests or {}
+        return brought_by_solution(self._examiner.submission, before, after)
+
+    def _leave_out(self, reference: Showing, tests: set[str]) -> None:
+        reference.public = reference.public.without(tests)
+        reference.oracle = reference.oracle.without(tests)
+
+    def _tells_apart(self, untouched: Showing, reference: Showing) -> bool:
+        grade = self._examiner.judge(untouched, reference)[1]
+        hidden = set(map(function_of, self._hidden_tests(reference)))
+        if hidden and hidden.isdisjoint(map(function_of, grade.failed_tests)):
+            return False
+        return grade.passed is False
+
+    def _flakiness(self, reference: Showing, untouched: Showing | None) -> str | None:
+        """The problem, if the reference solution's results vary between runs."""
+        for _ in range(REFERENCE_RUNS - 1):
+            again = self._observe_reference()
+            if untouched:
+                self._leave_out(again, self._own_tests(again, untouched))
+            unsteady = self._unsteady(again, reference)
+            if unsteady and untouched and self._does_without(unsteady, reference, untouched):
+                continue
+            if unsteady or any(g.passed is False for g in self._examiner.judge(again, reference)):
+                return (
+                    f"{self._where}: flaky. The reference solution's result varies between runs"
+                    f"{f' for {some(sorted(unsteady))}' if unsteady else ''}. Remove the tests' "
+                    "dependence on time, chance or order."
+                )
+        return None
+
+    def _unsteady(self, again: Showing, reference: Showing) -> set[str]:
+        unsteady: set[str] = set()
+        for first, second in ((reference.public, again.public), (reference.oracle, again.oracle)):
+            if self._task.config.commit:
+                second = second.with_ids_of(first)
+            unsteady |= first.passed_tests ^ second.passed_tests
+        return {test for test in unsteady if function_of(test) not in self._excused}
+
+    def _does_without(self, unsteady: set[str], reference: Showing, untouched: Showing) -> bool:
+        """Stop expecting a mined task's old tests that vary. False if the task rests on them."""
+        functions = set(map(function_of, unsteady))
+        old = set(map(function_of, reference.public.tests or ()))
+        if not (self._task.config.commit and functions <= old):
+            return False
+        self._excused |= functions
+        for seen in (reference.public, reference.oracle):
+            for test in seen.tests or ():
+                if seen.tests and function_of(test) in functions:
+                    seen.tests[test] = False
+        return bool(reference.oracle.passed_tests) and self._tells_apart(untouched, reference)
+
     def _passes(self, change: Tree, reference: Showing) -> bool:
         return bool(self._examiner.judge(self._observe(change), reference)[1].passed)
 
@@ -247,3 +323,9 @@ class _Checks:
             for path, entry in sources.items()
             if path.endswith(".py") and not self._examiner.submission.is_test(path)
         }
+
+
+def _as_many_as(before: set[str], now: set[str]) -> set[str]:
+    """The cases in `now` whose test has no more cases there than in `before`."""
+    more = Counter(map(function_of, now)) - Counter(map(function_of, before))
+    return {test for test in now if function_of(test) not in more}

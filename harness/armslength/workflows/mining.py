@@ -17,7 +17,7 @@ from armslength.run import screening
 from armslength.run.grading import Examiner
 from armslength.run.progress import Progress
 from armslength.run.session import finish_each
-from armslength.run.validate import FLAKY, UNTOUCHED_PASSES, validate_task
+from armslength.run.validate import Validation, validate_task
 from armslength.run.workbench import Workbench
 from armslength.study import fixtures
 from armslength.study.load import load_study
@@ -32,6 +32,11 @@ PINS = ".armslength-tasks"
 USUAL_LIMIT = 30
 HOPELESS = 12
 BROKEN = "its own tests do not pass on it here"
+REASONS = {
+    "passes_unfixed": "its tests pass without it",
+    "flaky": "its tests are flaky",
+    None: BROKEN,
+}
 BARE = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
 
 
@@ -188,17 +193,17 @@ class Miner:
             else:
                 ready.append((candidate, Examiner(bench, task, environment), (settings, stored)))
 
-        def done(item: Any, problems: list[str]) -> None:
-            if problems:
-                self._drop(item[0], Dropped(_kind(problems[0]), problems[0]))
+        def done(item: Any, validation: Validation) -> None:
+            outcome = "valid"
+            if validation.problems:
+                outcome = REASONS[validation.fault]
+                self._drop(item[0], Dropped(outcome, validation.problems[0]))
             else:
                 valid[item[0]] = item[2]
                 self._progress.advance()
-            self._progress.notify(
-                f"  {item[0].name}: {_kind(problems[0]) if problems else 'valid'}"
-            )
+            self._progress.notify(f"  {item[0].name}: {outcome}")
 
-        finish_each(bench, lambda item: validate_task(item[1], True, True).problems, ready, done)
+        finish_each(bench, lambda item: validate_task(item[1], True, True), ready, done)
         return valid
 
     def _load(self, candidate: Candidate, inputs: Tree) -> Task:
@@ -251,12 +256,6 @@ class Miner:
             f"No commit of {self._history.root}, in its last {MAX_COMMITS:,}, makes a task. "
             f"{remedy}, or write tasks by hand after `armslength init`."
         )
-
-
-def _kind(problem: str) -> str:
-    if UNTOUCHED_PASSES in problem:
-        return "its tests pass without it"
-    return "its tests are flaky" if f": {FLAKY}." in problem else BROKEN
 
 
 def _files(candidate: Candidate, settings: dict[str, Any], prompt: str) -> Tree:
