@@ -1,6 +1,7 @@
 """Which parts of a layer earn their tokens."""
 
 import json
+import shutil
 from itertools import combinations
 
 import numpy as np
@@ -76,3 +77,35 @@ def test_it_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path)
     assert not chose & confirmed and found["confirmation"]["comparisons"][0]["verdict"] == "helps"
     assert "It is confirmed" in done.stderr
     study.command("report", "--study", tmp_path / "out/parts")
+
+
+TWO_SECTIONS = "## Fix\n\nThis one is USEFUL.\n\n## Noise\n\nThis one is plain.\n"
+
+
+def test_unknown_costs_and_deleted_trials_free_none_of_its_budget(study, upstream, tmp_path):
+    for n in range(2):
+        study.add_quick_task(f"task-{n}")
+    study.write("arms/mine/files/CLAUDE.md", TWO_SECTIONS)
+    study.agent(f"cat CLAUDE.md - 2>/dev/null | ask\ngrep -qs USEFUL CLAUDE.md && {FIX}")
+    paying = study.pay(upstream, tables="[analysis]\nmargin = 12")
+    counts = upstream.usage
+
+    def respond(handler, request):
+        upstream.usage = counts if len(upstream.requests) > 1 else None
+        upstream.play(handler, request)
+
+    upstream.respond = respond
+    out = tmp_path / "out"
+    flags = (*paying, "--budget", 5, "--sandbox", "bubblewrap", "--json", "--output", out)
+    found = json.loads(study.command("ablate", *flags).stdout)
+    assert found["parts"]["cost_usd"] is None and found["dropped"] == ["Noise"]
+    assert found["confirmation"]["budget_usd"] < 5 - 0.1 * (len(found["parts"]["trials"]) - 1)
+    assert found["parts"]["analysis"]["margin"] == found["confirmation"]["analysis"]["margin"] == 12
+    asked = len(upstream.requests)
+    for trials in out.glob("*/results/*/trials"):
+        shutil.rmtree(trials)
+    again = json.loads(study.command("ablate", *flags).stdout)
+    assert again["confirmation"]["budget_usd"] == found["confirmation"]["budget_usd"]
+    assert (again["dropped"], len(upstream.requests)) == (["Noise"], asked)
+    next(out.glob("parts/results/*/manifest.json")).unlink()
+    assert "manifest.json is missing" in study.command("ablate", *flags, status=2).stderr

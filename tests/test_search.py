@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from textwrap import dedent
@@ -19,6 +20,7 @@ from armslength.study.records import Results, Trial
 from armslength.trees import Entry
 from armslength.workflows.search.candidates import Candidates
 from armslength.workflows.search.evaluation import development_score
+from armslength.workflows.search.folder import SearchFolder, tuned_on
 from support.studies import FIX, PRICE, PROGRAM, armslength, wait_until
 
 ADVICE = "Multiply when you are asked to double."
@@ -212,6 +214,25 @@ def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
     asked = len(upstream.requests)
     assert json.loads(study.command(*resume).stdout)["trials"] == results["trials"]
     assert len(upstream.requests) == asked
+
+
+def test_deleted_files_free_none_of_a_searchs_budget(searching, upstream):
+    searching.pay(upstream, 20)
+    first = searching.run(f"ask hello; try '{ADVICE}'; search submit 1")
+    asked, run = len(upstream.requests), searching.folder
+    for path in ("search/author", "search/results", "trials"):
+        shutil.rmtree(run / path)
+    folder = SearchFolder.find(searching.study.root, None)
+    folder.ledger.search.author_cost_usd = 0  # as a crash would leave them
+    for attempt in folder.attempts:
+        attempt.cost_usd = 0
+    folder.save()
+    again = json.loads(searching.study.command("search", "--resume", "--yes", "--json").stdout)
+    for key in ("budget_usd", "search", "attempts", "trials"):
+        assert again[key] == first[key]
+    assert len(upstream.requests) == asked
+    (run / "search/search.json").write_text("{")
+    assert tuned_on(searching.study.root, first["search"]["development"]) == [run.name]
 
 
 def test_ctrl_c_in_the_starting_layers_run_is_not_taken_for_the_deadline(searching):

@@ -16,7 +16,6 @@ from armslength.study.records import Attempt
 from armslength.study.usage import Usage
 
 JOURNAL = "journal.jsonl"
-SEARCH_SETTINGS = "search.json"
 
 
 class Line(BaseModel):
@@ -44,7 +43,8 @@ class Journal:
     def of_run(cls, run: Path) -> "Journal":
         """A search's attempts share its journal, so that it outlives any of their runs."""
         above = run.parent.parent
-        return cls(above if (above / SEARCH_SETTINGS).exists() else run)
+        is_in_search = above.name == "search" and (above / "search.json").exists()
+        return cls(above if is_in_search else run)
 
     def _name(self, folder: Path) -> str:
         return folder.relative_to(self._home).as_posix()

@@ -85,7 +85,7 @@ class Evaluator:
             ledger.sandbox, ledger.image, bench=replace(self.bench, cancel=cancel)
         )
         progress = Agreed(self.progress, is_last)
-        if is_run(run):
+        if is_run(run) or read_results(run):
             more = Choices(budget_usd=chosen.budget_usd, ledger=chosen.ledger)
             return resume_run(root, study, run, more, choice, progress)[0]
         chosen = replace(chosen, agent=ledger.agent, model=ledger.model)
