@@ -23,6 +23,7 @@ BY_NAME = (
     "generated",
     "triggers",
     "mined",
+    "newer_layers",
     "prompts_by",
     "benchmarks",
     "exceptions",
