@@ -37,6 +37,7 @@ def ablate(
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
     setup: options.Setup = None,
+    secret: options.Secrets = None,
     json: options.Json = False,
 ) -> None:
     """Find the sections and skills that earn their tokens, and confirm a trimmed layer.
@@ -79,6 +80,7 @@ def ablate(
         check or (),
         output,
         prices_of(model, price),
+        secret or (),
     )
     with TerminalProgress(yes) as progress:
         done = ablate_layer(Source(study, arm, part or (), primary), trying, progress)

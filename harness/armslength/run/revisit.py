@@ -12,6 +12,7 @@ from armslength.run.preflight import prepare_agent
 from armslength.run.preparation import Preparation, find_providers
 from armslength.run.progress import Progress
 from armslength.run.recovery import recover
+from armslength.run.secrets import as_it_began, without_values
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.store import RunStore
 from armslength.storage import remove_abandoned_scratch
@@ -94,6 +95,8 @@ def resume_run(
                 f"That run ends a search. Use `armslength search --resume {manifest.run}`."
             )
         manifest.search = chosen.ledger.search if chosen.ledger else None
+        study = as_it_began(root, study, manifest, progress)
+        manifest.agent = without_values(manifest.agent)
         _refuse_changes(manifest, _changed_inputs(study, store))
         for warning in recover(store):  # under the budget that it had so far
             progress.warn(warning)

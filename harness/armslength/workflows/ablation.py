@@ -31,6 +31,7 @@ from armslength.study.manifest import Manifest
 from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.study.records import Results
+from armslength.study.secrets import with_secrets
 from armslength.trees import Tree
 from armslength.workflows import repository
 from armslength.workflows.generated import borrowed, toml, write_study
@@ -142,11 +143,12 @@ def ablate_layer(source: Source, trying: Trying, progress: Progress) -> Ablated:
         if not layer:
             raise InputError(repository.NO_LAYER.format(home))
         root = trying.output or default_place(home, "-ablate")
-        own = None if history else load_study(read_inputs(home))
+        own = None if history else load_study(read_inputs(home, progress.warn))
         inputs, settings = borrowed(own) if own else ({}, {})
         given, files = trying.frame(home)
         given["checks"] = settings.get("checks", {}) | given["checks"]
         settings |= {key: value for key, value in given.items() if value}
+        settings = with_secrets(settings, trying.secrets)
         analysis = own.config.analysis if own else Analysis()
         settings["analysis"] = _analysis(analysis, source.primary, given["checks"])
         inputs = {**inputs, **files}
