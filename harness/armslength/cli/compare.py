@@ -63,6 +63,7 @@ def compare(
     sandbox: options.SandboxKind = None,
     image: options.Image = None,
     setup: options.Setup = None,
+    secret: options.Secrets = None,
     json: options.Json = False,
 ) -> None:
     """Does this repository's layer help, on tasks from its history? With no --model, it is free.
@@ -129,6 +130,7 @@ def compare(
                 image=image,
                 setup=setup,
                 prices=prices,
+                secrets=secret or (),
             )
             write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
             progress.notify(f"Study: {place}")
@@ -136,7 +138,9 @@ def compare(
                 done = Compared(*run_study(root, loaded, chosen, engine, progress))
         else:
             mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
-            trying = Trying(chosen, engine, mining, command, setup, check or (), output, prices)
+            trying = Trying(
+                chosen, engine, mining, command, setup, check or (), output, prices, secret or ()
+            )
             done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
             progress.notify(f"Summary: {done.write_summary(summary)}")
     show(done.results, done.folder, json, done.notes, done.failures)
