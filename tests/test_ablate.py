@@ -82,6 +82,7 @@ def test_it_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path)
 TWO_SECTIONS = "## Fix\n\nThis one is USEFUL.\n\n## Noise\n\nThis one is plain.\n"
 
 
+@pytest.mark.slow
 def test_unknown_costs_and_deleted_trials_free_none_of_its_budget(study, upstream, tmp_path):
     for n in range(2):
         study.add_quick_task(f"task-{n}")
@@ -109,3 +110,16 @@ def test_unknown_costs_and_deleted_trials_free_none_of_its_budget(study, upstrea
     assert (again["dropped"], len(upstream.requests)) == (["Noise"], asked)
     next(out.glob("parts/results/*/manifest.json")).unlink()
     assert "manifest.json is missing" in study.command("ablate", *flags, status=2).stderr
+    shutil.rmtree(out / "parts")
+    assert "This step was paid for" in study.command("ablate", *flags, status=2).stderr
+
+
+def test_it_keeps_the_studys_analysis_but_not_its_claim(study, tmp_path):
+    study.add_quick_task("other")
+    study.write("arms/mine/files/CLAUDE.md", TWO_SECTIONS)
+    study.configure('[analysis]\nprimary = "cost"\nmargin = 12\nclaim = ["native", "mine"]')
+    flags = ("--sandbox", "bubblewrap", "--json", "--output", tmp_path / "out")
+    found = json.loads(study.command("ablate", *flags).stdout)
+    analysis = found["parts"]["analysis"]
+    assert (analysis["primary"], analysis["margin"], analysis["claim"]) == ("cost", 12, [])
+    assert not found["dropped"]  # with no model, nothing is known of a part's cost

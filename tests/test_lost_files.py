@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pytest
 from armslength.errors import InputError, Setback
+from armslength.report.page import write_page
 from armslength.report.progress import TerminalProgress
 from armslength.run import execution
 from armslength.run.integrity import read_whole_archive
@@ -130,6 +131,12 @@ def test_each_command_keeps_the_verdicts_after_any_single_loss(paid, command):
         assert verdicts(paid.study.latest) == verdicts(paid.results), path
 
 
+@pytest.mark.slow
+def test_a_report_is_written_after_any_single_loss(paid):
+    for path in every_loss(paid):
+        assert write_page(open_results([], paid.study.root), paid.study.root).trials == 2, path
+
+
 def test_with_only_the_journal_left_nothing_is_bought_again(paid):
     for path in ("trials", "results.json", "../latest.json"):
         delete(run_of(paid) / path)
@@ -206,6 +213,21 @@ def test_a_killed_attempt_is_charged_though_its_folder_is_gone(study, upstream):
     before = charged_usd(folder)
     delete(folder / "trials")
     assert charged_usd(folder) == before > 0.1
+
+
+def test_a_trial_whose_prompt_is_deleted_as_it_runs_is_neither_graded_nor_retried(study, upstream):
+    study.agent(f"ask && ask && {FIX}")
+
+    def respond(handler, request):
+        if len(upstream.requests) == 2:
+            for name in ("prompt.md", "ledger.jsonl"):
+                delete(next(study.root.rglob(name)))
+        upstream.play(handler, request)
+
+    upstream.respond = respond
+    trial = study.trial(*study.pay(upstream), status=3)
+    assert (trial["status"], trial["cost_usd"], len(upstream.requests)) == ("error", 0.2, 2)
+    assert "prompt.md is missing" in trial["reason"]
 
 
 def test_a_run_whose_folder_is_moved_stops_and_goes_on_from_the_new_place(study, upstream):

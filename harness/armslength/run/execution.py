@@ -15,7 +15,7 @@ from armslength.gateway.channel import Terms
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
 from armslength.run.cluster.client import Cluster
-from armslength.run.integrity import evidence_hashes, find_damage
+from armslength.run.integrity import evidence_hashes, find_damage, find_missing
 from armslength.run.journal import Journal
 from armslength.run.official import write_predictions
 from armslength.run.preparation import Preparation
@@ -124,12 +124,18 @@ class Execution:
         if self._cluster:
             setback = self._cluster.advance(trial, terms)
         else:
-            setback = advance(trial, self._bench, terms, partial(self._add_to_journal, trial))
+            setback = advance(trial, self._bench, terms, partial(self._before_grading, trial))
         if has_moved(trial.folder):
             return Setback("interrupted", "the run's folder was moved or deleted")
         with suppress(OSError):  # the journal has its requests all the same
             self._add_to_journal(trial)
         return setback
+
+    def _before_grading(self, trial: TrialFolder) -> None:
+        self._add_to_journal(trial)
+        if trial.has_work and (missing := find_missing(trial)):  # deleted while the agent worked
+            trial.damage = missing
+            raise Setback("no_verdict", missing)
 
     def _add_to_journal(self, trial: TrialFolder) -> None:
         """Its last attempt, if that has ended and is not there yet."""

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import tarfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from armslength import trees
@@ -55,13 +56,19 @@ def evidence_hashes(folder: Path) -> dict[str, str]:
     return {name: _sha256(folder / name) for name in EVIDENCE if (folder / name).is_file()}
 
 
+def find_missing(trial: TrialFolder, also_needed: Iterable[str] = ()) -> str | None:
+    for name in (*_needed_files(trial), *also_needed):
+        if not (trial.last_folder / name).is_file():
+            return f"{name} is missing"
+    return None
+
+
 def find_damage(trial: TrialFolder, hashes: dict[str, str]) -> str | None:
     """What keeps a trial's work from being graded. `hashes` are from when its attempt ended."""
-    folder = trial.last_folder
+    if missing := find_missing(trial, hashes):
+        return missing
     for name in dict.fromkeys([*_needed_files(trial), *hashes]):
-        path = folder / name
-        if not path.is_file():
-            return f"{name} is missing"
+        path = trial.last_folder / name
         try:
             if name in hashes:
                 is_whole = _sha256(path) == hashes[name]

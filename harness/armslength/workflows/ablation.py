@@ -1,5 +1,6 @@
 """Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
 
+import hashlib
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -21,7 +22,7 @@ from armslength.run.revisit import resume_run
 from armslength.run.runner import run_study
 from armslength.run.session import open_study
 from armslength.run.store import REPLACED, is_run, read_manifest
-from armslength.storage import default_place
+from armslength.storage import default_place, write_atomically
 from armslength.study.config import CHECK, Analysis
 from armslength.study.figures import Comparison
 from armslength.study.fixtures import STORE_NAME
@@ -105,9 +106,26 @@ def _run(root: Path, inputs: Tree, trying: Trying, progress: Progress) -> tuple[
     write_study(inputs, root)
     chosen = replace(trying.chosen, tasks=(), suites=(), repeats=None, fits_budget=True)
     with open_study(root, progress.notify) as (root, study):
-        if chosen.model and (earlier := _paid_run(root, study, chosen.model)):
-            return resume_run(root, study, earlier, chosen, trying.engine, progress)
-        return run_study(root, study, chosen, trying.engine, progress)
+        if not chosen.model:
+            return run_study(root, study, chosen, trying.engine, progress)
+        receipt = _receipt(root, study, chosen.model)
+        if earlier := _paid_run(root, study, chosen.model):
+            results, run = resume_run(root, study, earlier, chosen, trying.engine, progress)
+        elif receipt.exists():
+            raise InputError(
+                f"This step was paid for, and its run is no longer in {root / 'results'}. Put it "
+                f"back. To pay for it again, delete {receipt} or name a new folder with --output."
+            )
+        else:
+            results, run = run_study(root, study, chosen, trying.engine, progress)
+        write_atomically(receipt, f"{root.name}/results/{run.name}\n")
+        return results, run
+
+
+def _receipt(root: Path, study: Study, model: str) -> Path:
+    """A file outside a step's folder that shows it to have been paid for."""
+    digest = hashlib.sha256(f"{model} {trees.digest(study.inputs)}".encode()).hexdigest()
+    return root.parent / "paid" / f"{root.name}-{digest[:12]}.txt"
 
 
 def _paid_run(root: Path, study: Study, model: str) -> Path | None:
