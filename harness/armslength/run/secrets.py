@@ -1,12 +1,14 @@
 """Before a run: the secrets that it is to pass are set, and are in nothing that it stores."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.errors import InputError
-from armslength.gateway.providers import KEY_VARIABLES
+from armslength.gateway.providers import KEY_VARIABLES, Providers
+from armslength.run import screening
 from armslength.run.progress import Progress
 from armslength.study.config import AgentConfig
 from armslength.study.inputs import read_as_written
@@ -46,6 +48,13 @@ def _refuse_copies(study: Study, name: str) -> None:
                 f"{path} holds the value of the secret {name}, and would be stored with the run. "
                 "Take it out, and read the variable there."
             )
+
+
+def refuse_keys_on_disk(root: Path, study: Study, providers: Providers | None) -> None:
+    """The key that pays is refused even where the rule kept it out: studies get committed."""
+    if providers and (root / "study.toml").exists():
+        left_out = trees.difference(study.inputs, read_as_written(root))[0]
+        screening.refuse_keys(replace(study, inputs=left_out), providers.accounts.values())
 
 
 def as_it_began(root: Path, study: Study, manifest: RunManifest, progress: Progress) -> Study:

@@ -9,7 +9,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.errors import InputError
 from armslength.study.ignored import ignored_files
-from armslength.study.secrets import SUSPECT_NAME, without_secrets
+from armslength.study.secrets import SUSPECT_NAME, without_secret_files, without_secrets
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
@@ -60,7 +60,9 @@ def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
     ignored = ignored_files(root, [path for path in inputs if MAY_BE_PRIVATE.search(path)])
     for place, files in layers.items():
         own = {path for path in files if place + path in ignored}
-        cleaned = without_secrets(files, own, warn, place)
+        # A command agent is the user's own program, which has to run as it was written.
+        rule = without_secret_files if place == "agent/" else without_secrets
+        cleaned = rule(files, own, warn, place)
         kept |= {place + path: entry for path, entry in cleaned.items()}
     return dict(sorted(kept.items()))
 

@@ -36,6 +36,9 @@ PLAIN_VALUE = re.compile(
     r"[a-z_]{1,12}|[A-Z_]{1,12}|[\d.:,-]+|[a-z]{2}-[a-z]+-\d|(claude|gpt)-[\w.\[\]-]+"
     r"|(\w+://)?(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(/[a-z\d/._-]{0,20})?"
 )
+PLAIN_NAME = re.compile(
+    r"(PATH|DIR|FILE|ROOT|LANG|LC_ALL|TZ|LEVEL|MODE|MODEL|ENV|REGION|HOST|NAME|OPTIONS|VERSION)$"
+)
 PLAIN_HEADER = re.compile(r"(?i)accept.*|content-.*|user-agent|.*version")
 URL_PASSWORD = re.compile(r"(?<=://)[^\s/:@\"']*:(?P<value>[^\s/\"']+)(?=@[\w\[$])")
 URL_USER = re.compile(r"(?<=://)(?P<value>[\w-]{16,})(?=@)")
@@ -52,6 +55,11 @@ BARE_ASSIGNMENT = re.compile(
 LITERAL = re.compile(
     r"(?<![\w-])(?P<name>[\w-]+)[\"'\]]*[ \t]*[:=][ \t]*"
     r"(?P<quote>[\"'`])(?P<value>(?=[^\s\"'`]*\d)[^\s\"'`\\{}]+)(?P=quote)"
+)
+HEADER = re.compile(r"(?<![\w-])(?P<name>\w+(?:-\w+)+|Authorization):(?P<value>[\w.~+/=-]+)$")
+CURL_LOGIN = re.compile(r"\bcurl\b.{0,200}? (?:-u|--user) +[\"']?[^\s:]+:(?P<value>[^\s\"']+)")
+IN_PROSE = re.compile(
+    r"(?<![\w-])(?P<name>[\w-]+)[*`]*[ \t]*[:=][*`\t ]*(?P<value>(?=[^\s`]*\d)[^\s\"'`(){}]+)"
 )
 SPACED_ASSIGNMENT = re.compile(r"(?m)^(?P<name>[\w-]+) += +(?P<value>[\w+/=-]+)\r?$")
 DEFAULT_VALUE = re.compile(r"\$\{(?P<name>\w+):-(?P<value>[^}]+)\}")
@@ -117,7 +125,8 @@ class Cleaner:
             return True
         if RANDOM_WORD.search(value) and not PUBLIC_NAME.search(_in_capitals(name)):
             return True
-        return self._is_private and not PLAIN_VALUE.fullmatch(value)
+        is_plain = PLAIN_VALUE.fullmatch(value) or PLAIN_NAME.search(_in_capitals(name))
+        return self._is_private and not is_plain
 
     # Text
 
@@ -134,8 +143,13 @@ class Cleaner:
         return self._shapes(text, "", spares_examples=True)
 
     def literals(self, text: str) -> str:
-        """For a private program or page. A bare word there is a variable's name, and no secret."""
+        """For a private program. A bare word there is a variable's name, and no secret."""
         return self.document(self._replace(LITERAL, text))
+
+    def notes(self, text: str) -> str:
+        """For private prose, where someone may have noted a login."""
+        text = self._replace(BEARER, text, "TOKEN")
+        return self.literals(self._replace(IN_PROSE, text))
 
     def assignments(self, text: str) -> str:
         """For scripts, and settings that are not parsed."""
@@ -148,7 +162,8 @@ class Cleaner:
         text = self._replace(URL_PASSWORD, text, variable_name(owner, "PASSWORD"))
         text = self._replace(URL_USER, text, variable_name(owner, "TOKEN"))
         text = self._replace(BEARER, text, variable_name(owner, "TOKEN"))
-        for pattern in (URL_PARAMETER, FLAG, QUOTED_ASSIGNMENT, BARE_ASSIGNMENT):
+        text = self._replace(CURL_LOGIN, text, variable_name(owner, "PASSWORD"))
+        for pattern in (URL_PARAMETER, FLAG, HEADER, QUOTED_ASSIGNMENT, BARE_ASSIGNMENT):
             text = self._replace(pattern, text)
         return self._shapes(text, owner, spares_examples=False)
 
@@ -222,6 +237,8 @@ class Cleaner:
             return value
         if key and _is_named_as_secret(key, value):
             return self._reference(variable_name(owner, key), value)
+        if owner and not key and RANDOM_WORD.fullmatch(value):  # a server's bare argument
+            return self._reference(variable_name(owner, "KEY"), value)
         if owner and URL.fullmatch(value):
             return self._address(value, owner)
         return self.line(value, owner)

@@ -49,6 +49,7 @@ LOADED_SETTINGS = re.compile(
 )
 INSTRUCTIONS = re.compile(r"(.*/)?(CLAUDE(\.local)?|AGENTS(\.override)?|SKILL)\.md")
 LOADED_FOLDER = re.compile(r"(^|/)(skills|agents|commands|rules|hooks|output-styles|scripts)/")
+LOADED_PAGE = re.compile(r"\.claude/(rules|agents|commands)/.*\.md$")
 PROSE_OR_CODE = re.compile(r".+\.(mdc?|sh|bash|py|[cm]?[jt]s|rb|pl|wasm|jar|rules)")
 SHELL_OR_INI = re.compile(r"[^.]+|.+\.(sh|bash|ini|cfg|conf|ya?ml|properties)")
 INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages|dist)/")
@@ -60,7 +61,23 @@ def without_secrets(
     files: Tree, ignored: Collection[str], warn: Callable[[str], None], place: str = ""
 ) -> dict[str, Entry]:
     """`ignored` are the paths that git ignores. `place` goes before each path in a warning."""
-    kept: dict[str, Entry] = {}
+    kept = without_secret_files(files, ignored, warn, place)
+    for path, entry in kept.items():
+        kept[path], names = _cleaned(path, entry, files, is_ignored=path in ignored)
+        if names:
+            warn(
+                f"{place}{path} holds what may be a secret. The copy that is tested has only a "
+                f"variable's name in its place: {', '.join(names)}. If the layer needs one, "
+                f"export it and {HOW_TO_PASS}."
+            )
+    return kept
+
+
+def without_secret_files(
+    files: Tree, ignored: Collection[str], warn: Callable[[str], None], place: str
+) -> dict[str, Entry]:
+    """The first half of the rule: no file that stays is changed."""
+    kept = {}
     private = _private_files(files, ignored)
     for path, entry in files.items():
         if path in private:
@@ -68,13 +85,7 @@ def without_secrets(
         elif entry.kind == "link" and trees.link_target(path, entry) in private:
             warn(f"{place}{path} is left out, as is the file that it links to.")
         else:
-            kept[path], names = _cleaned(path, entry, files, is_ignored=path in ignored)
-            if names:
-                warn(
-                    f"{place}{path} holds what may be a secret. The copy that is tested has only "
-                    f"a variable's name in its place: {', '.join(names)}. If the layer needs one, "
-                    f"export it and {HOW_TO_PASS}."
-                )
+            kept[path] = entry
     return kept
 
 
@@ -83,9 +94,9 @@ def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
     private = {}
     instructions = _instructions(files) if ignored else ""
     for path, entry in trees.files(files).items():
-        if INSTALLED.search(path) and not is_secret_file(path):
+        if INSTALLED.search(path) and not _is_secret_file(path):
             continue
-        if is_secret_file(path) or _holds_only_a_key(path, entry):
+        if _is_secret_file(path) or _holds_only_a_key(path, entry):
             private[path] = "it may hold secrets"
             if entry.kind == "link":
                 target = trees.link_target(path, entry)
@@ -96,7 +107,7 @@ def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
     return private
 
 
-def is_secret_file(path: str) -> bool:
+def _is_secret_file(path: str) -> bool:
     name = posixpath.basename(path)
     if EXAMPLE_FILE.search(name):
         return False
@@ -115,6 +126,8 @@ def _is_loaded(
     if entry.kind == "link" or INSTRUCTIONS.fullmatch(path) or LOADED_SETTINGS.fullmatch(path):
         return True
     name = posixpath.basename(path)
+    if CREDENTIALS_FILE.fullmatch(posixpath.splitext(name)[0]) and not LOADED_PAGE.search(path):
+        return False
     skill = _skill_file(path, files)
     if PROSE_OR_CODE.fullmatch(name) or entry.executable:
         return bool(skill or LOADED_FOLDER.search(path) or name in instructions)
@@ -158,6 +171,8 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
         text = cleaner.settings(settings, text)
     elif is_ignored and SHELL_OR_INI.fullmatch(posixpath.basename(path)):
         text = cleaner.assignments(text)
+    elif is_ignored and path.endswith(".md"):
+        text = cleaner.notes(text)
     elif is_ignored and PROSE_OR_CODE.fullmatch(path):
         text = cleaner.literals(text)
     else:
