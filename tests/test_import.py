@@ -127,6 +127,26 @@ def test_baked_skills_reach_their_arm_alone_in_a_real_agent(docker, study, tmp_p
     assert "How to greet" not in sent
 
 
+@pytest.mark.slow
+def test_A5_nothing_from_the_skills_folder_stays_in_the_controls_image(docker, study, tmp_path):
+    copies = "COPY skills /opt/all\nCOPY skills/notes.md /root/HINTS\nCOPY skills/a/bin /opt/bin"
+    given = {
+        "environment__skills__a__SKILL_md": SKILL.replace("Hi.", "Marked a."),
+        "environment__skills__a__bin__run_sh": "echo Marked script of a",
+        "environment__skills__group__b__skill_md": SKILL.replace("Hi.", "Marked b."),
+        "environment__skills__notes_md": "Marked notes.",
+        "environment__data_txt": "Marked data of the task.",
+    }
+    dockerfile = f"{copies}\nCOPY data.txt /opt/bin/\nWORKDIR /app"
+    study.load("harbor", write_task(tmp_path / "skilled", dockerfile=dockerfile, **given))
+    study.agent("grep -rl Marked /opt /root --exclude-dir=.agents | sort")
+    study.run()
+    assert study.transcript("native", "skilled").split() == ["/opt/bin/data.txt"]
+    own = ("a/SKILL.md", "a/bin/run.sh", "b/SKILL.md", "notes.md")
+    found = study.transcript("skills", "skilled").split()
+    assert found == ["/opt/bin/data.txt", *(f"/root/.claude/skills/{name}" for name in own)]
+
+
 def test_hosts_open_only_to_whom_the_task_and_the_study_allow(docker, study, tmp_path, upstream):
     host = upstream.env["ANTHROPIC_BASE_URL"].removeprefix("http://")
     reach = (
