@@ -1,9 +1,14 @@
 """Whether a layer reached the model, from the real agents' requests."""
 
 import json
+import re
 
 import pytest
 from armslength.agents import AGENTS
+from armslength.agents.layer import find_parts
+from armslength.agents.limitations import BUILT_IN
+from armslength.gateway.conversation import read_conversation
+from armslength.trees import read_directory
 from support.studies import FIX
 
 RULE = "Always name each helper after the bird that it most resembles."
@@ -57,7 +62,7 @@ def test_A1_A3_each_part_is_reported_and_only_its_own_arm_gets_it(study, upstrea
     }
     assert RULE not in (study.folder("native") / "requests.jsonl").read_text()
     tokens = {part["name"]: part["tokens"] for part in results["layers"]["layered"]}
-    assert 15 <= tokens["AGENTS.md"] <= 17 and "tokens in each request" in study.stderr
+    assert tokens["AGENTS.md"] in (20, 21) and "tokens in each request" in study.stderr
     assert len(upstream.requests) == 6, "the proof of delivery is free"
 
 
@@ -184,3 +189,80 @@ def test_B3_an_agent_that_can_do_nothing_stops_a_paid_run(study, upstream):
     flags = study.pay(upstream, "claude")
     study.configure(agent='[agent]\nkind = "claude"\nargs = ["--tools=Read"]')
     assert "asked for one file, and wrote none" in study.refusal(*flags)
+
+
+# Front matter, and whether claude and codex then list the description whole.
+HEADERS = {
+    "signs": ('description: For >5 <b> & "so" &amp; on.', True, True),
+    "hint": ('description: "Says \\"go\\" twice."\nargument-hint: [a] [b]', True, True),
+    "colon": ("description: Use when: asked #twice\nwhen_to_use: On Sundays.", True, True),
+    "titled": ("name: Bird Song\ndescription: |\n  One line.\n  - two: lines", True, True),
+    "folded": ("description: >\n  Folded text.\nargument-hint: [a] [b]", False, True),
+    "dashes": ("description: Before --- and after it.", False, True),
+    "glob": ("description: For some files.\nglobs: *.py", True, False),
+    "broken": ('description: "Quoted" and then not.', False, False),
+}
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_the_reader_agrees_with_the_real_agent(study, agent):
+    study.configure(agent=f'[agent]\nkind = "{agent}"')
+    for name, (header, *_) in HEADERS.items():
+        study.write(
+            f"arms/layered/files/{SKILLS[agent]}/{name}/SKILL.md", f"---\n{header}\n---\nHum."
+        )
+    text = f"---\npaths: a\n---\n{RULE} <!-- kept --> Yes.\n\n<!-- gone -->\n\n@a\\ b.md, then.\n"
+    study.write("arms/layered/files/AGENTS.md", text)
+    study.write("arms/layered/files/a b.md", "An imported rule.")
+    study.run()
+    found = states(study, "layered")
+    assert found["AGENTS.md"] == "whole"
+    assert found["a b.md"] == ("whole" if agent == "claude" else "not_exercised")
+    for part in find_parts(read_directory(study.root / "arms/layered/files"), {}, agent):
+        if part.kind == "skill":
+            is_whole = HEADERS[part.labels[0]][1 if agent == "claude" else 2]
+            assert (found[part.name] == "listed", not part.flaw) == (is_whole, is_whole), part
+    given = "\n".join(read_conversation(study.folder("native")).given)
+    if agent == "claude":
+        subagents, skills = given.split("Available agent types")[1].split("following skills")[:2]
+        lists = {"subagent": subagents.split("\n\n")[0], "skill": skills.strip().split("\n\n")[1]}
+        listed = {kind: re.findall(r"(?m)^- ([\w-]+):", text) for kind, text in lists.items()}
+    else:
+        listed = {"skill": re.findall(r"\(file: r0/([\w-]+)/", given)}
+    for kind, names in listed.items():
+        assert set(names) == set(BUILT_IN[agent, kind])
+
+
+def test_what_will_not_work_is_said_before_the_run_and_in_its_results(study, upstream):
+    flags = study.pay(upstream, "claude")
+    settings = {
+        "permissions": {"ask": ["Bash(sed *)"]},
+        "hooks": {"SessionStart": hook(f"echo '{RULE}'"), "Stop": hook("no-such-bell 2>&- || :")},
+    }
+    files = {
+        "settings.json": json.dumps(settings),
+        "skills/sing/SKILL.md": skill("sing") + "The key is !`no-such-tuner`.",
+        "skills/sing/tune.py": "import json, pytest, no_such_scales",
+        "skills/claude-api/SKILL.md": skill("claude-api"),
+    }
+    for path, text in files.items():
+        study.write(f"arms/native/files/.claude/{path}", text)
+    study.write("arms/native/arm.toml", 'accept_cuts = ["*/claude-api/*"]')
+    tools = AGENTS["claude"]
+    upstream.script = [[[tools.open_skill("sing/SKILL.md")], [tools.shell(FIX)]]]
+    results = study.run(*flags)
+    before = study.stderr.partition("Trials to pay for")[0]
+    for words in (
+        "'ask' permissions: Bash(sed *)",
+        "the program no-such-bell,",
+        "the program no-such-tuner and the Python module no_such_scales,",
+        "claude keeps its built-in skill",
+    ):
+        assert words in before and words in " ".join(results["layer_warnings"])
+    assert "sing/SKILL.md failed to load" in before
+    [trial] = results["trials"]
+    assert "permission_denied" in trial["flags"]
+    assert (trial["delivery"], trial["skill"]) == ("partial", "cut_short")
+    parts = {part["name"]: part for part in results["layers"]["native"]}
+    assert parts[".claude/skills/claude-api/SKILL.md"]["state"] == "missing"
+    assert parts[".claude/settings.json: SessionStart"]["tokens"] == 21

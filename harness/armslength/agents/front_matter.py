@@ -43,11 +43,16 @@ class InvalidYaml(Exception):
 class _Loader(yaml.SafeLoader):
     """As tolerant as the agents are of control characters, dates and tags."""
 
-    NON_PRINTABLE = re.compile("\0")
+    def check_printable(self, data: str) -> None:
+        pass
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_yaml_str)
+def _as_text(loader: _Loader, node: yaml.Node) -> str:
+    return str(node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _as_text)
+_Loader.add_constructor("tag:yaml.org,2002:value", _as_text)
 _Loader.add_multi_constructor("!", lambda loader, tag, node: None)
 
 
@@ -144,11 +149,11 @@ def read_document(text: str, agent: str | None = None) -> Document:
     header, body = block[0], text[block.end() :]
     # The empty line stands for the dashes, so that errors count lines as the file does.
     lines = ["", *block[1].replace("\r\n", "\n").split("\n")]
-    repairs = [REPAIRS[agent]] if agent in REPAIRS else list(REPAIRS.values())
+    repairs = [REPAIRS[agent]] if agent and agent in REPAIRS else list(REPAIRS.values())
     errors = []
-    for attempt in (list, *repairs):
+    for attempt in [lines, *(repair(lines) for repair in repairs)]:
         try:
-            return Document(body, header, read_yaml("\n".join(attempt(lines))))
+            return Document(body, header, read_yaml("\n".join(attempt)))
         except InvalidYaml as error:
             errors.append(str(error))
     return Document(body, header, error=errors[0])

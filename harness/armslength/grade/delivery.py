@@ -1,22 +1,35 @@
 """Did each part of a layer reach the model, and did no other arm's?"""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from armslength.agents.base import Events
-from armslength.agents.layer import Part, is_accepted
+from armslength.agents.layer import FIRST_HOOKS, Part, is_accepted
+from armslength.agents.tokens import BYTES_PER_TOKEN as BYTES_PER_TOKEN
+from armslength.agents.tokens import estimate_tokens
 from armslength.gateway.conversation import Conversation
-from armslength.grade.texts import MIN_EVIDENCE, Haystack, lines_of, not_in, squeeze
-from armslength.study.records import Delivery, PartDelivery, PartState
+from armslength.grade.listings import Listings
+from armslength.grade.texts import Haystack, lines_of, not_in
+from armslength.grade.tools import describe_exit, hook_context, hook_failure, quote, server_text
+from armslength.sandbox.base import NOT_RUNNABLE
+from armslength.study.records import Delivery, PartDelivery, PartState, SkillUse
 from armslength.trees import Tree
 
-COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-BYTES_PER_TOKEN = 4
 MIN_FOREIGN_LINE = 16
 MUCH_FOREIGN_TEXT = 300
 ARRIVED = ("whole", "listed", "opened", "ran", "connected", "cut")
-Outcome = tuple[PartState, str]  # and the part of its text that each request carries
+INSTALL_IT = "Correct it, or install what it needs with --setup or 'setup'"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the requests show of one part."""
+
+    state: PartState
+    sent: str = ""  # what it adds to each request
+    share: float = 0.0  # of its text, if that was cut
+    failure: str = ""  # what went wrong when it was used, and the remedy
+    was_used: bool = False  # its body reached the model, whatever became of its description
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,8 @@ class DeliveryReport:
     verdict: Delivery
     parts: list[PartDelivery]
     foreign: list[str]
+    notes: Sequence[str] = ()  # worth knowing, and no fault in delivery
+    skill_use: SkillUse | None = None  # None if the layer has no skill
 
     @property
     def faults(self) -> list[str]:
@@ -37,12 +52,33 @@ class DeliveryReport:
     @property
     def findings(self) -> list[str]:
         accepted = (part for part in self.parts if part.problem and part.accepted)
-        return [*self.faults, *(f"{p.name} is {p.state}, as accepted" for p in accepted)]
+        return [
+            *self.faults,
+            *(f"{p.name} is {p.state}, as accepted" for p in accepted),
+            *self.notes,
+        ]
+
+
+def _skill_use(outcomes: Mapping[Part, Outcome]) -> SkillUse | None:
+    skills = [outcome for part, outcome in outcomes.items() if part.kind == "skill"]
+    states = {skill.state for skill in skills}
+    if not skills:
+        return None
+    if any(skill.was_used for skill in skills):
+        return "opened"
+    if "unobserved" in states:
+        return "unobserved"
+    if any(skill.failure for skill in skills):
+        return "cut_short"  # the model chose it and did not get it: neither a hit nor a miss
+    return "unlisted" if states.isdisjoint({"listed", "cut"}) else "listed"
 
 
 class DeliveryAudit:
-    def __init__(self, agent: str, conversation: Conversation, events: Events) -> None:
-        self._agent, self._events, self._requests = agent, events, conversation.requests
+    def __init__(
+        self, agent: str, conversation: Conversation, events: Events, model: str | None = None
+    ) -> None:
+        self._agent, self._events, self._model = agent, events, model
+        self._conversation = conversation
         self._seen = Haystack([*conversation.given, *conversation.fetched])
         # A file that the model chose to read does not show that the set-up loads it.
         self._given = self._seen if agent == "command" else Haystack(conversation.given)
@@ -57,107 +93,152 @@ class DeliveryAudit:
         own: Sequence[Tree | str],
     ) -> DeliveryReport:
         """`own` is all that this trial may rightly show: its prompt, layer and fixture."""
-        if not self._requests:
+        if not self._conversation.requests:
             unseen = [PartDelivery(kind=p.kind, name=p.name, state="unobserved") for p in parts]
-            return DeliveryReport("unobserved", unseen, [])
-        outcomes = {part: self._outcome(part) for part in parts}
+            use = _skill_use({part: Outcome("unobserved") for part in parts})
+            return DeliveryReport("unobserved", unseen, [], skill_use=use)
+        listings = Listings(self._agent, self._conversation, parts)
+        texts = Haystack(f"{part.text}\n{part.body}" for part in parts)
+        outcomes = {part: self._outcome(part, listings, texts) for part in parts}
         found = [
-            self._describe(part, state, sent, is_accepted(part, accept))
-            for part, (state, sent) in outcomes.items()
-            if state != "missing" or not self._has_stand_in(part, outcomes)
+            self._describe(part, outcome, is_accepted(part, accept))
+            for part, outcome in outcomes.items()
+            if outcome.state != "missing" or not self._has_stand_in(part, outcomes)
         ]
         foreign = list(self._foreign(other_arms, own))
         verdict: Delivery = "delivered"
         if any(part.problem for part in found):
             verdict = "partial" if any(part.state in ARRIVED for part in found) else "missing"
-        return DeliveryReport("contaminated" if foreign else verdict, found, foreign)
+        notes = list(dict.fromkeys(self._notes()))
+        if foreign:
+            verdict = "contaminated"
+        return DeliveryReport(verdict, found, foreign, notes, _skill_use(outcomes))
+
+    def _notes(self) -> Iterator[str]:
+        for run in self._events.hook_runs or ():
+            if run.event in FIRST_HOOKS and run.exit_code and not hook_failure(run, True):
+                yield f"a {run.event} hook added nothing, and ended with {describe_exit(run)}"
 
     def _has_stand_in(self, part: Part, outcomes: Mapping[Part, Outcome]) -> bool:
         """A command agent may read either agent's files, and need not read both."""
         return self._agent == "command" and any(
             (other.kind, other.labels[:1]) == (part.kind, part.labels[:1])
             and other.reader != part.reader
-            and state in ARRIVED
-            for other, (state, _) in outcomes.items()
+            and outcome.state in ARRIVED
+            for other, outcome in outcomes.items()
         )
 
-    def _outcome(self, part: Part) -> Outcome:
+    def _outcome(self, part: Part, listings: Listings, texts: Haystack) -> Outcome:
         if part.kind in ("skill", "subagent", "command"):
-            return self._listing(part)
-        if part.kind in ("hook", "mcp", "settings"):
-            return self._tool(part), ""
-        text = part.text if part.kind == "prompt" else COMMENT.sub("\n", part.text)
-        if part.on_demand:
-            return "opened" if text.strip() and self._seen.share_of(text) else "not_exercised", ""
-        share = self._given.share_of(text)
-        state: PartState = "whole" if share == 1 else "cut" if share else "missing"
-        return state, text[: round(share * len(text))]
-
-    def _listing(self, part: Part) -> Outcome:
-        label = "(?:{})".format("|".join(map(re.escape, part.labels)))
-        description, listed = squeeze(part.text), self._given.joined
-        whole = bool(description) and description in listed
-        if whole and self._agent != "command":  # skills may share a description
-            whole = bool(re.search(rf"(?<![\w-]){label}\W{{1,6}}{re.escape(description)}", listed))
-        start = re.escape(description[:MIN_EVIDENCE]) or r"\S"
-        named = re.search(rf"- {label}(?![\w-])|(?<![\w-]){label}: \W*{start}", listed)
-        body = re.split(r"\$|!`", part.body)[0]  # the agent fills in what follows
-        used = body.strip() and (self._seen if part.kind == "skill" else self._given).share_of(body)
-        if named and description and not whole and not part.on_demand:
-            entry = listed[named.start() : named.start() + len(description) + 200]
-            share = Haystack([entry]).share_of(description)
-            return "cut", description[: round(share * len(description))]
-        sent = f"{part.labels[0]}: {description}" if whole or named else ""
-        if used and (sent or part.on_demand or self._agent == "command"):
-            return "opened" if part.kind == "skill" else "ran", sent
-        if not sent and self._agent == "command" and part.kind == "subagent":
-            return "unobserved", ""
-        return "listed" if sent else "not_exercised" if part.on_demand else "missing", sent
-
-    def _tool(self, part: Part) -> PartState:
-        events = self._events
+            return self._listed(part, listings)
+        if part.kind in ("prompt", "instructions", "file"):
+            return self._text(part)
         if self._agent == "command":
-            return "unobserved"
+            return Outcome("unobserved")
+        if part.kind == "plugin" and part.labels[0] in self._events.plugins:
+            return Outcome("connected")
         if part.flaw:
-            return "missing"
-        if part.kind == "mcp":
-            name = re.sub(r"[^A-Za-z0-9]", ".", part.labels[0])
-            offered = re.search(rf"mcp__{name}(__|(?![\w-]))", self._given.joined)
-            return "connected" if offered or part.labels[0] in events.servers else "missing"
-        if events.hooks is None:
-            return "unobserved"
-        if events.hooks.get(part.labels[0]):
-            return "ran"
-        if not part.on_demand:
-            return "missing"
-        # Never `missing`: whether it was tried is the agent's choice, and must not void a trial.
-        return "cut" if part.labels[0] in events.hooks else "not_exercised"
+            return Outcome("missing")
+        return self._server(part, texts) if part.kind == "mcp" else self._hook(part)
 
-    def _describe(self, part: Part, state: PartState, sent: str, accepted: bool) -> PartDelivery:
-        problem = None
-        if state in ("cut", "missing"):
-            size, arrived = len(part.text.encode()), len(sent.encode())
-            fate = f"lost about {size - arrived:,} of its {size:,} bytes"
-            fate = "did not reach the model" if state == "missing" or not size else fate
-            problem = f"{part.name} {fate}: {part.flaw or self._remedy(part, state)}"
+    def _text(self, part: Part) -> Outcome:
+        if part.on_demand:
+            is_opened = part.text.strip() and self._seen.share_of(part.text)
+            return Outcome("opened" if is_opened else "not_exercised")
+        share = self._given.share_of(part.text)
+        if share == 1:
+            return Outcome("whole", part.text.strip())
+        if share == 0:
+            return Outcome("missing")
+        return Outcome("cut", part.text[: round(share * len(part.text))], share)
+
+    def _listed(self, part: Part, listings: Listings) -> Outcome:
+        entry = listings.entry(part)
+        if entry and entry.share < 1 and not part.on_demand:
+            return Outcome("cut", entry.text, entry.share, was_used=listings.was_used(part))
+        if entry and entry.share == 0:
+            entry = None  # it is held back, and something else has its name
+        sent = entry.text if entry else ""
+        may_be_used = entry or part.on_demand or self._agent == "command"
+        if may_be_used and listings.was_used(part):
+            return Outcome("opened" if part.kind == "skill" else "ran", sent, was_used=True)
+        if entry and (call := listings.failed_call(part)):
+            failure = f"failed to load when the model opened it: {quote(call.output)}. {INSTALL_IT}"
+            return Outcome("cut", sent, failure=failure)
+        if entry:
+            return Outcome("listed", sent)
+        if self._agent == "command" and part.kind == "subagent":
+            return Outcome("unobserved")
+        return Outcome("not_exercised" if part.on_demand else "missing")
+
+    def _server(self, part: Part, texts: Haystack) -> Outcome:
+        sent = server_text(part.labels[0], self._conversation.given, texts)
+        is_connected = sent or part.labels[0] in self._events.servers
+        return Outcome("connected" if is_connected else "missing", sent)
+
+    def _hook(self, part: Part) -> Outcome:
+        if self._events.hook_runs is None:
+            return Outcome("unobserved")
+        event = part.labels[0]
+        runs = [run for run in self._events.hook_runs if run.event == event]
+        if not runs:
+            return Outcome("not_exercised" if part.on_demand else "missing")
+        is_first = event in FIRST_HOOKS
+        sent = hook_context(runs, self._given) if is_first else ""
+        causes = [cause for run in runs if (cause := hook_failure(run, is_first))]
+        if not causes:
+            return Outcome("ran", sent)
+        # Whether a later hook was tried is the agent's choice, so it must not void a trial.
+        if not part.on_demand and all(run.exit_code in NOT_RUNNABLE for run in runs):
+            return Outcome("missing", failure=f"did not start: {causes[0]}. {INSTALL_IT}")
+        return Outcome("cut", sent, failure=f"failed in the sandbox: {causes[0]}. {INSTALL_IT}")
+
+    def _describe(self, part: Part, outcome: Outcome, accepted: bool) -> PartDelivery:
+        problem = self._problem(part, outcome)
         return PartDelivery(
             kind=part.kind,
             name=part.name,
-            state=state,
-            tokens=-(-len(sent.encode()) // BYTES_PER_TOKEN),
+            state=outcome.state,
+            tokens=estimate_tokens(outcome.sent, self._agent, self._model),
             problem=problem,
             accepted=accepted and bool(problem),
         )
 
-    def _remedy(self, part: Part, state: PartState) -> str:
+    def _problem(self, part: Part, outcome: Outcome) -> str | None:
+        if outcome.failure:
+            return f"{part.name} {outcome.failure}"
+        if outcome.state == "missing":
+            fate = "did not reach the model"
+        elif outcome.state == "cut":
+            size = len(part.text.encode(errors="replace"))
+            whose = "its" if part.kind in ("prompt", "instructions") else "its description's"
+            fate = f"lost about {round(size * (1 - outcome.share)):,} of {whose} {size:,} bytes"
+        else:
+            return None
+        return f"{part.name} {fate}: {part.flaw or self._remedy(part, outcome)}"
+
+    def _remedy(self, part: Part, outcome: Outcome) -> str:
+        state = outcome.state
         if self._agent == "command":
             return "have the agent send it with its first request"
-        if part.kind in ("hook", "mcp"):
-            return "its command did not start. Correct it, or install it with 'setup'"
+        if part.kind == "hook":
+            return "it never ran. Check its syntax, and that no setting turns hooks off"
+        if part.kind == "mcp":
+            return (
+                "its command did not start, or needs a network, and trials are offline. "
+                f"{INSTALL_IT}"
+            )
         if part.kind == "skill" and state == "cut":
-            other = ", or raise SLASH_COMMAND_TOOL_CHAR_BUDGET in agent.env"
+            listed_as = outcome.sent.partition(": ")[2]
+            if listed_as and not outcome.share and not listed_as.startswith("(file: "):
+                return (
+                    f"it is listed as '{quote(listed_as)}'. Put its description in quotes, on one "
+                    "line, and check that no other skill has its name"
+                )
             remedy = "its description or the list of skills is too long. Shorten them"
-            return remedy + other * (self._agent == "claude")
+            if self._agent == "claude":
+                remedy += ", or raise SLASH_COMMAND_TOOL_CHAR_BUDGET in agent.env"
+            return remedy
         if part.kind == "instructions" and self._agent == "codex":
             if state == "missing" and part.name.endswith("AGENTS.md"):
                 return "an AGENTS.override.md replaces it, or earlier files fill 32 KiB. Merge them"
@@ -165,6 +246,8 @@ class DeliveryAudit:
                 "codex reads 32 KiB of instructions. Shorten them, or add "
                 '"--config=project_doc_max_bytes=N" to agent.args'
             )
+        if part.kind == "skill" and self._agent == "codex":
+            return "codex failed to load it. Check that its front matter is plain YAML"
         if part.name == "AGENTS.md" and self._agent == "claude":
             return "a CLAUDE.md shadows it. Give the arm a CLAUDE.md with the line @AGENTS.md"
         return "check its syntax and size, and that no setting or argument turns it off"

@@ -10,6 +10,8 @@ from typing import Any
 
 from armslength import trees
 from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
+from armslength.agents.limitations import named
+from armslength.agents.loading import is_conditional, loading_flaw
 from armslength.errors import InputError
 from armslength.study.config import MEGABYTE
 from armslength.study.ignored import ignored_files
@@ -22,6 +24,7 @@ SKILL = "SKILL.md"
 MAX_MEGABYTES = 100
 MAX_FILES = 10_000
 MAX_DESCRIPTION = 1024
+FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
     if SKILL not in files:
         raise InputError(f"{path} is also given as prompts. Give --prompts a file of requests.")
     text = decode(str(path), content := _followed(files, SKILL).read())
-    name = _checked_name(path, text, warn)
+    _check_front_matter(path, text, warn)
+    name = _installed_name(path, text, warn)
+    _warn_of_siblings(path, text, name, warn)
     if content.startswith(b"\xef\xbb\xbf"):
         warn(
             f"{path} starts with a byte order mark, for which codex drops a skill. It is removed "
@@ -105,37 +110,71 @@ def _find(given: Path) -> Path:
     raise InputError(f"{folder} has no {SKILL}. Name the folder that has the skill's {SKILL}.")
 
 
-def _checked_name(path: Path, text: str, warn: Warn) -> str:
-    if not read_document(text).header:
-        fault = "is never closed" if text.partition("\n")[0].strip() == "---" else "is not there"
+def _check_front_matter(path: Path, text: str, warn: Warn) -> None:
+    """It refuses only what neither agent can read. A rehearsal shows what each makes of it."""
+    flaws = {
+        agent: loading_flaw(read_document(text, agent), text.encode(), "skill", agent)
+        for agent in ("claude", "codex")
+    }
+    document = read_document(text)
+    if all(flaws.values()):
         raise InputError(
-            f"{path}: line 1: the front matter {fault}, so codex would drop the skill and claude "
-            "misread it. Start the file with four lines: ---, name: ..., description: ... and ---."
+            f"{path}: {flaws['claude']}. As it is, codex drops the skill, and claude loses the "
+            "description by which the model would choose it."
         )
-    fields = front_matter(path, text)[0]
-    if not (isinstance(description := fields.get("description"), str) and description.strip()):
-        raise InputError(
-            f"{path}: the front matter has no 'description' in words, by which agents choose a "
-            "skill. Add a line such as: description: What it does, and when to use it."
-        )
-    name = str(fields.get("name") or path.parent.resolve().name).strip()
-    if not (re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) and len(name) <= 64):
-        raise InputError(
-            f"{path}: the name {name!r:.80} is not 1 to 64 lower-case letters, digits and single "
-            f"hyphens. In the front matter, write name: {slug(name, 64) or 'my-skill'}"
-        )
-    if not fields.get("name"):
-        warn(f"{path} has no 'name', which some agents need. It is installed as {name}.")
-    if (length := len(description.strip())) > MAX_DESCRIPTION:
+    if flaws["codex"]:
+        warn(f"{path}: codex will drop this skill: {flaws['codex']}.")
+    if flaws["claude"]:
+        warn(f"{path}: claude will misread this skill: {flaws['claude']}.")
+    description = document.text("description")
+    if not description:
+        warn(f"{path} has no description, so claude lists it by its first line.")
+    if len(description) > MAX_DESCRIPTION:
         warn(
-            f"{path}: the description has {length:,} characters. codex shows the model the first "
-            f"{MAX_DESCRIPTION:,}, and claude the first 1,536."
+            f"{path}: the description has {len(description):,} characters. codex shows the model "
+            f"the first {MAX_DESCRIPTION:,}, and claude the first 1,536."
         )
-    if cut := re.search(r"^description: +[^\s\"'|>].*?( #.*)", text.partition("\n---")[0], re.M):
-        warn(f"{path}: YAML takes {cut[1]!r:.40} for a comment. Put the description in quotes.")
-    if fields.get("disable-model-invocation") in (True, "true"):
+    comment = re.search(r"^description: +[^\s\"'|>].*?( #.*)", document.header, re.M)
+    if comment and comment[1].strip() not in description:
+        warn(f"{path}: YAML takes {comment[1]!r:.40} for a comment. Put the description in quotes.")
+    if document.is_on("disable-model-invocation"):
         warn(f"{path} sets disable-model-invocation, so claude uses it only if told. Add --forced.")
+    if is_conditional(document):
+        warn(f"{path} sets paths, so claude lists it only once it works on a file that matches.")
+
+
+def _installed_name(path: Path, text: str, warn: Warn) -> str:
+    """The name in its front matter, if that can be a command. Otherwise its folder's name."""
+    given = read_document(text).text("name")
+    if FOLDER_NAME.fullmatch(given):
+        return given
+    name = path.parent.resolve().name
+    if not FOLDER_NAME.fullmatch(name):
+        name = slug(name, 64) or slug(given, 64) or "skill"
+    if given:
+        warn(
+            f"{path}: the name {given!r:.80} cannot be a command, so the skill is installed as "
+            f"{name}. For --forced to work with codex, write name: {name}"
+        )
+    else:
+        warn(f"{path} has no 'name', which some agents need. It is installed as {name}.")
     return name
+
+
+def _warn_of_siblings(path: Path, text: str, name: str, warn: Warn) -> None:
+    """Skills that are published together often call one another."""
+    folder = path.parent.resolve()
+    called = []
+    for other in sorted(folder.parent.glob(f"*/{SKILL}")):
+        word = re.escape(other.parent.name)
+        mention = rf"(\w:|[\s`][/$]){word}(?![\w/-])|(?<![\w-]){word}[`*\"']* skill\b"
+        if other.parent.name not in (name, folder.name) and re.search(mention, text):
+            called.append(other.parent.name)
+    if called:
+        warn(
+            f"{path} refers to other skills, which are not installed with it: {named(called)}. "
+            "To test them together, put them in one arm of a study."
+        )
 
 
 def slug(text: str, length: int) -> str:

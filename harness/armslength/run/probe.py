@@ -7,7 +7,7 @@ from itertools import zip_longest
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.agents.base import Rehearsable
-from armslength.agents.layer import is_agent_file
+from armslength.agents.layer import is_agent_file, skills_of
 from armslength.errors import InputError, Interrupted, SandboxError, SetupError
 from armslength.gateway.channel import Terms
 from armslength.gateway.scripted import ScriptedModel
@@ -52,11 +52,16 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
     finish_each(bench, lambda spec: _probe(bench, spec), distinct.values(), keep)
     layers: Layers = {}
     faults: dict[str, dict[str, str]] = {}
+    notes: dict[str, str] = {}
     for (arm, task), report in sorted(reports.items()):
         if arm not in layers:
             progress.layer_proved(arm, layers.setdefault(arm, report.parts))
+        for note in report.notes:
+            notes.setdefault(note, f"{arm}: {note}.")
         for fault in report.faults:
             faults.setdefault(arm, {}).setdefault(fault, f"arms/{arm}, on {task}: {fault}.")
+    for note in notes.values():
+        progress.warn(note)
     if faults:
         in_turns = zip_longest(*(own.values() for own in faults.values()))
         lines = [line for turn in in_turns for line in turn if line]
@@ -75,12 +80,29 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
 
 
 def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
+    """Its notes include the skills that fail when they are opened."""
+    report = _rehearse(bench, spec, [])
+    # claude runs a skill's !`commands` as it opens it. They may need arguments that we lack, so
+    # their failure is a warning and does not stop the run.
+    skills = skills_of(spec.arm, bench.trees, spec.agent.kind)
+    with_commands = [skill.name for skill in skills if "!`" in skill.body or "```!" in skill.body]
+    if not with_commands or spec.arm.invoke:
+        return report
+    known = {part.problem for part in report.parts}
+    opened = _rehearse(bench, spec, with_commands).parts
+    failures = [part.problem for part in opened if part.problem and part.problem not in known]
+    return replace(report, notes=[*report.notes, *failures])
+
+
+def _rehearse(bench: Workbench, spec: TrialSpec, skills: Sequence[str]) -> DeliveryReport:
+    """The scripted model opens these skills, and writes a file."""
     agent = AGENTS[spec.agent.kind]
     assert isinstance(agent, Rehearsable)
     # A hook may send the agent back to work for ever.
     limits = spec.environment.limits.model_copy(update={"turns": 4, "timeout_s": 300})
     spec = replace(spec, environment=replace(spec.environment, limits=limits))
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
+    turn += [agent.open_skill(path) for path in skills]
     with scratch_directory() as scratch:
         folder = scratch / "attempt"
         terms = Terms(ScriptedModel([[turn]]))
@@ -98,7 +120,8 @@ def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
         if not (may_forbid or any(SMOKE_FILE in path for path in remains.changes.all)):
             raise SetupError(
                 f"{where}: the agent was asked for one file, and wrote none. Nothing was spent. "
-                "Check that agent.args and the arm's settings leave it its tools."
+                "Check that agent.args and the arm's settings leave it its tools, with no 'ask' "
+                "permission for them."
             )
         if attempt.web_tools:
             raise InputError(

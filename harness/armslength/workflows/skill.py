@@ -1,5 +1,6 @@
 """A study of a skill against no skill, or against another version of it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import Any
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.grade.texts import text_of
 from armslength.importers.answer_keys import without_answer_keys
 from armslength.importers.prompts import Prompt, find_evals, read_prompts, why_no_evals
-from armslength.importers.skills import Skill, read_skill
+from armslength.importers.skills import SKILL, Skill, read_skill
 from armslength.study.config import AgentKind
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
@@ -106,4 +108,24 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
         **trees.under(place, skill.files),
         f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
     }
-    return arm_inputs(name, layer, description)
+    inputs = arm_inputs(name, layer, description)
+    if home := _home(skill):
+        inputs |= trees.under(f"arms/{name}/home", home)
+    return inputs
+
+
+def _home(skill: Skill) -> dict[str, Entry]:
+    """A skill may name its own files by where its author installed it, as in ~/.claude/skills.
+
+    They are put there too, but for SKILL.md, with which the agent would find a second skill.
+    """
+    installed = re.compile(
+        rf"(?:~|\$\{{?HOME\}}?)\"?/(\.(?:claude|codex|agents)/skills/{skill.name})(?![\w-])"
+    )
+    files = trees.files(skill.files)
+    places = {place for entry in files.values() for place in installed.findall(text_of(entry))}
+    others = {path: entry for path, entry in files.items() if path.split("/")[-1] != SKILL}
+    home: dict[str, Entry] = {}
+    for place in places if others else ():
+        home |= trees.under(place, others)
+    return home
