@@ -82,7 +82,9 @@ def compare_layer(
             progress.warn("there is no key, so no trial will run")
             trying = replace(trying, chosen=replace(trying.chosen, model=None), command=None)
         chosen, both = trying.chosen, {control: other, ARM: layer}
-        found = repository.look_at_layers(root, settings, files, both, trying, progress)
+        found = repository.look_at_layers(
+            root, settings, files, both, trying, progress, may_be_all=bool(gates)
+        )
         done.results.layers = found
         if gates:
             done.failures = list(gates.failures(done.results, ARM, control))

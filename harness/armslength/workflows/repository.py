@@ -13,6 +13,7 @@ from armslength.agents import AGENTS
 from armslength.errors import InputError
 from armslength.grade.delivery import ARRIVED
 from armslength.importers.history import History
+from armslength.run.layer_warnings import warn_of_layers
 from armslength.run.plan import Choices, make_plan
 from armslength.run.preflight import prepare_agent
 from armslength.run.preparation import Preparation, find_providers
@@ -90,8 +91,13 @@ def look_at_layers(
     layers: Mapping[str, Tree],
     trying: Trying,
     progress: Progress,
+    may_be_all: bool = False,
 ) -> Layers:
-    """What of each reaches the model. It is free, and also finds a missing key before any wait."""
+    """What of each reaches the model. It is free, and also finds a missing key before any wait.
+
+    This sandbox lacks the tasks' packages, so missing programs are named only if `may_be_all`:
+    when perhaps no run will follow to name them.
+    """
     inputs = {
         "study.toml": toml(
             {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
@@ -108,7 +114,9 @@ def look_at_layers(
     with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
         prepared = Preparation(bench, study, plan, progress)
         prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
-        found = prove_delivery(bench, prepared.validated_specs(must_be_sound=False), progress)
+        specs = prepared.validated_specs(must_be_sound=False)
+        warn_of_layers(bench, specs, progress, checks_sandbox=may_be_all)
+        found = prove_delivery(bench, specs, progress)
     for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
         progress.warn(problem)
     return found
