@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import os
+import pty
 import re
 import shutil
 import signal
@@ -44,8 +45,8 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setenv("ARMSLENGTH_CACHE", str(tmp_path / "cache"))
     started = []
 
-    def start(folder, *options):
-        command = [*PROGRAM, "judge", str(folder), "--json", *options]
+    def start(folder, judge="ann"):
+        command = [*PROGRAM, "judge", str(folder), "--json", "--as", judge]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         started.append(server := subprocess.Popen(command, text=True, **pipes))
         server.url = json.loads(server.stdout.readline() or pytest.fail(server.stderr.read()))[
@@ -77,7 +78,7 @@ def make_folder(path, count=3, answer="Done.", files=None, diffs=None):
     return path
 
 
-def saved(folder, judge="person"):
+def saved(folder, judge="ann"):
     votes = JudgesFolder(folder).ballot(judge).votes
     return {pair: (vote.choice, vote.note) for pair, vote in votes.items()}
 
@@ -103,11 +104,13 @@ def test_no_choice_is_lost_to_a_reload_or_a_killed_server(page, serve, tmp_path)
     page.keyboard.press("Control+b")
     page.keyboard.type("na bit better")
     page.keyboard.press("Escape")
-    expect(page.locator("#progress")).to_have_text("0 of 3 judged")
+    expect(page.locator("#progress")).to_have_text("0 of 3 judged by ann")
     page.keyboard.down("a")
+    page.keyboard.press("ArrowRight")
     at(page, "002")
     page.keyboard.down("a")  # still held
     page.keyboard.up("a")
+    expect(page.locator("#saved")).to_have_text("Saved")
     page.reload()
     at(page, "002")
     assert saved(folder) == {"001": ("A", "a bit better")}
@@ -133,18 +136,99 @@ def test_no_choice_is_lost_to_a_reload_or_a_killed_server(page, serve, tmp_path)
     page.click("#marks button >> nth=0")
     expect(page.locator("#note")).to_have_value("a bit better")
     page.keyboard.press("b")
-    expect(page.locator("#away")).to_be_visible()
+    expect(page.locator("#saved")).to_have_text("Saved")
     final = {"001": ("B", "a bit better"), "002": ("B", "while down"), "003": ("tie", "")}
     assert saved(folder) == final
 
-    page.keyboard.press("ArrowLeft")
-    at(page, "003")
     (folder / "LOCKED").touch()
     expect(page.locator("[data-choice=A]")).to_be_disabled()
     assert ask(server.url, "vote", {"pair": "001", "choice": "A"}, JSON)[0] == 409
     server.send_signal(signal.SIGINT)
     assert "3 of 3 pairs judged" in server.communicate()[1]
     assert (server.returncode, saved(folder)) == (0, final)
+
+
+def test_typing_and_double_clicks_vote_on_no_other_pair_and_a_choice_can_be_undone(
+    page, serve, tmp_path
+):
+    page.goto(serve(folder := make_folder(tmp_path / "sent", answer="Long\n\n" * 200)).url)
+
+    def stored():
+        expect(page.locator("#saved")).not_to_have_text("Saving…")
+        return saved(folder)
+
+    at(page, "001")
+    page.keyboard.press("b")
+    stored()
+    page.keyboard.type("better table\nand tabs")
+    for key in ("ArrowLeft", "ArrowRight", "ArrowRight"):  # one too many
+        page.keyboard.press(key)
+    page.keyboard.type(" too")
+    assert stored() == {"001": ("B", "better table\nand tabs too")}
+    assert page.evaluate("scrollY") == 0
+    page.keyboard.press("ArrowRight")
+    at(page, "002")
+
+    page.dblclick("[data-choice=A]", delay=150)
+    page.dblclick("#next", delay=150)
+    at(page, "003")
+    page.keyboard.type("what about this")  # its first letter chooses nothing
+    assert (stored()["002"], stored()["003"]) == (("A", ""), (None, "what about this"))
+
+    expect(page.locator("#chosen")).to_have_text("Pair 2: A is better.")
+    page.click("#undo")
+    at(page, "002")
+    assert stored()["002"] == (None, "")
+    for key in ("t", "Escape", "a"):
+        page.keyboard.press(key)
+    expect(page.locator("#chosen")).to_have_text("Pair 2: A is better (was: tie).")
+    page.keyboard.press("Control+z")
+    assert stored()["002"] == ("tie", "")
+
+
+def test_addresses_from_the_root_of_a_site_lead_to_its_own_files(page, serve, tmp_path):
+    html = """<link rel=stylesheet href=/style.css><p id=out></p><img src=/workspace/a.gif>
+        <script type=module src=/js/main.js></script><a href="/about">About</a>"""
+    files = {
+        "one/index.html": html,
+        "one/style.css": "p { color: rgb(1, 1, 1) }",
+        "one/js/main.js": 'out.textContent = await (await fetch("/da" + "ta.txt")).text()',
+        "one/public/data.txt": "loaded",
+        "one/about.html": "<h1>About us</h1>",
+        "two/pages/index.html": html,
+        "two/style.css": "p { color: rgb(2, 2, 2) }",
+        "a.gif": GIF,
+    }
+    page.set_viewport_size({"width": 1200, "height": 4000})  # frames load when they are near
+    page.goto(serve(make_folder(tmp_path / "sent", 1, "![x](/a.gif)", files)).url)
+    side = page.locator("[data-side=A]")
+    expect(side.locator(".answer img")).to_have_js_property("naturalWidth", 1)
+    one, two = (side.frame_locator(f"[title='{p}/index.html']") for p in ("one", "two/pages"))
+    expect(one.locator("#out")).to_have_text("loaded")
+    expect(one.locator("#out")).to_have_css("color", "rgb(1, 1, 1)")
+    expect(one.locator("img")).to_have_js_property("naturalWidth", 1)
+    expect(two.locator("#out")).to_have_css("color", "rgb(2, 2, 2)")
+    one.get_by_text("About").click()
+    expect(one.locator("h1")).to_have_text("About us")
+
+
+def test_a_sent_folder_asks_for_a_name(tmp_path):
+    folder = make_folder(tmp_path / "sent")
+    with JudgesFolder(folder).editing("person") as ballot:
+        ballot.votes["001"] = Vote(choice="B")
+    message = " ".join(armslength("judge", folder, cwd=tmp_path, status=2).stderr.split())
+    assert "choices by 'person'" in message and "--as NAME" in message
+
+    ours, theirs = pty.openpty()
+    os.write(ours, b"Bo\n")
+    command = [*PROGRAM, "judge", folder]
+    env = {**os.environ, "ARMSLENGTH_CACHE": str(tmp_path / "cache")}
+    with subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, env=env) as server:
+        try:
+            state = json.loads(ask(server.stdout.readline().decode().strip(), "state")[2])
+        finally:
+            server.kill()
+    assert (state["judge"], state["votes"]) == ("Bo", {})
 
 
 def test_each_kind_of_output_is_shown_and_reaches_nothing(page, serve, tmp_path):
@@ -193,7 +277,10 @@ def test_each_kind_of_output_is_shown_and_reaches_nothing(page, serve, tmp_path)
     side.get_by_text("Enlarge").first.click()
     page.keyboard.press("a")
     page.keyboard.press("Escape")
-    assert page.inner_text("#progress") == "0 of 1 judged" and not page.locator(".large").count()
+    assert (
+        page.inner_text("#progress") == "0 of 1 judged by ann"
+        and not page.locator(".large").count()
+    )
     with page.expect_console_message(lambda message: "frame-src" in message.text):
         frame.get_by_text("leave").click()
     page.set_viewport_size({"width": 360, "height": 700})
@@ -209,10 +296,11 @@ def test_only_the_page_reads_or_votes(serve, tmp_path):
     link.symlink_to(folder / "pairs.json")
     with JudgesFolder(folder).editing("ann") as ballot:
         ballot.votes["002"] = Vote(choice="B")
-    url, vote = serve(folder, "--as", "bo").url, {"pair": "001", "choice": "A"}
+    url, vote = serve(folder, "bo").url, {"pair": "001", "choice": "A"}
     token = re.search(rb"/files/(\w+)/", ask(url, "pairs/001")[2])[1].decode()
     file = f"/files/{token}/a.html"
-    assert ask(url, file)[2] == b"mine"
+    site = {"Host": f"{token}-0.localhost"}
+    assert ask(url, file)[2] == ask(url, "/a.html", None, site)[2] == b"mine"
     assert "attachment" in str(ask(url, file, None, {"Sec-Fetch-Dest": "document"})[1])
     for status, *request in [
         (403, "state", None, {"Host": "other.example"}),
@@ -224,6 +312,11 @@ def test_only_the_page_reads_or_votes(serve, tmp_path):
         (404, f"/{token}/vote", vote, JSON),
         (404, f"/{token}/state"),
         (404, "/"),
+        (404, "state", None, site),
+        (404, "/../../pairs.json", None, site),
+        (404, "/a.html", None, {"Host": f"{'0' * 32}-0.localhost"}),
+        (403, "/a.html", None, site | {"Origin": "http://other.example"}),
+        (403, "vote", vote, JSON | site),
         (404, f"/files/{token}/link.txt"),
         (404, f"/files/{token}/../../../pairs.json"),
         (400, "vote", vote | {"pair": "009"}, JSON),
@@ -265,7 +358,7 @@ def test_a_port_in_use_gives_another(serve, tmp_path):
     first = serve(folder := make_folder(tmp_path / "sent"))
     port = urlsplit(first.url).port
     assert urlsplit(serve(folder).url).port != port
-    refusal = armslength("judge", folder, "--port", str(port), cwd=tmp_path, status=2)
+    refusal = armslength("judge", folder, "--as=bo", "--port", str(port), cwd=tmp_path, status=2)
     assert "in use" in refusal.stderr
 
 

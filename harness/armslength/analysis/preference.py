@@ -9,22 +9,30 @@ import numpy as np
 from armslength.analysis.compare import Rules, compare
 from armslength.analysis.outcomes import Cells, Measured, Table
 from armslength.study.figures import Agreement, Preference
-from armslength.study.judging import Choice, JudgedPair, Judging
+from armslength.study.judging import SIDES, Choice, JudgedPair, Judging
 
 VALIDATOR = "validator"  # the judge, where there is no other
 SHARE_FOR_A: dict[Choice, float] = {"A": 1, "tie": 0.5, "B": 0}
 
 
 def decided(pair: JudgedPair, judge: str) -> Choice | None:
-    """A side with a problem or a leak fails, whatever the judge preferred.
+    """A side with a problem or a leak cannot win, and never does better than the judge said.
 
-    The other side wins by that only if it made something to check.
+    It loses to a side that made something to check. Against an empty side, it ties at best.
     """
-    a, b = (bool(n or leak) for n, leak in zip(pair.problems or (0, 0), pair.leaked, strict=True))
-    if a or b:
-        is_empty = pair.assets and any(pair.assets) and not pair.assets[1 if a else 0]
-        return "tie" if (a and b) or is_empty else "B" if a else "A"
-    return "tie" if judge == VALIDATOR and pair.problems else pair.choices.get(judge)
+    choice = "tie" if judge == VALIDATOR and pair.problems else pair.choices.get(judge)
+    problems = pair.problems or (0, 0)
+    a_fails = problems[0] > 0 or pair.leaked[0]
+    b_fails = problems[1] > 0 or pair.leaked[1]
+    if a_fails and b_fails:
+        return "tie"
+    if not (a_fails or b_fails):
+        return choice
+    other = 1 if a_fails else 0
+    other_is_empty = pair.assets and any(pair.assets) and not pair.assets[other]
+    if not other_is_empty or choice == SIDES[other]:
+        return SIDES[other]
+    return "tie" if choice else None
 
 
 def _share(pair: JudgedPair, arm: str, choice: Choice) -> float:

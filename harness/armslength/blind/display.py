@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from armslength.blind.folder import JudgesFolder
+from armslength.blind.links import candidates
 from armslength.report.sharing import UNSEEN
 from armslength.study.judging import OutputFile, Outputs, Pair
 
@@ -27,6 +28,9 @@ TYPES = {
     **{kind: f"application/{kind}" for kind in ("pdf", "json", "wasm")},
     **dict.fromkeys(("js", "mjs"), "text/javascript"),
     **dict.fromkeys(("txt", "csv"), "text/plain"),
+    **{kind: f"video/{kind}" for kind in ("mp4", "webm")},
+    "mp3": "audio/mpeg",
+    "wav": "audio/wav",
     "htm": "text/html",
     "md": "text/markdown",
     "jpg": "image/jpeg",
@@ -76,14 +80,21 @@ class Shelf:
 
     def find(self, path: str, stored: str | None = None) -> "tuple[Shelf, OutputFile] | None":
         """By the agent's name for it, or by ours, since masking can make two names the same."""
-        paths = (path, posixpath.join(path, "index.html"))
-        for file in self.outputs.files:
+        paths = (path, posixpath.join(path, "index.html"), f"{path}.html")
+        for file in (*self.outputs.files, *self.outputs.linked):
             if (file.stored == stored) if stored else (file.path in paths):
                 return self, file
         if self.side == INPUTS or stored or path in self.outputs.deleted:
             return None
         # The agent also had the inputs that it left as they were.
         return Shelf(self.folder, self.pair, INPUTS, self.token).find(path)
+
+    def follow(self, address: str, source: str) -> "tuple[Shelf, OutputFile] | None":
+        """The file that an address in the file `source` leads to."""
+        for path in candidates(address, source):
+            if found := self.find(path):
+                return found
+        return None
 
     def shown(self) -> Iterator[Shown]:
         room = MAX_SIDE_CHARACTERS
@@ -119,11 +130,9 @@ def _disarmed(token: Token, shelf: Shelf, path: str) -> Token:
         token.attrs = {"title": token.attrs["href"]}
     if token.type == "image":
         source = unquote(str(token.attrs["src"]))
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(path), source))
-        target = target.removeprefix("/workspace/")
-        if not shelf.find(target):
+        if not (found := shelf.follow(source, path)):
             return Token("code_inline", "code", 0, content=f"![{token.content}]({source})")
-        token.attrs["src"] = shelf.url + quote(target)
+        token.attrs["src"] = shelf.url + quote(found[1].path)
     return token
 
 

@@ -1,13 +1,17 @@
-"""A kit is what one trial made: its last words and its files, without any layer's."""
+"""A kit is what one trial delivered: its last words and its files."""
 
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.agents import AGENTS
+from armslength.blind.links import follow_links
 from armslength.grade.changes import Changes
 from armslength.run import trial_folder as stored
 from armslength.run.store import RunStore, trial_folder
@@ -18,18 +22,26 @@ from armslength.study.parsing import decode, read_document
 from armslength.study.records import TrialRecord
 from armslength.trees import Tree
 
-AGENTS_OWN = (".claude/", ".agents/", ".codex/")
-# A page may need these to look as it should, even if they were copied from a skill.
-ASSETS = (".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".ttf", ".otf", ".woff2")
+TOOL_LEFTOVERS = GitIgnoreSpec.from_lines(
+    ["node_modules/", ".venv/", "*.egg-info/", "*.pyc", ".coverage"]
+)
+# Python puts the first in a virtual environment of any name, and cargo the second in target/.
+TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+AGENT_FOLDERS = (".claude/", ".agents/", ".codex/")
+AGENT_CONFIGURATION = re.compile(
+    r"\.\w+/((skills|commands|agents|rules|hooks|prompts)/.+|settings\.json|config\.toml|\w+\.md)"
+)
 
 
 @dataclass(frozen=True)
 class Kit:
     answer: str
-    files: Tree
+    files: Tree  # those that matter most come first
     deleted: Sequence[str] = ()
     leaked: bool = False
-    copies: frozenset[str] = frozenset()  # those of its files that are a layer's, byte for byte
+    before: Tree = field(default_factory=dict)  # the workspace as the agent found it
+    after: Tree = field(default_factory=dict)  # and as it left it
+    edited_layer: bool = False  # one of its files is the layer's own, changed
 
 
 @dataclass(frozen=True)
@@ -47,30 +59,44 @@ class Kits:
         root = Folder("", self._inputs)
         self._tasks = root.folder("benchmarks")
         self._arms = root.folder("arms").folders()
-        layers = [
-            arm.folder(part).tree for arm in self._arms.values() for part in ("files", "home")
-        ]
-        self._layer_files = [item for layer in layers for item in trees.files(layer).items()]
+        self._configs = {
+            name: arm.config("arm.toml", ArmConfig) for name, arm in self._arms.items()
+        }
+
+    def _layer_files(self) -> Iterator[tuple[str, trees.Entry]]:
+        for arm in self._arms.values():
+            for folder in (arm, *arm.folder("tasks").folders().values()):
+                yield from trees.files(folder.folder("files").tree).items()
+                yield from trees.files(folder.folder("home").tree).items()
 
     @cached_property
     def skills(self) -> set[str]:
-        paths = (path for path, _ in self._layer_files if path.endswith("/SKILL.md"))
+        paths = (path for path, _ in self._layer_files() if path.endswith("/SKILL.md"))
         return {posixpath.basename(posixpath.dirname(path)) for path in paths}
 
     @cached_property
-    def _layer_hashes(self) -> set[str]:
-        return {entry.sha256 for _, entry in self._layer_files if entry.size}
+    def layer_hashes(self) -> set[str]:
+        """Of the files of every arm's layer."""
+        return {entry.sha256 for _, entry in self._layer_files() if entry.size}
 
     @cached_property
-    def _layer_paths(self) -> set[str]:
-        configs = (arm.config("arm.toml", ArmConfig) for arm in self._arms.values())
-        receipts = {receipt.path for config in configs for receipt in config.receipts}
-        return receipts | {path for path, _ in self._layer_files}
+    def _instruction_hashes(self) -> set[str]:
+        return {entry.sha256 for path, entry in self._layer_files() if path.endswith("/SKILL.md")}
 
-    def _is_the_agents_own(self, path: str) -> bool:
-        """A new skill or command is an output like any other."""
-        written = re.match(r"\.\w+/(?:skills|commands|agents|rules)/([^/]+)", path)
-        return path.startswith(AGENTS_OWN) and (not written or written[1] in self.skills)
+    @cached_property
+    def _receipts(self) -> set[str]:
+        return {receipt.path for config in self._configs.values() for receipt in config.receipts}
+
+    def _layer(self, arm: str | None, task: str) -> Tree:
+        """What this arm lays over the task's files."""
+        if arm is None or arm not in self._arms:
+            return {}
+        folder = self._arms[arm]
+        return trees.overlay(
+            self._layer(self._configs[arm].extends, task),
+            folder.folder("files").tree,
+            folder.folder("tasks").folder(task).folder("files").tree,
+        )
 
     def brief(self, task: str) -> Brief:
         folder = self._tasks.folder(task)
@@ -85,26 +111,72 @@ class Kits:
         if not (record and record.status == "graded"):
             return None
         folder = path.with_name(f"attempt-{len(record.attempts)}")
-        base = self.brief(task).base
-        has_tree = record.attempts[-1].ending != "tree_limit"
-        deleted = record.attempts[-1].deleted
-        changed = trees.read_archive(folder / stored.CHANGES) if has_tree else {}
-        prepared = folder / stored.PREFLIGHT_CHANGES
-        not_its_own = self._layer_paths | set(
-            trees.read_archive(prepared) if prepared.exists() else ()
-        )
-        after = trees.overlay({p: e for p, e in base.items() if p not in deleted}, changed)
-        meant = [
-            path
-            for path in Changes(base, after, ()).meant
-            if path not in not_its_own and not self._is_the_agents_own(path)
-        ]
-        files = trees.files({path: after[path] for path in meant if path in after})
+        brief, layer = self.brief(task), self._layer(arm, task)
+        changes = _changes(record, folder, trees.overlay(brief.base, layer))
+        after = trees.files(changes.after)
+        made = self._without_leftovers(changes)
+        outputs = [path for path in made if not self._is_by_product(path, changes, layer)]
+
+        # A log or an ignored file does not take the place of what a command printed.
+        meant = set(changes.meant)
+        deleted = [path for path in changes.all if path not in after and path in brief.base]
         agent = AGENTS[self._store.manifest.agent.kind]
+        answer = agent.answer(folder / stored.TRANSCRIPT, bool(deleted or meant & set(outputs)))
+
+        said = f"{brief.prompt}\n{answer}"
+        if outputs or answer.strip():
+            named = [path for path in made if posixpath.basename(path) in said]
+            delivered = {*outputs, *named}
+        else:
+            delivered = set(made)
+
+        def importance(path: str) -> tuple[bool, bool, int, str]:
+            is_copy = after[path].sha256 in self.layer_hashes
+            return path not in meant, is_copy, path.count("/"), path
+
+        files = {}
+        for name in sorted(delivered, key=importance):
+            files[name] = follow_links(changes.after, name) or after[name]
         return Kit(
-            answer=agent.answer(folder / stored.TRANSCRIPT, bool(meant)),
+            answer=answer,
             files=files,
+            deleted=deleted,
             leaked="leak" in record.flags,
-            deleted=[path for path in meant if path not in files],
-            copies=frozenset(p for p, entry in files.items() if entry.sha256 in self._layer_hashes),
+            before=changes.before,
+            after=changes.after,
+            edited_layer=not delivered.isdisjoint(layer),
         )
+
+    def _without_leftovers(self, changes: Changes) -> list[str]:
+        """The new and changed files, without receipts, installed packages and caches."""
+        tool_folders = tuple(
+            posixpath.dirname(path) + "/"
+            for path in changes.all
+            if posixpath.basename(path) in TOOL_FOLDER_MARKERS
+        )
+        after = trees.files(changes.after)
+        kept = []
+        for path in changes.all:
+            if path not in after or path in self._receipts:
+                continue
+            is_leftover = TOOL_LEFTOVERS.match_file(path) or path.startswith(tool_folders)
+            if path in changes.before or not is_leftover:
+                kept.append(path)
+        return kept
+
+    def _is_by_product(self, path: str, changes: Changes, layer: Tree) -> bool:
+        """These are seldom part of the work, and they would tell the side."""
+        if path in layer or changes.after[path].sha256 in self._instruction_hashes:
+            return True
+        return path.startswith(AGENT_FOLDERS) and not AGENT_CONFIGURATION.fullmatch(path)
+
+
+def _changes(record: TrialRecord, folder: Path, start: Tree) -> Changes:
+    attempt = record.attempts[-1]
+    prepared = folder / stored.PREFLIGHT_CHANGES
+    before = trees.overlay(start, trees.read_archive(prepared) if prepared.exists() else {})
+    if attempt.ending == "tree_limit":
+        return Changes(before, before, ())
+    deleted = set(attempt.deleted)
+    kept = {path: entry for path, entry in start.items() if path not in deleted}
+    return Changes(before, trees.overlay(kept, trees.read_archive(folder / stored.CHANGES)), ())

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from armslength.blind import judge_format as form
-from armslength.blind.folder import JUDGEMENTS, JudgesFolder
+from armslength.blind.folder import JudgesFolder
 from armslength.blind.judge_format import Order, Question, Verdict
 from armslength.errors import InputError, Setback
 from armslength.gateway import asking, wire
@@ -84,7 +84,7 @@ def judge_with_model(
     config = parse_toml(str(path), path.read_bytes() if path.is_file() else b"", StudyConfig)
     if any(ballot.judge == name and not ballot.model_labelled for ballot in folder.ballots()):
         raise InputError(f"A person judged as '{name}'. Change 'judge' in their file.")
-    lock = folder.path / JUDGEMENTS / f".{hashlib.sha256(name.encode()).hexdigest()[:12]}.lock"
+    lock = folder.judgements / f".{hashlib.sha256(name.encode()).hexdigest()[:12]}.lock"
     try:
         with FileLock(lock, timeout=0):
             votes = folder.ballot(name, True).votes

@@ -1,50 +1,35 @@
 """From a run to a judge's folder, with a coin for the sides of each pair."""
 
-import difflib
 import hashlib
 import os
-import posixpath
-import re
 import secrets
 import shutil
 from collections import defaultdict
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
 
 from armslength import trees
 from armslength.blind.folder import PAIRS, JudgesFolder
-from armslength.blind.kits import ASSETS, Brief, Kit, Kits
+from armslength.blind.kits import Kit, Kits
 from armslength.blind.masking import Mask
+from armslength.blind.outputs import gives_away, mask_for, outputs_of, shown_inputs
 from armslength.errors import InputError
 from armslength.run.store import BLIND, KEY, RunStore
 from armslength.storage import write_atomically
-from armslength.study.config import MEGABYTE
-from armslength.study.judging import SIDES, Assignment, Key, OutputFile, Outputs, Pair, Pairs
+from armslength.study.judging import SIDES, Assignment, Key, Pair, Pairs
 from armslength.study.parsing import read_document, write_document
-from armslength.trees import Entry, Tree
+from armslength.trees import Tree
 
-MAX_FILES = 200
-MAX_INPUT_FILES = 20
-MAX_FILE_BYTES = 32 * MEGABYTE
-MAX_SIDE_BYTES = 128 * MEGABYTE
-MAX_DIFFED_BYTES = MEGABYTE // 4
+REVISION = 2  # an older pair is built again, unless it has been judged
 README = """\
 Pairs of outputs, to be judged blind. With armslength installed, run this on the folder:
 
-    armslength judge FOLDER
+    armslength judge FOLDER --as NAME
 
+NAME is your own name, which keeps your choices apart from those of other judges.
 Each choice is saved in judgements/. Send this whole folder back when you are done.
 The files under pairs/ were written by an agent: open them with care.
 """
-
-
-class Built(NamedTuple):
-    pair: Pair
-    files: Tree
-    gave_away: bool
-    leaked: tuple[bool, bool]
 
 
 class Blinding:
@@ -84,6 +69,7 @@ class Blinding:
         index = Pairs(
             key_sha256=self.key_sha256, rehearsal=self._store.manifest.rehearsal, pairs=[]
         )
+        judged: set[str] = set()
         if (path / PAIRS).exists():
             folder = JudgesFolder(path)
             if (index := folder.index).key_sha256 != self.key_sha256:
@@ -93,12 +79,17 @@ class Blinding:
                 )
             if folder.is_locked:
                 return folder
-        for name in sorted(self.key.pairs.keys() - {pair.id for pair in index.pairs}):
-            if built := self.build(name):
+            judged = folder.judged_pairs()
+        pairs = {pair.id: pair for pair in index.pairs}
+        for name in sorted(self.key.pairs):
+            if name in pairs and (pairs[name].revision >= REVISION or name in judged):
+                continue
+            if kits := self.kits_of(name):
+                pairs[name], files = self._build(name, kits)
                 shutil.rmtree(place := path / "pairs" / name, ignore_errors=True)
                 place.mkdir(parents=True)
-                trees.write_directory(built.files, place)
-                index.pairs.append(built.pair)
+                trees.write_directory(files, place)
+        index.pairs = list(pairs.values())
         if not index.pairs:
             raise InputError("No prompt has two graded trials yet. Finish the run with --resume.")
         index.pairs.sort(key=lambda pair: int(pair.id))
@@ -108,70 +99,35 @@ class Blinding:
             os.utime(written, (trees.INPUT_MTIME, trees.INPUT_MTIME), follow_symlinks=False)
         return JudgesFolder(path)
 
-    def build(self, name: str) -> Built | None:
-        """None unless both trials were graded."""
-        task, repeat, arms = (getattr(self.key.pairs[name], f) for f in ("task", "repeat", "arms"))
-        kits = [kit for arm in arms if (kit := self.kits.kit(task, arm, repeat))]
-        if len(kits) < 2:
-            return None
-        brief, files = self.kits.brief(task), dict[str, Entry]()
-        mask = Mask(self.kits.skills, brief.prompt)
-        given = trees.files(brief.base)
-        shown = Kit("", given if len(given) <= MAX_INPUT_FILES else {})
+    def kits_of(self, name: str) -> tuple[Kit, Kit] | None:
+        """On A, and on B. None unless both trials were graded, and are still stored."""
+        pair = self.key.pairs[name]
+        a, b = (self.kits.kit(pair.task, arm, pair.repeat) for arm in pair.arms)
+        return (a, b) if a and b else None
+
+    def gave_away(self, name: str, kits: tuple[Kit, Kit]) -> bool:
+        brief = self.kits.brief(self.key.pairs[name].task)
+        return gives_away(kits, mask_for(self.kits.skills, brief, kits), self.kits.layer_hashes)
+
+    def _build(self, name: str, kits: tuple[Kit, Kit]) -> tuple[Pair, Tree]:
+        brief = self.kits.brief(self.key.pairs[name].task)
+        mask = mask_for(self.kits.skills, brief, kits)
+        inputs, contents = outputs_of(Kit("", shown_inputs(brief)), Mask((), ""))
+        files = {f"inputs/{stored}": entry for stored, entry in contents.items()}
+        sides = {}
+        for side, kit in zip(SIDES, kits, strict=True):
+            sides[side], contents = outputs_of(kit, mask)
+            files |= {f"{side}/{stored}": entry for stored, entry in contents.items()}
         pair = Pair(
             id=name,
             prompt=brief.prompt,
             expected=brief.config.expected,
             expectations=brief.config.expectations,
-            inputs=_outputs(shown, replace(brief, base={}), None, "inputs", files),
-            sides={
-                s: _outputs(kit, brief, mask, s, files) for s, kit in zip(SIDES, kits, strict=True)
-            },
+            inputs=inputs,
+            sides=sides,
+            revision=REVISION,
         )
-        gave_away = mask.found or any(kit.copies for kit in kits)
-        return Built(pair, files, gave_away, (kits[0].leaked, kits[1].leaked))
-
-
-def _outputs(
-    kit: Kit, brief: Brief, mask: Mask | None, side: str, files: dict[str, Entry]
-) -> Outputs:
-    """It adds the contents to `files`, under names of our own making."""
-
-    def masked(text: str) -> str:
-        text = text.encode(errors="replace").decode()
-        return mask.text(text) if mask else text
-
-    paths = [p for p in kit.files if p not in kit.copies or p.lower().endswith(ASSETS)]
-    paths.sort(key=lambda path: (path.count("/"), path))
-    listed, room = [], MAX_SIDE_BYTES
-    for number, path in enumerate(paths[:MAX_FILES], start=1):
-        entry = kit.files[path]
-        file = OutputFile(path=masked(path), stored=None, size=0)
-        file.size = entry.size
-        if entry.kind == "file" and entry.size <= min(MAX_FILE_BYTES, room):
-            content = mask.content(entry.read()) if mask else entry.read()
-            plain = re.sub(r"[^A-Za-z0-9_.-]", "_", posixpath.basename(file.path))[-80:]
-            file.stored = f"{number}-{plain}"
-            file.size = len(content)
-            room = room - entry.size
-            file.diff = _diff(brief.base.get(path), content)
-            files[f"{side}/{file.stored}"] = Entry.of(content)
-        listed.append(file)
-    return Outputs(
-        answer=masked(kit.answer),
-        files=listed,
-        deleted=[masked(path) for path in kit.deleted[:MAX_FILES]],
-        more_files=len(paths) - len(listed),
-    )
-
-
-def _diff(before: Entry | None, after: bytes) -> str | None:
-    if not before or before.kind != "file" or max(before.size, len(after)) > MAX_DIFFED_BYTES:
-        return None
-    if b"\0" in (old := before.read()) + after:
-        return None
-    was, now = (content.decode(errors="replace").splitlines() for content in (old, after))
-    return "\n".join(list(difflib.unified_diff(was, now, lineterm=""))[2:])
+        return pair, files
 
 
 def open_folder(root: Path, name: Path | None) -> JudgesFolder:

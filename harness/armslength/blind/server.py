@@ -7,7 +7,10 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib.resources import files
+from typing import Literal
+from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,11 +20,17 @@ from armslength.blind.display import SHOWN, Shelf, media_type, pair_html, visibl
 from armslength.blind.folder import JudgesFolder
 from armslength.errors import InputError
 from armslength.storage import cache_entry, write_atomically
-from armslength.study.judging import Choice, Vote
+from armslength.study.judging import Choice, OutputFile, Vote
 
 LOOPBACK = "127.0.0.1"
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")  # a tunnel may change the port
+# Each HTML output is served under a host name of its own, so that /style.css leads to its files.
+# The name is its side's token, and its number there.
+SITE_HOST = re.compile(r"(?P<token>[0-9a-f]{32})-(?P<number>\d+)\.localhost(:\d{1,5})?")
+# These take any name under localhost for this machine. Safari leaves that to the system.
+KNOWS_LOCALHOST = re.compile(r"Chrome/|Firefox/")
 STATIC = {"": "judge.html", "judge.css": "judge.css", "judge.js": "judge.js"}
+NOT_FOR_OTHERS = "This is not for other sites."
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",  # or a frame could read the page's secret
@@ -31,7 +40,7 @@ HEADERS = {
 # frame-src also holds when a frame navigates itself.
 PAGE_POLICY = (
     "default-src 'none'; script-src {page}; style-src {page}; style-src-attr 'unsafe-inline'; "
-    "connect-src {page}; img-src {files} data:; frame-src {files}; "
+    "connect-src {page}; img-src {files} data:; frame-src {files} {sites}; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 FILE_POLICY = (
@@ -56,7 +65,7 @@ class Change(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
     pair: str
-    choice: Choice | None = None
+    choice: Choice | Literal["none"] | None = None  # "none" takes a choice back
     note: str | None = Field(default=None, max_length=10_000)
 
 
@@ -120,6 +129,10 @@ class JudgingServer:
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         own = f"http://{request.host}"
+        if site := SITE_HOST.fullmatch(request.host):
+            if request.headers.get("Origin", "null") != "null" or request.method != "GET":
+                return web.Response(status=403, text=NOT_FOR_OTHERS, headers=HEADERS)
+            return await self._site_file(request, site["token"], site["number"])
         is_file = "token" in request.match_info
         origins = (own, "null") if is_file else (own,)  # a sandboxed frame's is null
         given = request.match_info.get("secret", "").encode(errors="replace")
@@ -128,7 +141,7 @@ class JudgingServer:
             not OWN_HOST.fullmatch(request.host)
             or request.headers.get("Origin", own) not in origins
         ):
-            return web.Response(status=403, text="This is not for other sites.", headers=HEADERS)
+            return web.Response(status=403, text=NOT_FOR_OTHERS, headers=HEADERS)
         if not (is_file or hmac.compare_digest(given, self._secret.encode())):
             text = "Open the whole address that `armslength judge` printed."
             return web.Response(status=404, text=text, headers=HEADERS)
@@ -136,7 +149,11 @@ class JudgingServer:
             response = await handler(request)
         except (InputError, OSError) as error:
             response = web.Response(status=409, text=visible(str(error)))
-        policy = PAGE_POLICY.format(page=f"{own}/{self._secret}/", files=f"{own}/files/")
+        policy = PAGE_POLICY.format(
+            page=f"{own}/{self._secret}/",
+            files=f"{own}/files/",
+            sites=f"http://*.localhost:{request.url.port}",
+        )
         response.headers.setdefault("Content-Security-Policy", policy)
         response.headers.update(HEADERS)
         return response
@@ -172,8 +189,12 @@ class JudgingServer:
         # Not in a thread, so that votes are saved in the order that they came.
         with self._folder.editing(self._judge) as ballot:
             vote = ballot.votes.setdefault(change.pair, Vote(choice=None))
-            vote.choice = change.choice or vote.choice
-            vote.note = vote.note if change.note is None else change.note
+            if change.choice is not None:
+                vote.choice = None if change.choice == "none" else change.choice
+                vote.chosen_at = datetime.now(UTC)
+            if change.note is not None:
+                vote.note = change.note
+                vote.noted_at = datetime.now(UTC)
         return await self._state(request)
 
     async def _pair(self, request: web.Request) -> web.Response:
@@ -183,24 +204,60 @@ class JudgingServer:
         return web.Response(text=html, content_type="text/html")
 
     async def _file(self, request: web.Request) -> web.Response:
-        """From bytes: a response from a path would tell the file's time, in two headers."""
         shelf = self._by_token.get(request.match_info["token"])
         found = shelf and shelf.find(request.match_info["path"], request.query.get("stored"))
-        content = await asyncio.to_thread(found[0].read, found[1]) if found else None
-        if not (shelf and found) or content is None:
-            missing = {"Content-Security-Policy": "sandbox; default-src 'none'"}
-            return web.Response(status=404, text="This side has no such file.", headers=missing)
-        file, kind = found[1], media_type(found[1].path)
-        headers = {
-            "Content-Type": f"{kind}; charset=utf-8" if kind.startswith("text/") else kind,
-            "Content-Security-Policy": FILE_POLICY.format(
-                shelf=f"http://{request.host}{shelf.url}"
-            ),
-            "Connection-Allowlist": "(response-origin); webrtc=block",  # which no CSP stops
-            "Access-Control-Allow-Origin": "null",  # for an output's modules, fonts and data
-        }
-        # In a tab of its own, nothing would keep a page from navigating to another site.
-        if "download" in request.query or request.headers.get("Sec-Fetch-Dest") == "document":
-            name = (file.stored or "").partition("-")[2]
-            headers["Content-Disposition"] = f'attachment; filename="{name}"'
-        return web.Response(body=content, headers=headers)
+        if not (shelf and found):
+            return _no_such_file()
+        file = found[1]
+        is_framed = request.headers.get("Sec-Fetch-Dest") == "iframe"
+        is_page = is_framed and media_type(file.path) == "text/html" and found[0] is shelf
+        if is_page and KNOWS_LOCALHOST.search(request.headers.get("User-Agent", "")):
+            host = f"{shelf.token}-{_number(file)}.localhost:{request.url.port}"
+            address = f"http://{host}/{quote(file.path)}"
+            return web.Response(status=307, headers={"Location": address})
+        return await _file_response(request, *found, may_load=f"http://{request.host}{shelf.url}")
+
+    async def _site_file(self, request: web.Request, token: str, number: str) -> web.Response:
+        if not (shelf := self._by_token.get(token)):
+            return _no_such_file()
+        files = (*shelf.outputs.files, *shelf.outputs.linked)
+        if not (page := next((file for file in files if _number(file) == number), None)):
+            return _no_such_file()
+        if request.path == f"/{page.path}":
+            found: tuple[Shelf, OutputFile] | None = (shelf, page)
+        else:
+            found = shelf.follow(request.path, page.path)
+        if not found:
+            return _no_such_file()
+        return await _file_response(request, *found, may_load=f"http://{request.host}/")
+
+
+def _number(file: OutputFile) -> str:
+    return (file.stored or "").partition("-")[0]
+
+
+def _no_such_file() -> web.Response:
+    headers = {**HEADERS, "Content-Security-Policy": "sandbox; default-src 'none'"}
+    return web.Response(status=404, text="This side has no such file.", headers=headers)
+
+
+async def _file_response(
+    request: web.Request, shelf: Shelf, file: OutputFile, may_load: str
+) -> web.Response:
+    """From bytes: a response from a path would tell the file's time, in two headers."""
+    content = await asyncio.to_thread(shelf.read, file)
+    if content is None:
+        return _no_such_file()
+    kind = media_type(file.path)
+    headers = {
+        **HEADERS,
+        "Content-Type": f"{kind}; charset=utf-8" if kind.startswith("text/") else kind,
+        "Content-Security-Policy": FILE_POLICY.format(shelf=may_load),
+        "Connection-Allowlist": "(response-origin); webrtc=block",  # which no CSP stops
+        "Access-Control-Allow-Origin": "null",  # for an output's modules, fonts and data
+    }
+    # In a tab of its own, nothing would keep a page from navigating to another site.
+    if "download" in request.query or request.headers.get("Sec-Fetch-Dest") == "document":
+        name = (file.stored or "").partition("-")[2]
+        headers["Content-Disposition"] = f'attachment; filename="{name}"'
+    return web.Response(body=content, headers=headers)

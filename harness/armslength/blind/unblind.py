@@ -1,7 +1,7 @@
 """Locking the judgements, and joining them to the key."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,34 +9,50 @@ from armslength.analysis.answer import analysed
 from armslength.analysis.preference import VALIDATOR, decided
 from armslength.blind.count import kit_names
 from armslength.blind.folder import LOCKED, JudgesFolder
+from armslength.blind.merging import absorb, differences
 from armslength.blind.pairing import Blinding
 from armslength.errors import InputError
+from armslength.report.numbers import counted
 from armslength.run.store import COUNTS, RESULTS, RunStore
 from armslength.storage import write_atomically
-from armslength.study.judging import SIDES, Ballot, Counts, Judge, JudgedPair, Judging
+from armslength.study.judging import (
+    SIDES,
+    UNNAMED,
+    Ballot,
+    Counts,
+    Judge,
+    JudgedPair,
+    Judging,
+    Vote,
+)
 from armslength.study.parsing import choices, read_document
 from armslength.study.records import Results
 
 
 def unblind_run(
-    root: Path, name: Path | None, returned: Sequence[Path], partial: bool, judge: str | None
+    root: Path,
+    name: Path | None,
+    returned: Sequence[Path],
+    partial: bool,
+    judge: str | None,
+    warn: Callable[[str], None],
 ) -> Path:
     """The run's folder. A second time, it changes nothing."""
     with RunStore.open(root, name) as store:
         blinding, manifest = Blinding(store), store.manifest
         folder = blinding.folder()
+        returned_folders = [JudgesFolder(path) for path in returned]
+        results = read_document(store.folder / RESULTS, Results)
         with folder.held():
             if manifest.judging and (returned or judge):
                 folder.refuse_if_locked()
             if not manifest.judging:
-                ballots = _ballots(folder, [JudgesFolder(path) for path in returned])
-                manifest.judging = _join(blinding, folder, _ranked(ballots, judge), _counts(store))
+                ballots = _ranked(_ballots(folder, returned_folders, warn), judge)
+                manifest.judging = _join(blinding, folder, ballots, _counts(store), results)
                 if not partial:
                     _refuse_unfinished(manifest.judging, folder)
                 store.save_manifest()
             write_atomically(folder.path / LOCKED, "This run was unblinded.\n")
-        path = store.folder / RESULTS
-        results = read_document(path, Results)
         results.judging = manifest.judging
         store.save_results(analysed(results))
         return store.folder
@@ -53,48 +69,85 @@ def _counts(store: RunStore) -> Counts | None:
     return counts
 
 
-def _ballots(own: JudgesFolder, returned: Sequence[JudgesFolder]) -> list[Ballot]:
+def _ballots(
+    own: JudgesFolder, returned: Sequence[JudgesFolder], warn: Callable[[str], None]
+) -> list[Ballot]:
+    """One for each judge, from all the folders."""
     ballots: dict[str, Ballot] = {}
+    saved_at: dict[str, float] = {}
     for folder in (own, *returned):
         if folder.index.key_sha256 != own.index.key_sha256:
             raise InputError(f"{folder.path} is the folder of another run. Leave it out.")
-        for ballot in folder.ballots():
-            known = ballots.setdefault(ballot.judge, ballot)
-            shared = known.votes.keys() & ballot.votes.keys()
-            if known.model_labelled != ballot.model_labelled or any(
-                known.votes[pair].choice != ballot.votes[pair].choice for pair in shared
-            ):
-                raise InputError(
-                    f"{folder.path} has other choices by '{ballot.judge}' than were read before. "
-                    "If they are two judges, change 'judge' in one file; else delete the older."
-                )
-            known.votes |= ballot.votes
-    for ballot in ballots.values():
-        ballot.votes = {pair: vote for pair, vote in ballot.votes.items() if vote.choice}
-    return [ballot for ballot in ballots.values() if ballot.votes]
+        files = folder.ballot_files()
+        if folder is not own and not files:
+            warn(f"{folder.path} has nobody's choices")
+        # Whoever had the folder judged under a new name, so its other ballots only went along.
+        has_new_judge = any(ballot.judge not in ballots for ballot in files.values())
+        for path, ballot in files.items():
+            name, modified = ballot.judge, path.stat().st_mtime
+            if name in ballots:
+                known = ballots[name]
+                is_newer = modified > saved_at[name] and not has_new_judge
+                if not _is_another_judge(ballot, known, is_newer):
+                    if differing := differences(known, ballot):
+                        warn(
+                            f"{folder.path} has other choices by '{name}' on "
+                            f"{counted(len(differing), 'pair')}. The newest of each is kept."
+                        )
+                    absorb(known, ballot, wins_if_undated=is_newer)
+                    saved_at[name] = max(saved_at[name], modified)
+                    continue
+                while ballot.judge in ballots:
+                    ballot.judge += f" ({folder.path.resolve().name})"
+                warn(f"a second judge is called '{name}', and is counted as '{ballot.judge}'")
+            ballots[ballot.judge] = ballot
+            saved_at[ballot.judge] = modified
+    return list(ballots.values())
+
+
+def _is_another_judge(ballot: Ballot, known: Ballot, is_newer: bool) -> bool:
+    """An earlier release asked for no name, so there every judge was "person"."""
+    if ballot.model_labelled != known.model_labelled:
+        return True
+    if ballot.judge != UNNAMED or ballot.started:
+        return False
+    if known.started:
+        return True
+    # A choice that has a time was changed after this copy was made.
+    return is_newer and any(not known.votes[pair].chosen_at for pair in differences(known, ballot))
+
+
+def _chosen(ballot: Ballot) -> list[Vote]:
+    return [vote for vote in ballot.votes.values() if vote.choice]
 
 
 def _ranked(ballots: Sequence[Ballot], chosen: str | None) -> list[Ballot]:
     """The deciding judge first. By default a person, unless they only sampled a model's pairs."""
-    names = [b.judge for b in ballots]
-    most = max((len(b.votes) for b in ballots), default=0)
+    sizes = {ballot.judge: len(_chosen(ballot)) for ballot in ballots}
+    names = [name for name, size in sizes.items() if size]
+    most = max(sizes.values(), default=0)
     if chosen and chosen not in names:
         raise InputError(f"--judge: '{chosen}' has made no choice. {choices(chosen, names)}")
     return sorted(
         ballots,
         key=lambda b: (
             b.judge != chosen,
-            2 * len(b.votes) <= most,
+            2 * sizes[b.judge] <= most,
             b.model_labelled,
-            -len(b.votes),
+            -sizes[b.judge],
         ),
     )
 
 
 def _join(
-    blinding: Blinding, folder: JudgesFolder, ballots: Sequence[Ballot], counts: Counts | None
+    blinding: Blinding,
+    folder: JudgesFolder,
+    ballots: Sequence[Ballot],
+    counts: Counts | None,
+    results: Results,
 ) -> Judging:
-    if not (ballots or counts):
+    judges = [_judge(ballot) for ballot in ballots if _chosen(ballot)]
+    if not (judges or counts):
         raise InputError(
             f"Nothing is judged yet in run {folder.path.parent.name}. Name another run, or run "
             "`armslength judge` or `armslength count` first, or name a judge's folder that came "
@@ -102,37 +155,59 @@ def _join(
         )
     shown = {pair.id for pair in folder.index.pairs}
     names = kit_names(blinding)
+    graded = {(t.task, t.arm, t.repeat): t for t in results.trials if t.status == "graded"}
     pairs = {}
     for name, assignment in blinding.key.pairs.items():
         pair = pairs[name] = JudgedPair(**assignment.model_dump())
-        if name not in shown or not (built := blinding.build(name)):
+        _add_notes(pair, name, ballots)
+        if name not in shown:
             continue
-        pair.gave_away, pair.leaked = built.gave_away, built.leaked
+        trials = [(pair.task, arm, pair.repeat) for arm in pair.arms]
+        if kits := blinding.kits_of(name):
+            pair.gave_away = blinding.gave_away(name, kits)
+            pair.leaked = (kits[0].leaked, kits[1].leaked)
+        elif all(trial in graded for trial in trials):
+            # The trials' files were deleted. The choices stand, but nothing shows them blind.
+            pair.gave_away = True
+            pair.leaked = ("leak" in graded[trials[0]].flags, "leak" in graded[trials[1]].flags)
+        else:
+            continue
         if counts:
-            a, b = (counts.kits.get(names[pair.task, arm, pair.repeat]) for arm in pair.arms)
+            a, b = (counts.kits.get(names[trial]) for trial in trials)
             if not (a and b):
                 raise InputError("Trials ended after the count. Run `armslength count` again.")
             pair.problems = (a.problems, b.problems)
             pair.assets = (a.assets, b.assets)
-        for ballot in ballots:
-            if (vote := ballot.votes.get(name)) and vote.choice:
-                pair.choices[ballot.judge] = vote.choice
-                pair.notes |= {ballot.judge: vote.note} if vote.note else {}
-                grades = [[met for order in vote.met.get(s, []) for met in order] for s in SIDES]
-                if all(grades) and not pair.met:
-                    pair.met = (statistics.fmean(grades[0]), statistics.fmean(grades[1]))
+        _add_choices(pair, name, ballots)
     validator = Judge(name=VALIDATOR, model_labelled=False, pairs=len(shown))
     return Judging(
         unblinded=datetime.now(UTC),
         key_sha256=blinding.key_sha256,
-        judges=[_judge(ballot) for ballot in ballots] or [validator],
+        judges=judges or [validator],
         pairs=pairs,
         counts=counts,
     )
 
 
+def _add_notes(pair: JudgedPair, name: str, ballots: Sequence[Ballot]) -> None:
+    """A person's note counts with no choice. A model's is then the reason for half of one."""
+    for ballot in ballots:
+        vote = ballot.votes.get(name)
+        if vote and vote.note and (vote.choice or not ballot.model_labelled):
+            pair.notes[ballot.judge] = vote.note
+
+
+def _add_choices(pair: JudgedPair, name: str, ballots: Sequence[Ballot]) -> None:
+    for ballot in ballots:
+        if (vote := ballot.votes.get(name)) and vote.choice:
+            pair.choices[ballot.judge] = vote.choice
+            grades = [[met for order in vote.met.get(s, []) for met in order] for s in SIDES]
+            if all(grades) and not pair.met:
+                pair.met = (statistics.fmean(grades[0]), statistics.fmean(grades[1]))
+
+
 def _judge(ballot: Ballot) -> Judge:
-    votes = ballot.votes.values()
+    votes = _chosen(ballot)
     return Judge(
         name=ballot.judge,
         model_labelled=ballot.model_labelled,

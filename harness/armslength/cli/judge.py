@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 def judge(
     name: options.RunName = None,
     judge_name: Annotated[
-        str, Option("--as", metavar="NAME", help="Whose choices these are, if several judge.")
-    ] = "person",
+        str | None,
+        Option("--as", metavar="NAME", help="Whose choices these are. A sent folder asks for it."),
+    ] = None,
     port: Annotated[
         int | None, Option(min=0, max=65535, metavar="N", help="By default the last one, or any.")
     ] = None,
@@ -39,27 +40,27 @@ def judge(
       armslength judge RUN
       armslength judge RUN --model claude-sonnet-5-5 --budget 2
     """
-    from armslength.analysis.preference import VALIDATOR
     from armslength.blind.pairing import open_folder
     from armslength.run.store import study_of
+    from armslength.study.judging import UNNAMED
 
     if model is not None and not model.strip():
         raise InputError("--model is empty. Give the model's full id, or leave it out.")
     if budget is not None and not model:
         raise InputError("--budget limits what a model spends. Add --model ID, or leave it out.")
-    if model and (judge_name != "person" or port is not None):
+    if model and (judge_name not in (None, UNNAMED) or port is not None):
         raise InputError(
             "--as and --port are for the page, and a model needs none. Leave them out."
         )
-    if not (judge_name := judge_name.strip()) or not judge_name.isprintable():
-        raise InputError("--as is empty, or has a character that does not print. Give a name.")
-    if judge_name.lower() == VALIDATOR:
-        raise InputError(f"--as {VALIDATOR} is reserved for `armslength count`. Give another name.")
+    if judge_name is not None:
+        judge_name = _checked_name(judge_name)
     check_spending(model, budget, yes)
     root = study_of(name, study) or Path.cwd()
     folder = open_folder(root, name)
     folder.refuse_if_locked()
     if not model:
+        if judge_name is None:
+            judge_name = UNNAMED if folder.run else _ask_for_name(folder)
         return _serve(folder, judge_name, port, json)
 
     from rich.console import Console
@@ -74,6 +75,36 @@ def judge(
     if json:
         print_json(judging)
     raise Exit(0 if judging.complete else 3)
+
+
+def _checked_name(name: str) -> str:
+    from armslength.analysis.preference import VALIDATOR
+
+    name = name.strip()
+    if not name or not name.isprintable():
+        raise InputError("--as is empty, or has a character that does not print. Give a name.")
+    if name.lower() == VALIDATOR:
+        raise InputError(f"--as {VALIDATOR} is reserved for `armslength count`. Give another name.")
+    return name
+
+
+def _ask_for_name(folder: "JudgesFolder") -> str:
+    """With a default name, each judge of a sent folder would overwrite the one before."""
+    from rich.console import Console
+
+    from armslength.report.terminal import say
+
+    reason = "This folder needs your name, to keep your choices apart from other judges'."
+    earlier = [repr(ballot.judge) for ballot in folder.ballots() if not ballot.model_labelled]
+    if earlier:
+        reason += f" It has choices by {', '.join(earlier)}: give that name only if it is yours."
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError(f"{reason} Add --as NAME.")
+    say(console := Console(stderr=True), reason)
+    console.print("Your name: ", end="")
+    if not (name := sys.stdin.readline().strip()):
+        raise InputError("No name was given. Run it again, or add --as NAME.")
+    return _checked_name(name)
 
 
 def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool) -> None:
@@ -106,6 +137,10 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
         then = "The judgements are locked."
     elif judged < total:
         then = "Run the same command to go on."
+        if not folder.run:
+            then = (
+                f"To go on: armslength judge {shlex.join([str(folder.path), '--as', judge_name])}"
+            )
     else:
         then = f"Next: {unblind}" if unblind else f"Send {folder.path} back."
     say(console, f"\n{judged} of {total} pairs judged. {then}")
@@ -113,11 +148,9 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
 
 def _unblind_command(folder: "JudgesFolder") -> str | None:
     """None for a folder that is not in its run."""
-    from armslength.run.store import BLIND, study_of
-    from armslength.study.manifest import MANIFEST_NAME
+    from armslength.run.store import study_of
 
-    run = folder.path.resolve().parent
-    if folder.path.resolve().name != BLIND or not (run / MANIFEST_NAME).is_file():
+    if not (run := folder.run):
         return None
     by_name = (study_of(Path(run.name), None) or Path.cwd()) / "results" / run.name
     return f"armslength unblind {shlex.quote(run.name if by_name.resolve() == run else str(run))}"

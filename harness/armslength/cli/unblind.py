@@ -37,7 +37,11 @@ def unblind(
     from armslength.run.store import study_of
 
     root = study_of(name, study) or Path.cwd()
-    folder = unblind_run(root, name, returned or [], partial, judge)
+
+    def warn(text: str) -> None:
+        say(Console(stderr=True), f"warning: {text}", "yellow")
+
+    folder = unblind_run(root, name, returned or [], partial, judge, warn)
     results = open_results([folder], root).results
     show_summary(Console(stderr=json), results)
     say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")

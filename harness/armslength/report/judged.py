@@ -81,7 +81,7 @@ def judged_caveats(results: Results) -> Iterator[str]:
     if gave_away := sum(pair.gave_away for pair in pairs):
         yield (
             f"In {gave_away} of {counted(len(pairs), 'pair')}, an output named the skill or copied "
-            "from it. Only its exact name is masked, so a judge may have guessed."
+            "from it, so a judge may have guessed the sides."
         )
     if len(judging.judges) > 1:
         split = " Another judge's choices give another." * judges_disagree(results)

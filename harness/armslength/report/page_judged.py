@@ -74,15 +74,20 @@ def _pairs(results: Results) -> Table:
         choice = decided(pair, results.judging.judges[0].name) if results.judging else None
         return {"A": pair.arms[0], "B": pair.arms[1], "tie": "tie", None: "not judged"}[choice]
 
+    def notes(pair: JudgedPair) -> str:
+        return " ".join(f"{judge}: {note}" for judge, note in pair.notes.items())
+
     return tabulate(
         "Pairs",
         "",
         list(results.judging.pairs.items()) if results.judging else [],
         {
-            "Pair": lambda item: Cell(item[0], "an output named the skill" * item[1].gave_away),
+            "Pair": lambda item: Cell(
+                item[0], "may not have been blind" if item[1].gave_away else ""
+            ),
             "Prompt": lambda item: f"{item[1].task} #{item[1].repeat}",
             "A, B": lambda item: ", ".join(item[1].arms),
-            "Winner": lambda item: Cell(result(item[1]), " ".join(item[1].notes.values())[:500]),
+            "Winner": lambda item: Cell(result(item[1]), notes(item[1])),
             "Problems": lambda item: ", ".join(map(str, item[1].problems or ())),
         },
         words=4,

@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from armslength.study.usage import Metering, Usage
 
 Side = Literal["A", "B"]
 Choice = Literal["A", "B", "tie"]
 SIDES: tuple[Side, Side] = ("A", "B")
+UNNAMED = "person"  # whoever judges in the run itself and gives no name
 # Narrow, since a judge's folder may come from someone else and these become paths.
 PairId = Annotated[str, Field(pattern=r"^\d{3,9}$")]
 StoredName = Annotated[str, Field(pattern=r"^\d+-[A-Za-z0-9_.-]{1,80}$")]
@@ -27,6 +28,7 @@ class Outputs(BaseModel):
     files: list[OutputFile] = []
     deleted: list[str] = []
     more_files: int = 0
+    linked: list[OutputFile] = []  # not listed, but loaded by those that are, such as a font
 
 
 class Pair(BaseModel):
@@ -36,6 +38,7 @@ class Pair(BaseModel):
     expectations: list[str] = []
     inputs: Outputs = Outputs()  # the files that came with the prompt, in pairs/ID/inputs/
     sides: dict[Side, Outputs]
+    revision: int = 1  # of the rules that chose and masked its files
 
 
 class Pairs(BaseModel):
@@ -53,10 +56,12 @@ class Vote(BaseModel):
     orders: dict[Literal["AB", "BA"], Choice] = {}  # a model's choice, by the order it was shown
     met: dict[Side, list[list[bool]]] = {}  # a model's grades of the expectations, for each order
     partly_seen: bool = False  # a model was not shown all of the outputs
+    chosen_at: AwareDatetime | None = None  # also when the choice was taken back
+    noted_at: AwareDatetime | None = None
 
 
 class Ballot(BaseModel):
-    """One judge's votes: a file of judgements/, in the judge's folder."""
+    """One judge's votes: a file of judgements/, in the run or in a folder that was sent."""
 
     format: Literal[1] = 1
     key_sha256: str
@@ -64,6 +69,7 @@ class Ballot(BaseModel):
     model_labelled: bool = False
     votes: dict[PairId, Vote] = {}
     usage: Usage | None = None
+    started: AwareDatetime | None = None  # None if a release that kept no times began it
 
 
 class Assignment(BaseModel):

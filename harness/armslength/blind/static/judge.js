@@ -4,11 +4,16 @@ const choices = [...document.querySelectorAll("[data-choice]")];
 const WORDS = { A: "A is better", B: "B is better", tie: "tie" };
 const DOWN = "The server is not answering. Run the same armslength judge command again.";
 const DONE = "done";
+const NO_CHOICE = "none";
 
 let state = null; // as the server last gave it
 let shown = null; // the pair on the screen, which is the only one that a choice can go to
 let trouble = "";
 let turn = 0; // a later move cancels an earlier one
+let isMoving = false; // the pair on the screen is about to be replaced
+let hasJustChosen = false; // letters now write the reason, and choose nothing
+let wasTyping = false; // the latest key in the note wrote something
+let last = null; // the latest choice made in this tab: its pair, and the choice before it
 
 // One entry for each field of each pair, so that two tabs do not write over each other.
 const unsent = {
@@ -41,8 +46,12 @@ const unsent = {
 
 function votes() {
   const waiting = state.locked ? new Map() : unsent.all();
+  const choiceOf = (id) => {
+    const choice = waiting.get(`${id} choice`) ?? state.votes[id]?.choice;
+    return choice === NO_CHOICE ? null : choice;
+  };
   return new Map(state.pairs.map((id) => [id, {
-    choice: waiting.get(`${id} choice`) ?? state.votes[id]?.choice,
+    choice: choiceOf(id),
     note: waiting.get(`${id} note`) ?? state.votes[id]?.note ?? "",
     unsaved: waiting.has(`${id} choice`) || waiting.has(`${id} note`),
   }]));
@@ -109,7 +118,8 @@ function draw() {
   const who = state.judge === "person" ? "" : ` by ${state.judge}`;
   write("place", at < 0 ? "" : `Pair ${at + 1} of ${all.size}`);
   write("progress", `${judged} of ${all.size} judged${who}`);
-  write("saved", !waiting ? (judged ? "Saved" : "") : warning ? "Unsaved" : "Saving…");
+  const hasWork = [...all.values()].some((vote) => vote.choice || vote.note);
+  write("saved", !waiting ? (hasWork ? "Saved" : "") : warning ? "Unsaved" : "Saving…");
   $("saved").className = !waiting ? "" : warning ? "unsaved" : "saving";
   $("rehearsal").hidden = !state.rehearsal;
   drawMarks(all);
@@ -124,6 +134,8 @@ function draw() {
   if (document.activeElement !== $("note") || !document.hasFocus()) $("note").value = vote?.note ?? "";
   $("back").disabled = !neighbour(-1);
   $("next").disabled = !neighbour(1);
+  $("next").classList.toggle("due", Boolean(vote?.choice));
+  drawLastChoice(all);
 
   $("pair").hidden = shown === DONE;
   $("done").hidden = shown !== DONE;
@@ -132,6 +144,27 @@ function draw() {
   $("here").hidden = !state.unblind;
   $("away").hidden = Boolean(state.unblind);
   write("unblind", state.unblind ?? "");
+}
+
+// What Undo would take back: the latest choice, or else that of the pair on the screen.
+function undoable(all) {
+  if (state.locked) return null;
+  if (last && all.get(last.pair).choice) return last;
+  return all.get(shown)?.choice ? { pair: shown, before: null } : null;
+}
+
+function drawLastChoice(all) {
+  const change = undoable(all);
+  $("undo").hidden = !change;
+  let text = "";
+  if (change) {
+    const was = change.before ? ` (was: ${WORDS[change.before]})` : "";
+    text = `Pair ${state.pairs.indexOf(change.pair) + 1}: ${WORDS[all.get(change.pair).choice]}${was}.`;
+  }
+  write("chosen", text);
+  const isWriting = hasJustChosen || document.activeElement === $("note");
+  $("keys-choosing").hidden = isWriting;
+  $("keys-writing").hidden = !isWriting;
 }
 
 function drawMarks(all) {
@@ -164,61 +197,117 @@ function neighbour(step) {
 async function show(id) {
   if (!id) return;
   const mine = ++turn;
+  isMoving = true;
   try {
     const html = id === DONE ? "" : await ask(`pairs/${id}`);
     if (mine !== turn) return;
     $("note").blur();
     $("pair").innerHTML = html;
     shown = id;
+    hasJustChosen = false;
     draw();
     $(id === DONE ? "done" : "pair").focus({ preventScroll: true });
     scrollTo(0, 0);
   } catch (error) {
     trouble = error.message;
     draw();
+  } finally {
+    if (mine === turn) isMoving = false;
   }
 }
 
-async function choose(choice) {
-  if (choices[0].disabled) return;
-  const mine = ++turn;
+// It never moves on by itself: a second click or key would be a vote on a pair that was not read.
+function choose(choice) {
+  if (choices[0].disabled || isMoving) return;
+  const before = votes().get(shown).choice;
+  if (choice !== before) last = { pair: shown, before };
   unsent.put(`${shown} choice`, choice);
-  $("note").blur();
+  hasJustChosen = true;
+  $("pair").focus({ preventScroll: true }); // or the space bar would press the button again
   draw();
-  // The pause is for seeing which was chosen.
-  await Promise.all([sync(), new Promise((resume) => setTimeout(resume, 250))]);
-  if (mine === turn && !trouble && !state.locked) show(nextUnjudged());
+  sync();
 }
+
+function undo() {
+  const change = state && undoable(votes());
+  if (!change) return;
+  unsent.put(`${change.pair} choice`, change.before ?? NO_CHOICE);
+  last = null;
+  hasJustChosen = false;
+  draw();
+  sync();
+  if (change.pair !== shown) show(change.pair);
+}
+
+const isSingleClick = (event) => event.detail < 2;
 
 const KEYS = {
   a: () => choose("A"),
   b: () => choose("B"),
   t: () => choose("tie"),
-  n: () => $("note").focus(),
+  n: () => startWriting(),
   arrowleft: () => $("back").click(),
   arrowright: () => $("next").click(),
 };
 
-addEventListener("keydown", (event) => {
-  if (event.target === $("note")) {
-    if (event.key === "Escape" && !event.isComposing) $("note").blur();
-    return;
+function keyInNote(event) {
+  if (event.isComposing) return;
+  const note = $("note");
+  if (event.key === "Escape") {
+    hasJustChosen = false;
+    note.blur();
   }
+  // Only straight after typing. One who is moving the caret could overshoot, and type a vote.
+  const isFinished = wasTyping && note.selectionStart === note.value.length;
+  wasTyping = false;
+  const hasModifier = event.shiftKey || event.ctrlKey || event.metaKey || event.altKey;
+  if (event.key === "ArrowRight" && isFinished && !hasModifier && votes().get(shown).choice) {
+    $("next").click();
+  }
+}
+
+// The key that was pressed then lands in the note, after what it has.
+function startWriting() {
+  const note = $("note");
+  note.focus({ preventScroll: true });
+  note.setSelectionRange(note.value.length, note.value.length);
+}
+
+addEventListener("keydown", (event) => {
+  if (event.target === $("note")) return keyInNote(event);
   // An enlarged output hides the choices, and a key is likely meant for it.
   const close = document.querySelector(".large .enlarge");
   if (close) return event.key === "Escape" && close.click();
-  const action = KEYS[event.key.toLowerCase()];
-  if (!action || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if ((event.ctrlKey || event.metaKey) && key === "z" && !event.repeat) {
+    event.preventDefault();
+    return undo();
+  }
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key === "escape") {
+    hasJustChosen = false;
+    return draw();
+  }
+  const isText = /^\S$/u.test(event.key) || key === "dead" || key === "process";
+  if (isText && (hasJustChosen || !KEYS[key])) return isMoving || startWriting();
+  if (!KEYS[key]) return;
   event.preventDefault();
-  action();
+  KEYS[key]();
 });
 for (const button of choices) button.onclick = () => choose(button.dataset.choice);
-$("back").onclick = () => state && show(neighbour(-1));
-$("next").onclick = () => state && show(neighbour(1));
-$("note").onfocus = () => turn++;
+$("back").onclick = (event) => state && isSingleClick(event) && show(neighbour(-1));
+$("next").onclick = (event) => state && isSingleClick(event) && show(neighbour(1));
+$("undo").onclick = (event) => isSingleClick(event) && undo();
+$("note").onfocus = () => {
+  turn++;
+  isMoving = false;
+  draw();
+};
+$("note").onblur = () => setTimeout(draw);
 
 let typing;
 $("note").oninput = () => {
+  wasTyping = true;
   unsent.put(`${shown} note`, $("note").value);
   draw();
   clearTimeout(typing);
