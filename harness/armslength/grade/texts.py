@@ -1,12 +1,28 @@
 """Finding a file's text in what an agent sent or left, however it was indented or numbered."""
 
 import bisect
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+
+import ahocorasick
 
 from armslength.trees import Entry, Tree
 
 MAX_TEXT_BYTES = 8 << 20
 MIN_EVIDENCE = 24  # fewer characters than this can match by chance
+INDEXED_CHARACTERS = 256  # of each text that is looked for, which bounds the memory
+CODE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|cs|swift|php|[ch](pp)?|cc|sh|lua|exs?)$"
+)
+COMMENT = re.compile(r"\s*(#(\s|#|$)|//)")
+
+
+def is_code(path: str) -> bool:
+    return bool(CODE.search(path))
+
+
+def is_comment(line: str) -> bool:
+    return bool(COMMENT.match(line))
 
 
 def squeeze(text: str) -> str:
@@ -51,13 +67,44 @@ def text_of(entry: Entry) -> str:
     return entry.read().decode("utf-8-sig", "replace") if is_small else ""
 
 
-def not_in(wanted: Iterable[str], *sources: Tree | str) -> set[str]:
-    """Those of the squeezed texts that no source has. Trees are read a file at a time."""
-    absent = set(wanted)
+class Finder:
+    """Looks for many texts at once, in a time that does not grow with their number."""
+
+    def __init__(self, wanted: Iterable[str]) -> None:
+        by_start: dict[str, list[str]] = {}
+        for text in set(wanted) - {""}:
+            by_start.setdefault(text[:INDEXED_CHARACTERS], []).append(text)
+        self._automaton = ahocorasick.Automaton()
+        for start, texts in by_start.items():
+            self._automaton.add_word(start, (len(start), texts))
+        self._automaton.make_automaton()
+
+    def found_in(self, text: str) -> set[str]:
+        found: set[str] = set()
+        if not len(self._automaton):
+            return found
+        for last, (length, candidates) in self._automaton.iter(text):
+            for candidate in candidates:
+                if text.startswith(candidate, last + 1 - length):
+                    found.add(candidate)
+        return found
+
+
+def each_text(*sources: Tree | str) -> Iterator[str]:
+    """Trees are read a file at a time."""
     for source in sources:
-        for text in [source] if isinstance(source, str) else map(text_of, source.values()):
-            if not absent:
-                return absent
-            squeezed = squeeze(text)
-            absent = {item for item in absent if item not in squeezed}
+        if isinstance(source, str):
+            yield source
+        else:
+            yield from map(text_of, source.values())
+
+
+def not_in(wanted: Iterable[str], *sources: Tree | str) -> set[str]:
+    """Those of the squeezed texts that no source has."""
+    absent = set(wanted) - {""}
+    finder = Finder(absent)
+    for text in each_text(*sources):
+        if not absent:
+            break
+        absent -= finder.found_in(squeeze(text))
     return absent

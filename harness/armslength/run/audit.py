@@ -8,6 +8,7 @@ from armslength.gateway.conversation import json_lines, read_conversation
 from armslength.gateway.wire import strings
 from armslength.grade import leaks
 from armslength.grade.delivery import DeliveryAudit, DeliveryReport
+from armslength.grade.derivable import Given
 from armslength.grade.receipts import ReceiptAudit, ReceiptReport
 from armslength.run.capture import Remains
 from armslength.run.endings import UNFLAGGED
@@ -84,12 +85,16 @@ class Audit:
             "the transcript": self._transcript(),
             "the tree": (text for entry in left for text in leaks.texts_of(entry)),
         }
-        found = leaks.find_leaks(self._spec.secrets, places)
-        login = self._spec.environment.login
-        home = self._store[self._spec.arm.home]
+        spec, store = self._spec, self._store
+        login, home = spec.environment.login, store[spec.arm.home]
+        prompt = f"{spec.arm.preamble}\n{spec.task.issue}"
+        given = Given(prompt, [store[spec.task.base], store[spec.arm.files], home])
+        found = leaks.find_leaks(spec.secrets, places, given)
         if login.workdir == login.home:
             home = {**home, **self._remains.start}
-        found += leaks.user_level_files(conversation, home, login.home)
+        # What a preflight installs in HOME is not recorded, and is part of the layer.
+        if not spec.arm.preflight:
+            found += leaks.user_level_files(conversation, home, login.home, given)
         if conversation.used_hosted_tool or self._events.searched_web:
             found.append("the agent got results from a hosted web tool")
         return found

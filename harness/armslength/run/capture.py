@@ -1,13 +1,13 @@
 """Taking what the agent left out of its sandbox, and reading it back. It stays an archive."""
 
 import posixpath
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from armslength import trees
 from armslength.grade.changes import Changes
+from armslength.grade.own_work import own_work
 from armslength.grade.submission import Submission
 from armslength.run.scoring import CONTAINER, Work, capture_container, is_agents_state
 from armslength.run.spec import TrialSpec
@@ -71,28 +71,30 @@ class Remains:
     def changes(self) -> Changes:
         arm = self.spec.arm
         prepared = trees.read_archive(self.folder / PREFLIGHT_CHANGES) if arm.preflight else {}
-        before = after = trees.overlay(self.start, prepared)
+        before = after = self._start_with(prepared, self.attempt.deleted_by_preflight)
         if self.has_tree:
-            deleted = set(self.attempt.deleted)
-            kept = {path: entry for path, entry in self.start.items() if path not in deleted}
-            after = trees.overlay(kept, trees.read_archive(self.folder / CHANGES))
+            changed = trees.read_archive(self.folder / CHANGES)
+            after = self._start_with(changed, self.attempt.deleted)
         return Changes(before, after, [receipt.path for receipt in arm.receipts])
 
-    def fixture_with(self, paths: Collection[str]) -> Tree:
-        """The fixture, with only these paths as the agent left them."""
-        return trees.overlay(
-            {p: entry for p, entry in self.store[self.spec.task.base].items() if p not in paths},
-            {p: entry for p, entry in self.changes.after.items() if p in paths},
-        )
+    def _start_with(self, changed: Tree, deleted: list[str]) -> Tree:
+        gone = set(deleted)
+        kept = {path: entry for path, entry in self.start.items() if path not in gone}
+        return trees.overlay(kept, changed)
+
+    @cached_property
+    def own_tree(self) -> Tree:
+        """What is graded. Tests may look at every file, so a layer's must neither help nor harm."""
+        return own_work(self.changes, self.submission, self.spec.task.issue)
 
     def work(self) -> Work:
-        """For a judge, which may look at every file: a layer's must neither help nor harm."""
+        """The same for a judge, with the rest of the container if the task is in its image."""
+        if not (login := self.spec.environment.own_login):
+            return Work(self.own_tree)
         changes = self.changes
         made = changes.after.keys() - changes.before.keys()  # with empty folders
         own = {*changes.all, *made} - set(changes.receipts)
         own |= {above for path in own for above in trees.parents(path)}
-        if not (login := self.spec.environment.own_login):
-            return Work(self.fixture_with(own))
         whole = ImageChanges(self.folder / CONTAINER, self.attempt.deleted_from_image)
         laid = {*changes.before, *changes.receipts} - own
         layer = {posixpath.join(login.workdir, path)[1:] for path in laid}

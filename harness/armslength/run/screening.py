@@ -66,7 +66,7 @@ def _all_secrets(study: Study, task: Task) -> list[Secret]:
 def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm]) -> None:
     store = study.trees
     for task in tasks:
-        base, secrets = store[task.base], _all_secrets(study, task)
+        base, finder = store[task.base], leaks.SecretFinder(_all_secrets(study, task))
         found = leaks.copies_in_fixture(base, store[task.oracle], store[task.solution])
         # What a benchmark gives its agents, skills included, is for its authors to decide.
         if not task.config.benchmark:
@@ -79,7 +79,7 @@ def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm
                     f"{arm.preamble}\n{arm.preflight}".encode()
                 ),
             }
-            _refuse(task, leaks.copies(secrets, layer))
+            _refuse(task, leaks.copies(finder, layer))
 
 
 def _refuse(task: Task, found: Iterable[tuple[str, str]]) -> None:
@@ -122,6 +122,7 @@ def _screen_image(
 ) -> None:
     """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
     clues = {clue for _, secrets in wanted for secret in secrets for clue in _clues(secret)}
+    finders = [(task, leaks.SecretFinder(secrets)) for task, secrets in wanted]
     with (
         signals_cancel(bench.cancel),
         scratch_directory() as scratch,
@@ -144,8 +145,8 @@ def _screen_image(
                     "in every arm. Take it out of the image."
                 )
             file = trees.files(sandbox.get(path, scratch / "file", 16 * MEGABYTE))
-            for task, secrets in wanted:
-                found = leaks.copies(secrets, file)
+            for task, finder in finders:
+                found = leaks.copies(finder, file)
                 _refuse(task, ((f"{path} in the image", name) for _, name in found))
 
 
