@@ -7,6 +7,7 @@ module or line, work as before.
 
 import dis
 import gc
+import inspect
 import os
 import sys
 import types
@@ -34,7 +35,10 @@ class Blindfold:
         path = os.path.abspath(filename)
         return path.startswith(self.root) and path not in self.tests
 
-    def must_hide(self, reader: "types.FrameType | None") -> bool:
+    def must_hide(self, reader: types.FrameType) -> bool:
+        return self.project_asks(reader) and self.is_on
+
+    def project_asks(self, reader: "types.FrameType | None") -> bool:
         """Whether the project is asking, by itself or through the standard library."""
         while reader:
             filename = reader.f_code.co_filename
@@ -42,7 +46,7 @@ class Blindfold:
                 return False
             is_standard = filename.startswith(STANDARD_LIBRARY) and "-packages/" not in filename
             if not (is_standard or filename.startswith("<")):
-                return self.is_on and self.is_project(filename)
+                return self.is_project(filename)
             reader = reader.f_back
         return False
 
@@ -50,7 +54,7 @@ class Blindfold:
         self._filter(types.FrameType, "f_locals", self._variables)
         self._filter(types.FrameType, "f_globals", self._variables)
         self._filter(types.CodeType, "co_consts", self._constants)
-        sys._clear_type_cache()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # renamed in 3.13
         sys.addaudithook(self._refuse)
 
     def _filter(self, owner: type, name: str, hide: "Callable[[Any, Any], Any]") -> None:
@@ -96,14 +100,17 @@ class Blindfold:
         caller, code = frame.f_back, frame.f_code
         if event != "return" or not caller or not result_is_true(result):
             return
-        if caller.f_code.co_code[caller.f_lasti] != COMPARISON or not code.co_varnames:
+        if caller.f_code.co_code[caller.f_lasti] != COMPARISON:
             return
-        if self.is_project(caller.f_code.co_filename):
+        if self.project_asks(caller):
             return
         if not (self.is_project(code.co_filename) or code.co_filename.endswith("/mock.py")):
             return
-        operands = [frame.f_locals.get(name) for name in code.co_varnames[:2]]
-        if code.co_argcount == 2 and type(operands[0]) is type(operands[1]):
+        variables = frame.f_locals
+        operands = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
+        if code.co_flags & inspect.CO_VARARGS:
+            operands += variables[code.co_varnames[code.co_argcount + code.co_kwonlyargcount]]
+        if len(operands) < 2 or type(operands[0]) is type(operands[1]):
             return
         if equals_anything(operands[0]) and self.is_on:
             raise AssertionError("this value is equal to anything")

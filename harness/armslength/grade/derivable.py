@@ -56,7 +56,7 @@ class Given:
         by_longest: dict[str, list[frozenset[str]]] = {}
         for case in cases:
             by_longest.setdefault(max(sorted(case), key=len), []).append(case)
-        found = set()
+        found: set[frozenset[str]] = set()
         for text in each_text(*self.files):
             lines = [] if "\0" in text else [set(_words(line)) for line in text.splitlines()]
             for number, words in enumerate(lines):

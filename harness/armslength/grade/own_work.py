@@ -32,7 +32,7 @@ def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
         if after[path].kind == "directory":
             folders[path] = after[path]
 
-    removed = (before.keys() - after.keys()) - set(changes.receipts)
+    removed = touched | (before.keys() - after.keys() - set(changes.receipts))
     untouched = {path: entry for path, entry in base.items() if path not in removed}
     return trees.overlay(untouched, folders, own)
 

@@ -54,13 +54,11 @@ def weakened(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[st
 
 
 def _code_lines(text: str) -> list[str]:
-    return [line for line in lines_of(text) if not is_comment(line)]
+    return [line for line in lines_of(text) if not (is_comment(line) or ALWAYS_HOLDS.search(line))]
 
 
 def _is_assertion(line: str) -> bool:
-    if IMPORT.match(line) or ALWAYS_HOLDS.search(line):
-        return False
-    return bool(ASSERTION.search(line))
+    return bool(ASSERTION.search(line)) and not IMPORT.match(line)
 
 
 def _lives_on(assertions: list[str], written: set[str]) -> bool:
