@@ -64,8 +64,8 @@ class Remains:
 
     @cached_property
     def submission(self) -> Submission:
-        task = self.spec.task
-        return Submission(task.config, self.store[task.base], self.store[task.solution])
+        task, store = self.spec.task, self.store
+        return Submission(task.config, store[task.base], store[task.solution], store[task.oracle])
 
     @cached_property
     def changes(self) -> Changes:

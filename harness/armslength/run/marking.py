@@ -69,6 +69,10 @@ class Marker:
             reasons.insert(0, proof)
             marks.public_pass = None if public.passed is None else False
             marks.oracle = Grade.of(False, oracle.failed_tests)
+        elif oracle.passed:
+            tree, reference = self._remains.own_tree, self._spec.reference
+            if broken := self._examiner.broken_tests(tree, reference, self._output):
+                marks.oracle = Grade.of(False, broken)
         if reasons:
             marks.flags["tamper"] = reasons
         return marks
