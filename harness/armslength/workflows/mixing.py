@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from armslength.agents.layer import find_parts, sent_parts
+from armslength.agents.tokens import estimate_tokens
 from armslength.analysis.parts import MOST_PARTS, mixes
 from armslength.errors import InputError
-from armslength.grade.delivery import BYTES_PER_TOKEN
 from armslength.importers import layers
 from armslength.importers.layers import Piece
 from armslength.report.numbers import counted
@@ -20,7 +20,7 @@ WHOLE = "whole"
 
 def tokens_of(layer: Tree, agent: str) -> int:
     """In each request."""
-    return sum(len(part.text.encode()) for part in sent_parts(layer, {}, agent)) // BYTES_PER_TOKEN
+    return estimate_tokens("".join(part.text for part in sent_parts(layer, {}, agent)), agent)
 
 
 def pieces_to_vary(
