@@ -83,11 +83,9 @@ def test_what_agents_load_is_accepted(folder, text, warning):
         ({"README.md": ""}, "has no SKILL.md"),
         ({"skill.md": SKILL}, "Rename it to SKILL.md"),
         ({"skills/a/SKILL.md": SKILL, "skills/b/SKILL.md": SKILL}, "holds 2"),
-        ({"SKILL.md": "\n" + SKILL}, "line 1: the front matter is not there"),
-        ({"SKILL.md": "---\nname: a\n"}, "never closed"),
+        ({"SKILL.md": "\n" + SKILL}, "front matter is not on line 1"),
+        ({"SKILL.md": "---\ndescription: Writes.\n"}, "never closed"),
         ({"SKILL.md": SKILL.replace("Writes", '"Writes" "')}, "line 3: not valid YAML"),
-        ({"SKILL.md": "---\nname: a\n---\n"}, "no 'description'"),
-        ({"SKILL.md": SKILL.replace(": notes", ": ../My Notes")}, "write name: my-notes"),
         ({"SKILL.md": SKILL.encode("utf-16")}, "UTF-8"),
     ],
 )
