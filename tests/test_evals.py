@@ -34,6 +34,7 @@ def read(root, files):
         {"evals/rota.json": {"skills": ["rota"], "query": ASK, "expected_behavior": [RULE]}},
         {"evals/evals.jsonl": json.dumps({"input": ASK, "criteria": RULE}) + "\n\n"},
         {"evals/rota.csv": f"id,Prompt,rubric\n1,{ASK},{RULE}\n"},
+        {"evals/rota.csv": f"Prompt; Expected behavior\n{ASK}; {RULE}\n;\n"},
         {"eval.yaml": f"scenarios:\n- prompt: {ASK}\n  rubric:\n  - {RULE}"},
         {
             "eval.yaml": "tasks:\n- instruction: ask.md\n  graders:\n  - rubric: graders/a.md",

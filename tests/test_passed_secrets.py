@@ -9,6 +9,7 @@ from armslength.study.inputs import read_as_written
 from armslength.study.manifest import Manifest
 from support.harbor import ImportedStudy, verifier, write_task
 from support.studies import COMMAND_AGENT, FIX, PRICE, armslength
+from test_cluster import Cluster
 
 VALUE = 'made"up/71c4e9'
 PASSING = f'{COMMAND_AGENT}secrets = ["DB_TOKEN"]\n'
@@ -122,3 +123,16 @@ def test_M_a_containers_changes_are_blanked_and_its_verifier_has_no_secret(docke
     study.agent(f"{HAS_IT} && printenv DB_TOKEN >/etc/saved")
     study.env["DB_TOKEN"] = VALUE
     assert study.trial()["oracle_pass"] is True and not files_with_it(study.root)
+
+
+@pytest.mark.slow
+def test_M_a_worker_passes_and_blanks_its_own_variable(study, tmp_path):
+    study.configure(agent=PASSING)
+    study.agent(f"env; {HAS_IT} && {FIX}")
+    with Cluster(tmp_path) as cluster:
+        study.env, remote = cluster.tls, ("--scheduler", cluster.address)
+        cluster.add_workers(1, {"DB_TOKEN": VALUE})
+        assert study.trial(*remote)["oracle_pass"] is True and not files_with_it(study.root)
+        cluster.add_workers(1, {})
+        said = study.command("run", "--sandbox=bubblewrap", *remote, status=2).stderr
+        assert "The worker at" in said and "The secret DB_TOKEN" in " ".join(said.split())

@@ -161,12 +161,14 @@ def _json(path: Path, text: str, lines_before: int) -> Any:
 
 def _rows(path: Path, text: str) -> list[dict[str, str]]:
     rows = []
-    reader = csv.DictReader(io.StringIO(text), strict=True)
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    reader = csv.DictReader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             if None in row:
                 raise csv.Error("it has more cells than the header")
-            rows.append({key.strip().lower(): cell for key, cell in row.items() if cell})
+            if cells := {"_".join(key.lower().split()): cell for key, cell in row.items() if cell}:
+                rows.append(cells)
     except csv.Error as error:
         raise InputError(
             f"{path}: line {reader.line_num}: {error}. Put a cell that has commas in quotes."

@@ -36,7 +36,7 @@ def check_secrets(study: Study, agent: AgentConfig, must_be_set: bool, progress:
             require_secrets([name])
             _refuse_copies(study, name)
         else:
-            progress.warn(f"the secret {name} is not set, so rehearsals here run without it")
+            progress.warn(f"the secret {name} is not set, so any rehearsal here runs without it")
 
 
 def _refuse_copies(study: Study, name: str) -> None:

@@ -24,13 +24,13 @@ SHORTEST_KEY = 12
 # A reference to a variable, a path, a blank to fill in, or a word that stands for any value.
 PLACEHOLDER = re.compile(
     r"(?i)((bearer|basic|token) +)?"
-    r"(.*(\$\{.*\}|\$\(.*\)|\{\{.*\}\}).*|\$\w+|%\w+%|<.*>|\[.*\]|(op|env|file)://.*"
+    r"(.*(\$\{\w|\$\(\w|\{\{).*|\$\w+|%\w+%|<.*>|\[.*\]|(op|env|file)://.*"
     r"|(~|\.{0,2})/[\w.-]+(/[\w.-]+)*/?|.*(your[_ -]|xxxx|\.\.\.|\*\*\*|example|placeholder).*"
     r"|change.?me|dummy([_-]?\w+)?|password|secret|string|postgres|unused|not.?needed"
     r"|enabled|disabled|required|optional|bearer|oauth2?)"
 )
 EXAMPLE_KEY = re.compile(r"(?i)example|your|xxxx|0000000|1234567|abcdefg")
-RANDOM_WORD = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{24,}")
+RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{24,}")
 # What a private file may have in a variable and not mean to hide: a word, a number, an address.
 PLAIN_VALUE = re.compile(
     r"[a-z_]{1,12}|[A-Z_]{1,12}|[\d.:,-]+|[a-z]{2}-[a-z]+-\d|(claude|gpt)-[\w.\[\]-]+"
