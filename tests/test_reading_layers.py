@@ -8,12 +8,13 @@ from armslength.agents.base import Events, HookRun
 from armslength.agents.front_matter import read_document
 from armslength.agents.imports import find_imports, without_comments
 from armslength.agents.layer import find_parts, layer_files
-from armslength.agents.limitations import find_limitations
+from armslength.agents.limitations import Workspace, find_limitations
 from armslength.agents.requirements import find_requirements
 from armslength.agents.tokens import estimate_tokens
 from armslength.errors import InputError
 from armslength.gateway.conversation import Conversation
 from armslength.grade.delivery import DeliveryAudit
+from armslength.importers.layers import find_layer
 from armslength.importers.skills import read_skill
 from armslength.trees import Entry
 from armslength.workflows.skill import SkillStudy
@@ -45,9 +46,9 @@ def audit(files, *sent, events=None, agent="claude"):
     return DeliveryAudit(agent, conversation, events or Events()).report(parts, (), {}, [])
 
 
-def limitations(files, agent="claude"):
-    layer = tree(files)
-    return find_limitations(find_parts(layer, {}, agent), layer_files(layer, {}), {}, agent)
+def limitations(files, agent="claude", fixture=None):
+    present = Workspace(layer_files(tree(files), {}), fixture)
+    return find_limitations(find_parts(tree(files), {}, agent), present, agent)
 
 
 def requirements(files):
@@ -177,6 +178,31 @@ def test_an_ordinary_layer_has_no_limitations():
         SETTINGS: {"permissions": {"allow": ["Bash"], "deny": ["Read(.env)"], "ask": []}},
     }
     assert limitations(files) == []
+
+
+def test_a_projects_file_is_called_absent_only_where_the_project_is_known():
+    files = {"CLAUDE.md": "@README.md"}
+    assert limitations(files) == limitations(files, fixture=tree({"README.md": ""})) == []
+    assert "imports README.md" in limitations(files, fixture={})[0]
+    assert "imports README.md" in find_layer(tree(files))[1][0]
+
+
+def test_a_template_or_a_folders_own_skill_is_not_misplaced():
+    files = {
+        SKILL: skill(),
+        ".claude/skills/sing/templates/new/SKILL.md": skill(),
+        "web/.claude/skills/hum/SKILL.md": skill(body="Hum."),
+        ".claude/agents/README.md": "About them.",
+    }
+    assert audit(files, "- sing: Sings a song on request.").verdict == "delivered"
+
+
+@pytest.mark.parametrize(("name", "is_accepted"), [("sing", True), ("claude-api", False)])
+def test_a_long_description_is_tested_as_it_arrives(tmp_path, name, is_accepted):
+    folder = write_skill(tmp_path, skill(description="La la. " * 300), name)
+    (tmp_path / "prompts.txt").write_text("Sing.")
+    inputs = SkillStudy(folder, prompts=[tmp_path / "prompts.txt"]).inputs(print)
+    assert (b"accept_cuts" in inputs["arms/skill/arm.toml"].read()) == is_accepted
 
 
 def test_requirements_are_what_is_run_and_not_what_is_quoted():

@@ -60,6 +60,7 @@ MISPLACED: Mapping[Kind, str] = {
     "instructions": r"(?i)(~/|\.(claude|codex|agents)/)?(CLAUDE|AGENTS?)\.md(\.txt)?",
     "skill": r"(?i)(.*/)?SKILL\.md",
 }
+SKILL_OF_A_FOLDER = r"[^~].*/\.(claude|codex|agents)/skills/[^/]+/SKILL\.md"  # for work in there
 FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")
 MAX_FILE_BYTES = 1 << 20
 NO_PLUGINS = (
@@ -105,6 +106,10 @@ def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
             kept.append(part)
         elif part.kind == "skill" and (posixpath.dirname(part.name) or part.name) in mentions:
             kept.append(replace(part, on_demand=True))  # the instructions point to it
+        elif part.kind == "skill" and _is_inside_a_skill(part.name, layer):
+            continue  # a template or an example
+        elif part.kind == "skill" and re.fullmatch(SKILL_OF_A_FOLDER, part.name):
+            kept.append(replace(part, on_demand=True))
         elif not any(_stands_in_for(other, part, agent) for other in parts):
             flaw = f"{agent} does not look there. Move it: docs/studies.md lists the places"
             kept.append(replace(part, flaw=flaw))
@@ -164,6 +169,11 @@ def read_definition(path: str, layer: Tree, agent: str | None) -> Document:
     if fields is None:
         return Document("", error="it is not valid TOML. Correct its syntax")
     return Document(str(fields.get("developer_instructions", "")), fields=fields)
+
+
+def _is_inside_a_skill(path: str, layer: Tree) -> bool:
+    above = trees.parents(posixpath.dirname(path))
+    return any(f"{folder}/SKILL.md" in layer for folder in above)
 
 
 def _stands_in_for(twin: Part, part: Part, agent: str) -> bool:

@@ -4,6 +4,8 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from armslength.agents.imports import find_imports, is_outside
@@ -20,6 +22,7 @@ from armslength.agents.loading import KEPT_BY_CLAUDE, NAME_IS_TAKEN
 from armslength.trees import Tree
 
 MAX_NAMED = 5
+AGENT_FOLDERS = (".claude/", ".codex/", ".agents/")
 # Those of the pinned builds. A test compares them with the builds' own requests.
 BUILT_IN: Mapping[tuple[str, str], Sequence[str]] = {
     ("claude", "skill"): (
@@ -62,19 +65,40 @@ def named(names: Sequence[str]) -> str:
     return f"{shown} and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else shown
 
 
-def find_limitations(parts: Sequence[Part], layer: Tree, fixture: Tree, agent: str) -> list[str]:
-    """One sentence for each, with its remedy. `layer` is from `layer_files`."""
-    present = {**fixture, **layer}
+@dataclass(frozen=True)
+class Workspace:
+    """The files that a trial starts with."""
+
+    layer: Tree  # from `layer_files`
+    fixture: Tree | None  # None while the tasks are not known
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.layer or path in (self.fixture or {})
+
+    def lacks(self, path: str) -> bool:
+        """Whether it is known to have no such file or folder."""
+        is_the_projects = not (is_outside(path) or path.startswith((*AGENT_FOLDERS, "$")))
+        if path in self or (is_the_projects and self.fixture is None):
+            return False
+        files = chain(self.layer, self.fixture or {})
+        return not any(other.startswith(f"{path}/") for other in files)
+
+
+def find_limitations(parts: Sequence[Part], present: Workspace, agent: str) -> list[str]:
+    """One sentence for each, with its remedy."""
+    layer = present.layer
     found: list[str] = []
     for part in parts:
         if part.kind in ("skill", "subagent", "command"):
             found += _built_in_namesake(part, agent)
             found += _of_definition(part, layer, agent)
             found += _outside_files(part.name, posixpath.dirname(part.name), part.body, present)
-        if part.kind == "instructions" and part.name.endswith(".md"):
-            found += _lost_imports(part, layer, present, agent)
-        if part.kind in ("skill", "subagent", "command", "instructions"):
             found += _tools_turned_off(part, agent)
+        elif part.kind == "instructions" and part.name.endswith(".md"):
+            found += _lost_imports(part, present, agent)
+            found += _tools_turned_off(part, agent)
+        elif part.name.endswith("/CLAUDE.md") and agent == "claude":  # of one folder
+            found += _lost_imports(part, present, agent)
     for path in layer:
         if agent in PLACES and re.fullmatch(PLACES[agent]["settings"], path):
             found += _of_settings(path, read_settings(path, layer) or {}, present)
@@ -143,26 +167,26 @@ def _tools_turned_off(part: Part, agent: str) -> Iterator[str]:
             yield f"{part.name} mentions {word[0]}: that needs {feature}"
 
 
-def _lost_imports(part: Part, layer: Tree, present: Tree, agent: str) -> Iterator[str]:
+def _lost_imports(part: Part, present: Workspace, agent: str) -> Iterator[str]:
     if part.flaw:
         return
-    for path in find_imports(part.name, read_text(layer[part.name]), present):
+    for path in find_imports(part.name, read_text(present.layer[part.name]), present):
         is_file_name = path.endswith((".md", ".mdc", ".txt")) or is_outside(path)
         if agent == "codex" and (path in present or is_file_name):
             yield (
                 f"{part.name} imports {path}, and codex follows no imports: the model gets that "
                 "text only if it opens the file"
             )
-        elif agent == "claude" and path not in present and is_outside(path):
+        elif agent == "claude" and present.lacks(path) and is_outside(path):
             yield (
                 f"{part.name} imports {path}, which is outside the project and is left out. "
                 "Copy it into the project to test it"
             )
-        elif agent == "claude" and path not in present and is_file_name:
-            yield f"{part.name} imports {path}, which is not in the layer, so claude may skip it"
+        elif agent == "claude" and present.lacks(path) and is_file_name:
+            yield f"{part.name} imports {path}, which a trial does not have, so claude skips it"
 
 
-def _outside_files(name: str, folder: str, text: str, present: Tree) -> Iterator[str]:
+def _outside_files(name: str, folder: str, text: str, present: Workspace) -> Iterator[str]:
     """`folder` is where the text's relative paths start."""
     absent = []
     for written in dict.fromkeys(OUTSIDE_PATH.findall(text)):
@@ -175,8 +199,7 @@ def _outside_files(name: str, folder: str, text: str, present: Tree) -> Iterator
             path = posixpath.normpath(posixpath.join(folder, inner))
         is_agents = re.search(r"CLAUDE_PLUGIN|CODEX_HOME|/\.(claude|codex|agents)/.+/.", written)
         is_file_name = re.search(r"\w\.[a-z]\w{0,4}$", written)
-        is_present = path in present or any(other.startswith(f"{path}/") for other in present)
-        if (is_agents or is_file_name) and not is_present:
+        if (is_agents or is_file_name) and present.lacks(path):
             absent.append(written)
     if absent:
         yield (
@@ -185,7 +208,7 @@ def _outside_files(name: str, folder: str, text: str, present: Tree) -> Iterator
         )
 
 
-def _of_settings(path: str, settings: Mapping[str, Any], present: Tree) -> Iterator[str]:
+def _of_settings(path: str, settings: Mapping[str, Any], present: Workspace) -> Iterator[str]:
     rules = section(settings, "permissions").get("ask")
     if rules and isinstance(rules, list):
         yield (

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from armslength import trees
 from armslength.agents.front_matter import read_document
-from armslength.agents.imports import find_imports
+from armslength.agents.imports import find_imports, is_outside
 from armslength.errors import InputError
 from armslength.importers.messages import CHANGELOG
 from armslength.study.parsing import choices, decode
@@ -64,12 +64,22 @@ def find_layer(tree: Tree) -> tuple[Tree, list[str]]:
             notes.append(f"{path} links to nothing in the repository, and is left out")
         else:
             layer[path] = entry
+            for lost in _lost_imports(path, entry, tree):
+                notes.append(f"{path} imports {lost}, which the repository does not have")
             for other in _referred(path, entry, tree):
                 if entry.kind == "link" or not _is_the_projects(other, path, tree):
                     pending.append(other)
                 else:
                     notes.append(f"{other} is the project's: each task has its own, uncounted here")
     return dict(sorted(layer.items())), list(dict.fromkeys(notes))
+
+
+def _lost_imports(path: str, entry: Entry, tree: Tree) -> list[str]:
+    """Those from outside the repository are named later, with all else that a trial lacks."""
+    if entry.kind != "file" or not re.fullmatch(rf"(.+/)?{INSTRUCTIONS}", path):
+        return []
+    absent = [name for name in find_imports(path, _text(entry), tree) if name not in tree]
+    return [name for name in absent if name.endswith(".md") and not is_outside(name)]
 
 
 def _is_the_projects(path: str, referrer: str, tree: Tree) -> bool:

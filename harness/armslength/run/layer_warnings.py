@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from armslength.agents import AGENTS
 from armslength.agents.base import Access
-from armslength.agents.layer import find_parts, layer_files
-from armslength.agents.limitations import find_limitations, named
+from armslength.agents.layer import Part, find_parts, layer_files
+from armslength.agents.limitations import Workspace, find_limitations, named
 from armslength.agents.requirements import Kind, Requirement, find_requirements
 from armslength.run.progress import Progress
 from armslength.run.session import finish_each
@@ -13,6 +13,7 @@ from armslength.run.spec import TrialSpec
 from armslength.run.workbench import Workbench
 from armslength.sandbox.base import Command, SandboxSpec
 from armslength.storage import scratch_directory
+from armslength.trees import Tree
 
 MAX_SHOWN = 20
 CHECK_TIMEOUT_S = 120
@@ -31,7 +32,12 @@ INSTALLED: tuple[Kind, ...] = ("program", "Python module", "Node package")
 
 
 def warn_of_layers(
-    bench: Workbench, specs: Sequence[TrialSpec], progress: Progress, checks_sandbox: bool = True
+    bench: Workbench,
+    specs: Sequence[TrialSpec],
+    progress: Progress,
+    *,
+    has_real_tasks: bool = True,
+    checks_sandbox: bool = True,
 ) -> list[str]:
     """Print the warnings and return them. Each names the arms that it is about."""
     by_layer: dict[object, list[TrialSpec]] = {}
@@ -42,8 +48,9 @@ def warn_of_layers(
     for own in by_layer.values():
         arm, agent = own[0].arm, own[0].agent.kind
         files, home = bench.trees[arm.files], bench.trees[arm.home]
-        parts, layer = find_parts(files, home, agent), layer_files(files, home)
-        sentences = find_limitations(parts, layer, bench.trees[own[0].task.base], agent)
+        parts, layer = _read_parts(files, home, agent), layer_files(files, home)
+        fixture = bench.trees[own[0].task.base] if has_real_tasks else None
+        sentences = find_limitations(parts, Workspace(layer, fixture), agent)
         wanted = find_requirements(parts, layer, agent) if checks_sandbox else {}
         unmet = sandboxes.unmet(set().union(*wanted.values()), own)
         for part, requirements in wanted.items():
@@ -56,6 +63,16 @@ def warn_of_layers(
     if warnings[MAX_SHOWN:]:
         progress.warn(f"and {len(warnings) - MAX_SHOWN} more, in the results' layer_warnings.")
     return warnings
+
+
+def _read_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
+    """Without those that only another agent reads. A skill that is there for both counts once."""
+    parts: dict[object, Part] = {}
+    for part in find_parts(files, home, agent):
+        if part.reader in (None, agent) or not part.flaw:
+            identity = (part.labels, part.body) if part.kind == "skill" else part.name
+            parts.setdefault(identity, part)
+    return list(parts.values())
 
 
 def _describe(part: str, unmet: Collection[Requirement]) -> Iterator[str]:

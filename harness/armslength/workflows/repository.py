@@ -115,7 +115,7 @@ def look_at_layers(
         prepared = Preparation(bench, study, plan, progress)
         prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
         specs = prepared.validated_specs(must_be_sound=False)
-        warn_of_layers(bench, specs, progress, checks_sandbox=may_be_all)
+        warn_of_layers(bench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
         found = prove_delivery(bench, specs, progress)
     for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
         progress.warn(problem)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
+from armslength.agents.layer import find_parts
 from armslength.errors import InputError
 from armslength.grade.texts import text_of
 from armslength.importers.answer_keys import without_answer_keys
 from armslength.importers.prompts import Prompt, find_evals, read_prompts, why_no_evals
-from armslength.importers.skills import SKILL, Skill, read_skill
+from armslength.importers.skills import MAX_DESCRIPTION, SKILL, Skill, read_skill
 from armslength.study.config import AgentKind
 from armslength.study.inputs import read_inputs
 from armslength.study.load import load_study
@@ -108,10 +109,22 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
         **trees.under(place, skill.files),
         f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
     }
-    inputs = arm_inputs(name, layer, description)
+    # The agents accept a long description and shorten it, so it is tested as it arrives.
+    accepted = [f".*/skills/{skill.name}/{SKILL}"] if _is_only_too_long(skill) else []
+    inputs = arm_inputs(name, layer, description, accepted)
     if home := _home(skill):
         inputs |= trees.under(f"arms/{name}/home", home)
     return inputs
+
+
+def _is_only_too_long(skill: Skill) -> bool:
+    files = {
+        f"{folder}/skills/{skill.name}/{SKILL}": skill.files[SKILL]
+        for folder in (".claude", ".agents")
+    }
+    parts = find_parts(files, {}, "claude") + find_parts(files, {}, "codex")
+    is_long = any(len(part.text) > MAX_DESCRIPTION for part in parts)
+    return is_long and not any(part.flaw for part in parts)
 
 
 def _home(skill: Skill) -> dict[str, Entry]:
