@@ -10,6 +10,7 @@ from armslength.grade import leaks
 from armslength.grade.delivery import DeliveryAudit, DeliveryReport
 from armslength.grade.derivable import Given
 from armslength.grade.receipts import ReceiptAudit, ReceiptReport
+from armslength.grade.tools import quote
 from armslength.run.capture import Remains
 from armslength.run.endings import UNFLAGGED
 from armslength.run.trial_folder import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT
@@ -36,7 +37,7 @@ class Audit:
         if advice.strip():
             parts.append(Part("prompt", "the preflight's output", advice))
         prompt = (folder / PROMPT).read_text("utf-8")
-        return DeliveryAudit(spec.agent.kind, self._conversation, self._events).report(
+        return DeliveryAudit(spec.agent.kind, self._conversation, self._events, spec.model).report(
             parts,
             spec.arm.accept_cuts,
             {arm.name: self._parts(arm) for arm in spec.other_arms},
@@ -50,12 +51,9 @@ class Audit:
         return parts
 
     def skill_use(self, delivery: DeliveryReport) -> SkillUse | None:
-        states = {part.state for part in delivery.parts if part.kind == "skill"}
-        if not states or states & {"opened", "unobserved"}:
-            return "opened" if "opened" in states else "unobserved" if states else None
-        if not states & {"listed", "cut"}:
-            return "unlisted"
-        return "listed" if self._remains.attempt.ending in UNFLAGGED else "cut_short"
+        if delivery.skill_use == "listed" and self._remains.attempt.ending not in UNFLAGGED:
+            return "cut_short"  # it might yet have been opened
+        return delivery.skill_use
 
     def flags(self) -> dict[str, list[str]]:
         """With the reasons for each."""
@@ -67,6 +65,10 @@ class Audit:
             else remains.changes.out_of_scope(remains.submission),
             "refusal": [f"the provider refused a request: {why}" for why in attempt.refusals],
             "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
+            "permission_denied": [
+                f"the layer's permissions or hooks denied a call of {quote(tool)}"
+                for tool in dict.fromkeys(self._events.denied_tools)
+            ],
             "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
         }
         flags = {flag: whys for flag, whys in noted.items() if whys}
