@@ -14,6 +14,7 @@ from armslength.agents import AGENTS
 from armslength.blind.links import follow_links
 from armslength.grade.changes import Changes
 from armslength.run import trial_folder as stored
+from armslength.run.integrity import read_whole_archive
 from armslength.run.store import RunStore, trial_folder
 from armslength.study.config import ArmConfig, TaskConfig
 from armslength.study.folder import Folder
@@ -174,9 +175,15 @@ class Kits:
 def _changes(record: TrialRecord, folder: Path, start: Tree) -> Changes:
     attempt = record.attempts[-1]
     prepared = folder / stored.PREFLIGHT_CHANGES
-    before = trees.overlay(start, trees.read_archive(prepared) if prepared.exists() else {})
+    before = _without(start, attempt.deleted_by_preflight)
+    if prepared.exists():
+        before = trees.overlay(before, read_whole_archive(prepared))
     if attempt.ending == "tree_limit":
         return Changes(before, before, ())
-    deleted = set(attempt.deleted)
-    kept = {path: entry for path, entry in start.items() if path not in deleted}
-    return Changes(before, trees.overlay(kept, trees.read_archive(folder / stored.CHANGES)), ())
+    kept = _without(start, attempt.deleted)
+    return Changes(before, trees.overlay(kept, read_whole_archive(folder / stored.CHANGES)), ())
+
+
+def _without(tree: Tree, paths: Sequence[str]) -> Tree:
+    gone = set(paths)
+    return {path: entry for path, entry in tree.items() if path not in gone}
