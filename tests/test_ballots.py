@@ -130,7 +130,12 @@ def test_a_second_judge_whom_the_release_also_called_person_is_kept_apart(run, i
     assert "a second judge" in run.warnings[0]
 
 
-def test_choices_outlast_deleted_trials(run):
+@pytest.mark.parametrize("loss", ["deleted", "cut"])
+def test_choices_outlast_the_files_of_their_trials(run, loss):
     run.vote(run.own, "person", "001", choice="A")
-    shutil.rmtree(run.own.parent / "trials")
+    if loss == "deleted":
+        shutil.rmtree(run.own.parent / "trials")
+    for archive in run.own.parent.rglob("changes.tar"):
+        os.truncate(archive, 100)
     assert run.unblind()[0][0] == {"person": "A"}
+    assert run.results.judging.pairs["001"].gave_away and "deleted or damaged" in run.warnings[0]

@@ -111,6 +111,17 @@ def test_a_page_keeps_what_it_loads_beyond_the_limit_on_files():
     assert (outputs.more_files, [file.path for file in outputs.linked]) == (6, ["icons/204.svg"])
 
 
+def test_files_that_are_only_mentioned_are_not_sent_to_a_judge():
+    repository = dict.fromkeys([".env", "db.py", "config.json", "lib.js", "my logo.png"], "x")
+    made = {
+        "README.md": "Edit config.json. ![logo](<my logo.png>)",
+        "a.html": "<p>See .env and db.py",
+        "server.js": 'import "./lib.js"',
+    }
+    outputs, _ = outputs_of(kit(made, repository), Mask((), ""))
+    assert [file.path for file in outputs.linked] == ["my logo.png"]
+
+
 @pytest.mark.parametrize(
     ("skill", "prompt", "text", "masked"),
     [

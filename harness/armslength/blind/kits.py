@@ -12,6 +12,7 @@ from pathspec import GitIgnoreSpec
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.blind.links import follow_links
+from armslength.errors import InputError
 from armslength.grade.changes import Changes
 from armslength.run import trial_folder as stored
 from armslength.run.integrity import read_whole_archive
@@ -106,7 +107,13 @@ class Kits:
         return Brief(prompt, config, fixture_of(config, folder, self._inputs))
 
     def kit(self, task: str, arm: str, repeat: int) -> Kit | None:
-        """None unless the trial was graded."""
+        """None unless the trial was graded, and its files can still be read."""
+        try:
+            return self._read_kit(task, arm, repeat)
+        except (OSError, InputError):
+            return None
+
+    def _read_kit(self, task: str, arm: str, repeat: int) -> Kit | None:
         path = trial_folder(self._store.folder, task, arm, repeat) / stored.RECORD
         record = read_document(path, TrialRecord) if path.exists() else None
         if not (record and record.status == "graded"):
@@ -125,11 +132,15 @@ class Kits:
         answer = agent.answer(folder / stored.TRANSCRIPT, bool(deleted or meant & set(outputs)))
 
         said = f"{brief.prompt}\n{answer}"
+        words = {word.rstrip(".") for word in re.findall(r"[\w./@+-]+", said)}
+        names = {posixpath.basename(word) for word in words}
+        delivered = {path for path in changes.all if path in words and path in after}
+        delivered -= self._receipts
         if outputs or answer.strip():
-            named = [path for path in made if posixpath.basename(path) in said]
-            delivered = {*outputs, *named}
+            delivered.update(outputs)
+            delivered.update(path for path in made if posixpath.basename(path) in names)
         else:
-            delivered = set(made)
+            delivered.update(made)
 
         def importance(path: str) -> tuple[bool, bool, int, str]:
             is_copy = after[path].sha256 in self.layer_hashes

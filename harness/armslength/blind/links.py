@@ -12,8 +12,15 @@ from armslength.trees import Entry, Tree
 
 MAX_LINKS_IN_A_ROW = 20
 MAX_SEARCHED_BYTES = 4 << 20
-# The kinds of file that load others when they are shown.
-LINKING = (".html", ".htm", ".css", ".js", ".mjs", ".md", ".svg", ".json", ".webmanifest")
+PAGES = (".html", ".htm", ".svg", ".md")
+LOADS_OTHERS = (*PAGES, ".css", ".js", ".mjs", ".json")
+# Any other file that a page names is only mentioned, and need not be sent to a judge.
+LOADABLE = re.compile(
+    r"\.(html?|css|m?js|json|wasm|xml|csv|tsv|txt|md|pdf|svg|a?png|jpe?g|gif|webp|avif|bmp|ico"
+    r"|woff2?|[ot]tf|mp[34]|web[am]|wav|ogg|vtt|gl(b|tf)|(geo|topo)json)$",
+    re.IGNORECASE,
+)
+MARKDOWN_IMAGE = re.compile(r"!\[[^\]\n]*\]\(<?([^)>\n]*)")
 QUOTED = re.compile(r"""(?<=["'`(])[^"'`()<>\n?#]{1,300}""")
 UNQUOTED = re.compile(r"[\w@%+~./-]+")
 # Web frameworks serve these at the root of a site.
@@ -50,26 +57,28 @@ def follow_links(tree: Tree, path: str) -> Entry | None:
 
 
 def linked_files(answer: str, files: Tree, workspace: Tree) -> dict[str, Entry]:
-    """The other files of the workspace that `files` load, directly or through one another."""
-    linked: dict[str, Entry] = {}
-    images = " ".join(re.findall(r"!\[[^\]\n]*\](\([^)\n]*\))", answer))
-    pending = [("answer.md", Entry.of(images.encode(errors="replace"))), *files.items()]
+    """The other files of the workspace that the pages among `files` load, directly or not."""
+    loaded = {path: entry for path, entry in files.items() if path.lower().endswith(PAGES)}
+    pending = [("answer.md", Entry.of(answer.encode(errors="replace"))), *loaded.items()]
     while pending:
         source, entry = pending.pop()
         for address in _addresses(source, entry):
             for path in candidates(address, source):
                 if found := follow_links(workspace, path):
-                    if path not in files and path not in linked:
-                        linked[path] = found
+                    if path not in loaded:
+                        loaded[path] = found
                         pending.append((path, found))
                     break
-    return dict(sorted(linked.items()))
+    return {path: loaded[path] for path in sorted(loaded.keys() - files.keys())}
 
 
 def _addresses(path: str, entry: Entry) -> set[str]:
-    """Whatever in the file looks like the name of another, other than a skill's instructions."""
-    if not path.lower().endswith(LINKING) or entry.size > MAX_SEARCHED_BYTES:
+    """Whatever in the file looks like the name of one that it loads."""
+    if not path.lower().endswith(LOADS_OTHERS) or entry.size > MAX_SEARCHED_BYTES:
         return set()
     text = entry.read().decode(errors="replace")
+    if path.lower().endswith(".md"):
+        text = " ".join(f"({address})" for address in MARKDOWN_IMAGE.findall(text))
     words = {*QUOTED.findall(text), *UNQUOTED.findall(text)}
-    return {unquote(word) for word in words if "." in word and not word.endswith("SKILL.md")}
+    loadable = {unquote(word) for word in words if LOADABLE.search(word)}
+    return {address for address in loadable if not address.endswith("SKILL.md")}

@@ -9,7 +9,7 @@ from armslength.blind.documents import plain_text
 # Ordinary words, since a mark such as "[masked]" on one side would tell as much as the name.
 FOLDER, PHRASE, NAME = "resources", "guidelines", ("local", "tools")
 SKILLS_FOLDER = r"\.(?:claude|agents|codex)/skills"
-HINTS = (r"\b(?:the|this|your|that) skill\b", r"skill\.md", SKILLS_FOLDER)
+HINTS = (r"\b(?:the|this|your|that) skill\b", r"\b(?:skill|agents|claude)\.md", SKILLS_FOLDER)
 QUOTE = r"[`'\"*]*"
 BETWEEN_WORDS = r"[\s*_\u2010-\u2015-]*"
 

@@ -91,7 +91,9 @@ class Blinding:
                 trees.write_directory(files, place)
         index.pairs = list(pairs.values())
         if not index.pairs:
-            raise InputError("No prompt has two graded trials yet. Finish the run with --resume.")
+            raise InputError(
+                "No prompt has two graded trials with their files. Finish the run with --resume."
+            )
         index.pairs.sort(key=lambda pair: int(pair.id))
         write_atomically(path / "README.txt", README)
         write_document(path / PAIRS, index)

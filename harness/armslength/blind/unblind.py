@@ -48,7 +48,7 @@ def unblind_run(
                 folder.refuse_if_locked()
             if not manifest.judging:
                 ballots = _ranked(_ballots(folder, returned_folders, warn), judge)
-                manifest.judging = _join(blinding, folder, ballots, _counts(store), results)
+                manifest.judging = _join(blinding, folder, ballots, _counts(store), results, warn)
                 if not partial:
                     _refuse_unfinished(manifest.judging, folder)
                 store.save_manifest()
@@ -145,6 +145,7 @@ def _join(
     ballots: Sequence[Ballot],
     counts: Counts | None,
     results: Results,
+    warn: Callable[[str], None],
 ) -> Judging:
     judges = [_judge(ballot) for ballot in ballots if _chosen(ballot)]
     if not (judges or counts):
@@ -167,13 +168,19 @@ def _join(
             pair.gave_away = blinding.gave_away(name, kits)
             pair.leaked = (kits[0].leaked, kits[1].leaked)
         elif all(trial in graded for trial in trials):
-            # The trials' files were deleted. The choices stand, but nothing shows them blind.
+            warn(
+                f"the trials of pair {name} are deleted or damaged. Its choices stand, but it "
+                "cannot be checked for the skill's name, so it counts as given away"
+            )
             pair.gave_away = True
             pair.leaked = ("leak" in graded[trials[0]].flags, "leak" in graded[trials[1]].flags)
         else:
             continue
         if counts:
             a, b = (counts.kits.get(names[trial]) for trial in trials)
+            if not (a and b) and not kits:
+                warn(f"pair {name} can no longer be checked by the validator, so it is missing")
+                continue
             if not (a and b):
                 raise InputError("Trials ended after the count. Run `armslength count` again.")
             pair.problems = (a.problems, b.problems)
@@ -231,6 +238,6 @@ def _refuse_unfinished(judging: Judging, folder: JudgesFolder) -> None:
         )
     if left := len(judging.pairs) - len(shown):
         raise InputError(
-            f"{left} of {len(judging.pairs)} pairs lack a graded trial, and could never be judged "
-            "after this. Finish with `armslength run --resume`, or add --partial."
+            f"{left} of {len(judging.pairs)} pairs lack a graded trial with its files, and could "
+            "never be judged after this. Finish with `armslength run --resume`, or add --partial."
         )
