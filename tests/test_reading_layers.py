@@ -262,6 +262,14 @@ def test_a_skill_finds_its_files_where_its_author_installed_it(tmp_path):
     assert at_home == ["arms/skill/home/.claude/skills/sing/tune.sh"]
 
 
+def test_a_skill_with_a_title_for_a_name_can_be_forced(tmp_path):
+    folder = write_skill(tmp_path, skill("name: Sing Along"), "sing")
+    (tmp_path / "prompts.txt").write_text("Sing.")
+    inputs = SkillStudy(folder, prompts=[tmp_path / "prompts.txt"], forced=True).inputs(print)
+    assert inputs[f"arms/skill/files/{SKILL}"].read().decode() == skill("name: Sing Along")
+    assert inputs[f"arms/forced/files/{SKILL}"].read().decode() == skill("name: sing")
+
+
 def test_a_damaged_transcript_has_no_denials_or_plugins():
     events = [{"type": "result", "permission_denials": [1]}, {"subtype": "init", "plugins": "x"}]
     found = AGENTS["claude"].read_events(events)

@@ -154,7 +154,7 @@ def _installed_name(path: Path, text: str, warn: Warn) -> str:
     if given:
         warn(
             f"{path}: the name {given!r:.80} cannot be a command, so the skill is installed as "
-            f"{name}. For --forced to work with codex, write name: {name}"
+            f"{name}."
         )
     else:
         warn(f"{path} has no 'name', which some agents need. It is installed as {name}.")

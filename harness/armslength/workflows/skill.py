@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
+from armslength.agents.front_matter import read_document
 from armslength.agents.layer import find_parts
 from armslength.errors import InputError
 from armslength.grade.texts import text_of
@@ -51,6 +52,7 @@ class SkillStudy:
         if self.forced:
             told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}
             inputs["arms/forced/arm.toml"] = toml({"extends": "skill", **told})
+            inputs |= _callable_by_name(skill)
         if self.against:
             other = read_skill(self.against, sources, warn)
             other = _without_answer_keys(other, self.against, prompts, warn)
@@ -115,6 +117,16 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
     if home := _home(skill):
         inputs |= trees.under(f"arms/{name}/home", home)
     return inputs
+
+
+def _callable_by_name(skill: Skill) -> dict[str, Entry]:
+    """codex is told to use a skill by its `name`, so the forced arm's copy needs a plain one."""
+    document = read_document(skill.files[SKILL].read().decode())
+    if document.text("name") in ("", skill.name):
+        return {}
+    header = re.sub(r"(?m)^name:.*(\n[ \t]+.*)*", f"name: {skill.name}", document.header)
+    renamed = Entry.of((header + document.body).encode())
+    return {f"arms/forced/files/.claude/skills/{skill.name}/{SKILL}": renamed}
 
 
 def _is_only_too_long(skill: Skill) -> bool:
