@@ -119,13 +119,15 @@ def test_an_old_copy_of_a_released_ballot_replaces_nothing(run, is_upgraded):
     assert run.unblind(sent)[0] == ({"person": "B"}, {"person": "new"})
 
 
-@pytest.mark.parametrize("is_upgraded", [False, True])
-def test_a_second_judge_whom_the_release_also_called_person_is_kept_apart(run, is_upgraded):
-    if is_upgraded:
-        run.vote(run.own, "person", "001", choice="A")
-    else:
+@pytest.mark.parametrize("owner", ["judged before", "judged after", "upgraded"])
+def test_a_second_judge_whom_the_release_also_called_person_is_kept_apart(run, owner):
+    if owner == "judged before":
         run.vote_as_released(run.own, "AA")
-    run.vote_as_released(sent := run.send("sent"), "BB")
+    run.vote_as_released(sent := run.send("sent"), "BB", "a note")
+    if owner == "judged after":
+        run.vote_as_released(run.own, "AA")
+    if owner == "upgraded":
+        run.vote(run.own, "person", "001", choice="A")
     assert run.unblind(sent)[0][0] == {"person": "A", "person (sent)": "B"}
     assert "a second judge" in run.warnings[0]
 

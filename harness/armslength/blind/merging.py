@@ -15,25 +15,30 @@ def differences(one: Ballot, other: Ballot) -> list[str]:
     return found
 
 
+def has_more(one: Ballot, other: Ballot) -> bool:
+    """Whether it has a choice or a note where the other never had one, and so is no old copy."""
+    for pair, vote in one.votes.items():
+        known = other.votes.get(pair, Vote(choice=None))
+        if vote.choice and not (known.choice or known.chosen_at):
+            return True
+        if vote.note and not (known.note or known.noted_at):
+            return True
+    return False
+
+
 def absorb(ballot: Ballot, other: Ballot, wins_if_undated: bool) -> None:
     """An earlier release kept no times. Between two such votes, the caller says which is newer."""
-
-    def is_newer(theirs: datetime | None, ours: datetime | None, they: bool, we: bool) -> bool:
-        """`they` and `we` say whether each has anything in that place."""
-        if theirs and ours:
-            return theirs > ours
-        if theirs or ours:
-            return theirs is not None
-        return they and (wins_if_undated or not we)
 
     for pair, theirs in other.votes.items():
         ours = ballot.votes.get(pair, Vote(choice=None))
         chosen = noted = ours
-        if is_newer(theirs.chosen_at, ours.chosen_at, bool(theirs.choice), bool(ours.choice)):
+        takes_choice = bool(theirs.choice) and (wins_if_undated or not ours.choice)
+        takes_note = bool(theirs.note) and (wins_if_undated or not ours.note)
+        if _is_newer(theirs.chosen_at, ours.chosen_at, if_undated=takes_choice):
             chosen = theirs
         elif len(theirs.orders) > len(ours.orders):  # a model has answered in one order so far
             chosen = theirs
-        if is_newer(theirs.noted_at, ours.noted_at, bool(theirs.note), bool(ours.note)):
+        if _is_newer(theirs.noted_at, ours.noted_at, if_undated=takes_note):
             noted = theirs
         if ballot.model_labelled:  # its note is the reason for that very choice
             noted = chosen
@@ -44,3 +49,11 @@ def absorb(ballot: Ballot, other: Ballot, wins_if_undated: bool) -> None:
         ballot.usage += other.usage  # the model was paid in each folder
     elif other.usage and (not ballot.usage or other.usage.requests > ballot.usage.requests):
         ballot.usage = other.usage
+
+
+def _is_newer(time: datetime | None, other: datetime | None, if_undated: bool) -> bool:
+    if time and other:
+        return time > other
+    if time or other:
+        return time is not None
+    return if_undated

@@ -9,7 +9,7 @@ from armslength.analysis.answer import analysed
 from armslength.analysis.preference import VALIDATOR, decided
 from armslength.blind.count import kit_names
 from armslength.blind.folder import LOCKED, JudgesFolder
-from armslength.blind.merging import absorb, differences
+from armslength.blind.merging import absorb, differences, has_more
 from armslength.blind.pairing import Blinding
 from armslength.errors import InputError
 from armslength.report.numbers import counted
@@ -114,7 +114,8 @@ def _is_another_judge(ballot: Ballot, known: Ballot, is_newer: bool) -> bool:
     if known.started:
         return True
     # A choice that has a time was changed after this copy was made.
-    return is_newer and any(not known.votes[pair].chosen_at for pair in differences(known, ballot))
+    disagrees = any(not known.votes[pair].chosen_at for pair in differences(known, ballot))
+    return disagrees and (is_newer or has_more(ballot, known))
 
 
 def _chosen(ballot: Ballot) -> list[Vote]:
