@@ -25,7 +25,7 @@ from support.studies import FIX, StudyFolder, wait_until
 from support.upstream import Upstream
 
 Paid = namedtuple("Paid", "study results upstream")
-SPENT = 0.5  # two requests in the first trial's last attempt, one before it, two in the second
+SPENT = 0.5  # two answers for each trial, and one for the attempt that was stopped
 
 
 def delete(path):
@@ -55,17 +55,17 @@ def quick_study(study):
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    """Two paid trials, of which the first met an outage and has two attempts."""
+    """Two paid trials, of which the first was stopped by a refused key and has two attempts."""
     study = StudyFolder(tmp_path_factory.mktemp("paid") / "study")
     quick_study(study)
     with closing(Upstream()) as upstream:
 
         def respond(handler, request):
-            handler.fail(500) if len(upstream.requests) == 2 else upstream.play(handler, request)
+            handler.fail(401) if len(upstream.requests) == 2 else upstream.play(handler, request)
 
         upstream.respond = respond
-        flags = study.pay(upstream, tables="[outages]\nbackoff_s = 0.05")
-        results = study.run(*flags, "--jobs", 1, "--budget", 2)
+        study.run(*study.pay(upstream), "--jobs", 1, "--budget", 2, status=3)
+        results = study.run("--resume", "--yes", "--jobs", 1)
         assert results["cost_usd"] == SPENT
         yield Paid(study, results, upstream)
 

@@ -138,11 +138,13 @@ class Execution:
             raise Setback("no_verdict", missing)
 
     def _add_to_journal(self, trial: TrialFolder) -> None:
-        """Its last attempt, if that has ended and is not there yet."""
+        """Its last attempt, once that has ended. A worker that was given up may end it anew."""
         folder = trial.last_folder
-        if self._journal.attempt(folder) or not (folder / ATTEMPT).exists():
+        if not (folder / ATTEMPT).exists():
             return
         attempt = trial.attempts[-1]
+        if self._journal.attempt(folder) == attempt:
+            return
         usage = fuller(attempt.usage, self._journal.usage(folder))
         if usage.requests > attempt.usage.requests:  # its ledger was deleted while it ran
             attempt.usage = usage

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from armslength import trees
+from armslength.errors import Setback
 from armslength.gateway.conversation import REQUESTS, read_conversation
 from armslength.run import trial_folder as stored
 from armslength.run.scoring import CONTAINER
@@ -74,7 +75,7 @@ def find_damage(trial: TrialFolder, hashes: dict[str, str]) -> str | None:
                 is_whole = _sha256(path) == hashes[name]
             else:
                 is_whole = _looks_whole(path, trial.attempts[-1])
-        except OSError:
+        except (OSError, Setback):
             is_whole = False
         if not is_whole:
             return f"{name} is damaged"
