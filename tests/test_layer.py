@@ -71,7 +71,7 @@ def test_with_no_model_it_shows_what_arrives_and_what_a_run_would_take(project):
     assert project.snapshot() == before and f"Study: {project.home}/studies/" in project.said
     assert results["rehearsal"] and [t["oracle_pass"] for t in results["trials"]] == [True, True]
     parts = {part["name"]: (part["state"], part["tokens"]) for part in results["layers"]["layer"]}
-    assert parts == {"AGENTS.md": ("missing", 0), "CLAUDE.md": ("whole", -(-len(LAYER) // 4))}
+    assert parts == {"AGENTS.md": ("missing", 0), "CLAUDE.md": ("whole", 24)}
     assert "a CLAUDE.md shadows it" in project.said
     assert "6 trials. That is about $" in project.said and "takes 6 tasks" in project.said
 
@@ -129,9 +129,9 @@ def test_a_pull_request_is_gated_with_no_key(project):
     project.command("compare", *flags)
     assert "there is no key" in project.said
     project.write("CLAUDE.md", "".join(f"Rule {n} is a long one.\n" for n in range(99)), "a")
-    project.write(".claude/skills/a|<b>/SKILL.md", "\ufeff" + SKILL)
+    project.write(".claude/skills/a|<b>/SKILL.md", SKILL)
     project.command("compare", *flags, "--summary", summary, status=1)
-    assert "FAILED: the layer grew" in project.said and "BOM" in project.said
+    assert "FAILED: the layer grew" in project.said and "skips a folder" in project.said
     assert "a\\|\\<b\\>" in summary.read_text()
 
 

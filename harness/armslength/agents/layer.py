@@ -18,13 +18,7 @@ from armslength.agents.imports import (
     is_outside,
     without_comments,
 )
-from armslength.agents.loading import (
-    KEPT_BY_CLAUDE,
-    NAME_IS_TAKEN,
-    is_conditional,
-    listed_description,
-    loading_flaw,
-)
+from armslength.agents.loading import folder_flaw, is_conditional, listed_description, loading_flaw
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
@@ -245,8 +239,8 @@ def _definition(kind: Kind, path: str, layer: Tree, reader: str, agent: str) -> 
     else:
         on_demand = kind == "skill" and reader == "codex" and _is_by_name_only(path, layer)
     flaw = "" if kind == "command" else loading_flaw(document, layer[path].read(), kind, agent)
-    if (agent, kind) == ("claude", "skill") and own_name in KEPT_BY_CLAUDE:
-        flaw = NAME_IS_TAKEN
+    if (agent, kind) == ("claude", "skill"):
+        flaw = folder_flaw(own_name) or flaw
     return Part(
         kind,
         path,

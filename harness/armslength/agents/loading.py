@@ -38,6 +38,15 @@ def _unread_description(document: Document) -> str:
     return lines[1].strip() if lines else ""
 
 
+def folder_flaw(name: str) -> str:
+    """Why claude does not load a skill from a folder of this name. Empty if it does."""
+    if name in KEPT_BY_CLAUDE:
+        return NAME_IS_TAKEN
+    if name == "synced" or re.search("[<>]", name):
+        return "claude skips a folder of that name. Rename it"
+    return ""
+
+
 def loading_flaw(document: Document, content: bytes, kind: str, agent: str) -> str:
     """Why this agent drops it or loses its description, and the remedy. Empty if all is well."""
     if document.error:

@@ -60,6 +60,8 @@ class Listings:
         listed = rf"- (?:[\w.-]+:)*(?:{label})(?: \(.*?\))?(?:: |:?$)"
         head = re.compile(rf"^(?:{listed}|(?:{label}): \{{\n)", re.MULTILINE)
         for text in self._conversation.given:
+            if not any(name in text for name in part.labels):
+                continue
             for found in head.finditer(text):
                 entry = _read_entry(found[0], text[found.end() :], wanted)
                 if not self._is_another(part, entry):
@@ -109,14 +111,17 @@ class Listings:
 
     def _opening(self, part: Part) -> list[str]:
         """The first lines of its body that are sent unchanged, and that no other text has."""
+        # claude lists a skill by its first line if it has no description to show.
+        listed_as = "" if part.text and not part.flaw else "".join(lines_of(part.body)[:1])
         own = []
         for line in _fixed_lines(part.body):
-            is_shared = self._owners[line] > 1 or line in self._always_sent
-            if len(line) >= MIN_EVIDENCE and not is_shared:
+            if len(line) < MIN_EVIDENCE or line in listed_as:
+                continue
+            if self._owners[line] <= 1 and line not in self._always_sent:
                 own.append(line)
-        if not part.text or part.flaw:  # claude then lists it by its first line
-            own = [line for line in own if line not in lines_of(part.body)[0]]
-        return own[:OPENING_LINES]
+            if len(own) == OPENING_LINES:
+                break
+        return own
 
     @cached_property
     def _owners(self) -> Counter[str]:
