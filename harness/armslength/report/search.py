@@ -76,7 +76,9 @@ def search_caveats(results: Results) -> Iterator[str]:
         yield "A script stood in for the author's model."
     if search.budget_usd:
         tried = sum(each.cost_usd for each in (search.baseline, *results.attempts))
-        total = search.author_cost_usd + tried + (results.cost_usd or 0)
+        total = None
+        if results.cost_usd is not None:
+            total = search.author_cost_usd + tried + results.cost_usd
         yield (
             f"The search cost {dollars(total)} of its {dollars(search.budget_usd)}: the author "
             f"{dollars(search.author_cost_usd)}, the attempts {dollars(tried)}, and the final "
