@@ -135,7 +135,7 @@ def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
 def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     for field in BY_NAME:
         setattr(whole, field, {k: v for run in runs for k, v in getattr(run, field).items()})
-    for field in ("warnings", "regrades"):
+    for field in ("warnings", "layer_warnings", "regrades"):
         setattr(whole, field, list(dict.fromkeys(n for run in runs for n in getattr(run, field))))
     whole.hashes = Hashes(
         agent=whole.hashes.agent,
