@@ -25,6 +25,7 @@ CONFIGURATION = re.compile(
     r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
     r"|\.mocharc.*|entry_points\.txt|test.*\.txt"  # pytest runs the last as a doctest
 )
+PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
 # Where tests keep their inputs and expected outputs, outside any folder of tests.
 TEST_DATA = re.compile(
     r"(.*/)?(test[-_]?data|test[-_]fixtures|__fixtures__|__snapshots__)/.+|.*\.(snap|golden)",

@@ -10,11 +10,14 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.grade.leaks import is_test_module
+from armslength.grade.submission import PYTEST_MODULE, TEST_DATA
 from armslength.grade.texts import squeeze, text_of
 from armslength.importers import messages
 from armslength.importers.fairness import unguessable
+from armslength.importers.file_roles import Mentions, holds_tests
 from armslength.importers.history import Change, History
-from armslength.importers.layers import OWN, own_files
+from armslength.importers.layers import OWN, find_layer, own_files
+from armslength.importers.messages import CHANGELOG
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
@@ -27,9 +30,39 @@ CODE = re.compile(
     r".*\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|hpp|cs|swift|sh|exs?|vue)"
 )
 BESIDE_SOURCE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|setup\.py|noxfile\.py")
-PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
+TEST_FOLDER = re.compile(r"(.*/)?(test|testing|spec)")  # if it has a module of tests
+HELPER = re.compile(r"util|helper|common|support|base|fixture")
+SAMPLES = re.compile(r"(.*/)?(fixtures?|samples?|corpus|cases|inputs|golden)/.+")
+TEST_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|(jest|vitest)\.config\..*|\.mocharc.*")
+PROJECT_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|package\.json")
+MODULE = re.compile(r".*\.(py|[cm]?[jt]sx?)")
 NEEDS_NETWORK = re.compile(r"(e2e|integration)[^/]*/")
 TESTS = GitIgnoreSpec.from_lines(TaskConfig().public_tests)
+
+
+def _is_in_test_folder(path: str) -> bool:
+    return TESTS.match_file(posixpath.join(posixpath.dirname(path), "_"))
+
+
+def _may_be_misnamed(path: str) -> bool:
+    if not (MODULE.fullmatch(path) and TESTS.match_file(path)) or _is_in_test_folder(path):
+        return False
+    return posixpath.basename(path) != "conftest.py"
+
+
+def _looks_like_source(path: str) -> bool:
+    return not (
+        TESTS.match_file(path) or BESIDE_SOURCE.fullmatch(path) or TEST_DATA.fullmatch(path)
+    )
+
+
+def _is_data_or_settings(path: str) -> bool:
+    return bool(TEST_DATA.fullmatch(path) or TEST_SETTINGS.fullmatch(posixpath.basename(path)))
+
+
+def _literal(path: str) -> str:
+    """As a gitignore pattern that matches nothing else."""
+    return re.sub(r"([\\*?\[\] ])", r"\\\1", path)
 
 
 class Dropped(Exception):
@@ -54,13 +87,83 @@ class Candidate:
     def _own(self) -> list[str]:
         return [path for path in self.change.paths if not OWN.fullmatch(path)]
 
+    @property
+    def layer_paths(self) -> list[str]:
+        """The files of a layer that it changes."""
+        return [path for path in self.change.paths if OWN.fullmatch(path)]
+
+    @cached_property
+    def _of_tests(self) -> list[str]:
+        """The paths that it changes or removes, and that are the tests' by their name or place."""
+        named = [path for path in self._own if TESTS.match_file(path)]
+        folders = tuple(
+            f"{posixpath.dirname(path)}/"
+            for path in named
+            if TEST_FOLDER.fullmatch(posixpath.dirname(path)) and self._holds_tests(path)
+        )
+        found = []
+        for path in self._own:
+            if path in named:
+                is_of_tests = not self._is_misnamed(path)
+            elif path.startswith(folders):
+                is_of_tests = not (CODE.fullmatch(path) and self._in_source.imports(path))
+            else:
+                is_of_tests = _is_data_or_settings(path) or self._is_sample_code(path)
+            if is_of_tests:
+                found.append(path)
+        return found
+
+    def _holds_tests(self, path: str) -> bool:
+        return any(map(holds_tests, self.change.texts(path)))
+
+    def _is_misnamed(self, path: str) -> bool:
+        """Whether it is source that only has a test's name, as ab_test.py may."""
+        if not _may_be_misnamed(path) or self._holds_tests(path):
+            return False
+        if self._in_source.imports(path):
+            return True
+        if HELPER.search(posixpath.basename(path)) or not self._in_tests.imports(path):
+            return False
+        # Only tests import it. It may be their helper, unless they are elsewhere or test it alone.
+        if any(map(_is_in_test_folder, self._own)):
+            return True
+        return not any(CODE.fullmatch(other) and _looks_like_source(other) for other in self._own)
+
+    def _is_sample_code(self, path: str) -> bool:
+        """Whether it is code that only tests read, as a formatter's inputs are."""
+        if not (CODE.fullmatch(path) and SAMPLES.fullmatch(path)):
+            return False
+        return self._is_named_by_tests(path) and not self._in_source.imports(path)
+
+    def _is_named_by_tests(self, path: str) -> bool:
+        return self._in_tests.weight(path) > self._in_source.weight(path)
+
+    @cached_property
+    def _code(self) -> Tree:
+        """All of the project's code, after the commit."""
+        after = {**self.fixture, **self.changed}
+        return {path: entry for path, entry in after.items() if CODE.fullmatch(path)}
+
+    @cached_property
+    def _in_source(self) -> Mentions:
+        return Mentions(text_of(e) for path, e in self._code.items() if _looks_like_source(path))
+
+    @cached_property
+    def _in_tests(self) -> Mentions:
+        return Mentions(text_of(e) for path, e in self._code.items() if TESTS.match_file(path))
+
     @cached_property
     def tests(self) -> list[str]:
-        return [path for path in self._own if TESTS.match_file(path) and path in self.change.after]
+        return [path for path in self._of_tests if path in self.change.after]
 
     @cached_property
     def test_modules(self) -> list[str]:
-        code = [p for p in self.tests if CODE.fullmatch(p) and not BESIDE_SOURCE.fullmatch(p)]
+        code = [
+            path
+            for path in self.tests
+            if CODE.fullmatch(path) and TESTS.match_file(path)
+            if not (BESIDE_SOURCE.fullmatch(path) or TEST_DATA.fullmatch(path))
+        ]
         if self.has_test_command:
             return [path for path in code if is_test_module(path) or posixpath.dirname(path)]
         modules = [path for path in code if PYTEST_MODULE.fullmatch(path)]
@@ -69,22 +172,69 @@ class Candidate:
     @cached_property
     def sources(self) -> list[str]:
         code = (path for path in self._own if CODE.fullmatch(path))
-        return [p for p in code if not (TESTS.match_file(p) or BESIDE_SOURCE.fullmatch(p))]
+        return [p for p in code if not (p in self._of_tests or BESIDE_SOURCE.fullmatch(p))]
 
     @cached_property
-    def _parent(self) -> Tree:
+    def _beside(self) -> list[str]:
+        """What else it changes that tests could rest on: data, documents and settings."""
+        known = {*self._of_tests, *self.sources}
+        return [path for path in self._own if path not in known and not CHANGELOG.search(path)]
+
+    @cached_property
+    def oracle_paths(self) -> list[str]:
+        """Its tests with their data and settings, wherever those are. It may remove some."""
+        paths = list(self._of_tests)
+        for path in self._beside:
+            is_settings = PROJECT_SETTINGS.fullmatch(posixpath.basename(path))
+            if not is_settings and self._is_named_by_tests(path):
+                paths.append(path)
+        return paths
+
+    def unasked_for(self, prompt: str) -> list[str]:
+        """Files of the reference that neither the prompt nor the source leads an agent to."""
+        packages = tuple(
+            parents[0] + "/" for parents in map(trees.parents, self.sources) if parents
+        )
+        unasked = []
+        for path in self._beside:
+            if path not in self.changed or path in self.oracle_paths:
+                continue
+            is_in_package = path in self.fixture and path.startswith(packages)
+            is_named = posixpath.basename(path) in prompt or self._in_source.weight(path)
+            if not (is_in_package or is_named):
+                unasked.append(path)
+        return unasked
+
+    @property
+    def test_patterns(self) -> list[str]:
+        """The task's `public_tests`, or none if the usual ones are right."""
+        more = [f"/{_literal(path)}" for path in self.oracle_paths if not TESTS.match_file(path)]
+        for path, entry in self._code.items():
+            if not _may_be_misnamed(path) or path in self._of_tests:
+                continue
+            is_imported = not holds_tests(text_of(entry)) and self._in_source.imports(path)
+            if path in self.sources or is_imported:
+                more.append(f"!/{_literal(path)}")
+        return [*TaskConfig().public_tests, *more] if more else []
+
+    @cached_property
+    def parent(self) -> Tree:
         return self.change.history.tree(self.change.history.listing(self.change.parent))
 
     @cached_property
+    def layer_then(self) -> Tree:
+        return find_layer(trees.files(self.parent))[0]
+
+    @cached_property
     def fixture(self) -> Tree:
-        layer = own_files(self._parent)
-        return {path: entry for path, entry in self._parent.items() if path not in layer}
+        layer = own_files(self.parent)
+        return {path: entry for path, entry in self.parent.items() if path not in layer}
 
     @cached_property
     def changed(self) -> Tree:
         """The files that it adds or changes, but for a layer's."""
         after = self.change.history.tree(self.change.after)
-        layer = own_files({**self._parent, **after})
+        layer = own_files({**self.parent, **after})
         return {path: entry for path, entry in trees.files(after).items() if path not in layer}
 
     @property

@@ -13,6 +13,7 @@ import git
 from armslength import trees
 from armslength.errors import InputError
 from armslength.grade.texts import text_of
+from armslength.importers.lfs import LargeFiles
 from armslength.trees import Entry, Tree
 
 MAX_COMMITS = 5000
@@ -38,6 +39,8 @@ class History:
         self.root = Path(self._repo.working_dir)
         self._scratch, self._entries = scratch, dict[Blob, Entry]()
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
+        storage = self._git("config", "--default=lfs", "--get", "lfs.storage")
+        self._large_files = LargeFiles(Path(self._repo.common_dir, storage), self.root)
 
     def close(self) -> None:
         self._repo.close()
@@ -101,7 +104,7 @@ class History:
         return self._entries[blob]
 
     def tree(self, listing: Mapping[str, Blob]) -> dict[str, Entry]:
-        return {path: self.entry(blob) for path, blob in listing.items()}
+        return self._large_files.fill({path: self.entry(blob) for path, blob in listing.items()})
 
     def work_tree(self, *ignored_too: str) -> Tree:
         """The files as they are on disk, committed or not. Of ignored ones, only those named."""

@@ -17,14 +17,13 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import PutRefused
 from armslength.grade.graders import Observation, TestSuite
-from armslength.grade.submission import TEST_DATA, Submission
+from armslength.grade.submission import PYTEST_MODULE, TEST_DATA, Submission
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Task
 from armslength.trees import Tree
 
-PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
 # A trial's tests may take this many times as long as validation allowed them.
 HEADROOM = 5

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -101,6 +102,21 @@ def validate_task(examiner: Examiner, thorough: bool, keeps_failure: bool = Fals
     if keeps_failure or not validation.problems:
         write_atomically(entry, validation.model_dump_json())
     return validation
+
+
+def passes_without(examiner: Examiner, reference: Showing, paths: Sequence[str]) -> bool:
+    """Whether the reference solution passes with these files left as the fixture has them."""
+    entry = cache_entry("needless", _harness_digest(), examiner.task, examiner.environment, paths)
+    if entry.exists():
+        return True
+    submission = examiner.submission
+    solution = {path: file for path, file in submission.solution.items() if path not in paths}
+    with scratch_directory() as scratch:
+        showing = examiner.observe(replace(submission, solution=solution).fixed, scratch)
+    passed = bool(examiner.judge(showing, reference)[1].passed)
+    if passed:
+        write_atomically(entry, "")
+    return passed
 
 
 def _validate(examiner: Examiner, scratch: Path, thorough: bool) -> Validation:

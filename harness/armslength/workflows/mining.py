@@ -9,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
+from armslength.analysis.departures import some
 from armslength.errors import InputError
-from armslength.importers import messages
+from armslength.grade.texts import text_of
+from armslength.importers import lfs, messages
 from armslength.importers.commits import Candidate, Dropped, Sieve, changes
+from armslength.importers.hindsight import hindsight
 from armslength.importers.history import MAX_COMMITS, History
 from armslength.run import screening
 from armslength.run.grading import Examiner
+from armslength.run.layer_age import short_hash
 from armslength.run.progress import Progress
 from armslength.run.session import finish_each
-from armslength.run.validate import Validation, validate_task
+from armslength.run.validate import passes_without, validate_task
 from armslength.run.workbench import Workbench
 from armslength.study import fixtures
 from armslength.study.load import load_study
@@ -143,8 +147,15 @@ class Miner:
     def _drop(self, candidate: Candidate, why: Dropped) -> None:
         self._mined.dropped[why.args[0]].append((candidate, "".join(why.args[1:])))
 
+    def _layers_text(self) -> str:
+        store, texts = self._study.trees, []
+        for arm in self._study.arms.values():
+            files = [*store[arm.files].values(), *store[arm.home].values()]
+            texts += [arm.preamble, *map(text_of, files)]
+        return "\n".join(texts)
+
     def _sifted(self, is_rewritten: bool) -> Iterator[Candidate]:
-        sieve = Sieve()
+        sieve, layers = Sieve(), self._layers_text()
         for change in changes(self._history):
             candidate = Candidate(change, bool(self._wanted.test_command))
             try:
@@ -152,6 +163,8 @@ class Miner:
                 sieve.check(candidate)
                 if not is_rewritten:
                     candidate.check_prompt(messages.request(change))
+                if evidence := hindsight(candidate, layers):
+                    raise Dropped("the layer describes its change", evidence)
             except Dropped as why:
                 self._drop(candidate, why)
             else:
@@ -176,6 +189,8 @@ class Miner:
             "image": wanted.image,
             "test_command": wanted.test_command,
             "test_paths": [] if wanted.whole_suite else candidate.test_modules,
+            "public_tests": candidate.test_patterns,
+            "layer_then": sorted(map(short_hash, candidate.layer_then.values())),
             "removes": candidate.removed,
             "python": python,
         }, stored
@@ -193,18 +208,34 @@ class Miner:
             else:
                 ready.append((candidate, Examiner(bench, task, environment), (settings, stored)))
 
-        def done(item: Any, validation: Validation) -> None:
-            outcome = "valid"
-            if validation.problems:
-                outcome = REASONS[validation.fault]
-                self._drop(item[0], Dropped(outcome, validation.problems[0]))
+        def done(item: Any, why: Dropped | None) -> None:
+            if why:
+                self._drop(item[0], why)
             else:
                 valid[item[0]] = item[2]
                 self._progress.advance()
-            self._progress.notify(f"  {item[0].name}: {outcome}")
+            self._progress.notify(f"  {item[0].name}: {why.args[0] if why else 'valid'}")
 
-        finish_each(bench, lambda item: validate_task(item[1], True, True), ready, done)
+        finish_each(bench, lambda item: self._why_invalid(item[0], item[1]), ready, done)
         return valid
+
+    def _why_invalid(self, candidate: Candidate, examiner: Examiner) -> Dropped | None:
+        validation = validate_task(examiner, thorough=True, keeps_failure=True)
+        if validation.problems:
+            reason, detail = REASONS[validation.fault], validation.problems[0]
+            whole = {**candidate.fixture, **candidate.changed}
+            if reason == BROKEN and (pointers := lfs.pointers_in(whole)):
+                detail += f"\n{_only_pointers(pointers)}"
+            return Dropped(reason, detail)
+        unasked = candidate.unasked_for(examiner.task.issue)
+        if unasked and validation.reference:
+            if not passes_without(examiner, validation.reference, unasked):
+                return Dropped(
+                    "unfair: tests need a file that the prompt lacks", ", ".join(unasked)
+                )
+        for note in validation.notes:
+            self._progress.warn(f"{candidate.name}: {note}")
+        return None
 
     def _load(self, candidate: Candidate, inputs: Tree) -> Task:
         study, arms = self._study, self._study.arms.values()
@@ -258,11 +289,18 @@ class Miner:
         )
 
 
+def _only_pointers(paths: Collection[str]) -> str:
+    return (
+        f"Git LFS files are only pointers: {some(sorted(paths))}. If tests need them, run "
+        f"`git lfs fetch --all`. A task gets at most {lfs.MAX_BYTES_IN_A_TREE >> 20} MB of them."
+    )
+
+
 def _files(candidate: Candidate, settings: dict[str, Any], prompt: str) -> Tree:
     task = f"benchmarks/{candidate.name}"
     oracle = f"oracles/{candidate.name}"
     files = {f"{task}/task.toml": toml(settings), f"{task}/issue.md": Entry.of(prompt.encode())}
     for path, entry in candidate.changed.items():
         folder = "" if path.startswith("tests/") else "files/"
-        files[f"{oracle}/{folder if path in candidate.tests else 'solution/'}{path}"] = entry
+        files[f"{oracle}/{folder if path in candidate.oracle_paths else 'solution/'}{path}"] = entry
     return files
