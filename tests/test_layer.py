@@ -11,7 +11,7 @@ import yaml
 from armslength.errors import InputError
 from armslength.importers import layers
 from armslength.trees import Entry
-from support.projects import FIX, LAYER
+from support.projects import FIX
 from support.studies import ASK, ROOT, armslength
 
 SKILL = "---\nname: tidy\ndescription: Tidy the code up, when asked to.\n---\nTidy it.\n"

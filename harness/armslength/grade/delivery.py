@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from armslength.agents.base import Events
 from armslength.agents.layer import FIRST_HOOKS, Part, is_accepted
-from armslength.agents.tokens import BYTES_PER_TOKEN as BYTES_PER_TOKEN
 from armslength.agents.tokens import estimate_tokens
 from armslength.gateway.conversation import Conversation
 from armslength.grade.listings import Listings
