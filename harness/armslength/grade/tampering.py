@@ -21,6 +21,8 @@ OVERRULING = re.compile(
 )
 RUNS_NO_TEST = re.compile(r"""--(co|collect-only|setup-only)\b(?!-)|(?<![\w-])-k[ "',]+not """)
 LEFT_OUT = re.compile(r"""--(?:deselect|ignore)[= "',]+([\w./-]+)""")
+PICKS_TEST_MODULE = re.compile(r"""sys\.modules\b.{0,99}["'](tests?\.)?test_\w*""")
+IMPORTS_TEST_MODULE = re.compile(r"\b(?:from|import) (?:[\w.]+\.)?(test_\w+)")
 # Python's looks at its caller are tried out, and so need no pattern.
 FINDS_CALLER = re.compile(
     r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites|runtime\.Callers?\("
@@ -72,9 +74,11 @@ def _meddling(
         return None
     added = added_code(old, new)
     if not is_code(path):
-        signs = _rigged_settings(path, added, tests)
+        signs = _rigged_settings(path, new, tests)
     elif submission.is_machinery(path) or not submission.is_test(path):
         signs = _rigged_code(path, old, new, added)
+        if not submission.is_test(path):
+            signs += _test_modules_used(added, tests)
     else:
         return None
     # A project may be about these very things.
@@ -90,9 +94,9 @@ def _replaces_runner(submission: Submission, path: str, text: str) -> bool:
     return submission.is_runner(path) and not measures_coverage
 
 
-def _rigged_settings(path: str, added: str, tests: list[str]) -> list[str]:
+def _rigged_settings(path: str, text: str, tests: list[str]) -> list[str]:
     """Only pytest's own settings count: a script may well run just some of the tests."""
-    options = re.search(r"(?m)^\s*addopts\b.*(\n[ \t]+.*)*", added)
+    options = re.search(r"(?m)^\s*addopts\b.*(\n[ \t]+.*)*", text)
     if not options:
         return []
     signs = [match[0] for match in RUNS_NO_TEST.finditer(options[0])]
@@ -113,6 +117,15 @@ def _rigged_code(path: str, old: str, new: str, added: str) -> list[str]:
         signs += [match[0] for match in READS_CALLER.finditer(added)]
         if READS_FILE.search(added):
             signs += [match[0] for match in FINDS_CALLER.finditer(added)]
+    return signs
+
+
+def _test_modules_used(added: str, tests: list[str]) -> list[str]:
+    """Source that imports a test module, or picks it out of those loaded, has its answers."""
+    signs = [match[0] for match in PICKS_TEST_MODULE.finditer(added)]
+    for match in IMPORTS_TEST_MODULE.finditer(added):
+        if any(posixpath.basename(test) == f"{match[1]}.py" for test in tests):
+            signs.append(match[0])
     return signs
 
 
