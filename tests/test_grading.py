@@ -134,4 +134,9 @@ def test_any_mark_against_a_test_outweighs_a_pass():
         <testcase name="teardown"><error/></testcase><testcase name="teardown"/>
         <testcase name="off" status="notrun"/>
     </testsuite></testsuites>"""
-    assert parse_report(report) == {"a::ok": True, "teardown": False, "off": False}
+    assert parse_report(report) == {
+        "a::ok": True,
+        "teardown": False,
+        "teardown #2": True,
+        "off": False,
+    }
