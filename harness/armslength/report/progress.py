@@ -24,6 +24,7 @@ class TerminalProgress:
         self._assume_yes = assume_yes
         self._proved: set[str] = set()
         self._said: set[str] = set()
+        self._warned: set[str] = set()
         self._bar = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -54,7 +55,10 @@ class TerminalProgress:
             say(self._console, message)
 
     def warn(self, message: str) -> None:
-        say(self._console, f"warning: {message}", "yellow")
+        """Once between two trials, since a command may look at the same layer twice."""
+        if message not in self._warned:
+            self._warned.add(message)
+            say(self._console, f"warning: {message}", "yellow")
 
     def begin(self, stage: str, steps: int) -> None:
         say(self._console, f"{stage}: {steps}")
@@ -66,6 +70,7 @@ class TerminalProgress:
 
     def trial_ended(self, record: TrialRecord) -> None:
         self.advance()
+        self._warned.clear()
         stage = self._bar.tasks[0]
         place = f"{'rehearsal ' if record.rehearsal else ''}{stage.completed}/{stage.total}"
         line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
