@@ -101,6 +101,7 @@ def test_a_private_key_is_hidden_even_if_quoted_or_cut_short():
     assert hide_keys(f"a {header}{body}\n{footer} b") == "a [key] b"
     assert json.loads(hide_keys(json.dumps(f"{header}{body}\n{footer}"))) == "[key]"
     assert hide_keys(header + body) == "[key]"
+    assert hide_keys(f"{body}\n{footer} b") == "[key] b"
     assert not has_key(f"if line == '{header}' or line == '{footer}':")
 
 

@@ -2,12 +2,14 @@
 
 import base64
 import gzip
+import io
 import json
 import os
 import random
 import re
 import shutil
 import subprocess
+import unicodedata
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -21,12 +23,14 @@ from armslength.report.charts import cost_chart, effects_chart
 from armslength.report.excerpts import Ends, excerpt
 from armslength.report.numbers import effect, interval
 from armslength.report.page import write_page
+from armslength.report.paper.build import build_paper
 from armslength.report.sharing import scrubbed
 from armslength.report.transcript import read_steps
 from armslength.run.reading import open_results
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 from support.results import SETUP, answer, grid, simulated, store, trial
 from support.studies import FIX, armslength
 
@@ -262,6 +266,92 @@ def test_no_key_home_or_linked_file_gets_in(tmp_path, monkeypatch):
     held = everything_in(write(tmp_path).report)
     assert "[key] [key] [home]/x" in held
     assert not re.search(r"made-up-secret|5e5e5e5e5e|[/\\]ann\b|private words", held)
+
+
+def test_hidden_paths_that_differ_still_differ_and_are_explained(show, tmp_path):
+    trials = grid(native="11", mine="11")
+    run = store(tmp_path, trials)
+    fill(run, trials[0], {"patch.diff": "+return '/home/feed', '/home/news'"})
+    fill(run, trials[2], {"patch.diff": "+return '/home/feeds', '/home/news'"})
+    open_cell(page := show(), 0)
+    first, second = (re.findall(r"\[home \d+\]", text) for text in panes(page, "patch"))
+    assert first[0] != second[0] and first[1] == second[1]
+    expect(page.locator("#masked")).to_be_visible()
+    panes(page, "tests")
+    expect(page.locator("#masked")).to_be_hidden()
+
+
+def test_a_task_that_an_arm_lacks_is_one_missing_trial_everywhere(show, tmp_path):
+    store(tmp_path, trials := grid(native="0000000011-", mine="11111111--1"))
+    page, results = show(), answer(trials)
+    assert [arm.missing for arm in results.arms] == [1, 2] and results.comparisons[0].missing == 3
+    assert "3 missing trials" in page.inner_text(".verdict")
+    assert "2 2 absent" in row(page, "Arms", "mine")
+    page.select_option("#kind", "missing")
+    assert page.inner_text("#shown") == "3 of 11 tasks"
+    assert page.locator("#grid tr:visible i.absent").count() == 3
+    assert "19 graded trials and 3 missing" in build_paper(results)[0]["paper.md"].decode()
+
+
+def test_a_trial_with_no_cost_is_not_called_missing():
+    trials = [each | {"cost_usd": 1} for each in grid(native="1" * 9)]
+    trials += [each | {"cost_usd": 3} for each in grid(mine="1" * 9)]
+    trials[0]["cost_usd"] = trials[1]["cost_usd"] = trials[-1]["cost_usd"] = None
+    sentence = next(findings(answer(trials, analysis={"primary": "cost"})))
+    assert "3 trials with no figure for cost" in sentence
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"team-agents-md-v{n}-with-testing-guidelines-2026" for n in (1, 2, 3)],
+        [f"team-agents-md-{a}-with-many-testing-{b}-guidelines-2026" for a in "xy" for b in "xy"],
+        ["a" * 30, "a" * 31, "a" * 32],
+    ],
+    ids=["one place", "two places", "only in length"],
+)
+def test_arms_have_different_labels_in_the_charts(names):
+    results = answer(simulated(6, 1, native=0, **dict.fromkeys(names, 0)))
+    for chart in (effects_chart(results), cost_chart(results)):
+        texts = {text.text or "" for text in ElementTree.fromstring(chart).iter(f"{SVG}text")}
+        labels = {text for text in texts if "…" in text}
+        assert len(labels) == len(names) and max(map(len, labels)) <= 22
+
+
+A4_WIDTH = 703  # in pixels, between the margins
+CUT_OFF = """[...document.querySelectorAll("main :is(th, td)")].filter((cell) =>
+  cell.getBoundingClientRect().right > innerWidth + 1 || cell.scrollWidth > cell.clientWidth + 1
+).map((cell) => cell.textContent)"""
+
+
+@pytest.mark.parametrize("arms", [3, 13])
+def test_in_print_no_cell_is_cut_and_every_page_says_what_it_is(show, tmp_path, arms):
+    names = [f"team_agents_md_v{n}_with_testing_guidelines" for n in range(arms)]
+    trials = simulated(4, 3, **dict.fromkeys(names, 0))
+    fields = {"rehearsal": True, "analysis": {"claim": names[:4]}}
+    store(tmp_path, trials, **fields)
+    page = show()
+    page.fill("#search", "holdout")
+    page.set_viewport_size({"width": A4_WIDTH, "height": 800})
+
+    def assert_printed_whole(*marks):
+        assert page.evaluate(CUT_OFF) == []
+        sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
+        assert len(sheets) > 2
+        for sheet in sheets:
+            text = " ".join(unicodedata.normalize("NFKC", sheet.extract_text()).split())
+            assert all(mark in text for mark in marks)
+
+    page.emulate_media(media="print")
+    try:
+        assert_printed_whole("Rehearsal r", "no evidence", "filtered to 2 of 4 tasks")
+        if arms == 3:
+            paper = tmp_path / "paper.html"
+            paper.write_bytes(build_paper(answer(trials, **fields))[0]["paper.html"])
+            page.goto(paper.as_uri())
+            assert_printed_whole("DRAFT from a rehearsal")
+    finally:
+        page.emulate_media(media="null")
 
 
 def test_scrubbing_leaves_the_sandbox_and_lookalikes_alone():

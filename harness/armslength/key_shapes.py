@@ -88,6 +88,9 @@ _PRIVATE_KEY = re.compile(
     r"(?:.{0,12000}?-----END[ A-Z0-9]{0,50}-----|[\w+/=\s\\]*)",  # the end may be cut off
     re.ASCII | re.DOTALL,
 )
+_PRIVATE_KEY_TAIL = re.compile(
+    r"[\w+/=\s\\]{40,}-----END[ A-Z0-9]{0,30} PRIVATE KEY-----", re.ASCII
+)
 # What a reader does not see, and so may sit inside a key: terminal codes, raw or quoted, and
 # characters with no width.
 _INVISIBLE = re.compile(
@@ -139,6 +142,8 @@ def _written_keys(text: str, values: list[str]) -> Iterator[FoundKey]:
                 start = text.find(spelling, start + len(spelling))
     for match in _PRIVATE_KEY.finditer(text):
         yield FoundKey(match.start(), match.end(), "private key")
+    if tail := _PRIVATE_KEY_TAIL.match(text):  # what follows a cut
+        yield FoundKey(0, tail.end(), "private key")
     for word in _LONG_WORD.finditer(text):
         for match in _ANY_SHAPE.finditer(text, word.start(), word.end()):
             yield FoundKey(match.start(), match.end(), _kind(text, match.start(), word.end()))

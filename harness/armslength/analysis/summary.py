@@ -8,6 +8,7 @@ from itertools import compress
 from operator import attrgetter, itemgetter
 from typing import Any
 
+from armslength.analysis.gaps import absent_trials
 from armslength.study.design import RunEntry
 from armslength.study.figures import ArmSummary, PassK
 from armslength.study.records import Results, Trial
@@ -39,8 +40,9 @@ def tallied(results: Results) -> Results:
     for trial in results.counted:
         by_arm[trial.arm].append(trial)
     awaited = Counter(arm for task, arm in results.awaited if task not in results.triggers)
+    absent = Counter(arm for _, arm in absent_trials(results))
     results.arms = [
-        _summarize_arm(name, its, awaited[name], repeats, audited=bool(results.setup))
+        _summarize_arm(name, its, awaited[name], absent[name], repeats, audited=bool(results.setup))
         for name, its in by_arm.items()
     ]
     results.cost_usd = total_cost(trials)
@@ -64,7 +66,7 @@ def pass_k(tasks: Counter[tuple[int, int]], k: int) -> PassK:
 
 
 def _summarize_arm(
-    name: str, trials: Sequence[Trial], awaited: int, repeats: int, audited: bool
+    name: str, trials: Sequence[Trial], awaited: int, absent: int, repeats: int, audited: bool
 ) -> ArmSummary:
     graded = [trial for trial in trials if trial.status == "graded"]
     statuses = Counter(trial.status for trial in trials)
@@ -75,7 +77,7 @@ def _summarize_arm(
     tried = Counter(compress(column["task"], (p is not None for p in column["oracle_pass"])))
     passed = Counter(compress(column["task"], column["oracle_pass"]))
     shapes = Counter((count, passed.get(task, 0)) for task, count in tried.items())
-    missing = len(trials) - len(graded) + awaited
+    missing = len(trials) - len(graded) + awaited + absent
     score = _mean(column["score"])
     worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
     cost = _total(column["cost_usd"]) if graded else None
@@ -85,6 +87,7 @@ def _summarize_arm(
         graded=len(graded),
         errors=statuses["error"],
         void=statuses["void"],
+        absent=absent,
         missing=missing,
         public_graded=len(public),
         public_passed=sum(public),

@@ -28,6 +28,15 @@ def headlines(results: Results) -> list[Comparison]:
     return parts or [*results.primary, *raw]
 
 
+def missing_trials(found: Comparison, results: Results) -> str:
+    """A graded trial may still lack a cost or a judge's choice. No table calls that one missing."""
+    arms = [arm for arm in results.arms if arm.arm in (found.arm, found.control)]
+    if len(arms) == 2 and found.missing > sum(arm.missing for arm in arms):
+        label = OUTCOMES[found.outcome].label
+        return f"{counted(found.missing, 'trial')} with no figure for {label}"
+    return counted(found.missing, "missing trial")
+
+
 def sentence(found: Comparison, results: Results) -> str:
     arm, control, label = found.arm, found.control, OUTCOMES[found.outcome].label
     if part := results.parts.get(arm):
@@ -50,7 +59,7 @@ def sentence(found: Comparison, results: Results) -> str:
         )
     if found.withheld:
         return (
-            f"{rank}{arm} is inconclusive, since {counted(found.missing, 'missing trial')} could "
+            f"{rank}{arm} is inconclusive, since {missing_trials(found, results)} could "
             f"overturn '{found.withheld}': {figures}."
             if found.missing
             else f"{rank}{arm} is inconclusive, since other arms' missing trials could overturn "

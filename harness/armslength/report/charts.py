@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.answer import EVIDENCE_SCORES, against_placebo, headlines
+from armslength.report.labels import short_labels
 from armslength.report.numbers import dollars, effect, figure, interval
-from armslength.report.sharing import shareable, templates
+from armslength.report.sharing import templates
 from armslength.study.figures import DECIDED, Comparison
 from armslength.study.records import Results
 
+LABEL_LENGTH = 22
 WIDTH = 480  # narrow enough to be read on a phone
 WIDEST_RATIO = 16  # an interval that reaches further ends in an arrow
 
@@ -46,10 +48,9 @@ def rate_label(results: Results) -> str:
     return OUTCOMES["oracle" if has_passes or results.setup else "score"].label
 
 
-def _shortened(name: str, length: int) -> str:
-    """From the middle, since arms' names often differ only at their ends."""
-    name, half = shareable(name), length // 2
-    return name if len(name) <= length else f"{name[: half - 1]}…{name[-half:]}"
+def _labels(results: Results, length: int) -> dict[str, str]:
+    """The same in every chart."""
+    return short_labels([*(arm.arm for arm in results.arms), *results.parts], max(length, 12))
 
 
 def round_ticks(low: float, high: float) -> list[float]:
@@ -80,11 +81,12 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
     scaled = _doublings if outcome.is_ratio else float
     ends = [-margin, margin, *(end for found in comparisons for end in found.ci or ())]
     axis = _effect_axis([scaled(end) for end in ends], outcome.is_ratio)
-    control = _shortened(first.control, 34 - len(outcome.label))
+    control = _labels(results, 34 - len(outcome.label)).get(first.control, first.control)
+    labels = _labels(results, LABEL_LENGTH)
     rows = []
     for found in comparisons:
         word, tone = verdict_label(found)
-        row: dict[str, object] = {"arm": _shortened(found.arm, 22), "word": word, "tone": tone}
+        row: dict[str, object] = {"arm": labels[found.arm], "word": word, "tone": tone}
         row |= {"figures": "no task in common", "at": None}
         if found.ci and found.delta is not None:
             low, high = map(scaled, found.ci)
@@ -127,10 +129,11 @@ def cost_chart(results: Results) -> str | None:
         return None
     steps = round_ticks(0, 1.05 * max(costs))
     digits = max(2, -math.floor(math.log10(steps[1])))
+    labels = _labels(results, LABEL_LENGTH)
     floors = results.partly_metered
     arms = [
         {
-            "name": _shortened(arm.arm, 22),
+            "name": labels[arm.arm],
             "rate": arm.micro,
             "cost": arm.trial_cost_usd,
             "figures": (

@@ -13,7 +13,8 @@ from armslength.report.sharing import shareable
 
 MAX_ARCHIVE_BYTES = 16_000_000
 # A cut falls between words: half a key or half a path would not be recognised, and would stay.
-WORD = (string.ascii_letters + string.digits + "_-+=/\\.:@").encode()
+# A colour code may be inside the word.
+WORD = (string.ascii_letters + string.digits + "_-+=/\\.:@~\x1b[;").encode()
 COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}m")
 
 

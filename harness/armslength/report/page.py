@@ -20,7 +20,7 @@ from armslength.report.page_judged import judged_tables
 from armslength.report.page_trial import state
 from armslength.report.planted import planted_tables
 from armslength.report.search import search_charts, search_tables
-from armslength.report.sharing import templates
+from armslength.report.sharing import MASKS, one_document, templates
 from armslength.report.worth import worth
 from armslength.run.reading import StoredResults
 from armslength.storage import write_atomically
@@ -69,9 +69,20 @@ def _without_verdict(results: Results) -> str:
     return "No verdict: no arm is compared with a control"
 
 
+def _marks(results: Results) -> list[str]:
+    """What each printed page must say, since it may be read alone."""
+    marks = {
+        "REHEARSAL: a scripted model, and no evidence": results.rehearsal,
+        "CALIBRATION: not held-out evidence": results.is_calibration,
+        "Incomplete": bool(results.awaited),
+        "Excluded": results.is_excluded,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
 def _render(results: Results, grid: Grid) -> str:
     (style, style_source), (script, script_source) = (
-        _asset("page.css", "page_trials.css"),
+        _asset("page.css", "page_trials.css", "print.css", "page_print.css"),
         _asset("page.js"),
     )
     policy = (
@@ -90,6 +101,8 @@ def _render(results: Results, grid: Grid) -> str:
         results=results,
         title=answer.title(results),
         rehearsal=REHEARSAL,
+        marks=_marks(results),
+        masks=MASKS,
         verdicts=verdicts,
         without_verdict=_without_verdict(results),
         findings=[
@@ -142,8 +155,9 @@ def write_page(stored: StoredResults, root: Path, output: Path | None = None) ->
     # This also keeps a slip from replacing results.json.
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"{path} cannot be the report. Give --output a file name ending in .html.")
-    grid = Grid(stored)
-    write_atomically(path, _render(stored.results, grid))
+    with one_document():
+        grid = Grid(stored)
+        write_atomically(path, _render(stored.results, grid))
     if grid.with_files and not output:
         _keep_out_of_git(path.parent)
     return Written(

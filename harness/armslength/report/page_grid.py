@@ -9,6 +9,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from armslength.analysis.gaps import absent_trials
 from armslength.analysis.outcomes import Table
 from armslength.analysis.significance import TIE
 from armslength.report.excerpts import is_folder
@@ -36,9 +37,17 @@ WORDS = {
 class Cell:
     trials: list[Trial] = field(default_factory=list)
     pending: int = 0
+    is_absent: bool = False
+
+    @property
+    def has_gap(self) -> bool:
+        is_ungraded = any(trial.status != "graded" for trial in self.trials)
+        return self.is_absent or self.pending > 0 or is_ungraded
 
     @property
     def label(self) -> str:
+        if self.is_absent:
+            return "missing, since this arm has no trial of the task"
         counts = Counter(map(state, self.trials)) + Counter(pending=self.pending)
         words = [f"{count} {WORDS[name]}" for name, count in counts.items()]
         flagged = sum(map(is_flagged, self.trials))
@@ -82,6 +91,8 @@ class Grid:
             cells[trial.task][trial.arm].trials.append(trial)
         for task, arm, _ in results.pending:
             cells[task][arm].pending += 1
+        for task, arm in absent_trials(results):
+            cells[task][arm].is_absent = True
         self.tasks = len(cells)
         self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
         self._room, self._scale = MAX_PACKED, 1.0
@@ -94,7 +105,7 @@ class Grid:
             kinds = {
                 "differ": task in differing,
                 "flagged": any(map(is_flagged, trials)),
-                "missing": any(c.pending for c in row) or any(t.status != "graded" for t in trials),
+                "missing": any(cell.has_gap for cell in row),
                 "excluded": task in excluded or results.is_excluded,
             }
             suite = trials[0].suite if trials else None

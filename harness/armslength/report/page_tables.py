@@ -58,8 +58,8 @@ def _arms(results: Results) -> Table:
         return Cell(arm.arm, "control" if arm.arm == results.control else role)
 
     def missing(arm: ArmSummary) -> Cell:
-        counts = {"error": arm.errors, "void": arm.void}
-        counts["not run"] = arm.missing - arm.errors - arm.void
+        counts = {"error": arm.errors, "void": arm.void, "absent": arm.absent}
+        counts["not run"] = arm.missing - sum(counts.values())
         return Cell(f"{arm.missing:,}", ", ".join(f"{n} {why}" for why, n in counts.items() if n))
 
     def cost(arm: ArmSummary) -> Cell:
@@ -71,8 +71,9 @@ def _arms(results: Results) -> Table:
         "Arms",
         "Rates and scores are of graded trials. The total cost is of all trials; a trial's is the "
         "mean of the graded ones, without attempts lost to outages. Bounds are the oracle's pass "
-        "rate if all missing trials failed, and if all passed. Robustness also scores process "
-        "evidence, so it is no measure of correctness.",
+        "rate if all missing trials failed, and if all passed. A task that an arm lacks is one "
+        "absent trial. Robustness also scores process evidence, so it is no measure of "
+        "correctness.",
         results.arms,
         {
             "Arm": name,
@@ -147,7 +148,8 @@ def _comparisons(results: Results) -> Table:
         "Comparisons",
         "Paired by task. An effect is in points, or a ratio. Only the primary outcome answers the "
         "study's question; Holm's correction spans arms, not outcomes. Bounds are the least and "
-        "the most that missing trials could make the effect."
+        "the most that missing trials could make the effect. A ratio's sign-flip p is raised to "
+        "what its interval implies."
         + (" The sign test makes no allowance for the looks." if results.looks else ""),
         found,
         {

@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_eval_context, select_autoescape
 from jinja2.nodes import EvalContext
@@ -11,6 +14,12 @@ from armslength.gateway.providers import KEY_VARIABLES
 from armslength.key_shapes import hide_keys
 from armslength.sandbox.base import HOME
 
+MASKS = (
+    "Anything shaped like a key is shown as [key]. The home folder of whoever wrote this page is "
+    "shown as [home]. Other paths that start like a home folder are numbered, as in [home 1]: "
+    "the same number is the same text."
+)
+_numbered_homes: ContextVar[dict[str, int]] = ContextVar("numbered_homes")
 # Not src/home/index.js. In quoted JSON, a path may follow an escaped line break.
 _AT_ROOT = r"(?:(?<![\w.\]})]/)|(?<=\\[nt]/))"
 _NAME = r"\w(?:[\w.@-]*\w)?"
@@ -29,7 +38,17 @@ UNSEEN = re.compile(
 )
 
 
-def scrubbed(text: str) -> str:
+@contextmanager
+def one_document() -> Iterator[None]:
+    """Within it, a hidden path has the same number in every text."""
+    token = _numbered_homes.set({})
+    try:
+        yield
+    finally:
+        _numbered_homes.reset(token)
+
+
+def scrubbed(text: str, other_home: Callable[[re.Match[str]], str] | str = "[home]") -> str:
     """Without keys and the host's home folders. The sandbox's HOME says nothing about anyone."""
     variables = [name for names in KEY_VARIABLES.values() for name in names]
     text = hide_keys(text, [os.environ.get(name, "").strip() for name in variables])
@@ -39,13 +58,19 @@ def scrubbed(text: str) -> str:
         start = _AT_ROOT if home.count("/") == 1 else ""
         text = re.sub(f"/{start}{re.escape(home[1:])}{_PATH_ENDS}", "[home]", text)
     if "Users" in text:
-        text = WINDOWS_HOME.sub("[home]", text)
-    return HOME_SHAPE.sub("[home]", text)
+        text = WINDOWS_HOME.sub(other_home, text)
+    return HOME_SHAPE.sub(other_home, text)
 
 
 def shareable(text: str) -> str:
     """Scrubbed, and with each character that would not show written as its escape."""
-    return UNSEEN.sub(lambda found: ascii(found[0])[1:-1], scrubbed(text))
+    numbers = _numbered_homes.get({})
+
+    def numbered(path: re.Match[str]) -> str:
+        """A route such as /home/feed looks like a home folder, and may be where patches differ."""
+        return f"[home {numbers.setdefault(path[0], len(numbers) + 1)}]"
+
+    return UNSEEN.sub(lambda found: ascii(found[0])[1:-1], scrubbed(text, numbered))
 
 
 @pass_eval_context

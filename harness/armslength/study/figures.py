@@ -35,7 +35,8 @@ class ArmSummary(BaseModel):
     graded: int = 0
     errors: int = 0
     void: int = 0
-    missing: int = Field(default=0, description="Errors, void trials and those not yet run.")
+    absent: int = Field(default=0, description="Tasks that it lacks, and is compared on.")
+    missing: int = Field(default=0, description="Errors, void, absent and not yet run trials.")
     public_graded: int = 0
     public_passed: int = 0
     public_rate: float | None = None

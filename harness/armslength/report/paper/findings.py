@@ -192,7 +192,7 @@ def _statements(results: Results, variants: Variants) -> Iterator[tuple[str, str
         evidence = (
             f"data/comparisons.csv, outcome {found.outcome}: higher on {found.higher} and lower on "
             f"{found.lower} of {counted(found.tasks, 'task')}; "
-            f"{counted(found.missing, 'missing trial')}."
+            f"{answer.missing_trials(found, results)}."
         )
         if changes := overturned_by(found, variants):
             evidence += f" The verdict changes in these variants: {'; '.join(changes)}."

@@ -1,7 +1,9 @@
 """The paper's Markdown as HTML and as PDF."""
 
 import base64
+import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import typst
 from markdown_it import MarkdownIt
@@ -9,6 +11,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from armslength.report.sharing import templates
 
+LONG_WORD = re.compile(r"\S{18}")
 CALLS = {"paragraph": "prose", "strong": "strong", "em": "emph", "blockquote": "notice"}
 
 
@@ -23,6 +26,14 @@ def as_html(markdown: str, charts: Mapping[str, str], title: str) -> str:
     for image in (c for token in tokens for c in token.children or () if c.type == "image"):
         svg = base64.b64encode(charts[str(image.attrs["src"])].encode()).decode()
         image.attrs["src"] = f"data:image/svg+xml;base64,{svg}"
+    for cell, content in pairwise(tokens):
+        if cell.type not in ("th_open", "td_open"):
+            continue
+        # In print, a long name or a hash must break for its table to fit. A number never may.
+        if LONG_WORD.search(content.content):
+            cell.attrSet("class", "long")
+        elif content.content.startswith("< "):
+            cell.attrSet("class", "whole")
     body = parser.renderer.render(tokens, parser.options, {})
     return templates.get_template("paper.html").render(title=title, body=body).rstrip() + "\n"
 

@@ -10,6 +10,7 @@ const STATES = {
   void: "Void: not graded",
 };
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const MASK = /\[(key|home|home \d+)\]/;
 const byId = (id) => document.getElementById(id);
 
 function make(tag, className, ...children) {
@@ -113,6 +114,7 @@ function setUpViewer(control) {
     const trial = arms[pane.arm.selectedIndex]?.[pane.repeat.selectedIndex];
     pane.content.replaceChildren(...drawTrial(trial, tab.dataset.tab));
     pane.element.scrollTop = 0;
+    byId("masked").hidden = !MASK.test(byId("panes").textContent);
   }
 
   function choose(pane, arm, position) {
@@ -189,7 +191,11 @@ function setUpGrid(grid) {
       row.hidden = !(isNamed && row.dataset.kinds.includes(kind));
     }
     visible = rows.filter((row) => !row.hidden);
-    byId("shown").value = text || kind ? `${visible.length} of ${rows.length} tasks` : "";
+    const count = `${visible.length} of ${rows.length} tasks`;
+    const terms = [kind && byId("kind").selectedOptions[0].text, text && `"${text}"`];
+    const printed = `The grid is filtered to ${count}: ${terms.filter(Boolean).join(", ")}.`;
+    byId("shown").value = text || kind ? count : "";
+    byId("filtered").textContent = text || kind ? printed : "";
     rest(visible[0]?.querySelector("button"));
   }
 
