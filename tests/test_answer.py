@@ -184,8 +184,8 @@ def test_no_arm_is_advised_that_a_placebo_matches_or_that_tampered():
 def test_totals_that_seem_to_contradict_a_comparison_are_explained():
     trials = priced(grid(native="1" * 40, mine="1" * 40), native=1, mine=0.5)
     trials[-1]["cost_usd"] = 60
-    notes = "\n".join(caveats(answer([*trials, trials[0] | {"repeat": 2}])))
-    assert "on average: a few tasks weigh heavily" in notes and "unequal repeats" in notes
+    notes = "\n".join(caveats(answer([*trials, trials[-1] | {"repeat": 2}])))
+    assert "The comparison weighs tasks alike" in notes and "unequal repeats" in notes
 
 
 def test_equal_costs_on_few_tasks_do_not_rule_out_a_rare_runaway():

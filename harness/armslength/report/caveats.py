@@ -7,11 +7,11 @@ from armslength.analysis.departures import some
 from armslength.analysis.outcomes import OUTCOMES
 from armslength.report.advice import control_differs_from_copy
 from armslength.report.answer import headlines
+from armslength.report.cost_caveats import cost_caveats
 from armslength.report.judged import judged_caveats
-from armslength.report.numbers import counted, dollars, effect, interval
+from armslength.report.numbers import counted, dollars, interval
 from armslength.report.search import search_caveats
 from armslength.study.design import Looks
-from armslength.study.figures import DECIDED
 from armslength.study.records import Results, Trial
 
 REHEARSAL = (
@@ -38,6 +38,7 @@ def caveats(results: Results) -> Iterator[str]:
         )
     yield from _about_gaps(results)
     yield from _about_weighting(results)
+    yield from cost_caveats(results)
     if any(trial.evidence and trial.evidence.route for trial in results.counted):
         yield "Only arms with receipts can earn route points; the neutral score omits them."
     yield from _about_money(results)
@@ -93,7 +94,6 @@ def _about_looks(looks: Looks) -> str:
 
 def _about_weighting(results: Results) -> Iterator[str]:
     """Where totals over trials would seem to contradict a comparison by task."""
-    arms = {arm.arm: arm for arm in results.arms}
     cells = Counter((trial.task, trial.arm) for trial in results.counted)
     if len(set(cells.values())) > 1 and not results.awaited:
         means = (f"{arm.arm} {arm.micro.rate:.1f}%" for arm in results.arms if arm.micro)
@@ -101,15 +101,6 @@ def _about_weighting(results: Results) -> Iterator[str]:
             "Tasks have unequal repeats. The table's rates weigh trials, and pass^k has only tasks "
             f"with k of them. Comparisons weigh tasks alike, which gives {', '.join(means)}."
         )
-    for found in results.other_comparisons:
-        ours, theirs = arms[found.arm].trial_cost_usd, arms[found.control].trial_cost_usd
-        if found.outcome == "cost" and found.ratio and ours and theirs:
-            is_opposed = found.verdict in DECIDED and (ours > theirs) != (found.ratio > 1)
-            if is_opposed or not 0.8 < ours / theirs / found.ratio < 1.25:
-                yield (
-                    f"{found.arm} costs {effect(found)} as much as {found.control} on a typical "
-                    f"task, but {ours / theirs:.2f}x on average: a few tasks weigh heavily."
-                )
 
 
 def _about_gaps(results: Results) -> Iterator[str]:
