@@ -37,7 +37,6 @@ class HookRun:
 class Events:
     """What an agent's own output says about its layer."""
 
-    hooks: dict[str, bool] | None = None  # by event, whether one started; None if it does not say
     servers: set[str] = field(default_factory=set)
     searched_web: bool = False
     hook_runs: list[HookRun] | None = None  # None if the agent does not report them

@@ -79,8 +79,6 @@ class Claude(Rehearsable):
                 for denial in _tables(event.get("permission_denials")):
                     found.denied_tools.append(str(denial.get("tool_name")))
         found.hook_runs = runs
-        found.hooks = {run.event: False for run in runs}
-        found.hooks |= {run.event: True for run in runs if run.exit_code not in (126, 127)}
         return found
 
     def shell(self, command: str) -> ToolCall:

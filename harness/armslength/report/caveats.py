@@ -20,6 +20,7 @@ REHEARSAL = (
 )
 UNGRADED = {"error": "ended in an error", "void": "void"}
 MAX_REASONS = 4
+MAX_LAYER_WARNINGS = 8
 PLAIN_RECEIPTS = (None, "none_required", "valid")
 
 
@@ -51,6 +52,9 @@ def caveats(results: Results) -> Iterator[str]:
     )
     yield from (f"Regraded {regrade}." for regrade in results.regrades)
     yield from (f"Unsound task: {warning}" for warning in results.warnings)
+    yield from results.layer_warnings[:MAX_LAYER_WARNINGS]
+    if more := results.layer_warnings[MAX_LAYER_WARNINGS:]:
+        yield f"And {len(more)} more about the layers, which --json lists."
     yield from judged_caveats(results)
     if results.stopped:
         yield f"The run stopped because {results.stopped}."

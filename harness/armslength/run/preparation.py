@@ -126,6 +126,7 @@ class Preparation:
         written = [arm for arm in plan.arms if arm.name not in plan.generated]
         return Results(
             **manifest.model_dump(include=shared),
+            layer_warnings=manifest.layer_warnings,
             control=study.control,
             repeats=plan.repeats,
             analysis=study.config.analysis,

@@ -7,6 +7,7 @@ from armslength.errors import InputError
 from armslength.run import screening
 from armslength.run.cluster.client import open_cluster
 from armslength.run.execution import Execution, is_subscription, open_trials
+from armslength.run.layer_warnings import warn_of_layers
 from armslength.run.plan import Choices, make_plan
 from armslength.run.preflight import prepare_agent
 from armslength.run.preparation import Preparation, find_providers
@@ -55,6 +56,7 @@ def run_study(
         screening.screen_images(bench, study, plan.tasks, prepared.environments)
         specs = prepared.validated_specs(must_be_sound=bool(plan.model))
         setup = prepared.setup()
+        layer_warnings = warn_of_layers(bench, specs, progress)
         if plan.model and setup.agent_build:
             layers = prove_delivery(bench, specs, progress)
         if plan.model and is_the_users and (twin := unfinished_twin(root, hashes, plan.model)):
@@ -74,6 +76,7 @@ def run_study(
             budget_usd=plan.budget_usd,
             notional=is_subscription(providers, cluster),
             layers=layers or {},
+            layer_warnings=layer_warnings,
             generated=list(plan.generated),
             earlier_runs=earlier,
             looks=Looks(tasks=list(plan.looks)) if plan.looks else None,

@@ -67,6 +67,7 @@ class RunManifest(Manifest):
     trial_budget_usd: float | None = None
     notional: bool
     layers: dict[str, list[PartDelivery]]
+    layer_warnings: list[str] = []
     generated: list[Generated] = []
     earlier_runs: list[EarlierRun] = []
     looks: Looks | None = None
