@@ -1,10 +1,13 @@
 """The client's side: it hands out trials, and answers each worker's calls about its own."""
 
+import importlib.util
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,9 @@ from armslength import __version__
 from armslength.errors import InputError, Setback, SetupError
 from armslength.gateway.channel import Terms
 from armslength.run.cluster import worker
-from armslength.run.cluster.visit import Inputs, Visit
+from armslength.run.cluster.collect import collect
+from armslength.run.cluster.link import Link
+from armslength.run.cluster.visit import TICKET, Inputs, Visit
 from armslength.run.cluster.worker import Job
 from armslength.run.plan import Plan
 from armslength.run.progress import Progress
@@ -22,23 +27,28 @@ from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.model import Study
 
-CONNECTING_S = 10
+CHECKING_S = 300
+INTERRUPTED = "interrupted", "it was interrupted", 0
 
 
 class Cluster:
-    def __init__(self, client: Any, job: Job, bench: Workbench, scratch: Path) -> None:
-        self._client, self._job, self._bench = client, job, bench
+    def __init__(
+        self, link: Link, job: Job, bench: Workbench, scratch: Path, progress: Progress
+    ) -> None:
+        self._link, self._job, self._bench, self._progress = link, job, bench, progress
         self._inputs = Inputs(bench.trees, scratch)
-        self._scratch = scratch
         self._visits: dict[str, tuple[Visit, Any]] = {}  # with the queue for its answers
         self._lock = threading.Lock()  # over the visits, and so over the budget
         self.jobs, self.subscription = 0, False
 
     def check_workers(self) -> int:
         """How many there are. None may differ in what a trial rests on."""
-        self.jobs = sum(self._client.nthreads().values())
+        client = self._link.client
+        self.jobs = sum(client.nthreads().values())
         try:
-            found = self._client.run(worker.describe, self._job)
+            found = client.run(worker.describe, self._job, callback_timeout=CHECKING_S)
+        except OSError:
+            raise SetupError("A worker does not answer. Restart it, or end it.") from None
         except (ImportError, AttributeError, TypeError) as error:
             raise SetupError(
                 f"A worker cannot run armslength {__version__}: {error}. Install it on each."
@@ -57,60 +67,116 @@ class Cluster:
         self.subscription = any(theirs["subscription"] for theirs in found.values())
         return len(found)
 
-    def serve(self, closed: threading.Event) -> None:
+    def serve(self) -> None:
+        """Answer workers' calls until the link closes, over whichever connection it has."""
+        while not self._link.closed.wait(0.1):
+            with suppress(Exception):  # the link says so if the scheduler is gone
+                self._serve_over(self._link.client)
+
+    def _serve_over(self, client: Any) -> None:
         from distributed import Event, Queue
 
-        calls = Queue(self._job.name, self._client)
-        cancelled = Event(self._job.name, self._client)
-        with suppress(OSError):  # the scheduler is gone, as each trial will find
-            while not closed.is_set():
-                if self._bench.cancel.is_set():
-                    cancelled.set()
-                with suppress(TimeoutError):
-                    self._answer(*calls.get(timeout=0.5))
-            calls.close()
+        calls, cancelled = Queue(self._job.name, client), Event(self._job.name, client)
+        while client is self._link.client and not self._link.closed.is_set():
+            if self._bench.cancel.is_set():
+                cancelled.set()
+            with suppress(TimeoutError):
+                self._answer(*calls.get(timeout=0.5))
+        calls.close()
 
     def _answer(self, name: str, action: str, arguments: tuple[Any, ...]) -> None:
+        failure, answer = None, None
         with self._lock:
             if name not in self._visits:  # its worker was given up, and will give up in turn
                 return
             visit, answers = self._visits[name]
             try:
-                answer = None, visit.answer(action, *arguments)
-            except OSError as error:
+                answer = visit.answer(action, *arguments)
+            except Exception as error:  # whatever it is, the worker is waiting for an answer
                 setback = Setback.of(error)
-                answer = (setback.ending, str(setback)), None  # type: ignore[assignment]
-            answers.put(answer)
+                failure = setback.ending, str(setback)
+        answers.put((failure, answer))
 
     def advance(self, trial: TrialFolder, terms: Terms) -> Setback | None:
-        from distributed import Queue
-
-        name = f"{self._job.name}-{secrets.token_hex(8)}"
-        visit = Visit(trial, terms.budget, self._inputs, self._scratch / name)
+        while not self._link.is_usable:
+            if self._link.failure:
+                return Setback("interrupted", self._link.failure)
+            if not self._bench.wait_until(time.time() + 0.2):
+                return Setback(*INTERRUPTED)
         try:
-            with self._lock:
-                self._visits[name] = visit, (answers := Queue(name, self._client))
-            given = (self._job, name, trial.spec, trial.regrade, terms.budget.limit)
-            ended = self._await(self._client.submit(worker.advance, *given, key=name), visit)
-            answers.close()
+            self._collect(trial, terms)
+        except Exception:  # paying again can wait until it is known to be needed
+            return Setback("engine", "its last attempt could not be fetched from the workers")
+        name = f"{self._job.name}-{secrets.token_hex(8)}"
+        visit = Visit(name, trial, terms, self._inputs)
+        try:
+            ended = self._send_out(visit, trial, terms)
         except Exception as error:  # Dask has many ways to say that a worker or scheduler is gone
-            ended = "engine", f"the cluster failed: {type(error).__name__}", 0
-        setback = ended and Setback(*ended)
-        with self._lock:
+            ended = "engine", _in_words(error, self._link), 0
+        setback = Setback(*ended) if ended else None
+        with self._lock, suppress(OSError):  # its ledger has what it cost
             self._visits.pop(name, None)
             visit.end(setback)
         trial.read()
         return None if trial.is_settled else setback
 
+    def _collect(self, trial: TrialFolder, terms: Terms) -> None:
+        """Fetch the last attempt, if it never came back from its worker."""
+        if trial.has_work or not (trial.last_folder / TICKET).exists():
+            return
+        charged = trial.usage.charged_usd
+        try:
+            is_collected = collect(self._link, trial.last_folder)
+        finally:
+            trial.read()
+            with self._lock:
+                terms.budget.charge(trial.usage.charged_usd - charged)
+        name = f"{trial.spec.task.name}, {trial.spec.arm.name} #{trial.spec.repeat}"
+        if is_collected and trial.has_work:
+            self._progress.notify(f"{name}: a worker had finished it, so it is not paid for again")
+        else:
+            self._progress.warn(f"{name}: no worker had finished it, so it starts again")
+
+    def _send_out(self, visit: Visit, trial: TrialFolder, terms: Terms) -> worker.Ended:
+        from distributed import Queue
+
+        client = self._link.client
+        with closing(Queue(visit.name, client)) as answers:
+            with self._lock:
+                self._visits[visit.name] = visit, answers
+            given = (self._job, visit.name, trial.spec, trial.regrade, terms.budget.limit)
+            options: dict[str, Any] = {"key": visit.name}
+            if self._link.silent:  # to the scheduler, a frozen worker looks idle
+                options |= {"workers": sorted(self._link.answering), "allow_other_workers": True}
+            future = client.submit(worker.advance, *given, **options)
+            try:
+                return self._await(future, visit)
+            finally:
+                future.release()  # by which a worker that still has it learns that it is given up
+
     def _await(self, future: Any, visit: Visit) -> worker.Ended:
+        link = self._link
         while True:
             with suppress(TimeoutError):
                 ended: worker.Ended = future.result(timeout=1)
                 return ended
-            # With no worker left, nothing would ever answer Ctrl-C.
-            if self._bench.cancel.is_set() and not (visit.has_begun and self._client.nthreads()):
-                future.cancel()
-                return "interrupted", "it was interrupted", 0
+            if link.failure:
+                return "interrupted", link.failure, 0
+            if visit.worker and link.has_left(visit.worker, visit.begun_at):
+                return "engine", worker.WORKER_LOST, 0
+            will_hear = link.is_usable and visit.worker in link.answering
+            if self._bench.cancel.is_set() and not will_hear:
+                return INTERRUPTED
+
+
+def _in_words(error: Exception, link: Link) -> str:
+    from distributed import KilledWorker
+
+    if isinstance(error, KilledWorker):
+        return worker.WORKER_LOST
+    if isinstance(error, CancelledError | OSError) or link.client.status != "running":
+        return "the connection to the cluster's scheduler was lost"
+    return f"its worker failed with {type(error).__name__}. See the worker's log"
 
 
 @contextmanager
@@ -120,12 +186,8 @@ def open_cluster(
     if not choice.scheduler:
         yield None
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SetupError("--scheduler needs Dask. Install armslength's extra `cluster`.") from None
-    # Each of Dask's faults is reported as a trial's.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    if not importlib.util.find_spec("distributed"):
+        raise SetupError("--scheduler needs Dask. Install armslength's extra `cluster`.")
     job = Job(
         name=f"armslength-{secrets.token_hex(8)}",
         choice=EngineChoice(
@@ -136,21 +198,24 @@ def open_cluster(
         agent=plan.agent.kind,
         is_paid=bool(plan.model),
     )
-    closed = threading.Event()
+    # The link and the trials tell of each fault in words. Dask would log tracebacks, under the
+    # names of many modules.
+    logging.disable(logging.ERROR)
     with ExitStack() as cleanup:
         try:
-            client = Client(choice.scheduler, timeout=CONNECTING_S, set_as_default=False)
+            link = Link(choice.scheduler, progress.warn)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"--scheduler: no Dask scheduler answers at {choice.scheduler}: "
                 f"{str(error).rstrip('.')}. Check the address, and Dask's settings for TLS."
             ) from None
-        cleanup.callback(client.close)
-        cluster = Cluster(client, job, bench, cleanup.enter_context(scratch_directory()))
+        cleanup.callback(link.close)
+        cluster = Cluster(link, job, bench, cleanup.enter_context(scratch_directory()), progress)
         workers = cluster.check_workers()
         cluster.jobs = choice.jobs or cluster.jobs
         progress.notify(f"Cluster: {workers} workers, and {cluster.jobs} trials at a time")
-        (thread := threading.Thread(target=cluster.serve, args=(closed,), daemon=True)).start()
-        cleanup.callback(thread.join)
-        cleanup.callback(closed.set)
+        link.start()
+        (thread := threading.Thread(target=cluster.serve, daemon=True)).start()
+        cleanup.callback(thread.join, 5)  # it waits for as long as a frozen scheduler does
+        cleanup.callback(link.closed.set)
         yield cluster

@@ -1,17 +1,30 @@
 """One trial's stay on a worker, as the client keeps account of it."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from armslength import trees
 from armslength.errors import Setback
-from armslength.gateway.money import LEDGER, Budget
+from armslength.gateway.channel import Terms
+from armslength.gateway.money import LEDGER
 from armslength.gateway.wire import json_object
-from armslength.run.cluster.worker import CHUNK_BYTES
+from armslength.run.cluster.line import CHUNK_BYTES
 from armslength.run.trial_folder import ATTEMPT, RECORD, TrialFolder, read_attempt
 from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
+from armslength.trees import Tree
+
+TICKET = "visit.txt"  # in an attempt's folder while only a worker has the rest: the visit's name
+
+
+def store_files(received: Tree, folder: Path) -> None:
+    """The accounts go last, since each says that the files before it are whole."""
+    files = trees.files(received)
+    for path in sorted(files, key=lambda path: (path == RECORD, path.endswith(ATTEMPT))):
+        if files[path].kind == "file":
+            write_atomically(folder / path, files[path].chunks())
 
 
 @dataclass(frozen=True)
@@ -27,19 +40,21 @@ class Inputs:
 
 
 class Visit:
-    def __init__(self, trial: TrialFolder, budget: Budget, inputs: Inputs, scratch: Path) -> None:
-        self._trial, self._budget, self._inputs = trial, budget, inputs
-        self._sent = scratch.with_suffix(".out")
-        self._received = scratch.with_suffix(".in")
+    def __init__(self, name: str, trial: TrialFolder, terms: Terms, inputs: Inputs) -> None:
+        self.name, self._trial, self._inputs = name, trial, inputs
+        self._budget, self._copy_ledger = terms.budget, terms.copy_ledger
+        self._sent = inputs.folder / f"{name}.out"
+        self._received = inputs.folder / f"{name}.in"
         self._attempt = trial.attempt_folder(len(trial.attempts) + 1)
         self._held: list[float] = []
         self._unsettled: dict[str, float] = {}  # by request: the guess at what it costs
-        self.has_begun = False
+        self.worker: str | None = None  # its address, once it has begun
+        self.begun_at = 0.0
 
     def answer(self, action: str, *arguments: object) -> object:
         match action, arguments:
-            case "begin", ():
-                return self._begin()
+            case "begin", (str(worker),):
+                return self._begin(worker)
             case "read", (str(name), int(offset)):
                 with (self._sent if name == "trial" else self._inputs.archive(name)).open(
                     "rb"
@@ -50,6 +65,7 @@ class Visit:
                 is_held = self._budget.try_hold(dollars)
                 if is_held:
                     self._held.append(dollars)
+                    self._leave_ticket()
                 return is_held
             case "release", (float(dollars) | int(dollars),):
                 self._held.remove(dollars)
@@ -63,16 +79,22 @@ class Visit:
                 self._store()
         return None
 
-    def _begin(self) -> bool:
-        if self.has_begun:
+    def _begin(self, worker: str) -> bool:
+        if self.worker:
             return False
-        self.has_begun, folder = True, self._trial.folder
+        self.begun_at = time.monotonic()
+        self.worker, folder = worker, self._trial.folder
         trees.write_archive(trees.read_directory(folder) if folder.exists() else {}, self._sent)
         return True
 
+    def _leave_ticket(self) -> None:
+        if not (self._attempt / TICKET).exists():
+            write_atomically(self._attempt / TICKET, self.name)
+
     def _enter(self, line: str) -> None:
         """A request has a line as it starts and as it ends, and both outlive the worker."""
-        self._attempt.mkdir(parents=True, exist_ok=True)
+        self._copy_ledger(line)
+        self._leave_ticket()
         with (self._attempt / LEDGER).open("a", encoding="utf-8") as ledger:
             ledger.write(line + "\n")
         entry = json_object(line.encode())
@@ -84,12 +106,9 @@ class Visit:
             self._budget.charge(dollars)
 
     def _store(self) -> None:
-        """The accounts go last, since each says that the files before it are whole."""
-        files = trees.files(trees.read_archive(self._received))
-        for path in sorted(files, key=lambda path: (path == RECORD, path.endswith(ATTEMPT))):
-            if files[path].kind == "file":
-                write_atomically(self._trial.folder / path, files[path].chunks())
+        store_files(trees.read_archive(self._received), self._trial.folder)
         self._received.unlink()
+        (self._attempt / TICKET).unlink(missing_ok=True)
 
     def end(self, setback: Setback | None) -> None:
         """If the worker was lost, its requests hold nothing more, and cost what was guessed."""

@@ -1,4 +1,4 @@
-"""A worker's side: one trial in a scratch folder, with this machine's engine, gateway and key."""
+"""A worker's side: one trial in its cache, with this machine's engine, gateway and key."""
 
 import atexit
 import os
@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,21 @@ from armslength import __version__, trees
 from armslength.agents import AGENTS
 from armslength.errors import ArmslengthError, SandboxError, Setback
 from armslength.gateway.channel import Terms
-from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers, require_accounts
 from armslength.run import trial
+from armslength.run.cluster import kept
+from armslength.run.cluster.line import Line, SharedBudget
 from armslength.run.session import EngineChoice, open_bench, require_git
 from armslength.run.spec import TrialSpec
 from armslength.run.trial_folder import TrialFolder
 from armslength.run.workbench import Environment, Workbench
-from armslength.storage import cache_root, cached_directory, scratch_directory
+from armslength.storage import cache_root, cached_directory
 from armslength.study.config import AgentKind, StudyConfig
 from armslength.study.model import TreeHash, TreeStore
 from armslength.study.secret_values import require_secrets
 from armslength.trees import Tree
 
-CHUNK_BYTES = 4 << 20
-PATIENCE_S = 60  # after which the client is taken to be gone
+WORKER_LOST = "its worker was lost"
 Ended = tuple[str, str, float] | None  # a Setback, which does not pickle
 
 _lock = threading.Lock()
@@ -55,6 +56,7 @@ def _bench(job: Job) -> Workbench:
             opened = open_bench(cache_root(), TreeStore(), job.choice, print)
             _benches[job.choice] = _open.enter_context(opened)
             _benches[job.choice].engine.remove_abandoned()
+            kept.remove_forgotten()
         return _benches[job.choice]
 
 
@@ -79,63 +81,6 @@ def describe(job: Job) -> dict[str, Any]:
         "architecture": engine.architecture,
         "subscription": subscription,
     }
-
-
-class Line:
-    """Calls to the client, through two of the scheduler's queues."""
-
-    def __init__(self, job: Job, trial: str) -> None:
-        from distributed import Queue
-
-        self._trial, self._lock = trial, threading.Lock()
-        self._calls, self._answers = Queue(job.name), Queue(trial)
-
-    def ask(self, action: str, *arguments: object) -> Any:
-        with self._lock:
-            try:
-                self._calls.put((self._trial, action, arguments))
-                failure, answer = self._answers.get(timeout=PATIENCE_S)
-            except (TimeoutError, OSError):
-                raise Setback("interrupted", "the client did not answer") from None
-        if failure:
-            raise Setback(*failure)
-        return answer
-
-    def download(self, name: str, archive: Path) -> Tree:
-        with archive.open("wb") as file:
-            while chunk := self.ask("read", name, file.tell()):
-                file.write(chunk)
-        return trees.read_archive(archive)
-
-    def upload(self, files: Tree) -> None:
-        pending = bytearray()
-        for chunk in trees.archive_chunks(files):
-            pending += chunk
-            if len(pending) >= CHUNK_BYTES:
-                self.ask("write", bytes(pending))
-                pending.clear()
-        self.ask("write", bytes(pending))
-        self.ask("store")
-
-    def close(self) -> None:
-        self._calls.close()
-        self._answers.close()
-
-
-class _SharedBudget(Budget):
-    def __init__(self, limit: float | None, line: Line) -> None:
-        super().__init__(limit)
-        self._line = line
-
-    def try_hold(self, dollars: float) -> bool | None:
-        is_held: bool | None = self._line.ask("hold", dollars)
-        return is_held
-
-    def release(self, dollars: float) -> None:
-        self._line.ask("release", dollars)
-
-    def charge(self, dollars: float) -> None:
-        """The client charges by its copy of the ledger."""
 
 
 class _FetchedTrees(TreeStore):
@@ -165,15 +110,17 @@ def _own_environment(bench: Workbench, job: Job, spec: TrialSpec) -> Environment
 
 
 @contextmanager
-def _cancellation(job: Job) -> Iterator[threading.Event]:
+def _cancellation(job: Job, stop_sign: Path) -> Iterator[threading.Event]:
+    """Set by Ctrl-C on the client, or when a later client comes for the attempt."""
     from distributed import Event
 
     cancel, by_client = threading.Event(), Event(job.name)
 
     def watch() -> None:
-        with suppress(Exception):  # whatever parts it from the scheduler ends the trial too
-            while not (cancel.is_set() or by_client.wait(timeout=1)):
-                pass
+        while not cancel.wait(0.1) and not stop_sign.exists():
+            with suppress(Exception):  # even with no scheduler, the attempt may finish and be kept
+                if by_client.wait(timeout=1):
+                    break
         cancel.set()
 
     threading.Thread(target=watch, daemon=True).start()
@@ -183,37 +130,71 @@ def _cancellation(job: Job) -> Iterator[threading.Event]:
         cancel.set()
 
 
+def _is_abandoned(worker: Any, task: str) -> bool:
+    """Dask cancels a task whose client has gone or has given it up, but lets its thread run."""
+    known = worker.state.tasks.get(task)
+    return known is None or known.state == "cancelled"
+
+
 def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | None) -> Ended:
     """As trial.advance. What was paid for goes to the client before it is graded."""
-    with closing(Line(job, name)) as line, scratch_directory() as scratch, ExitStack() as cleanup:
-        folder, sent = scratch / "trial", set[str]()
+    from distributed import get_worker
 
-        def send() -> None:
-            files = trees.files(trees.read_directory(folder))
-            line.upload({path: entry for path, entry in files.items() if path not in sent})
-            sent.update(path for path in files if path.endswith((".tar", ".jsonl")))
-
-        try:
+    worker = get_worker()
+    try:
+        with closing(Line(job.name, name, partial(_is_abandoned, worker, name))) as line:
             # Dask starts a lost worker's task again, and that must not pay again unseen.
-            if not line.ask("begin"):
-                raise Setback("engine", "its worker was lost")
-            folder.mkdir()
-            trees.write_directory(stored := line.download("trial", scratch / "trial.tar"), folder)
-            sent.update(path for path in stored if path.endswith((".tar", ".jsonl")))
-            cancel = cleanup.enter_context(_cancellation(job))
-            bench = replace(_bench(job), trees=_FetchedTrees(line), cancel=cancel)
-            if providers := _providers(job):
-                cleanup.callback(lambda: bench.gateway.wait_for(providers.close()))
-            terms = Terms(
-                providers,
-                job.config.prices if providers else None,
-                _SharedBudget(limit, line),
-                job.config.outages,
-                copy_ledger=lambda entry: line.ask("enter", entry),
-            )
-            spec = replace(spec, environment=_own_environment(bench, job, spec))
-            setback = trial.advance(TrialFolder(spec, folder, regrade), bench, terms, send)
-            send()
-        except (Setback, ArmslengthError, OSError) as error:
-            setback = Setback.of(error)
+            if not line.ask("begin", worker.address):
+                raise Setback("engine", WORKER_LOST)
+            setback = _run_trial(job, line, kept.Stay(name), spec, regrade, limit)
+    except (Setback, ArmslengthError, OSError) as error:
+        setback = Setback.of(error)
     return (setback.ending, str(setback), setback.retry_at) if setback else None
+
+
+def _run_trial(
+    job: Job, line: Line, stay: kept.Stay, spec: TrialSpec, regrade: int, limit: float | None
+) -> Setback | None:
+    sent: set[str] = set()
+    has_unsent_attempt = False
+
+    def note_sent(files: Tree) -> None:
+        sent.update(path for path in files if path.endswith((".tar", ".jsonl")))
+
+    def send() -> None:
+        files = trees.files(trees.read_directory(stay.trial))
+        line.upload({path: entry for path, entry in files.items() if path not in sent})
+        note_sent(files)
+
+    def send_attempt() -> None:
+        nonlocal has_unsent_attempt
+        has_unsent_attempt = job.is_paid
+        send()
+        has_unsent_attempt = False
+
+    def clear_up() -> None:
+        if not has_unsent_attempt:
+            stay.remove()
+
+    stay.create()
+    with ExitStack() as cleanup:
+        cleanup.callback(clear_up)
+        cleanup.enter_context(stay.lock)
+        stored = line.download("trial", stay.folder / "trial.tar")
+        trees.write_directory(stored, stay.trial)
+        note_sent(stored)
+        cancel = cleanup.enter_context(_cancellation(job, stay.stop_sign))
+        bench = replace(_bench(job), trees=_FetchedTrees(line), cancel=cancel)
+        if providers := _providers(job):
+            cleanup.callback(lambda: bench.gateway.wait_for(providers.close()))
+        terms = Terms(
+            providers,
+            job.config.prices if providers else None,
+            SharedBudget(limit, line),
+            job.config.outages,
+            copy_ledger=line.copy_ledger,
+        )
+        spec = replace(spec, environment=_own_environment(bench, job, spec))
+        setback = trial.advance(TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt)
+        send()
+        return setback
