@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import threading
 from contextlib import ExitStack
@@ -131,6 +132,65 @@ def test_a_budget_stops_it_and_counts_what_was_spent_before(bench, provider):
     assert "budget of $0.3 was spent" in stopped.describe()
     assert bench.judge(budget=0.3) == stopped
     assert bench.judge(budget=1).complete and len(provider.requests) == 6
+
+
+def replying(text="A", reason="stop", **fields):
+    """The same answer each time, in the form of either provider."""
+
+    def respond(handler, request):
+        body = {"choices": [{"message": {"content": text}, "finish_reason": reason}]}
+        if "messages" in request.path:
+            body = {"content": [{"type": "text", "text": text}], "stop_reason": reason}
+        handler.reply(200, json.dumps(body | fields).encode())
+
+    return respond
+
+
+@pytest.mark.parametrize(
+    ("model", "usage"),
+    [
+        ("m", None),
+        ("m", {"prompt_tokens": 0, "completion_tokens": 0}),
+        ("claude-x", {"input_tokens": 0, "output_tokens": 0}),
+    ],
+)
+def test_an_answer_without_counts_is_charged_an_estimate(bench, provider, model, usage):
+    provider.respond = replying(usage=usage)
+    for _ in range(2):
+        assert (bench.judge(model, budget=0.001).cost_usd, len(provider.requests)) == (None, 1)
+
+
+@pytest.mark.parametrize("loss", ["ballot", "both counts", "counted as zero"])
+def test_a_lost_count_gives_no_budget_back(bench, provider, loss):
+    bench.judge(budget=0.2)
+    [path] = bench.folder.ballot_files()
+    if loss == "ballot":
+        shutil.rmtree(path.parent)
+    else:
+        shutil.rmtree(bench.root / ".spent")
+        usage = {"requests": 2} if loss == "counted as zero" else None
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"usage": usage}))
+    again = bench.judge(budget=0.1)
+    assert len(provider.requests) == 2 and "was spent" in again.stopped
+    assert again.cost_usd == (0.2 if loss == "ballot" else None)
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [("claude-x", "refusal"), ("claude-x", "max_tokens"), ("m", "content_filter"), ("m", "length")],
+)
+def test_a_refused_or_cut_answer_is_no_vote_and_is_not_retried(bench, provider, model, reason):
+    provider.respond = replying(reason=reason)
+    assert (bench.judge(model).judged, bench.votes, len(provider.requests)) == (0, [], 6)
+
+
+def test_a_picture_that_is_refused_for_safety_is_not_left_out_to_get_a_vote(bench, provider):
+    bench.fill({"a.png": PNG})
+    refusal = b'{"error": {"type": "invalid_request_error", "code": "content_policy_violation"}}'
+    provider.respond = lambda handler, request: (
+        handler.reply(400, refusal) if b"base64" in request.body else replying()(handler, request)
+    )
+    assert (bench.judge().judged, len(provider.requests)) == (0, 6)
 
 
 def test_what_is_refused_before_any_request(bench, provider, monkeypatch):

@@ -11,8 +11,10 @@ from typing import Any, Literal
 
 from armslength.blind.folder import JudgesFolder
 from armslength.errors import Setback
+from armslength.gateway.answer import Answer
 from armslength.gateway.asking import chat_call
-from armslength.gateway.wire import Call, Provider, Reply, classify_error, json_object, retry_time
+from armslength.gateway.faults import ProviderError, cause_of, retry_time
+from armslength.gateway.wire import Call, Provider, Reply, json_object
 from armslength.study.judging import SIDES, Choice, Outputs, Pair, Side, Vote
 
 Order = Literal["AB", "BA"]
@@ -32,6 +34,10 @@ SIGNATURES = {
 }
 MEDIA = frozenset(SIGNATURES.values())
 LIKE_A_VERDICT = re.compile(r"choice(\\[nrt]|\W)++(A|B|tie)\b|\\u00[4-7]", re.I)
+# Inside the answer's text these quotes would be escaped, so only the provider's own field matches.
+STOPPED_EARLY = re.compile(
+    rb'"(?:stop|finish)_reason"\s*:\s*"(max_tokens|length|model_context_window_exceeded|error)"'
+)
 INSTRUCTIONS = """\
 Two assistants were given the same task. Judge whose output the person who set it would prefer: \
 first by whether it is correct and does what was asked, then by its quality. Length and the order \
@@ -203,13 +209,28 @@ class Question:
         return Verdict(self._order, choice, reason, by_side, self._partly_seen)
 
 
-def refusal(reply: Reply, body: bytes, model: str) -> Setback:
-    # Some local servers answer an image with a 500.
-    is_ours = reply.status in (400, 413, 415, 422) or (reply.status == 500 and b"image" in body)
-    fault = classify_error(reply, body, model, ())
-    cause = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-    ending = "request" if is_ours and fault == "outage" else fault or "request"
-    return Setback(ending, cause, retry_time(reply.headers))
+def http_setback(reply: Reply, body: bytes, model: str) -> Setback:
+    """Only after the ending "request" is a question asked again without its attachments."""
+    error = ProviderError.read(reply.status, json_object(body), body)
+    ending = cause_of(error, reply.headers, model, served=())
+    if ending in ("outage", "overload"):
+        # Some local servers answer an image with a 500.
+        refuses_images = reply.status == 500 and b"image" in body
+        ending = "request" if reply.status in (400, 413, 415, 422) or refuses_images else "outage"
+    reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
+    return Setback(ending, reason, retry_time(reply.headers))
+
+
+def require_finished(answer: Answer, body: bytes) -> None:
+    """What a model wrote before it was stopped is no verdict, even if it reads like one."""
+    if answer.refusal:
+        raise Setback("refusal", f"the provider refused to answer ({answer.refusal})")
+    if answer.failure and answer.failure.cause in ("refused_key", "usage_limit"):
+        raise Setback(answer.failure.cause, str(answer.error))
+    if not answer.is_whole:
+        raise Setback("outage", answer.error or "the response had no whole answer")
+    if stopped := STOPPED_EARLY.search(body):
+        raise Setback("unreadable", f"the answer was cut short ({stopped[1].decode()})")
 
 
 def _line(item: dict[str, Any]) -> str:

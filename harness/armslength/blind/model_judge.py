@@ -16,10 +16,12 @@ from pydantic import BaseModel, Field
 from armslength.blind import judge_format as form
 from armslength.blind.folder import JudgesFolder
 from armslength.blind.judge_format import Order, Question, Verdict
+from armslength.blind.spending import keep_second_record, spent_before
 from armslength.errors import InputError, Setback
 from armslength.gateway import asking, wire
 from armslength.gateway.answer import Answer
-from armslength.gateway.money import BYTES_PER_TOKEN, Bill, Budget, cost_of
+from armslength.gateway.money import BYTES_PER_TOKEN, Bill, Budget
+from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers
 from armslength.report.numbers import counted, dollars
 from armslength.report.progress import TerminalProgress
@@ -82,8 +84,6 @@ def judge_with_model(
     path = root / "study.toml"
     stopped = None
     config = parse_toml(str(path), path.read_bytes() if path.is_file() else b"", StudyConfig)
-    if any(ballot.judge == name and not ballot.model_labelled for ballot in folder.ballots()):
-        raise InputError(f"A person judged as '{name}'. Change 'judge' in their file.")
     lock = folder.judgements / f".{hashlib.sha256(name.encode()).hexdigest()[:12]}.lock"
     try:
         with FileLock(lock, timeout=0):
@@ -103,6 +103,7 @@ def judge_with_model(
     except Timeout:
         raise InputError(f"{model} is judging this folder already. Let that end.") from None
     ballot = folder.ballot(name, True)
+    usage = spent_before(folder, name, usual_cost=lambda: 0)
     done = [(p, vote) for p in pairs if (vote := ballot.votes.get(p.id)) and vote.choice]
     return ModelJudging(
         judge=name,
@@ -111,7 +112,7 @@ def judge_with_model(
         order_disagreements=sum(len(set(vote.orders.values())) > 1 for _, vote in done),
         partly_seen=sum(vote.partly_seen for _, vote in done),
         ungraded=sum(bool(pair.expectations) and not vote.met for pair, vote in done),
-        cost_usd=(usage := ballot.usage or Usage()).cost_usd,
+        cost_usd=usage.cost_usd,
         usage=usage,
         stopped=stopped if len(done) < len(pairs) else None,
     )
@@ -132,15 +133,21 @@ class _Judge:
         self._upstream = Providers({self._provider: self._account})
         takes_pdf = self._provider == "anthropic" or self._account.base_url.host == "api.openai.com"
         self._media = form.MEDIA if takes_pdf else form.MEDIA - {form.PDF}
-        self._settled = self.folder.ballot(self.name, True).usage or Usage()
+        self._settled = spent_before(self.folder, self.name, self._usual_cost_of_any)
         self._budget = Budget(self.budget_usd, self._settled.charged_usd)
         self._in_flight: dict[Question, Usage] = {}  # saved too, in case this process is killed
         self._failures, self._refused = 0, False
 
-    def confirm(self, todo: list[Job]) -> bool:
-        size = sum(Question(self.folder, *job, self._media).size for job in todo) // len(todo)
+    def _usual_cost(self, jobs: list[Job]) -> float | None:
+        size = sum(Question(self.folder, *job, self._media).size for job in jobs) // len(jobs)
         usual = Tokens(input=size // BYTES_PER_TOKEN, output=USUAL_ANSWER_TOKENS)
-        each = cost_of(usual, self._provider, self.model, self.config.prices)
+        return cost_of(usual, self._provider, self.model, self.config.prices)
+
+    def _usual_cost_of_any(self) -> float:
+        return self._usual_cost([(pair, "AB") for pair in self.folder.index.pairs]) or 0
+
+    def confirm(self, todo: list[Job]) -> bool:
+        each = self._usual_cost(todo)
         remedy = f'Add [prices."{self.model}"] to study.toml, in dollars for a million tokens.'
         if each is None and self.budget_usd:
             raise InputError(f"--budget needs a price, and {self.model} has none. {remedy}")
@@ -159,6 +166,7 @@ class _Judge:
 
     async def run(self, todo: list[Job], jobs: int) -> None:
         self.progress.begin("Judging", len(todo))
+        self._save()
         try:
             await self._work(islice(rest := iter(todo), 1))  # alone, so a bad key is tried once
             await asyncio.gather(*(self._work(rest) for _ in range(jobs)))
@@ -209,8 +217,8 @@ class _Judge:
         answer, verdict, usage = Answer(self._provider), None, None
         call = question.call(self._provider, self.model)
         silence_s = self.config.outages.silence_s
-        self._in_flight[question] = bill.usage(None, whole=False)
-        self._save(question.pair.id, None)
+        self._in_flight[question] = bill.pending()
+        self._save()
         try:
             async with asyncio.timeout(silence_s), self._upstream.send(call) as reply:
                 usage = Usage(requests=1) if reply.status >= 300 else None
@@ -220,25 +228,24 @@ class _Judge:
                     body += chunk
             answer.finish()
             if reply.status >= 300:
-                raise form.refusal(reply, body, self.model)
-            if answer.error or not answer.ended:
-                raise Setback("outage", answer.error or "the response had no whole answer")
+                raise form.http_setback(reply, body, self.model)
+            form.require_finished(answer, body)
             if not (verdict := question.verdict(asking.answer_text(body))):
                 raise Setback("unreadable", "the answer had no verdict that could be read")
         except (wire.UpstreamUnreachable, TimeoutError) as error:
             usage = Usage() if isinstance(error, wire.NotConnected) else usage
             raise Setback("outage", str(error) or f"no answer came in {silence_s:g} s") from None
         finally:
-            is_whole = answer.ended and not answer.error
-            usage = usage or bill.usage(answer.tokens, is_whole, answer.size)
+            usage = usage or bill.settle(answer)
             self._settled += usage
             self._budget.charge(usage.charged_usd)
             self._budget.release(at_most)
             del self._in_flight[question]
             self._save(question.pair.id, verdict)
 
-    def _save(self, pair: str, verdict: Verdict | None) -> None:
+    def _save(self, pair: str = "", verdict: Verdict | None = None) -> None:
         with self.folder.editing(self.name, True) as ballot:
             ballot.usage = sum(self._in_flight.values(), self._settled)
+            keep_second_record(self.folder, ballot)
             if verdict:
                 verdict.add_to(ballot.votes.setdefault(pair, Vote(choice=None)))
