@@ -21,6 +21,7 @@ class Access:
     model: str | None
     token: str
     subscription: bool = False  # the real key is a subscription's, and needs other headers
+    direct: frozenset[Provider] = frozenset()  # those whose own servers answer
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ SETTINGS = {
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "DISABLE_ERROR_REPORTING": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "6",
+    "CLAUDE_CODE_MAX_RETRIES": "15",  # the gateway ends a long outage
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",  # else an error can switch a trial to another model
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # so that its result is its last event
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",

@@ -16,12 +16,11 @@ from armslength.study.config import AgentConfig
 # As flags, so that an arm can bring a config.toml of its own.
 SETTINGS = (
     'model_provider="gateway"',
-    'model_providers.gateway.name="gateway"',
     f'model_providers.gateway.base_url="{GATEWAY_URL}/v1"',
     'model_providers.gateway.env_key="OPENAI_API_KEY"',
     'model_providers.gateway.wire_api="responses"',
     "model_providers.gateway.request_max_retries=1",
-    "model_providers.gateway.stream_max_retries=5",
+    "model_providers.gateway.stream_max_retries=30",  # the gateway ends a long outage
     'web_search="disabled"',
     "check_for_update_on_startup=false",
     "analytics.enabled=false",
@@ -41,6 +40,8 @@ class Codex(Rehearsable):
     subagent_file = ".codex/agents/{name}.toml"
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
+        # Under OpenAI's name it compacts as it does for its users, which other servers may lack.
+        name = "OpenAI" if "openai" in access.direct else "gateway"
         return [
             f"{AGENT_BUILD}/bin/codex",
             "exec",
@@ -51,6 +52,7 @@ class Codex(Rehearsable):
             "--dangerously-bypass-approvals-and-sandbox",
             "--skip-git-repo-check",
             *(f"--config={setting}" for setting in SETTINGS),
+            f'--config=model_providers.gateway.name="{name}"',
             *config.args,
             "-",
         ]

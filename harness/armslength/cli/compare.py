@@ -58,6 +58,7 @@ def compare(
     command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
     price: options.Price = None,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
@@ -91,7 +92,7 @@ def compare(
     from armslength.workflows.repository import Trying
     from armslength.workflows.skill import SkillStudy
 
-    check_spending(model, budget, yes)
+    check_spending(model, budget, yes, trial_budget)
     of_skills = {"prompts": prompts, "forced": forced, "study": study}
     of_layers: dict[str, object] = {
         "without": without,
@@ -110,6 +111,7 @@ def compare(
         agent=agent,
         model=model,
         budget_usd=budget,
+        trial_budget_usd=trial_budget,
     )
     engine = EngineChoice(sandbox, image, jobs)
     prices = prices_of(model, price)

@@ -60,6 +60,14 @@ Model = Annotated[
 Budget = Annotated[
     float | None, Option("--budget", metavar="USD", help="A hard stop for the cost.")
 ]
+TrialBudget = Annotated[
+    float | None,
+    Option(
+        "--trial-budget",
+        metavar="USD",
+        help="A cap on each trial's cost. By default about a quarter of --budget.",
+    ),
+]
 Price = Annotated[
     str | None,
     Option(

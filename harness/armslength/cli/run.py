@@ -18,6 +18,7 @@ def run(
     agent: options.Agent = None,
     model: options.Model = None,
     budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
     until_decided: options.UntilDecided = False,
     placebo: Annotated[
         bool, Option("--placebo", help="Add an arm of neutral text, as long as the layer.")
@@ -50,7 +51,7 @@ def run(
     from armslength.run.session import EngineChoice, open_study
     from armslength.run.store import study_of
 
-    check_spending(model, budget, yes)
+    check_spending(model, budget, yes, trial_budget)
     if name and not resume:
         raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
     wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
@@ -63,6 +64,7 @@ def run(
         agent=agent,
         model=model,
         budget_usd=budget,
+        trial_budget_usd=trial_budget,
         generated=generated,
         until_decided=until_decided,
     )

@@ -17,13 +17,16 @@ if TYPE_CHECKING:
     from armslength.study.records import Results
 
 
-def check_spending(model: str | None, budget: float | None, yes: bool) -> None:
+def check_spending(
+    model: str | None, budget: float | None, yes: bool, trial_budget: float | None = None
+) -> None:
     from armslength.report.progress import NO_TERMINAL
 
     if model and not (yes or (sys.stdin and sys.stdin.isatty())):
         raise InputError(NO_TERMINAL)
-    if budget is not None and not 0 < budget < math.inf:
-        raise InputError(f"--budget is {budget:g}. Give an amount of dollars above 0.")
+    for flag, dollars in (("--budget", budget), ("--trial-budget", trial_budget)):
+        if dollars is not None and not 0 < dollars < math.inf:
+            raise InputError(f"{flag} is {dollars:g}. Give an amount of dollars above 0.")
 
 
 def print_json(document: "BaseModel | dict[str, object]") -> None:

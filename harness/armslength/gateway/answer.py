@@ -1,27 +1,38 @@
-"""Follows an answer as it passes: whether it came whole, and the tokens that it reports."""
+"""Follows an answer as it passes: how it ended, and the usage that it reports."""
 
 import json
 from typing import Any
 
-from armslength.gateway.wire import Provider, json_object
+from armslength.gateway import counts
+from armslength.gateway.faults import ProviderError
+from armslength.gateway.wire import Provider, json_object, table
 from armslength.study.usage import Tokens
 
-# The request caused these, so they are the agent's result and no outage.
-REQUEST_ERROR_CODES = (b"context_length_exceeded", b"invalid_prompt")
+OPENING_EVENTS = ("message_start", "response.created", "response.queued", "response.in_progress")
+IDLE_EVENTS = ("ping", "keepalive")
+ERROR_EVENTS = ("error", "response.failed")
 LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+NO_OUTPUT_EVENTS = (*OPENING_EVENTS, *IDLE_EVENTS, "message_delta", "message_stop", "message")
 
 
 class Answer:
     """Server-sent events, or one JSON document."""
 
     def __init__(self, provider: Provider) -> None:
+        self.provider = provider
         self.ended = False
         self.had_last_event = False  # a chat answer ends before that, with its counts still due
-        self.error: str | None = None
+        self.is_under_way = False  # it is a stream that has more than its opening events
+        self.has_output = False
+        self.failure: ProviderError | None = None
+        self.error: str | None = None  # that failure, in the provider's words
+        self.refusal: str | None = None  # the category, if safety systems blocked the answer
+        self.model: str | None = None
+        self.usage: dict[str, Any] = {}
         self.size = 0
         self.events = 0  # without those that only keep the connection alive
-        self._provider, self._usage = provider, dict[str, Any]()
-        self._unread, self._is_stream = bytearray(), False
+        self._unread = bytearray()
+        self._is_stream = False
 
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -32,60 +43,67 @@ class Answer:
                 if line.startswith(b"data:"):
                     self._is_stream = True
                     self._read(bytes(line[5:].strip()))
+                elif line.startswith(b":"):  # a comment, which keeps the agent waiting
+                    self.is_under_way = True
 
     def finish(self) -> None:
         """The upstream has sent all that it will."""
-        if not self._is_stream and json_object(document := bytes(self._unread)):
-            self._read(document)
-            self.ended = True
+        if not self._is_stream and (document := json_object(bytes(self._unread))):
+            self._read(bytes(self._unread))
+            self.ended |= not document.keys().isdisjoint(("content", "output", "choices", "usage"))
         self.feed(b"\n")
+
+    @property
+    def is_whole(self) -> bool:
+        return self.ended and not self.failure
+
+    @property
+    def tokens(self) -> Tokens | None:
+        return counts.read_tokens(self.provider, self.usage)
+
+    @property
+    def tier(self) -> counts.Tier:
+        return counts.tier_of(self.provider, self.usage)
 
     def _read(self, data: bytes) -> None:
         event = json_object(data)
         kind = event.get("type")
-        self.events += kind not in ("ping", "keepalive")
-        whole = _table(event, "message") or _table(event, "response") or event
+        whole = table(event, "message") or table(event, "response") or event
+        self.events += kind not in IDLE_EVENTS
+        self._read_usage(whole)
+        if kind in ERROR_EVENTS or event.get("error"):
+            self._read_error(whole, data)
+            return
+        self.is_under_way |= self._is_stream and kind not in OPENING_EVENTS
+        self.has_output |= bool(whole.get("content")) or kind not in NO_OUTPUT_EVENTS
+        self._read_refusal(table(event, "delta") or whole)
+        if kind in LAST_EVENTS or data == b"[DONE]":
+            self.ended = self.had_last_event = True
+        choices = event.get("choices")
+        for choice in choices if isinstance(choices, list) else ():
+            if isinstance(choice, dict) and choice.get("finish_reason"):
+                self.ended = True
+                self._read_refusal(choice)
+
+    def _read_usage(self, whole: dict[str, Any]) -> None:
+        if isinstance(whole.get("model"), str):
+            self.model = whole["model"][:200]
+        reported = {"service_tier": whole.get("service_tier"), **table(whole, "usage")}
         # Anthropic's later counts are totals that replace the earlier ones.
-        self._usage |= {key: n for key, n in _table(whole, "usage").items() if n is not None}
-        if kind in ("error", "response.failed") or event.get("error"):
-            self.ended = self.had_last_event = True
-            if not any(code in data for code in REQUEST_ERROR_CODES):
-                self.error = json.dumps(whole.get("error") or event)[:300]
-        elif kind in LAST_EVENTS or data == b"[DONE]":
-            self.ended = self.had_last_event = True
-        elif isinstance(choices := event.get("choices"), list):
-            self.ended |= any(isinstance(c, dict) and c.get("finish_reason") for c in choices)
+        for key, value in reported.items():
+            if value or (value is not None and key not in self.usage):
+                self.usage[key] = value
 
-    @property
-    def tokens(self) -> Tokens | None:
-        usage = self._usage
-        sent, made = ("input_tokens", "output_tokens")
-        if "prompt_tokens" in usage:
-            sent, made = ("prompt_tokens", "completion_tokens")
-        if not (isinstance(usage.get(sent), int) and isinstance(usage.get(made), int)):
-            return None
-        if self._provider == "anthropic":  # its input leaves out what the cache served
-            written = _count(usage, "cache_creation_input_tokens")
-            long = min(
-                _count(_table(usage, "cache_creation"), "ephemeral_1h_input_tokens"), written
-            )
-            return Tokens(
-                input=_count(usage, sent),
-                cache_read=_count(usage, "cache_read_input_tokens"),
-                cache_write=written - long,
-                cache_write_1h=long,
-                output=_count(usage, made),
-            )
-        details = _table(usage, f"{sent}_details")
-        read = _count(details, "cached_tokens")
-        written = _count(details, "cache_write_tokens")
-        fresh = max(_count(usage, sent) - read - written, 0)
-        return Tokens(input=fresh, cache_read=read, cache_write=written, output=_count(usage, made))
+    def _read_error(self, whole: dict[str, Any], data: bytes) -> None:
+        self.ended = self.had_last_event = True
+        self.failure = ProviderError.read(None, whole, data)
+        self.error = json.dumps(whole.get("error") or whole)[:300]
+        if self.failure.cause == "refusal":
+            self.refusal = self.failure.name
 
-
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    return value if isinstance(value := parent.get(key), dict) else {}
-
-
-def _count(parent: dict[str, Any], key: str) -> int:
-    return max(value, 0) if isinstance(value := parent.get(key), int) else 0
+    def _read_refusal(self, part: dict[str, Any]) -> None:
+        if part.get("stop_reason") == "refusal":
+            self.refusal = str(table(part, "stop_details").get("category") or "no category")[:60]
+        reason = part.get("finish_reason") or table(part, "incomplete_details").get("reason")
+        if reason == "content_filter":
+            self.refusal = "content_filter"

@@ -1,12 +1,12 @@
 """One attempt's way through the gateway: its token, its limits, and how each request ended."""
 
+import asyncio
 import hmac
 import json
 import secrets
-import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,9 +14,11 @@ from aiohttp import web
 
 from armslength.errors import Setback
 from armslength.gateway import wire
-from armslength.gateway.conversation import REQUESTS
 from armslength.gateway.exchange import Exchange, end_to_end
+from armslength.gateway.meter import Meter
 from armslength.gateway.money import LEDGER, Bill, Budget
+from armslength.gateway.request_log import REQUESTS, RequestLog
+from armslength.gateway.waiting import Outage, Queue
 from armslength.gateway.wire import Call, Upstream
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
 from armslength.study.secret_values import NO_SECRETS, SecretValues
@@ -49,24 +51,33 @@ class Terms:
 
 class Channel:
     def __init__(
-        self, terms: Terms, limits: Limits, folder: Path, passed: SecretValues = NO_SECRETS
+        self,
+        terms: Terms,
+        limits: Limits,
+        folder: Path,
+        passed: SecretValues = NO_SECRETS,
+        trial_budget_usd: float | None = None,
     ) -> None:
-        self._passed = passed  # blanked in all that is stored
         self.token = "sk-" + secrets.token_hex(16)
         self.exchanges: list[Exchange] = []  # model calls, in the order in which they ended
         self.cut: Setback | None = None  # why the agent has to be stopped now
         self.web_tools: set[str] = set()
+        self.meter = Meter()
         self._terms, self._limits, self._folder = terms, limits, folder
+        self._passed = passed  # blanked in all that is stored
+        self._trial_budget_usd = trial_budget_usd
         self._own_budget = Budget(limits.cost_usd)
-        self._turns = self._received = self._waiting = 0
-        self._waited_s = self._waiting_since = self._faulty_s = 0.0
-        self._faulty_since: float | None = None
+        self._outage = Outage(terms.outages)
+        self._queue = Queue()
+        self._log = RequestLog()
+        self._served: set[str] = set()  # the models that have answered
+        self._turns = 0
+        self._received = 0
 
     @property
     def excused_s(self) -> float:
         """Time lost to the provider's faults or in line for a budget, which is not the agent's."""
-        waiting_s = time.monotonic() - self._waiting_since if self._waiting else 0
-        return self._waited_s + waiting_s + min(self._faulty_s, self._limits.timeout_s)
+        return self._outage.lost_s + self._queue.lost_s
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if "upgrade" in request.headers.get("connection", "").lower():
@@ -118,94 +129,130 @@ class Channel:
             refusal = _refusal(400, f"Hosted tools are not allowed: {', '.join(web_tools)}.")
         elif not self._terms.upstream:
             refusal = _refusal(403, "This run has no --model, so no request is forwarded.")
-        served = {earlier.model for earlier in self.exchanges if earlier.answered}
-        exchange = Exchange(call, str(body.get("model")), self._terms.outages.silence_s, served)
         if request.path not in wire.MODEL_CALLS:  # these are free
-            return refusal or await exchange.forward(self._upstream, request)
+            return refusal or await self._exchange(call, body).forward(self._upstream, request)
         if refusal:
-            self._record(exchange, refusal.status)
+            self._record(self._exchange(call, body), body, refusal.status)
             return refusal
         if self._limits.turns and self._turns >= self._limits.turns:
             raise Setback("turn_limit", f"the agent used its {self._limits.turns} turns")
-        self._turns += 1
-        try:
-            return await self._ask(request, exchange, body)
-        finally:  # also when this handler is cancelled because the agent has gone
-            self._turns -= bool(exchange.fault)
+        return await self._ask_until_served(request, call, body)
 
     @property
     def _upstream(self) -> Upstream:
         assert self._terms.upstream
         return self._terms.upstream
 
+    def _exchange(self, call: Call, body: dict[str, Any]) -> Exchange:
+        model = str(body.get("model"))[:200]
+        return Exchange(call, model, self._terms.outages.silence_s, self._served)
+
+    async def _ask_until_served(
+        self, request: web.BaseRequest, call: Call, body: dict[str, Any]
+    ) -> web.StreamResponse:
+        """A failure of which the agent has seen nothing is repeated here, for any agent."""
+        first_failed_at = None
+        self._turns += 1
+        try:
+            while True:
+                exchange = self._exchange(call, body)
+                await self._outage.wait()
+                response = await self._ask(request, exchange, body)
+                if self.cut or not exchange.fault:
+                    return response
+                # Before the first answer, any other fault may be in the set-up, and last.
+                is_worth_waiting = bool(self._served) or exchange.cause == "overload"
+                first_failed_at = first_failed_at or exchange.ended_at
+                if is_worth_waiting and exchange.may_repeat:
+                    if self._outage.allows_repeat(first_failed_at):
+                        continue
+                if self._outage.is_too_long(is_worth_waiting):
+                    self.cut = exchange.fault
+                return response
+        finally:  # also when this handler is cancelled because the agent has gone
+            if exchange.fault or exchange.status is None:
+                self._turns -= 1
+
     async def _ask(
         self, request: web.BaseRequest, exchange: Exchange, body: dict[str, Any]
     ) -> web.StreamResponse:
         call, prices = exchange.call, self._terms.prices
         bill = None if prices is None else Bill(call.provider, body, len(call.body), prices)
-        if self._faulty_since is not None:
-            self._faulty_s += time.monotonic() - self._faulty_since
-            self._faulty_since = None
         with ExitStack() as held:
             if bill:
-                await self._reserve(bill, held)
-                self._enter(exchange, bill.usage(None, whole=False))
-            started = time.monotonic()
+                try:
+                    await self._reserve(bill, held)
+                except asyncio.CancelledError:
+                    exchange.give_up_waiting()
+                    self.exchanges.append(exchange)
+                    raise
+            if self.cut:  # it came while this request waited
+                raise self.cut
+            if bill:
+                self._enter(exchange, bill.pending())
             try:
                 return await exchange.forward(self._upstream, request)
             finally:
-                self.exchanges.append(exchange)
-                if exchange.fault and exchange.fault.ending != "outage":
-                    self.cut = self.cut or exchange.fault
-                elif exchange.fault and self._faulty_since is None:
-                    self._faulty_since = started
                 with suppress(Setback):  # `cut` has it, and the answer is already on its way
-                    self._settle(exchange, bill)
-                    self._record(exchange, exchange.status)
+                    self._settle(exchange, body, bill)
+                    self._record(exchange, body, exchange.status)
+
+    @property
+    def _has_a_cap(self) -> bool:
+        caps = (self._own_budget.limit, self._terms.budget.limit, self._trial_budget_usd)
+        return any(cap is not None for cap in caps)
 
     async def _reserve(self, bill: Bill, held: ExitStack) -> None:
+        if not self._has_a_cap:
+            return
+        if (at_most := bill.at_most()) is None:
+            raise _unpriced(bill.missing_price(bill.asked_tier))
+        # This cap holds nothing back, so that it never makes an agent's subagents take turns.
+        cap = self._trial_budget_usd
+        if cap is not None and self.meter.own_usd >= cap:
+            raise Setback("cost_limit", f"the trial's cap of ${cap:.2f} was spent")
         for ending, budget in (("cost_limit", self._own_budget), ("budget", self._terms.budget)):
             if budget.limit is None:
                 continue
-            if (at_most := bill.at_most()) is None:
-                remedy = f'Add [prices."{bill.model}"] to study.toml'
-                raise Setback("unpriced", f"the agent asked for a model with no price. {remedy}")
-            if not self._waiting:
-                self._waiting_since = time.monotonic()
-            self._waiting += 1
-            try:
+            with self._queue.waiting():
                 is_held = await budget.hold(at_most)
-            finally:
-                self._waiting -= 1
-                self._waited_s += 0 if self._waiting else time.monotonic() - self._waiting_since
             if not is_held:
                 whose = "run's budget" if ending == "budget" else "trial's limit"
                 raise Setback(ending, f"the {whose} of ${budget.limit:g} was spent")
             held.callback(budget.release, at_most)
 
-    def _settle(self, exchange: Exchange, bill: Bill | None) -> None:
-        answer, usage = exchange.answer, Usage(requests=1, tokens=None)
-        if bill and exchange.billable:
-            usage = bill.usage(answer.tokens, exchange.answered, answer.size)
-        elif bill:
-            usage = Usage(requests=1)
-        self._own_budget.charge(0 if exchange.fault else usage.charged_usd)  # not its doing
+    def _settle(self, exchange: Exchange, body: dict[str, Any], bill: Bill | None) -> None:
+        self.exchanges.append(exchange)
+        self._outage.note(exchange)
+        if exchange.answered:
+            self._served.add(exchange.model)
+        self.cut = self.cut or self._reason_to_stop(exchange, bill)
+        usage = self.meter.add(exchange, body, bill)
+        if not exchange.fault:
+            self._own_budget.charge(usage.charged_usd)
         self._terms.budget.charge(usage.charged_usd)
         self._enter(exchange, usage)
 
+    def _reason_to_stop(self, exchange: Exchange, bill: Bill | None) -> Setback | None:
+        if exchange.fault and exchange.fault.ending != "outage":
+            return exchange.fault
+        if exchange.refusal and not exchange.subagent:  # or a retry could turn it into a pass
+            return Setback("refusal", f"the provider refused a request: {exchange.refusal}")
+        if bill and self._has_a_cap and (name := bill.missing_price(exchange.answer.tier)):
+            return _unpriced(name)
+        return None
+
     def _enter(self, exchange: Exchange, usage: Usage) -> None:
         line = json.dumps({"request": exchange.id, "usage": usage.model_dump()})
+        self._terms.copy_ledger(line)  # first, since this folder may be gone
         self._append(LEDGER, line)
-        self._terms.copy_ledger(line)
 
-    def _record(self, exchange: Exchange, status: int | None) -> None:
+    def _record(self, exchange: Exchange, body: dict[str, Any], status: int | None) -> None:
         call = exchange.call
         fault = exchange.fault and str(exchange.fault)
-        facts = {"request": exchange.id, "path": call.target, "status": status, "fault": fault}
-        # It is valid JSON, so its line ends are only white space.
-        body = call.body.translate(None, b"\r\n").decode() or "{}"
-        head = json.dumps({**facts, "headers": call.headers}).removesuffix("}")
-        self._append(REQUESTS, f'{head}, "body": {body}}}')
+        facts = {"path": call.target, "status": status, "fault": fault, "headers": call.headers}
+        self._append(REQUESTS, self._log.line(exchange.id, facts, body))
+        exchange.call = replace(call, body=b"")  # an attempt keeps all of its exchanges
 
     def _append(self, name: str, line: str) -> None:
         try:
@@ -214,6 +261,11 @@ class Channel:
         except OSError as error:
             self.cut = Setback.of(error)
             raise self.cut from None
+
+
+def _unpriced(name: str | None) -> Setback:
+    cause = f"a request needed a price for {name}, and none is known"
+    return Setback("unpriced", f'{cause}. Add [prices."{name}"] to study.toml')
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

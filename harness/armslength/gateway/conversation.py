@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from armslength.gateway.request_log import REQUESTS as REQUESTS
+from armslength.gateway.request_log import read_requests
 from armslength.gateway.wire import json_object, strings
 
-REQUESTS = "requests.jsonl"
 CALLS = ("tool_use", "function_call", "custom_tool_call")
 RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 HOSTED = ("web_search_tool_result", "web_fetch_tool_result", "web_search_call", "mcp_tool_result")
@@ -100,6 +101,6 @@ def json_lines(path: Path) -> Iterator[dict[str, Any]]:
 
 def read_conversation(folder: Path) -> Conversation:
     conversation = Conversation()
-    for request in json_lines(folder / REQUESTS):
+    for request in read_requests(folder):
         conversation.add(request["headers"], request["body"])
     return conversation

@@ -1,4 +1,4 @@
-"""One request to the upstream and its answer, passed on unbuffered."""
+"""One request to the upstream and its answer, which is passed on as it comes."""
 
 import asyncio
 import secrets
@@ -9,8 +9,10 @@ from contextlib import suppress
 from aiohttp import web
 
 from armslength.errors import Setback
-from armslength.gateway import wire
+from armslength.gateway import faults, wire
 from armslength.gateway.answer import Answer
+from armslength.gateway.conversation import subagent_of
+from armslength.gateway.faults import Cause, ProviderError
 from armslength.gateway.wire import Call, Reply, Upstream, UpstreamUnreachable
 
 MAX_ERROR_BYTES = 1 << 20
@@ -23,27 +25,45 @@ HOP_HEADERS = frozenset(
 
 
 class Exchange:
+    """An answer's opening events are held back, so that a failure just after them is unseen."""
+
     def __init__(self, call: Call, model: str, silence_s: float, served: Collection[str]) -> None:
         """`served` are the models that have answered this attempt."""
         self.call = call
         self.model = model
+        self.subagent = subagent_of(call.headers)
         self.id = secrets.token_hex(6)
         self.answer = Answer(call.provider)
         self.status: int | None = None
+        self.cause: Cause | None = None  # of its failure, if it failed
         self.fault: Setback | None = None  # what went wrong through no doing of the agent's
+        self.refusal: str | None = None
         self.billable = True
-        self.abandoned_after_s = 0.0  # how long the upstream had been silent when the agent left
-        self.stalled_s = 0.0  # the same, where pings count as silence
+        self.may_repeat = True  # the agent has seen none of it, and the provider allows that
+        self.started_at = self.ended_at = time.monotonic()
+        self.silent_s = 0.0  # how long the upstream had sent nothing, if the agent left
+        self.stalled_s = 0.0  # the same, where pings count as nothing
         self._silence_s, self._served = silence_s, served
         self._response = web.StreamResponse()
 
     @property
     def answered(self) -> bool:
-        return self.answer.ended and not (self.answer.error or self.fault)
+        return self.answer.is_whole and not self.fault
+
+    @property
+    def was_abandoned(self) -> bool:
+        """The agent left before the answer's end."""
+        return not (self.answer.ended or self.cause or self.fault)
+
+    def give_up_waiting(self) -> None:
+        """The agent left while this request waited for the budget."""
+        self.billable = False
+        self.ended_at = time.monotonic()
+        self.fault = Setback("queued", "the agent gave up on a request that waited for the budget")
 
     async def forward(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
-        cause, clock = None, asyncio.timeout(self._silence_s)
-        self._heard_at = self._advanced_at = time.monotonic()
+        clock = asyncio.timeout(self._silence_s)
+        self.started_at = self._heard_at = self._advanced_at = time.monotonic()
         try:
             with suppress(ConnectionError):  # the agent has gone
                 async with clock, upstream.send(self.call) as reply:
@@ -51,45 +71,75 @@ class Exchange:
                     if reply.status >= 300:
                         return await self._pass_error(reply)
                     await self._pass_answer(reply, request, clock)
-                    cause = None if self.answer.ended else "the response had no whole answer"
         except (UpstreamUnreachable, TimeoutError) as error:
             if self.answer.had_last_event:  # nothing is lost, so the agent gets a clean end
                 with suppress(ConnectionError):
                     await self._response.write(b"\n")
                 return self._response
-            cause = str(error) or f"the upstream was silent for {self._silence_s:g} s"
             self.billable &= not isinstance(error, wire.NotConnected)
-            if not self._response.prepared:
-                return web.Response(status=502, body=wire.error_body("api_error", cause))
-            if request.transport:
-                request.transport.close()  # the agent must see the cut too
+            self._fail("outage", str(error) or f"the upstream was silent for {self._silence_s:g} s")
         finally:
-            if self.answer.error:
-                cause = f"the answer ended in an error: {self.answer.error}"
-            elif self.billable and not (cause or self.answer.ended):
-                self.abandoned_after_s = time.monotonic() - self._heard_at
-                self.stalled_s = time.monotonic() - self._advanced_at
-            if cause:
-                self.fault = Setback("outage", f"the model failed: {cause}")
+            self.ended_at = time.monotonic()
+            self.refusal = self.refusal or self.answer.refusal
+            self.silent_s = max(self.ended_at - self._heard_at, 0)
+            self.stalled_s = max(self.ended_at - self._advanced_at, 0)
+        if self._is_outage:
+            return self._break_off(request)
+        return self._response
+
+    @property
+    def _is_outage(self) -> bool:
+        return self.cause in ("overload", "outage")
+
+    def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Both agents retry a broken connection, and give up on some errors inside a stream."""
+        if not self._response.prepared:
+            body = wire.error_body("api_error", str(self.fault))
+            return web.Response(status=502, body=body, content_type="application/json")
+        if request.transport:
+            request.transport.close()
         return self._response
 
     async def _pass_answer(
         self, reply: Reply, request: web.BaseRequest, clock: asyncio.Timeout
     ) -> None:
+        answer, held = self.answer, bytearray()
         self._response = web.StreamResponse(status=reply.status, headers=end_to_end(reply.headers))
-        await self._response.prepare(request)
         async for chunk in reply.chunks:
-            events, advanced_at = self.answer.events, self._advanced_at
-            self.answer.feed(chunk)
+            events, advanced_at = answer.events, self._advanced_at
+            answer.feed(chunk)
+            held += chunk
+            self._read_failure(reply)
+            if self._is_outage:
+                return
             # An agent that is slow to read is not a silent upstream.
             clock.reschedule(None)
             self._heard_at = self._advanced_at = float("inf")
-            await self._response.write(chunk)
-            wait_s = SILENCE_AFTER_ANSWER_S if self.answer.had_last_event else self._silence_s
+            if answer.is_under_way or answer.had_last_event:
+                await self._write(request, held)
+            wait_s = SILENCE_AFTER_ANSWER_S if answer.had_last_event else self._silence_s
             clock.reschedule(asyncio.get_running_loop().time() + wait_s)
             self._heard_at = time.monotonic()
-            self._advanced_at = self._heard_at if self.answer.events > events else advanced_at
-        self.answer.finish()
+            self._advanced_at = self._heard_at if answer.events > events else advanced_at
+        clock.reschedule(None)
+        answer.finish()
+        self._read_failure(reply)
+        if not answer.ended:
+            self._fail("outage", "the response had no whole answer")
+        if not self._is_outage:
+            await self._write(request, held)
+
+    async def _write(self, request: web.BaseRequest, held: bytearray) -> None:
+        self.may_repeat = False
+        await self._response.prepare(request)
+        if held:
+            await self._response.write(bytes(held))
+            held.clear()
+
+    def _read_failure(self, reply: Reply) -> None:
+        if self.answer.failure and not self.cause:
+            cause = faults.cause_of(self.answer.failure, reply.headers, self.model, self._served)
+            self._fail(cause, f"the answer ended in an error: {self.answer.error}")
 
     async def _pass_error(self, reply: Reply) -> web.Response:
         self.billable = False
@@ -97,10 +147,20 @@ class Exchange:
         headers = end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
-        if ending := wire.classify_error(reply, body, self.model, self._served):
-            cause = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-            self.fault = Setback(ending, f"the model failed: {cause}", wire.retry_time(headers))
+        error = ProviderError.read(reply.status, wire.json_object(body), body)
+        cause = faults.cause_of(error, headers, self.model, self._served)
+        words = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
+        self._fail(cause, words, faults.retry_time(headers))
+        if cause == "refusal":
+            self.refusal = error.name
+        self.may_repeat = headers.get("x-should-retry") != "false"
         return web.Response(status=reply.status, headers=headers, body=body)
+
+    def _fail(self, cause: Cause, words: str, retry_at: float = 0) -> None:
+        self.cause = cause
+        if cause not in ("request", "refusal"):
+            ending = "outage" if cause == "overload" else cause
+            self.fault = Setback(ending, f"the model failed: {words}", retry_at)
 
 
 def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:

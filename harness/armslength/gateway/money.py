@@ -1,11 +1,17 @@
-"""Prices, budgets, and the ledger from which an attempt's cost is read even after a crash."""
+"""Bills, budgets, and the ledger from which an attempt's cost is read even after a crash."""
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from armslength.gateway import counts
+from armslength.gateway.answer import Answer
+from armslength.gateway.counts import STANDARD, Tier
+from armslength.gateway.prices import cost_of as cost_of
+from armslength.gateway.prices import price_name
 from armslength.gateway.wire import Provider, json_object
 from armslength.study.config import Price
 from armslength.study.usage import Tokens, Usage
@@ -13,29 +19,12 @@ from armslength.study.usage import Tokens, Usage
 LEDGER = "ledger.jsonl"
 LONGEST_ANSWER = 128_000  # tokens, where a request sets no limit
 BYTES_PER_TOKEN = 3  # fewer than in real text, so that estimates err high
-
-
-def cost_of(
-    tokens: Tokens, provider: Provider, model: str, prices: Mapping[str, Price]
-) -> float | None:
-    """By the study's price, else the provider's list price. None if there is neither."""
-    if price := prices.get(model):
-        rates = {"cache_write_1h": 2 * price.input} | price.model_dump(exclude_none=True)
-        return float(sum(count * rates[bucket] for bucket, count in tokens) / 1e6)
-    import genai_prices
-
-    written = tokens.cache_write + tokens.cache_write_1h
-    usage = genai_prices.Usage(
-        input_tokens=tokens.input + tokens.cache_read + written,
-        cache_read_tokens=tokens.cache_read,
-        cache_write_tokens=written,
-        cache_write_1h_tokens=tokens.cache_write_1h,
-        output_tokens=tokens.output,
-    )
-    try:
-        return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
-    except LookupError:
-        return None
+UNPRICED_TIER_FACTOR = 6  # the dearest known tier against the standard one
+# An account's own settings can give these to a request that does not ask for them.
+UNASKED_TIERS: dict[Provider, Tier] = {
+    "anthropic": Tier(is_us_only=True),
+    "openai": Tier("priority"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,24 +40,77 @@ class Bill:
     def model(self) -> str:
         return str(self.request.get("model"))[:200]
 
-    def _cost(self, tokens: Tokens) -> float | None:
-        return cost_of(tokens, self.provider, self.model, self.prices)
+    @property
+    def asked_tier(self) -> Tier:
+        return counts.tier_of(self.provider, dict(self.request))
+
+    def cost(self, tokens: Tokens, tier: Tier = STANDARD) -> float | None:
+        return cost_of(tokens, self.provider, self.model, self.prices, tier)
+
+    def missing_price(self, tier: Tier) -> str | None:
+        """The name of the price that the study has to give, if this tier has none."""
+        return price_name(self.model, tier) if self.cost(Tokens(), tier) is None else None
 
     def at_most(self) -> float | None:
         """A token for each byte at the dearest rate, and the longest answer allowed."""
         keys = ("max_tokens", "max_output_tokens", "max_completion_tokens")
         given = (n for key in keys if isinstance(n := self.request.get(key), int) and 0 < n < 1e9)
         output = max(given, default=LONGEST_ANSWER)
-        buckets = ("input", "cache_write_1h")
-        costs = [self._cost(Tokens(output=output, **{bucket: self.size})) for bucket in buckets]
-        return None if None in costs else max(cost or 0 for cost in costs)
+        asked, unasked = self.asked_tier, UNASKED_TIERS[self.provider]
+        if self.missing_price(asked):
+            return None
+        costs = []
+        for tier in {asked, replace(unasked, name=unasked.name or asked.name)}:
+            costs.append(self.cost(Tokens(input=self.size, output=output), tier) or 0)
+            costs.append(self.cost(Tokens(cache_write_1h=self.size, output=output), tier) or 0)
+        return max(costs)
+
+    def pending(self) -> Usage:
+        """Its usage until its answer comes, and if that never does."""
+        guess = self._charge(Tokens(input=self.size // BYTES_PER_TOKEN), self.asked_tier)
+        cost = self.cost(Tokens(), self.asked_tier)
+        return Usage(requests=1, cost_usd=cost, cut=1, charged_usd=guess)
+
+    def settle(self, answer: Answer) -> Usage:
+        """What is not known is null or a floor, and budgets are charged an estimate for it."""
+        tokens = answer.tokens
+        is_unbilled = answer.refusal or (answer.failure and not tokens)
+        if is_unbilled and not answer.has_output:
+            return Usage(requests=1)
+        tier = answer.tier if answer.usage else self.asked_tier
+        has_last_counts = bool(tokens) and answer.is_whole
+        if tokens:
+            parts = [tokens, *counts.read_compactions(self.provider, answer.usage)]
+            guesses = list(parts)
+        else:
+            parts = [Tokens()]
+            guesses = [Tokens(input=self.size // BYTES_PER_TOKEN)]
+        if not has_last_counts:
+            guesses[0] += Tokens(output=answer.size // BYTES_PER_TOKEN)
+        charged = sum(self._charge(guess, tier) for guess in guesses)
+        if answer.is_whole and not tokens:
+            return Usage(requests=1, tokens=None, cost_usd=None, charged_usd=charged)
+        costs = [self.cost(part, tier) for part in parts]
+        return Usage(
+            requests=1,
+            tokens=sum(parts, Tokens()),
+            cost_usd=None if None in costs else sum(filter(None, costs)),
+            cut=int(not has_last_counts),
+            charged_usd=charged,
+        )
+
+    def _charge(self, tokens: Tokens, tier: Tier) -> float:
+        cost = self.cost(tokens, tier)
+        if cost is None:
+            return UNPRICED_TIER_FACTOR * (self.cost(tokens) or 0)
+        return cost
 
     def usage(self, tokens: Tokens | None, whole: bool, answer_bytes: int = 0) -> Usage:
         known = tokens or (None if whole else Tokens())
-        cost = charged = self._cost(known) if known else None
+        cost = charged = self.cost(known) if known else None
         if not (whole and tokens):
             guess = tokens or Tokens(input=self.size // BYTES_PER_TOKEN)
-            charged = self._cost(guess + Tokens(output=answer_bytes // BYTES_PER_TOKEN))
+            charged = self.cost(guess + Tokens(output=answer_bytes // BYTES_PER_TOKEN))
         return Usage(
             requests=1, tokens=known, cost_usd=cost, cut=int(not whole), charged_usd=charged or 0
         )
@@ -113,6 +155,9 @@ class Budget:
 def read_ledger(folder: Path) -> Usage:
     """A request has a line as it starts, and one that replaces it as it ends."""
     path = folder / LEDGER
-    entries = map(json_object, path.read_bytes().splitlines() if path.exists() else [])
-    latest = {entry["request"]: Usage(**entry["usage"]) for entry in entries if entry}
+    latest = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        entry = json_object(line)
+        with suppress(KeyError, ValueError):  # a line that a crash cut short
+            latest[str(entry["request"])] = Usage.model_validate(entry["usage"])
     return sum(latest.values(), Usage())

@@ -113,6 +113,15 @@ class Providers:
     def subscription(self) -> bool:
         return any(a.variable == "CLAUDE_CODE_OAUTH_TOKEN" for a in self.accounts.values())
 
+    @property
+    def direct(self) -> frozenset[Provider]:
+        """The providers that are reached at their own address, and not through another server."""
+        own = []
+        for provider, account in self.accounts.items():
+            if account.base_url.host == URL(BASE_URLS[provider][1]).host:
+                own.append(provider)
+        return frozenset(own)
+
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
         if not (account := self.accounts.get(call.provider)):

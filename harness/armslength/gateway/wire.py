@@ -75,6 +75,12 @@ def json_object(text: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """The object under that key of untrusted JSON, or an empty one."""
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}
+
+
 def strings(value: object) -> Iterator[str]:
     """Every string value in parsed JSON, in order."""
     pending = [value]

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from armslength.agents import AGENTS
 from armslength.agents.base import Rehearsable
 from armslength.analysis.power import Question, assumed_sd, fewest_tasks
-from armslength.gateway.money import cost_of
+from armslength.gateway.prices import USUAL_REQUESTS, usual_trial_cost
 from armslength.report.advice import pilot_question, trial_cost, usual_repeats
 from armslength.report.numbers import counted, dollars, effect, interval
 from armslength.study.config import StudyConfig
 from armslength.study.records import Results
-from armslength.study.usage import Tokens
 
-# A guess at one trial, for want of a run to go by.
-REQUESTS, TRIAL = 30, Tokens(cache_read=900_000, cache_write=50_000, output=12_000)
 MORE_TASKS = 4
 
 
@@ -59,9 +56,10 @@ def guess_trial_cost(
     """At the model's price, and with the mean of the arms' tokens. None without a price."""
     agent = AGENTS[config.agent.kind]
     model = model or (agent.usual_model if isinstance(agent, Rehearsable) else None)
-    usage = TRIAL + Tokens(cache_read=REQUESTS * tokens, cache_write=tokens)
-    costs = (cost_of(usage, each, model, config.prices) for each in agent.providers if model)
-    return (cost, model) if (cost := next(filter(None, costs), None)) and model else None
+    if not model:
+        return None
+    cost = usual_trial_cost(agent.providers, model, config.prices, tokens)
+    return (cost, model) if cost else None
 
 
 def outlook(
@@ -87,7 +85,7 @@ def outlook(
     if guess:
         size += (
             f" That is about {dollars(trials * guess[0])} with {guess[1]}, on a guess of "
-            f"{REQUESTS} requests and {dollars(guess[0])} a trial."
+            f"{USUAL_REQUESTS} requests and {dollars(guess[0])} a trial."
         )
     question = Question(assumed_sd(repeats * arms // 2), comparisons=parts or 1)
     if tasks < fewest or not (smallest := question.smallest_delta(tasks)):

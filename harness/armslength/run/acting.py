@@ -1,14 +1,14 @@
-"""The arm's preflight and the agent at work in a sandbox, and who is to blame for how it ended."""
+"""The arm's preflight and the agent at work in a sandbox."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from armslength.agents import AGENTS
 from armslength.agents.base import Access
 from armslength.errors import Setback
 from armslength.gateway.channel import Channel, Terms
-from armslength.gateway.conversation import subagent_of
 from armslength.gateway.providers import Providers
-from armslength.run.endings import ENDINGS
+from armslength.run.blame import AgentExit, graded_ending
 from armslength.run.spec import TrialSpec
 from armslength.run.trial_folder import ADVICE, AGENT_ERRORS, PREFLIGHT_ERRORS, PROMPT, TRANSCRIPT
 from armslength.sandbox.base import MAX_LINE_BYTES, NOT_RUNNABLE, Command, Outcome, Sandbox
@@ -17,7 +17,6 @@ from armslength.study.config import MEGABYTE
 from armslength.study.secret_values import SecretValues
 
 MAX_PREFLIGHT_BYTES = MEGABYTE
-LONG_SILENCE_S = 120.0
 
 
 class Actor:
@@ -25,9 +24,13 @@ class Actor:
         self._spec, self._desk, self._folder = spec, terms.desk, folder
         self._agent = AGENTS[spec.agent.kind]
         self.secrets = SecretValues.from_environment(spec.agent.secrets)
-        self.channel = Channel(terms, spec.environment.limits, folder, self.secrets)
-        subscription = isinstance(terms.upstream, Providers) and terms.upstream.subscription
-        self._access = Access(model, self.channel.token, subscription)
+        limits = spec.environment.limits
+        self.channel = Channel(terms, limits, folder, self.secrets, spec.trial_budget_usd)
+        self._access = Access(model, self.channel.token)
+        if isinstance(providers := terms.upstream, Providers):
+            self._access = replace(
+                self._access, subscription=providers.subscription, direct=providers.direct
+            )
 
     def preflight(self, sandbox: Sandbox) -> tuple[str, float]:
         """What it printed for the agent, and its seconds."""
@@ -74,37 +77,14 @@ class Actor:
 
     def ending(self, outcome: Outcome, did_nothing: bool) -> tuple[str, str | None]:
         """An ending that is graded, and its reason. Any other is raised."""
-        channel, timeout_s = self.channel, self._spec.environment.limits.timeout_s
-        if channel.cut and ENDINGS[channel.cut.ending].action != "grade":
-            raise channel.cut
-        if channel.cut:
-            return channel.cut.ending, str(channel.cut)
-        # The main agent may end well after a subagent's work was lost to the provider.
-        last = {subagent_of(exchange.call.headers): exchange for exchange in channel.exchanges}
-        for subagent, exchange in last.items():
-            if subagent and exchange.fault:
-                raise Setback(
-                    "outage", f"for a subagent, {exchange.fault}", exchange.fault.retry_at
-                )
         last_line = tail(self._folder / TRANSCRIPT, MAX_LINE_BYTES).rpartition("\n")[2]
-        if outcome.limit in (None, "timeout") and not self._agent.verdict(last_line.encode()):
-            # An agent that gave up had its reasons sooner than one that ran out of time.
-            patience_s = min(LONG_SILENCE_S, timeout_s / 2) if outcome.limit else 1
-            for exchange in reversed(channel.exchanges):
-                if exchange.fault:
-                    raise exchange.fault
-                if outcome.exit_code and (silence := exchange.abandoned_after_s) > patience_s:
-                    raise Setback("outage", f"the upstream was silent for {silence:.0f} s")
-                # Pings alone may be a model's long thought, so they take more to blame.
-                if outcome.limit and exchange.stalled_s > timeout_s / 2:
-                    raise Setback("outage", f"the upstream stalled for {exchange.stalled_s:.0f} s")
-                if exchange.answer.ended or not exchange.billable:
-                    break
-        # A command agent need not ask a model.
-        must_ask = self._agent.build or (did_nothing and outcome.exit_code in NOT_RUNNABLE)
-        if must_ask and not channel.exchanges and outcome.ending != "stopped":
-            said = tail(self._folder / AGENT_ERRORS) or last_line[-400:]
-            cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {said}"
-            raise Setback("no_start", f"the agent never asked the model, and ended with {cause}")
-        limit = outcome.limit and f"the agent was stopped: {outcome.limit.replace('_', ' ')}"
-        return outcome.ending, limit
+        # A command agent in a run with no model need not ask one.
+        could_not_run = did_nothing and outcome.exit_code in NOT_RUNNABLE
+        agent = AgentExit(
+            outcome,
+            timeout_s=self._spec.environment.limits.timeout_s,
+            finished_well=bool(self._agent.verdict(last_line.encode())),
+            needs_an_answer=bool(self._access.model or could_not_run),
+            last_words=tail(self._folder / AGENT_ERRORS) or last_line[-400:],
+        )
+        return graded_ending(self.channel, agent)

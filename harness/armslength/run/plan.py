@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
+from armslength.agents import AGENTS
 from armslength.agents.layer import skills_of
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
 from armslength.run.controls import with_controls
+from armslength.run.trial_budget import default_trial_budget
 from armslength.sandbox.base import AGENT_FILES
 from armslength.study.config import AgentConfig, AgentKind
 from armslength.study.design import Preregistration
@@ -143,6 +145,7 @@ def make_plan(
         control=study.control,
         claim=study.config.analysis.claim,
         budget_usd=chosen.budget_usd,
+        trial_budget_usd=chosen.trial_budget_usd if chosen.model else None,
         generated=chosen.generated,
         triggered=triggered_arms(study, agent.kind),
         parts=len(study.config.parts),
@@ -156,6 +159,10 @@ def make_plan(
         arms=[arm for arm in plan.arms if any((task.name, arm.name) in used for task in tasks)],
         tasks=[task for task in tasks if any((task.name, arm.name) in used for arm in plan.arms)],
     )
+    if plan.model and plan.budget_usd and not plan.trial_budget_usd:
+        providers = AGENTS[agent.kind].providers
+        cap = default_trial_budget(plan.budget_usd, len(order), providers, plan.model, study.config)
+        plan = replace(plan, trial_budget_usd=cap)
     if chosen.until_decided or (promised and promised.until_decided and not chosen.tasks):
         plan = replace(plan, looks=_plan_looks(plan))
     return study, replace(plan, repeats=1) if plan.rehearsal and not chosen.repeats else plan

@@ -5,7 +5,7 @@ import os
 from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.errors import InputError
-from armslength.gateway.money import cost_of
+from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers, find_accounts, require_accounts
 from armslength.run import screening
 from armslength.run.checks import Checker
@@ -45,9 +45,14 @@ def find_providers(
             "output, cache_read and cache_write in dollars for a million tokens. `compare` and "
             "`ablate` take --price."
         )
-        if plan.budget_usd or study.config.limits.cost_usd:
-            cap = "--budget" if plan.budget_usd else "'limits.cost_usd'"
-            raise InputError(f"{cap} needs a price, and {plan.model} has none. {remedy}")
+        caps = {
+            "--budget": plan.budget_usd,
+            "--trial-budget": plan.trial_budget_usd,
+            "'limits.cost_usd'": study.config.limits.cost_usd,
+        }
+        for cap, dollars in caps.items():
+            if dollars:
+                raise InputError(f"{cap} needs a price, and {plan.model} has none. {remedy}")
         progress.warn(f"{plan.model} has no price, so costs will be unknown. {remedy}")
     for account in accounts.values() if needs_key else ():
         progress.notify(f"Upstream: {account.describe()}")
@@ -94,6 +99,7 @@ class Preparation:
                 ),
                 weights=study.config.robustness,
                 checks=study.checks,
+                trial_budget_usd=plan.trial_budget_usd,
             )
             for task, arm, repeat in plan.order()
             if (reference := found[task.name].reference)
@@ -123,6 +129,7 @@ class Preparation:
         hosts = {task: list(e.allowed_hosts) for task, e in self.environments.items()}
         shared = {"run", "rehearsal", "setup", "budget_usd", "notional", "layers", "regrades"}
         shared |= {"preregistration", "earlier_runs", "judging", "search", "attempts"}
+        shared |= {"trial_budget_usd"}
         written = [arm for arm in plan.arms if arm.name not in plan.generated]
         return Results(
             **manifest.model_dump(include=shared),

@@ -74,6 +74,7 @@ def run_study(
             agent=without_values(plan.agent),
             image=choice.named_image,
             budget_usd=plan.budget_usd,
+            trial_budget_usd=plan.trial_budget_usd,
             notional=is_subscription(providers, cluster),
             layers=layers or {},
             layer_warnings=layer_warnings,

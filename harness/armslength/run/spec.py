@@ -28,6 +28,7 @@ class TrialSpec:
     other_arms: tuple[Arm, ...]
     weights: Weights
     checks: Checks
+    trial_budget_usd: float | None = None
 
     @property
     def key(self) -> tuple[str, str, int]:

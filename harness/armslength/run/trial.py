@@ -11,8 +11,7 @@ from pathlib import Path
 from armslength.agents import AGENTS
 from armslength.analysis.robustness import neutral_robustness, robustness
 from armslength.errors import Interrupted, SandboxError, Setback
-from armslength.gateway.channel import Terms
-from armslength.gateway.money import read_ledger
+from armslength.gateway.channel import Channel, Terms
 from armslength.gateway.scripted import ScriptedModel
 from armslength.grade.graders import Grade
 from armslength.run.acting import Actor
@@ -25,7 +24,7 @@ from armslength.run.spec import TrialSpec
 from armslength.run.trial_folder import ATTEMPT, CHANGES, PATCH, PREFLIGHT_CHANGES, TrialFolder
 from armslength.run.workbench import Workbench
 from armslength.sandbox.base import SandboxSpec
-from armslength.storage import scratch_directory
+from armslength.storage import make_folder, scratch_directory
 from armslength.study.parsing import write_document
 from armslength.study.records import MISCONDUCT, Attempt, Evidence, TrialRecord
 from armslength.trees import Tree, TreeTooLarge
@@ -63,7 +62,7 @@ def run_attempt(
 ) -> Attempt:
     """One start of the agent. However it ends, `folder` then has an account of it and its cost."""
     actor, attempt = Actor(spec, terms, model, folder), Attempt()
-    folder.mkdir(parents=True)
+    make_folder(folder)
     try:
         with scratch_directory() as scratch:
             _act(spec, bench, actor, attempt, folder, scratch)
@@ -71,12 +70,19 @@ def run_attempt(
         setback = Setback.of(error)
         attempt.ending, attempt.reason = setback.ending, str(setback)
         attempt.retry_at = setback.retry_at
-    attempt.usage = read_ledger(folder)
-    attempt.rate_limits = sum(exchange.status == 429 for exchange in actor.channel.exchanges)
-    attempt.web_tools = sorted(actor.channel.web_tools)
+    _note_requests(attempt, actor.channel)
     write_document(folder / ATTEMPT, attempt)
     actor.secrets.blank_folder(folder)  # an upstream's error or a host's name may quote one
     return attempt
+
+
+def _note_requests(attempt: Attempt, channel: Channel) -> None:
+    attempt.usage = channel.meter.usage
+    attempt.cold_cost_usd = channel.meter.cold_cost_usd
+    attempt.models = channel.meter.models or None
+    attempt.rate_limits = sum(exchange.cause == "overload" for exchange in channel.exchanges)
+    attempt.refusals = sorted({each.refusal for each in channel.exchanges if each.refusal})
+    attempt.web_tools = sorted(channel.web_tools)
 
 
 def _act(

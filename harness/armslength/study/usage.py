@@ -31,6 +31,11 @@ class Tokens(Numerous):
     cache_write_1h: int = 0
     output: int = Field(default=0, description="With reasoning.")
 
+    @property
+    def sent(self) -> int:
+        """All of the input, cached or not."""
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: count + getattr(other, name) for name, count in self})
 

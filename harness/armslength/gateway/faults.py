@@ -1,0 +1,142 @@
+"""What a provider's error means. It is the agent's doing only where the error says so."""
+
+import math
+import re
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from armslength.gateway.wire import table
+
+Cause = Literal[
+    "request",  # the request itself was wrong
+    "refusal",  # the provider's safety systems blocked it
+    "overload",  # the provider is busy, or limits the rate
+    "outage",  # any other failure, and any that is not understood
+    "refused_key",  # the key, its credit or the model's name
+    "usage_limit",  # a subscription's
+]
+
+REFUSAL_CODE = re.compile(r"\w+_policy(_violation)?|content_filter|invalid_prompt")
+BILLING_CODE = re.compile(r"billing|quota|credit|budget|spend|payment|balance|deactivated")
+KEY_CODES = ("authentication_error", "invalid_api_key")
+OVERLOAD_CODE = re.compile(r"overloaded|rate_limit|slow_down")
+REQUEST_CODE = re.compile(
+    r"context_length_exceeded|exceed_context_size_error|request_too_large"
+    r"|\w+_above_max_length|invalid_(value|type|function_parameters)|\w*image\w*"
+)
+GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror")
+
+# Anthropic and some proxies give these errors no code of their own, so only their words tell.
+FILTER_WORDS = re.compile(r"content filtering")
+ACCOUNT_WORDS = re.compile(r"credit balance|insufficient_quota|usage limit|has been disabled")
+MONEY_WORDS = re.compile(r"\b(billing|credits?|quota|spend(ing)?|payment)\b|budget.{0,20}exceeded")
+TOO_LONG_WORDS = re.compile(r"prompt is too long|context (length|window|size)")
+
+
+@dataclass(frozen=True)
+class ProviderError:
+    """An error as either provider writes it. Its texts are in lower case."""
+
+    status: int | None  # None if it came inside an answer that had begun well
+    type: str
+    code: str
+    message: str
+    names_parameter: bool
+
+    @classmethod
+    def read(cls, status: int | None, document: dict[str, Any], text: bytes) -> Self:
+        error = table(document, "error") or document
+        code = error.get("code")
+        if not isinstance(code, str) or code.isdecimal():  # some proxies repeat the status
+            code = ""
+        message = error.get("message") or text[:2000].decode(errors="replace")
+        kind = str(error.get("type") or "")
+        return cls(
+            status, kind.lower(), code.lower(), str(message).lower(), bool(error.get("param"))
+        )
+
+    @property
+    def name(self) -> str:
+        return (self.code or self.type)[:60]
+
+    @property
+    def cause(self) -> Cause:
+        """As far as the error alone shows it."""
+        if self._is_about_the_account():
+            if self.status == 429 and "usage limit" in self.message:
+                return "usage_limit"
+            return "refused_key"
+        if self._is_refusal():
+            return "refusal"
+        if self.status in (429, 503, 529) or OVERLOAD_CODE.search(f"{self.type} {self.code}"):
+            return "overload"
+        if self._is_about_the_request():
+            return "request"
+        return "outage"
+
+    def _is_about_the_account(self) -> bool:
+        if self.status in (401, 402) or self.name in KEY_CODES:
+            return True
+        if BILLING_CODE.search(f"{self.type} {self.code}"):
+            return True
+        if self.status in (None, 400, 403, 429) and ACCOUNT_WORDS.search(self.message):
+            return True
+        return self.status == 400 and bool(MONEY_WORDS.search(self.message))
+
+    def _is_refusal(self) -> bool:
+        if self.status not in (None, 400, 403):
+            return False
+        if REFUSAL_CODE.fullmatch(self.name) or FILTER_WORDS.search(self.message):
+            return True
+        # Anthropic checks a request before it answers, so in an answer this is its output filter.
+        is_late = self.status is None and self.name == "invalid_request_error"
+        return is_late and not TOO_LONG_WORDS.search(self.message)
+
+    def _is_about_the_request(self) -> bool:
+        if self.status == 413:
+            return True
+        if self.status not in (None, 400, 422):
+            return False
+        if REQUEST_CODE.fullmatch(self.name) or TOO_LONG_WORDS.search(self.message):
+            return True
+        has_unknown_code = bool(self.code) and not self.names_parameter
+        return self.type in GENERAL_REQUEST_TYPES and not has_unknown_code
+
+
+def cause_of(
+    error: ProviderError, headers: Mapping[str, str], model: str, served: Collection[str]
+) -> Cause:
+    """`served` are the models that have answered this attempt."""
+    if error.status == 429 and _subscription_is_spent(headers):
+        return "usage_limit"
+    cause = error.cause
+    if cause == "outage" and error.status in (403, 404) and not served:
+        return "refused_key"
+    if cause == "outage" and error.status == 404 and model not in served:
+        return "request"  # the agent chose another model, which does not exist
+    if cause == "request" and not served:
+        return "outage"  # the agent has had no turn, so its set-up may be at fault
+    return cause
+
+
+def retry_time(headers: Mapping[str, str]) -> float:
+    """When the provider says that it will serve again, in Unix time. 0 if it does not say."""
+    if _subscription_is_spent(headers):
+        if reset := _number(headers.get("anthropic-ratelimit-unified-reset")):
+            return reset
+    wait_s = _number(headers.get("retry-after-ms")) / 1000 or _number(headers.get("retry-after"))
+    return time.time() + wait_s if wait_s else 0
+
+
+def _subscription_is_spent(headers: Mapping[str, str]) -> bool:
+    return headers.get("anthropic-ratelimit-unified-status") == "rejected"
+
+
+def _number(text: str | None) -> float:
+    try:
+        number = float(text or 0)
+    except ValueError:
+        return 0
+    return number if 0 < number < math.inf else 0

@@ -1,0 +1,83 @@
+"""What tokens cost: by the study's prices, or else by the provider's list."""
+
+from collections.abc import Mapping
+
+from armslength.gateway.counts import STANDARD, Tier
+from armslength.gateway.wire import Provider
+from armslength.study.config import Price
+from armslength.study.usage import Tokens
+
+US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which the list does not have
+TIER_KEYS: dict[Provider, str] = {"anthropic": "speed", "openai": "service_tier"}
+# A guess at an ordinary trial, for want of a run to go by.
+USUAL_REQUESTS = 30
+USUAL_REQUEST = Tokens(cache_read=30_000, cache_write=1_667, output=400)
+
+
+def price_name(model: str, tier: Tier) -> str:
+    """Its key under [prices] in study.toml."""
+    return f"{model}@{tier.name}" if tier.name else model
+
+
+def cost_of(
+    tokens: Tokens,
+    provider: Provider,
+    model: str,
+    prices: Mapping[str, Price],
+    tier: Tier = STANDARD,
+) -> float | None:
+    """Of one request, since long ones may have dearer rates. None if there is no price."""
+    if price := prices.get(price_name(model, tier)):
+        rates = {"cache_write_1h": 2 * price.input} | price.model_dump(exclude_none=True)
+        cost: float | None = sum(count * rates[bucket] for bucket, count in tokens) / 1e6
+    elif model in prices:  # the study does not pay list prices, so those for tiers say nothing
+        cost = None
+    else:
+        cost = _list_cost(tokens, provider, model, tier)
+    if cost is not None and tier.is_us_only:
+        return cost * US_ONLY_FACTOR
+    return cost
+
+
+def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: Tier) -> float | None:
+    import genai_prices
+
+    usage = genai_prices.Usage(
+        input_tokens=tokens.sent,
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write + tokens.cache_write_1h,
+        cache_write_1h_tokens=tokens.cache_write_1h,
+        output_tokens=tokens.output,
+    )
+    context = {TIER_KEYS[provider]: tier.name} if tier.name else None
+    try:
+        found = genai_prices.calc_price(usage, model, provider_id=provider, price_context=context)
+    except LookupError:
+        return None
+    # For a tier that it does not know, the library gives the standard price.
+    known = [variant.when for variant in found.model.price_variants or ()]
+    if context and context not in known:
+        return None
+    return float(found.total_price)
+
+
+def describe_rates(provider: Provider, model: str, prices: Mapping[str, Price]) -> str | None:
+    """The standard dollars for a million tokens of each kind, to tell whether they changed."""
+    rates = []
+    for bucket in Tokens.model_fields:
+        cost = cost_of(Tokens(**{bucket: 1000}), provider, model, prices)
+        if cost is None:
+            return None
+        rates.append(f"{cost * 1000:.6g}")
+    return "/".join(rates)
+
+
+def usual_trial_cost(
+    providers: tuple[Provider, ...], model: str, prices: Mapping[str, Price], layer_tokens: int = 0
+) -> float | None:
+    """A guess. None without a price."""
+    layer = Tokens(cache_read=layer_tokens, cache_write=layer_tokens // USUAL_REQUESTS)
+    for provider in providers:
+        if cost := cost_of(USUAL_REQUEST + layer, provider, model, prices):
+            return USUAL_REQUESTS * cost
+    return None
