@@ -3,36 +3,19 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.channel import Channel, Terms
 from armslength.gateway.providers import Providers, find_accounts
 from armslength.gateway.server import Gateway
-from armslength.study.config import Limits
+from armslength.study.config import Limits, Outages
+from support.gateway import BODY, Client
 from support.upstream import KEY
 
+IMPATIENT = Outages(retries=0, backoff_s=0.01)
 STOP = b'data: {"type": "message_stop"}\n\n'
-BODY = b'{"model":  "m", "stream": true, "text": "\\u00e9"}'
-
-
-class Client:
-    def __init__(self, channel, serve):
-        self.channel, self._serve = channel, serve
-
-    @property
-    def fault(self):
-        fault = self.channel.exchanges[-1].fault
-        return fault and fault.ending
-
-    def send(self, path="/v1/messages", body=BODY, method="POST", **headers):
-        connection = http.client.HTTPConnection("gateway")
-        connection.sock, theirs = socket.socketpair()
-        connection.sock.settimeout(60)
-        self._serve(theirs)
-        connection.request(method, path, body, {"x-api-key": self.channel.token, **headers})
-        return connection.getresponse()
 
 
 @pytest.fixture
@@ -40,7 +23,7 @@ def connect(upstream, tmp_path):
     @contextmanager
     def connect(env=upstream.env):
         providers = Providers(find_accounts(["anthropic", "openai"], env)) if env else None
-        channel = Channel(Terms(providers, {}), Limits(), tmp_path)
+        channel = Channel(Terms(providers, {}, outages=IMPATIENT), Limits(), tmp_path)
         with closing(Gateway()) as gateway:
             with gateway.open(channel, [], tmp_path) as serve:
                 yield Client(channel, serve)
@@ -152,7 +135,8 @@ def test_B2_faults_are_told_from_the_agents_own_mistakes(connect, upstream, resp
     with connect() as client:
         client.send().read()
         upstream.respond = lambda handler, request: respond(handler)
-        client.send().read()
+        with suppress(http.client.IncompleteRead):  # how an agent is made to ask again
+            client.send().read()
     assert client.fault == fault
 
 

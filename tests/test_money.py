@@ -6,7 +6,8 @@ import time
 import pytest
 from armslength.agents import AGENTS
 from armslength.gateway.answer import Answer
-from armslength.gateway.money import cost_of
+from armslength.gateway.money import Bill
+from armslength.gateway.prices import cost_of
 from armslength.gateway.scripted import role_marker
 from armslength.study.usage import Tokens
 from support.studies import FIX
@@ -155,3 +156,70 @@ def test_a_subscriptions_limit_pauses_the_run_and_its_dollars_are_notional(study
     assert "is paused until" in study.stderr and "notional" in study.stderr
     assert "oauth" in upstream.requests[-1].headers["anthropic-beta"]
     assert len(upstream.requests) == 3
+
+
+def settle(provider, model, usage, **answered):
+    ended = {"type": "message_stop" if provider == "anthropic" else "response.completed"}
+    answer = read(provider, {"response": {"usage": usage, **answered}}, ended)
+    return Bill(provider, {"model": model}, 30_000, {}).settle(answer)
+
+
+def test_the_tier_that_the_answer_names_is_priced():
+    usage = {"input_tokens": 10_000, "output_tokens": 100}
+    standard = settle("openai", "gpt-6.1-sol", usage).cost_usd
+    assert settle("openai", "gpt-6.1-sol", usage, service_tier="priority").cost_usd >= 2 * standard
+    unknown = settle("openai", "gpt-6.1-sol", usage, service_tier="never-seen")
+    assert unknown.cost_usd is None and unknown.charged_usd > standard
+    in_the_us = settle("anthropic", "claude-sonnet-4-5", usage | {"inference_geo": "us"})
+    assert in_the_us.cost_usd == pytest.approx(1.1 * 0.0315)
+
+
+def test_a_compaction_that_the_provider_ran_is_billed():
+    compaction = {"type": "compaction", "input_tokens": 180_000, "output_tokens": 0}
+    usage = {"input_tokens": 10_000, "output_tokens": 100, "iterations": [compaction]}
+    assert settle("anthropic", "claude-sonnet-4-5", usage).cost_usd == pytest.approx(0.5715)
+
+
+def test_counts_that_are_all_zero_are_unknown_and_still_use_up_the_budget():
+    usage = settle("anthropic", "claude-sonnet-4-5", {"input_tokens": 0, "output_tokens": 0})
+    assert (usage.tokens, usage.cost_usd) == (None, None) and usage.charged_usd > 0.03
+
+
+def test_a_repeat_that_reads_the_cache_is_compared_as_if_it_began_cold(study, upstream):
+    def respond(handler, request):
+        is_first = len(upstream.requests) == 1
+        cached = "cache_creation_input_tokens" if is_first else "cache_read_input_tokens"
+        upstream.usage = {"input_tokens": 0, "output_tokens": 0, cached: 1000}
+        upstream.play(handler, request)
+
+    upstream.respond = respond
+    study.agent("ask; ask")
+    trials = study.run(*study.pay(upstream), "--repeat", 2, "--jobs", 1)["trials"]
+    assert [trial["cost_usd"] for trial in trials] == [0.135, 0.02]
+    assert [trial["cold_cost_usd"] for trial in trials] == [0.135, 0.135]
+
+
+@pytest.mark.parametrize(("flags", "cap"), [((), 2), (("--trial-budget", 0.5), 0.5)])
+def test_one_looping_trial_cannot_spend_the_whole_budget(study, upstream, flags, cap):
+    for name in "abcde":
+        study.add_quick_task(name)
+    study.write("benchmarks/a/base/loop", "")
+    study.agent(f"{FIX}ask; while [ -e loop ] && ask; do :; done")
+    paid = study.pay(upstream)
+    study.configure('[prices."m"]\ninput = 0\noutput = 10\ncache_read = 0\ncache_write = 0')
+    upstream.usage = {"input_tokens": 500, "output_tokens": 5000}  # five cents
+    results = study.run(*paid, "--budget", 8, *flags)
+    looping, *others = sorted(results["trials"], key=lambda trial: trial["task"])
+    assert (looping["flags"], looping["cost_usd"]) == (["cost_limit"], cap)
+    assert [(trial["oracle_pass"], trial["flags"]) for trial in others] == [(True, [])] * 5
+    assert f"has spent ${cap:.2f} is stopped" in study.stderr
+    assert "for each trial stopped 1 trial" in study.stderr
+
+
+def test_the_models_and_effort_of_each_arm_are_named(study, upstream):
+    study.write("arms/keen/files/.claude/settings.json", '{"effortLevel": "xhigh"}')
+    upstream.script = [[[AGENTS["claude"].shell(FIX)]]]
+    flags = study.pay(upstream, "claude")
+    study.run(*flags)
+    assert "The arms used different models or settings" in study.stderr
+    assert f"keen: {flags[1]} at xhigh effort" in study.stderr

@@ -34,8 +34,17 @@ def fail_when(upstream, is_due, fault):
     upstream.respond = respond
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_an_outage_is_retried_and_never_scored(study, upstream, fault):
+@pytest.mark.parametrize("fault", ["429", "500", "withdrawn", "a page", "silent"])
+def test_a_fault_of_which_the_agent_saw_nothing_is_repeated_for_it(study, upstream, fault):
+    study.agent(f"ask && ask && {FIX}")
+    fail_when(upstream, lambda number: number == 2, FAULTS[fault])
+    trial = study.trial(*study.pay(upstream, tables=QUICK))
+    assert (trial["oracle_pass"], trial["flags"], trial["cost_usd"]) == (True, [], 0.2)
+    assert [attempt["ending"] for attempt in study.record()["attempts"]] == ["exited"]
+
+
+@pytest.mark.parametrize("fault", ["cut", "only pings"])
+def test_an_outage_that_ends_the_agent_is_retried_and_never_scored(study, upstream, fault):
     study.agent(f"ask && ask && {FIX}")
     fail_when(upstream, lambda number: number == 2, FAULTS[fault])
     trial = study.trial(*study.pay(upstream, tables=f"{QUICK}[limits]\ntimeout_s = 8"))

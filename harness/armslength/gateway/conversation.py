@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from armslength.gateway.request_log import REQUESTS as REQUESTS
 from armslength.gateway.request_log import read_requests
 from armslength.gateway.wire import json_object, strings
 

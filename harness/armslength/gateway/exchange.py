@@ -1,6 +1,7 @@
 """One request to the upstream and its answer, which is passed on as it comes."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Collection, Mapping
@@ -106,21 +107,21 @@ class Exchange:
         answer, held = self.answer, bytearray()
         self._response = web.StreamResponse(status=reply.status, headers=end_to_end(reply.headers))
         async for chunk in reply.chunks:
-            events, advanced_at = answer.events, self._advanced_at
+            events = answer.events
             answer.feed(chunk)
+            has_advanced = answer.events > events
             held += chunk
             self._read_failure(reply)
             if self._is_outage:
                 return
             # An agent that is slow to read is not a silent upstream.
             clock.reschedule(None)
-            self._heard_at = self._advanced_at = float("inf")
+            self._hear(math.inf, has_advanced)
             if answer.is_under_way or answer.had_last_event:
                 await self._write(request, held)
             wait_s = SILENCE_AFTER_ANSWER_S if answer.had_last_event else self._silence_s
             clock.reschedule(asyncio.get_running_loop().time() + wait_s)
-            self._heard_at = time.monotonic()
-            self._advanced_at = self._heard_at if answer.events > events else advanced_at
+            self._hear(time.monotonic(), has_advanced)
         clock.reschedule(None)
         answer.finish()
         self._read_failure(reply)
@@ -128,6 +129,11 @@ class Exchange:
             self._fail("outage", "the response had no whole answer")
         if not self._is_outage:
             await self._write(request, held)
+
+    def _hear(self, when: float, has_advanced: bool) -> None:
+        self._heard_at = when
+        if has_advanced:
+            self._advanced_at = when
 
     async def _write(self, request: web.BaseRequest, held: bytearray) -> None:
         self.may_repeat = False

@@ -10,8 +10,7 @@ from typing import Any
 from armslength.gateway import counts
 from armslength.gateway.answer import Answer
 from armslength.gateway.counts import STANDARD, Tier
-from armslength.gateway.prices import cost_of as cost_of
-from armslength.gateway.prices import price_name
+from armslength.gateway.prices import cost_of, price_name
 from armslength.gateway.wire import Provider, json_object
 from armslength.study.config import Price
 from armslength.study.usage import Tokens, Usage
@@ -104,16 +103,6 @@ class Bill:
         if cost is None:
             return UNPRICED_TIER_FACTOR * (self.cost(tokens) or 0)
         return cost
-
-    def usage(self, tokens: Tokens | None, whole: bool, answer_bytes: int = 0) -> Usage:
-        known = tokens or (None if whole else Tokens())
-        cost = charged = self.cost(known) if known else None
-        if not (whole and tokens):
-            guess = tokens or Tokens(input=self.size // BYTES_PER_TOKEN)
-            charged = self.cost(guess + Tokens(output=answer_bytes // BYTES_PER_TOKEN))
-        return Usage(
-            requests=1, tokens=known, cost_usd=cost, cut=int(not whole), charged_usd=charged or 0
-        )
 
 
 class Budget:

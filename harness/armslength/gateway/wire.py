@@ -2,14 +2,12 @@
 
 import json
 import re
-import time
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 Provider = Literal["anthropic", "openai"]
-Fault = Literal["outage", "refused_key", "usage_limit"]
 
 MODEL_CALLS: dict[str, Provider] = {
     "/v1/messages": "anthropic",
@@ -17,7 +15,6 @@ MODEL_CALLS: dict[str, Provider] = {
     "/v1/responses/compact": "openai",
     "/v1/chat/completions": "openai",
 }
-BILLING_WORDS = (b"credit balance", b"insufficient_quota", b"usage limit", b"has been disabled")
 CLIENT_TOOL = re.compile(
     r"custom|function|namespace|local_shell|apply_patch|tool_search(_tool_\w+)?"
     r"|(bash|text_editor|computer|memory)_\d+"
@@ -89,31 +86,6 @@ def strings(value: object) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list):
             pending += reversed(item.values() if isinstance(item, dict) else item)
-
-
-def classify_error(reply: Reply, body: bytes, model: str, served: Collection[str]) -> Fault | None:
-    """None if the request was at fault. That is the agent's doing once any has been accepted."""
-    status = reply.status
-    if status == 429 and reply.headers.get("anthropic-ratelimit-unified-status") == "rejected":
-        return "usage_limit"
-    if status in (400, 429) and any(words in body for words in BILLING_WORDS):
-        return "usage_limit" if status == 429 and b"usage limit" in body else "refused_key"
-    if status in (401, 402) or (status in (403, 404) and not served):
-        return "refused_key"
-    if status == 404 and model in served:  # it was withdrawn; another is the agent's own choice
-        return "outage"
-    if status in (403, 408, 429) or not 400 <= status < 500 or not served:
-        return "outage"
-    return None
-
-
-def retry_time(headers: Mapping[str, str]) -> float:
-    """When the provider says that it will serve again, or 0."""
-    if (reset := headers.get("anthropic-ratelimit-unified-reset", "")).isdecimal():
-        if headers.get("anthropic-ratelimit-unified-status") == "rejected":
-            return float(reset)
-    wait = headers.get("retry-after", "")
-    return time.time() + int(wait) if wait.isdecimal() else 0
 
 
 def hosted_tools(request: Mapping[str, Any]) -> list[str]:

@@ -19,7 +19,7 @@ def hindsight(candidate: Candidate, layer: str) -> str | None:
     if re.search(rf"\b{change.commit.hexsha[:7]}[0-9a-f]*\b", layer):
         return "It names the commit."
     words = set(re.findall(r"\w+", layer))
-    defined = set()
+    defined: set[str] = set()
     for line in change.lines("+", *candidate.sources):
         defined.update("".join(name) for name in DEFINITION.findall(line))
     named = [name for name in defined & words if SEVERAL_WORDS.search(name)]

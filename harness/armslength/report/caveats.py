@@ -9,6 +9,7 @@ from armslength.report.advice import control_differs_from_copy
 from armslength.report.answer import headlines
 from armslength.report.cost_caveats import cost_caveats
 from armslength.report.judged import judged_caveats
+from armslength.report.model_caveats import model_caveats
 from armslength.report.numbers import counted, dollars, interval
 from armslength.report.search import search_caveats
 from armslength.study.design import Looks
@@ -39,6 +40,7 @@ def caveats(results: Results) -> Iterator[str]:
         )
     yield from _about_gaps(results)
     yield from _about_weighting(results)
+    yield from model_caveats(results)
     yield from cost_caveats(results)
     if any(trial.evidence and trial.evidence.route for trial in results.counted):
         yield "Only arms with receipts can earn route points; the neutral score omits them."
@@ -197,6 +199,13 @@ def _about_layer_age(results: Results) -> Iterator[str]:
 
 
 def _about_money(results: Results) -> Iterator[str]:
+    capped = sum("cost_limit" in trial.flags for trial in results.counted)
+    if capped and results.trial_budget_usd:
+        yield (
+            f"The cap of {dollars(results.trial_budget_usd)} for each trial stopped "
+            f"{counted(capped, 'trial')}. If that work was ordinary, run again with a higher "
+            "--trial-budget."
+        )
     if results.search or not (results.setup and results.setup.model):
         return
     cost, budget = results.cost_usd, results.budget_usd

@@ -25,11 +25,11 @@ def worth(results: Results) -> Iterator[str]:
     [found] = results.comparisons
     if not found.ci:
         return
-    (low, high), graded = found.ci, " on the trials that were graded" if found.missing else ""
-    gain = f"a gain of more than {high:.1f} points" if high > 0 else "any gain"
-    loss = f"a loss of more than {-low:.1f} points" if low < 0 else "any loss"
-    ruled_out = [words for words, end in ((gain, high), (loss, -low)) if end < 100]
-    yield (f"Ruled out for the pass rate{graded}, at 95%: {', and '.join(ruled_out) or 'nothing'}.")
+    # Tasks that both arms fail narrow the interval, and could not have shown a loss.
+    is_informative = not found.rests_on_floor and found.at_floor < found.tasks
+    if is_informative:
+        graded = " on the trials that were graded" if found.missing else ""
+        yield f"Ruled out for the pass rate{graded}, at 95%: {_ruled_out(*found.ci)}."
     added = layer_tokens(results, found.arm) - layer_tokens(results, found.control)
     costs = [f"{added:+,} tokens in each request"] if results.layers else []
     costs += [
@@ -39,7 +39,7 @@ def worth(results: Results) -> Iterator[str]:
     ]
     if costs:
         yield f"What {found.arm} costs against {found.control}: {'; '.join(costs)}."
-    if found.verdict == "inconclusive":
+    if found.verdict == "inconclusive" and is_informative:
         repeats, each = usual_repeats(results), trial_cost(results)
         question = pilot_question(results) or Question(assumed_sd(repeats))
         tasks = max(MORE_TASKS * found.tasks, 5 * fewest_tasks(1))
@@ -48,6 +48,13 @@ def worth(results: Results) -> Iterator[str]:
             f"What more would settle: {tasks} tasks{price} would find a difference of about "
             f"{question.smallest_delta(tasks) or 100} points 4 times in 5."
         )
+
+
+def _ruled_out(low: float, high: float) -> str:
+    gain = f"a gain of more than {high:.1f} points" if high > 0 else "any gain"
+    loss = f"a loss of more than {-low:.1f} points" if low < 0 else "any loss"
+    ruled_out = [words for words, end in ((gain, high), (loss, -low)) if end < 100]
+    return ", and ".join(ruled_out) or "nothing"
 
 
 def guess_trial_cost(

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import Setback
-from armslength.gateway.conversation import REQUESTS, read_conversation
+from armslength.gateway.conversation import read_conversation
+from armslength.gateway.request_log import REQUESTS
 from armslength.run import trial_folder as stored
 from armslength.run.scoring import CONTAINER
 from armslength.run.trial_folder import TrialFolder

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from armslength.gateway.conversation import REQUESTS, json_lines
+from armslength.gateway.conversation import json_lines
+from armslength.gateway.request_log import REQUESTS
 from armslength.run.endings import ENDINGS
 from armslength.run.journal import Journal
 from armslength.run.store import RunStore, read_results, trial_folder

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from armslength.errors import InputError, SandboxError
 from armslength.gateway import asking
 from armslength.gateway.answer import Answer
-from armslength.gateway.money import Bill, cost_of
+from armslength.gateway.money import Bill
+from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers
 from armslength.gateway.wire import Call, UpstreamUnreachable
 from armslength.importers import messages
@@ -67,14 +68,15 @@ class Rewriter:
             answer.finish()
             fault = f"HTTP {reply.status}: {body[:300].decode(errors='replace')}"
             if reply.status < 300:
-                is_whole = answer.ended and not answer.error
-                self.usage += bill.usage(answer.tokens, is_whole, answer.size)
-                if is_whole:
+                self.usage += bill.settle(answer)
+                if answer.refusal:
+                    raise Dropped("not rewritten, since the provider refused to")
+                if answer.is_whole:
                     return asking.answer_text(body)
         except (UpstreamUnreachable, TimeoutError) as error:
             fault = str(error) or "no answer came"
             if isinstance(error, TimeoutError):  # the model may have worked, and been paid
-                self.usage += bill.usage(None, False)
+                self.usage += bill.pending()
         finally:
             await upstream.close()
         raise SandboxError(
