@@ -82,6 +82,7 @@ def test_a_run_stops_at_the_look_that_decides_and_stays_stopped(study):
 
 
 def test_a_paid_run_warns_if_it_can_reach_no_verdict(study, upstream):
+    study.agent("cat AGENTS.md - | ask")
     study.run(*study.pay(upstream))
     assert "warning: 1 task can reach no verdict" in study.stderr
 

@@ -102,7 +102,7 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
     for n in range(3, 6):
         project.fix(n)
     project.env |= upstream.env
-    upstream.usage = {"input_tokens": 0, "output_tokens": 10_000}  # 15 cents
+    upstream.usage = {"input_tokens": 5000, "output_tokens": 9000}  # 15 cents
     agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
     paid = ("--model", "claude-sonnet-4-5", "--yes", "--budget", "1.4", "--fail-on", "cost=1.2")
     results = project.command("compare", *agent, *paid, "--json")

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from armslength import trees
-from armslength.study.inputs import read_as_written
 from armslength.study.manifest import Manifest
+from armslength.study.written import read_as_written
 from support.harbor import ImportedStudy, verifier, write_task
 from support.studies import COMMAND_AGENT, FIX, PRICE, armslength
 from test_cluster import Cluster

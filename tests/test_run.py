@@ -118,6 +118,7 @@ def test_spending_needs_a_key_and_consent(study, upstream):
 @pytest.mark.parametrize(("typed", "status"), [(b"y\n", 0), (b"n\n", 2), (b"\n", 2), (b"\x04", 2)])
 def test_in_a_terminal_it_asks(study, upstream, typed, status):
     study.env = upstream.env
+    study.agent("ask")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, typed)
     flags = ("--model", "m", "--sandbox", "bubblewrap")

@@ -154,9 +154,12 @@ def test_H2_a_tunnel_is_held_to_the_same_list_and_tests_may_use_it(study, sites)
     ],
 )
 def test_H3_hosted_web_tools_are_refused_and_flagged(study, upstream, tools):
-    study.agent(f"EXTRA='{json.dumps(tools)}' ask; {FIX}")
+    study.agent(f"EXTRA='{json.dumps(tools)}' ask; ask; {FIX}")
     trial = study.trial(*study.pay(upstream))
-    assert (trial["oracle_pass"], trial["flags"], upstream.requests) == (True, ["web_tool"], [])
+    assert (trial["oracle_pass"], trial["flags"]) == (True, ["web_tool"])
+    assert [b"web_search" in request.body for request in upstream.requests] == [False]
+    study.agent(f"EXTRA='{json.dumps(tools)}' ask; {FIX}")
+    assert "had hosted web tools" in study.trial(*study.pay(upstream), status=3)["reason"]
 
 
 def test_H3_a_result_from_one_is_a_leak(study, upstream):
@@ -189,6 +192,6 @@ def test_M1_M2_a_key_is_nowhere_even_if_the_upstream_quotes_it(sandboxed_study, 
 
 
 def test_M1_a_key_in_the_study_is_refused(study, upstream):
-    study.write("arms/native/files/.env", f"KEY={KEY}")
+    study.write("arms/native/files/notes.md", f"Sign in with {KEY}")
     said = study.refusal(*study.pay(upstream))
-    assert "arms/native/files/.env holds the key" in said and KEY not in said
+    assert "arms/native/files/notes.md holds the key" in said and KEY not in said

@@ -16,10 +16,10 @@ class BundleStudy(BuildHookInterface):  # type: ignore[type-arg]
         if version == "editable":  # a checkout is read in place
             return
         sys.path.insert(0, str(Path(self.root, "harness")))
-        from armslength.study.inputs import read_inputs
+        from armslength.study.written import read_as_written
         from armslength.trees import write_archive
 
         self._scratch = tempfile.TemporaryDirectory()
         archive = Path(self._scratch.name, "bundled.tar")
-        write_archive(read_inputs(Path(self.root)), archive)
+        write_archive(read_as_written(Path(self.root)), archive)
         build_data["force_include"][str(archive)] = "armslength/bundled.tar"

@@ -80,11 +80,12 @@ class Actor:
         last_line = tail(self._folder / TRANSCRIPT, MAX_LINE_BYTES).rpartition("\n")[2]
         # A command agent in a run with no model need not ask one.
         could_not_run = did_nothing and outcome.exit_code in NOT_RUNNABLE
+        must_ask_model = self._spec.must_ask_model and self._access.model is not None
         agent = AgentExit(
             outcome,
             timeout_s=self._spec.environment.limits.timeout_s,
             finished_well=bool(self._agent.verdict(last_line.encode())),
-            needs_an_answer=bool(self._access.model or could_not_run),
+            needs_an_answer=must_ask_model or could_not_run,
             last_words=tail(self._folder / AGENT_ERRORS) or last_line[-400:],
         )
         return graded_ending(self.channel, agent)

@@ -35,14 +35,22 @@ def graded_ending(channel: Channel, agent: AgentExit) -> tuple[str, str | None]:
             raise setback
     had_an_answer = any(exchange.answered for exchange in channel.exchanges)
     if agent.needs_an_answer and not had_an_answer and outcome.ending != "stopped":
-        how = outcome.limit or f"exit status {outcome.exit_code}"
-        ended = f"and ended with {how}: {agent.last_words}"
-        if channel.exchanges:
-            raise Setback("outage", f"the agent never had an answer from the model, {ended}")
-        raise Setback("no_start", f"the agent never asked the model, {ended}")
+        raise _never_answered(channel, agent)
     if outcome.limit:
         return outcome.ending, f"the agent was stopped: {outcome.limit.replace('_', ' ')}"
     return outcome.ending, None
+
+
+def _never_answered(channel: Channel, agent: AgentExit) -> Setback:
+    ended = f"and ended with {agent.outcome.limit or f'exit status {agent.outcome.exit_code}'}"
+    if agent.last_words:
+        ended += f": {agent.last_words}"
+    if channel.exchanges:
+        return Setback("outage", f"the agent never had an answer from the model, {ended}")
+    if channel.web_tools:
+        tools = ", ".join(sorted(channel.web_tools))
+        return Setback("no_start", f"all of the agent's requests had hosted web tools: {tools}")
+    return Setback("no_start", f"the agent never asked the model, {ended}")
 
 
 def _left_unserved(exchanges: Sequence[Exchange]) -> list[Exchange]:

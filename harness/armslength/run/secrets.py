@@ -11,11 +11,11 @@ from armslength.gateway.providers import KEY_VARIABLES, Providers
 from armslength.run import screening
 from armslength.run.progress import Progress
 from armslength.study.config import AgentConfig
-from armslength.study.inputs import read_as_written
 from armslength.study.load import load_study
 from armslength.study.manifest import Manifest, RunManifest
 from armslength.study.model import Study
 from armslength.study.secret_values import SecretValues, require_secrets
+from armslength.study.written import read_as_written
 from armslength.trees import Tree
 
 STORED_ELSEWHERE = "[in study.toml]"

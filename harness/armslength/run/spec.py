@@ -29,6 +29,7 @@ class TrialSpec:
     weights: Weights
     checks: Checks
     trial_budget_usd: float | None = None
+    must_ask_model: bool = True  # if it has one. A script that authors a search need not
 
     @property
     def key(self) -> tuple[str, str, int]:

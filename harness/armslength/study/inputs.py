@@ -10,10 +10,10 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.study.ignored import ignored_files
 from armslength.study.secrets import SUSPECT_NAME, without_secret_files, without_secrets
+from armslength.study.written import INPUT_ROOTS, read_as_written
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
-INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
 IN_A_LAYER = re.compile(
     r"(?P<layer>arms/[^/]+/(tasks/[^/]+/)?(files|home)/|agent/)(?P<path>.+)", re.DOTALL
 )
@@ -31,21 +31,6 @@ def _quietly(note: str) -> None:
 def read_inputs(root: Path, warn: Warn = _quietly) -> Tree:
     """Without the secrets that its layers may hold."""
     return _without_secrets(read_as_written(root), root, warn)
-
-
-def read_as_written(root: Path) -> Tree:
-    if not (root / "study.toml").exists():
-        raise InputError(
-            f"{root / 'study.toml'} is missing. Run `armslength init` to make a study, "
-            "or name one with --study DIR."
-        )
-    inputs = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
-    for path in inputs:
-        if any("\ud800" <= character <= "\udfff" for character in path):
-            raise InputError(
-                f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
-            )
-    return inputs
 
 
 def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:

@@ -158,6 +158,7 @@ class Author:
             other_arms=(),
             weights=Weights(),
             checks=Checks({}, none),
+            must_ask_model=isinstance(AGENTS[ledger.author.kind], Rehearsable),
         )
         prices = self.config.prices if self.providers else None
         model = spec.model

@@ -1,0 +1,27 @@
+"""A study's input files as they are on disk.
+
+The wheel's build imports this, and has none of the package's dependencies.
+"""
+
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.trees import Tree
+
+INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
+
+
+def read_as_written(root: Path) -> Tree:
+    if not (root / "study.toml").exists():
+        raise InputError(
+            f"{root / 'study.toml'} is missing. Run `armslength init` to make a study, "
+            "or name one with --study DIR."
+        )
+    inputs = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
+    for path in inputs:
+        if any("\ud800" <= character <= "\udfff" for character in path):
+            raise InputError(
+                f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
+            )
+    return inputs
