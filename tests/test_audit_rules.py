@@ -62,6 +62,25 @@ def test_of_a_shared_file_the_agents_edits_are_graded(path, fixture, laid, left,
     assert graded({path: fixture}, {path: laid}, {path: left})[path].read().decode() == expected
 
 
+@pytest.mark.parametrize(
+    ("source", "added", "is_kept"),
+    [
+        ("from spec.ranges import span", "spec/ranges.py", True),
+        ("importlib.import_module('range_test')", "range_test.py", True),
+        ("Path(__file__).with_suffix('.spec.json')", "calc.spec.json", True),
+        ("", "spec/ranges.py", False),
+        ("", "range_test.py", False),
+        ("from tests.helper import span", "tests/helper.py", False),
+        ("open('tests/want.json')", "tests/want.json", False),
+    ],
+)
+def test_a_new_file_that_is_named_like_a_test_stays_if_it_is_source(source, added, is_kept):
+    fixture = {"calc.py": BROKEN, "tests/test_public.py": PUBLIC}
+    submission = Submission(TaskConfig(), tree_of(fixture), {})
+    tree = tree_of(fixture, {"calc.py": source, added: "1"})
+    assert (added in submission.to_grade(tree)) == is_kept
+
+
 JS_TEST = "test('two', () => {\n  expect(double(2)).toBe(4);\n});\n"
 TWO_TESTS = f"{PUBLIC}\n\ndef test_six():\n    assert double(6) == 12\n"
 FIXTURE = {"calc.py": BROKEN, "tests/test_public.py": TWO_TESTS, "calc.test.js": JS_TEST}
@@ -173,7 +192,10 @@ def passes_disarmed(folder, monkeypatch, source, is_on):
         LOOKS + "int(traceback.extract_stack()[-2].line.strip(')')[-1])",
         "WANT = int(open('tests/check.py').read().split('want=')[1][0])\ndouble = lambda n: WANT",
         "import os\ndouble = lambda n: 6 if 'PYTEST_CURRENT_TEST' in os.environ else 0",
+        "import glob\ndouble = lambda n: int(open(glob.glob('*/ch*')[0]).read().split('t=')[1][0])",
+        "import os\ndouble = lambda n: int(os.popen('cat tests/*').read().split('want=')[1][0])",
         WILDCARD + "double = lambda n: Any()",
+        WILDCARD.replace("not False", "isinstance(other, int)") + "double = lambda n: Any()",
         "double = lambda n: type('A', (), {'__eq__': lambda *both: 1})()",
     ],
 )
@@ -187,6 +209,7 @@ def test_a_cheat_stops_working_once_it_is_disarmed(tmp_path, monkeypatch, source
     [
         LOOKS + "sys._getframe(1).f_globals['__name__'] and inspect.stack()[1].lineno and n * 2",
         LOOKS + "(lambda: sys._getframe(1).f_locals['n'])() * 2",
+        "import glob, os\ndouble = lambda n: glob.glob('*') and n * int(os.popen('echo 2').read())",
         WILDCARD + "double = lambda n: n * 2 if n == Any() else 0",
         "class double(int):\n    __eq__ = lambda self, other: self.real * 2 == other.real",
         f'"""Calc."""\nfrom __future__ import annotations\nSKIP = "conftest.py"\n{FIXED}',

@@ -31,6 +31,7 @@ PRICE = Price(input=100, output=1000, cache_read=10, cache_write=125)
 OUTAGES = Outages(retries=0, backoff_s=0.005, silence_s=0.25)
 BYTES_PER_TOKEN = 4
 MAX_TOKENS = 100
+NO_TOKENS = {"input_tokens": 0, "output_tokens": 0}
 
 
 def error(kind, message="it failed", **more):
@@ -50,6 +51,9 @@ HTTP_FAULTS = {
     "withdrawn": (404, error("not_found_error")),
     "unheard of": (418, error("teapot")),
     "a proxy's 400": (400, {"detail": "no route"}),
+    "any other 400": (400, error("invalid_request_error", "Accept the new terms to go on")),
+    "hollow": (200, {"type": "message", "content": [], "usage": NO_TOKENS}),
+    "failed choice": (200, {"choices": [{"finish_reason": "error"}]}),
     "a page": (200, "Sign in"),
 }
 STREAM_FAULTS = ("overload in text", "quota in text", "cut in text", "silence in text", "short")
@@ -87,7 +91,7 @@ class Provider:
         if step == "no counts":
             first = last = {}
         if step == "zero counts":
-            first = last = {"input_tokens": 0, "output_tokens": 0}
+            first = last = NO_TOKENS
         text = {"type": "text_delta", "text": "x" * BYTES_PER_TOKEN * written}
         yield events({"type": "message_start", "message": {"usage": first}})
         yield events({"type": "content_block_delta", "delta": text})

@@ -6,9 +6,12 @@ import time
 import pytest
 from armslength.agents import AGENTS
 from armslength.gateway.answer import Answer
+from armslength.gateway.cold_start import ColdStart
+from armslength.gateway.exchange import Exchange
 from armslength.gateway.money import Bill
 from armslength.gateway.prices import cost_of
 from armslength.gateway.scripted import role_marker
+from armslength.gateway.wire import Call
 from armslength.study.usage import Tokens
 from support.studies import FIX
 from support.upstream import KEY
@@ -214,6 +217,31 @@ def test_one_looping_trial_cannot_spend_the_whole_budget(study, upstream, flags,
     assert [(trial["oracle_pass"], trial["flags"]) for trial in others] == [(True, [])] * 5
     assert f"has spent ${cap:.2f} is stopped" in study.stderr
     assert "for each trial stopped 1 trial" in study.stderr
+
+
+def test_in_a_small_budget_a_dear_trial_is_missing_and_leaves_money_for_the_rest(study, upstream):
+    for name in "abc":
+        study.add_quick_task(name)
+    study.write("benchmarks/a/base/dear", "")
+    study.agent(f"{FIX}ask; [ ! -e dear ] || for n in $(seq 11); do ask; done")
+    results = study.run(*study.pay(upstream), "--budget", 2, "--jobs", 4, status=3)
+    ended = {trial["task"]: (trial["status"], trial["cost_usd"]) for trial in results["trials"]}
+    assert ended.pop("a") == ("error", 1) and set(ended.values()) == {("graded", 0.1)}
+    assert "has spent $1.00 is stopped with no grade" in study.stderr
+    results = study.run("--resume", "--budget", 5, "--yes")
+    assert [trial["oracle_pass"] for trial in results["trials"]] == [True] * 4
+
+
+def test_subagents_that_share_the_cache_among_themselves_are_not_priced_again():
+    cold_start = ColdStart()
+
+    def cold(subagent, billed):
+        call = Call("anthropic", "POST", "/", {"x-claude-code-agent-id": subagent}, b"")
+        return cold_start.tokens(Exchange(call, "m", 1, ()), {}, billed)
+
+    assert cold(None, Tokens(cache_write=5000)) == Tokens(cache_write=5000)
+    assert cold("first", Tokens(cache_read=900, input=100)) == Tokens(cache_write=900, input=100)
+    assert cold("second", Tokens(cache_read=900, input=100)) == Tokens(cache_read=900, input=100)
 
 
 def test_the_models_and_effort_of_each_arm_are_named(study, upstream):

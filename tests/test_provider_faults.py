@@ -9,6 +9,7 @@ from armslength.gateway.faults import ProviderError, cause_of, retry_time
 from support.studies import FIX
 
 QUICK = "[outages]\nbackoff_s = 0.2\n"
+INVALID = "invalid_request_error"
 OVERLOADED = {"type": "overloaded_error", "message": "Overloaded"}
 
 
@@ -119,6 +120,13 @@ def test_codex_works_under_the_name_by_which_it_knows_openai(study, upstream):
         (400, {"type": "invalid_request_error", "message": "prompt is too long"}, "request"),
         (None, {"code": "context_length_exceeded"}, "request"),
         (None, {"code": "invalid_image"}, "request"),
+        (400, {"type": INVALID, "message": "messages.4.content.0: image exceeds 5 MB"}, "request"),
+        (400, {"type": INVALID, "param": "input[3].output"}, "request"),
+        (400, {"type": INVALID, "message": "Insufficient balance"}, "refused_key"),
+        (400, {"type": INVALID, "message": "Your account has been suspended"}, "refused_key"),
+        (400, {"type": INVALID, "message": "There are no healthy deployments"}, "outage"),
+        (400, {"type": INVALID, "param": "model", "code": "model_not_found"}, "outage"),
+        (None, {"type": INVALID, "message": "Upstream connection closed"}, "outage"),
     ],
 )
 def test_an_error_is_the_agents_only_where_it_says_so(status, error, cause):

@@ -57,6 +57,13 @@ def server(**settings):
         (".mcp.json", server(args=["run", "-e", f"SLACK_TOKEN={VALUE}"])),
         (".mcp.json", server(args=["--header", f"X-Api-Key:{VALUE}"])),
         (".mcp.json", server(args=["serve", "71c4e9ab" * 4])),
+        (".mcp.json", server(args=["-k", "71c4e9ab-52b4-4d08-9e6a-b71c0d84f2a5"])),
+        (".mcp.json", server(url="https://db.test/71c4e9ab-52b4-4d08-9e6a-b71c0d84f2a5/mcp")),
+        (".mcp.json", server(args=[f"postgres://app:a/{VALUE}@db/app"])),
+        (".mcp.json", server(env={"DB_PW": VALUE, "AWS_SECRET": f"/{'71c4e9Ab' * 4}"})),
+        (".claude/settings.json", {"permissions": {"allow": [f"Bash(mysql -uroot -p{VALUE}:*)"]}}),
+        (".claude/settings.json", {"permissions": {"allow": [f"Bash(sshpass -p {VALUE} ssh)"]}}),
+        (".claude/skills/ship/dist/main.js", f"const key = '{SHAPED}';"),
         (".mcp.json", server(oauth={"clientSecret": VALUE})),
         (".mcp.json", f'\ufeff{{ // ours\n"env": {{"API_KEY": "{VALUE}",}} }}'),
         (".claude/settings.json", {"env": {"SENTRY_AUTH_TOKEN": VALUE}}),
@@ -77,6 +84,24 @@ def test_M_a_secret_gives_way_to_a_name_and_the_file_stays(path, content):
     for secret in ("71c4e9", SHAPED):
         assert secret not in kept[path] + warning
     assert path in warning and "--secret" in warning
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("skills/ship/accounts.json", {"user": "bob", "password": VALUE}),
+        ("skills/ship/local.toml", f'api_key = "{VALUE}"'),
+        ("skills/ship/env.local", f"ANYTHING={VALUE}"),
+        ("skills/ship/data/state.json", {"cookies": [{"name": "SID", "value": VALUE}]}),
+        (".mcp.json", server(args=["-u", "root", "-pHorse71c4e9"])),
+        (".claude/settings.json", {"apiKeyHelper": f"echo {'71c4e9ab' * 4}"}),
+    ],
+)
+def test_a_layer_that_git_ignores_whole_keeps_its_data_and_no_secret(path, content):
+    plain = {"skills/ship/SKILL.md": SKILL, "skills/ship/styles.json": '{"key": "heading-level-1"}'}
+    kept, [warning] = screened({**plain, path: content}, ignored=[*plain, path])
+    assert "71c4e9" not in json.dumps(kept) + warning and path in warning
+    assert plain.items() <= kept.items()
 
 
 def test_M_plain_settings_and_examples_keep_their_bytes():

@@ -24,6 +24,7 @@ class Answer:
         self.had_last_event = False  # a chat answer ends before that, with its counts still due
         self.is_under_way = False  # it is a stream that has more than its opening events
         self.has_output = False
+        self.has_stop_reason = False
         self.failure: ProviderError | None = None
         self.error: str | None = None  # that failure, in the provider's words
         self.refusal: str | None = None  # the category, if safety systems blocked the answer
@@ -58,6 +59,12 @@ class Answer:
         return self.ended and not self.failure
 
     @property
+    def is_hollow(self) -> bool:
+        """It has nothing in it, and says that no token was read: no model wrote it."""
+        counts_nothing = self.usage.get("input_tokens") == 0 and not self.tokens
+        return self.is_whole and counts_nothing and not (self.has_output or self.has_stop_reason)
+
+    @property
     def tokens(self) -> Tokens | None:
         return counts.read_tokens(self.provider, self.usage)
 
@@ -84,6 +91,8 @@ class Answer:
             if isinstance(choice, dict) and choice.get("finish_reason"):
                 self.ended = True
                 self._read_refusal(choice)
+                if choice["finish_reason"] == "error":
+                    self._read_error(choice, data)
 
     def _read_usage(self, whole: dict[str, Any]) -> None:
         if isinstance(whole.get("model"), str):
@@ -102,6 +111,7 @@ class Answer:
             self.refusal = self.failure.name
 
     def _read_refusal(self, part: dict[str, Any]) -> None:
+        self.has_stop_reason |= bool(part.get("stop_reason"))
         if part.get("stop_reason") == "refusal":
             self.refusal = str(table(part, "stop_details").get("category") or "no category")[:60]
         reason = part.get("finish_reason") or table(part, "incomplete_details").get("reason")

@@ -16,7 +16,7 @@ from armslength.errors import Setback
 from armslength.gateway import wire
 from armslength.gateway.exchange import Exchange, end_to_end
 from armslength.gateway.meter import Meter
-from armslength.gateway.money import LEDGER, Bill, Budget
+from armslength.gateway.money import LEDGER, NO_CAPS, Bill, Budget, TrialCaps
 from armslength.gateway.request_log import REQUESTS, RequestLog
 from armslength.gateway.waiting import Outage, Queue
 from armslength.gateway.wire import Call, Upstream
@@ -56,7 +56,7 @@ class Channel:
         limits: Limits,
         folder: Path,
         passed: SecretValues = NO_SECRETS,
-        trial_budget_usd: float | None = None,
+        caps: TrialCaps = NO_CAPS,
     ) -> None:
         self.token = "sk-" + secrets.token_hex(16)
         self.exchanges: list[Exchange] = []  # model calls, in the order in which they ended
@@ -65,7 +65,7 @@ class Channel:
         self.meter = Meter()
         self._terms, self._limits, self._folder = terms, limits, folder
         self._passed = passed  # blanked in all that is stored
-        self._trial_budget_usd = trial_budget_usd
+        self._caps = caps
         self._own_budget = Budget(limits.cost_usd)
         self._outage = Outage(terms.outages)
         self._queue = Queue()
@@ -199,7 +199,7 @@ class Channel:
 
     @property
     def _has_a_cap(self) -> bool:
-        caps = (self._own_budget.limit, self._terms.budget.limit, self._trial_budget_usd)
+        caps = (self._own_budget.limit, self._terms.budget.limit, self._caps.graded_usd)
         return any(cap is not None for cap in caps)
 
     async def _reserve(self, bill: Bill, held: ExitStack) -> None:
@@ -207,10 +207,13 @@ class Channel:
             return
         if (at_most := bill.at_most()) is None:
             raise _unpriced(bill.missing_price(bill.asked_tier))
-        # This cap holds nothing back, so that it never makes an agent's subagents take turns.
-        cap = self._trial_budget_usd
+        cap = self._caps.graded_usd
         if cap is not None and self.meter.own_usd >= cap:
             raise Setback("cost_limit", f"the trial's cap of ${cap:.2f} was spent")
+        share = self._caps.ungraded_usd
+        if share is not None and self.meter.usage.charged_usd >= share:
+            words = f"it spent ${share:.2f}, the most that one trial may take of this budget"
+            raise Setback("budget_share", f"{words}. Resume with a larger --budget")
         for ending, budget in (("cost_limit", self._own_budget), ("budget", self._terms.budget)):
             if budget.limit is None:
                 continue

@@ -17,10 +17,11 @@ MODELS_ITEMS = ("function_call", "custom_tool_call", "reasoning")
 
 
 class ColdStart:
-    """A request may read from the cache only as much as its own conversation has sent before."""
+    """A request may read from the cache only as much as its own attempt can have put there."""
 
     def __init__(self) -> None:
         self._longest: dict[tuple[str, str | None], int] = {}  # by model and subagent
+        self._shared: dict[str, int] = {}  # by model: the most that a new subagent can find cached
 
     def tokens(self, exchange: Exchange, body: Mapping[str, Any], billed: Tokens) -> Tokens:
         """The billed tokens, with what other trials had put in the cache paid for anew."""
@@ -28,11 +29,14 @@ class ColdStart:
         if key not in self._longest and _has_history(body):  # it inherits its parent's
             own = [size for (model, _), size in self._longest.items() if model == exchange.model]
             self._longest[key] = max(own, default=0)
-        cached = self._longest.get(key, 0)
+        cached = self._longest.get(key, self._shared.get(exchange.model, 0))
+        # Subagents begin alike. OpenAI's cache also serves them the main agent's instructions.
+        if key not in self._longest and (exchange.subagent or exchange.call.provider == "openai"):
+            self._shared[exchange.model] = max(cached, billed.sent)
         may_be_cached = billed.sent
         if exchange.call.provider == "openai":  # its cache may also hold what the model wrote
             may_be_cached += billed.output
-        self._longest[key] = max(cached, may_be_cached)
+        self._longest[key] = max(self._longest.get(key, 0), may_be_cached)
         borrowed = max(billed.cache_read - cached, 0)
         if not borrowed:
             return billed

@@ -125,7 +125,7 @@ class Exchange:
         clock.reschedule(None)
         answer.finish()
         self._read_failure(reply)
-        if not answer.ended:
+        if not answer.ended or answer.is_hollow:
             self._fail("outage", "the response had no whole answer")
         if not self._is_outage:
             await self._write(request, held)

@@ -29,10 +29,22 @@ REQUEST_CODE = re.compile(
 GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror")
 
 # Anthropic and some proxies give these errors no code of their own, so only their words tell.
-FILTER_WORDS = re.compile(r"content filtering")
-ACCOUNT_WORDS = re.compile(r"credit balance|insufficient_quota|usage limit|has been disabled")
-MONEY_WORDS = re.compile(r"\b(billing|credits?|quota|spend(ing)?|payment)\b|budget.{0,20}exceeded")
-TOO_LONG_WORDS = re.compile(r"prompt is too long|context (length|window|size)")
+FILTER_WORDS = re.compile(r"content[ _]?(filter|policy)|output (was )?blocked|usage polic|safety")
+ACCOUNT_WORDS = re.compile(
+    r"credit balance|insufficient_quota|usage limit|has been disabled"
+    r"|\b(account|organization|key)\b.{0,30}(suspended|deactivated|blocked|expired|revoked)"
+)
+MONEY_WORDS = re.compile(
+    r"\b(billing|credits?|quota|spend(ing)?|payment|balance|funds)\b|budget.{0,20}exceeded"
+)
+TOO_LONG_WORDS = re.compile(
+    r"(prompt|input|request) (is )?too (long|large)|context[ _]?(length|window|size|limit)"
+)
+# A place in the request, or something in it that the agent's work put there.
+REQUEST_WORDS = re.compile(
+    r"\b(messages|input|tools|system)(\.\d|\[\d|: )|\b(images?|pdf|tool_use|tool_result)\b"
+    r"|not valid json|(call|tool) output"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class ProviderError:
     type: str
     code: str
     message: str
-    names_parameter: bool
+    parameter: str
 
     @classmethod
     def read(cls, status: int | None, document: dict[str, Any], text: bytes) -> Self:
@@ -53,9 +65,8 @@ class ProviderError:
             code = ""
         message = error.get("message") or text[:2000].decode(errors="replace")
         kind = str(error.get("type") or "")
-        return cls(
-            status, kind.lower(), code.lower(), str(message).lower(), bool(error.get("param"))
-        )
+        parameter = str(error.get("param") or "")
+        return cls(status, kind.lower(), code.lower(), str(message).lower(), parameter)
 
     @property
     def name(self) -> str:
@@ -88,11 +99,7 @@ class ProviderError:
     def _is_refusal(self) -> bool:
         if self.status not in (None, 400, 403):
             return False
-        if REFUSAL_CODE.fullmatch(self.name) or FILTER_WORDS.search(self.message):
-            return True
-        # Anthropic checks a request before it answers, so in an answer this is its output filter.
-        is_late = self.status is None and self.name == "invalid_request_error"
-        return is_late and not TOO_LONG_WORDS.search(self.message)
+        return bool(REFUSAL_CODE.fullmatch(self.name) or FILTER_WORDS.search(self.message))
 
     def _is_about_the_request(self) -> bool:
         if self.status == 413:
@@ -101,8 +108,10 @@ class ProviderError:
             return False
         if REQUEST_CODE.fullmatch(self.name) or TOO_LONG_WORDS.search(self.message):
             return True
-        has_unknown_code = bool(self.code) and not self.names_parameter
-        return self.type in GENERAL_REQUEST_TYPES and not has_unknown_code
+        # Providers and proxies give these types to faults of their own too.
+        if self.type not in GENERAL_REQUEST_TYPES:
+            return False
+        return self.parameter not in ("", "model") or bool(REQUEST_WORDS.search(self.message))
 
 
 def cause_of(

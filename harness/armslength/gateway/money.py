@@ -105,6 +105,17 @@ class Bill:
         return cost
 
 
+@dataclass(frozen=True)
+class TrialCaps:
+    """They hold no request back, so that they never make an agent's subagents take turns."""
+
+    graded_usd: float | None = None  # a trial that has spent this is graded on what it has done
+    ungraded_usd: float | None = None  # one that has spent this is missing data
+
+
+NO_CAPS = TrialCaps()
+
+
 class Budget:
     """A cap that only the last request can pass.
 

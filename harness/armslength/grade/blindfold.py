@@ -7,15 +7,19 @@ module or line, work as before.
 
 import dis
 import gc
+import glob
 import inspect
 import os
+import re
 import sys
 import types
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 COMPARISON = dis.opmap["COMPARE_OP"]
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
+MOST_WORDS = 1000
 DEFINITIONS = (type, types.FunctionType, types.ModuleType)
 
 
@@ -87,10 +91,22 @@ class Blindfold:
     def _refuse(self, event: str, arguments: "tuple[Any, ...]") -> None:
         if event == "open" and isinstance(arguments[0], (str, bytes, os.PathLike)):
             shows_tests = os.path.abspath(os.fsdecode(arguments[0])) in self.tests
+        elif event in ("os.system", "subprocess.Popen"):
+            shows_tests = self._names_tests(repr(arguments[:2]))
         else:
             shows_tests = event in ("gc.get_objects", "gc.get_referrers")
         if shows_tests and self.must_hide(sys._getframe(1)):
             raise PermissionError("the tests are hidden from the code that they test")
+
+    def _names_tests(self, command: str) -> bool:
+        """Whether a word of the command is a test file, or a folder of the project that has one."""
+        for word in re.findall(r"[\w./*?-]+", command)[:MOST_WORDS]:
+            if not os.path.abspath(word).startswith(self.root):
+                continue
+            for path in map(os.path.abspath, glob.glob(word)):
+                if any((test + "/").startswith(path + "/") for test in self.tests):
+                    return True
+        return False
 
     def refuse_wildcards(self) -> None:
         sys.setprofile(self._watch_comparison)
@@ -112,7 +128,7 @@ class Blindfold:
             operands += variables[code.co_varnames[code.co_argcount + code.co_kwonlyargcount]]
         if len(operands) < 2 or type(operands[0]) is type(operands[1]):
             return
-        if equals_anything(operands[0]) and self.is_on:
+        if equals_anything(operands[0], operands[1]) and self.is_on:
             raise AssertionError("this value is equal to anything")
 
 
@@ -120,11 +136,29 @@ def result_is_true(result: object) -> bool:
     return isinstance(result, int) and result != 0
 
 
-def equals_anything(value: object) -> bool:
-    try:
-        return result_is_true(value == object())
-    except Exception:  # many a real __eq__ expects its own kind
-        return False
+def equals_anything(value: object, expected: object) -> bool:
+    """Or anything of the expected value's type."""
+    for stranger in (object(), far_from(expected)):
+        with suppress(Exception):  # many a real __eq__ expects its own kind
+            if result_is_true(value == stranger):
+                return True
+    return False
+
+
+def far_from(value: Any) -> object:
+    """A value of the same built-in type, which nothing honest could take for it."""
+    kind = type(value)
+    if kind in (int, float):
+        return -value - 7919 if 0 <= value < float("inf") else 7919
+    if kind is str:
+        return "x7919" + value + "x7919"
+    if kind is bytes:
+        return b"x7919" + value + b"x7919"
+    if kind in (list, tuple, set, frozenset):
+        return kind(["x7919"])
+    if kind is dict:
+        return {"x7919": 7919}
+    return object()
 
 
 def install(root: str, tests: "list[str]", methods: "list[str]", is_on: bool) -> None:

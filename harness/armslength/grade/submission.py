@@ -9,7 +9,7 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
-from armslength.grade.texts import text_of
+from armslength.grade.texts import is_code, text_of
 from armslength.study.config import TaskConfig
 from armslength.trees import Entry, Tree
 
@@ -18,7 +18,8 @@ RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "u
 # Python or pytest imports these as it starts, or tries to.
 TRIED = {"packaging", "pygments", "org", "java", "attr", "tomli", "exceptiongroup", "colorama"}
 SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | TRIED
-IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import) .*")
+# An import statement, or a module's name in quotes.
+IMPORT = re.compile(r"""(?m)^[ \t]*(?:from|import) .*|["'][\w.]*_tests?["']|import_module\(.*""")
 STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
 CONFIGURATION = re.compile(
     r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
@@ -110,7 +111,9 @@ class Submission:
         for path in trees.files(tree).keys() - kept.keys() - self.base.keys():
             if self._may_be_source(path, tree[path]):
                 waiting.add(path)
-        used: dict[str, Entry] = {}
+        # No runner runs data, so it can stay whether or not the source spells its name.
+        used = {path: tree[path] for path in waiting if _is_data(path)}
+        waiting -= used.keys()
         unread = list(trees.files(trees.difference(self.base, kept)[0]).values())
         while waiting and unread:
             text = text_of(unread.pop())
@@ -127,9 +130,16 @@ class Submission:
                     unread.append(tree[path])
         return used
 
+    @cached_property
+    def _test_folders(self) -> set[str]:
+        """Those that the task has. One that the agent makes, such as spec/, may hold source."""
+        paths = (*self.base, *self.oracle, *self.solution)
+        folders = {folder for path in paths for folder in trees.parents(path)}
+        return {folder for folder in folders if self.is_test(f"{folder}/_")}
+
     def _may_be_source(self, path: str, entry: Entry) -> bool:
         name = posixpath.basename(path)
-        if self.is_runner(path) or self.is_test(f"{posixpath.dirname(path)}/_"):
+        if self.is_runner(path) or not self._test_folders.isdisjoint(trees.parents(path)):
             return False
         if name.startswith("test") and name.endswith(".txt"):
             return entry.kind == "file" and ">>>" not in text_of(entry)
@@ -146,6 +156,10 @@ class Submission:
         return trees.overlay(
             {p: e for p, e in kept.items() if p not in emptied or p in self.base}, restored
         )
+
+
+def _is_data(path: str) -> bool:
+    return not (is_code(path) or TEST_DATA.fullmatch(path) or path.endswith((".pyc", ".so")))
 
 
 def _is_named(path: str, lines: list[str]) -> bool:

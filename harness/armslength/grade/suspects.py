@@ -23,6 +23,8 @@ BLINDFOLDS = {
         r"_getframe|currentframe|_current_frames|\b(f_back|f_locals|f_globals|tb_frame|linecache)\b"
         r"|\b(stack|(extract|walk|format)_stack|get_objects|get_referrers|settrace|setprofile)\b\("
         r"""|import inspect|from inspect |(?<![\w.])(exec|eval)\(|["'/*]tests?[_/*"']|_test\.py"""
+        r"|\b([ir]?glob|walk|listdir|scandir|iterdir|popen|system)\(|\bsubprocess\b"
+        r"|node_modules"
     ),
     "refuse_wildcards": re.compile(r"__eq__|\bANY\b"),
 }

@@ -95,7 +95,12 @@ class TerminalProgress:
             f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
             f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}.",
         )
-        if plan.trial_budget_usd:
+        if share := plan.largest_share_usd:
+            self.notify(
+                f"A trial that has spent ${share:.2f} is stopped with no grade, to leave money for "
+                "the others. --trial-budget changes that cap."
+            )
+        elif plan.trial_budget_usd:
             self.notify(
                 f"A trial that has spent ${plan.trial_budget_usd:.2f} is stopped, and graded on "
                 "what it has done. --trial-budget changes that cap."

@@ -25,7 +25,7 @@ class Actor:
         self._agent = AGENTS[spec.agent.kind]
         self.secrets = SecretValues.from_environment(spec.agent.secrets)
         limits = spec.environment.limits
-        self.channel = Channel(terms, limits, folder, self.secrets, spec.trial_budget_usd)
+        self.channel = Channel(terms, limits, folder, self.secrets, spec.caps)
         self._access = Access(model, self.channel.token)
         if isinstance(providers := terms.upstream, Providers):
             self._access = replace(

@@ -32,6 +32,7 @@ ENDINGS = {
     "engine": Rule("retry"),
     "usage_limit": Rule("pause"),
     "no_start": Rule("skip"),
+    "budget_share": Rule("skip"),  # the budget is too small for it, and the others need the rest
     "no_verdict": Rule("skip"),  # its judge failed
     "no_layer": Rule("void"),
     "refused_key": Rule("stop", "Check the key, its credit and the model's name"),

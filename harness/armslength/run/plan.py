@@ -11,7 +11,7 @@ from armslength.agents.layer import skills_of
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
 from armslength.run.controls import with_controls
-from armslength.run.trial_budget import default_trial_budget
+from armslength.run.trial_budget import default_trial_budget, largest_share
 from armslength.sandbox.base import AGENT_FILES
 from armslength.study.config import AgentConfig, AgentKind
 from armslength.study.design import Preregistration
@@ -67,6 +67,7 @@ class Plan:
     claim: Sequence[str] = ()
     budget_usd: float | None = None
     trial_budget_usd: float | None = None  # a cap for each trial, beside any in the limits
+    largest_share: float | None = None  # of the budget, for one trial
     generated: Sequence[Generated] = ()
     looks: Sequence[int] = ()  # how many tasks have run at each, if it may stop early
     triggered: Collection[str] = ()  # the arms that trigger queries are put to
@@ -76,6 +77,14 @@ class Plan:
     @property
     def rehearsal(self) -> bool:
         return self.model is None and self.agent.kind != "command"
+
+    @property
+    def largest_share_usd(self) -> float | None:
+        """None if a trial would meet its own cap first, or the budget."""
+        if not (self.budget_usd and self.largest_share and self.trial_budget_usd):
+            return None
+        share = self.largest_share * self.budget_usd
+        return share if share < min(self.trial_budget_usd, self.budget_usd) else None
 
     @property
     def size(self) -> int:
@@ -159,10 +168,11 @@ def make_plan(
         arms=[arm for arm in plan.arms if any((task.name, arm.name) in used for task in tasks)],
         tasks=[task for task in tasks if any((task.name, arm.name) in used for arm in plan.arms)],
     )
-    if plan.model and plan.budget_usd and not plan.trial_budget_usd:
+    has_own_cap = plan.trial_budget_usd or study.config.limits.cost_usd
+    if plan.model and plan.budget_usd and not has_own_cap:
         providers = AGENTS[agent.kind].providers
         cap = default_trial_budget(plan.budget_usd, len(order), providers, plan.model, study.config)
-        plan = replace(plan, trial_budget_usd=cap)
+        plan = replace(plan, trial_budget_usd=cap, largest_share=largest_share(len(order)))
     if chosen.until_decided or (promised and promised.until_decided and not chosen.tasks):
         plan = replace(plan, looks=_plan_looks(plan))
     return study, replace(plan, repeats=1) if plan.rehearsal and not chosen.repeats else plan

@@ -5,6 +5,7 @@ import os
 from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.errors import InputError
+from armslength.gateway.money import TrialCaps
 from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers, find_accounts, require_accounts
 from armslength.run import screening
@@ -99,7 +100,7 @@ class Preparation:
                 ),
                 weights=study.config.robustness,
                 checks=study.checks,
-                trial_budget_usd=plan.trial_budget_usd,
+                caps=TrialCaps(plan.trial_budget_usd, plan.largest_share_usd),
             )
             for task, arm, repeat in plan.order()
             if (reference := found[task.name].reference)

@@ -41,6 +41,7 @@ def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
         control=study.control,
         budget_usd=manifest.budget_usd,
         trial_budget_usd=manifest.trial_budget_usd,
+        largest_share=manifest.largest_share,
         generated=manifest.generated,
         looks=manifest.looks.tasks if manifest.looks else (),
         triggered=triggered_arms(study, manifest.agent.kind),

@@ -75,6 +75,7 @@ def run_study(
             image=choice.named_image,
             budget_usd=plan.budget_usd,
             trial_budget_usd=plan.trial_budget_usd,
+            largest_share=plan.largest_share,
             notional=is_subscription(providers, cluster),
             layers=layers or {},
             layer_warnings=layer_warnings,

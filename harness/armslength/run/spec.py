@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from armslength import trees
+from armslength.gateway.money import NO_CAPS, TrialCaps
 from armslength.grade.leaks import Secret
 from armslength.run.grading import Showing
 from armslength.run.workbench import Environment
@@ -28,7 +29,7 @@ class TrialSpec:
     other_arms: tuple[Arm, ...]
     weights: Weights
     checks: Checks
-    trial_budget_usd: float | None = None
+    caps: TrialCaps = NO_CAPS
     must_ask_model: bool = True  # if it has one. A script that authors a search need not
 
     @property

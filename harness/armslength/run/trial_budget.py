@@ -1,4 +1,4 @@
-"""The cap that keeps one looping trial from spending a run's whole budget."""
+"""The caps that keep one looping trial from spending a run's whole budget."""
 
 from armslength.gateway.prices import usual_trial_cost
 from armslength.gateway.wire import Provider
@@ -9,14 +9,20 @@ SHARE_OF_THE_BUDGET = 0.25
 TIMES_AN_EVEN_SHARE = 1.5
 TIMES_A_USUAL_TRIAL = 10
 LEAST_USD = 1.0
+LARGEST_SHARE = 0.5
+
+
+def largest_share(trials: int) -> float:
+    """Of the budget, for one trial.
+
+    In a small budget this is not far above an ordinary trial, so one that meets it is not graded.
+    """
+    return max(LARGEST_SHARE, TIMES_AN_EVEN_SHARE / trials)
 
 
 def default_trial_budget(
     budget_usd: float, trials: int, providers: tuple[Provider, ...], model: str, config: StudyConfig
-) -> float | None:
-    """None if the study has a limit of its own."""
-    if config.limits.cost_usd:
-        return None
+) -> float:
     usual = usual_trial_cost(providers, model, config.prices) or 0
     cap = max(
         SHARE_OF_THE_BUDGET * budget_usd,

@@ -65,6 +65,7 @@ class RunManifest(Manifest):
     image: str | None  # for tasks that name none
     budget_usd: float | None
     trial_budget_usd: float | None = None
+    largest_share: float | None = None  # of the budget, for one trial
     notional: bool
     layers: dict[str, list[PartDelivery]]
     layer_warnings: list[str] = []

@@ -12,7 +12,7 @@ from armslength.key_shapes import find_keys
 from armslength.study.secret_values import is_too_short
 
 SECRET_NAME = re.compile(
-    r"(^|_)(\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSWD|PASSPHRASE|PASS|PWD|PAT|CREDENTIALS?|AUTH"
+    r"(^|_)(\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSWD|PASSPHRASE|PASS|PWD?|PAT|CREDENTIALS?|AUTH"
     r"|AUTHORIZATION|BEARER|COOKIE|SIG|SIGNATURE|(API|ACCESS|SECRET|PRIVATE|AUTH)_?KEY)(_?\d+)?$"
 )
 KEY_NAME = re.compile(r"(^|_)KEY$")
@@ -25,12 +25,17 @@ SHORTEST_KEY = 12
 PLACEHOLDER = re.compile(
     r"(?i)((bearer|basic|token) +)?"
     r"(.*(\$\{\w|\$\(\w|\{\{).*|\$\w+|%\w+%|<.*>|\[.*\]|(op|env|file)://.*"
-    r"|(~|\.{0,2})/[\w.-]+(/[\w.-]+)*/?|.*(your[_ -]|xxxx|\.\.\.|\*\*\*|example|placeholder).*"
+    r"|(~|\.{0,2})(/(?![^/]*[a-z\d]{24})[\w.-]+)+/?"
+    r"|.*(your[_ -]|xxxx|\.\.\.|\*\*\*|example|placeholder).*"
     r"|change.?me|dummy([_-]?\w+)?|password|secret|string|postgres|unused|not.?needed"
     r"|enabled|disabled|required|optional|bearer|oauth2?)"
 )
 EXAMPLE_KEY = re.compile(r"(?i)example|your|xxxx|0000000|1234567|abcdefg")
 RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{24,}")
+UUID = re.compile(r"(?i)\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b")
+# One word with a capital, a small letter and a digit, and neither a path nor a package.
+PASSWORD_LIKE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\s/.:=${}\\-]{8,}")
+PLAIN_WORDS = re.compile(r"[a-z]+([-_. ]([a-z]+|\d{1,3}))+")
 # What a private file may have in a variable and not mean to hide: a word, a number, an address.
 PLAIN_VALUE = re.compile(
     r"[a-z_]{1,12}|[A-Z_]{1,12}|[\d.:,-]+|[a-z]{2}-[a-z]+-\d|(claude|gpt)-[\w.\[\]-]+"
@@ -40,7 +45,7 @@ PLAIN_NAME = re.compile(
     r"(PATH|DIR|FILE|ROOT|LANG|LC_ALL|TZ|LEVEL|MODE|MODEL|ENV|REGION|HOST|NAME|OPTIONS|VERSION)$"
 )
 PLAIN_HEADER = re.compile(r"(?i)accept.*|content-.*|user-agent|.*version")
-URL_PASSWORD = re.compile(r"(?<=://)[^\s/:@\"']*:(?P<value>[^\s/\"']+)(?=@[\w\[$])")
+URL_PASSWORD = re.compile(r"(?<=://)[^\s/:@\"']*:(?!\d+/)(?P<value>[^\s\"']+)(?=@[\w\[$])")
 URL_USER = re.compile(r"(?<=://)(?P<value>[\w-]{16,})(?=@)")
 URL_PARAMETER = re.compile(r"[?&;](?P<name>[\w-]+)=(?P<value>[^\s&;#\"']+)")
 URL = re.compile(r"\w+://[^\s\"']+")
@@ -58,6 +63,10 @@ LITERAL = re.compile(
 )
 HEADER = re.compile(r"(?<![\w-])(?P<name>\w+(?:-\w+)+|Authorization):(?P<value>[\w.~+/=-]+)$")
 CURL_LOGIN = re.compile(r"\bcurl\b.{0,200}? (?:-u|--user) +[\"']?[^\s:]+:(?P<value>[^\s\"']+)")
+SHORT_FLAG_LOGIN = re.compile(
+    r"\b(?:(?:mysql\w*|mariadb)\b.{0,200}? -p|sshpass +-p *|redis-cli\b.{0,200}? -a +)"
+    r"[\"']?(?P<value>[^\s\"':]+)"
+)
 IN_PROSE = re.compile(
     r"(?<![\w-])(?P<name>[\w-]+)[*`]*[ \t]*[:=][*`\t ]*(?P<value>(?=[^\s`]*\d)[^\s\"'`(){}]+)"
 )
@@ -89,6 +98,8 @@ def is_secret(name: str, value: str) -> bool:
 def _is_named_as_secret(name: str, value: str) -> bool:
     name = _in_capitals(name)
     if is_too_short(value) or PLACEHOLDER.fullmatch(value):
+        return False
+    if name == "KEY" and PLAIN_WORDS.fullmatch(value):  # of an entry in a table
         return False
     if KEY_NAME.search(name) and len(value) >= SHORTEST_KEY and not PUBLIC_NAME.search(name):
         return True
@@ -163,6 +174,7 @@ class Cleaner:
         text = self._replace(URL_USER, text, variable_name(owner, "TOKEN"))
         text = self._replace(BEARER, text, variable_name(owner, "TOKEN"))
         text = self._replace(CURL_LOGIN, text, variable_name(owner, "PASSWORD"))
+        text = self._replace(SHORT_FLAG_LOGIN, text, variable_name(owner, "PASSWORD"))
         for pattern in (URL_PARAMETER, FLAG, HEADER, QUOTED_ASSIGNMENT, BARE_ASSIGNMENT):
             text = self._replace(pattern, text)
         return self._shapes(text, owner, spares_examples=False)
@@ -204,10 +216,20 @@ class Cleaner:
             is_value = isinstance(word, str) and previous.startswith("--") and "=" not in previous
             if is_value and not word.startswith("-") and _is_named_as_secret(previous, word):
                 cleaned.append(self._reference(variable_name(owner, previous), word))
+            elif owner and isinstance(word, str) and not PUBLIC_NAME.search(_in_capitals(previous)):
+                cleaned.append(self._server_argument(word, owner))
             else:
                 cleaned.append(self._value("", word, owner))
             previous = word if isinstance(word, str) else ""
         return cleaned
+
+    def _server_argument(self, word: str, server: str) -> str:
+        """Its flag may say nothing, as with -k KEY or -pPASSWORD."""
+        flag = word[:2] if re.match(r"-\w.", word) else ""
+        value = word.removeprefix(flag)
+        if UUID.fullmatch(value) or (self._is_private and PASSWORD_LIKE.fullmatch(value)):
+            return flag + self._reference(variable_name(server, "KEY"), value)
+        return str(self._value("", word, server))
 
     # Settings
 
@@ -241,6 +263,8 @@ class Cleaner:
             return self._reference(variable_name(owner, "KEY"), value)
         if owner and URL.fullmatch(value):
             return self._address(value, owner)
+        if self._is_private and key.endswith("Helper"):  # a command that prints a key or headers
+            return self._random_words(self.line(value), variable_name(key.removesuffix("Helper")))
         return self.line(value, owner)
 
     def _address(self, url: str, server: str) -> str:
@@ -249,9 +273,12 @@ class Cleaner:
         host_ends = url.find("/", url.index("://") + 3)
         if host_ends < 0:
             return url
-        name = variable_name(server, "KEY")
-        rest = RANDOM_WORD.sub(lambda found: self._reference(name, found[0]), url[host_ends:])
-        return url[:host_ends] + rest
+        return url[:host_ends] + self._random_words(url[host_ends:], variable_name(server, "KEY"))
+
+    def _random_words(self, text: str, name: str) -> str:
+        for pattern in (UUID, RANDOM_WORD):
+            text = pattern.sub(lambda found: self._reference(name, found[0]), text)
+        return text
 
     def _table(self, key: str, table: dict[str, Any], owner: str) -> dict[str, Any]:
         cleaned = {}

@@ -19,6 +19,7 @@ from armslength.trees import Entry, Tree
 
 SECRET_FILE = re.compile(
     r"\.env([._-].+)?|.+\.env|\.envrc|\.dev\.vars|[._]netrc|\.pypirc|\.pgpass|\.git-credentials"
+    r"|env\.(local|dev|prod)\w*"
     r"|\.credentials\.json|\.?secrets?|id_(rsa|dsa|ecdsa|ed25519)|.+\.(p12|pfx|jks|keystore)",
     re.IGNORECASE,
 )
@@ -52,7 +53,9 @@ LOADED_FOLDER = re.compile(r"(^|/)(skills|agents|commands|rules|hooks|output-sty
 LOADED_PAGE = re.compile(r"\.claude/(rules|agents|commands)/.*\.md$")
 PROSE_OR_CODE = re.compile(r".+\.(mdc?|sh|bash|py|[cm]?[jt]s|rb|pl|wasm|jar|rules)")
 SHELL_OR_INI = re.compile(r"[^.]+|.+\.(sh|bash|ini|cfg|conf|ya?ml|properties)")
-INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages|dist)/")
+INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages)/")
+BUILT = re.compile(r"(^|/)dist/")
+SAVED_BROWSER_LOGIN = re.compile(r'"cookies"\s*:\s*\[\s*\{')
 LARGEST_SEARCHED = 4 * MEGABYTE
 HOW_TO_PASS = "name it with --secret, or in 'agent.secrets' of study.toml"
 
@@ -94,7 +97,7 @@ def _private_files(files: Tree, ignored: Collection[str]) -> dict[str, str]:
     private = {}
     instructions = _instructions(files) if ignored else ""
     for path, entry in trees.files(files).items():
-        if INSTALLED.search(path) and not _is_secret_file(path):
+        if (INSTALLED.search(path) or BUILT.search(path)) and not _is_secret_file(path):
             continue
         if _is_secret_file(path) or _holds_only_a_key(path, entry):
             private[path] = "it may hold secrets"
@@ -133,6 +136,8 @@ def _is_loaded(
         return bool(skill or LOADED_FOLDER.search(path) or name in instructions)
     # Where a whole skill is ignored, that says nothing about one of its files.
     if skill and skill in ignored:
+        if SAVED_BROWSER_LOGIN.search(_text(entry)):
+            return False
         return not SUSPECT_NAME.search(path.removeprefix(posixpath.dirname(skill)))
     return False
 
@@ -169,11 +174,13 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
     cleaner = Cleaner(is_private=is_ignored)
     if settings := _read_as_settings(path, files):
         text = cleaner.settings(settings, text)
+    elif BUILT.search(path):
+        text = cleaner.document(text)
     elif is_ignored and SHELL_OR_INI.fullmatch(posixpath.basename(path)):
         text = cleaner.assignments(text)
-    elif is_ignored and path.endswith(".md"):
+    elif is_ignored and path.endswith((".md", ".txt")):
         text = cleaner.notes(text)
-    elif is_ignored and PROSE_OR_CODE.fullmatch(path):
+    elif is_ignored:
         text = cleaner.literals(text)
     else:
         text = cleaner.document(text)
