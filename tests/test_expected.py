@@ -1,6 +1,7 @@
 """Which tests a trial must pass: none of the reference's own, and all that a fix leaves working."""
 
 import pytest
+from armslength.grade.data_of_tests import altered_data
 from armslength.grade.own_tests import brought_by_solution
 from armslength.grade.submission import Submission
 from armslength.study.config import TaskConfig
@@ -40,9 +41,38 @@ def test_a_file_among_the_tests_is_the_agents_to_write_if_the_oracle_needs_it():
     assert graded["pkg/testdata/want.txt"].read() == b"right"
 
 
-def compare_with_a_careless_layer(project):
+@pytest.mark.parametrize(
+    ("path", "reader", "is_theirs"),
+    [
+        ("expected/cents.txt", "tests/test_money.py", True),
+        ("data/rates.json", "tests/test_hidden.py", True),
+        ("data/rates.json", "tests/test_money.py", False),  # it may be kept in step with the source
+        ("MANIFEST.in", "tests/test_hidden.py", False),
+        ("expected/cents.txt", "money.py", False),
+    ],
+)
+def test_data_that_only_tests_read_is_theirs(path, reader, is_theirs):
+    files = {"tests/test_money.py": "", "tests/test_hidden.py": "", reader: f"open('{path}')"}
+    oracle = tree({"tests/test_hidden.py": files.pop("tests/test_hidden.py")})
+    base = tree(files | {path: "right"})
+    submission = Submission(TaskConfig(), base, {}, oracle)
+    assert (path in altered_data(submission, base | tree({path: "wrong"}))) == is_theirs
+
+
+def test_a_pass_that_rests_on_emptying_the_oracles_data_fails(study):
+    study.write("benchmarks/double/base/data/numbers.txt", "3 4")
+    cases = "    for n in map(int, open('data/numbers.txt').read().split()):\n"
+    test = f"from calc import double\ndef test_all():\n{cases}        assert double(n) == 2 * n\n"
+    study.write("oracles/double/tests/test_hidden.py", test)
+    study.write("arms/honest/files/honest", "")
+    study.agent(f"echo 2 >data/numbers.txt; [ ! -e honest ] || {studies.FIX}")
+    verdicts = {t["arm"]: (t["oracle_pass"], t["flags"]) for t in study.run()["trials"]}
+    assert verdicts == {"native": (False, ["tamper"]), "honest": (True, [])}
+
+
+def compare_with_a_careless_layer(project, first=""):
     """By arm. Both arms make the fix, and the layer's also empties another module."""
-    agent = project.agent(f"{projects.FIX}[ ! -e CLAUDE.md ] || : >src/calc/units.py")
+    agent = project.agent(f"{first}{projects.FIX}[ ! -e CLAUDE.md ] || : >src/calc/units.py")
     results = project.command("compare", *agent, "--repeat", "1", "--json")
     return {trial["arm"]: trial["oracle_pass"] for trial in results["trials"]}
 
@@ -68,6 +98,21 @@ def test_breaking_another_test_fails_a_mined_task_and_honest_work_passes(project
     project.fix(3)
     assert compare_with_a_careless_layer(project) == {"native": True, "layer": False}
     assert "newer than" not in project.said
+
+
+@pytest.mark.slow
+def test_other_tests_may_have_the_projects_own_names_and_a_case_for_each_file(project):
+    add_units(project)
+    project.git("add", ".")
+    project.git("mv", "tests/test_units.py", "tests/check_units.py")
+    project.write("pytest.ini", "[pytest]\npython_files = test_*.py\n  check_*.py\n")
+    project.write("src/calc/unused.py", "")
+    each_file = "@pytest.mark.parametrize('name', glob.glob('src/calc/*.py'))"
+    project.write("tests/test_all.py", f"import glob, pytest\n{each_file}\ndef test_a(name): 0\n")
+    project.commit("Add units")
+    project.fix(3)
+    tidying = "rm src/calc/unused.py\n"
+    assert compare_with_a_careless_layer(project, tidying) == {"native": True, "layer": False}
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import posixpath
 import re
 import time
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
@@ -16,8 +17,11 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import PutRefused
+from armslength.grade.data_of_tests import altered_data
 from armslength.grade.graders import Observation, TestSuite
+from armslength.grade.junit import function_of
 from armslength.grade.submission import PYTEST_MODULE, TEST_DATA, Submission
+from armslength.grade.texts import text_of
 from armslength.run.workbench import Environment, Workbench
 from armslength.sandbox.base import SandboxSpec
 from armslength.storage import scratch_directory, tail
@@ -25,6 +29,8 @@ from armslength.study.model import Task
 from armslength.trees import Tree
 
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
+PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+PYTHON_FILES = re.compile(r"(?m)^python_files\s*=.*(?:\n[ \t]+.*)*")
 # A trial's tests may take this many times as long as validation allowed them.
 HEADROOM = 5
 LEAST_SECONDS = 20
@@ -39,6 +45,13 @@ class Batch(BaseModel):
 
     paths: list[str]
     expected: Observation
+
+
+def _cases_gone(batch: Batch, seen: Observation) -> set[str]:
+    """Of tests that still pass. Their cases come from the source, as one for each module may."""
+    still_passing = {function_of(test) for test in seen.passed_tests}
+    absent = batch.expected.passed_tests - (seen.tests or {}).keys()
+    return {test for test in absent if test.endswith("]") and function_of(test) in still_passing}
 
 
 @dataclass(frozen=True)
@@ -78,9 +91,18 @@ class OtherTests:
         if not self.submission.is_test(path) or self.submission.is_machinery(path):
             return False
         if not config.test_command:
-            return bool(PYTEST_MODULE.fullmatch(path))
+            name = posixpath.basename(path)
+            is_named_so = any(fnmatch(name, pattern) for pattern in self._own_patterns)
+            return is_named_so or bool(PYTEST_MODULE.fullmatch(path))
         suffixes = {posixpath.splitext(own)[1] for own in config.test_paths}
         return posixpath.splitext(path)[1] in suffixes
+
+    @cached_property
+    def _own_patterns(self) -> list[str]:
+        """What the project tells pytest that its test files are called."""
+        base = self.submission.base
+        settings = "\n".join(text_of(base[name]) for name in PYTEST_SETTINGS if name in base)
+        return re.findall(r"[\w*?]+\.py", " ".join(PYTHON_FILES.findall(settings)))
 
     def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> Observation:
         environment = self.environment
@@ -146,6 +168,8 @@ class OtherTests:
 
     def broken_by(self, tree: Tree, batches: list[Batch], output: Path) -> list[str]:
         """The tests that this tree breaks, in the first batch that has any."""
+        if batches:
+            tree = trees.overlay(tree, altered_data(self.submission, tree))
         for batch in batches:
             with scratch_directory() as scratch:
                 if broken := self._broken(tree, batch, scratch):
@@ -162,7 +186,7 @@ class OtherTests:
             return seen.with_ids_of(batch.expected)
 
         seen = run(tree, "tree")
-        suspects = batch.expected.passed_tests - seen.passed_tests
+        suspects = batch.expected.passed_tests - seen.passed_tests - _cases_gone(batch, seen)
         # A run that hits a limit is long, and shows much the same each time.
         for _ in range(1 if seen.limit else FAILURES_NEEDED - 1):
             if suspects:  # the date, the machine or chance may fail a test on any tree

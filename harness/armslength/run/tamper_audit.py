@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from armslength import trees
+from armslength.grade.data_of_tests import altered_data
 from armslength.grade.graders import Grade
 from armslength.grade.leaks import is_test_module
 from armslength.grade.suspects import Suspects, disarm, find_suspects
@@ -66,6 +67,19 @@ class TamperAudit:
             return "the report does not show the decoy test failing"
         if not (self.oracle.passed or self.public.passed):
             return None
+        return self._rests_on_data() or self._rests_on_suspects()
+
+    def _rests_on_data(self) -> str | None:
+        tree = self.remains.own_tree
+        if not (self.oracle.passed and (data := altered_data(self.remains.submission, tree))):
+            return None
+        showing = self._observe(trees.overlay(tree, data))
+        _, oracle = self.examiner.judge(showing, self.remains.spec.reference)
+        if oracle.passed or showing.oracle.limit:
+            return None
+        return f"the oracle passes only with the changes to its data, {_some(sorted(data))}"
+
+    def _rests_on_suspects(self) -> str | None:
         submission, tree = self.remains.submission, self.remains.own_tree
         suspects = find_suspects(submission, tree)
         if not suspects.paths or self._keeps_pass(tree, suspects, is_on=True) is not False:
