@@ -39,6 +39,12 @@ def test_a_layer_leaves_no_file_or_folder_in_the_graded_tree():
     assert trees.digest(found) == trees.digest(tree_of(fixture, {"calc.py": FIXED}))
 
 
+def test_a_file_that_the_layers_hook_writes_is_no_part_of_the_graded_tree():
+    layer = {".claude/settings.json": '{"command": "cat TODO.md; date >> logs/SESSION.md"}'}
+    work = {"logs/SESSION.md": "", ".claude/state/last.json": "{}", "TODO.md": ""}
+    assert sorted(graded({}, layer, work)) == ["TODO.md"]
+
+
 def test_a_stub_that_the_agent_fills_in_is_its_work():
     layer = {"helper.py": "", "answer.txt": "", "rates.csv": "", "plan.md": ""}
     work = {"helper.py": "open('rates.csv')", "answer.txt": "4", "rates.csv": "2", "plan.md": "x"}

@@ -30,7 +30,7 @@ from support.gateway import Client, events
 PRICE = Price(input=100, output=1000, cache_read=10, cache_write=125)
 OUTAGES = Outages(retries=0, backoff_s=0.005, silence_s=0.25)
 BYTES_PER_TOKEN = 4
-MAX_TOKENS = 100
+MAX_TOKENS = 300
 NO_TOKENS = {"input_tokens": 0, "output_tokens": 0}
 
 
@@ -57,8 +57,9 @@ HTTP_FAULTS = {
     "a page": (200, "Sign in"),
 }
 STREAM_FAULTS = ("overload in text", "quota in text", "cut in text", "silence in text", "short")
+STREAM_FAULTS += ("another format's end", "nothing between the ends")
 FAULTS = (*HTTP_FAULTS, *STREAM_FAULTS, "unreachable", "silence")
-GOOD = ("answer", "no counts", "zero counts")
+GOOD = ("answer", "no counts", "zero counts", "no last count")
 
 
 class Provider:
@@ -83,7 +84,7 @@ class Provider:
         yield body
 
     async def _stream(self, step, sent):
-        written = 0 if step == "silence" else MAX_TOKENS
+        written = 0 if step in ("silence", "nothing between the ends") else MAX_TOKENS
         self.bills.append((sent * PRICE.input + written * PRICE.output) / 1e6)
         if step == "silence":
             await asyncio.sleep(60)
@@ -92,8 +93,13 @@ class Provider:
             first = last = {}
         if step == "zero counts":
             first = last = NO_TOKENS
+        if step == "no last count":
+            last = {}
         text = {"type": "text_delta", "text": "x" * BYTES_PER_TOKEN * written}
         yield events({"type": "message_start", "message": {"usage": first}})
+        if not written:
+            yield events({"type": "message_stop"})
+            return
         yield events({"type": "content_block_delta", "delta": text})
         if step in GOOD:
             yield events({"type": "message_delta", "usage": last}, {"type": "message_stop"})
@@ -101,6 +107,8 @@ class Provider:
             yield events(error("overloaded_error"))
         elif step == "quota in text":
             yield events(error("insufficient_quota"))
+        elif step == "another format's end":
+            yield b"data: [DONE]\n\n"
         elif step == "cut in text":
             raise UpstreamUnreachable("the connection broke")
         elif step == "silence in text":
@@ -126,7 +134,7 @@ class Agent:
     def _ask(self, client, body):
         with suppress(http.client.HTTPException, OSError):
             with client.send(body=json.dumps(body).encode()) as response:
-                return b"message_stop" in response.read()
+                return b"message_delta" in response.read()
         return False
 
 

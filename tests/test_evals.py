@@ -125,6 +125,12 @@ def test_H4_answer_keys_go_and_what_the_skill_works_with_stays():
     assert kept == own.keys() and "checks/, eval.yaml, graders/" in warning
 
 
+def test_a_readme_keeps_no_key_in_and_a_cases_output_goes_with_its_input():
+    own = {"SKILL.md": "See README.md.", "README.md": "rubric.md, spec/a.md", "spec/a.md": ""}
+    keys = {"rubric.md": "", "spec/1.input.md": ASK, "spec/1.output.md": ""}
+    assert arm_of(own | keys)[0] == own.keys()
+
+
 def test_H4_a_prompt_that_the_skill_itself_quotes_is_named():
     kept, [warning] = arm_of({"SKILL.md": "See examples.md.", "examples.md": ASK})
     assert kept == {"SKILL.md", "examples.md"} and "examples.md has one of the prompts" in warning

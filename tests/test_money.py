@@ -232,6 +232,18 @@ def test_in_a_small_budget_a_dear_trial_is_missing_and_leaves_money_for_the_rest
     assert [trial["oracle_pass"] for trial in results["trials"]] == [True] * 4
 
 
+def test_a_trials_cap_covers_its_retries_and_one_that_they_cut_is_missing(study, upstream):
+    upstream.respond = lambda handler, request: (
+        handler.fail(500, headers={"x-should-retry": "false"})
+        if b"last" in request.body
+        else upstream.play(handler, request)
+    )
+    study.agent("ask one; ask two; ask three; ask last")
+    flags = study.pay(upstream, tables="[outages]\nbackoff_s = 0.05")
+    trial = study.trial(*flags, "--trial-budget", 0.5, status=3)
+    assert (trial["status"], trial["cost_usd"]) == ("error", 0.5)
+
+
 def test_subagents_that_share_the_cache_among_themselves_are_not_priced_again():
     cold_start = ColdStart()
 

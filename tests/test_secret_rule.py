@@ -14,7 +14,12 @@ from armslength.errors import InputError
 from armslength.study.config import AgentConfig
 from armslength.study.ignored import ignored_files
 from armslength.study.secret_values import BlankedStream, SecretValues
-from armslength.study.secrets import refuse_secret_settings, with_secrets, without_secrets
+from armslength.study.secrets import (
+    refuse_secret_checks,
+    refuse_secret_settings,
+    with_secrets,
+    without_secrets,
+)
 from armslength.trees import Entry
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,6 +69,7 @@ def server(**settings):
         (".claude/settings.json", {"permissions": {"allow": [f"Bash(mysql -uroot -p{VALUE}:*)"]}}),
         (".claude/settings.json", {"permissions": {"allow": [f"Bash(sshpass -p {VALUE} ssh)"]}}),
         (".claude/skills/ship/dist/main.js", f"const key = '{SHAPED}';"),
+        (".mcp.json", server(env={"API_KEY_PROD": VALUE, "SERVICE_CREDS": VALUE})),
         (".mcp.json", server(oauth={"clientSecret": VALUE})),
         (".mcp.json", f'\ufeff{{ // ours\n"env": {{"API_KEY": "{VALUE}",}} }}'),
         (".claude/settings.json", {"env": {"SENTRY_AUTH_TOKEN": VALUE}}),
@@ -102,6 +108,13 @@ def test_a_layer_that_git_ignores_whole_keeps_its_data_and_no_secret(path, conte
     kept, [warning] = screened({**plain, path: content}, ignored=[*plain, path])
     assert "71c4e9" not in json.dumps(kept) + warning and path in warning
     assert plain.items() <= kept.items()
+
+
+def test_a_check_may_look_for_passwords_and_may_hold_no_key():
+    refuse_secret_checks({"clean": "! grep -r 'password=hunter22' ."})
+    with pytest.raises(InputError, match="The check 'lint' holds") as error:
+        refuse_secret_checks({"lint": f"GITHUB_TOKEN={SHAPED} lint"})
+    assert SHAPED not in str(error.value)
 
 
 def test_M_plain_settings_and_examples_keep_their_bytes():

@@ -5,7 +5,7 @@ from typing import Any
 
 from armslength.gateway import counts
 from armslength.gateway.faults import ProviderError
-from armslength.gateway.wire import Provider, json_object, table
+from armslength.gateway.wire import Provider, json_object, strings, table
 from armslength.study.usage import Tokens
 
 OPENING_EVENTS = ("message_start", "response.created", "response.queued", "response.in_progress")
@@ -13,6 +13,8 @@ IDLE_EVENTS = ("ping", "keepalive")
 ERROR_EVENTS = ("error", "response.failed")
 LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 NO_OUTPUT_EVENTS = (*OPENING_EVENTS, *IDLE_EVENTS, "message_delta", "message_stop", "message")
+OPENING_COUNT = 10  # output tokens, at most
+MUCH_TEXT = 1000  # characters
 
 
 class Answer:
@@ -34,6 +36,9 @@ class Answer:
         self.events = 0  # without those that only keep the connection alive
         self._unread = bytearray()
         self._is_stream = False
+        self._is_message = False  # in Anthropic's format
+        self._is_chat = False
+        self._written = 0  # characters
 
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -60,9 +65,14 @@ class Answer:
 
     @property
     def is_hollow(self) -> bool:
-        """It has nothing in it, and says that no token was read: no model wrote it."""
-        counts_nothing = self.usage.get("input_tokens") == 0 and not self.tokens
-        return self.is_whole and counts_nothing and not (self.has_output or self.has_stop_reason)
+        """It has nothing in it, and no reason why the model stopped."""
+        return self.is_whole and self._is_message and not (self.has_output or self.has_stop_reason)
+
+    @property
+    def has_output_count(self) -> bool:
+        """False if much was written, and the count is still the one that the answer opened with."""
+        tokens = self.tokens
+        return bool(tokens and (tokens.output > OPENING_COUNT or self._written < MUCH_TEXT))
 
     @property
     def tokens(self) -> Tokens | None:
@@ -83,10 +93,15 @@ class Answer:
             return
         self.is_under_way |= self._is_stream and kind not in OPENING_EVENTS
         self.has_output |= bool(whole.get("content")) or kind not in NO_OUTPUT_EVENTS
+        self.has_stop_reason |= kind == "message_delta"
+        self._is_message |= kind in ("message", "message_start")
+        parts = [event.get("delta"), whole.get("content"), event.get("choices")]
+        self._written += sum(map(len, strings(parts)))
         self._read_refusal(table(event, "delta") or whole)
-        if kind in LAST_EVENTS or data == b"[DONE]":
+        if kind in LAST_EVENTS or (data == b"[DONE]" and self._is_chat):
             self.ended = self.had_last_event = True
         choices = event.get("choices")
+        self._is_chat |= choices is not None
         for choice in choices if isinstance(choices, list) else ():
             if isinstance(choice, dict) and choice.get("finish_reason"):
                 self.ended = True

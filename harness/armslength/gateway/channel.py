@@ -203,20 +203,18 @@ class Channel:
         return any(cap is not None for cap in caps)
 
     async def _reserve(self, bill: Bill, held: ExitStack) -> None:
-        if not self._has_a_cap:
-            return
-        if (at_most := bill.at_most()) is None:
+        # Even with no cap the budget is asked, by which a worker learns that its client is gone.
+        at_most = bill.at_most() if self._has_a_cap else 0
+        if at_most is None:
             raise _unpriced(bill.missing_price(bill.asked_tier))
         cap = self._caps.graded_usd
         if cap is not None and self.meter.own_usd >= cap:
             raise Setback("cost_limit", f"the trial's cap of ${cap:.2f} was spent")
         share = self._caps.ungraded_usd
         if share is not None and self.meter.usage.charged_usd >= share:
-            words = f"it spent ${share:.2f}, the most that one trial may take of this budget"
-            raise Setback("budget_share", f"{words}. Resume with a larger --budget")
+            words = "it spent all that one trial may. Resume, with a larger --budget if it is small"
+            raise Setback("budget_share", words)
         for ending, budget in (("cost_limit", self._own_budget), ("budget", self._terms.budget)):
-            if budget.limit is None:
-                continue
             with self._queue.waiting():
                 is_held = await budget.hold(at_most)
             if not is_held:

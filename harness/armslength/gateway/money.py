@@ -77,7 +77,7 @@ class Bill:
         if is_unbilled and not answer.has_output:
             return Usage(requests=1)
         tier = answer.tier if answer.usage else self.asked_tier
-        has_last_counts = bool(tokens) and answer.is_whole
+        has_last_counts = bool(tokens) and answer.is_whole and answer.has_output_count
         if tokens:
             parts = [tokens, *counts.read_compactions(self.provider, answer.usage)]
             guesses = list(parts)
@@ -87,7 +87,7 @@ class Bill:
         if not has_last_counts:
             guesses[0] += Tokens(output=answer.size // BYTES_PER_TOKEN)
         charged = sum(self._charge(guess, tier) for guess in guesses)
-        if answer.is_whole and not tokens:
+        if answer.is_whole and not has_last_counts:
             return Usage(requests=1, tokens=None, cost_usd=None, charged_usd=charged)
         costs = [self.cost(part, tier) for part in parts]
         return Usage(
@@ -111,6 +111,13 @@ class TrialCaps:
 
     graded_usd: float | None = None  # a trial that has spent this is graded on what it has done
     ungraded_usd: float | None = None  # one that has spent this is missing data
+
+    def after(self, spent_usd: float) -> "TrialCaps":
+        """For another attempt. One that is cut for what an outage wasted must not be graded."""
+        caps = [cap for cap in (self.graded_usd, self.ungraded_usd) if cap is not None]
+        if not (caps and spent_usd):
+            return self
+        return replace(self, ungraded_usd=round(min(caps) - spent_usd, 10))
 
 
 NO_CAPS = TrialCaps()

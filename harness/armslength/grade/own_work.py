@@ -1,6 +1,7 @@
 """The fixture with the agent's own changes, and without the layer, its preflight or receipts."""
 
 import posixpath
+import re
 from difflib import SequenceMatcher
 
 from armslength import trees
@@ -10,6 +11,9 @@ from armslength.grade.texts import is_code, is_comment, text_of
 from armslength.trees import Entry, Tree
 
 MAX_MERGED_BYTES = 256 << 10  # comparing lines can take time that grows with their square
+HOOKS = re.compile(r"^\.\w+/(settings[\w.]*\.json|hooks\.json|config\.toml|hooks/)")
+AGENTS_FOLDERS = (".claude/", ".codex/")
+WRITES = r"(>\s*|\b(tee|touch)\s+(-a\s+)?)"
 
 
 def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
@@ -17,24 +21,42 @@ def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
     touched = set(changes.all) - set(changes.receipts)
     left = {path: entry for path, entry in trees.files(after).items() if path in touched}
 
+    hooks = _hooks_text(before, base)
     own = {}
     for path, entry in left.items():
         if path not in before:
-            own[path] = entry
+            if not _is_a_hooks(path, hooks) or _became_work(path, left, submission, issue):
+                own[path] = entry
         elif path in base:
             own[path] = _without_layer(path, base[path], before[path], entry)
         elif _became_work(path, left, submission, issue):
             own[path] = entry
 
-    receipt_folders = {folder for path in changes.receipts for folder in trees.parents(path)}
+    layer_folders = {folder for path in changes.receipts for folder in trees.parents(path)}
+    dropped = left.keys() - own.keys() - before.keys()
+    layer_folders |= {folder for path in dropped for folder in trees.parents(path)}
     folders = {}
-    for path in after.keys() - before.keys() - receipt_folders:
+    for path in after.keys() - before.keys() - layer_folders:
         if after[path].kind == "directory":
             folders[path] = after[path]
 
     removed = touched | (before.keys() - after.keys() - set(changes.receipts))
     untouched = {path: entry for path, entry in base.items() if path not in removed}
     return trees.overlay(untouched, folders, own)
+
+
+def _hooks_text(before: Tree, base: Tree) -> str:
+    """The layer's settings and the scripts that its hooks run."""
+    laid, _ = trees.difference(trees.files(base), trees.files(before))
+    return "\n".join(text_of(entry) for path, entry in laid.items() if HOOKS.search(path))
+
+
+def _is_a_hooks(path: str, hooks: str) -> bool:
+    """Whether a new file is a log or a note that a hook writes. One that it only reads is not."""
+    if path.startswith(AGENTS_FOLDERS):
+        return bool(hooks)
+    name = posixpath.basename(path)
+    return name in hooks and bool(re.search(rf"{WRITES}\S*\b{re.escape(name)}", hooks))
 
 
 def _became_work(path: str, left: Tree, submission: Submission, issue: str) -> bool:

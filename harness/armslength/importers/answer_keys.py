@@ -27,6 +27,7 @@ SUSPECT = re.compile(
     r"|goldens?|expected|answers?|solutions?|ground[_-]truth|test[_-]?(cases|prompts))([._-].*)?",
     re.IGNORECASE,
 )
+SIDE_OF_A_CASE = re.compile(r"(?i)[._-]?(input|output|prompt|response|request|result|in|out)$")
 DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
 CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 ASKS = re.compile(r"\b(prompts?|query|question|instruction|input|task)[\"']?\s*[:=]")
@@ -49,6 +50,8 @@ def without_answer_keys(
     # What an eval runs or compares with is a part of it, whatever it is called.
     said_by_evals = "\n".join(texts[path] for path in keys if path.endswith(DATA))
     keys |= {path for path in unused if "/" in path and path in said_by_evals}
+    cases = {_case_of(path) for path in keys & with_a_prompt}
+    keys |= {path for path in unused if _case_of(path) in cases}
     for path, entry in files.items():
         if entry.kind == "link" and trees.link_target(path, entry) in keys:
             keys.add(path)
@@ -65,6 +68,11 @@ def without_answer_keys(
             "Test it on prompts that it does not quote."
         )
     return kept if keys else files
+
+
+def _case_of(path: str) -> str:
+    """What case1.input.md shares with case1.output.md, and 1/input.md with 1/output.md."""
+    return SIDE_OF_A_CASE.sub("", posixpath.splitext(path)[0])
 
 
 def _text(entry: Entry) -> str:
@@ -102,6 +110,8 @@ def _reached_from_the_skill(texts: dict[str, str], files: Tree) -> set[str]:
         if files[source].kind == "link":
             tails.add(trees.link_target(source, files[source]))
         for path in texts.keys() - reached:
+            if source.upper() == "README.MD" and _is_key(path, texts[path]):
+                continue  # a README lists all that its author keeps there
             if not tails.isdisjoint(_names_of(path, by_code=source.endswith(CODE))):
                 reached.add(path)
                 pending.append(path)

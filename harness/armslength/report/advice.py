@@ -68,6 +68,8 @@ def next_step(results: Results) -> str:
         return _more_tasks(results, primary)
     if "equivalent" in verdicts:
         choice = "pass rate" if primary[0].ratio else "cost"
+        if choice == "cost" and any(arm.trial_cost_usd is None for arm in results.arms):
+            choice = "cost, once you know each arm's"
         return f"No arm beats {results.control} on {label} by the margin: choose by {choice}."
     fault = "pass rate" if "hurts" in raw.values() else label
     return f"Keep {results.control}, and read the trials in which the others lost on {fault}."

@@ -70,7 +70,10 @@ class Execution:
         trials: Sequence[TrialFolder],
         providers: Providers | None = None,
         cluster: Cluster | None = None,
+        stopped: str | None = None,
     ) -> None:
+        """`stopped` is why the run stopped before, if nothing is now done about that."""
+        self._stopped = stopped
         bench, config, manifest = prepared.bench, prepared.study.config, store.manifest
         self._bench, self._progress = bench, prepared.progress
         self._store, self._trials = store, trials
@@ -166,7 +169,7 @@ class Execution:
         results.trials = list(self._listed.values())
         results.planned = len(planned)
         results.pending = sorted(key for key in planned if key not in self._listed)
-        results.stopped = None if results.complete else self._scheduler.stopped
+        results.stopped = None if results.complete else self._scheduler.stopped or self._stopped
         whole = compute(results)
         try:
             self._store.save_results(whole)

@@ -19,7 +19,7 @@ from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices
 from armslength.study.records import Generated
 from armslength.study.search import Ledger
-from armslength.study.secrets import refuse_secret_settings
+from armslength.study.secrets import refuse_secret_checks, refuse_secret_settings
 
 Named = TypeVar("Named", Arm, Task)
 
@@ -143,6 +143,7 @@ def make_plan(
         tasks = [task for task in tasks if task.name in promised.hashes.tasks] or tasks
     agent = select_agent(study, chosen.agent)
     refuse_secret_settings(agent)
+    refuse_secret_checks(study.config.checks)
     study = with_controls(study, chosen.generated, arms, agent.kind)
     plan = Plan(
         arms=[a for a in study.arms.values() if not arms or a.name in (*arms, *chosen.generated)],

@@ -74,9 +74,9 @@ def regrade_run(
             for trial in trials:
                 trial.begin_regrade(len(manifest.regrades), keeps_verdict=trial in standing)
             wanted = [trial for trial in trials if trial.has_work]
-            return Execution(prepared, store, trials).finish(
-                wanted, may_look_on=False
-            ), store.folder
+            stopped = earlier.stopped if earlier else None
+            execution = Execution(prepared, store, trials, stopped=stopped)
+            return execution.finish(wanted, may_look_on=False), store.folder
 
 
 def _refuse_damaged_inputs(store: RunStore, inputs: Tree) -> None:

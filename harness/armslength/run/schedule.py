@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from armslength.errors import Interrupted, Setback
@@ -117,6 +118,8 @@ class Scheduler:
                 wait_s = outages.backoff_s * BACKOFF_FACTOR**retries * random.uniform(1, 1.2)
                 wait_s = min(max(wait_s, met.retry_at - time.time()), LONGEST_BACKOFF_S)
                 retries, next_try = retries + 1, time.time() + wait_s
+                spent = sum(attempt.usage.charged_usd for attempt in trial.attempts[before:])
+                trial.spec = replace(trial.spec, caps=trial.spec.caps.after(spent))
                 name = f"{trial.spec.task.name}, {trial.spec.arm.name}"
                 self._progress.warn(f"{name}: {met}. Trying again in {wait_s:.0f} s")
             else:

@@ -15,6 +15,9 @@ SECRET_NAME = re.compile(
     r"(^|_)(\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSWD|PASSPHRASE|PASS|PWD?|PAT|CREDENTIALS?|AUTH"
     r"|AUTHORIZATION|BEARER|COOKIE|SIG|SIGNATURE|(API|ACCESS|SECRET|PRIVATE|AUTH)_?KEY)(_?\d+)?$"
 )
+# As in API_KEY_PROD. The rest of such a name may also make it a setting, so its value decides.
+SECRET_WORD = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|CREDS|(API|ACCESS)_?KEY)(_|$)")
+LETTERS_AND_DIGITS = re.compile(r"(?=.*[A-Za-z])(?=.*\d)[\w+=!@#%^&*:-]{10,}")
 KEY_NAME = re.compile(r"(^|_)KEY$")
 PUBLIC_NAME = re.compile(
     r"(^|_)(PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|PRIMARY|SHA\d*|COMMIT|REV|REF|HASH|DIGEST"
@@ -103,6 +106,9 @@ def _is_named_as_secret(name: str, value: str) -> bool:
         return False
     if KEY_NAME.search(name) and len(value) >= SHORTEST_KEY and not PUBLIC_NAME.search(name):
         return True
+    if SECRET_WORD.search(name) and LETTERS_AND_DIGITS.fullmatch(value):
+        if not (PUBLIC_NAME.search(name) or PLAIN_NAME.search(name)):
+            return True
     return bool(SECRET_NAME.search(name))
 
 

@@ -225,6 +225,15 @@ def refuse_secret_settings(agent: AgentConfig) -> None:
             raise InputError("A secret's value is given in place of its name. Give the name.")
 
 
+def refuse_secret_checks(checks: Mapping[str, str]) -> None:
+    for name, command in checks.items():
+        if has_key(command):
+            raise InputError(
+                f"The check '{name}' holds what looks like a key, and would be stored with the "
+                "results. Take it out: checks run offline."
+            )
+
+
 def with_secrets(settings: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
     """The settings of a study.toml, with these variables passed to its agent too."""
     for name in names:
