@@ -194,7 +194,8 @@ def test_programbench_scores_a_failed_build_and_not_missing_tests(docker, study,
 @pytest.mark.slow
 def test_appworld_replays_the_calls_for_the_official_evaluator(docker, study, tmp_path):
     root = judges.appworld_root(tmp_path / "world", "note_1")
-    installed = {"Dockerfile": Entry.of(appworld.DOCKERFILE.partition("COPY")[0].encode())}
+    dockerfile = appworld.DOCKERFILE.replace("python:3.11-slim", judges.python_image())
+    installed = {"Dockerfile": Entry.of(dockerfile.partition("COPY")[0].encode())}
     image = DockerEngine(None, print).resolve_image(installed)
     script = (ROOT / "tests/support/appworld_data.py").read_text()
     argv = ["sh", "-c", 'python -c "$0" >&2 && tar -c data | base64', script]
@@ -202,6 +203,8 @@ def test_appworld_replays_the_calls_for_the_official_evaluator(docker, study, tm
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(made))) as tar:
         tar.extractall(root, filter="data")
     study.load("appworld", root, "--split=dev")
+    for path in study.root.glob("**/appworld/Dockerfile"):
+        path.write_text(dockerfile)
     assert not study.problems(status=0)
 
     def call(code):

@@ -1,9 +1,13 @@
 """Made-up instances of public benchmarks, and stand-ins for their images."""
 
 import json
+import os
+from pathlib import Path
 from textwrap import indent
 
+import certifi
 from armslength.sandbox.docker_engine import DockerEngine
+from armslength.trees import Entry
 
 COMMIT = "git add -A; git -c user.name=a -c user.email=a@b.invalid commit -qm"
 GOLD = "--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-double = abs\n+double = lambda n: n * 2\n"
@@ -59,6 +63,23 @@ mkdir /workspace; chown agent /workspace; install -m 111 /bin/echo /workspace/ex
 
 def stand_in(docker, name, script):
     docker.api.tag(DockerEngine(None, print).resolve_image(None, [script]), *name.split(":"))
+
+
+PYTHON_IMAGE = """\
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends python3-venv ca-certificates \\
+ && python3 -m venv /opt/python
+COPY certificates.pem /
+ENV PATH=/opt/python/bin:$PATH PIP_CERT=/certificates.pem SSL_CERT_FILE=/certificates.pem
+ENV UV_PYTHON=/opt/python/bin/python
+"""
+
+
+def python_image():
+    """In place of python:3.11-slim, where no registry answers. It trusts what pip does here."""
+    certificates = Path(os.environ.get("PIP_CERT") or certifi.where()).read_bytes()
+    files = {"Dockerfile": PYTHON_IMAGE.encode(), "certificates.pem": certificates}
+    return DockerEngine(None, print).resolve_image({p: Entry.of(b) for p, b in files.items()})
 
 
 def pro_row(**changed):
