@@ -8,6 +8,7 @@ import tomllib
 import jsonschema
 import pytest
 from armslength.errors import InputError
+from armslength.gateway.request_log import read_requests
 from armslength.study.parsing import parse_json, parse_toml
 from support.studies import ROOT, armslength
 
@@ -57,3 +58,16 @@ def test_a_stored_run_is_summarized_reported_and_regraded_alike(tmp_path):
         read = json.loads(armslength(command, "--json", cwd=study).stdout)
         assert is_kept(stored["trials"], read["trials"]) and not read["departures"]
         assert is_kept(stored["comparisons"], read["comparisons"])
+
+
+def test_a_paid_run_with_a_journal_and_shortened_requests_opens_whole(tmp_path):
+    study = shutil.copytree(ROOT / "tests/samples/format-1-paid", tmp_path / "study")
+    stored = json.loads((study / "results/latest.json").read_text())
+    [attempt] = study.glob("results/*/trials/double/mine/1/attempt-1")
+    first, second = (each["body"]["messages"][0]["content"] for each in read_requests(attempt))
+    assert second == f"{first} Go on."
+    (attempt / "attempt.json").unlink()
+    (attempt.parent / "record.json").unlink()
+    for command in ("summarize", "regrade"):
+        read = json.loads(armslength(command, "--json", cwd=study).stdout)
+        assert is_kept(stored["trials"], read["trials"])
