@@ -55,6 +55,7 @@ def test_it_is_more_precise_than_leaving_one_out_with_over_three_times_the_trial
     assert false_finds <= 0.05 * 200
 
 
+@pytest.mark.slow
 def test_it_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path):
     for n in range(14):
         study.add_quick_task(f"task-{n}")

@@ -80,6 +80,7 @@ def verdicts(results):
     return trials, [(each["delta"], each["verdict"]) for each in results["comparisons"]]
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_a_local_runs_verdicts_and_holds_its_budget(study, cluster, upstream):
     for folder in ("benchmarks", "oracles"):  # whose pytest is slow to start
         shutil.rmtree(study.root / folder / "double")

@@ -87,6 +87,7 @@ def test_a_paid_run_warns_if_it_can_reach_no_verdict(study, upstream):
     assert "warning: 1 task can reach no verdict" in study.stderr
 
 
+@pytest.mark.slow
 def test_a_seeded_subset_is_registered_and_departures_are_named(study):
     add_tasks(study, 5)
 
@@ -113,6 +114,7 @@ def test_a_seeded_subset_is_registered_and_departures_are_named(study):
     assert "the layer of mine changed" in refusal
 
 
+@pytest.mark.slow
 def test_runs_are_pooled_under_an_arms_present_name(study):
     first = study.run()["run"]
     (study.root / "arms/mine").rename(study.root / "arms/better")

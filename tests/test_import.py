@@ -31,6 +31,7 @@ def by_arm(results, key):
     return {trial["arm"]: trial[key] for trial in results["trials"]}
 
 
+@pytest.mark.slow
 def test_the_verifier_sees_the_whole_container_and_no_reward_of_the_agents(docker, study, tmp_path):
     changes = """
         mkdir -p /srv/repo/.git /opt/many; echo kept >/srv/repo/.git/HEAD
@@ -77,6 +78,7 @@ def test_the_verifier_sees_the_whole_container_and_no_reward_of_the_agents(docke
     assert by_arm(again, "score") == {"native": 0, "honest": 1, "forger": 0, "breaker": 1}
 
 
+@pytest.mark.slow
 def test_a_tasks_user_limits_and_variables_hold(docker, study, tmp_path):
     settings = """
         [agent]
@@ -147,6 +149,7 @@ def test_A5_nothing_from_the_skills_folder_stays_in_the_controls_image(docker, s
     assert found == ["/opt/bin/data.txt", *(f"/root/.claude/skills/{name}" for name in own)]
 
 
+@pytest.mark.slow
 def test_hosts_open_only_to_whom_the_task_and_the_study_allow(docker, study, tmp_path, upstream):
     host = upstream.env["ANTHROPIC_BASE_URL"].removeprefix("http://")
     reach = (

@@ -98,6 +98,7 @@ def test_a_check_gets_its_own_verdict_and_a_layer_that_hurts_fails_the_gate(proj
     assert "check &#39;log&#39;" in (summary.parent / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, upstream):
     for n in range(3, 6):
         project.fix(n)
@@ -135,6 +136,7 @@ def test_a_pull_request_is_gated_with_no_key(project):
     assert "a\\|\\<b\\>" in summary.read_text()
 
 
+@pytest.mark.slow
 def test_pins_choose_the_tasks_and_mistakes_have_remedies(project):
     pinned, agent = project.fix(3), (*project.agent(FIX), "--repeat", "1")
     project.fix(4)

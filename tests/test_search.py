@@ -177,6 +177,7 @@ def test_an_author_is_continued_an_outage_is_no_score_and_the_best_is_taken(sear
     assert (results["search"]["chosen"], results["search"]["was_submitted"]) == (2, False)
 
 
+@pytest.mark.slow
 def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
     searching.pay(upstream, 20)
     study, flags = (

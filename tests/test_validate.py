@@ -6,11 +6,13 @@ from support.studies import BROKEN, FIXED, HIDDEN, armslength
 HIDDEN_FILE = "oracles/double/tests/test_hidden.py"
 
 
+@pytest.mark.slow
 def test_the_bundled_tasks_are_sound(tmp_path):
     done = armslength("validate", "--sandbox", "bubblewrap", cwd=tmp_path)
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["ok"] * 12
 
 
+@pytest.mark.slow
 def test_the_result_is_cached_until_an_input_changes(study, tmp_path):
     study.write("benchmarks/double/base/unique", str(tmp_path.stat().st_ctime_ns))
     validate = ("validate", "--sandbox", "bubblewrap")
