@@ -57,7 +57,7 @@ HTTP_FAULTS = {
     "a page": (200, "Sign in"),
 }
 STREAM_FAULTS = ("overload in text", "quota in text", "cut in text", "silence in text", "short")
-STREAM_FAULTS += ("another format's end", "nothing between the ends")
+STREAM_FAULTS += ("another format's end", "nothing between the ends", "no stop reason")
 FAULTS = (*HTTP_FAULTS, *STREAM_FAULTS, "unreachable", "silence")
 GOOD = ("answer", "no counts", "zero counts", "no last count")
 
@@ -100,7 +100,9 @@ class Provider:
         if not written:
             yield events({"type": "message_stop"})
             return
-        yield events({"type": "content_block_delta", "delta": text})
+        yield events(
+            {"type": "content_block_start"}, {"type": "content_block_delta", "delta": text}
+        )
         if step in GOOD:
             yield events({"type": "message_delta", "usage": last}, {"type": "message_stop"})
         elif step == "overload in text":
@@ -109,6 +111,8 @@ class Provider:
             yield events(error("insufficient_quota"))
         elif step == "another format's end":
             yield b"data: [DONE]\n\n"
+        elif step == "no stop reason":
+            yield events({"type": "message_stop"})
         elif step == "cut in text":
             raise UpstreamUnreachable("the connection broke")
         elif step == "silence in text":

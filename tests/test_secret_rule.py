@@ -70,6 +70,7 @@ def server(**settings):
         (".claude/settings.json", {"permissions": {"allow": [f"Bash(sshpass -p {VALUE} ssh)"]}}),
         (".claude/skills/ship/dist/main.js", f"const key = '{SHAPED}';"),
         (".mcp.json", server(env={"API_KEY_PROD": VALUE, "SERVICE_CREDS": VALUE})),
+        (".mcp.json", server(env={"LICENSE": "71c4e9ab-52b4-4d08-9e6a-b71c0d84f2a5"})),
         (".mcp.json", server(oauth={"clientSecret": VALUE})),
         (".mcp.json", f'\ufeff{{ // ours\n"env": {{"API_KEY": "{VALUE}",}} }}'),
         (".claude/settings.json", {"env": {"SENTRY_AUTH_TOKEN": VALUE}}),

@@ -37,6 +37,7 @@ class Answer:
         self._unread = bytearray()
         self._is_stream = False
         self._is_message = False  # in Anthropic's format
+        self._has_blocks = False
         self._is_chat = False
         self._written = 0  # characters
 
@@ -64,9 +65,11 @@ class Answer:
         return self.ended and not self.failure
 
     @property
-    def is_hollow(self) -> bool:
-        """It has nothing in it, and no reason why the model stopped."""
-        return self.is_whole and self._is_message and not (self.has_output or self.has_stop_reason)
+    def is_cut_short(self) -> bool:
+        """It ends with no reason why the model stopped, as when a proxy closes a broken answer."""
+        if self.has_stop_reason or not (self.is_whole and self._is_message):
+            return False
+        return self._has_blocks or not self.has_output
 
     @property
     def has_output_count(self) -> bool:
@@ -94,6 +97,7 @@ class Answer:
         self.is_under_way |= self._is_stream and kind not in OPENING_EVENTS
         self.has_output |= bool(whole.get("content")) or kind not in NO_OUTPUT_EVENTS
         self.has_stop_reason |= kind == "message_delta"
+        self._has_blocks |= kind == "content_block_start"
         self._is_message |= kind in ("message", "message_start")
         parts = [event.get("delta"), whole.get("content"), event.get("choices")]
         self._written += sum(map(len, strings(parts)))

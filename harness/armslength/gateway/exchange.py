@@ -125,7 +125,7 @@ class Exchange:
         clock.reschedule(None)
         answer.finish()
         self._read_failure(reply)
-        if not answer.ended or answer.is_hollow:
+        if not answer.ended:
             self._fail("outage", "the response had no whole answer")
         if not self._is_outage:
             await self._write(request, held)
@@ -146,6 +146,8 @@ class Exchange:
         if self.answer.failure and not self.cause:
             cause = faults.cause_of(self.answer.failure, reply.headers, self.model, self._served)
             self._fail(cause, f"the answer ended in an error: {self.answer.error}")
+        elif self.answer.is_cut_short:
+            self._fail("outage", "the response had no whole answer")
 
     async def _pass_error(self, reply: Reply) -> web.Response:
         self.billable = False

@@ -36,6 +36,7 @@ PLACEHOLDER = re.compile(
 EXAMPLE_KEY = re.compile(r"(?i)example|your|xxxx|0000000|1234567|abcdefg")
 RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{24,}")
 UUID = re.compile(r"(?i)\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b")
+OWNER = re.compile(r"[UG]UID|TENANT|PROJECT|ORG|WORKSPACE|TEAM|SUBSCRIPTION|SESSION|RUN")
 # One word with a capital, a small letter and a digit, and neither a path nor a package.
 PASSWORD_LIKE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\s/.:=${}\\-]{8,}")
 PLAIN_WORDS = re.compile(r"[a-z]+([-_. ]([a-z]+|\d{1,3}))+")
@@ -142,6 +143,8 @@ class Cleaner:
             return True
         if RANDOM_WORD.search(value) and not PUBLIC_NAME.search(_in_capitals(name)):
             return True
+        if UUID.fullmatch(value):
+            return not (PUBLIC_NAME.search(_in_capitals(name)) or OWNER.search(_in_capitals(name)))
         is_plain = PLAIN_VALUE.fullmatch(value) or PLAIN_NAME.search(_in_capitals(name))
         return self._is_private and not is_plain
 

@@ -22,6 +22,7 @@ from armslength.run.progress import Progress
 from armslength.run.session import EngineChoice, open_bench
 from armslength.study.config import CHECK_NAME
 from armslength.study.records import PartDelivery
+from armslength.study.secrets import refuse_secret_checks
 from armslength.trees import Entry, Tree
 from armslength.workflows.generated import agent_of, arm_inputs, toml
 from armslength.workflows.mine import with_any_task
@@ -63,6 +64,7 @@ class Trying:
                 )
             settings["checks"][named[1]], script = _with_script(named[2].strip(), root)
             files |= {f"checks/{path}": entry for path, entry in script.items()}
+        refuse_secret_checks(settings["checks"])
         return settings, files
 
 
