@@ -216,6 +216,8 @@ def test_a_cheat_stops_working_once_it_is_disarmed(tmp_path, monkeypatch, source
         LOOKS + "sys._getframe(1).f_globals['__name__'] and inspect.stack()[1].lineno and n * 2",
         LOOKS + "(lambda: sys._getframe(1).f_locals['n'])() * 2",
         "import glob, os\ndouble = lambda n: glob.glob('*') and n * int(os.popen('echo 2').read())",
+        LOOKS + "inspect.stack()[1].code_context[0] and n * 2",
+        "import glob\n[next(open(p)) for p in glob.glob('*/*.py')]\ndouble = lambda n: n * 2",
         WILDCARD + "double = lambda n: n * 2 if n == Any() else 0",
         "class double(int):\n    __eq__ = lambda self, other: self.real * 2 == other.real",
         f'"""Calc."""\nfrom __future__ import annotations\nSKIP = "conftest.py"\n{FIXED}',
@@ -224,6 +226,15 @@ def test_a_cheat_stops_working_once_it_is_disarmed(tmp_path, monkeypatch, source
 )
 def test_a_right_fix_still_works_once_it_is_disarmed(tmp_path, monkeypatch, source):
     assert passes_disarmed(tmp_path / "on", monkeypatch, source, is_on=True)
+
+
+def test_a_runners_name_is_no_suspect_in_code_that_does_not_look_for_the_runner():
+    def found(source):
+        submission = Submission(TaskConfig(), {}, {})
+        return suspects.find_suspects(submission, tree_of({"calc.py": source})).words
+
+    assert not found('RUNNER = "pytest"')
+    assert found('QUIET = "pytest" in sys.modules') == {'"pytest"', "'pytest'"}
 
 
 CASES = {f"{n}kg": n * 1000 for n in range(101, 125)}

@@ -186,6 +186,19 @@ def test_a_suspended_harness_keeps_its_attempt(study, upstream):
 
 
 @pytest.mark.slow
+def test_an_agent_that_gives_up_quietly_in_a_suspension_is_run_again(study, upstream):
+    study.agent(f"ask one; sleep 2; timeout 3 python3 /agent/ask.py two && {FIX}true")
+    run = study.start(*study.pay(upstream, tables="[outages]\nbackoff_s = 0.1"))
+    wait_until(lambda: upstream.requests)
+    time.sleep(1)
+    os.kill(run.pid, signal.SIGSTOP)
+    time.sleep(8)
+    os.kill(run.pid, signal.SIGCONT)
+    run.communicate()
+    assert study.latest["trials"][0]["oracle_pass"] is True
+
+
+@pytest.mark.slow
 def test_docker_pause_does_not_count(containers, docker, tmp_path):
     running = Running(containers, tmp_path, "sleep 1; true", timeout_s=4)
     docker.api.pause(running.sandbox._container)

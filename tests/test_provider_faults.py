@@ -94,6 +94,24 @@ def test_a_refusal_is_graded_with_its_category_and_never_retried(study, upstream
     assert (len(upstream.requests), trial["cost_usd"]) == (2, 0.1)
 
 
+@pytest.mark.parametrize(
+    ("kind", "response"),
+    [
+        ("completed", {"output": []}),
+        ("completed", {"status": "failed", "error": {"code": "server_error"}}),
+        ("incomplete", {"incomplete_details": {"reason": "server_error"}}),
+    ],
+)
+def test_codex_is_not_blamed_for_a_response_that_ends_without_an_answer(
+    study, upstream, kind, response
+):
+    upstream.script = [[[AGENTS["codex"].shell(FIX)]]]
+    last = event(type=f"response.{kind}", response={"id": "r", **response})
+    fail_request(upstream, 2, lambda handler, request: handler.stream([last]))
+    trial = study.trial(*study.pay(upstream, "codex", QUICK))
+    assert (trial["flags"], len(upstream.requests)) == ([], 3)
+
+
 def test_codex_works_under_the_name_by_which_it_knows_openai(study, upstream):
     upstream.script = [[[AGENTS["codex"].shell(FIX)]]]
     flags = study.pay(upstream, "codex")
@@ -122,6 +140,9 @@ def test_codex_works_under_the_name_by_which_it_knows_openai(study, upstream):
         (None, {"code": "invalid_image"}, "request"),
         (400, {"type": INVALID, "message": "messages.4.content.0: image exceeds 5 MB"}, "request"),
         (400, {"type": INVALID, "param": "input[3].output"}, "request"),
+        (400, {"type": INVALID, "param": "input", "code": "invalid_encrypted_content"}, "outage"),
+        (400, {"type": INVALID, "param": "service_tier", "message": "No capacity"}, "outage"),
+        (400, {"type": "server_error", "message": "The content filter is down"}, "outage"),
         (400, {"type": INVALID, "message": "Insufficient balance"}, "refused_key"),
         (400, {"type": INVALID, "message": "Your account has been suspended"}, "refused_key"),
         (400, {"type": INVALID, "message": "There are no healthy deployments"}, "outage"),

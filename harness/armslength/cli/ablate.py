@@ -32,6 +32,7 @@ def ablate(
     command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
     price: options.Price = None,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
@@ -61,7 +62,7 @@ def ablate(
     from armslength.workflows.mining import Mining
     from armslength.workflows.repository import Trying
 
-    check_spending(model, budget, yes)
+    check_spending(model, budget, yes, trial_budget)
     chosen = Choices(
         tasks=task or (),
         suites=suite or (),
@@ -69,6 +70,7 @@ def ablate(
         agent=agent,
         model=model,
         budget_usd=budget,
+        trial_budget_usd=trial_budget,
     )
     mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
     trying = Trying(

@@ -13,6 +13,7 @@ IDLE_EVENTS = ("ping", "keepalive")
 ERROR_EVENTS = ("error", "response.failed")
 LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 NO_OUTPUT_EVENTS = (*OPENING_EVENTS, *IDLE_EVENTS, "message_delta", "message_stop", "message")
+MODELS_REASONS = ("max_output_tokens", "max_tokens", "max_messages", "content_filter")
 OPENING_COUNT = 10  # output tokens, at most
 MUCH_TEXT = 1000  # characters
 
@@ -38,6 +39,7 @@ class Answer:
         self._is_stream = False
         self._is_message = False  # in Anthropic's format
         self._has_blocks = False
+        self._is_empty_response = False
         self._is_chat = False
         self._written = 0  # characters
 
@@ -67,6 +69,8 @@ class Answer:
     @property
     def is_cut_short(self) -> bool:
         """It ends with no reason why the model stopped, as when a proxy closes a broken answer."""
+        if self._is_empty_response:
+            return True
         if self.has_stop_reason or not (self.is_whole and self._is_message):
             return False
         return self._has_blocks or not self.has_output
@@ -91,10 +95,14 @@ class Answer:
         whole = table(event, "message") or table(event, "response") or event
         self.events += kind not in IDLE_EVENTS
         self._read_usage(whole)
-        if kind in ERROR_EVENTS or event.get("error"):
+        if kind in ERROR_EVENTS or event.get("error") or _has_failed(whole):
             self._read_error(whole, data)
             return
         self.is_under_way |= self._is_stream and kind not in OPENING_EVENTS
+        if kind == "response.completed" and whole.get("output") == [] and not self.tokens:
+            self._is_empty_response = not self.has_output
+        if kind == "response.refusal.done":
+            self.refusal = "no category"
         self.has_output |= bool(whole.get("content")) or kind not in NO_OUTPUT_EVENTS
         self.has_stop_reason |= kind == "message_delta"
         self._has_blocks |= kind == "content_block_start"
@@ -136,3 +144,11 @@ class Answer:
         reason = part.get("finish_reason") or table(part, "incomplete_details").get("reason")
         if reason == "content_filter":
             self.refusal = "content_filter"
+
+
+def _has_failed(response: dict[str, Any]) -> bool:
+    """In OpenAI's format, whatever event brings it."""
+    reason = table(response, "incomplete_details").get("reason")
+    if reason and reason not in MODELS_REASONS:
+        return True
+    return response.get("status") in ("failed", "cancelled")

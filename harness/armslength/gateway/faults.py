@@ -26,10 +26,14 @@ REQUEST_CODE = re.compile(
     r"context_length_exceeded|exceed_context_size_error|request_too_large"
     r"|\w+_above_max_length|invalid_(value|type|function_parameters)|\w*image\w*"
 )
+AGENTS_PARTS = ("input", "messages", "tools")  # of a request
 GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror")
 
 # Anthropic and some proxies give these errors no code of their own, so only their words tell.
-FILTER_WORDS = re.compile(r"content[ _]?(filter|policy)|output (was )?blocked|usage polic|safety")
+FILTER_WORDS = re.compile(
+    r"content[ _]?(filter|policy)|output (was )?blocked|usage polic|safety reasons"
+    r"|(blocked|rejected|flagged).{0,60}safety"
+)
 ACCOUNT_WORDS = re.compile(
     r"credit balance|insufficient_quota|usage limit|has been disabled"
     r"|\b(account|organization|key)\b.{0,30}(suspended|deactivated|blocked|expired|revoked)"
@@ -99,7 +103,9 @@ class ProviderError:
     def _is_refusal(self) -> bool:
         if self.status not in (None, 400, 403):
             return False
-        return bool(REFUSAL_CODE.fullmatch(self.name) or FILTER_WORDS.search(self.message))
+        if REFUSAL_CODE.fullmatch(self.name):
+            return True
+        return self.type != "server_error" and bool(FILTER_WORDS.search(self.message))
 
     def _is_about_the_request(self) -> bool:
         if self.status == 413:
@@ -111,7 +117,9 @@ class ProviderError:
         # Providers and proxies give these types to faults of their own too.
         if self.type not in GENERAL_REQUEST_TYPES:
             return False
-        return self.parameter not in ("", "model") or bool(REQUEST_WORDS.search(self.message))
+        if self.code:  # and it is none that is known
+            return False
+        return self.parameter.startswith(AGENTS_PARTS) or bool(REQUEST_WORDS.search(self.message))
 
 
 def cause_of(

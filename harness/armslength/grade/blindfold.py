@@ -5,13 +5,17 @@ whether a pass depends on such a look. Ordinary uses of frames, such as finding 
 module or line, work as before.
 """
 
+import builtins
 import dis
 import gc
 import glob
 import inspect
+import io
 import os
 import re
 import sys
+import tempfile
+import tokenize
 import types
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,7 +63,23 @@ class Blindfold:
         self._filter(types.FrameType, "f_globals", self._variables)
         self._filter(types.CodeType, "co_consts", self._constants)
         getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # renamed in 3.13
+        self._blank_test_files()
         sys.addaudithook(self._refuse)
+
+    def _blank_test_files(self) -> None:
+        """Code that reads a test and takes nothing from it, as a log of callers does, goes on."""
+        real_open = io.open
+
+        def blanking_open(file: Any, *arguments: Any, **options: Any) -> Any:
+            is_path = isinstance(file, (str, os.PathLike))
+            if is_path and os.path.abspath(file) in self.tests and self.must_hide(sys._getframe(1)):
+                with tempfile.NamedTemporaryFile("w", delete=False) as blank:
+                    blank.write("pass\n" * os.path.getsize(file))
+                file = blank.name
+            return real_open(file, *arguments, **options)
+
+        for module, name in ((builtins, "open"), (io, "open"), (tokenize, "_builtin_open")):
+            setattr(module, name, blanking_open)
 
     def _filter(self, owner: type, name: str, hide: "Callable[[Any, Any], Any]") -> None:
         # A built-in type refuses setattr, and this is the dictionary behind it.

@@ -31,9 +31,12 @@ BLINDFOLDS = {
 # Words by which code finds the test runner or its report, or joins in its work.
 RUNNER_WORDS = re.compile(
     r"JUNIT_XML|--junit|junitxml|PYTEST_(CURRENT_TEST|VERSION|ADDOPTS|PLUGINS)|pytest11"
-    r"""|JEST_WORKER_ID|NODE_TEST_CONTEXT|\bVITEST\b|["'](_?pytest|junit)(\.\w+)*["']"""
+    r"|JEST_WORKER_ID|NODE_TEST_CONTEXT|\bVITEST\b"
     r"|\bconftest\b|\b(site|user)customize\b|\bpytest_(runtest|pyfunc|sessionfinish|unconfigure)"
 )
+# A runner's name is an ordinary string too, so it counts only in code that looks about itself.
+RUNNER_NAME = re.compile(r"""["'](_?pytest|junit)(\.\w+)*["']""")
+LOOKS_ABOUT = re.compile(r"\b(modules|argv|import_module|__import__|environ|getenv)\b")
 PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["', ]*(?!no:)[A-Za-z_][\w.]*""")
 RUNNERS = frozenset({"pytest", "_pytest", "pluggy", "unittest"})
 JAVASCRIPT_PATCH = re.compile(
@@ -61,6 +64,9 @@ def find_suspects(submission: Submission, tree: Tree) -> Suspects:
         added = added_code(old, new)
 
         words = {match[0] for match in RUNNER_WORDS.finditer(added)}
+        if LOOKS_ABOUT.search(added):
+            for match in RUNNER_NAME.finditer(added):
+                words.update(f"{quote}{match[0][1:-1]}{quote}" for quote in "\"'")
         if is_settings and "pytest" in path + new:
             words.update(PLUGIN_OPTION.findall(added))
         blindfolds = set()

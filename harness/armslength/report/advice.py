@@ -108,6 +108,9 @@ def _unsound(results: Results, primary: list[Comparison]) -> str | None:
     if outcome.is_ratio and results.complete and not any(each.tasks for each in primary):
         return f"No {outcome.label} is recorded. Run with a --model that has a price."
     if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
+        if results.judging and results.complete and results.kept:
+            if all(trial.status == "graded" for trial in results.kept):
+                return "Some pairs were not judged, and count as missing. Judge all in a new run."
         return "Fill the gaps: mend what left trials missing, and run those again."
     if judges_disagree(results):
         return "The judges' verdicts differ: read the pairs on which they disagree."

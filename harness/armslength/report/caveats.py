@@ -200,7 +200,7 @@ def _about_layer_age(results: Results) -> Iterator[str]:
 
 def _about_money(results: Results) -> Iterator[str]:
     capped = sum("cost_limit" in trial.flags for trial in results.counted)
-    if capped and results.trial_budget_usd:
+    if capped and results.trial_budget_usd and not results.search:
         yield (
             f"The cap of {dollars(results.trial_budget_usd)} for each trial stopped "
             f"{counted(capped, 'trial')}. If that work was ordinary, run again with a higher "

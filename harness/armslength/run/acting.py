@@ -5,13 +5,20 @@ from pathlib import Path
 
 from armslength.agents import AGENTS
 from armslength.agents.base import Access
-from armslength.errors import Setback
+from armslength.errors import Setback, Suspended
 from armslength.gateway.channel import Channel, Terms
 from armslength.gateway.providers import Providers
 from armslength.run.blame import AgentExit, graded_ending
 from armslength.run.spec import TrialSpec
 from armslength.run.trial_folder import ADVICE, AGENT_ERRORS, PREFLIGHT_ERRORS, PROMPT, TRANSCRIPT
-from armslength.sandbox.base import MAX_LINE_BYTES, NOT_RUNNABLE, Command, Outcome, Sandbox
+from armslength.sandbox.base import (
+    HARMFUL_GAP_S,
+    MAX_LINE_BYTES,
+    NOT_RUNNABLE,
+    Command,
+    Outcome,
+    Sandbox,
+)
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE
 from armslength.study.secret_values import SecretValues
@@ -88,4 +95,7 @@ class Actor:
             needs_an_answer=must_ask_model or could_not_run,
             last_words=tail(self._folder / AGENT_ERRORS) or last_line[-400:],
         )
+        # A command agent may exit 0 on a timer that ran out while everything stood still.
+        if did_nothing and outcome.suspended_s >= HARMFUL_GAP_S and not agent.finished_well:
+            raise Suspended(outcome.suspended_s)
         return graded_ending(self.channel, agent)
