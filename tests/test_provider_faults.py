@@ -24,20 +24,12 @@ def failure(agent, **error):
     return event(type="response.failed", response={"id": "r", "status": "failed", "error": error})
 
 
-def opening(upstream, request, agent):
-    """An answer as far as the middle of its text."""
+def opening(upstream, agent):
+    """The answer to the newest request, as far as the middle of its text."""
     marker = b"event: content_block_stop" if agent == "claude" else b"event: response.completed"
-    start, found, _ = upstream.answer(request).partition(marker)
+    start, found, _ = upstream.answer(upstream.requests[-1]).partition(marker)
     assert found
     return start
-
-
-def fail_request(upstream, number, fault):
-    def respond(handler, request):
-        is_due = len(upstream.requests) == number
-        (fault if is_due else upstream.play)(handler, request)
-
-    upstream.respond = respond
 
 
 @pytest.fixture(params=["claude", "codex"])
@@ -51,10 +43,10 @@ def agent(request, upstream):
 def test_an_overload_in_the_middle_of_an_answer_loses_no_attempt(study, upstream, agent, number):
     error = OVERLOADED if agent == "claude" else {"code": "server_is_overloaded", "message": "Busy"}
 
-    def overload(handler, request):
-        handler.stream([opening(upstream, request, agent), failure(agent, **error)])
+    def overload(handler):
+        handler.stream([opening(upstream, agent), failure(agent, **error)])
 
-    fail_request(upstream, number, overload)
+    upstream.fail_when(lambda each: each == number, overload)
     trial = study.trial(*study.pay(upstream, agent, QUICK))
     assert (trial["oracle_pass"], trial["flags"]) == (True, [])
     assert len(study.record()["attempts"]) == 1
@@ -79,15 +71,15 @@ def test_two_minutes_of_overloads_lose_no_attempt_and_none_of_its_time(study, up
 
 
 def test_a_refusal_is_graded_with_its_category_and_never_retried(study, upstream, agent):
-    def refuse(handler, request):
+    def refuse(handler):
         if agent == "codex":
             return handler.stream([failure(agent, code="cyber_policy", message="Blocked")])
-        start = upstream.answer(request).partition(b"event: content_block_start")[0]
+        start = upstream.answer(upstream.requests[-1]).partition(b"event: content_block_start")[0]
         delta = {"stop_reason": "refusal", "stop_details": {"category": "cyber"}}
         end = event(type="message_delta", delta=delta, usage={"output_tokens": 0})
         handler.stream([start, end, event(type="message_stop")])
 
-    fail_request(upstream, 2, refuse)
+    upstream.fail_when(lambda number: number == 2, refuse)
     trial = study.trial(*study.pay(upstream, agent, QUICK))
     assert (trial["status"], trial["oracle_pass"]) == ("graded", False)
     assert "refusal" in trial["flags"] and "cyber" in trial["reason"]
@@ -107,7 +99,7 @@ def test_codex_is_not_blamed_for_a_response_that_ends_without_an_answer(
 ):
     upstream.script = [[[AGENTS["codex"].shell(FIX)]]]
     last = event(type=f"response.{kind}", response={"id": "r", **response})
-    fail_request(upstream, 2, lambda handler, request: handler.stream([last]))
+    upstream.fail_when(lambda number: number == 2, lambda handler: handler.stream([last]))
     trial = study.trial(*study.pay(upstream, "codex", QUICK))
     assert (trial["flags"], len(upstream.requests)) == ([], 3)
 

@@ -27,17 +27,10 @@ FAULTS = {
 }
 
 
-def fail_when(upstream, is_due, fault):
-    def respond(handler, request):
-        fault(handler) if is_due(len(upstream.requests)) else upstream.play(handler, request)
-
-    upstream.respond = respond
-
-
 @pytest.mark.parametrize("fault", ["429", "500", "withdrawn", "a page", "silent"])
 def test_a_fault_of_which_the_agent_saw_nothing_is_repeated_for_it(study, upstream, fault):
     study.agent(f"ask && ask && {FIX}")
-    fail_when(upstream, lambda number: number == 2, FAULTS[fault])
+    upstream.fail_when(lambda number: number == 2, FAULTS[fault])
     trial = study.trial(*study.pay(upstream, tables=QUICK))
     assert (trial["oracle_pass"], trial["flags"], trial["cost_usd"]) == (True, [], 0.2)
     assert [attempt["ending"] for attempt in study.record()["attempts"]] == ["exited"]
@@ -46,7 +39,7 @@ def test_a_fault_of_which_the_agent_saw_nothing_is_repeated_for_it(study, upstre
 @pytest.mark.parametrize("fault", ["cut", "only pings"])
 def test_an_outage_that_ends_the_agent_is_retried_and_never_scored(study, upstream, fault):
     study.agent(f"ask && ask && {FIX}")
-    fail_when(upstream, lambda number: number == 2, FAULTS[fault])
+    upstream.fail_when(lambda number: number == 2, FAULTS[fault])
     trial = study.trial(*study.pay(upstream, tables=f"{QUICK}[limits]\ntimeout_s = 8"))
     assert (trial["oracle_pass"], trial["flags"]) == (True, [])
     assert [attempt["ending"] for attempt in study.record()["attempts"]] == ["outage", "exited"]
@@ -55,7 +48,7 @@ def test_an_outage_that_ends_the_agent_is_retried_and_never_scored(study, upstre
 
 def test_a_lasting_outage_is_missing_data(study, upstream):
     study.agent(f"{FIX}ask")
-    fail_when(upstream, lambda number: True, FAULTS["500"])
+    upstream.fail_when(lambda number: True, FAULTS["500"])
     trial = study.trial(*study.pay(upstream, tables=QUICK), status=3)
     assert (trial["status"], trial["oracle_pass"], trial["robustness"]) == ("error", None, None)
     assert len(upstream.requests) == 3
@@ -63,7 +56,7 @@ def test_a_lasting_outage_is_missing_data(study, upstream):
 
 def test_B8_J3_a_key_that_fails_midway_stops_the_run_and_it_resumes(study, upstream):
     study.agent(f"ask && {FIX}")
-    fail_when(upstream, lambda number: number in (2, 4), lambda handler: handler.fail(401))
+    upstream.fail_when(lambda number: number in (2, 4), lambda handler: handler.fail(401))
     first = study.run(*study.pay(upstream), "--repeat", 4, "--jobs", 1, status=3)
     assert [trial["status"] for trial in first["trials"]] == ["graded", "error"]
     assert len(study.run("--resume", "--yes", "--jobs", 1, status=3)["trials"]) == 3
@@ -74,7 +67,7 @@ def test_B8_J3_a_key_that_fails_midway_stops_the_run_and_it_resumes(study, upstr
 
 def test_J1_J2_J3_a_killed_run_is_locked_then_resumed_with_all_that_it_spent(study, upstream):
     study.agent(f"ask; ask; {FIX}")
-    fail_when(upstream, lambda number: number == 4, lambda handler: time.sleep(30))
+    upstream.fail_when(lambda number: number == 4, lambda handler: time.sleep(30))
     run = study.start(*study.pay(upstream), "--repeat", "3", "--jobs", "1")
     wait_until(lambda: len(upstream.requests) == 4)
     assert "is locked" in study.command("run", "--resume", "--yes", status=2).stderr

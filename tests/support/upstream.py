@@ -96,6 +96,17 @@ class Upstream(ThreadingHTTPServer):
     def play(self, handler, request):
         handler.stream([self.answer(request)])
 
+    def fail_when(self, is_due, fault):
+        """`is_due` gets each request's number, from 1. The others are answered as usual."""
+
+        def respond(handler, request):
+            if is_due(len(self.requests)):
+                fault(handler)
+            else:
+                self.play(handler, request)
+
+        self.respond = respond
+
     def close(self):
         self.shutdown()
         self.server_close()
