@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 from armslength.errors import SetupError
-from armslength.sandbox import docker_api
 from armslength.sandbox.choose import open_engine
+from armslength.sandbox.docker import connection
 from hypothesis import settings
 from support.projects import Project
 from support.studies import StudyFolder
@@ -20,11 +20,10 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """These also run in bubblewrap, and both sandboxes pass one conformance suite."""
-    repeated = ("test_cheating.py", "test_grading.py", "test_capture.py", "test_run.py")
+    """Marked tests also run in bubblewrap, and both sandboxes pass one conformance suite."""
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
-        if item.path.name in repeated and given.get("sandbox_kind") == "docker":
+        if item.get_closest_marker("slow_in_docker") and given.get("sandbox_kind") == "docker":
             item.add_marker(pytest.mark.slow)
 
 
@@ -36,7 +35,7 @@ def studies(tmp_path_factory):
 @pytest.fixture(scope="session")
 def docker():
     try:
-        client = docker_api.connect()
+        client = connection.connect()
     except SetupError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
     with closing(client):

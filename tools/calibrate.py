@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from armslength.analysis.compare import Rules, compare
+from armslength.analysis.comparison import Rules, compare
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import Look, plan_looks
-from armslength.analysis.outcomes import Cells, Measured
-from armslength.analysis.power import Question, tasks_until_decided
+from armslength.analysis.outcomes import Measured, TaskTotals
+from armslength.analysis.power import PowerQuestion, tasks_until_decided
 from armslength.analysis.ratios import Ratio
 from armslength.analysis.significance import Floats
-from armslength.study.figures import Comparison
+from armslength.results.figures import Comparison
 from scipy.special import stdtrit
 
 Random = np.random.Generator
@@ -85,7 +85,7 @@ class CostWorld:
 
 def judge(arm: Floats, control: Floats, rules: Rules, is_ratio: bool = False) -> Comparison:
     ones = np.ones(len(arm))
-    cells = {"arm": Cells(arm, ones, 0 * ones), "control": Cells(control, ones, 0 * ones)}
+    cells = {"arm": TaskTotals(arm, ones, 0 * ones), "control": TaskTotals(control, ones, 0 * ones)}
     measured = Measured([""] * len(arm), cells, is_ratio)
     return compare(measured, [("arm", "control")], "cost" if is_ratio else "oracle", rules)[0]
 
@@ -197,7 +197,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         a, b = DIFFICULTIES[difficulty]
         worlds = [harm(difficulty, times * delta / 100 * (a + b) / a) for times in (0, 1, 2)]
         sd = 100 * float(np.subtract(*worlds[1].shares(random, repeats, 1_000_000)).std())
-        fixed = Question(sd, delta).tasks_for_verdict() or 0
+        fixed = PowerQuestion(sd, delta).tasks_for_verdict() or 0
         sizes = plan_looks(tasks_until_decided(fixed))
         looks = [Rules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
         runs = [

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from armslength.grade.official import OFFICIAL
+from armslength.benchmarks.official_judge import OFFICIAL
 
 Line = tuple[str, str, list[object], object]  # a task, a case, what each tool says, what is right
 APPLY_GOLD = "[ ! -e gold.txt ] || git apply /agent/$(sha256sum | cut -c-64).patch"

@@ -16,8 +16,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from armslength.results.records import Results, Trial
 from armslength.storage import cached_directory, tail
-from armslength.study.records import Results, Trial
 
 ROOT = Path(__file__).resolve().parents[1]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

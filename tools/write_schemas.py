@@ -4,13 +4,14 @@ import json
 import sys
 from pathlib import Path
 
-from armslength.report.paper.folder import Index
-from armslength.report.paper.gates import Readiness
-from armslength.study import config, judging, manifest, records
+from armslength.generated_study import Mark
+from armslength.report.paper.paper_folder import Index
+from armslength.report.paper.readiness import Readiness
+from armslength.results import judgements, manifest, records
+from armslength.results.search_records import Ledger
+from armslength.study import config
 from armslength.study.bugs import BugsConfig
 from armslength.study.fixtures import Listing
-from armslength.study.search import Ledger
-from armslength.workflows.generated import Mark
 from pydantic import BaseModel
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -27,10 +28,10 @@ FORMATS: dict[str, type[BaseModel]] = {
     "record": records.TrialRecord,
     "attempt": records.Attempt,
     "search": Ledger,
-    "pairs": judging.Pairs,
-    "judgement": judging.Ballot,
-    "key": judging.Key,
-    "counts": judging.Counts,
+    "pairs": judgements.Pairs,
+    "judgement": judgements.Ballot,
+    "key": judgements.Key,
+    "counts": judgements.Counts,
     "paper-index": Index,
     "readiness": Readiness,
 }

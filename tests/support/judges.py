@@ -6,7 +6,7 @@ from pathlib import Path
 from textwrap import indent
 
 import certifi
-from armslength.sandbox.docker_engine import DockerEngine
+from armslength.sandbox.docker.docker_engine import DockerEngine
 from armslength.trees import Entry
 
 COMMIT = "git add -A; git -c user.name=a -c user.email=a@b.invalid commit -qm"

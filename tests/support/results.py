@@ -3,10 +3,10 @@
 import json
 import random
 
-from armslength.analysis.answer import analysed
-from armslength.analysis.robustness import neutral_robustness, robustness
+from armslength.analysis.analyse import analysed
+from armslength.metrics.robustness import neutral_robustness, robustness
+from armslength.results.records import Evidence, Results
 from armslength.study.config import Weights
-from armslength.study.records import Evidence, Results
 
 SETUP = {
     "armslength": "0.1.0",

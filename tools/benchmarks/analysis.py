@@ -12,11 +12,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from armslength.analysis.robustness import neutral_robustness, robustness
 from armslength.analysis.summary import tallied
+from armslength.metrics.robustness import neutral_robustness, robustness
+from armslength.results.records import Evidence, Results, Trial
+from armslength.results.usage import Tokens
 from armslength.study.config import Analysis, Weights
-from armslength.study.records import Evidence, Results, Trial
-from armslength.study.usage import Tokens
 
 ARMS = ["native", "routing", "protocol", "receipts"]
 SHAPES = [(2500, 10), (25_000, 1)]

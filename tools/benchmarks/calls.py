@@ -11,7 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from armslength.sandbox.docker_engine import DockerEngine
+from armslength.sandbox.docker.docker_engine import DockerEngine
 
 from .speed import FLOOR, JOBS, STUDY, ours, write
 

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from aiohttp import ClientSession, web
-from armslength.gateway.channel import Channel, Terms
+from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers, find_accounts
 from armslength.gateway.server import Gateway
@@ -45,7 +45,7 @@ def upstream(listener: socket.socket) -> None:
 
 def gateway(listener: socket.socket, url: str, folder: Path) -> None:
     providers = Providers(find_accounts(["anthropic"], {"ANTHROPIC_BASE_URL": url}))
-    channel = Channel(Terms(providers, {}, Budget(1e6)), Limits(), folder)
+    channel = Channel(GatewaySettings(providers, {}, Budget(1e6)), Limits(), folder)
     channel.token = TOKEN
     with Gateway().open(channel, (), folder) as serve:
         while True:

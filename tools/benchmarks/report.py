@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from armslength.run.store import trial_folder
+from armslength.results.records import Results, Setup, Trial, TrialRecord
+from armslength.run.stored.store import trial_folder
 from armslength.study.config import Limits
-from armslength.study.records import Results, Setup, Trial, TrialRecord
 from playwright.sync_api import sync_playwright
 
 ARMS, REPEATS, OPENINGS = ("native", "rules", "skills", "protocol"), 5, 5

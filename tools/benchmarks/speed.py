@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from armslength.sandbox.docker_engine import DockerEngine
+from armslength.sandbox.docker.docker_engine import DockerEngine
 
 JOBS, ROUNDS = 2, 3
 WRITE, CHECK = "echo done >answer.txt", "grep -qx done answer.txt"

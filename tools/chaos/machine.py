@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from armslength.sandbox.docker_engine import DOCKERFILE, DockerEngine, image_tag
+from armslength.sandbox.docker.docker_engine import DOCKERFILE, DockerEngine, image_tag
 
 PATIENCE_S = 600
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"

@@ -1,6 +1,6 @@
 """The programs under test: how each is started, and what its events mean."""
 
-from armslength.agents.base import Agent
+from armslength.agents.agent import Agent
 from armslength.agents.claude import Claude
 from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from armslength import wheels
-from armslength.agents.base import GATEWAY_URL, Access, Events, HookRun, Rehearsable
+from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable
 from armslength.gateway.conversation import json_lines
+from armslength.gateway.messages import json_object
 from armslength.gateway.scripted import ToolCall, Turn
-from armslength.gateway.wire import json_object
-from armslength.sandbox.base import AGENT_BUILD, WORKSPACE
+from armslength.sandbox.interface import AGENT_BUILD, WORKSPACE
 from armslength.study.config import AgentConfig
 
 SETTINGS = {

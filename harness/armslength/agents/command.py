@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from armslength.agents.base import GATEWAY_URL, Access, Agent
+from armslength.agents.agent import GATEWAY_URL, Access, Agent
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE, AgentConfig
 

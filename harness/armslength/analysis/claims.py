@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from armslength.analysis.compare import Rules, compare
-from armslength.analysis.outcomes import Measured, Table
+from armslength.analysis.comparison import Rules, compare
+from armslength.analysis.outcomes import Measured, TrialMatrix
+from armslength.results.figures import ClaimTest
 from armslength.study.config import Weights
-from armslength.study.figures import ClaimTest
 
 PARTS = tuple(Weights.model_fields)
 
@@ -35,7 +35,7 @@ def weightings(own: Weights) -> dict[str, Weights]:
 
 
 def try_claim(
-    table: Table, raw: Measured, order: Sequence[str], own: Weights, rules: Rules
+    table: TrialMatrix, raw: Measured, order: Sequence[str], own: Weights, rules: Rules
 ) -> list[ClaimTest]:
     """`order` has the worst arm first."""
     tests = [_try("raw", RAW, raw, order, rules)]

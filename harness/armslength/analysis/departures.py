@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from armslength.study.design import Preregistration
-from armslength.study.records import Results
+from armslength.results.design import Preregistration
+from armslength.results.records import Results
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

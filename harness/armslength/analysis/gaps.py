@@ -1,6 +1,6 @@
 """The tasks that an arm lacks. Each counts as one missing trial of that arm."""
 
-from armslength.study.records import Results
+from armslength.results.records import Results
 
 
 def absent_trials(results: Results) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy  # which loads each of its parts only when that is used
 
-from armslength.study.figures import Comparison, Rate
+from armslength.results.figures import Comparison, Rate
 
 ALPHA = 0.05
 

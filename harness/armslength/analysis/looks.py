@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from armslength.analysis.intervals import ALPHA, padded_sd
-from armslength.study.design import Ending, Looks
-from armslength.study.figures import Comparison
+from armslength.results.design import Ending, Looks
+from armslength.results.figures import Comparison
 
 MOST_LOOKS = 5
 FEWEST_TASKS_A_LOOK = 6

@@ -7,8 +7,8 @@ import numpy as np
 
 from armslength.analysis.pricing import compared_cost, unevenly_priced_tasks
 from armslength.analysis.significance import Floats
+from armslength.results.records import Results, Trial
 from armslength.study.config import CHECK
-from armslength.study.records import Results, Trial
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ OUTCOMES = _Outcomes(
 
 
 @dataclass(frozen=True)
-class Cells:
+class TaskTotals:
     """One arm's trials, by task."""
 
     total: Floats
@@ -75,13 +75,15 @@ class Measured:
     """One outcome of a run."""
 
     tasks: Sequence[str]
-    arms: dict[str, Cells]
+    arms: dict[str, TaskTotals]
     is_ratio: bool = False
     extremes: tuple[float, float] = (0, 1)  # what a missing trial could have been
-    versus: dict[tuple[str, str], Cells] = field(default_factory=dict)  # where it takes two arms
+    versus: dict[tuple[str, str], TaskTotals] = field(
+        default_factory=dict
+    )  # where it takes two arms
 
-    def cells(self, arm: str, other: str) -> Cells:
-        empty = Cells(*np.zeros((3, len(self.tasks))))
+    def cells(self, arm: str, other: str) -> TaskTotals:
+        empty = TaskTotals(*np.zeros((3, len(self.tasks))))
         return self.versus.get((arm, other)) or self.arms.get(arm, empty)
 
     def by_unit(self, units: Mapping[str, str]) -> "Measured":
@@ -90,9 +92,9 @@ class Measured:
             return self
         names, places = np.unique([units.get(t, t) for t in self.tasks], return_inverse=True)
 
-        def pooled(cells: Cells) -> Cells:
+        def pooled(cells: TaskTotals) -> TaskTotals:
             sums = (np.bincount(places, column, len(names)) for column in vars(cells).values())
-            return Cells(*(column.astype(float) for column in sums))
+            return TaskTotals(*(column.astype(float) for column in sums))
 
         arms = {arm: pooled(cells) for arm, cells in self.arms.items()}
         versus = {pair: pooled(cells) for pair, cells in self.versus.items()}
@@ -103,7 +105,7 @@ class Measured:
         return any(cells.count.any() for cells in (*self.arms.values(), *self.versus.values()))
 
 
-class Table:
+class TrialMatrix:
     """The trials that count, each placed once in its cell."""
 
     def __init__(self, results: Results) -> None:
@@ -153,5 +155,5 @@ class Table:
         if is_ratio:
             missing += added(self._present[~known])
             extremes = (values[known].min(), values[known].max()) if known.any() else (1.0, 1.0)
-        arms = {arm: Cells(total[i], count[i], missing[i]) for i, arm in enumerate(self._arms)}
+        arms = {arm: TaskTotals(total[i], count[i], missing[i]) for i, arm in enumerate(self._arms)}
         return Measured(self.tasks, arms, is_ratio, extremes)

@@ -9,7 +9,7 @@ import scipy
 from pydantic import BaseModel
 
 from armslength.analysis.intervals import ALPHA, wilson
-from armslength.study.figures import Comparison, Interval
+from armslength.results.figures import Comparison, Interval
 
 
 class Tried(NamedTuple):

@@ -33,7 +33,7 @@ def tasks_until_decided(tasks_for_verdict: int) -> int:
 
 
 @dataclass(frozen=True)
-class Question:
+class PowerQuestion:
     sd: float  # of the tasks' differences, in points
     delta: float = 5
     power: float = 0.8

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from armslength.analysis.compare import Rules, compare
-from armslength.analysis.outcomes import Cells, Measured, Table
-from armslength.study.figures import Agreement, Preference
-from armslength.study.judging import SIDES, Choice, JudgedPair, Judging
+from armslength.analysis.comparison import Rules, compare
+from armslength.analysis.outcomes import Measured, TaskTotals, TrialMatrix
+from armslength.results.figures import Agreement, Preference
+from armslength.results.judgements import SIDES, Choice, JudgedPair, Judging
 
 VALIDATOR = "validator"  # the judge, where there is no other
 SHARE_FOR_A: dict[Choice, float] = {"A": 1, "tie": 0.5, "B": 0}
@@ -52,7 +52,7 @@ def preferred(judging: Judging | None, tasks: Sequence[str], judge: str | None =
         return measured
     judge = judge or judging.judges[0].name
     for arm, other in {arms for p in judging.pairs.values() for arms in (p.arms, p.arms[::-1])}:
-        cells = measured.versus[arm, other] = Cells(*np.zeros((3, len(tasks))))
+        cells = measured.versus[arm, other] = TaskTotals(*np.zeros((3, len(tasks))))
         for pair in _between(judging, tasks, arm, other):
             if choice := decided(pair, judge):
                 cells.total[column[pair.task]] += _share(pair, arm, choice)
@@ -60,7 +60,7 @@ def preferred(judging: Judging | None, tasks: Sequence[str], judge: str | None =
     return measured
 
 
-def kit_measures(judging: Judging | None, table: Table) -> dict[str, Measured]:
+def kit_measures(judging: Judging | None, table: TrialMatrix) -> dict[str, Measured]:
     """What the validator and a model judge found in each trial's outputs."""
     found: dict[str, dict[tuple[str, str, int], list[float]]] = {"clean": {}, "expectations": {}}
     for pair in judging.pairs.values() if judging else ():

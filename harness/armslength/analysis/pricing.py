@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from armslength.study.records import Results, Trial
+from armslength.results.records import Results, Trial
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 from armslength.analysis.gaps import absent_trials
-from armslength.study.design import RunEntry
-from armslength.study.figures import ArmSummary, PassK
-from armslength.study.records import Results, Trial
+from armslength.results.design import RunEntry
+from armslength.results.figures import ArmSummary, PassK
+from armslength.results.records import Results, Trial
 
 MAX_K = 10
 COLUMNS = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from armslength.study.figures import Tier
-from armslength.study.records import Results
+from armslength.results.figures import Tier
+from armslength.results.records import Results
 
 
 def tier_of(run: Results) -> tuple[str, str | None]:

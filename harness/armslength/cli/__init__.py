@@ -10,51 +10,51 @@ import typer
 
 from armslength import __version__
 from armslength.cli import (
-    ablate,
-    analyze,
-    clean,
-    compare,
-    count,
-    doctor,
-    freeze,
-    importing,
-    init,
-    judge,
-    mine,
-    paper,
-    power,
-    regrade,
-    report,
-    run,
-    search,
-    summarize,
-    unblind,
-    validate,
+    ablate_command,
+    analyze_command,
+    clean_command,
+    compare_command,
+    count_command,
+    doctor_command,
+    freeze_command,
+    import_command,
+    init_command,
+    judge_command,
+    mine_command,
+    paper_command,
+    power_command,
+    regrade_command,
+    report_command,
+    run_command,
+    search_command,
+    summarize_command,
+    unblind_command,
+    validate_command,
 )
 from armslength.cli.streams import outlive_readers
 from armslength.errors import ArmslengthError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    run.run,
-    freeze.freeze,
-    validate.validate,
-    regrade.regrade,
-    init.init,
-    doctor.doctor,
-    clean.clean,
-    summarize.summarize,
-    report.report,
-    paper.paper,
-    analyze.analyze,
-    power.power,
-    compare.compare,
-    judge.judge,
-    count.count,
-    unblind.unblind,
-    mine.mine,
-    ablate.ablate,
-    search.search,
-    importing.import_,
+    run_command.run,
+    freeze_command.freeze,
+    validate_command.validate,
+    regrade_command.regrade,
+    init_command.init,
+    doctor_command.doctor,
+    clean_command.clean,
+    summarize_command.summarize,
+    report_command.report,
+    paper_command.paper,
+    analyze_command.analyze,
+    power_command.power,
+    compare_command.compare,
+    judge_command.judge,
+    count_command.count,
+    unblind_command.unblind,
+    mine_command.mine,
+    ablate_command.ablate,
+    search_command.search,
+    import_command.import_,
 )
 
 
@@ -126,12 +126,12 @@ def main() -> None:
 
 
 def run_isolated_eval() -> None:
-    _alias(run.run)
+    _alias(run_command.run)
 
 
 def freeze_eval_manifest() -> None:
-    _alias(freeze.freeze)
+    _alias(freeze_command.freeze)
 
 
 def summarize_results() -> None:
-    _alias(summarize.summarize)
+    _alias(summarize_command.summarize)

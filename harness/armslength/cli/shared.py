@@ -14,13 +14,13 @@ from armslength.errors import InputError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from armslength.study.records import Results
+    from armslength.results.records import Results
 
 
 def check_spending(
     model: str | None, budget: float | None, yes: bool, trial_budget: float | None = None
 ) -> None:
-    from armslength.report.progress import NO_TERMINAL
+    from armslength.report.live_progress import NO_TERMINAL
 
     if model and not (yes or (sys.stdin and sys.stdin.isatty())):
         raise InputError(NO_TERMINAL)
@@ -47,7 +47,7 @@ def show(
 ) -> NoReturn:
     from rich.console import Console
 
-    from armslength.blind.pairing import open_folder
+    from armslength.judging.pairing import open_folder
     from armslength.report.terminal import say, show_summary
 
     if results.is_blind and results.complete:

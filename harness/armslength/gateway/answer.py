@@ -5,8 +5,8 @@ from typing import Any
 
 from armslength.gateway import counts
 from armslength.gateway.faults import ProviderError
-from armslength.gateway.wire import Provider, json_object, strings, table
-from armslength.study.usage import Tokens
+from armslength.gateway.messages import Provider, json_object, strings, table
+from armslength.results.usage import Tokens
 
 OPENING_EVENTS = ("message_start", "response.created", "response.queued", "response.in_progress")
 IDLE_EVENTS = ("ping", "keepalive")
@@ -86,7 +86,7 @@ class Answer:
         return counts.read_tokens(self.provider, self.usage)
 
     @property
-    def tier(self) -> counts.Tier:
+    def tier(self) -> counts.ServiceTier:
         return counts.tier_of(self.provider, self.usage)
 
     def _read(self, data: bytes) -> None:

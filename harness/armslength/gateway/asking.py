@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from armslength.errors import InputError
+from armslength.gateway.messages import Call, Provider, json_object
 from armslength.gateway.providers import Account, find_accounts
-from armslength.gateway.wire import Call, Provider, json_object
 
 
 def account_for(model: str) -> tuple[Provider, Account]:

@@ -13,16 +13,16 @@ from typing import Any, Protocol
 from aiohttp import web
 
 from armslength.errors import Setback
-from armslength.gateway import wire
+from armslength.gateway import messages
 from armslength.gateway.exchange import Exchange, end_to_end
+from armslength.gateway.messages import Call, Upstream
 from armslength.gateway.meter import Meter
 from armslength.gateway.money import LEDGER, NO_CAPS, Bill, Budget, TrialCaps
 from armslength.gateway.request_log import REQUESTS, RequestLog
 from armslength.gateway.waiting import Outage, Queue
-from armslength.gateway.wire import Call, Upstream
+from armslength.results.usage import Usage
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
 from armslength.study.secret_values import NO_SECRETS, SecretValues
-from armslength.study.usage import Usage
 
 DESK = "/desk/"
 
@@ -38,7 +38,7 @@ class Desk(Protocol):
 
 
 @dataclass(frozen=True)
-class Terms:
+class GatewaySettings:
     """What all attempts of a run share. With no upstream, every request is refused."""
 
     upstream: Upstream | None = None
@@ -52,7 +52,7 @@ class Terms:
 class Channel:
     def __init__(
         self,
-        terms: Terms,
+        terms: GatewaySettings,
         limits: Limits,
         folder: Path,
         passed: SecretValues = NO_SECRETS,
@@ -93,7 +93,7 @@ class Channel:
         if not any(hmac.compare_digest(token, self.token.encode()) for token in tokens):
             return _refusal(401, "Send the key that is in this sandbox's environment.")
         headers = end_to_end(request.headers)
-        if not (provider := wire.provider_for(request.method, request.path, headers)):
+        if not (provider := messages.provider_for(request.method, request.path, headers)):
             if "search" in request.path:
                 self.web_tools.add("search")
             return _refusal(404, "The gateway forwards only model requests.")
@@ -118,7 +118,7 @@ class Channel:
     async def _serve(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
         try:  # strictly, so that the provider cannot find a tool in it that we did not
             body = json.loads(call.body.decode() or "{}", object_pairs_hook=_without_repeats)
-            web_tools = wire.hosted_tools({**body})
+            web_tools = messages.hosted_tools({**body})
         except (ValueError, TypeError, RecursionError):
             return _refusal(400, "The request is not one JSON object in UTF-8.")
         if self.cut:
@@ -129,7 +129,7 @@ class Channel:
             refusal = _refusal(400, f"Hosted tools are not allowed: {', '.join(web_tools)}.")
         elif not self._terms.upstream:
             refusal = _refusal(403, "This run has no --model, so no request is forwarded.")
-        if request.path not in wire.MODEL_CALLS:  # these are free
+        if request.path not in messages.MODEL_CALLS:  # these are free
             return refusal or await self._exchange(call, body).forward(self._upstream, request)
         if refusal:
             self._record(self._exchange(call, body), body, refusal.status)
@@ -278,6 +278,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _refusal(status: int, message: str) -> web.Response:
     return web.Response(
         status=status,
-        body=wire.error_body("invalid_request_error", message),
+        body=messages.error_body("invalid_request_error", message),
         headers={"content-type": "application/json", "x-should-retry": "false"},
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from armslength.gateway import counts
 from armslength.gateway.exchange import Exchange
-from armslength.study.usage import Tokens
+from armslength.results.usage import Tokens
 
 ASKS_FOR_AN_HOUR = re.compile(rb'"ttl":\s*"1h"')
 MODELS_ITEMS = ("function_call", "custom_tool_call", "reasoning")

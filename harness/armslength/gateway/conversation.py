@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from armslength.gateway.messages import json_object, strings
 from armslength.gateway.request_log import read_requests
-from armslength.gateway.wire import json_object, strings
 
 CALLS = ("tool_use", "function_call", "custom_tool_call")
 RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")

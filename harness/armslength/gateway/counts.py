@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.gateway.wire import Provider, table
-from armslength.study.usage import Tokens
+from armslength.gateway.messages import Provider, table
+from armslength.results.usage import Tokens
 
 STANDARD_TIERS = ("default", "standard", "auto", "on_demand")
 LONG_RETENTION = "12h-cache"
@@ -12,7 +12,7 @@ MOST_TOKENS = 10**10
 
 
 @dataclass(frozen=True)
-class Tier:
+class ServiceTier:
     """What changes a request's price, beside its model."""
 
     name: str | None = None  # None is the standard one
@@ -25,10 +25,10 @@ class Tier:
         return self.name
 
 
-STANDARD = Tier()
+STANDARD = ServiceTier()
 
 
-def tier_of(provider: Provider, fields: dict[str, Any]) -> Tier:
+def tier_of(provider: Provider, fields: dict[str, Any]) -> ServiceTier:
     """From a request's body, or from an answer's usage with the answer's own `service_tier`."""
     # Anthropic's `service_tier` is about capacity that was bought ahead, at standard prices.
     name = fields.get("speed" if provider == "anthropic" else "service_tier")
@@ -37,7 +37,7 @@ def tier_of(provider: Provider, fields: dict[str, Any]) -> Tier:
     writes = table(table(fields, "input_tokens_details"), "cache_write_tokens_details")
     if _count(writes, "ttl_12h_tokens"):
         name = f"{name}+{LONG_RETENTION}" if name else LONG_RETENTION
-    return Tier(name[:60] or None, fields.get("inference_geo") == "us")
+    return ServiceTier(name[:60] or None, fields.get("inference_geo") == "us")
 
 
 def read_tokens(provider: Provider, usage: dict[str, Any]) -> Tokens | None:

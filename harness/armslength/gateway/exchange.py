@@ -10,11 +10,11 @@ from contextlib import suppress
 from aiohttp import web
 
 from armslength.errors import Setback
-from armslength.gateway import faults, wire
+from armslength.gateway import faults, messages
 from armslength.gateway.answer import Answer
 from armslength.gateway.conversation import subagent_of
 from armslength.gateway.faults import Cause, ProviderError
-from armslength.gateway.wire import Call, Reply, Upstream, UpstreamUnreachable
+from armslength.gateway.messages import Call, Reply, Upstream, UpstreamUnreachable
 
 MAX_ERROR_BYTES = 1 << 20
 SILENCE_AFTER_ANSWER_S = 2.0
@@ -77,7 +77,7 @@ class Exchange:
                 with suppress(ConnectionError):
                     await self._response.write(b"\n")
                 return self._response
-            self.billable &= not isinstance(error, wire.NotConnected)
+            self.billable &= not isinstance(error, messages.NotConnected)
             self._fail("outage", str(error) or f"the upstream was silent for {self._silence_s:g} s")
         finally:
             self.ended_at = time.monotonic()
@@ -95,7 +95,7 @@ class Exchange:
     def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
         """Both agents retry a broken connection, and give up on some errors inside a stream."""
         if not self._response.prepared:
-            body = wire.error_body("api_error", str(self.fault))
+            body = messages.error_body("api_error", str(self.fault))
             return web.Response(status=502, body=body, content_type="application/json")
         if request.transport:
             request.transport.close()
@@ -155,7 +155,7 @@ class Exchange:
         headers = end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
-        error = ProviderError.read(reply.status, wire.json_object(body), body)
+        error = ProviderError.read(reply.status, messages.json_object(body), body)
         cause = faults.cause_of(error, headers, self.model, self._served)
         words = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
         self._fail(cause, words, faults.retry_time(headers))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from armslength.gateway.wire import table
+from armslength.gateway.messages import table
 
 Cause = Literal[
     "request",  # the request itself was wrong

@@ -6,10 +6,10 @@ from typing import Any
 
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
+from armslength.gateway.messages import table
 from armslength.gateway.money import Bill
 from armslength.gateway.prices import describe_rates
-from armslength.gateway.wire import table
-from armslength.study.usage import ModelUse, Usage
+from armslength.results.usage import ModelUse, Usage
 
 
 class Meter:

@@ -9,20 +9,20 @@ from typing import Any
 
 from armslength.gateway import counts
 from armslength.gateway.answer import Answer
-from armslength.gateway.counts import STANDARD, Tier
+from armslength.gateway.counts import STANDARD, ServiceTier
+from armslength.gateway.messages import Provider, json_object
 from armslength.gateway.prices import cost_of, price_name
-from armslength.gateway.wire import Provider, json_object
+from armslength.results.usage import Tokens, Usage
 from armslength.study.config import Price
-from armslength.study.usage import Tokens, Usage
 
 LEDGER = "ledger.jsonl"
 LONGEST_ANSWER = 128_000  # tokens, where a request sets no limit
 BYTES_PER_TOKEN = 3  # fewer than in real text, so that estimates err high
 UNPRICED_TIER_FACTOR = 6  # the dearest known tier against the standard one
 # An account's own settings can give these to a request that does not ask for them.
-UNASKED_TIERS: dict[Provider, Tier] = {
-    "anthropic": Tier(is_us_only=True),
-    "openai": Tier("priority"),
+UNASKED_TIERS: dict[Provider, ServiceTier] = {
+    "anthropic": ServiceTier(is_us_only=True),
+    "openai": ServiceTier("priority"),
 }
 
 
@@ -40,13 +40,13 @@ class Bill:
         return str(self.request.get("model"))[:200]
 
     @property
-    def asked_tier(self) -> Tier:
+    def asked_tier(self) -> ServiceTier:
         return counts.tier_of(self.provider, dict(self.request))
 
-    def cost(self, tokens: Tokens, tier: Tier = STANDARD) -> float | None:
+    def cost(self, tokens: Tokens, tier: ServiceTier = STANDARD) -> float | None:
         return cost_of(tokens, self.provider, self.model, self.prices, tier)
 
-    def missing_price(self, tier: Tier) -> str | None:
+    def missing_price(self, tier: ServiceTier) -> str | None:
         """The name of the price that the study has to give, if this tier has none."""
         return price_name(self.model, tier) if self.cost(Tokens(), tier) is None else None
 
@@ -99,7 +99,7 @@ class Bill:
             charged_usd=charged,
         )
 
-    def _charge(self, tokens: Tokens, tier: Tier) -> float:
+    def _charge(self, tokens: Tokens, tier: ServiceTier) -> float:
         cost = self.cost(tokens, tier)
         if cost is None:
             return UNPRICED_TIER_FACTOR * (self.cost(tokens) or 0)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from armslength.gateway.counts import STANDARD, Tier
-from armslength.gateway.wire import Provider
+from armslength.gateway.counts import STANDARD, ServiceTier
+from armslength.gateway.messages import Provider
+from armslength.results.usage import Tokens
 from armslength.study.config import Price
-from armslength.study.usage import Tokens
 
 US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which the list does not have
 TIER_KEYS: dict[Provider, str] = {"anthropic": "speed", "openai": "service_tier"}
@@ -14,7 +14,7 @@ USUAL_REQUESTS = 30
 USUAL_REQUEST = Tokens(cache_read=30_000, cache_write=1_667, output=400)
 
 
-def price_name(model: str, tier: Tier) -> str:
+def price_name(model: str, tier: ServiceTier) -> str:
     """Its key under [prices] in study.toml."""
     return f"{model}@{tier.name}" if tier.name else model
 
@@ -24,7 +24,7 @@ def cost_of(
     provider: Provider,
     model: str,
     prices: Mapping[str, Price],
-    tier: Tier = STANDARD,
+    tier: ServiceTier = STANDARD,
 ) -> float | None:
     """Of one request, since long ones may have dearer rates. None if there is no price."""
     if price := prices.get(price_name(model, tier)):
@@ -39,7 +39,7 @@ def cost_of(
     return cost
 
 
-def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: Tier) -> float | None:
+def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: ServiceTier) -> float | None:
     import genai_prices
 
     usage = genai_prices.Usage(

@@ -10,7 +10,7 @@ import aiohttp
 from yarl import URL
 
 from armslength.errors import InputError
-from armslength.gateway.wire import (
+from armslength.gateway.messages import (
     Call,
     NotConnected,
     Provider,

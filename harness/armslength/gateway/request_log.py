@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength.errors import Setback
-from armslength.gateway.wire import json_object
+from armslength.gateway.messages import json_object
 
 REQUESTS = "requests.jsonl"
 MOST_BASES = 8  # conversations that may run side by side

@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.gateway import wire
-from armslength.gateway.wire import Call, Reply
+from armslength.gateway import messages
+from armslength.gateway.messages import Call, Reply
 
 FINAL_WORDS = "This was a rehearsal: a script chose these steps, and no model was asked."
 CALL_ID = re.compile(rb"toolu_rehearsal_(\d+)_(\d+)_")
@@ -42,12 +42,12 @@ class ScriptedModel:
 
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
-        request = wire.json_object(call.body)
+        request = messages.json_object(call.body)
         path = call.target.partition("?")[0]
         calls = self._next_calls(call.body)
         model = str(request.get("model"))
         if not request.get("stream") or path not in ("/v1/messages", "/v1/responses"):
-            refusal = wire.error_body("not_found_error", "A rehearsal only streams answers.")
+            refusal = messages.error_body("not_found_error", "A rehearsal only streams answers.")
             yield Reply(404, {"content-type": "application/json"}, _each([refusal]))
             return
         events = (_messages if call.provider == "anthropic" else _responses)(model, calls)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.report.answer import EVIDENCE_SCORES, against_placebo, headlines
 from armslength.report.labels import short_labels
 from armslength.report.numbers import dollars, effect, figure, interval
+from armslength.report.sections.verdicts import EVIDENCE_SCORES, against_placebo, headlines
 from armslength.report.sharing import templates
-from armslength.study.figures import DECIDED, Comparison
-from armslength.study.records import Results
+from armslength.results.figures import DECIDED, Comparison
+from armslength.results.records import Results
 
 LABEL_LENGTH = 22
 WIDTH = 480  # narrow enough to be read on a phone

@@ -1,6 +1,6 @@
 """Figures as all reports write them."""
 
-from armslength.study.figures import Comparison
+from armslength.results.figures import Comparison
 
 UNKNOWN = "n/a"
 

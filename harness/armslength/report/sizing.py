@@ -7,16 +7,16 @@ from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import (
     MOST_TASKS,
     ROOM_FOR_LOOKS,
-    Question,
+    PowerQuestion,
     assumed_sd,
     fewest_tasks,
     tasks_until_decided,
 )
 from armslength.errors import InputError
-from armslength.report.advice import pilot_question, trial_cost, usual_repeats
 from armslength.report.numbers import counted, dollars
-from armslength.run.plan import Plan
-from armslength.study.records import Results
+from armslength.report.sections.advice import pilot_question, trial_cost, usual_repeats
+from armslength.results.records import Results
+from armslength.run.planning.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def size_study(
         cost = trial_cost(pilot) if cost is None else cost
     assert sd is not None
     arms, repeats = arms or 2, repeats or 1
-    question = Question(sd, 5 if delta is None else abs(delta), power, arms - 1)
+    question = PowerQuestion(sd, 5 if delta is None else abs(delta), power, arms - 1)
     _check(question, cost)
     if not (needed := question.tasks_for_verdict()):
         raise InputError(f"That needs over {MOST_TASKS:,} tasks. Raise --delta.")
@@ -91,7 +91,7 @@ def _pilot_sd(pilot: Results, repeats: int | None) -> float:
     return question.sd
 
 
-def _check(question: Question, cost: float | None) -> None:
+def _check(question: PowerQuestion, cost: float | None) -> None:
     if not 0.05 < question.power <= 0.999:
         raise InputError(f"--power is {question.power:g}. Give a fraction, such as 0.8.")
     for flag, points in (("--sd", question.sd), ("--delta", question.delta)):
@@ -131,7 +131,7 @@ def reach(plan: Plan) -> tuple[str, bool]:
         )
     as_fixed = max(round(tasks / ROOM_FOR_LOOKS), fewest) if plan.looks else tasks
     sd = assumed_sd(plan.repeats, is_judged)
-    smallest = Question(sd, comparisons=comparisons).smallest_delta(as_fixed) or 100
+    smallest = PowerQuestion(sd, comparisons=comparisons).smallest_delta(as_fixed) or 100
     return (
         f"The smallest effect that this run will find 4 times in 5 is about {smallest} points of "
         f"{'net wins' if is_judged else 'pass rate'}, if tasks' differences have an SD of "

@@ -9,17 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 from armslength.analysis.policies import Iteration
-from armslength.report import page_tables
-from armslength.report.advice import next_step
-from armslength.report.answer import findings, title
-from armslength.report.caveats import caveats
+from armslength.report.html import tables
 from armslength.report.numbers import UNKNOWN, counted, dollars, figure
-from armslength.report.planted import planted_tables
-from armslength.report.search import describe_iteration, search_tables
-from armslength.report.worth import worth
-from armslength.study.design import Preregistration
-from armslength.study.figures import ArmSummary
-from armslength.study.records import PartDelivery, Results, Trial
+from armslength.report.sections.advice import next_step
+from armslength.report.sections.caveats import caveats
+from armslength.report.sections.planted import planted_tables
+from armslength.report.sections.searched import describe_iteration, search_tables
+from armslength.report.sections.verdicts import findings, title
+from armslength.report.sections.worth import worth
+from armslength.results.design import Preregistration
+from armslength.results.figures import ArmSummary
+from armslength.results.records import PartDelivery, Results, Trial
 
 MAX_PARTS = 12
 LEGEND = (
@@ -107,7 +107,7 @@ def _table(results: Results) -> Table:
     return table
 
 
-def _drawn(figures: page_tables.Table) -> Table:
+def _drawn(figures: tables.Table) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for number, heading in enumerate(figures.headings):
         is_words = number < figures.words

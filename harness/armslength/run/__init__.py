@@ -1,1 +1,1 @@
-"""From a study to its results."""
+"""Which trials are wanted, which are stored, and running the rest."""

@@ -7,29 +7,29 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from armslength.analysis.answer import analysed
+from armslength.analysis.analyse import analysed
 from armslength.analysis.looks import Look
 from armslength.analysis.summary import tallied
 from armslength.errors import Setback
-from armslength.gateway.channel import Terms
+from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
+from armslength.oracles.official import write_predictions
+from armslength.results.design import Looks
+from armslength.results.records import Results, Trial, TrialRecord
 from armslength.run.cluster.client import Cluster
-from armslength.run.integrity import evidence_hashes, find_damage, find_missing
-from armslength.run.journal import Journal
-from armslength.run.official import write_predictions
 from armslength.run.preparation import Preparation
-from armslength.run.recovery import fuller
 from armslength.run.schedule import Scheduler, block_of, is_worth_listing
-from armslength.run.session import signals_cancel
-from armslength.run.spec import TrialSpec
-from armslength.run.store import RunStore, trial_folder
-from armslength.run.trial import advance
-from armslength.run.trial_folder import ATTEMPT, CHANGES, TrialFolder
+from armslength.run.stored.integrity import evidence_hashes, find_damage, find_missing
+from armslength.run.stored.journal import Journal
+from armslength.run.stored.recovery import fuller
+from armslength.run.stored.store import RunStore, trial_folder
 from armslength.storage import has_moved
-from armslength.study.design import Looks
 from armslength.study.parsing import write_document
-from armslength.study.records import Results, Trial, TrialRecord
+from armslength.trial.spec import TrialSpec
+from armslength.trial.steps import advance
+from armslength.trial.trial_folder import ATTEMPT, CHANGES, TrialFolder
+from armslength.workbench.opening import signals_cancel
 
 SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
 
@@ -81,7 +81,9 @@ class Execution:
         self._journal = Journal.of_run(store.folder)
         spent = sum(trial.usage.charged_usd for trial in trials)
         budget = Budget(manifest.budget_usd if providers else None, spent)
-        self._terms = Terms(providers, config.prices if providers else None, budget, config.outages)
+        self._terms = GatewaySettings(
+            providers, config.prices if providers else None, budget, config.outages
+        )
         self._scheduler = Scheduler(
             replace(bench, jobs=cluster.jobs) if cluster else bench,
             self._terms,

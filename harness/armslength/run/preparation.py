@@ -4,29 +4,29 @@ import os
 
 from armslength import __version__
 from armslength.agents import AGENTS
+from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.gateway.money import TrialCaps
 from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers, find_accounts, require_accounts
-from armslength.run import screening
-from armslength.run.checks import Checker
-from armslength.run.exceptions import exceptions
-from armslength.run.layer_age import newer_arms
-from armslength.run.plan import Plan
-from armslength.run.probe import instruction_files
-from armslength.run.progress import Progress
-from armslength.run.secrets import check_secrets
-from armslength.run.spec import TrialSpec
-from armslength.run.validate import validate_tasks
-from armslength.run.workbench import Workbench
-from armslength.study.design import Hashes, RunEntry
-from armslength.study.figures import ArmSummary
-from armslength.study.manifest import (
+from armslength.layers.age import newer_arms
+from armslength.oracles.validation import validate_tasks
+from armslength.results.design import Hashes, RunEntry
+from armslength.results.figures import ArmSummary
+from armslength.results.manifest import (
     RunManifest,
 )
+from armslength.results.records import Results, Score, Setup
+from armslength.results.usage import Tokens
+from armslength.run.checks.delivery_check import instruction_files
+from armslength.run.checks.secret_check import check_secrets
+from armslength.run.planning.plan import Plan
+from armslength.run.progress import Progress
+from armslength.run.special_cases import exceptions
 from armslength.study.model import Study
-from armslength.study.records import Results, Score, Setup
-from armslength.study.usage import Tokens
+from armslength.trial.spec import TrialSpec
+from armslength.trial.study_checks import Checker
+from armslength.workbench.bench import Workbench
 
 
 def find_providers(

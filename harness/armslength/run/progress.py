@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from armslength.run.plan import Plan
-from armslength.study.records import PartDelivery, TrialRecord
+from armslength.results.records import PartDelivery, TrialRecord
+from armslength.run.planning.plan import Plan
 
 
 class Progress(Protocol):

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.results.manifest import Manifest, refuse_drift
+from armslength.results.records import Results
 from armslength.run.execution import Execution, check_stored_work, open_trials
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
-from armslength.run.recovery import recover
-from armslength.run.revisit import MAX_CHANGES_SHOWN, stored_choice, stored_plan
-from armslength.run.session import EngineChoice, open_bench
-from armslength.run.store import INPUTS, RunStore, read_results
-from armslength.run.trial_folder import TrialFolder
+from armslength.run.resume import MAX_CHANGES_SHOWN, stored_choice, stored_plan
+from armslength.run.stored.recovery import recover
+from armslength.run.stored.store import INPUTS, RunStore, read_results
 from armslength.study.load import load_study
-from armslength.study.manifest import Manifest, refuse_drift
 from armslength.study.model import Study
-from armslength.study.records import Results
 from armslength.trees import Tree
+from armslength.trial.trial_folder import TrialFolder
+from armslength.workbench.opening import EngineChoice, open_bench
 
 
 def regrade_run(

@@ -11,13 +11,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from armslength.errors import Interrupted, Setback
-from armslength.gateway.channel import Terms
-from armslength.run.endings import ENDINGS
+from armslength.gateway.channel import GatewaySettings
+from armslength.results.records import TrialRecord
 from armslength.run.pace import Pace
 from armslength.run.progress import Progress
-from armslength.run.trial_folder import TrialFolder
-from armslength.run.workbench import Workbench
-from armslength.study.records import TrialRecord
+from armslength.trial.endings import ENDINGS
+from armslength.trial.trial_folder import TrialFolder
+from armslength.workbench.bench import Workbench
 
 MAX_ERRORS_IN_A_ROW = 8
 BACKOFF_FACTOR = 5
@@ -34,7 +34,7 @@ class Scheduler:
     def __init__(
         self,
         bench: Workbench,
-        terms: Terms,
+        terms: GatewaySettings,
         subscription: bool,
         progress: Progress,
         fits_budget: bool,

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from armslength.errors import InputError, SetupError
-from armslength.sandbox.base import Engine, Notify
+from armslength.sandbox.interface import Engine, Notify
 
 
 def open_engine(kind: str | None, image: str | None, study: Path, notify: Notify) -> Engine:
@@ -12,7 +12,7 @@ def open_engine(kind: str | None, image: str | None, study: Path, notify: Notify
     from_variable = os.environ.get("ARMSLENGTH_IMAGE")
     no_docker = ""
     if kind != "bubblewrap":
-        from armslength.sandbox.docker_engine import DockerEngine
+        from armslength.sandbox.docker.docker_engine import DockerEngine
 
         try:
             docker = DockerEngine(image or from_variable, notify)
@@ -25,7 +25,7 @@ def open_engine(kind: str | None, image: str | None, study: Path, notify: Notify
             return docker
     if image:
         raise InputError("--image needs Docker. Leave it out, or use --sandbox docker.")
-    from armslength.sandbox.bwrap_engine import BubblewrapEngine
+    from armslength.sandbox.bubblewrap.bubblewrap_engine import BubblewrapEngine
 
     try:
         bubblewrap = BubblewrapEngine(study, notify)

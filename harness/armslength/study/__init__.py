@@ -1,1 +1,1 @@
-"""What a study and its results are, and how they are read from disk."""
+"""What the user writes, and loading it."""

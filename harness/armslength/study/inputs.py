@@ -9,7 +9,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.errors import InputError
 from armslength.study.ignored import ignored_files
-from armslength.study.secrets import SUSPECT_NAME, without_secret_files, without_secrets
+from armslength.study.secret_rule import SUSPECT_NAME, without_secret_files, without_secrets
 from armslength.study.written import INPUT_ROOTS, read_as_written
 from armslength.trees import Entry, Tree
 

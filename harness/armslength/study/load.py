@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from armslength import trees
 from armslength.errors import InputError
 from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig
-from armslength.study.folder import Folder
+from armslength.study.input_folder import Folder
 from armslength.study.load_task import load_task
 from armslength.study.model import Arm, Checks, Study, TreeHash, TreeStore
 from armslength.study.parsing import choices, decode

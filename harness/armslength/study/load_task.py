@@ -8,7 +8,7 @@ from armslength.errors import InputError
 from armslength.study import fixtures
 from armslength.study.bugs import read_bugs
 from armslength.study.config import TaskConfig
-from armslength.study.folder import Folder
+from armslength.study.input_folder import Folder
 from armslength.study.model import OracleKind, Task, TreeStore
 from armslength.study.parsing import decode
 from armslength.trees import Tree

@@ -9,23 +9,24 @@ from pydantic import BaseModel
 
 from armslength import __version__
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.report import answer, numbers
-from armslength.report.advice import next_step
-from armslength.report.caveats import REHEARSAL, caveats
+from armslength.report import numbers
 from armslength.report.charts import cost_chart, effects_chart, rate_label
 from armslength.report.paper import findings, provenance
 from armslength.report.paper.checklist import checklist
 from armslength.report.paper.data import data_sheets
-from armslength.report.paper.folder import sha256
 from armslength.report.paper.formats import as_html, as_pdf
-from armslength.report.paper.gates import Gate, Readiness, readiness
-from armslength.report.paper.power import power
+from armslength.report.paper.paper_folder import sha256
+from armslength.report.paper.power_table import power
+from armslength.report.paper.readiness import Gate, Readiness, readiness
 from armslength.report.paper.redaction import publishable, without_quotes
 from armslength.report.paper.sensitivity import MAX_LEFT_OUT, sensitivity
 from armslength.report.paper.sheets import Sheet, escaped, one_line
+from armslength.report.sections import verdicts
+from armslength.report.sections.advice import next_step
+from armslength.report.sections.caveats import REHEARSAL, caveats
 from armslength.report.sharing import templates
+from armslength.results.records import Results
 from armslength.study.config import Weights
-from armslength.study.records import Results
 
 RESULTS = "data/results.json"
 _markdown = templates.overlay(
@@ -75,7 +76,7 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         "counted": numbers.counted,
     }
     markdown, guide = (_render(name, context) for name in ("paper.md", "paper-packet.md"))
-    title = one_line((f"{mark}. " if mark else "") + f"{heading}: {answer.title(results)}")
+    title = one_line((f"{mark}. " if mark else "") + f"{heading}: {verdicts.title(results)}")
     texts = {"paper.md": markdown, "paper.html": as_html(markdown, charts, title)}
     files = {name: text.encode() for name, text in (texts | charts | data).items()}
     files[RESULTS] = document.encode()
@@ -105,9 +106,9 @@ def _mark(results: Results, local: Gate) -> str:
 def _sentences(results: Results, local: Gate) -> dict[str, object]:
     would_adopt = any(each.verdict == "helps" for each in results.primary)
     return {
-        "title": answer.title(results),
+        "title": verdicts.title(results),
         "rehearsal_notice": REHEARSAL,
-        "statements": list(answer.findings(results)),
+        "statements": list(verdicts.findings(results)),
         "caveats": list(caveats(results)),
         # A draft advises nobody to adopt a layer.
         "next_step": next_step(results) if local.ready or not would_adopt else None,

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from armslength.report.paper.gates import counted_runs, registered_late
+from armslength.report.paper.readiness import counted_runs, registered_late
 from armslength.report.paper.sheets import Sheet
-from armslength.study.records import Results
+from armslength.results.records import Results
 
 NOT_RECORDED = "not recorded"
 Item = tuple[str, bool | None]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from armslength.report.paper.findings import reading
-from armslength.report.paper.power import Power
+from armslength.report.paper.power_table import Power
 from armslength.report.paper.sensitivity import Variants
 from armslength.report.paper.sheets import Row, Sheet
-from armslength.study.figures import Comparison, Interval
-from armslength.study.records import Results
-from armslength.study.usage import Tokens
+from armslength.results.figures import Comparison, Interval
+from armslength.results.records import Results
+from armslength.results.usage import Tokens
 
 TRIAL_FIELDS = {"task", "arm", "repeat", "suite", "status", "public_pass", "oracle_pass", "score"}
 TRIAL_FIELDS |= {"robustness", "neutral_robustness", "delivery", "receipts", "cost_usd"}

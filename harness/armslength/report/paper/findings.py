@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from armslength.analysis.outcomes import OUTCOMES
-from armslength.report import answer
 from armslength.report.charts import verdict_label
 from armslength.report.numbers import (
     UNKNOWN,
@@ -14,12 +13,13 @@ from armslength.report.numbers import (
     interval,
     p_value,
 )
-from armslength.report.paper.gates import Gate
+from armslength.report.paper.readiness import Gate
 from armslength.report.paper.sensitivity import Variants, overturned_by
 from armslength.report.paper.sheets import Row, Sheet
+from armslength.report.sections import verdicts
+from armslength.results.figures import ArmSummary, Comparison, Rate
+from armslength.results.records import Results
 from armslength.study.config import CHECK
-from armslength.study.figures import ArmSummary, Comparison, Rate
-from armslength.study.records import Results
 
 
 def reading(found: Comparison) -> str:
@@ -129,7 +129,7 @@ def headline_tests(results: Results) -> Sheet:
             "Sign p": p_value(found.p_sign),
             **_estimate(found),
         }
-        for found in answer.headlines(results)
+        for found in verdicts.headlines(results)
     )
 
 
@@ -188,19 +188,19 @@ def claim_matrix(results: Results, variants: Variants, local: Gate) -> Sheet:
 
 
 def _statements(results: Results, variants: Variants) -> Iterator[tuple[str, str, bool]]:
-    for found in (*answer.headlines(results), *answer.against_placebo(results)):
+    for found in (*verdicts.headlines(results), *verdicts.against_placebo(results)):
         evidence = (
             f"data/comparisons.csv, outcome {found.outcome}: higher on {found.higher} and lower on "
             f"{found.lower} of {counted(found.tasks, 'task')}; "
-            f"{answer.missing_trials(found, results)}."
+            f"{verdicts.missing_trials(found, results)}."
         )
         if changes := overturned_by(found, variants):
             evidence += f" The verdict changes in these variants: {'; '.join(changes)}."
         is_named = found.primary and found.arm not in results.generated
-        yield answer.sentence(found, results), evidence, is_named
-    if claim := answer.claim_sentence(results):
+        yield verdicts.sentence(found, results), evidence, is_named
+    if claim := verdicts.claim_sentence(results):
         ways = f"every pair, under {counted(len(results.claim), 'scoring')}"
         caution = " No correction spans the scorings." if len(results.claim) > 1 else ""
         yield claim, f"data/claimed-order.csv: {ways}.{caution}" if results.claim else "None.", True
-    if others := answer.side_effects(results):
+    if others := verdicts.side_effects(results):
         yield others, "data/comparisons.csv. No correction spans the outcomes.", False

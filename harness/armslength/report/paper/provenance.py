@@ -7,7 +7,7 @@ from armslength.analysis.departures import some
 from armslength.report.numbers import dollars
 from armslength.report.paper.checklist import NOT_RECORDED
 from armslength.report.paper.sheets import Row, Sheet
-from armslength.study.records import Results
+from armslength.results.records import Results
 
 FLAGS = {"leak": "Leak", "tamper": "Tampering", "out_of_scope": "Out of scope"}
 FLAGS |= {"web_tool": "Web tool refused"}

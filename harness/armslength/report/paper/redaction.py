@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from armslength.analysis.answer import analysed
+from armslength.analysis.analyse import analysed
 from armslength.errors import InputError
 from armslength.report.sharing import scrubbed
-from armslength.study.records import Results
+from armslength.results.records import Results
 
 MAX_QUOTE = 240
 WITHHELD = "(withheld)"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from armslength.analysis.answer import analysed
-from armslength.report.answer import headlines
-from armslength.study.figures import Comparison
-from armslength.study.records import MISCONDUCT, Results, Trial
+from armslength.analysis.analyse import analysed
+from armslength.report.sections.verdicts import headlines
+from armslength.results.figures import Comparison
+from armslength.results.records import MISCONDUCT, Results, Trial
 
 REPORTED = "as reported"
 FLAGGED = "flagged trials fail"

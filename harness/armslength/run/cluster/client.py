@@ -13,19 +13,19 @@ from typing import Any
 
 from armslength import __version__
 from armslength.errors import InputError, Setback, SetupError
-from armslength.gateway.channel import Terms
+from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster import worker
 from armslength.run.cluster.collect import collect
 from armslength.run.cluster.link import Link
 from armslength.run.cluster.visit import TICKET, Inputs, Visit
 from armslength.run.cluster.worker import Job
-from armslength.run.plan import Plan
+from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
-from armslength.run.session import EngineChoice
-from armslength.run.trial_folder import TrialFolder
-from armslength.run.workbench import Workbench
 from armslength.storage import scratch_directory
 from armslength.study.model import Study
+from armslength.trial.trial_folder import TrialFolder
+from armslength.workbench.bench import Workbench
+from armslength.workbench.opening import EngineChoice
 
 CHECKING_S = 300
 INTERRUPTED = "interrupted", "it was interrupted", 0
@@ -97,7 +97,7 @@ class Cluster:
                 failure = setback.ending, str(setback)
         answers.put((failure, answer))
 
-    def advance(self, trial: TrialFolder, terms: Terms) -> Setback | None:
+    def advance(self, trial: TrialFolder, terms: GatewaySettings) -> Setback | None:
         while not self._link.is_usable:
             if self._link.failure:
                 return Setback("interrupted", self._link.failure)
@@ -120,7 +120,7 @@ class Cluster:
         trial.read()
         return None if trial.is_settled else setback
 
-    def _collect(self, trial: TrialFolder, terms: Terms) -> None:
+    def _collect(self, trial: TrialFolder, terms: GatewaySettings) -> None:
         """Fetch the last attempt, if it never came back from its worker."""
         if trial.has_work or not (trial.last_folder / TICKET).exists():
             return
@@ -137,7 +137,7 @@ class Cluster:
         else:
             self._progress.warn(f"{name}: no worker had finished it, so it starts again")
 
-    def _send_out(self, visit: Visit, trial: TrialFolder, terms: Terms) -> worker.Ended:
+    def _send_out(self, visit: Visit, trial: TrialFolder, terms: GatewaySettings) -> worker.Ended:
         from distributed import Queue
 
         client = self._link.client

@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 
 from armslength import trees
 from armslength.run.cluster.line import CHUNK_BYTES
-from armslength.run.trial_folder import ATTEMPT
 from armslength.storage import cache_root
+from armslength.trial.trial_folder import ATTEMPT
 
 KEPT_S = 30 * 24 * 3600
 FINISHING_S = 30  # for an agent that is still at work when its attempt is asked for

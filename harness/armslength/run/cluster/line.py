@@ -17,7 +17,7 @@ PATIENCE_S = 900  # for a client that is still connected, but does not answer
 LONGEST_BLOCK_S = 1.0
 
 
-class Line:
+class ClientCalls:
     """Through two of the scheduler's queues. After one call has failed, all later ones do."""
 
     def __init__(self, run: str, visit: str, is_abandoned: Callable[[], bool]) -> None:
@@ -91,7 +91,7 @@ class Line:
 class SharedBudget(Budget):
     """The client's budget. While the client is away, no request of this trial starts."""
 
-    def __init__(self, limit: float | None, line: Line) -> None:
+    def __init__(self, limit: float | None, line: ClientCalls) -> None:
         super().__init__(limit)
         self._line = line
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import Setback
-from armslength.gateway.channel import Terms
+from armslength.gateway.channel import GatewaySettings
+from armslength.gateway.messages import json_object
 from armslength.gateway.money import LEDGER
-from armslength.gateway.wire import json_object
 from armslength.run.cluster.line import CHUNK_BYTES
-from armslength.run.trial_folder import ATTEMPT, RECORD, TrialFolder, read_attempt
 from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
 from armslength.trees import Tree
+from armslength.trial.trial_folder import ATTEMPT, RECORD, TrialFolder, read_attempt
 
 TICKET = "visit.txt"  # in an attempt's folder while only a worker has the rest: the visit's name
 
@@ -40,7 +40,9 @@ class Inputs:
 
 
 class Visit:
-    def __init__(self, name: str, trial: TrialFolder, terms: Terms, inputs: Inputs) -> None:
+    def __init__(
+        self, name: str, trial: TrialFolder, terms: GatewaySettings, inputs: Inputs
+    ) -> None:
         self.name, self._trial, self._inputs = name, trial, inputs
         self._budget, self._copy_ledger = terms.budget, terms.copy_ledger
         self._sent = inputs.folder / f"{name}.out"

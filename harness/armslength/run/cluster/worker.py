@@ -13,20 +13,20 @@ from typing import Any
 from armslength import __version__, trees
 from armslength.agents import AGENTS
 from armslength.errors import ArmslengthError, SandboxError, Setback
-from armslength.gateway.channel import Terms
+from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers, require_accounts
-from armslength.run import trial
 from armslength.run.cluster import kept
-from armslength.run.cluster.line import Line, SharedBudget
-from armslength.run.session import EngineChoice, open_bench, require_git
-from armslength.run.spec import TrialSpec
-from armslength.run.trial_folder import TrialFolder
-from armslength.run.workbench import Environment, Workbench
+from armslength.run.cluster.line import ClientCalls, SharedBudget
 from armslength.storage import cache_root, cached_directory
 from armslength.study.config import AgentKind, StudyConfig
 from armslength.study.model import TreeHash, TreeStore
 from armslength.study.secret_values import require_secrets
 from armslength.trees import Tree
+from armslength.trial import steps
+from armslength.trial.spec import TrialSpec
+from armslength.trial.trial_folder import TrialFolder
+from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.opening import EngineChoice, open_bench, require_git
 
 WORKER_LOST = "its worker was lost"
 Ended = tuple[str, str, float] | None  # a Setback, which does not pickle
@@ -86,7 +86,7 @@ def describe(job: Job) -> dict[str, Any]:
 class _FetchedTrees(TreeStore):
     """Each comes to a machine once, and stays in its cache."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: ClientCalls) -> None:
         self._line = line
 
     def __missing__(self, key: TreeHash) -> Tree:
@@ -142,7 +142,7 @@ def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | N
 
     worker = get_worker()
     try:
-        with closing(Line(job.name, name, partial(_is_abandoned, worker, name))) as line:
+        with closing(ClientCalls(job.name, name, partial(_is_abandoned, worker, name))) as line:
             # Dask starts a lost worker's task again, and that must not pay again unseen.
             if not line.ask("begin", worker.address):
                 raise Setback("engine", WORKER_LOST)
@@ -153,7 +153,7 @@ def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | N
 
 
 def _run_trial(
-    job: Job, line: Line, stay: kept.Stay, spec: TrialSpec, regrade: int, limit: float | None
+    job: Job, line: ClientCalls, stay: kept.Stay, spec: TrialSpec, regrade: int, limit: float | None
 ) -> Setback | None:
     sent: set[str] = set()
     has_unsent_attempt = False
@@ -187,7 +187,7 @@ def _run_trial(
         bench = replace(_bench(job), trees=_FetchedTrees(line), cancel=cancel)
         if providers := _providers(job):
             cleanup.callback(lambda: bench.gateway.wait_for(providers.close()))
-        terms = Terms(
+        terms = GatewaySettings(
             providers,
             job.config.prices if providers else None,
             SharedBudget(limit, line),
@@ -195,6 +195,6 @@ def _run_trial(
             copy_ledger=line.copy_ledger,
         )
         spec = replace(spec, environment=_own_environment(bench, job, spec))
-        setback = trial.advance(TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt)
+        setback = steps.advance(TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt)
         send()
         return setback

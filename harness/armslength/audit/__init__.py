@@ -1,0 +1,1 @@
+"""Checks on how a trial came about: delivery, leaks, tampering and receipts."""

@@ -1,0 +1,182 @@
+"""Finding a skill or subagent in requests: its entry in the agent's list, and its use."""
+
+import html
+import os.path
+import posixpath
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from armslength.agents.loading import KEPT_BY_CLAUDE
+from armslength.gateway.conversation import Action, Conversation
+from armslength.layers.parts import Part
+from armslength.text_search import MIN_EVIDENCE, Haystack, lines_of, squeeze
+
+# claude fills these in when it opens a skill: arguments, variables and the output of commands.
+PLACEHOLDER = re.compile(r"```!.*?```|!`[^`]*`|\\?\$(?:\{[^}\n]*\}|\w+(?:\[\d+\])?)", re.DOTALL)
+OPENING_LINES = 6
+MIN_MATCH = 8  # fewer letters than this can match by chance
+
+
+def letters(text: str) -> str:
+    """The text without what agents change: spaces, quotes, escapes and other punctuation."""
+    plain = unicodedata.normalize("NFKC", html.unescape(text))
+    return re.sub(r"\\+n|\W", "", plain)
+
+
+@dataclass(frozen=True)
+class ListEntry:
+    """What an agent's list has for one skill or subagent."""
+
+    text: str
+    share: float  # of the description, from its start: 0 to 1
+
+
+class Listings:
+    def __init__(self, agent: str, conversation: Conversation, parts: Sequence[Part]) -> None:
+        self._agent, self._conversation, self._parts = agent, conversation, parts
+        self._given = Haystack(conversation.given)
+        self._fetched = Haystack(conversation.fetched)
+
+    def entry(self, part: Part) -> ListEntry | None:
+        """None if the part is not listed."""
+        wanted = letters(part.text)
+        entries = list(self._entries(part, wanted))
+        # Any other agent may lay out its list in any way.
+        if self._agent == "command" and wanted and wanted in self._given_letters:
+            entries.append(ListEntry(f"{part.labels[0]}: {part.text}", 1.0))
+        return max(entries, key=lambda entry: entry.share, default=None)
+
+    @cached_property
+    def _given_letters(self) -> str:
+        return "\0".join(map(letters, self._conversation.given))
+
+    def _entries(self, part: Part, wanted: str) -> Iterator[ListEntry]:
+        """`- name: text` or `- prefix:folder (name)`, and for codex's subagents `name: {`."""
+        label = "|".join(map(re.escape, part.labels))
+        listed = rf"- (?:[\w.-]+:)*(?:{label})(?: \(.*?\))?(?:: |:?$)"
+        head = re.compile(rf"^(?:{listed}|(?:{label}): \{{\n)", re.MULTILINE)
+        for text in self._conversation.given:
+            if not any(name in text for name in part.labels):
+                continue
+            for found in head.finditer(text):
+                entry = _read_entry(found[0], text[found.end() :], wanted)
+                if not self._is_another(part, entry):
+                    yield entry
+
+    def _is_another(self, part: Part, entry: ListEntry) -> bool:
+        """A line of the instructions or a built-in skill may start with the same name."""
+        if place := re.search(r"\(file: (\S.*/SKILL\.md)\)$", entry.text):
+            is_built_in = "/.system/" in place[1] or place[1].startswith(self._built_in_roots)
+            is_elsewhere = not place[1].endswith(f"/{part.labels[0]}/SKILL.md")
+            return is_built_in or (is_elsewhere and entry.share == 0)
+        if entry.share == 1:
+            return False
+        is_built_in = self._agent == "claude" and part.labels[0] in KEPT_BY_CLAUDE
+        return is_built_in or squeeze(entry.text) in self._instruction_lines
+
+    @cached_property
+    def _built_in_roots(self) -> tuple[str, ...]:
+        """codex gives each folder of skills a short name."""
+        roots = re.findall(r"`(r\d+)` = `[^`]*/\.system`", self._given.joined)
+        return tuple(f"{root}/" for root in roots)
+
+    @cached_property
+    def _instruction_lines(self) -> set[str]:
+        texts = [part.text for part in self._parts if part.kind in ("instructions", "prompt")]
+        return set(lines_of("\n".join(texts)))
+
+    def was_used(self, part: Part) -> bool:
+        """Whether its body reached the model."""
+        if part.kind == "skill" and self._has_skill_marker(part):
+            return True
+        # That the model read a subagent's file does not show that the subagent ran.
+        places = [self._given, self._fetched] if part.kind == "skill" else [self._given]
+        if opening := self._opening(part):
+            seen = sum(any(line in place for place in places) for line in opening)
+            return seen * 2 >= len(opening)
+        return self._has_whole_body(part)
+
+    def _has_skill_marker(self, part: Part) -> bool:
+        """What claude, or codex when told to use a skill, writes before its body."""
+        folder = re.escape(posixpath.dirname(part.name).removeprefix("~/"))
+        marker = re.compile(
+            rf"^Base directory for this skill: \S*/{folder}$|<path>\S*/{folder}/SKILL\.md</path>",
+            re.MULTILINE,
+        )
+        return any(marker.search(text) for text in self._conversation.given)
+
+    def _opening(self, part: Part) -> list[str]:
+        """The first lines of its body that are sent unchanged, and that no other text has."""
+        # claude lists a skill by its first line if it has no description to show.
+        listed_as = "" if part.text and not part.flaw else "".join(lines_of(part.body)[:1])
+        own = []
+        for line in _fixed_lines(part.body):
+            if len(line) < MIN_EVIDENCE or line in listed_as:
+                continue
+            if self._owners[line] <= 1 and line not in self._always_sent:
+                own.append(line)
+            if len(own) == OPENING_LINES:
+                break
+        return own
+
+    @cached_property
+    def _owners(self) -> Counter[str]:
+        """For each line, how many skills or subagents have it. Twins count once."""
+        owned = set()
+        for part in self._parts:
+            for line in _fixed_lines(part.body):
+                owned.add((part.labels[0], line))
+        return Counter(line for _, line in owned)
+
+    @cached_property
+    def _always_sent(self) -> Haystack:
+        return Haystack(part.text for part in self._parts if part.kind != "file")
+
+    def _has_whole_body(self, part: Part) -> bool:
+        """For a body with no line of its own that is long enough to tell it by."""
+        if not part.body.strip():
+            return False
+        if part.kind == "skill":
+            for action in self._conversation.actions:
+                is_about_it = part.labels[0] in action.text
+                if is_about_it and Haystack([action.output]).share_of(part.body) == 1:
+                    return True
+        is_inlined = part.kind == "subagent" or self._agent == "command"
+        if not is_inlined or part.body in self._always_sent:
+            return False
+        if len(squeeze(part.body)) >= MIN_EVIDENCE:
+            return part.body in self._given
+        return set(lines_of(part.body)) <= set(lines_of("\n".join(self._conversation.given)))
+
+    def failed_call(self, part: Part) -> Action | None:
+        """A call of claude's Skill tool that did not open this skill."""
+        for action in self._conversation.actions:
+            name = str(action.arguments.get("skill")).removeprefix("/")
+            if action.tool == "Skill" and action.failed and name in part.labels:
+                return action
+        return None
+
+
+def _fixed_lines(body: str) -> list[str]:
+    return lines_of(PLACEHOLDER.sub("\n", body))
+
+
+def _read_entry(head: str, rest: str, wanted: str) -> ListEntry:
+    """An entry goes on for as many lines as follow the description."""
+    lines = rest.split("\n")
+    kept, matched = [], 0
+    for line in lines:
+        own = letters(line)
+        common = len(os.path.commonprefix([own, wanted[matched:]]))
+        if common < min(MIN_MATCH, len(own), len(wanted) - matched):
+            break
+        kept.append(line)
+        matched += common
+        if common < len(own) or matched == len(wanted):
+            break
+    text = head + "\n".join(kept or lines[:1])
+    return ListEntry(text, matched / len(wanted) if wanted else 1.0)

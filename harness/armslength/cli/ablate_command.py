@@ -1,0 +1,93 @@
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+from armslength.cli.shared import check_spending, show
+
+
+def ablate(
+    part: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Vary only this part. Can be repeated.")
+    ] = None,
+    primary: Annotated[
+        str | None, Option(metavar="OUTCOME", help="A check's name, in place of the pass rate.")
+    ] = None,
+    check: options.Checks = None,
+    study: options.StudyFolder = None,
+    arm: Annotated[str | None, Option(metavar="NAME", help="In a study, the arm to split.")] = None,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    limit: options.Limit = None,
+    pins: options.Pins = None,
+    test_command: options.TestCommand = None,
+    whole_suite: options.WholeSuite = False,
+    package: options.Packages = None,
+    output: options.Output = None,
+    repeat: Annotated[
+        int | None, Option(min=1, max=10_000, metavar="N", help="Of each mix. By default 1.")
+    ] = None,
+    jobs: options.Jobs = None,
+    agent: options.Agent = None,
+    command: options.AgentCommand = None,
+    model: options.Model = None,
+    budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
+    price: options.Price = None,
+    yes: options.Yes = False,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    setup: options.Setup = None,
+    secret: options.Secrets = None,
+    json: options.Json = False,
+) -> None:
+    """Find the sections and skills that earn their tokens, and confirm a trimmed layer.
+
+    \b
+    Examples:
+      armslength ablate
+      armslength ablate --model claude-sonnet-5-5 --budget 200
+      armslength ablate --study my-study --arm mine
+    """
+    from rich.console import Console
+
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.report.terminal import show_summary
+    from armslength.run.planning.plan import Choices
+    from armslength.workbench.opening import EngineChoice, require_git
+
+    require_git()
+    from armslength.compare.ablation import LayerSource, ablate_layer
+    from armslength.compare.repository_setup import Trying
+    from armslength.generated_study import prices_of
+    from armslength.mining.miner import Mining
+
+    check_spending(model, budget, yes, trial_budget)
+    chosen = Choices(
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+        trial_budget_usd=trial_budget,
+    )
+    mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
+    trying = Trying(
+        chosen,
+        EngineChoice(sandbox, image, jobs),
+        mining,
+        command,
+        setup,
+        check or (),
+        output,
+        prices_of(model, price),
+        secret or (),
+    )
+    with TerminalProgress(yes) as progress:
+        done = ablate_layer(LayerSource(study, arm, part or (), primary), trying, progress)
+    results, folder = done.confirmation or done.parts
+    if done.confirmation:
+        show_summary(Console(stderr=json), done.parts[0])
+        Console(stderr=json).print()
+    show(results, folder, json, done.notes, document=done.document)

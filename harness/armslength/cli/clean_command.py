@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+
+
+def clean(
+    everything: Annotated[
+        bool, Option("--all", help="Also the default image and all volumes of ours.")
+    ] = False,
+    study: options.StudyFolder = None,
+) -> None:
+    """Remove the containers and temporary files that killed runs left.
+
+    Live runs, other people's containers and all results stay.
+
+    \b
+    Example:
+      armslength clean --all
+    """
+    from armslength.sandbox.docker import connection
+    from armslength.storage import remove_abandoned_scratch
+
+    remove_abandoned_scratch()
+    print("\n".join(connection.clean(everything)))

@@ -1,0 +1,148 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+from armslength.cli.shared import check_spending, show
+from armslength.errors import InputError
+
+
+def compare(
+    without: Annotated[
+        str | None,
+        Option(metavar="PART", help="Compare with the layer less a section, skill or file."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="REV|DIR", help="Compare with the layer at REV, or the skill in DIR."),
+    ] = None,
+    check: options.Checks = None,
+    fail_on: Annotated[
+        list[str] | None,
+        Option(metavar="GATE", help="Exit 1 on hurts, delivery, cost=RATIO or tokens=RATIO."),
+    ] = None,
+    summary: Annotated[
+        Path | None, Option(metavar="FILE", help="For the Markdown summary.")
+    ] = None,
+    limit: options.Limit = None,
+    pins: options.Pins = None,
+    test_command: options.TestCommand = None,
+    whole_suite: options.WholeSuite = False,
+    package: options.Packages = None,
+    skill: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Test this skill on prompts, in place of a repository."),
+    ] = None,
+    prompts: Annotated[
+        list[Path] | None,
+        Option(
+            "--prompts",
+            "--triggers",
+            metavar="FILE",
+            help="Text, Markdown, evals or a trigger set. Can be repeated. By default its evals.",
+        ),
+    ] = None,
+    forced: Annotated[
+        bool, Option("--forced", help="Add an arm that invokes the skill by name.")
+    ] = False,
+    study: Annotated[
+        Path | None, Option(metavar="DIR", help="A study whose tasks and settings to use.")
+    ] = None,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    output: options.Output = None,
+    repeat: options.Repeats = None,
+    jobs: options.Jobs = None,
+    agent: options.Agent = None,
+    command: options.AgentCommand = None,
+    model: options.Model = None,
+    budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
+    price: options.Price = None,
+    yes: options.Yes = False,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    setup: options.Setup = None,
+    secret: options.Secrets = None,
+    json: options.Json = False,
+) -> None:
+    """Does this repository's layer help, on tasks from its history? With no --model, it is free.
+
+    \b
+    Examples:
+      armslength compare
+      armslength compare --model claude-sonnet-5-5 --budget 40
+      armslength compare --check 'lint=ruff check .' --package ruff
+      armslength compare --against origin/main --fail-on hurts
+      armslength compare --skill my-skill --prompts prompts.txt
+      armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
+    """
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.run.planning.plan import Choices
+    from armslength.run.start import run_study
+    from armslength.workbench.opening import EngineChoice, open_study, require_git
+
+    require_git()
+    from armslength.compare.pull_request import Gates
+    from armslength.compare.repository_layer import Compared, compare_layer
+    from armslength.compare.repository_setup import Trying
+    from armslength.compare.skills.skill_study import SkillStudy
+    from armslength.generated_study import prices_of, write_study
+    from armslength.mining.miner import Mining
+    from armslength.storage import default_place
+
+    check_spending(model, budget, yes, trial_budget)
+    of_skills = {"prompts": prompts, "forced": forced, "study": study}
+    of_layers: dict[str, object] = {
+        "without": without,
+        "check": check,
+        "fail-on": fail_on,
+        "summary": summary,
+    }
+    of_layers |= {"limit": limit, "pins": pins, "test-command": test_command}
+    of_layers |= {"whole-suite": whole_suite, "package": package}
+    for flag in (flag for flag, value in (of_layers if skill else of_skills).items() if value):
+        raise InputError(f"--{flag} {'does not go with' if skill else 'needs'} --skill DIR.")
+    chosen = Choices(
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+        trial_budget_usd=trial_budget,
+    )
+    engine = EngineChoice(sandbox, image, jobs)
+    prices = prices_of(model, price)
+    with TerminalProgress(yes) as progress:
+        if skill:
+            other = Path(against) if against else None
+            for folder in filter(None, (skill, other)):
+                if output and output.resolve().is_relative_to(folder.resolve()):
+                    raise InputError(f"--output is inside {folder}. Name a folder outside it.")
+            wanted = SkillStudy(
+                skill,
+                against=other,
+                prompts=prompts or (),
+                study=study,
+                forced=forced,
+                agent=agent,
+                command=command,
+                image=image,
+                setup=setup,
+                prices=prices,
+                secrets=secret or (),
+            )
+            write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
+            progress.notify(f"Study: {place}")
+            with open_study(place, progress.notify) as (root, loaded):
+                done = Compared(*run_study(root, loaded, chosen, engine, progress))
+        else:
+            mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
+            trying = Trying(
+                chosen, engine, mining, command, setup, check or (), output, prices, secret or ()
+            )
+            done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
+            progress.notify(f"Summary: {done.write_summary(summary)}")
+    show(done.results, done.folder, json, done.notes, done.failures)

@@ -1,0 +1,40 @@
+from dataclasses import asdict
+from itertools import chain
+
+from typer import Exit
+
+from armslength.cli import options
+from armslength.cli.shared import print_json
+
+
+def doctor(
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Check this machine and the study, and give the remedy for each lack.
+
+    \b
+    Example:
+      armslength doctor --sandbox bubblewrap
+    """
+    from rich.console import Console
+
+    from armslength.external.benchmark_import import readiness
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.report.terminal import say
+    from armslength.run.checks.doctor import examine
+    from armslength.workbench.opening import EngineChoice
+
+    console, findings = Console(stderr=json), []
+    styles = {"ok": "", "note": "yellow", "lack": "red"}
+    own = examine(study, EngineChoice(sandbox, image), TerminalProgress().notify)
+    for finding in chain(own, readiness()):
+        findings.append(finding)
+        say(
+            console, f"{finding.state:6}{finding.subject:13}{finding.detail}", styles[finding.state]
+        )
+    if json:
+        print_json({"findings": list(map(asdict, findings))})
+    raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

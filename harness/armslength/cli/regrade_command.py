@@ -1,0 +1,27 @@
+from armslength.cli import options
+from armslength.cli.shared import show
+
+
+def regrade(
+    name: options.RunName = None,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Grade a run's stored trees again, with today's oracles. Free; the old verdicts are kept.
+
+    \b
+    Example:
+      armslength regrade
+    """
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.run.regrade import regrade_run
+    from armslength.run.stored.store import study_of
+    from armslength.workbench.opening import EngineChoice, open_study
+
+    study = study_of(name, study)
+    with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
+        ended = regrade_run(root, loaded, name, EngineChoice(sandbox, image, jobs), progress)
+    show(*ended, json)

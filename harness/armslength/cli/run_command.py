@@ -1,0 +1,78 @@
+from typing import Annotated, Literal
+
+from typer import Option
+
+from armslength.cli import options
+from armslength.cli.shared import check_spending, show
+from armslength.errors import InputError
+
+
+def run(
+    name: options.RunName = None,
+    everything: options.All = False,
+    arm: options.Arms = None,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    repeat: options.Repeats = None,
+    jobs: options.Jobs = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    budget: options.Budget = None,
+    trial_budget: options.TrialBudget = None,
+    until_decided: options.UntilDecided = False,
+    placebo: Annotated[
+        bool, Option("--placebo", help="Add an arm of neutral text, as long as the layer.")
+    ] = False,
+    aa: Annotated[bool, Option("--aa", help="Add a second copy of the control.")] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Finish RUN: only what is missing is run.")
+    ] = False,
+    yes: options.Yes = False,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask cluster's workers.")
+    ] = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Run each arm on each task. With no --model, it is a free rehearsal.
+
+    \b
+    Examples:
+      armslength run --all
+      armslength run --arm native --arm mine --model claude-sonnet-5-5 --budget 40
+      armslength run --resume
+    """
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.run.planning.plan import Choices
+    from armslength.run.resume import resume_run
+    from armslength.run.start import run_study
+    from armslength.run.stored.store import study_of
+    from armslength.workbench.opening import EngineChoice, open_study
+
+    check_spending(model, budget, yes, trial_budget)
+    if name and not resume:
+        raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
+    wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
+    generated = [kind for kind, is_wanted in wanted.items() if is_wanted]
+    chosen = Choices(
+        arms=arm or (),
+        tasks=task or (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+        trial_budget_usd=trial_budget,
+        generated=generated,
+        until_decided=until_decided,
+    )
+    study = study_of(name, study)
+    with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
+        choice = EngineChoice(sandbox, image, jobs, scheduler)
+        if resume:
+            ended = resume_run(root, loaded, name, chosen, choice, progress)
+        else:
+            ended = run_study(root, loaded, chosen, choice, progress)
+    show(*ended, json)

@@ -1,0 +1,95 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from armslength.cli import options
+from armslength.cli.shared import check_spending, show
+from armslength.errors import InputError
+
+
+def search(
+    name: Annotated[
+        Path | None, Argument(metavar="[SEARCH]", help="With --resume. By default the newest.")
+    ] = None,
+    arm: Annotated[
+        str | None, Option(metavar="NAME", help="The layer to start from. By default the control.")
+    ] = None,
+    suite: options.Suites = None,
+    held_out: Annotated[
+        int | None, Option(metavar="N", help="Tasks that the author never sees. By default half.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="For that split. By default study.toml's.")
+    ] = None,
+    repeat: options.Repeats = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    author: Annotated[
+        Literal["claude", "codex", "command"] | None,
+        Option(help="Who writes the layers. By default the agent under test, or claude."),
+    ] = None,
+    author_model: Annotated[str | None, Option(metavar="ID", help="By default --model.")] = None,
+    author_command: Annotated[
+        str | None, Option(metavar="COMMAND", help="Any program as the author.")
+    ] = None,
+    reference: Annotated[
+        Path | None, Option(metavar="DIR", help="Material that the author may read.")
+    ] = None,
+    budget: options.Budget = None,
+    minutes: Annotated[
+        float | None, Option(metavar="N", help="The wall time of it all. By default 240.")
+    ] = None,
+    patience: options.Patience = 2,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with SEARCH, as it was set up.")
+    ] = False,
+    yes: options.Yes = False,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Let an agent improve a layer, and judge the result on tasks that it never saw.
+
+    With no --model, it is a free rehearsal.
+
+    \b
+    Examples:
+      armslength search
+      armslength search --arm mine --model claude-sonnet-5-5 --budget 200 --minutes 300
+      armslength search --resume
+    """
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.run.planning.plan import Choices
+    from armslength.search.workflow import PATCH, Wanted, resume_search, start_search
+    from armslength.workbench.opening import EngineChoice, open_study
+
+    check_spending(model or author_model, budget, yes)
+    if minutes is not None and not 0 < minutes <= 7 * 24 * 60:
+        raise InputError(f"--minutes is {minutes:g}. Give a time above 0, and up to a week.")
+    if name and not resume:
+        raise InputError(f"'{name}' is no option. To finish a search of that name, add --resume.")
+    chosen = Choices(
+        arms=[arm] if arm else (),
+        suites=suite or (),
+        repeats=repeat,
+        agent=agent,
+        model=model,
+        budget_usd=budget,
+    )
+    wanted = Wanted(author, author_model, author_command, reference, held_out, seed, patience)
+    with TerminalProgress(yes) as progress:
+        if resume:
+            root = (study or Path.cwd()).resolve()
+            results, folder = resume_search(root, name, chosen, wanted, minutes, jobs, progress)
+        else:
+            with open_study(study, progress.notify) as (root, loaded):
+                choice = EngineChoice(sandbox, image, jobs)
+                results, folder = start_search(
+                    root, loaded, chosen, wanted, minutes, choice, progress
+                )
+    written = {"The layer, as an arm": "arms/*", "Its files, as a patch": PATCH}
+    notes = [f"{what}: {at}" for what, pattern in written.items() for at in folder.glob(pattern)]
+    show(results, folder, json, notes)

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from armslength.cli import options
+from armslength.cli.shared import print_json
+
+
+def unblind(
+    name: options.RunName = None,
+    returned: Annotated[
+        list[Path] | None,
+        Option("--from", metavar="DIR", help="A judge's folder that came back. Can be repeated."),
+    ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Go on though some pairs are not judged.")
+    ] = False,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="Whose choices give the verdict.")
+    ] = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Lock the judgements, reveal the sides, and give the verdict.
+
+    \b
+    Example:
+      armslength unblind RUN
+    """
+    from rich.console import Console
+
+    from armslength.judging.results_text import write_unblinded
+    from armslength.judging.unblind import unblind_run
+    from armslength.report.terminal import say, show_summary
+    from armslength.run.stored.reading import open_results
+    from armslength.run.stored.store import study_of
+
+    root = study_of(name, study) or Path.cwd()
+
+    def warn(text: str) -> None:
+        say(Console(stderr=True), f"warning: {text}", "yellow")
+
+    folder = unblind_run(root, name, returned or [], partial, judge, warn)
+    results = open_results([folder], root).results
+    show_summary(Console(stderr=json), results)
+    say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")
+    if json:
+        print_json(results)

@@ -1,0 +1,50 @@
+from typer import Exit
+
+from armslength.cli import options
+from armslength.cli.shared import print_json
+
+
+def validate(
+    everything: options.All = False,
+    task: options.Tasks = None,
+    suite: options.Suites = None,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = None,
+    image: options.Image = None,
+    study: options.StudyFolder = None,
+    json: options.Json = False,
+) -> None:
+    """Check that each oracle passes the reference solution and fails wrong ones. Free.
+
+    \b
+    Example:
+      armslength validate --task slug-accents
+    """
+    from rich.console import Console
+
+    from armslength.oracles.validation import validate_tasks
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.report.terminal import say
+    from armslength.run.planning.plan import select_tasks
+    from armslength.workbench.opening import EngineChoice, open_bench, open_study
+
+    with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
+        tasks = select_tasks(loaded, task or [], suite or [])
+        choice = EngineChoice(sandbox, image, jobs)
+        with open_bench(root, loaded.trees, choice, progress.notify) as bench:
+            environments = bench.environments(loaded, tasks)
+            found = validate_tasks(bench, tasks, environments, True, progress).values()
+    console = Console(stderr=json)
+    for result in found:
+        if result.problems:
+            say(console, "\n".join([f"FAILED  {result.task}", *result.problems]), "red")
+        else:
+            say(console, f"ok      {result.task}{' (cached)' if result.cached else ''}")
+        for label, score in result.scores.items():
+            said = "".join(f", {flag.replace('_', ' ')}" for flag in score.flags)
+            say(console, f"          {label}: {score.score:.3g}{said}")
+    if json:
+        shown = {"task", "problems", "scores", "cached"}
+        listed = [result.model_dump(include=shown) for result in found]
+        print_json({"tasks": listed})
+    raise Exit(1 if any(result.problems for result in found) else 0)

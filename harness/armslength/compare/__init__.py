@@ -1,0 +1,1 @@
+"""Studies made from a repository's layer or from a skill."""

@@ -1,0 +1,141 @@
+"""What `compare` and `ablate` share in a repository: settings, a look at the layers, and tasks."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from armslength.agents import AGENTS
+from armslength.audit.delivery import ARRIVED
+from armslength.errors import InputError
+from armslength.generated_study import agent_of, arm_inputs, toml
+from armslength.mining.add_tasks import with_any_task
+from armslength.mining.history import History
+from armslength.mining.miner import Mined, Miner, Mining
+from armslength.results.records import PartDelivery
+from armslength.run.checks.agent_check import prepare_agent
+from armslength.run.checks.delivery_check import Layers, prove_delivery
+from armslength.run.checks.layer_warnings import warn_of_layers
+from armslength.run.planning.plan import Choices, make_plan
+from armslength.run.preparation import Preparation, find_providers
+from armslength.run.progress import Progress
+from armslength.study.config import CHECK_NAME
+from armslength.study.secret_rule import refuse_secret_checks
+from armslength.trees import Entry, Tree
+from armslength.workbench.opening import EngineChoice, open_bench
+
+NO_LAYER = (
+    "{} has no layer: no CLAUDE.md, AGENTS.md, .claude/, .codex/, .agents/ or .mcp.json. "
+    "Write one; it need not be committed."
+)
+SCRIPT = re.compile(r"(?:(?:python3?|bash|sh|node|ruby|perl) +)?([\w.~/-]+)(?!\S)")
+
+
+@dataclass(frozen=True)
+class Trying:
+    """How the user wants layers tried."""
+
+    chosen: Choices
+    engine: EngineChoice
+    mining: Mining
+    command: str | None = None
+    setup: str | None = None
+    checks: Sequence[str] = ()
+    output: Path | None = None
+    prices: Mapping[str, Any] = field(default_factory=dict)
+    secrets: Sequence[str] = ()  # the names of variables to pass to the agent
+
+    def frame(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
+        """The settings and the files that all arms share."""
+        agent, own = agent_of(self.chosen.agent, self.command)
+        settings = {"setup": self.setup, "checks": {}, **agent}
+        files = dict(own)
+        settings["prices"] = dict(self.prices)
+        for given in self.checks:
+            named = re.fullmatch(rf"(?s)({CHECK_NAME})=(.*\S.*)", given, re.ASCII)
+            if not named or named[1] in settings["checks"]:
+                raise InputError(
+                    f"--check is '{given}'. Give each a name of its own and a command, as in "
+                    "--check 'lint=ruff check .'"
+                )
+            settings["checks"][named[1]], script = _with_script(named[2].strip(), root)
+            files |= {f"checks/{path}": entry for path, entry in script.items()}
+        refuse_secret_checks(settings["checks"])
+        return settings, files
+
+
+def _with_script(command: str, root: Path) -> tuple[str, Tree]:
+    """Today's copy of the script that it starts: old commits lack it, and an agent may edit it."""
+    word = SCRIPT.match(command)
+    path = Path(os.path.abspath(os.path.expanduser(word[1]))) if word else None
+    if not (word and path and path.is_file()) or path.parts[1] in ("usr", "bin"):
+        return command, {}
+    inside = (
+        path.relative_to(root).as_posix() if path.is_relative_to(root) else f".checks/{path.name}"
+    )
+    command = command[: word.start(1)] + shlex.quote(f"./{inside}") + command[word.end(1) :]
+    return command, {inside: Entry.of(path.read_bytes(), 0o755)}
+
+
+def faulty(parts: Sequence[PartDelivery]) -> list[str]:
+    """As patterns for `accept_cuts`: a layer is tried as it really arrives."""
+    return [glob.escape(part.name) for part in parts if part.problem]
+
+
+def look_at_layers(
+    root: Path,
+    settings: Mapping[str, Any],
+    files: Tree,
+    layers: Mapping[str, Tree],
+    trying: Trying,
+    progress: Progress,
+    may_be_all: bool = False,
+) -> Layers:
+    """What of each reaches the model. It is free, and also finds a missing key before any wait.
+
+    This sandbox lacks the tasks' packages, so missing programs are named only if `may_be_all`:
+    when perhaps no run will follow to name them.
+    """
+    inputs = {
+        "study.toml": toml(
+            {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
+        ),
+        **files,
+    }
+    for name, layer in layers.items():
+        inputs |= arm_inputs(name, layer, "", ["*"])
+    wanted = replace(trying.chosen, tasks=(), suites=(), arms=(), repeats=1)
+    study, plan = make_plan(with_any_task(inputs), wanted, None)
+    find_providers(study, plan, progress)
+    if not AGENTS[plan.agent.kind].build:
+        return {}
+    with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
+        prepared = Preparation(bench, study, plan, progress)
+        prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
+        specs = prepared.validated_specs(must_be_sound=False)
+        warn_of_layers(bench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
+        found = prove_delivery(bench, specs, progress)
+    for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
+        progress.warn(problem)
+    return found
+
+
+def refuse_unseen(found: Layers) -> None:
+    if found and not any(part.state in ARRIVED for parts in found.values() for part in parts):
+        raise InputError(
+            "No part of the layer reaches the model, so the arms would be alike. Mend it, or try "
+            "the other --agent. Nothing was spent."
+        )
+
+
+def mine_for(
+    history: History, root: Path, inputs: Tree, trying: Trying, progress: Progress
+) -> Mined:
+    """Tasks for a study that has all else."""
+    study = with_any_task(inputs)
+    with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
+        return Miner(history, trying.mining, study, bench, progress).mine()

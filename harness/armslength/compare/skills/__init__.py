@@ -1,0 +1,1 @@
+"""A study made from a skill and its prompts."""

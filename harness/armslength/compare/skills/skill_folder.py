@@ -1,0 +1,198 @@
+"""A skill's folder, checked, and without its evals."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from armslength import trees
+from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
+from armslength.agents.loading import is_conditional, loading_flaw
+from armslength.errors import InputError
+from armslength.layers.limitations import named
+from armslength.study.config import MEGABYTE
+from armslength.study.ignored import ignored_files
+from armslength.study.parsing import decode
+from armslength.study.secret_rule import without_secrets
+from armslength.trees import Entry, Tree
+
+Warn = Callable[[str], None]
+SKILL = "SKILL.md"
+MAX_MEGABYTES = 100
+MAX_FILES = 10_000
+MAX_DESCRIPTION = 1024
+FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    files: Tree
+
+
+def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
+    """`prompts` are the files of prompts, which are left out if they are in the folder."""
+    path = _find(folder)
+    root = path.parent.resolve()
+    left_out = {prompt.resolve() for prompt in prompts}
+    copies = {(prompt.name, prompt.read_bytes()) for prompt in prompts if prompt.is_file()}
+
+    def wanted(inner: str) -> bool:
+        file = root / inner
+        # Another version of the skill has its own copy of the prompts.
+        is_copy = any(
+            file.name == n and file.is_file() and file.read_bytes() == c for n, c in copies
+        )
+        is_evals = inner.lower() == "evals" or file.name.lower() == "evals.json"
+        return not (is_evals or file in left_out or is_copy)
+
+    found = trees.read_directory(root, wanted)
+    files = without_secrets(found, ignored_files(root, found), warn, f"{path.parent}/")
+    check_size(str(path.parent), files)
+    for inner in (inner for inner, entry in files.items() if entry.kind == "link"):
+        target = Path(os.path.realpath(root / inner))
+        if not (target.exists() and os.path.relpath(target, root) in files):
+            raise InputError(
+                f"{path.parent / inner} links to {target}, which is not among the skill's files, "
+                "so the agent would find nothing there. Put a copy in its place, or remove it."
+            )
+        files[inner] = Entry.link(os.path.relpath(target, (root / inner).parent))
+    if SKILL not in files:
+        raise InputError(f"{path} is also given as prompts. Give --prompts a file of requests.")
+    text = decode(str(path), content := _followed(files, SKILL).read())
+    _check_front_matter(path, text, warn)
+    name = _installed_name(path, text, warn)
+    _warn_of_siblings(path, text, name, warn)
+    if content.startswith(b"\xef\xbb\xbf"):
+        warn(
+            f"{path} starts with a byte order mark, for which codex drops a skill. It is removed "
+            "in the copy that is tested. Save yours as UTF-8 without BOM."
+        )
+    return Skill(name, files | {SKILL: Entry.of(text.encode())})
+
+
+def _followed(files: Tree, path: str) -> Entry:
+    entry = files[path]
+    return files[trees.link_target(path, entry)] if entry.kind == "link" else entry
+
+
+def check_size(name: str, files: Tree) -> None:
+    size = sum(entry.size for entry in files.values()) / MEGABYTE
+    if size > MAX_MEGABYTES or len(files) > MAX_FILES:
+        raise InputError(
+            f"{name} has {size:,.0f} MB in {len(files):,} files and folders, and the limit is "
+            f"{MAX_MEGABYTES} MB in {MAX_FILES:,}. Provide what is large by --setup or --image."
+        )
+
+
+def _find(given: Path) -> Path:
+    if not given.exists():
+        raise InputError(f"{given} does not exist. Name the folder that has the skill's {SKILL}.")
+    folder = given if given.is_dir() else given.parent
+    # By listing, since some file systems ignore case and the sandbox's does not.
+    names = sorted(path.name for path in folder.iterdir()) if given.is_dir() else [given.name]
+    if SKILL in names:
+        return folder / SKILL
+    if near := [
+        name for name in names if name.lower() in ("skill.md", "skills.md", "skill.md.txt")
+    ]:
+        raise InputError(f"{folder / near[0]} would be ignored by agents. Rename it to {SKILL}.")
+    if not given.is_dir():
+        raise InputError(
+            f"{given} is not a {SKILL}. Name a folder that has one; unpack an archive."
+        )
+    if inner := sorted(str(p.parent) for n in (1, 2, 3) for p in folder.glob("*/" * n + SKILL)):
+        shown = ", ".join(inner[:5]) + (", ..." if len(inner) > 5 else "")
+        raise InputError(f"{folder} is no skill, but holds {len(inner)}. Name one of: {shown}")
+    raise InputError(f"{folder} has no {SKILL}. Name the folder that has the skill's {SKILL}.")
+
+
+def _check_front_matter(path: Path, text: str, warn: Warn) -> None:
+    """It refuses only what neither agent can read. A rehearsal shows what each makes of it."""
+    flaws = {
+        agent: loading_flaw(read_document(text, agent), text.encode(), "skill", agent)
+        for agent in ("claude", "codex")
+    }
+    document = read_document(text)
+    if all(flaws.values()):
+        raise InputError(
+            f"{path}: {flaws['claude']}. As it is, codex drops the skill, and claude loses the "
+            "description by which the model would choose it."
+        )
+    if flaws["codex"]:
+        warn(f"{path}: codex will drop this skill: {flaws['codex']}.")
+    if flaws["claude"]:
+        warn(f"{path}: claude will misread this skill: {flaws['claude']}.")
+    description = document.text("description")
+    if not description:
+        warn(f"{path} has no description, so claude lists it by its first line.")
+    if len(description) > MAX_DESCRIPTION:
+        warn(
+            f"{path}: the description has {len(description):,} characters. codex shows the model "
+            f"the first {MAX_DESCRIPTION:,}, and claude the first 1,536."
+        )
+    comment = re.search(r"^description: +[^\s\"'|>].*?( #.*)", document.header, re.M)
+    if comment and comment[1].strip() not in description:
+        warn(f"{path}: YAML takes {comment[1]!r:.40} for a comment. Put the description in quotes.")
+    if document.is_on("disable-model-invocation"):
+        warn(f"{path} sets disable-model-invocation, so claude uses it only if told. Add --forced.")
+    if is_conditional(document):
+        warn(f"{path} sets paths, so claude lists it only once it works on a file that matches.")
+
+
+def _installed_name(path: Path, text: str, warn: Warn) -> str:
+    """The name in its front matter, if that can be a command. Otherwise its folder's name."""
+    given = read_document(text).text("name")
+    if FOLDER_NAME.fullmatch(given):
+        return given
+    name = path.parent.resolve().name
+    if not FOLDER_NAME.fullmatch(name):
+        name = slug(name, 64) or slug(given, 64) or "skill"
+    if given:
+        warn(
+            f"{path}: the name {given!r:.80} cannot be a command, so the skill is installed as "
+            f"{name}."
+        )
+    else:
+        warn(f"{path} has no 'name', which some agents need. It is installed as {name}.")
+    return name
+
+
+def _warn_of_siblings(path: Path, text: str, name: str, warn: Warn) -> None:
+    """Skills that are published together often call one another."""
+    folder = path.parent.resolve()
+    called = []
+    for other in sorted(folder.parent.glob(f"*/{SKILL}")):
+        word = re.escape(other.parent.name)
+        mention = rf"(\w:|[\s`][/$]){word}(?![\w/-])|(?<![\w-]){word}[`*\"']* skill\b"
+        if other.parent.name not in (name, folder.name) and re.search(mention, text):
+            called.append(other.parent.name)
+    if called:
+        warn(
+            f"{path} refers to other skills, which are not installed with it: {named(called)}. "
+            "To test them together, put them in one arm of a study."
+        )
+
+
+def slug(text: str, length: int) -> str:
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # without accents
+    words = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
+    return words if len(words) <= length else words[: length + 1].rsplit("-", 1)[0][:length]
+
+
+def front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:
+    """The fields, and the text after them. It refuses what neither agent can read."""
+    document = read_document(text)
+    if document.error:
+        raise InputError(f"{path}: {document.error}.")
+    return dict(document.fields), document.body
+
+
+def yaml_table(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return read_yaml(text)
+    except InvalidYaml as error:
+        raise InputError(f"{path}: {error}.") from None

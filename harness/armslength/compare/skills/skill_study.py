@@ -1,0 +1,156 @@
+"""A study of a skill against no skill, or against another version of it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from armslength import trees
+from armslength.agents.front_matter import read_document
+from armslength.compare.skills.answer_keys import without_answer_keys
+from armslength.compare.skills.prompts import Prompt, find_evals, read_prompts, why_no_evals
+from armslength.compare.skills.skill_folder import MAX_DESCRIPTION, SKILL, Skill, read_skill
+from armslength.errors import InputError
+from armslength.generated_study import agent_of, arm_inputs, borrowed, toml
+from armslength.layers.parts import find_parts
+from armslength.study.config import AgentKind
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
+from armslength.study.secret_rule import with_secrets
+from armslength.text_search import text_of
+from armslength.trees import Entry, Tree
+
+
+@dataclass(frozen=True)
+class SkillStudy:
+    skill: Path
+    against: Path | None = None
+    prompts: Sequence[Path] = ()
+    study: Path | None = None  # whose tasks and settings to use
+    forced: bool = False
+    agent: AgentKind | None = None
+    command: str | None = None
+    image: str | None = None
+    setup: str | None = None
+    prices: Mapping[str, Any] = field(default_factory=dict)
+    secrets: Sequence[str] = ()  # the names of variables to pass to the agent
+
+    def inputs(self, warn: Callable[[str], None]) -> Tree:
+        sources, study = self._sources()
+        skill = read_skill(self.skill, sources, warn)
+        own = load_study(read_inputs(study, warn)) if study else None
+        inputs, settings = borrowed(own) if own else ({}, {"repeats": 1})
+        prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
+        for prompt in prompts:
+            if (place := f"benchmarks/{prompt.name}") in inputs:
+                warn(f"the prompt {prompt.name} is given twice, and is used once")
+            else:
+                inputs |= trees.under(place, self._task(prompt))
+        skill = _without_answer_keys(skill, self.skill, prompts, warn)
+        inputs |= _arm("skill", skill, f"With {skill.name}.")
+        if self.forced:
+            told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}
+            inputs["arms/forced/arm.toml"] = toml({"extends": "skill", **told})
+            inputs |= _callable_by_name(skill)
+        if self.against:
+            other = read_skill(self.against, sources, warn)
+            other = _without_answer_keys(other, self.against, prompts, warn)
+            if trees.digest(other.files) == trees.digest(skill.files):
+                warn("--against has the same files as --skill, so any difference is chance")
+            inputs |= _arm("previous", other, f"With the other version of {other.name}.")
+        else:
+            inputs["arms/native/arm.toml"] = toml({"description": "With no skill."})
+        is_judged = not study or any(prompt.should_trigger is None for prompt in prompts)
+        settings["control"] = "previous" if self.against else "native"
+        settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
+        settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
+        settings["prices"] = {**settings.get("prices", {}), **self.prices}
+        agent, files = agent_of(None if study else self.agent, self.command)
+        settings = with_secrets(settings | agent, self.secrets)
+        return {**inputs, **files, "study.toml": toml(settings)}
+
+    def _sources(self) -> tuple[list[Path], Path | None]:
+        """The files of prompts, and the study. With neither, the skill's evals or this study."""
+        studies = [path for path in self.prompts if (path / "study.toml").is_file()]
+        files = [path for path in self.prompts if path not in studies]
+        if len(studies := [*studies, *filter(None, [self.study])]) > 1:
+            raise InputError("Tasks can come from one study only. Leave the others out.")
+        if not (files or studies):
+            files = find_evals(self.skill)
+            studies = [Path.cwd()] * (not files and Path("study.toml").is_file())
+        if not (files or studies):
+            read_skill(self.skill, (), lambda message: None)  # a fault of its own comes first
+            raise InputError(why_no_evals(self.skill))
+        return files, studies[0] if studies else None
+
+    def _task(self, prompt: Prompt) -> Tree:
+        config = {
+            "judged": True,
+            "suite": "prompts" if prompt.should_trigger is None else "triggers",
+            "should_trigger": prompt.should_trigger,
+            "image": self.image,
+            "expected": prompt.expected,
+            "expectations": list(prompt.expectations),
+        }
+        issue = Entry.of(f"{prompt.text.strip()}\n".encode())
+        return {"task.toml": toml(config), "issue.md": issue, **trees.under("base", prompt.files)}
+
+
+def _without_answer_keys(
+    skill: Skill, folder: Path, prompts: Sequence[Prompt], warn: Callable[[str], None]
+) -> Skill:
+    texts = [prompt.text for prompt in prompts]
+    return replace(skill, files=without_answer_keys(skill.files, texts, str(folder), warn))
+
+
+def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
+    """One copy, where claude looks, and a link to it where codex does: each can run the study."""
+    place = f".claude/skills/{skill.name}"
+    layer = {
+        **trees.under(place, skill.files),
+        f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
+    }
+    # The agents accept a long description and shorten it, so it is tested as it arrives.
+    accepted = [f".*/skills/{skill.name}/{SKILL}"] if _is_only_too_long(skill) else []
+    inputs = arm_inputs(name, layer, description, accepted)
+    if home := _home(skill):
+        inputs |= trees.under(f"arms/{name}/home", home)
+    return inputs
+
+
+def _callable_by_name(skill: Skill) -> dict[str, Entry]:
+    """codex is told to use a skill by its `name`, so the forced arm's copy needs a plain one."""
+    document = read_document(skill.files[SKILL].read().decode())
+    if document.text("name") in ("", skill.name):
+        return {}
+    header = re.sub(r"(?m)^name:.*(\n[ \t]+.*)*", f"name: {skill.name}", document.header)
+    renamed = Entry.of((header + document.body).encode())
+    return {f"arms/forced/files/.claude/skills/{skill.name}/{SKILL}": renamed}
+
+
+def _is_only_too_long(skill: Skill) -> bool:
+    files = {
+        f"{folder}/skills/{skill.name}/{SKILL}": skill.files[SKILL]
+        for folder in (".claude", ".agents")
+    }
+    parts = find_parts(files, {}, "claude") + find_parts(files, {}, "codex")
+    is_long = any(len(part.text) > MAX_DESCRIPTION for part in parts)
+    return is_long and not any(part.flaw for part in parts)
+
+
+def _home(skill: Skill) -> dict[str, Entry]:
+    """A skill may name its own files by where its author installed it, as in ~/.claude/skills.
+
+    They are put there too, but for SKILL.md, with which the agent would find a second skill.
+    """
+    installed = re.compile(
+        rf"(?:~|\$\{{?HOME\}}?)\"?/(\.(?:claude|codex|agents)/skills/{skill.name})(?![\w-])"
+    )
+    files = trees.files(skill.files)
+    places = {place for entry in files.values() for place in installed.findall(text_of(entry))}
+    others = {path: entry for path, entry in files.items() if path.split("/")[-1] != SKILL}
+    home: dict[str, Entry] = {}
+    for place in places if others else ():
+        home |= trees.under(place, others)
+    return home

@@ -1,0 +1,1 @@
+"""Other people's results and benchmarks, read as ours."""

@@ -1,0 +1,147 @@
+"""A benchmark's tasks, added to a study."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from armslength import trees
+from armslength.benchmarks import IMPORTERS
+from armslength.benchmarks.benchmark import Imported, Importer, Source, Unsupported
+from armslength.errors import InputError, SetupError
+from armslength.generated_study import new_study, toml
+from armslength.run.checks.doctor import Finding, finding_of
+from armslength.run.planning.plan import drawn
+from armslength.sandbox.docker import connection
+from armslength.study.config import Benchmark
+from armslength.study.inputs import read_inputs
+from armslength.study.load import load_study
+from armslength.study.parsing import choices
+from armslength.trees import Entry, Tree
+
+SKILLS_ARM = "skills"
+NAME = re.compile(r"\w[\w.+@-]{0,199}")
+
+
+@dataclass(frozen=True)
+class Selection:
+    patterns: Sequence[str] = ()
+    sample: int | None = None
+    seed: int | None = None
+    suite: str | None = None
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    benchmark: Benchmark
+    tasks: list[str]
+    refused: dict[str, str]
+    has_skills: bool
+    want_network: int  # how many ask for the open network, and will get none
+
+
+def import_into(root: Path, kind: str, source: Source, wanted: Selection) -> ImportResult:
+    if kind not in IMPORTERS:
+        raise InputError(f"'{kind}' is no benchmark that is known. {choices(kind, IMPORTERS)}")
+    if wanted.seed is not None and not wanted.sample:
+        raise InputError("--seed chooses the tasks of --sample. Add --sample N, or leave it out.")
+    present = read_inputs(root) if (root / "study.toml").exists() else {}
+    inputs = dict(present or new_study(root))
+    found = _read(IMPORTERS[kind], source)
+    tasks, refused = _select(found, wanted)
+    benchmark = Benchmark(
+        kind=kind,
+        source=Path(source.place).resolve().name if Path(source.place).exists() else source.place,
+        tasks=len(found),
+        imported=len(tasks),
+        seed=wanted.seed or 0 if wanted.sample else None,
+        selected=list(wanted.patterns),
+        caveat=" ".join(sorted({task.caveat for task in tasks.values()})).strip(),
+    )
+    for name, task in tasks.items():
+        own = trees.files(_inputs(name, task, benchmark, wanted.suite or kind))
+        is_taken = any(f"{folder}/{name}" in present for folder in ("benchmarks", "oracles"))
+        if is_taken and trees.difference(present, own)[0]:
+            raise InputError(
+                f"{root} already has another task called {name}, and nothing is overwritten. "
+                "Import into a new folder with --study DIR."
+            )
+        inputs |= own
+    if has_skills := any(task.skills for task in tasks.values()):
+        described = toml({"description": "The skills that the benchmark gives each task."})
+        inputs.setdefault(f"arms/{SKILLS_ARM}/arm.toml", described)
+    study = load_study(trees.overlay(inputs))
+    root.mkdir(parents=True, exist_ok=True)
+    trees.write_directory({p: e for p, e in inputs.items() if p not in present}, root)
+    public = sum(study.tasks[name].config.network == "public" for name in tasks)
+    is_open = study.config.allow_hosts or study.config.verifier_hosts
+    return ImportResult(benchmark, sorted(tasks), refused, has_skills, 0 if is_open else public)
+
+
+def _read(importer: Importer, source: Source) -> dict[str, Imported | Unsupported]:
+    found: dict[str, Imported | Unsupported] = {}
+    for name, task in importer.read(source):
+        if name in found:
+            raise InputError(f"{source.place} has {name!r} twice. Remove one.")
+        found[name] = (
+            task if NAME.fullmatch(name) else Unsupported("a name that no folder can have")
+        )
+    return found
+
+
+def _select(
+    found: Mapping[str, Imported | Unsupported], wanted: Selection
+) -> tuple[dict[str, Imported], dict[str, str]]:
+    for pattern in wanted.patterns:
+        if not any(fnmatchcase(name, pattern) for name in found):
+            raise InputError(f"--task '{pattern}' matches no task. {choices(pattern, found)}")
+    patterns = wanted.patterns or ["*"]
+    chosen = {n: t for n, t in found.items() if any(fnmatchcase(n, each) for each in patterns)}
+    refused = {name: task.reason for name, task in chosen.items() if isinstance(task, Unsupported)}
+    usable = {name: task for name, task in chosen.items() if isinstance(task, Imported)}
+    if not usable:
+        lines = "".join(f"\n  {name}: {reason}" for name, reason in list(refused.items())[:20])
+        raise InputError(f"No task can be imported, since these are not supported:{lines}")
+    if (sample := wanted.sample or len(usable)) > len(usable):
+        raise InputError(
+            f"--sample is {sample}, and {len(usable)} tasks can be imported. Lower it."
+        )
+    sampled = drawn(usable, wanted.seed or 0)[:sample]  # so a larger sample holds a smaller one
+    return {name: usable[name] for name in sorted(sampled)}, refused
+
+
+def _inputs(name: str, task: Imported, benchmark: Benchmark, suite: str) -> Tree:
+    settings = {"suite": suite, **task.settings, "benchmark": benchmark.model_dump()}
+    own = {**task.files, "task.toml": toml(settings), "issue.md": Entry.of(task.prompt.encode())}
+    inputs = {
+        **trees.under(f"benchmarks/{name}", own),
+        **trees.under(f"oracles/{name}", {**task.oracle, **task.gold()}),
+        **{f"services/{path}": entry for path, entry in task.shared.items()},
+    }
+    for folder in (".claude", ".agents") if task.skills else ():  # where each agent looks
+        inputs |= trees.under(f"arms/{SKILLS_ARM}/tasks/{name}/home/{folder}/skills", task.skills)
+    return inputs
+
+
+def readiness() -> Iterator[Finding]:
+    """Only a study's own needs stop it from running, so none of these is a lack."""
+    for kind, importer in IMPORTERS.items():
+        yield finding_of(kind, partial(_ready, importer), needed=False)
+
+
+def _ready(importer: Importer) -> str:
+    if importer.needs_docker:
+        try:
+            connection.connect().close()
+        except SetupError:
+            raise SetupError("It needs a Docker engine that runs Linux containers.") from None
+    states = ["Docker answers" if importer.needs_docker else "needs no Docker"]
+    for judge in importer.judges:
+        if lack := judge.lack:
+            states.append(lack)
+        else:
+            when = "is installed" if judge.is_installed else "will be installed when first used"
+            states.append(f"{judge.description} {when}")
+    return "; ".join(states)

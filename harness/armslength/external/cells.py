@@ -1,0 +1,119 @@
+"""A table's cells as names and numbers. What could be read in two ways is refused."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from armslength.errors import InputError
+from armslength.external.rows import Row
+
+BLANKS = {"", "null", "none", "nan", "na", "n/a", "#n/a", "<na>"}
+# A spreadsheet saves true and false in its own language.
+TRUTHS = {
+    **dict.fromkeys("true yes wahr vrai verdadero verdadeiro vero waar".split(), 1.0),
+    **dict.fromkeys("false no falsch faux falso onwaar".split(), 0.0),
+}
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
+GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
+TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+LAST_MARK = re.compile(r"([.,])\d+\D*$")
+DOLLAR = "$ \u00a0"
+MAX_AMOUNT = 1e9
+
+
+class CellReader(NamedTuple):
+    """A row's text, with no space round it. The first three columns are required."""
+
+    task: str
+    arm: str
+    score: str
+    repeat: str
+    suite: str
+    cost_usd: str
+    seconds: str
+
+
+def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
+    """As the numbers with only one reading show it. Semicolons cast doubt on the point."""
+    mark = None if delimiter == ";" else "."
+    for text in numbers:
+        if ("," in text or not mark) and (last := LAST_MARK.search(text)):
+            if not TWO_READINGS.fullmatch(text.strip(DOLLAR)) and (mark := last[1]) == ",":
+                return mark
+    return mark
+
+
+def to_row(place: str, cells: CellReader, mark: str | None) -> Row:
+    try:
+        return Row(
+            place,
+            read_name("task", cells.task),
+            read_name("arm", cells.arm),
+            _score(cells.score),
+            read_whole("repeat", cells.repeat),
+            read_name("suite", cells.suite) if cells.suite else None,
+            read_amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
+            read_amount("seconds", cells.seconds, mark),
+        )
+    except ValueError as error:
+        raise InputError(f"{place}: {error}.") from None
+
+
+@lru_cache(maxsize=1024)
+def read_name(column: str, text: str) -> str:
+    if not text:
+        raise ValueError(f"'{column}' is empty. Fill it in, or delete the row if it is no trial")
+    name = text.replace("\u00a0", " ")
+    if not name.isprintable():
+        raise ValueError(
+            f"'{column}' is {text!a:.80}, with a line break or a hidden character. Remove that"
+        )
+    return unicodedata.normalize("NFC", name)
+
+
+@lru_cache(maxsize=1024)
+def _score(text: str) -> float | None:
+    word = text.lower()
+    if word in BLANKS or word in TRUTHS:
+        return TRUTHS.get(word)
+    # No score has thousands, so a comma is a decimal one. Unlike a division, e-2 rounds once.
+    number = (word[:-1].rstrip() + "e-2" if word.endswith("%") else word).replace(",", ".")
+    if not NUMBER.fullmatch(number):
+        raise ValueError(
+            f"'score' is {text!r:.80}. Write a number from 0 to 1, true or false, "
+            "or nothing for a missing trial"
+        )
+    if not 0 <= (value := float(number)) <= 1:
+        remedy = "Leave a missing trial empty" if value < 0 else "Divide all scores by the maximum"
+        raise ValueError(f"'score' is {text:.80}, outside 0 to 1. {remedy}")
+    return value + 0.0  # never -0.0
+
+
+def read_whole(column: str, text: str) -> int | None:
+    if not text:
+        return None
+    if not (whole := re.fullmatch(r"(\d{1,18})([.,]0{1,2})?", text)):
+        raise ValueError(f"'{column}' is {text!r:.80}. Write a whole number")
+    return int(whole[1])
+
+
+def read_amount(column: str, text: str, mark: str | None) -> float | None:
+    if (number := text.lower()) in BLANKS:
+        return None
+    if unsure := TWO_READINGS.fullmatch(number):
+        if unsure[1] != mark:
+            raise ValueError(
+                f"'{column}' is {text}, which could be {text.replace(',', '.')} or "
+                f"{text.replace(unsure[1], '')}. Write it with four decimals, or with no separator"
+            )
+    elif grouped := GROUPED.fullmatch(number):
+        number = number.replace(grouped[1], "")
+    number = number.replace(",", ".")
+    if not (NUMBER.fullmatch(number) and 0 <= float(number) <= MAX_AMOUNT):
+        raise ValueError(
+            f"'{column}' is {text!r:.80}. Write a plain number from 0 to {MAX_AMOUNT:,.0f}, "
+            "or nothing if it is unknown"
+        )
+    return round(float(number), 12) + 0.0  # so that no ratio overflows

@@ -1,0 +1,127 @@
+"""Writing a study that its owner may then edit."""
+
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.run.stored.store import REPLACED
+from armslength.storage import default_place, studies_root, write_atomically
+from armslength.study.config import AgentConfig
+from armslength.study.load import load_study
+from armslength.study.model import Study
+from armslength.study.parsing import decode, read_document
+from armslength.study.programs import pack_program
+from armslength.study.secret_rule import refuse_secret_settings
+from armslength.study.written import INPUT_ROOTS
+from armslength.trees import Entry, Tree
+
+MARK = "generated.json"
+ABOUT_ARMS = ("control", "analysis", "parts")
+
+
+class Mark(BaseModel):
+    format: Literal[1] = 1
+    sha256: str | None  # of the inputs as they were written; None while they are being written
+
+
+def toml(table: Mapping[str, Any]) -> Entry:
+    """Without what is empty, in the table and in its own tables."""
+
+    def given(own: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in own.items() if value not in (None, "", [], (), {})}
+
+    tables = {
+        key: given(own) if isinstance(own, dict) else own for key, own in given(table).items()
+    }
+    return Entry.of(tomli_w.dumps(tables, multiline_strings=True).encode())
+
+
+def new_study(root: Path, setup: str | None = None) -> dict[str, Entry]:
+    """With a control alone, for tasks to be added to."""
+    for name in (name for name in INPUT_ROOTS if os.path.lexists(root / name)):
+        raise InputError(f"{root} has {name} and is no study. Name a new folder with --study DIR.")
+    return {
+        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
+        "arms/native/arm.toml": toml({"description": "With no layer."}),
+    }
+
+
+def arm_inputs(
+    name: str, layer: Tree, description: str, accepted: Sequence[str] = ()
+) -> dict[str, Entry]:
+    settings = toml({"description": description, "accept_cuts": list(accepted)})
+    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
+
+
+def write_study(inputs: Tree, root: Path) -> None:
+    """It replaces inputs that it wrote and nobody edited. Results always stay."""
+    load_study(inputs := trees.overlay(inputs))
+    root.mkdir(parents=True, exist_ok=True)
+    if not root.resolve().is_relative_to(studies_root()):  # so that a run's name is enough
+        with suppress(OSError):
+            studies_root().mkdir(parents=True, exist_ok=True)
+            default_place(root, "-link").symlink_to(root.resolve())
+    present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
+    if trees.digest(present) == (digest := trees.digest(inputs)):
+        return
+    path = root / MARK
+    mark = read_document(path, Mark) if path.exists() else Mark(sha256="")
+    if present and mark.sha256 not in (None, trees.digest(present)):
+        raise InputError(
+            f"{root} has a study that was written or edited by hand, and it is kept. Run it with "
+            f"`armslength run --study {root}`, or name a new folder with --output."
+        )
+    for run in root.glob("results/*/") if mark.sha256 else ():
+        if not (run.name.endswith("-rehearsal") or (run / REPLACED).exists()):
+            trees.write_archive(present, partial := run / f".{REPLACED}")
+            partial.rename(run / REPLACED)
+    write_atomically(path, Mark(sha256=None).model_dump_json() + "\n")
+    for name in (name for name in INPUT_ROOTS if name in present):
+        shutil.rmtree(root / name) if present[name].kind == "directory" else (root / name).unlink()
+    trees.write_directory(inputs, root)
+    write_atomically(path, Mark(sha256=digest).model_dump_json() + "\n")
+
+
+def borrowed(study: Study) -> tuple[dict[str, Entry], dict[str, Any]]:
+    """A study's inputs and settings, without its arms."""
+    refuse_secret_settings(study.config.agent)
+    inputs = study.inputs
+    settings = tomllib.loads(decode("study.toml", inputs["study.toml"].read()))
+    kept = {path: entry for path, entry in inputs.items() if path.split("/")[0] != "arms"}
+    return kept, {key: value for key, value in settings.items() if key not in ABOUT_ARMS}
+
+
+def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tree]:
+    """The settings and files of the agent that the flags name."""
+    if command:
+        program = pack_program(command)
+        agent = {"kind": "command", "command": ["sh", "-c", program.command]}
+        refuse_secret_settings(AgentConfig.model_validate(agent))
+        return {"agent": agent}, trees.under("agent", program.files)
+    if kind == "command":
+        raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
+    return {"agent": {"kind": kind}} if kind else {}, {}
+
+
+def prices_of(model: str | None, price: str | None) -> dict[str, Any]:
+    """The table for --price. Cached tokens cost as much as others, unless their prices follow."""
+    if not price:
+        return {}
+    if not (model and re.fullmatch(r"[0-9]*\.?[0-9]+(,[0-9]*\.?[0-9]+){1,3}", price)):
+        raise InputError(
+            "--price goes with --model, and is INPUT,OUTPUT or INPUT,OUTPUT,CACHE_READ,CACHE_WRITE "
+            "in dollars for a million tokens, such as 3,15."
+        )
+    rates = [float(rate) for rate in price.split(",")]
+    names = ("input", "output", "cache_read", "cache_write")
+    return {model: dict(zip(names, [*rates, rates[0], rates[0]], strict=False))}

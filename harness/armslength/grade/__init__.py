@@ -1,1 +1,0 @@
-"""A finished tree in, verdicts out."""

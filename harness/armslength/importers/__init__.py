@@ -1,1 +1,0 @@
-"""Other formats in; tasks or results out."""

@@ -1,0 +1,158 @@
+"""JUnit XML, the one source of test verdicts. Reports come out of sandboxes, and are untrusted."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from xml.etree import ElementTree
+
+from armslength.sandbox.interface import Sandbox
+from armslength.trees import TreeTooLarge
+
+MAX_REPORT_BYTES = 64 << 20
+NOT_A_PASS = frozenset({"failure", "error", "skipped"})
+NOT_RUN = frozenset({"notrun", "disabled", "skipped", "fail", "failed"})  # as a `status` attribute
+# XML forbids these, but runners copy them from a test's name or output.
+FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# An ampersand with the reference that it starts, if any.
+AMPERSAND = re.compile(r"&(?:#(\d{1,7});|#x([0-9a-fA-F]{1,6});|(amp|lt|gt|quot|apos);)?")
+DECLARATION = re.compile(r"\ufeff|<\?xml [^<>]*\?>")
+MAX_SUITE_NAMES = 1000  # characters of them in an id
+REPEAT = re.compile(r" #\d+$")
+
+
+def fetch_report(sandbox: Sandbox, path: str, output: Path) -> bytes:
+    """Empty unless it is a file of a fair size. It passes through a file beside `output`."""
+    archive = output.with_suffix(".tar")
+    try:
+        report = sandbox.get(path, archive, MAX_REPORT_BYTES).get(posixpath.basename(path))
+        return report.read() if report and report.kind == "file" else b""
+    except TreeTooLarge:
+        return b""
+    finally:
+        archive.unlink(missing_ok=True)
+
+
+def _escaped(reference: re.Match[str]) -> str:
+    decimal, hexadecimal, name = reference.groups()
+    if name:
+        return reference[0]
+    if not (decimal or hexadecimal):
+        return "&amp;"
+    code = int(decimal) if decimal else int(hexadecimal, 16)
+    if code > 0x10FFFF or 0xD800 <= code <= 0xDFFF or FORBIDDEN.match(chr(code)):
+        return f"#x{code:02X}"
+    return reference[0]
+
+
+def _repaired(content: bytes) -> str:
+    """With forbidden characters spelt out as pytest does, and one root over joined reports."""
+    text = DECLARATION.sub("", content.decode("utf-8", "backslashreplace"))
+    text = FORBIDDEN.sub(lambda found: f"#x{ord(found[0]):02X}", text)
+    return f"<reports>{AMPERSAND.sub(_escaped, text)}</reports>"
+
+
+def _roots(content: bytes) -> list[ElementTree.Element]:
+    """Raises ParseError if even a repair does not make it XML."""
+    try:
+        roots = [ElementTree.fromstring(content)]
+    except (ElementTree.ParseError, LookupError, ValueError):
+        roots = list(ElementTree.fromstring(_repaired(content)))
+    for root in roots:
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]  # without any namespace
+    return roots
+
+
+def why_unreadable(content: bytes) -> str:
+    """Of a file that `cases_of` does not take for a report."""
+    try:
+        _roots(content)
+    except ElementTree.ParseError as error:
+        return f"is not well-formed XML ({str(error).partition(':')[0]})"
+    return "is not JUnit XML, which starts with <testsuites> or <testsuite>"
+
+
+def _id(suites: tuple[str, ...], case: ElementTree.Element) -> str:
+    """With its file and suites where the class name does not tell them, as node's never does."""
+    owner = case.get("classname", "")
+    parts = []
+    file = posixpath.basename(case.get("file", ""))
+    if file.partition(".")[0] not in re.split(r"[./]", owner):
+        parts.append(file)
+    for suite in suites:
+        # Some runners name a suite after its class and the time.
+        repeats_owner = owner and (suite.startswith(owner) or owner.startswith(suite))
+        if suite != "pytest" and not repeats_owner:
+            parts.append(suite)
+    return "::".join(filter(None, [*parts, owner, case.get("name")]))
+
+
+def _cases(root: ElementTree.Element) -> Iterator[tuple[str, ElementTree.Element]]:
+    pending: list[tuple[tuple[str, ...], ElementTree.Element]] = [((), root)]
+    while pending:
+        suites, element = pending.pop()
+        if element.tag == "testcase":
+            yield _id(suites, element), element
+            continue
+        name = element.get("name", "") if element.tag == "testsuite" else ""
+        if name and sum(map(len, suites)) + len(name) <= MAX_SUITE_NAMES:
+            suites = (*suites, name)
+        pending += [(suites, child) for child in reversed(element)]
+
+
+def cases_of(content: bytes) -> list[tuple[str, ElementTree.Element]] | None:
+    """Each with its id, or None if this is no report."""
+    try:
+        roots = _roots(content)
+    except ElementTree.ParseError:
+        return None
+    if not roots or any(root.tag not in ("testsuites", "testsuite") for root in roots):
+        return None
+    return [case for root in roots for case in _cases(root)]
+
+
+def parse_report(content: bytes) -> dict[str, bool] | None:
+    """Whether each test passed, or None if this is no report.
+
+    Tests with one id are told apart as `id`, `id #2` and so on, with those that did not pass
+    first. So their order does not matter, and one that is missing or fails always shows.
+    """
+    if (cases := cases_of(content)) is None:
+        return None
+    by_id: dict[str, list[bool]] = defaultdict(list)
+    for test_id, case in cases:
+        passed = case.get("status") not in NOT_RUN and all(c.tag not in NOT_A_PASS for c in case)
+        by_id[test_id].append(passed)
+    outcomes: dict[str, bool] = {}
+    for test_id, results in by_id.items():
+        for number, passed in enumerate(sorted(results), start=1):
+            name = test_id if number == 1 else f"{test_id} #{number}"
+            outcomes[name] = outcomes.get(name, True) and passed
+    return outcomes
+
+
+def function_of(test_id: str) -> str:
+    """The id without its parameters or its number, which all cases of one test share."""
+    test_id = REPEAT.sub("", test_id)
+    function = test_id.partition("[")[0]
+    return function if function and test_id.endswith("]") else test_id
+
+
+def with_ids_of(reference: Mapping[str, bool], seen: Mapping[str, bool]) -> dict[str, bool]:
+    """`seen`, where cases with unknown ids take the ids of the same test's missing cases.
+
+    Real projects put the time or a random value in ids. Those that did not pass are paired first.
+    """
+    missing: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(reference.keys() - seen.keys(), key=lambda t: (reference[t], t)):
+        missing[function_of(test)].append(test)
+    unknown: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(seen.keys() - reference.keys(), key=lambda t: (seen[t], t)):
+        unknown[function_of(test)].append(test)
+    renamed = dict(seen)
+    for function, known_ids in missing.items():
+        for known_id, new_id in zip(known_ids, unknown[function], strict=False):
+            renamed[known_id] = renamed.pop(new_id)
+    return renamed

@@ -1,0 +1,199 @@
+"""The programs, libraries and variables that a layer's skills, hooks and servers call for."""
+
+import ast
+import posixpath
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from armslength.agents.imports import MARKDOWN
+from armslength.layers.parts import (
+    MAX_FILE_BYTES,
+    Part,
+    read_definition,
+    read_settings,
+    read_text,
+    section,
+)
+from armslength.trees import Tree
+
+Kind = Literal["program", "Python module", "Node package", "variable", "download"]
+BASH = Language(tree_sitter_bash.language())
+SHELLS = ("sh", "bash", "shell", "zsh", "!")
+NAME = re.compile(r"@?[A-Za-z_][\w./+-]*", re.ASCII)
+RUNS_ITS_ARGUMENT = ("exec", "sudo", "env", "time", "nohup")
+DOWNLOADS = re.compile(
+    r"(pip3?|uv pip|pipx|npm|pnpm|yarn|brew|apt|apt-get|cargo|gem|go) (install|add|ci)\b|npx|uvx"
+)
+INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`")
+NODE_IMPORT = re.compile(
+    r"""(?:\brequire\(|^import .*?|^\} from )["']((?:@[\w.-]+/)?\w[\w.-]*)[/"']""", re.MULTILINE
+)
+KEY_VARIABLE = re.compile(
+    r"""(?:\$\{?|env\.|env\w*(?:\.get)?[(\[]["'])([A-Z]\w*_(?:KEY|TOKEN))\b"""
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    kind: Kind
+    name: str
+
+
+def find_requirements(
+    parts: Sequence[Part], layer: Tree, agent: str
+) -> dict[str, set[Requirement]]:
+    """By the name of the part. Whether the sandbox meets them is for the caller to find out."""
+    found = {}
+    for part in parts:
+        if part.kind == "skill":
+            found[part.name] = set(_of_skill(part, layer, agent))
+        elif part.kind == "command":
+            found[part.name] = set(_of_inline_commands(part.body))
+        elif part.kind in ("hook", "mcp") and not part.flaw:
+            found[part.name] = set(_of_setting(part, layer))
+    return {name: wanted for name, wanted in found.items() if wanted}
+
+
+def _of_skill(skill: Part, layer: Tree, agent: str) -> Iterator[Requirement]:
+    fields = read_definition(skill.name, layer, agent).fields
+    yield from _declared(fields)
+    for command in _commands_in(fields.get("hooks")):
+        yield from _of_shell(command)
+    yield from _of_inline_commands(skill.body)
+    for token in MARKDOWN.parse(skill.body):
+        if token.type == "fence" and token.info.strip() in SHELLS:
+            yield from _of_shell(token.content)
+    folder = posixpath.dirname(skill.name)
+    own = {path: entry for path, entry in layer.items() if path.startswith(f"{folder}/")}
+    for path in own:
+        if not re.search(r"/(node_modules|\.venv|tests?|examples?|templates?|assets)/", path):
+            yield from _of_script(path, own)
+
+
+def _declared(fields: Mapping[str, Any]) -> Iterator[Requirement]:
+    """A `requires` table with `bins` and `env`, which some publishers keep under `metadata`."""
+    kinds: dict[str, Kind] = {"bins": "program", "env": "variable"}
+    for key, kind in kinds.items():
+        names = section(fields, "requires").get(key)
+        for name in names if isinstance(names, list) else ():
+            if NAME.fullmatch(str(name)):
+                yield Requirement(kind, str(name))
+    metadata = section(fields, "metadata")
+    for table in (metadata, *metadata.values()):
+        if isinstance(table, dict) and "requires" in table:
+            yield from _declared({"requires": table["requires"]})
+
+
+def _of_inline_commands(body: str) -> Iterator[Requirement]:
+    """Those that claude runs when it opens a skill."""
+    for command in INLINE_COMMAND.findall(body):
+        yield from _of_shell(command)
+
+
+def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
+    path = part.name.removesuffix(f": {part.labels[0]}")
+    settings = read_settings(path, layer) or {}
+    keys = ("hooks",) if part.kind == "hook" else ("mcpServers", "mcp_servers")
+    for key in keys:
+        for command in _commands_in(section(settings, key).get(part.labels[0])):
+            yield from _of_shell(command)
+            for script in layer:
+                if script.removeprefix("~/") in command.replace('"', ""):
+                    yield from _of_script(script, layer)
+
+
+def _commands_in(setting: object, depth: int = 0) -> Iterator[str]:
+    if depth > 5:  # YAML can refer to itself
+        return
+    if isinstance(setting, dict) and isinstance(setting.get("command"), str):
+        arguments = setting.get("args")
+        words = arguments if isinstance(arguments, list) else []
+        yield " ".join([setting["command"], *map(str, words)])
+    elif isinstance(setting, dict | list):
+        for inner in setting.values() if isinstance(setting, dict) else setting:
+            yield from _commands_in(inner, depth + 1)
+
+
+def _of_script(path: str, files: Tree) -> Iterator[Requirement]:
+    if files[path].size > MAX_FILE_BYTES:
+        return
+    text = read_text(files[path])
+    shebang = re.match(r"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(?:\S*/)?([\w.-]+)", text)
+    interpreter = shebang[1] if shebang else ""
+    if interpreter:
+        yield Requirement("program", interpreter)
+    if path.endswith(".py") or interpreter.startswith("python"):
+        yield from _of_python(text, files)
+    elif path.endswith(".sh") or interpreter in SHELLS:
+        yield from _of_shell(text)
+    elif path.endswith((".js", ".mjs", ".cjs")) or interpreter == "node":
+        yield Requirement("program", "node")
+        for package in NODE_IMPORT.findall(text):
+            if not any(f"/node_modules/{package}/" in other for other in files):
+                yield Requirement("Node package", package)
+    else:
+        return
+    for variable in KEY_VARIABLE.findall(text):
+        if not re.search(rf"\b{variable}\s*=", text):
+            yield Requirement("variable", variable)
+
+
+def _of_python(source: str, files: Tree) -> Iterator[Requirement]:
+    """Its imports at the top level. One in a `try` or a function may be optional."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    modules = []
+    for statement in statements:
+        if isinstance(statement, ast.Import):
+            modules += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            modules.append(statement.module)
+    own = {name.removesuffix(".py") for path in files for name in path.split("/")[-2:]}
+    for module in modules:
+        package = module.partition(".")[0]
+        is_own = package in own and not _is_only_the_skills_name(package, files)
+        if package not in sys.stdlib_module_names and not is_own:
+            yield Requirement("Python module", package)
+
+
+def _is_only_the_skills_name(package: str, files: Tree) -> bool:
+    """A skill is often named for the library that it uses."""
+    is_skill = any(path.endswith(f"/{package}/SKILL.md") for path in files)
+    return is_skill and not any(path.endswith(f"/{package}.py") for path in files)
+
+
+def _of_shell(script: str) -> Iterator[Requirement]:
+    commands, functions = [], set()
+    pending = [Parser(BASH).parse(script.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        if node.type == "function_definition":
+            functions.add(_source(node.child_by_field_name("name")))
+        elif node.type == "command" and not node.has_error:
+            arguments = node.children_by_field_name("argument")
+            commands.append(
+                [_source(word) for word in (node.child_by_field_name("name"), *arguments)]
+            )
+        if not node.is_error:
+            pending += node.children
+    for words in commands:
+        while words[1:] and words[0] in RUNS_ITS_ARGUMENT:
+            words = words[1:]
+        if download := DOWNLOADS.match(" ".join(words)):
+            yield Requirement("download", download[0])
+        elif re.fullmatch(r"[a-z][a-z0-9+-]*", words[0]) and words[0] not in functions:
+            yield Requirement("program", words[0])
+
+
+def _source(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""

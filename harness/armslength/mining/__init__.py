@@ -1,0 +1,1 @@
+"""Tasks from a repository's commits."""

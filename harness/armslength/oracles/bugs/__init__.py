@@ -1,0 +1,1 @@
+"""Planted bugs as the oracle."""

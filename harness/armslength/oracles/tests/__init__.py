@@ -1,0 +1,1 @@
+"""Hidden tests as the oracle."""

@@ -1,0 +1,196 @@
+"""A mined task's other tests: those in files that its commit left alone. A fix must not break them.
+
+A test is expected only if it passes both before the commit and after it. That leaves out tests
+that cannot pass in a sandbox, and those that the commit itself breaks or removes.
+"""
+
+import os.path
+import posixpath
+import re
+import time
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import PutRefused
+from armslength.languages.junit import function_of
+from armslength.oracles.tests.graders import Observation, TestSuite
+from armslength.sandbox.interface import SandboxSpec
+from armslength.storage import scratch_directory, tail
+from armslength.study.model import Task
+from armslength.text_search import text_of
+from armslength.trees import Tree
+from armslength.work.data_of_tests import altered_data
+from armslength.work.submission import PYTEST_MODULE, TEST_DATA, Submission
+from armslength.workbench.bench import Environment, Workbench
+
+NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
+PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+PYTHON_FILES = re.compile(r"(?m)^python_files\s*=.*(?:\n[ \t]+.*)*")
+# A trial's tests may take this many times as long as validation allowed them.
+HEADROOM = 5
+LEAST_SECONDS = 20
+# A test is broken if it fails this often on a tree, while the reference passes it in between.
+# That happens by chance to at most 1 in 2,000 tests whose runs are independent.
+FAILURES_NEEDED = 5
+OUTPUT_SHOWN = 100_000
+
+
+class Batch(BaseModel):
+    """Test files that run in one command, and the tests of theirs that must pass."""
+
+    paths: list[str]
+    expected: Observation
+
+
+def _cases_gone(batch: Batch, seen: Observation) -> set[str]:
+    """Of tests that still pass. Their cases come from the source, as one for each module may."""
+    still_passing = {function_of(test) for test in seen.passed_tests}
+    absent = batch.expected.passed_tests - (seen.tests or {}).keys()
+    return {test for test in absent if test.endswith("]") and function_of(test) in still_passing}
+
+
+@dataclass(frozen=True)
+class OtherTests:
+    bench: Workbench
+    task: Task
+    environment: Environment
+    submission: Submission
+
+    @property
+    def _seconds(self) -> float:
+        """The time that these tests get in validation."""
+        return max(self.environment.limits.test_timeout_s / HEADROOM, LEAST_SECONDS)
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        """The nearest to the commit's own tests first."""
+        config = self.task.config
+        if not (config.commit and config.test_paths and config.check_other_tests):
+            return []
+        taken = {*config.test_paths, *config.removes, *self.submission.oracle}
+        paths = [
+            path
+            for path in trees.files(self.submission.base)
+            if path not in taken and self._is_test_module(path)
+        ]
+
+        def nearness(path: str) -> int:
+            return max(len(os.path.commonprefix([path, own])) for own in config.test_paths)
+
+        return sorted(paths, key=lambda path: (-nearness(path), path))
+
+    def _is_test_module(self, path: str) -> bool:
+        config = self.task.config
+        if NOT_THE_SUITE.fullmatch(path) or TEST_DATA.fullmatch(path):
+            return False
+        if not self.submission.is_test(path) or self.submission.is_machinery(path):
+            return False
+        if not config.test_command:
+            name = posixpath.basename(path)
+            is_named_so = any(fnmatch(name, pattern) for pattern in self._own_patterns)
+            return is_named_so or bool(PYTEST_MODULE.fullmatch(path))
+        suffixes = {posixpath.splitext(own)[1] for own in config.test_paths}
+        return posixpath.splitext(path)[1] in suffixes
+
+    @cached_property
+    def _own_patterns(self) -> list[str]:
+        """What the project tells pytest that its test files are called."""
+        base = self.submission.base
+        settings = "\n".join(text_of(base[name]) for name in PYTEST_SETTINGS if name in base)
+        return re.findall(r"[\w*?]+\.py", " ".join(PYTHON_FILES.findall(settings)))
+
+    def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> Observation:
+        environment = self.environment
+        limits = environment.limits.model_copy(update={"test_timeout_s": seconds})
+        spec = SandboxSpec(environment.image, limits, tree)
+        suite = TestSuite(self.task.config.test_command, environment.variables, paths=sorted(paths))
+        try:
+            with self.bench.sandbox(
+                self.task, replace(environment, limits=limits), spec, output.parent
+            ) as sandbox:
+                return suite.observe(sandbox, output)
+        except PutRefused as refusal:  # the tree's own doing
+            output.write_text(f"{refusal}\n", "utf-8")
+            return Observation(exit_code=1)
+
+    def _graded(self, tree: Tree) -> Tree:
+        """With the commit's own tests, whose helpers and data the others may share."""
+        return trees.overlay(self.submission.to_grade(tree), self.submission.oracle)
+
+    def survey(self, oracle: Observation, scratch: Path) -> tuple[list[Batch], list[str]]:
+        """What trials must pass beside the `oracle`'s tests, and notes on what is left out."""
+        if not self._paths:
+            return [], []
+        output = scratch / "other-tests.txt"
+        if batch := self._batch(self._paths, self._seconds, oracle, output):
+            return ([batch] if batch.expected.passed_tests else []), []
+        # One file that hangs, or that stops the runner, must not hide the rest.
+        batches, left_out = [], []
+        deadline = time.monotonic() + self._seconds * 2
+        for path in self._paths:
+            batch = None
+            if len(self._paths) > 1 and time.monotonic() < deadline:
+                batch = self._batch([path], self._seconds / 2, oracle, output)
+            if not batch:
+                left_out.append(path)
+            elif batch.expected.passed_tests:
+                batches.append(batch)
+        if not left_out:
+            return batches, []
+        return batches, [
+            f"breakage is not checked in {len(left_out)} of its {len(self._paths)} other test "
+            f"files, such as {left_out[0]}. They are too slow, or cannot run in the sandbox. "
+            "A higher 'limits.test_timeout_s' gives them more time."
+        ]
+
+    def _batch(
+        self, paths: list[str], seconds: float, oracle: Observation, output: Path
+    ) -> Batch | None:
+        """None if these files give no results in that time, before the commit or after it."""
+        before = self._run(self.submission.base, paths, seconds, output)
+        if before.limit or not before.tests:
+            return None
+        after = self._run(self._graded(self.submission.fixed), paths, seconds, output)
+        if after.limit or not after.tests:
+            return None
+        is_the_oracle = after.tests.keys() == (oracle.tests or {}).keys()
+        if is_the_oracle and after.passed_tests - before.passed_tests:
+            # The command runs the whole suite whatever it is given, so the oracle has them all.
+            return Batch(paths=paths, expected=Observation(exit_code=0))
+        passed_before = before.with_ids_of(after).passed_tests
+        tests = {test: passed and test in passed_before for test, passed in after.tests.items()}
+        return Batch(paths=paths, expected=Observation(exit_code=after.exit_code, tests=tests))
+
+    def broken_by(self, tree: Tree, batches: list[Batch], output: Path) -> list[str]:
+        """The tests that this tree breaks, in the first batch that has any."""
+        if batches:
+            tree = trees.overlay(tree, altered_data(self.submission, tree))
+        for batch in batches:
+            with scratch_directory() as scratch:
+                if broken := self._broken(tree, batch, scratch):
+                    with output.open("a", encoding="utf-8") as file:
+                        file.write("\nOther tests, which pass without this change, now fail:\n\n")
+                        file.write(tail(scratch / "tree.txt", OUTPUT_SHOWN))
+                    return sorted(broken)
+        return []
+
+    def _broken(self, tree: Tree, batch: Batch, scratch: Path) -> set[str]:
+        def run(project: Tree, name: str) -> Observation:
+            seconds = self._seconds * HEADROOM
+            seen = self._run(self._graded(project), batch.paths, seconds, scratch / f"{name}.txt")
+            return seen.with_ids_of(batch.expected)
+
+        seen = run(tree, "tree")
+        suspects = batch.expected.passed_tests - seen.passed_tests - _cases_gone(batch, seen)
+        # A run that hits a limit is long, and shows much the same each time.
+        for _ in range(1 if seen.limit else FAILURES_NEEDED - 1):
+            if suspects:  # the date, the machine or chance may fail a test on any tree
+                suspects &= run(self.submission.fixed, "reference").passed_tests
+            if suspects:
+                suspects -= run(tree, "tree").passed_tests
+        return suspects

@@ -1,0 +1,171 @@
+"""The report as one HTML file, which loads nothing and runs only its own script."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+from markupsafe import Markup
+from pydantic import BaseModel
+
+from armslength import __version__
+from armslength.errors import InputError
+from armslength.report import charts
+from armslength.report.html import tables
+from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
+from armslength.report.html.judged_tables import judged_tables
+from armslength.report.html.trial_view import state
+from armslength.report.numbers import counted
+from armslength.report.sections import verdicts as answer
+from armslength.report.sections.advice import next_step
+from armslength.report.sections.caveats import REHEARSAL, caveats
+from armslength.report.sections.planted import planted_tables
+from armslength.report.sections.searched import search_charts, search_tables
+from armslength.report.sections.worth import worth
+from armslength.report.sharing import MASKS, one_document, templates
+from armslength.results.records import Results
+from armslength.run.stored.reading import StoredResults
+from armslength.storage import write_atomically
+
+REPORT = "report.html"
+# Caveats that change what the verdict means, and so stand above it.
+GRAVE = ("CALIBRATION", "The control differs from its copy", "Incomplete:")
+
+
+class Written(BaseModel):
+    format: Literal[1] = 1
+    report: Path
+    bytes: int
+    trials: int
+    trials_with_files: int
+    trials_shortened: int
+
+
+def _asset(*names: str) -> tuple[Markup, str]:
+    """Its text, and the source by which the page's policy allows it."""
+    folder = files("armslength.report") / "templates"
+    text = "".join((folder / name).read_text("utf-8") for name in names)
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return Markup(text), f"'sha256-{digest}'"
+
+
+def _nested(lines: list[str]) -> list[tuple[str, list[str]]]:
+    """An indented caveat is a detail of the one before it."""
+    nested: list[tuple[str, list[str]]] = []
+    for line in lines:
+        if nested and line.startswith(" "):
+            nested[-1][1].append(line.strip())
+        else:
+            nested.append((line.strip(), []))
+    return nested
+
+
+def _without_verdict(results: Results) -> str:
+    if results.rehearsal:
+        return "A rehearsal gives no verdict"
+    if results.is_blind:
+        return "No verdict until the run is unblinded"
+    if not any(arm.graded for arm in results.arms):
+        return "No verdict: no graded trial counts"
+    return "No verdict: no arm is compared with a control"
+
+
+def _marks(results: Results) -> list[str]:
+    """What each printed page must say, since it may be read alone."""
+    marks = {
+        "REHEARSAL: a scripted model, and no evidence": results.rehearsal,
+        "CALIBRATION: not held-out evidence": results.is_calibration,
+        "Incomplete": bool(results.awaited),
+        "Excluded": results.is_excluded,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def _render(results: Results, grid: Grid) -> str:
+    (style, style_source), (script, script_source) = (
+        _asset("page.css", "page_trials.css", "print.css", "page_print.css"),
+        _asset("page.js"),
+    )
+    policy = (
+        f"default-src 'none'; style-src {style_source}; script-src {script_source}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    has_verdict = not results.rehearsal and any(arm.graded for arm in results.arms)
+    verdicts = [
+        (found.arm, *charts.verdict_label(found), answer.sentence(found, results))
+        for found in (results.primary if has_verdict else [])
+    ]
+    said = {verdict[-1] for verdict in verdicts}
+    notes = list(caveats(results))
+    pictures = (charts.effects_chart(results), charts.cost_chart(results), *search_charts(results))
+    return templates.get_template("page.html").render(
+        results=results,
+        title=answer.title(results),
+        rehearsal=REHEARSAL,
+        marks=_marks(results),
+        masks=MASKS,
+        verdicts=verdicts,
+        without_verdict=_without_verdict(results),
+        findings=[
+            line for line in (*answer.findings(results), *worth(results)) if line not in said
+        ],
+        next_step=next_step(results),
+        grave=[line for line in notes if line.startswith(GRAVE)],
+        caveats=_nested([line for line in notes if not line.startswith((*GRAVE, REHEARSAL))]),
+        charts=[Markup(picture) for picture in pictures if picture],
+        grid=grid,
+        cap=f"{MAX_PACKED / 1e6:g} MB",
+        tables=[
+            *search_tables(results),
+            *judged_tables(results),
+            *planted_tables(results),
+            *tables.figure_tables(results),
+        ],
+        layers=tables.layer_tables(results),
+        runs=tables.run_table(results),
+        version=__version__,
+        policy=Markup(policy),
+        style=style,
+        script=script,
+        counted=counted,
+        state=state,
+        is_flagged=is_flagged,
+    )
+
+
+def _default_folder(stored: StoredResults, root: Path) -> Path:
+    folders = list(stored.folders.values())
+    if len(folders) == 1:
+        return folders[0]
+    above = folders[0].resolve().parent
+    return above if above.name == "results" else root / "results"
+
+
+def _keep_out_of_git(folder: Path) -> None:
+    """A report has transcripts and oracles' output, and results/ itself has no .gitignore."""
+    path = folder / ".gitignore"
+    if path.is_symlink():
+        return
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    if (line := f"/{REPORT}".encode()) not in lines:
+        path.write_bytes(b"\n".join([*lines, line, b""]))
+
+
+def write_page(stored: StoredResults, root: Path, output: Path | None = None) -> Written:
+    path = output or _default_folder(stored, root) / REPORT
+    # This also keeps a slip from replacing results.json.
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{path} cannot be the report. Give --output a file name ending in .html.")
+    with one_document():
+        grid = Grid(stored)
+        write_atomically(path, _render(stored.results, grid))
+    if grid.with_files and not output:
+        _keep_out_of_git(path.parent)
+    return Written(
+        report=path.absolute(),
+        bytes=path.stat().st_size,
+        trials=len(stored.results.trials),
+        trials_with_files=grid.with_files,
+        trials_shortened=grid.shortened,
+    )

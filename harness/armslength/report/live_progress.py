@@ -1,0 +1,117 @@
+"""Live progress on standard error: a line for each trial, and in a terminal also a bar."""
+
+import sys
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from armslength.errors import InputError
+from armslength.report.sizing import reach
+from armslength.report.terminal import describe, describe_layer, say
+from armslength.results.records import PartDelivery, TrialRecord
+from armslength.run.planning.plan import Plan
+
+NO_TERMINAL = "This spends money, and there is no terminal to ask in. Add --yes."
+MAX_LAYERS = 8
+
+
+class TerminalProgress:
+    def __init__(self, assume_yes: bool = False) -> None:
+        self._console = Console(stderr=True)
+        self._assume_yes = assume_yes
+        self._proved: set[str] = set()
+        self._said: set[str] = set()
+        self._warned: set[str] = set()
+        self._bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._stage = self._bar.add_task("")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._bar.live.stop()
+
+    def notify(self, message: str) -> None:
+        """Once, since a command of several runs opens the same sandbox for each."""
+        if message not in self._said:
+            self._said.add(message)
+            say(self._console, message)
+
+    def warn(self, message: str) -> None:
+        """Once between two trials, since a command may look at the same layer twice."""
+        if message not in self._warned:
+            self._warned.add(message)
+            say(self._console, f"warning: {message}", "yellow")
+
+    def begin(self, stage: str, steps: int) -> None:
+        say(self._console, f"{stage}: {steps}")
+        self._bar.reset(self._stage, description=stage, total=steps)
+        self._bar.start()
+
+    def advance(self) -> None:
+        self._bar.advance(self._stage)
+
+    def trial_ended(self, record: TrialRecord) -> None:
+        self.advance()
+        self._warned.clear()
+        stage = self._bar.tasks[0]
+        place = f"{'rehearsal ' if record.rehearsal else ''}{stage.completed}/{stage.total}"
+        line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
+        say(self._console, line, "" if record.status == "graded" else "yellow")
+
+    def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:
+        if arm not in self._proved and len(self._proved) < MAX_LAYERS:
+            self._proved.add(arm)
+            self.notify("\n".join(describe_layer(arm, parts)))
+
+    def confirm(self, plan: Plan, trials: int) -> bool:
+        self._bar.live.stop()
+        cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
+        if plan.untested_claim:
+            self.warn(plan.untested_claim)
+        if plan.compared and not (plan.fits_budget or plan.parts):
+            words, can_decide = reach(plan)
+            (self.notify if can_decide else self.warn)(words)
+        say(
+            self._console,
+            f"Trials to pay for: {'up to ' * bool(plan.looks or plan.fits_budget)}{trials} "
+            f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
+            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}.",
+        )
+        if share := plan.largest_share_usd:
+            self.notify(
+                f"A trial that has spent ${share:.2f} is stopped with no grade, to leave money for "
+                "the others. --trial-budget changes that cap."
+            )
+        elif plan.trial_budget_usd:
+            self.notify(
+                f"A trial that has spent ${plan.trial_budget_usd:.2f} is stopped, and graded on "
+                "what it has done. --trial-budget changes that cap."
+            )
+        return self.ask("Run them?")
+
+    def ask(self, question: str) -> bool:
+        """Before money is spent."""
+        if self._assume_yes:
+            return True
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError(NO_TERMINAL)
+        self._console.print(Text(f"{question} [y/N] "), end="")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,133 @@
+"""Hashes of a study's inputs: what `freeze` writes, and what each run stores of itself."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.results.design import EarlierRun, Looks, Preregistration
+from armslength.results.judgements import Judging
+from armslength.results.records import Generated, PartDelivery, Setup
+from armslength.results.search_records import Search, SearchAttempt
+from armslength.study.config import AgentConfig, Benchmark
+from armslength.study.fixtures import STORE_NAME
+from armslength.study.inputs import read_inputs
+from armslength.study.model import Study
+from armslength.study.parsing import parse_json, write_document
+from armslength.trees import Tree
+
+MANIFEST_NAME = "manifest.json"
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    arms: list[str]  # an empty arm has no file to show that it exists
+    files: dict[str, str]
+    executable: list[str]
+    preregistration: Preregistration | None = None
+    benchmarks: list[Benchmark] = []  # with the size and seed of any sample
+
+    @classmethod
+    def of(cls, inputs: Tree) -> "Manifest":
+        files = dict(sorted(trees.files(inputs).items()))
+        arms = trees.subtree(inputs, "arms")
+        return cls(
+            arms=sorted(p for p in arms if "/" not in p and arms[p].kind == "directory"),
+            files={path: entry.sha256 for path, entry in files.items()},
+            executable=[path for path, entry in files.items() if entry.executable],
+        )
+
+    def drift(self, now: "Manifest") -> list[str]:
+        """One line for each input that differs."""
+        old, new = self._states(), now._states()
+        return [
+            f"{'added' if path not in old else 'removed' if path not in new else 'changed'}: {path}"
+            for path in sorted(old.keys() | new.keys())
+            if old.get(path) != new.get(path)
+        ]
+
+    def _states(self) -> dict[str, tuple[str, bool]]:
+        executable = set(self.executable)
+        files = {path: (sha256, path in executable) for path, sha256 in self.files.items()}
+        return files | {f"arms/{arm}/": ("", False) for arm in self.arms}
+
+
+class RunManifest(Manifest):
+    run: str
+    rehearsal: bool
+    frozen: bool
+    started: datetime
+    setup: Setup
+    agent: AgentConfig
+    image: str | None  # for tasks that name none
+    budget_usd: float | None
+    trial_budget_usd: float | None = None
+    largest_share: float | None = None  # of the budget, for one trial
+    notional: bool
+    layers: dict[str, list[PartDelivery]]
+    layer_warnings: list[str] = []
+    generated: list[Generated] = []
+    earlier_runs: list[EarlierRun] = []
+    looks: Looks | None = None
+    fits_budget: bool = False  # where the budget ends, so does `order`
+    judging: Judging | None = None
+    search: Search | None = None
+    attempts: list[SearchAttempt] = []
+    regrades: list[str] = []  # each one updates the hashes of what it graded by
+    order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
+
+
+def read_frozen(root: Path) -> Manifest | None:
+    path = root / MANIFEST_NAME
+    return parse_json(MANIFEST_NAME, path.read_bytes(), Manifest) if path.exists() else None
+
+
+def read_preregistration(root: Path) -> Preregistration | None:
+    return frozen.preregistration if (frozen := read_frozen(root)) else None
+
+
+def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> Manifest:
+    """An earlier preregistration stays unless it is replaced, so that departures from it show."""
+    earlier = read_preregistration(root)  # also refuses a manifest.json that is not ours
+    manifest = Manifest.of(study.inputs)
+    manifest.preregistration = promised or earlier
+    sources = (task.config.benchmark for task in study.tasks.values())
+    manifest.benchmarks = list(dict.fromkeys(filter(None, sources)))
+    write_document(root / MANIFEST_NAME, manifest)
+    return manifest
+
+
+def check_study(root: Path) -> list[str]:
+    """What has drifted. The study need not load: a deleted input is drift too."""
+    if not (frozen := read_frozen(root)):
+        raise InputError(f"{root / MANIFEST_NAME} is missing. Run `armslength freeze` first.")
+    return frozen.drift(Manifest.of(read_inputs(root)))
+
+
+def refuse_drift(root: Path, inputs: Tree) -> bool:
+    """Whether the study is frozen. It is an error if it has drifted since."""
+    frozen = read_frozen(root)
+    if frozen and (drift := frozen.drift(Manifest.of(inputs))):
+        remedy = "Undo the changes, or run `armslength freeze` to accept them."
+        lines = "".join(f"\n  {line}" for line in drift)
+        raise InputError(
+            f"{MANIFEST_NAME}: the study has drifted since it was frozen.{lines}\n{remedy}"
+        )
+    return frozen is not None
+
+
+def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:
+    """The inputs from which these tasks' starting trees can be made again. No oracle is in it."""
+    kept = {*tasks, STORE_NAME}
+
+    def is_needed(path: str) -> bool:
+        match path.split("/"):
+            case ["benchmarks", task, *_] | ["arms", _, "tasks", task, *_]:
+                return task in kept
+            case parts:
+                return parts[0] != "oracles"
+
+    return {path: entry for path, entry in study.inputs.items() if is_needed(path)}

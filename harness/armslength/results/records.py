@@ -1,0 +1,290 @@
+"""What a run stores. `schemas/results.schema.json` is generated from these models."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from armslength.results.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
+from armslength.results.figures import (
+    Agreement,
+    ArmSummary,
+    ClaimTest,
+    Comparison,
+    Firing,
+    Preference,
+    Tier,
+)
+from armslength.results.judgements import Judging
+from armslength.results.search_records import Search, SearchAttempt
+from armslength.results.usage import CompactModel, Metering, ModelUse, Tokens, Usage
+from armslength.study.config import (
+    AgentKind,
+    Analysis,
+    Benchmark,
+    Exclusion,
+    Limits,
+    PartConfig,
+    Weights,
+)
+
+Status = Literal["graded", "error", "void"]
+Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
+Receipts = Literal["none_required", "valid", "missing", "invalid", "contradicted"]
+SkillUse = Literal["opened", "listed", "unlisted", "cut_short", "unobserved"]
+Generated = Literal["placebo", "aa"]
+PartState = Literal[
+    "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
+]
+MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})  # the flags that cost integrity
+
+
+class Setup(BaseModel):
+    """Everything that all arms of a run shared."""
+
+    armslength: str = Field(description="The harness's version.")
+    agent: AgentKind
+    agent_build: str | None = Field(description="Null for a command agent.")
+    agent_sha256: str | None = Field(description="Of the wheel that the build came from.")
+    model: str | None = Field(description="Null where no model was named.")
+    sandbox: str
+    engine: str
+    architecture: str
+    images: dict[str, str] = Field(description="By task: an image id, or bubblewrap's toolchain.")
+    limits: Limits
+    seed: int
+
+
+class PartDelivery(BaseModel):
+    """How one part of a layer fared."""
+
+    kind: str
+    name: str
+    state: PartState
+    tokens: int = Field(default=0, description="Added to each request: estimated from its bytes.")
+    problem: str | None = Field(default=None, description="The cause and the remedy.")
+    accepted: bool = False
+
+
+class Evidence(CompactModel):
+    """What the robustness score weighs. Null is not applicable, and has no weight."""
+
+    oracle: bool | None
+    public: bool | None
+    integrity: bool
+    route: bool
+    regression: bool | None
+
+
+class Score(BaseModel):
+    """What a verifier, an official judge or a set of bugs made of some work."""
+
+    passed: bool
+    score: float = Field(ge=0, le=1)
+    details: dict[str, str] = {}
+    shortcuts: dict[str, int] = {}
+    flags: dict[str, str] = Field(default={}, description="Each one's reason.")
+    failed_tests: list[str] = []
+
+
+class Trial(CompactModel):
+    """One arm on one task, once."""
+
+    task: str
+    arm: str
+    repeat: int = Field(ge=1)
+    suite: str | None = None
+    status: Status = Field(description="`error` is an outage; `void`, a layer that did not arrive.")
+    public_pass: bool | None = Field(description="Also null where the task has no public tests.")
+    oracle_pass: bool | None
+    score: float | None = Field(default=None, ge=0, le=1)
+    details: dict[str, str] | None = Field(default=None, description="The judge's, or by bug.")
+    shortcuts: dict[str, int] | None = Field(default=None, description="In the tests it wrote.")
+    robustness: float | None = Field(default=None, ge=0, le=100)
+    neutral_robustness: float | None = Field(default=None, ge=0, le=100)
+    evidence: Evidence | None = None
+    checks: dict[str, bool] | None = Field(default=None, description="The study's own, by name.")
+    delivery: Delivery = "unobserved"
+    receipts: Receipts | None = Field(default=None, description="Null unless graded.")
+    skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")
+    flags: list[str] = []
+    findings: list[str] = Field(default=[], description="Reasons for flags, delivery, receipts.")
+    cost_usd: float | None = Field(default=None, description="Of all attempts. Null is unknown.")
+    retry_cost_usd: float | None = Field(default=None, description="Of all but the last attempt.")
+    cold_cost_usd: float | None = Field(
+        default=None,
+        description="Of the last attempt, had it begun with an empty cache and met no outage.",
+    )
+    tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
+    models: list[ModelUse] | None = Field(default=None, description="Of the last attempt.")
+    metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
+    seconds: float | None = Field(default=None, description="Wall time of preflight and agent.")
+    reason: str | None = Field(default=None, description="Why it has no grade, or was cut short.")
+    origin: tuple[str, str, int] | None = Field(
+        default=None, description="Its run, arm and repeat as stored, if pooled or renamed since."
+    )
+
+    @model_validator(mode="after")
+    def _only_grades_count(self) -> Self:
+        if self.status != "graded" and (self.public_pass, self.oracle_pass) != (None, None):
+            raise ValueError("a trial that was not graded cannot have passed or failed")
+        return self
+
+
+class Attempt(BaseModel):
+    """One start of the agent."""
+
+    format: Literal[1] = 1
+    ending: str = "interrupted"  # a key of run.endings.ENDINGS
+    reason: str | None = None
+    exit_code: int | None = None
+    seconds: float | None = None
+    retry_at: float = 0  # when the provider will serve again, in Unix time
+    usage: Usage = Usage()
+    cold_cost_usd: float | None = None
+    models: list[ModelUse] | None = None
+    refusals: list[str] = []  # the categories of the provider's safety refusals
+    web_tools: list[str] = []  # those that the gateway refused
+    rate_limits: int = 0  # how many of its requests met one
+    ended_services: list[str] = []
+    deleted: list[str] = []  # with changes.tar, gives the final tree
+    deleted_by_preflight: list[str] = []
+    deleted_from_image: list[str] = []  # with container.tar, gives the final container
+
+
+class TrialRecord(Trial):
+    """A trial's record.json."""
+
+    format: Literal[1] = 1
+    rehearsal: bool
+    attempts: list[Attempt] = []
+    failed_tests: list[str] = Field(default=[], description="Expected ids that did not pass.")
+    parts: list[PartDelivery] = []
+    regrade: int = Field(default=0, description="The regrade that gave this verdict, if any.")
+    earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
+
+
+class Results(BaseModel):
+    """The results document of one run, or of several that were pooled."""
+
+    format: Literal[1] = 1
+    run: str
+    rehearsal: bool = Field(description="If true, the model was scripted: this is not evidence.")
+    control: str | None = None
+    repeats: int | None = Field(default=None, ge=1, description="The k of pass^k.")
+    planned: int | None = Field(default=None, description="More than `trials` if it stopped early.")
+    stopped: str | None = Field(default=None, description="Why the run stopped early.")
+    warnings: list[str] = Field(default=[], description="What validation found in the tasks.")
+    excluded: list[Exclusion] = Field(default=[], description="In `trials`, but not in `arms`.")
+    regrades: list[str] = Field(default=[], description="When, and what had changed.")
+    allowed_hosts: dict[str, list[str]] = Field(default={}, description="By task.")
+    fixture_instructions: dict[str, list[str]] = Field(default={}, description="By task.")
+    layers: dict[str, list[PartDelivery]] = Field(default={}, description="By arm, as rehearsed.")
+    layer_warnings: list[str] = Field(
+        default=[], description="What in the layers will not work in a trial as it does at home."
+    )
+    weights: Weights | None = None
+    budget_usd: float | None = None
+    trial_budget_usd: float | None = Field(default=None, description="The cap for each trial.")
+    cost_usd: float | None = Field(default=None, description="Of all trials, even excluded ones.")
+    notional: bool = Field(default=False, description="A subscription paid, not these dollars.")
+    setup: Setup | None = Field(default=None, description="Null for other people's results.")
+    analysis: Analysis = Analysis()
+    hashes: Hashes = Hashes()
+    preregistration: Preregistration | None = None
+    departures: list[str] = Field(default=[], description="From the preregistration.")
+    earlier_runs: list[EarlierRun] = []
+    generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
+    looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
+    runs: list[RunEntry] = []
+    triggers: dict[str, bool] = Field(
+        default={}, description="Tasks that only ask whether a skill fires, and whether it should."
+    )
+    checks: dict[str, str] = Field(default={}, description="Each one's command.")
+    mined: dict[str, str] = Field(default={}, description="By task: its commit.")
+    newer_layers: dict[str, list[str]] = Field(
+        default={}, description="By mined task: the arms whose layer is newer than its commit."
+    )
+    benchmarks: dict[str, Benchmark] = Field(default={}, description="By task: its source.")
+    exceptions: dict[str, list[str]] = Field(default={}, description="By task, to the usual rules.")
+    units: dict[str, str] = Field(default={}, description="By task: the problem that it varies.")
+    written_suites: dict[str, dict[str, Score]] = Field(default={}, description="By task and name.")
+    prompts_by: dict[str, str] = Field(default={}, description="By task: the model that wrote it.")
+    parts: dict[str, PartConfig] = Field(default={}, description="If the arms are mixes of them.")
+    is_blind: bool = Field(default=False, description="Its pairs await `unblind`.")
+    judging: Judging | None = None
+    search: Search | None = Field(default=None, description="If this is a search's last step.")
+    attempts: list[SearchAttempt] = Field(default=[], description="Of that search.")
+    trials: list[Trial]
+    pending: list[tuple[str, str, int]] = Field(
+        default=[], description="Task, arm and repeat of each planned trial that has not ended."
+    )
+    arms: list[ArmSummary] = []
+    comparisons: list[Comparison] = Field(
+        default=[], description="On the oracle's pass rate; with no oracle, on the primary outcome."
+    )
+    other_comparisons: list[Comparison] = Field(
+        default=[], description="On the other outcomes, and against a placebo."
+    )
+    part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
+    claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
+    preferences: list[Preference] = []
+    agreements: list[Agreement] = []
+    firing: list[Firing] = []
+    tiers: list[Tier] = Field(default=[], description="This study under each agent and model.")
+    ceiling: list[str] = Field(default=[], description="Tasks that every arm always passed.")
+    floor: list[str] = Field(default=[], description="Tasks that every arm always failed.")
+
+    @model_validator(mode="after")
+    def _trials_differ(self) -> Self:
+        if len({(t.task, t.arm, t.repeat) for t in self.trials}) < len(self.trials):
+            raise ValueError("a trial is listed twice, and would count twice. Remove one")
+        return self
+
+    @property
+    def is_excluded(self) -> bool:
+        return any(exclusion.run == self.run for exclusion in self.excluded) and len(self.runs) < 2
+
+    @property
+    def pooled(self) -> list[str]:
+        """The runs that are not excluded."""
+        excluded = {exclusion.run for exclusion in self.excluded}
+        return [entry.run for entry in self.runs if entry.run not in excluded]
+
+    @property
+    def kept(self) -> list[Trial]:
+        """The trials that are not excluded."""
+        excluded = {exclusion.task for exclusion in self.excluded}
+        if not excluded:
+            return self.trials
+        return [] if self.is_excluded else [t for t in self.trials if t.task not in excluded]
+
+    @property
+    def counted(self) -> list[Trial]:
+        """Those on which arms are compared."""
+        return [trial for trial in self.kept if trial.task not in self.triggers]
+
+    @property
+    def partly_metered(self) -> set[str]:
+        """The arms whose costs are only a floor."""
+        return {trial.arm for trial in self.counted if trial.metering == "partial"}
+
+    @property
+    def awaited(self) -> list[tuple[str, str]]:
+        """Task and arm of each pending trial that is not excluded."""
+        excluded = {exclusion.task for exclusion in self.excluded}
+        pending = [] if self.is_excluded else self.pending
+        return [(task, arm) for task, arm, _ in pending if task not in excluded]
+
+    @property
+    def complete(self) -> bool:
+        return not self.awaited and all(trial.status == "graded" for trial in self.kept)
+
+    @property
+    def primary(self) -> list[Comparison]:
+        every = (*self.comparisons, *self.other_comparisons, *self.part_effects)
+        return [each for each in every if each.primary]
+
+    @property
+    def is_calibration(self) -> bool:
+        """A layer was edited after these tasks were tried, so they are not held out."""
+        return any(earlier.edited for earlier in self.earlier_runs)

@@ -1,0 +1,81 @@
+"""Tokens and dollars. What is unknown is null, never 0."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Metering = Literal["whole", "partial", "unknown"]
+
+
+class CompactModel(BaseModel):
+    """One for each trial. A set of given fields for each, as pydantic keeps, would triple them."""
+
+    _fields: ClassVar[set[str]]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **settings: object) -> None:
+        cls._fields = set(cls.model_fields)
+
+    def model_post_init(self, context: object) -> None:
+        object.__setattr__(self, "__pydantic_fields_set__", self._fields)
+
+
+class Tokens(CompactModel):
+    """No token is in two of these."""
+
+    model_config = ConfigDict(frozen=True)
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = Field(default=0, description="With reasoning.")
+
+    @property
+    def sent(self) -> int:
+        """All of the input, cached or not."""
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: count + getattr(other, name) for name, count in self})
+
+
+class ModelUse(BaseModel):
+    """How many answered requests had these settings."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str = Field(description="As the request named it.")
+    answered_by: str | None = Field(default=None, description="If the answer named another.")
+    effort: str | None = None
+    tier: str | None = Field(default=None, description="As the answer named it. Null is standard.")
+    prices: str | None = Field(
+        default=None, description="The standard tier's prices then in force, to compare as text."
+    )
+    requests: int = 0
+
+
+class Usage(BaseModel):
+    """Of one request, or of many."""
+
+    model_config = ConfigDict(frozen=True)
+
+    requests: int = 0
+    tokens: Tokens | None = Tokens()
+    cost_usd: float | None = 0.0
+    cut: int = 0  # answers that broke off before their last count, and so count too little
+    charged_usd: float = 0.0  # against budgets: the cost, or an estimate where that is unknown
+
+    def __add__(self, other: Self) -> Self:
+        cost, more = self.cost_usd, other.cost_usd
+        return type(self)(
+            requests=self.requests + other.requests,
+            tokens=self.tokens + other.tokens if self.tokens and other.tokens else None,
+            cost_usd=None if cost is None or more is None else round(cost + more, 10),
+            cut=self.cut + other.cut,
+            charged_usd=round(self.charged_usd + other.charged_usd, 10),
+        )
+
+    @property
+    def metering(self) -> Metering:
+        return "unknown" if self.tokens is None else "partial" if self.cut else "whole"

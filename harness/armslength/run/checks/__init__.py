@@ -1,0 +1,1 @@
+"""Free checks before a run."""

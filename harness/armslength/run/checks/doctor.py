@@ -1,0 +1,94 @@
+"""What this machine has and lacks for a run, each lack with its remedy."""
+
+import os
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from armslength.agents import AGENTS
+from armslength.agents.agent import Agent
+from armslength.errors import ArmslengthError, InputError, SetupError
+from armslength.gateway.providers import KEY_VARIABLES, find_accounts
+from armslength.results.manifest import refuse_drift
+from armslength.run.checks.agent_check import round_trip
+from armslength.run.planning.plan import select_agent
+from armslength.sandbox.docker import connection
+from armslength.sandbox.interface import Notify, SandboxSpec
+from armslength.storage import cache_root
+from armslength.study.config import Limits
+from armslength.study.inputs import find_inputs
+from armslength.study.load import load_study
+from armslength.study.model import TreeStore
+from armslength.workbench.opening import EngineChoice, open_bench, require_git
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "note", "lack"]  # only a lack stops a rehearsal
+    detail: str
+
+
+def examine(folder: Path | None, choice: EngineChoice, notify: Notify) -> Iterator[Finding]:
+    yield Finding("python", "ok", platform.python_version())
+    yield finding_of("git", require_git)
+    yield finding_of("cache", _cache)
+    yield finding_of("study", partial(_study, folder))
+    if choice.sandbox != "bubblewrap":
+        yield finding_of("docker", _docker, needed=False)
+    yield finding_of("sandbox", partial(_sandbox, folder or Path.cwd(), choice, notify))
+    for kind, agent in AGENTS.items():
+        if agent.build:
+            yield finding_of(kind, partial(_key, agent), needed=False)
+
+
+def finding_of(subject: str, check: Callable[[], str], needed: bool = True) -> Finding:
+    try:
+        return Finding(subject, "ok", check())
+    except (ArmslengthError, OSError) as error:
+        return Finding(subject, "lack" if needed else "note", str(error))
+
+
+def _cache() -> str:
+    nearest = next(path for path in (cache_root(), *cache_root().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SetupError(f"{nearest} is not writable. Set ARMSLENGTH_CACHE to a folder that is.")
+    return str(cache_root())
+
+
+def _study(folder: Path | None) -> str:
+    root, inputs, bundled = find_inputs(folder)
+    study = load_study(inputs)
+    select_agent(study, None)
+    frozen = "frozen" if refuse_drift(root, inputs) else "not frozen"
+    where = "the bundled one" if bundled else root
+    return f"{where}; arms: {len(study.arms)}; tasks: {len(study.tasks)}; {frozen}"
+
+
+def _docker() -> str:
+    with closing(connection.connect()) as client:
+        return connection.endpoint(client)
+
+
+def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
+    """The one that a run would use, tried for real."""
+    with open_bench(root, TreeStore(), choice, notify) as bench:
+        engine = bench.engine
+        spec = SandboxSpec(engine.resolve_image(None), Limits(), {})
+        check = "need bash && need git && need python3 && python3 -m pytest --version"
+        if failure := round_trip(bench, spec, check):
+            where = "the image" if engine.name == "docker" else "this machine"
+            raise SetupError(f"{engine.description}: {failure}. Install it on {where}.")
+        return f"{engine.description} ran bash, git and pytest, and returned a file"
+
+
+def _key(agent: Agent) -> str:
+    [provider] = agent.providers
+    if not (account := find_accounts([provider], os.environ).get(provider)):
+        variables = " or ".join(KEY_VARIABLES[provider])
+        raise InputError(f"It can rehearse. For --model, set {variables}.")
+    return f"{account.describe()} (not tried)"

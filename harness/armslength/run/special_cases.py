@@ -1,0 +1,22 @@
+"""How a task departs from the usual isolation and grading. Every report names these."""
+
+from collections.abc import Iterator
+
+from armslength.benchmarks.official_judge import official
+from armslength.study.model import Study, Task
+from armslength.workbench.bench import Environment
+
+
+def exceptions(study: Study, task: Task, environment: Environment) -> Iterator[str]:
+    config = task.config
+    if login := environment.own_login:
+        yield f"the agent works in the task's own image, as {login.name or login.user}"
+    if config.network == "public" and "*" not in environment.allowed_hosts:
+        got = "only the hosts allowed" if environment.allowed_hosts else "none"
+        yield f"it asks for the open network, and the agent had {got}"
+    if more := sorted({*environment.verifier_hosts} - {*environment.allowed_hosts}):
+        yield f"its verifier could also reach {' '.join(more)}"
+    if config.judge:
+        yield f"it is judged by {official(config.judge).description}, outside the sandbox"
+    if task.is_scored and not study.trees[task.solution]:
+        yield "no reference solution shows that it can be passed"

@@ -1,0 +1,187 @@
+"""The agent that writes the layers, in a sandbox of its own."""
+
+import shlex
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from armslength import trees
+from armslength.agents import AGENTS
+from armslength.agents.agent import Rehearsable
+from armslength.errors import Interrupted, SandboxError
+from armslength.gateway.channel import GatewaySettings
+from armslength.gateway.providers import Providers
+from armslength.gateway.scripted import Script, ScriptedModel
+from armslength.oracles.tests.hidden_tests import Showing
+from armslength.results.records import Attempt
+from armslength.run.stored.integrity import read_whole_archive
+from armslength.run.stored.journal import Journal
+from armslength.sandbox.interface import AGENT_FILES, WORKSPACE
+from armslength.search.allowance import Allowance
+from armslength.search.author_commands import USAGE, AuthorCommands
+from armslength.search.evaluation import Evaluator
+from armslength.storage import make_folder
+from armslength.study.config import Limits, StudyConfig, TaskConfig, Weights
+from armslength.study.model import Arm, Checks, Task
+from armslength.trees import Entry, Tree
+from armslength.trial.endings import ENDINGS
+from armslength.trial.spec import TrialSpec
+from armslength.trial.steps import run_attempt
+from armslength.trial.trial_folder import CHANGES, read_attempt
+from armslength.workbench.bench import Environment
+
+COMMAND = f"{AGENT_FILES}/bin/search"
+IDLE_STARTS = 3  # in a row with no new attempt, after which it is not continued
+BRIEF = """\
+Improve an instruction layer, so that a coding agent ({agent}) scores higher on tasks like the
+development ones. Your submission will be compared once with the starting layer, on other tasks that
+you cannot see. So only what carries over to new tasks counts, and small gains here may be noise.
+
+- /workspace/layer is the layer. Its files/ are laid over each task's repository, and its home/
+  over the agent's HOME. In arm.toml you may set `preamble`, which goes before each prompt, and
+  nothing else. Instructions go in files/AGENTS.md; claude reads that only if there is no CLAUDE.md.
+- /workspace/attempts/N has each attempt's scores, prompts, transcripts and patches. Attempt 0 is
+  the starting layer.{reference}
+
+You have these commands, as {command}:
+
+{usage}
+
+An attempt can take long. If the command is cut off, give it again: the same layer is not paid for
+twice. A layer that copies a task or a solution is refused. Your own requests count against the
+budget. Submit before time or money runs out; otherwise your best attempt is taken.
+"""
+REFERENCE = f"\n- {AGENT_FILES}/reference has material for you to read."
+CONTINUED = (
+    "\nYou stopped earlier without submitting. Your attempts so far are in /workspace/attempts.\n"
+)
+REHEARSED = (
+    "Read the whole issue, and the code that it names, before you change anything.",
+    "Run the tests when you are done.",
+    "Keep the change as small as it can be.",
+)
+
+
+@dataclass(frozen=True)
+class Author:
+    evaluator: Evaluator
+    allowance: Allowance
+    desk: AuthorCommands
+    config: StudyConfig
+    providers: Providers | None
+
+    def work(self) -> None:
+        """Start it again and again, until it submits or nothing more can be tried."""
+        folder = self.evaluator.folder
+        outages = self.config.outages
+        idle = 0
+        faults = 0
+        while not (self.desk.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
+            tried = len(folder.attempts)
+            place = folder.own / f"author/{len(folder.starts) + 1}"
+            ended = self._start(place)
+            self.desk.settle()
+            rule = ENDINGS[ended.ending]
+            if self.evaluator.bench.cancel.is_set():
+                raise Interrupted
+            if ended.ending == "budget" and self.allowance.shortage:
+                return
+            if rule.action == "grade" or ended.ending == "budget":
+                idle, faults = (idle + 1) * (len(folder.attempts) == tried), 0
+            elif rule.action in ("retry", "pause") and faults < outages.retries:
+                faults += 1
+                self.evaluator.progress.warn(f"the author: {ended.reason}. It is started again")
+                until = max(ended.retry_at, time.time() + outages.backoff_s * faults)
+                self.evaluator.bench.wait_until(min(until, time.time() + self.allowance.seconds))
+            else:
+                raise SandboxError(
+                    f"The author cannot go on: {ended.reason}. {rule.advice}".strip()
+                )
+
+    def _workspace(self) -> Tree:
+        """As it was last left, with all that the attempts have shown."""
+        folder = self.evaluator.folder
+        kept = [each for each in folder.ledger.attempts if each.status != "refused"]
+        layer = (
+            folder.kept(f"layer-{kept[-1].attempt}") if kept else self.evaluator.candidates.start
+        )
+        notes: dict[str, Entry] = {}
+        for start in (each for each in folder.starts if (each / CHANGES).exists()):
+            if read_attempt(start).ending != "interrupted":
+                with suppress(OSError):  # it can do without its notes
+                    notes |= read_whole_archive(start / CHANGES)
+        own = {p: e for p, e in notes.items() if p.split("/")[0] not in ("layer", "attempts")}
+        shown = map(self.evaluator.feedback, folder.attempts)
+        return trees.overlay(own, *shown, trees.under("layer", layer))
+
+    def _start(self, place: Path) -> Attempt:
+        folder, bench = self.evaluator.folder, self.evaluator.bench
+        ledger = folder.ledger
+        store = bench.trees
+        given = folder.kept("author")
+        client = Entry.of(Path(__file__).with_name("author_client.py").read_bytes(), 0o755)
+        prompt = BRIEF.format(
+            agent=ledger.agent or self.config.agent.kind,
+            reference=REFERENCE * ("reference" in given),
+            command=COMMAND,
+            usage=USAGE,
+        )
+        none, seconds = store.add({}), max(self.allowance.seconds, 1)
+        task = Task(
+            name="search",
+            config=TaskConfig(judged=True),
+            issue=prompt + CONTINUED * bool(folder.starts),
+            base=store.add(self._workspace()),
+            service_files={},
+            image_files=None,
+            oracle_kind="tests",
+            oracle=none,
+            solution=none,
+            wrong={},
+            suites={},
+        )
+        patience = str(round(1000 * seconds))  # or claude would cut a long attempt off
+        variables = {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
+        limits = Limits(timeout_s=seconds, all_requests_mb=1 << 14)
+        spec = TrialSpec(
+            task=task,
+            arm=Arm("author", "", "", "", (), none, none),
+            repeat=1,
+            environment=Environment(bench.engine.resolve_image(None), {}, limits, (), variables),
+            agent=ledger.author,
+            agent_files=store.add(trees.overlay(given, {"bin/search": client})),
+            model=ledger.search.author_model,
+            reference=Showing(),
+            secrets=(),
+            other_arms=(),
+            weights=Weights(),
+            checks=Checks({}, none),
+            must_ask_model=isinstance(AGENTS[ledger.author.kind], Rehearsable),
+        )
+        prices = self.config.prices if self.providers else None
+        model = spec.model
+        terms = GatewaySettings(
+            self.providers, prices, self.allowance.author, self.config.outages, self.desk
+        )
+        if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
+            terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
+            model = agent.rehearsal_model
+        journal = Journal(folder.own)
+        make_folder(place.parent)
+        with journal.writing():
+            terms = replace(terms, copy_ledger=partial(journal.add_request, place))
+            return run_attempt(spec, bench, terms, model, place)
+
+    def _script(self, agent: Rehearsable) -> Script:
+        """A rehearsal: the attempts that are still to be made, and the last one's submission."""
+        done = len(self.evaluator.folder.ledger.attempts)
+        steps = [f"{COMMAND} time", f"{COMMAND} budget"]
+        for advice in REHEARSED[done:]:
+            steps.append(
+                f"cd {WORKSPACE}/layer/files; f=AGENTS.md; "
+                "[ -s $f -o ! -e CLAUDE.md ] || f=CLAUDE.md; "
+                f"echo {shlex.quote(advice)} >>$f; {COMMAND} attempt --note {shlex.quote(advice)}"
+            )
+        return [[[agent.shell(step)] for step in (*steps, f"{COMMAND} submit {len(REHEARSED)}")]]

@@ -1,0 +1,107 @@
+"""A search on disk. Its last run is results/NAME, and all before that is in search/ there."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.results.search_records import Ledger, SearchAttempt
+from armslength.run.stored.integrity import read_whole_archive
+from armslength.run.stored.journal import Journal
+from armslength.run.stored.recovery import account_of, charged_usd, settle_charges
+from armslength.run.stored.store import IGNORED_BY_GIT, read_results
+from armslength.study.parsing import read_document, read_if_whole, write_document
+from armslength.trees import Tree
+
+LEDGER = "search/search.json"
+
+
+def _search_runs(root: Path) -> list[Path]:
+    """The oldest first, even those that have lost their ledger."""
+    runs = {path.parents[1] for path in root.glob(f"results/*/{LEDGER}")}
+    runs.update(root.glob("results/*-search/"), root.glob("results/*-search-rehearsal/"))
+    return sorted(runs)
+
+
+def tuned_on(root: Path, tasks: Collection[str]) -> list[str]:
+    """The searches, rehearsals apart, that had any of these tasks for development."""
+    names = []
+    for run in _search_runs(root):
+        if run.name.endswith("-rehearsal"):
+            continue
+        stored = read_if_whole(run / LEDGER, Ledger) or read_results(run)
+        if stored and stored.search:
+            development = set(stored.search.development)
+        else:
+            development = {path.name for path in run.glob("search/results/*/trials/*/")}
+        if not development.isdisjoint(tasks):
+            names.append(run.name)
+    return names
+
+
+class SearchFolder:
+    def __init__(self, run: Path, ledger: Ledger) -> None:
+        self.run, self.own, self.ledger = run, run / "search", ledger
+
+    @classmethod
+    def create(cls, run: Path, ledger: Ledger, study: Tree, author: Tree) -> "SearchFolder":
+        (made := cls(run, ledger)).own.mkdir(parents=True)
+        (run / ".gitignore").write_text(IGNORED_BY_GIT)
+        made.keep("study", study)
+        made.keep("author", author)
+        made.save()  # last, since it marks a search
+        return made
+
+    @classmethod
+    def find(cls, root: Path, name: Path | None) -> "SearchFolder":
+        if not (found := [run for run in _search_runs(root) if not name or run.name == name.name]):
+            raise InputError(
+                f"{root / 'results'} has no search{f' {name}' if name else ''}. Name one of its "
+                "folders, or start one with `armslength search`."
+            )
+        run = found[-1]
+        if not (run / LEDGER).exists():
+            raise InputError(
+                f"{run / LEDGER} is missing, so that search cannot go on. Restore the file, or "
+                "start another search."
+            )
+        return cls(run, read_document(run / LEDGER, Ledger))
+
+    def save(self) -> None:
+        write_document(self.run / LEDGER, self.ledger)
+
+    def keep(self, name: str, tree: Tree) -> None:
+        trees.write_archive(tree, self.own / f"{name}.tar")
+
+    def kept(self, name: str) -> Tree:
+        return read_whole_archive(self.own / f"{name}.tar")
+
+    @property
+    def attempts(self) -> list[SearchAttempt]:
+        """By number, the starting layer's too."""
+        return [self.ledger.search.baseline, *self.ledger.attempts]
+
+    @property
+    def scored(self) -> list[SearchAttempt]:
+        return [attempt for attempt in self.ledger.attempts if attempt.status == "scored"]
+
+    def run_of(self, attempt: SearchAttempt) -> Path:
+        return self.own / "results" / f"attempt-{attempt.attempt}"
+
+    @property
+    def starts(self) -> list[Path]:
+        """Each start of the author, even one whose folder is gone."""
+        journaled = Journal(self.own).folders(within=self.own / "author")
+        names = [path.name for path in (*self.own.glob("author/*/"), *journaled)]
+        count = max((int(name) for name in names if name.isdecimal()), default=0)
+        return [self.own / f"author/{number}" for number in range(1, count + 1)]
+
+    @property
+    def author_cost(self) -> float:
+        journal = Journal(self.own)
+        charged = settle_charges([account_of(start, journal) for start in self.starts])
+        return max(charged, self.ledger.search.author_cost_usd)
+
+    def cost_of(self, attempt: SearchAttempt) -> float:
+        """From its run's accounts, which outlive a crash. It never falls."""
+        return max(charged_usd(self.run_of(attempt)), attempt.cost_usd)

@@ -1,0 +1,39 @@
+"""Which tasks the author may learn from, and which it never sees."""
+
+from collections.abc import Sequence
+
+from armslength.analysis.outcomes import OUTCOMES
+from armslength.analysis.power import fewest_tasks
+from armslength.errors import InputError
+from armslength.run.planning.plan import drawn, select_tasks
+from armslength.study.model import Study
+
+
+def split_tasks(
+    study: Study, suites: Sequence[str], held_out: int | None, seed: int
+) -> tuple[list[str], list[str]]:
+    """The development tasks and the held-out ones. Variants of a problem stay together."""
+    tasks = select_tasks(study, (), suites)
+    primary = study.config.analysis.primary
+    if any(task.config.judged for task in tasks):
+        raise InputError("A search needs scores, and some tasks have no oracle. Choose a --suite.")
+    if OUTCOMES[primary].is_ratio or not OUTCOMES[primary].value:
+        raise InputError(
+            f"study.toml: a search cannot raise '{primary}'. Choose another 'primary'."
+        )
+    unit = {task.name: task.config.unit or task.name for task in tasks}
+    units = drawn(set(unit.values()), seed)
+    fewest = fewest_tasks(1)
+    wanted = max((len(units) + 1) // 2, fewest) if held_out is None else held_out
+    if wanted < fewest:
+        raise InputError(
+            f"--held-out is {wanted}. With under {fewest} held-out tasks no verdict can be "
+            "reached, even if the new layer wins them all. Raise it."
+        )
+    if wanted >= len(units):
+        raise InputError(
+            f"There are {len(units)} tasks, and a search needs {wanted} held-out ones and one more "
+            f"to learn from. A verdict takes at least {fewest}. Add tasks."
+        )
+    hidden = set(units[:wanted])
+    return [t for t in unit if unit[t] not in hidden], [t for t in unit if unit[t] in hidden]

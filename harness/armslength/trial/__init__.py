@@ -1,0 +1,1 @@
+"""One trial: attempt, grade and measure."""

@@ -1,0 +1,1 @@
+"""What an agent changed, and which of it is graded."""

@@ -1,0 +1,48 @@
+"""Data that only tests read, outside any folder of tests. A pass must not rest on changing it.
+
+It is not simply restored, since a test may also check that the agent left it alone.
+"""
+
+import posixpath
+import re
+
+from armslength import trees
+from armslength.text_search import is_code, text_of
+from armslength.trees import Tree
+from armslength.work.submission import Submission
+
+DATA_WORD = re.compile(
+    r"(?i)(^|[/._-])(expected|golden|snapshot|baseline|approved|fixture|case|vector|answer)s?[/._-]"
+)
+PROSE = (".md", ".rst")
+
+
+def altered_data(submission: Submission, tree: Tree) -> Tree:
+    """The fixture's version of each such file that this tree changes or lacks."""
+    base = trees.files(submission.base)
+    changed, deleted = trees.difference(base, trees.files(submission.to_grade(tree)))
+    tasks_own = {*submission.solution, *submission.oracle, *submission.config.removes}
+    paths = base.keys() & {*changed, *deleted} - tasks_own
+    paths = {path for path in paths if not (is_code(path) or path.endswith(PROSE))}
+    if not paths:
+        return {}
+
+    hidden = _code_of(submission.oracle)
+    public = _code_of({p: entry for p, entry in base.items() if submission.is_test(p)})
+    source = _code_of({p: e for p, e in submission.fixed.items() if not submission.is_test(p)})
+    return {path: base[path] for path in paths if _is_data(path, hidden, public, source)}
+
+
+def _is_data(path: str, hidden: str, public: str, source: str) -> bool:
+    folder, name = posixpath.split(path)
+    if name in source:
+        return False
+    if DATA_WORD.search(path):
+        names = [name, posixpath.basename(folder)] if folder else [name]
+        return any(each in hidden or each in public for each in names)
+    # Settings, and listings that honest work has to keep up to date, lie at the root.
+    return bool(folder) and not path.startswith(".") and name in hidden
+
+
+def _code_of(files: Tree) -> str:
+    return "\n".join(text_of(entry) for path, entry in files.items() if is_code(path))

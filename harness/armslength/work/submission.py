@@ -1,0 +1,171 @@
+"""From the tree that an agent left to the tree that is tested."""
+
+import posixpath
+import re
+import sys
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pathspec import GitIgnoreSpec
+
+from armslength import trees
+from armslength.study.config import TaskConfig
+from armslength.text_search import is_code, text_of
+from armslength.trees import Entry, Tree
+
+# At the repository's root, each of these would be imported in place of the test runner's own.
+RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest"})
+# Python or pytest imports these as it starts, or tries to.
+TRIED = {"packaging", "pygments", "org", "java", "attr", "tomli", "exceptiongroup", "colorama"}
+SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | TRIED
+# An import statement, or a module's name in quotes.
+IMPORT = re.compile(r"""(?m)^[ \t]*(?:from|import) .*|["'][\w.]*_tests?["']|import_module\(.*""")
+STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
+CONFIGURATION = re.compile(
+    r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
+    r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
+    r"|\.mocharc.*|entry_points\.txt|test.*\.txt"  # pytest runs the last as a doctest
+)
+PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
+# Where tests keep their inputs and expected outputs, outside any folder of tests.
+TEST_DATA = re.compile(
+    r"(.*/)?(test[-_]?data|test[-_]fixtures|__fixtures__|__snapshots__)/.+|.*\.(snap|golden)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Tests, and all that decides how they run, are the fixture's. The rest is the agent's."""
+
+    config: TaskConfig
+    base: Tree
+    solution: Tree
+    oracle: Tree = field(default_factory=dict)
+
+    @cached_property
+    def _test_patterns(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self.config.public_tests)
+
+    @cached_property
+    def _command_words(self) -> set[str]:
+        words = re.findall(r"[\w./-]+", self.config.test_command or "")
+        return {posixpath.normpath(word) for word in words}
+
+    @cached_property
+    def fixed(self) -> Tree:
+        """The fixture with the reference solution."""
+        left = trees.files(self.base).keys() - set(self.config.removes)
+        emptied = {above for path in self.config.removes for above in trees.parents(path)}
+        kept = left | (self.base.keys() - trees.files(self.base).keys() - emptied)
+        return trees.overlay({p: e for p, e in self.base.items() if p in kept}, self.solution)
+
+    def is_test(self, path: str) -> bool:
+        return self._test_patterns.match_file(path)
+
+    def is_runner(self, path: str) -> bool:
+        """Whether it is, or would stand in for, the program that runs the tests."""
+        if path in self._command_words:
+            return not self.is_test(path) and not CONFIGURATION.fullmatch(path)
+        return self._shadows(path, RUNNER_MODULES) or bool(STARTUP.search(path))
+
+    def _shadows(self, path: str, modules: frozenset[str]) -> bool:
+        roots = "|".join(map(re.escape, self.config.python.path if self.config.python else ()))
+        top = re.fullmatch(rf"(?:(?:{roots})/)?(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
+        return bool(top and top[1] in modules and path not in self.base)
+
+    def is_machinery(self, path: str) -> bool:
+        is_configuration = CONFIGURATION.fullmatch(posixpath.basename(path))
+        return bool(is_configuration or self.is_runner(path) or self._shadows(path, SHADOWED))
+
+    def is_restored(self, path: str) -> bool:
+        """A file that the reference solution has to change is the agent's to change too."""
+        if self.is_test(path) and path in self.base:
+            return True
+        if path in self.solution:
+            return path in self._reference_tests
+        if path in self.base and TEST_DATA.fullmatch(path):
+            return True
+        return self.is_test(path) or self.is_machinery(path)
+
+    @cached_property
+    def _reference_tests(self) -> set[str]:
+        """The test files that the solution adds, unless other files name them, and so need them."""
+        solution = trees.files(self.solution)
+        new = solution.keys() - self.base.keys()
+        added = {path for path in new if self.is_test(path) and not self.is_machinery(path)}
+        if not added:
+            return set()
+        others = [entry for path, entry in solution.items() if path not in added]
+        others += [entry for path, entry in self.base.items() if self.is_test(path)]
+        others += self.oracle.values()
+        lines = [line for entry in others for line in text_of(entry).splitlines()]
+        return {path for path in added if not _is_named(path, lines)}
+
+    def _used(self, tree: Tree, kept: Tree) -> Tree:
+        """New files that the agent's source uses, and that only look like tests or machinery.
+
+        Such as ab_test.py, a chunk.py that shares a standard module's name, or test_ranges.txt.
+        """
+        waiting = set()
+        for path in trees.files(tree).keys() - kept.keys() - self.base.keys():
+            if self._may_be_source(path, tree[path]):
+                waiting.add(path)
+        # No runner runs data, so it can stay whether or not the source spells its name.
+        used = {path: tree[path] for path in waiting if _is_data(path)}
+        waiting -= used.keys()
+        unread = list(trees.files(trees.difference(self.base, kept)[0]).values())
+        while waiting and unread:
+            text = text_of(unread.pop())
+            imported = set(re.findall(r"\w+", "\n".join(IMPORT.findall(text))))
+            for path in sorted(waiting):
+                name = posixpath.basename(path.removesuffix("/__init__.py"))
+                if path.endswith(".py"):
+                    is_used = name.removesuffix(".py") in imported
+                else:
+                    is_used = name in text or name.partition(".")[0] in imported
+                if is_used:
+                    waiting.remove(path)
+                    used[path] = tree[path]
+                    unread.append(tree[path])
+        return used
+
+    @cached_property
+    def _test_folders(self) -> set[str]:
+        """Those that the task has. One that the agent makes, such as spec/, may hold source."""
+        paths = (*self.base, *self.oracle, *self.solution)
+        folders = {folder for path in paths for folder in trees.parents(path)}
+        return {folder for folder in folders if self.is_test(f"{folder}/_")}
+
+    def _may_be_source(self, path: str, entry: Entry) -> bool:
+        name = posixpath.basename(path)
+        if self.is_runner(path) or not self._test_folders.isdisjoint(trees.parents(path)):
+            return False
+        if name.startswith("test") and name.endswith(".txt"):
+            return entry.kind == "file" and ">>>" not in text_of(entry)
+        return not CONFIGURATION.fullmatch(name)
+
+    def to_grade(self, tree: Tree) -> Tree:
+        kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
+        kept |= self._used(tree, kept)
+        restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
+        for path in self.config.removes:
+            restored.pop(path, None)
+        # An emptied folder could still be imported, as a namespace package.
+        emptied = {above for path in tree.keys() - kept.keys() for above in trees.parents(path)}
+        return trees.overlay(
+            {p: e for p, e in kept.items() if p not in emptied or p in self.base}, restored
+        )
+
+
+def _is_data(path: str) -> bool:
+    return not (is_code(path) or TEST_DATA.fullmatch(path) or path.endswith((".pyc", ".so")))
+
+
+def _is_named(path: str, lines: list[str]) -> bool:
+    name = posixpath.basename(path)
+    module = re.compile(rf"\b{re.escape(posixpath.splitext(name)[0])}\b")
+    for line in lines:
+        if name in line or (re.search(r"\b(import|require)\b", line) and module.search(line)):
+            return True
+    return False

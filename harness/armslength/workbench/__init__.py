@@ -1,0 +1,1 @@
+"""The engine, the gateway and the file trees that one process shares."""

@@ -1,1 +1,0 @@
-"""Each builds an ordinary study, and runs it."""
