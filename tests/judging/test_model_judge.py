@@ -184,6 +184,17 @@ def test_a_refused_or_cut_answer_is_no_vote_and_is_not_retried(bench, provider, 
     assert (bench.judge(model).judged, bench.votes, len(provider.requests)) == (0, [], 6)
 
 
+def test_an_answer_with_no_stop_reason_is_no_vote_and_is_retried(bench, provider):
+    events = (
+        {"type": "message_start"},
+        {"type": "content_block_start", "content_block": {"text": "A"}},
+        {"type": "message_stop"},
+    )
+    lines = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
+    provider.respond = lambda handler, request: handler.stream(lines)
+    assert (bench.judge("claude-x").judged, bench.votes, len(provider.requests)) == (0, [], 18)
+
+
 def test_a_picture_that_is_refused_for_safety_is_not_left_out_to_get_a_vote(bench, provider):
     bench.fill({"a.png": PNG})
     refusal = b'{"error": {"type": "invalid_request_error", "code": "content_policy_violation"}}'

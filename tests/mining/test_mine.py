@@ -167,7 +167,7 @@ def test_a_merges_prompt_has_its_title_and_changelog_and_no_diff(project):
     ]
 
 
-def test_a_model_rewrites_an_unfair_prompt_once(project, upstream, tmp_path):
+def test_a_rewritten_prompt_is_cached_and_a_cut_answer_is_not(project, upstream, tmp_path):
     project.functions[0] = "def halve(n):\n    return n / 2\n"
     project.test("half", f"calc.halve(4) == 2  # {tmp_path}")
     project.commit("Add a way to divide by two")
@@ -177,15 +177,19 @@ def test_a_model_rewrites_an_unfair_prompt_once(project, upstream, tmp_path):
     text = "Add calc.halve(n), which gives half of a number."
     answer = {"type": "message", "content": [{"type": "text", "text": text}]}
     answer |= {"stop_reason": "end_turn", "usage": {"input_tokens": 1000, "output_tokens": 100}}
-    upstream.respond = lambda handler, _: handler.reply(200, json.dumps(answer).encode())
     project.env |= upstream.env
     paid = ("--model", "claude-sonnet-4-5", "--yes")
+    upstream.respond = lambda handler, _: handler.reply(200, b'{"type": "message", "content": []}')
+    project.mine(*paid, status=3)
+    assert "wrote no prompt" in project.said
+
+    upstream.respond = lambda handler, _: handler.reply(200, json.dumps(answer).encode())
     project.mine(*paid)
     assert "prompts cost $0.0045" in project.said
     [task] = load_study(read_inputs(project.study)).tasks.values()
     assert (task.issue.strip(), task.config.prompt_by) == (text, "claude-sonnet-4-5")
     project.command("mine", ".", "--study", tmp_path / "other", *paid)
-    assert len(upstream.requests) == 1
+    assert len(upstream.requests) == 2
 
 
 def test_another_language_works_through_a_test_command(project):

@@ -64,14 +64,14 @@ class Answer:
 
     @property
     def is_whole(self) -> bool:
-        return self.ended and not self.failure
+        return self.ended and not self.failure and not self.is_cut_short
 
     @property
     def is_cut_short(self) -> bool:
         """It ends with no reason why the model stopped, as when a proxy closes a broken answer."""
         if self._is_empty_response:
             return True
-        if self.has_stop_reason or not (self.is_whole and self._is_message):
+        if self.has_stop_reason or self.failure or not (self.ended and self._is_message):
             return False
         return self._has_blocks or not self.has_output
 

@@ -77,8 +77,7 @@ class Bill:
         if is_unbilled and not answer.has_output:
             return Usage(requests=1)
         tier = answer.tier if answer.usage else self.asked_tier
-        is_whole = answer.is_whole and not answer.is_cut_short
-        has_last_counts = bool(tokens) and is_whole and answer.has_output_count
+        has_last_counts = bool(tokens) and answer.is_whole and answer.has_output_count
         if tokens:
             parts = [tokens, *counts.read_compactions(self.provider, answer.usage)]
             guesses = list(parts)
@@ -88,7 +87,7 @@ class Bill:
         if not has_last_counts:
             guesses[0] += Tokens(output=answer.size // BYTES_PER_TOKEN)
         charged = sum(self._charge(guess, tier) for guess in guesses)
-        if is_whole and not has_last_counts:
+        if answer.is_whole and not has_last_counts:
             return Usage(requests=1, tokens=None, cost_usd=None, charged_usd=charged)
         costs = [self.cost(part, tier) for part in parts]
         return Usage(
