@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from armslength import trees
-from armslength.study.inputs import read_inputs
+from armslength.loading.inputs import read_inputs
 from support.studies import ROOT
 
 

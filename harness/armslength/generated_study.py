@@ -14,14 +14,14 @@ from pydantic import BaseModel
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.loading.load import load_study
+from armslength.loading.secret_rule import refuse_secret_settings
 from armslength.run.stored.store import REPLACED
 from armslength.storage import default_place, studies_root, write_atomically
 from armslength.study.config import AgentConfig
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import decode, read_document
 from armslength.study.programs import pack_program
-from armslength.study.secret_rule import refuse_secret_settings
 from armslength.study.written import INPUT_ROOTS
 from armslength.trees import Entry, Tree
 

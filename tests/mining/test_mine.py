@@ -8,12 +8,12 @@ import pytest
 from armslength import trees
 from armslength.errors import InputError
 from armslength.languages.python.dependencies import read_project
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
 from armslength.mining import commit_messages
 from armslength.mining.add_tasks import open_history
 from armslength.mining.commits import Candidate, Dropped, Sieve, changes
 from armslength.study import fixtures
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.trees import Entry
 from hypothesis import given
 from hypothesis import strategies as st

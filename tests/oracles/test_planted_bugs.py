@@ -7,13 +7,13 @@ from textwrap import dedent
 
 import pytest
 from armslength.errors import InputError
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
 from armslength.oracles.bugs.planted_bugs import BugScorer
 from armslength.oracles.bugs.shortcuts import count_shortcuts
 from armslength.oracles.bugs.suite_run import SuiteRun, read_run
 from armslength.oracles.scoring import Work
 from armslength.study.bugs import read_bugs
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.trees import Entry
 from support.studies import ROOT, StudyFolder
 

@@ -5,9 +5,9 @@ import signal
 from collections import Counter
 
 import pytest
+from armslength.loading.inputs import bundled_inputs
+from armslength.loading.load import load_study
 from armslength.run.planning.plan import Choices, make_plan
-from armslength.study.inputs import bundled_inputs
-from armslength.study.load import load_study
 from armslength.trial.rehearsal import choose_fix
 from support.studies import FIX, wait_until
 

@@ -14,12 +14,12 @@ from armslength.agents import AGENTS
 from armslength.analysis.analyse import analysed
 from armslength.analysis.policies import kept_by
 from armslength.errors import InputError
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
 from armslength.results.records import Results, Trial
 from armslength.search.candidates import Candidates
 from armslength.search.evaluation import development_score
 from armslength.search.search_folder import SearchFolder, tuned_on
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.trees import Entry
 from support.studies import FIX, PRICE, PROGRAM, armslength, wait_until
 

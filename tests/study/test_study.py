@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 from armslength.errors import InputError
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
 from support.studies import armslength
 
 TASK, ARM = "benchmarks/double/task.toml", "arms/native/arm.toml"

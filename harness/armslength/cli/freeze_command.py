@@ -38,17 +38,17 @@ def freeze(
     """
     from rich.console import Console
 
+    from armslength.loading.inputs import check_study, read_inputs
+    from armslength.loading.load import load_study
     from armslength.report.terminal import describe_preregistration, say
     from armslength.results import manifest
     from armslength.run.planning import preregister as registry
     from armslength.run.planning.plan import Choices
-    from armslength.study.inputs import read_inputs
-    from armslength.study.load import load_study
 
     root = (study or Path.cwd()).resolve()
     console = Console(stderr=json)
     if check:
-        drift = manifest.check_study(root)
+        drift = check_study(root)
         say(console, "\n".join(drift) or "Nothing has drifted.")
         if json:
             print_json({"drift": drift})

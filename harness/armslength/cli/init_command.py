@@ -18,7 +18,7 @@ def init(
     Example:
       armslength init my-study
     """
-    from armslength.study.inputs import copy_bundled
+    from armslength.loading.inputs import copy_bundled
 
     root = (folder or study or Path.cwd()).resolve()
     copy_bundled(root)

@@ -17,6 +17,9 @@ from armslength.compare.ablation_design import WHOLE, Design, pieces_to_vary, to
 from armslength.compare.repository_setup import Trying
 from armslength.errors import InputError
 from armslength.generated_study import borrowed, toml, write_study
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
+from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, working_layer
 from armslength.report.sections.verdicts import checked
 from armslength.report.sections.worth import guess_trial_cost, outlook
@@ -32,11 +35,8 @@ from armslength.run.stored.store import REPLACED, is_run, read_manifest
 from armslength.storage import default_place, write_atomically
 from armslength.study.config import CHECK, Analysis
 from armslength.study.fixtures import STORE_NAME
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import choices
-from armslength.study.secret_rule import with_secrets
 from armslength.trees import Tree
 from armslength.workbench.opening import open_study
 

@@ -13,6 +13,7 @@ from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
 from armslength.generated_study import arm_inputs, toml, write_study
 from armslength.layers import in_repository
+from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
 from armslength.mining.miner import USUAL_LIMIT
@@ -22,7 +23,6 @@ from armslength.results.records import Results
 from armslength.run.progress import Progress
 from armslength.run.start import run_study
 from armslength.storage import default_place, write_atomically
-from armslength.study.secret_rule import with_secrets, without_secrets
 from armslength.trees import Tree
 from armslength.workbench.opening import open_study
 

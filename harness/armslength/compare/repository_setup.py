@@ -13,6 +13,7 @@ from armslength.agents import AGENTS
 from armslength.audit.delivery import ARRIVED
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, toml
+from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
 from armslength.mining.miner import Mined, Miner, Mining
@@ -24,7 +25,6 @@ from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import Preparation, find_providers
 from armslength.run.progress import Progress
 from armslength.study.config import CHECK_NAME
-from armslength.study.secret_rule import refuse_secret_checks
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_bench
 

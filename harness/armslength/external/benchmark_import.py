@@ -12,12 +12,12 @@ from armslength.benchmarks import IMPORTERS
 from armslength.benchmarks.benchmark import Imported, Importer, Source, Unsupported
 from armslength.errors import InputError, SetupError
 from armslength.generated_study import new_study, toml
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
 from armslength.run.checks.doctor import Finding, finding_of
 from armslength.run.planning.plan import drawn
 from armslength.sandbox.docker import connection
 from armslength.study.config import Benchmark
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.study.parsing import choices
 from armslength.trees import Entry, Tree
 

@@ -8,6 +8,9 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.generated_study import new_study, toml
 from armslength.layers.in_repository import AT_THE_ROOT, find_layer
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
+from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
 from armslength.mining.miner import Mined, Miner, Mining
 from armslength.mining.rewriting import Rewriter
@@ -16,10 +19,7 @@ from armslength.report.numbers import dollars
 from armslength.run.progress import Progress
 from armslength.storage import scratch_directory, write_atomically
 from armslength.study.ignored import ignored_files
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
 from armslength.study.model import Study
-from armslength.study.secret_rule import without_secrets
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_bench
 

@@ -14,6 +14,7 @@ from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.generated_study import toml
 from armslength.layers.age import short_hash
+from armslength.loading.load import load_study
 from armslength.mining import commit_messages, lfs
 from armslength.mining.commits import Candidate, Dropped, Sieve, changes
 from armslength.mining.hindsight import hindsight
@@ -24,7 +25,6 @@ from armslength.oracles.tests.hidden_tests import Examiner
 from armslength.oracles.validation import passes_without, validate_task
 from armslength.run.progress import Progress
 from armslength.study import fixtures
-from armslength.study.load import load_study
 from armslength.study.model import Study, Task
 from armslength.study.parsing import decode
 from armslength.text_search import text_of

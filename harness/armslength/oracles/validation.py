@@ -21,8 +21,8 @@ from armslength.oracles.validate_scored import ScoredChecks, scorer_of
 from armslength.results.records import Score
 from armslength.run.progress import Progress
 from armslength.storage import cache_entry, scratch_directory, tail, write_atomically
-from armslength.study.inputs import PACKAGE
 from armslength.study.model import Task
+from armslength.study.written import PACKAGE
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 from armslength.workbench.bench import Environment, Workbench

@@ -14,7 +14,6 @@ from armslength.results.records import Generated, PartDelivery, Setup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.study.config import AgentConfig, Benchmark
 from armslength.study.fixtures import STORE_NAME
-from armslength.study.inputs import read_inputs
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json, write_document
 from armslength.trees import Tree
@@ -98,13 +97,6 @@ def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> 
     manifest.benchmarks = list(dict.fromkeys(filter(None, sources)))
     write_document(root / MANIFEST_NAME, manifest)
     return manifest
-
-
-def check_study(root: Path) -> list[str]:
-    """What has drifted. The study need not load: a deleted input is drift too."""
-    if not (frozen := read_frozen(root)):
-        raise InputError(f"{root / MANIFEST_NAME} is missing. Run `armslength freeze` first.")
-    return frozen.drift(Manifest.of(read_inputs(root)))
 
 
 def refuse_drift(root: Path, inputs: Tree) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, refuse_drift
 from armslength.results.records import Results
 from armslength.run.execution import Execution, check_stored_work, open_trials
@@ -15,7 +16,6 @@ from armslength.run.progress import Progress
 from armslength.run.resume import MAX_CHANGES_SHOWN, stored_choice, stored_plan
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import INPUTS, RunStore, read_results
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.trees import Tree
 from armslength.trial.trial_folder import TrialFolder

@@ -9,9 +9,9 @@ from armslength.audit.screening import refuse_oracle_text
 from armslength.errors import InputError
 from armslength.generated_study import borrowed, toml
 from armslength.layers.parts import find_parts, is_accepted, is_agent_file
+from armslength.loading.load import load_study
 from armslength.study.config import MEGABYTE, Config
 from armslength.study.input_folder import Folder
-from armslength.study.load import load_study
 from armslength.study.model import Study, Task
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree

@@ -13,6 +13,7 @@ from armslength.errors import InputError, Interrupted, SandboxError
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
 from armslength.generated_study import agent_of
+from armslength.loading.load import load_study
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.sizing import reach
 from armslength.results.records import Results
@@ -30,7 +31,6 @@ from armslength.search.search_folder import SearchFolder, tuned_on
 from armslength.search.split import split_tasks
 from armslength.storage import remove_abandoned_scratch
 from armslength.study.config import AgentConfig, AgentKind, Limits
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree

@@ -1,1 +1,1 @@
-"""What the user writes, and loading it."""
+"""What the user writes: its settings, and the study that is made of them."""

@@ -10,6 +10,7 @@ from armslength.errors import InputError
 from armslength.trees import Tree
 
 INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def read_as_written(root: Path) -> Tree:
@@ -25,3 +26,9 @@ def read_as_written(root: Path) -> Tree:
                 f"{path!a}: the file's name is not UTF-8. Rename it, or set PYTHONUTF8=1."
             )
     return inputs
+
+
+def bundled_source() -> Path:
+    """The wheel carries the bundled study as an archive; a checkout is that study."""
+    archive = PACKAGE / "bundled.tar"
+    return archive if archive.exists() else PACKAGE.parents[1]

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from armslength.errors import Interrupted, SetupError
 from armslength.gateway.server import Gateway
+from armslength.loading.inputs import find_inputs, snapshot
+from armslength.loading.load import load_study
 from armslength.sandbox.choose import open_engine
 from armslength.sandbox.interface import Engine, Notify
 from armslength.storage import scratch_directory
-from armslength.study.inputs import find_inputs, snapshot
-from armslength.study.load import load_study
 from armslength.study.model import Study, TreeStore
 from armslength.workbench.bench import Item, Result, Workbench
 

@@ -13,10 +13,10 @@ from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
 from armslength.agents.loading import is_conditional, loading_flaw
 from armslength.errors import InputError
 from armslength.layers.limitations import named
+from armslength.loading.secret_rule import without_secrets
 from armslength.study.config import MEGABYTE
 from armslength.study.ignored import ignored_files
 from armslength.study.parsing import decode
-from armslength.study.secret_rule import without_secrets
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]

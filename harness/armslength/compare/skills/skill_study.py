@@ -14,10 +14,10 @@ from armslength.compare.skills.skill_folder import MAX_DESCRIPTION, SKILL, Skill
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, borrowed, toml
 from armslength.layers.parts import find_parts
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
+from armslength.loading.secret_rule import with_secrets
 from armslength.study.config import AgentKind
-from armslength.study.inputs import read_inputs
-from armslength.study.load import load_study
-from armslength.study.secret_rule import with_secrets
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 

@@ -13,6 +13,8 @@ from armslength.agents import AGENTS
 from armslength.agents.agent import Agent
 from armslength.errors import ArmslengthError, InputError, SetupError
 from armslength.gateway.providers import KEY_VARIABLES, find_accounts
+from armslength.loading.inputs import find_inputs
+from armslength.loading.load import load_study
 from armslength.results.manifest import refuse_drift
 from armslength.run.checks.agent_check import round_trip
 from armslength.run.planning.plan import select_agent
@@ -20,8 +22,6 @@ from armslength.sandbox.docker import connection
 from armslength.sandbox.interface import Notify, SandboxSpec
 from armslength.storage import cache_root
 from armslength.study.config import Limits
-from armslength.study.inputs import find_inputs
-from armslength.study.load import load_study
 from armslength.study.model import TreeStore
 from armslength.workbench.opening import EngineChoice, open_bench, require_git
 

@@ -9,10 +9,10 @@ from armslength.agents import AGENTS
 from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.gateway.providers import KEY_VARIABLES, Providers
+from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, RunManifest
 from armslength.run.progress import Progress
 from armslength.study.config import AgentConfig
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.secret_values import SecretValues, require_secrets
 from armslength.study.written import read_as_written

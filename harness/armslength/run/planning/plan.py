@@ -10,6 +10,7 @@ from armslength.agents import AGENTS
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
 from armslength.layers.parts import skills_of
+from armslength.loading.secret_rule import refuse_secret_checks, refuse_secret_settings
 from armslength.results.design import Preregistration
 from armslength.results.records import Generated
 from armslength.results.search_records import Ledger
@@ -19,7 +20,6 @@ from armslength.sandbox.interface import AGENT_FILES
 from armslength.study.config import AgentConfig, AgentKind
 from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices
-from armslength.study.secret_rule import refuse_secret_checks, refuse_secret_settings
 
 Named = TypeVar("Named", Arm, Task)
 

@@ -9,6 +9,7 @@ from armslength.analysis.analyse import analysed
 from armslength.analysis.pooling import merged, rename_arms
 from armslength.analysis.tiers import are_tiers, as_tier, is_same_study, tier_of
 from armslength.errors import InputError
+from armslength.loading.load import check_exclusions, present_names
 from armslength.results.design import EarlierRun, Hashes
 from armslength.results.manifest import MANIFEST_NAME, RunManifest
 from armslength.results.records import Results, Trial
@@ -23,7 +24,6 @@ from armslength.run.stored.store import (
     trial_folder,
 )
 from armslength.study.config import ArmConfig, StudyConfig
-from armslength.study.load import check_exclusions, present_names
 from armslength.study.parsing import parse_toml, read_document, read_if_whole
 
 

@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 
 from armslength import trees
 from armslength.errors import InputError, SandboxError
+from armslength.loading.load import load_study
 from armslength.results.manifest import MANIFEST_NAME, RunManifest
 from armslength.results.records import Results
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.journal import JOURNAL
 from armslength.storage import default_place, has_moved, studies_root, watching, write_atomically
-from armslength.study.load import load_study
 from armslength.study.model import Study
 from armslength.study.parsing import read_document, read_if_whole, write_document
 from armslength.trees import Tree

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from armslength.sandbox.bubblewrap.toolchain import is_inside, system_mounts
 from armslength.storage import cache_root, studies_root, write_atomically
-from armslength.study.inputs import PACKAGE, bundled_source
+from armslength.study.written import PACKAGE, bundled_source
 
 SOURCE_FOLDERS = (Path("/usr/src"), Path("/usr/local/src"))  # where images keep a project
 STUDY_FOLDERS = ("oracles", "benchmarks", "arms", "results")  # each may be a link to elsewhere

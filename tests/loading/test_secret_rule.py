@@ -11,14 +11,14 @@ from urllib.parse import quote
 import pytest
 from armslength import trees
 from armslength.errors import InputError
-from armslength.study.config import AgentConfig
-from armslength.study.ignored import ignored_files
-from armslength.study.secret_rule import (
+from armslength.loading.secret_rule import (
     refuse_secret_checks,
     refuse_secret_settings,
     with_secrets,
     without_secrets,
 )
+from armslength.study.config import AgentConfig
+from armslength.study.ignored import ignored_files
 from armslength.study.secret_values import BlankedStream, SecretValues
 from armslength.trees import Entry
 from hypothesis import given

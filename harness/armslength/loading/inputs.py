@@ -8,9 +8,10 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.loading.secret_rule import SUSPECT_NAME, without_secret_files, without_secrets
+from armslength.results.manifest import MANIFEST_NAME, Manifest, read_frozen
 from armslength.study.ignored import ignored_files
-from armslength.study.secret_rule import SUSPECT_NAME, without_secret_files, without_secrets
-from armslength.study.written import INPUT_ROOTS, read_as_written
+from armslength.study.written import INPUT_ROOTS, bundled_source, read_as_written
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
@@ -21,7 +22,6 @@ IN_A_LAYER = re.compile(
 MAY_BE_PRIVATE = re.compile(
     rf"/\.(claude|codex|agents|mcp)[/.]|/CLAUDE\.local\.md|(?i:{SUSPECT_NAME.pattern})[^/]*$"
 )
-PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _quietly(note: str) -> None:
@@ -50,12 +50,6 @@ def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
         cleaned = rule(files, own, warn, place)
         kept |= {place + path: entry for path, entry in cleaned.items()}
     return dict(sorted(kept.items()))
-
-
-def bundled_source() -> Path:
-    """The wheel carries the bundled study as an archive; a checkout is that study."""
-    archive = PACKAGE / "bundled.tar"
-    return archive if archive.exists() else PACKAGE.parents[1]
 
 
 def bundled_inputs() -> Tree:
@@ -91,3 +85,10 @@ def snapshot(inputs: Tree, archive: Path) -> Tree:
     """A private copy, so that an edit during a run cannot reach some trials and miss others."""
     trees.write_archive(inputs, archive)
     return trees.read_archive(archive)
+
+
+def check_study(root: Path) -> list[str]:
+    """What has drifted. The study need not load: a deleted input is drift too."""
+    if not (frozen := read_frozen(root)):
+        raise InputError(f"{root / MANIFEST_NAME} is missing. Run `armslength freeze` first.")
+    return frozen.drift(Manifest.of(read_inputs(root)))
