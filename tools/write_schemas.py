@@ -8,7 +8,7 @@ from armslength.generated_study import Mark
 from armslength.report.paper.paper_folder import Index
 from armslength.report.paper.readiness import Readiness
 from armslength.results import judgements, manifest, records
-from armslength.results.search_records import Ledger
+from armslength.results.search_records import SearchState
 from armslength.study import config
 from armslength.study.bugs import BugsConfig
 from armslength.study.fixtures import Listing
@@ -27,7 +27,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "results": records.Results,
     "record": records.TrialRecord,
     "attempt": records.Attempt,
-    "search": Ledger,
+    "search": SearchState,
     "pairs": judgements.Pairs,
     "judgement": judgements.Ballot,
     "key": judgements.Key,

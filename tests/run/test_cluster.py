@@ -230,7 +230,7 @@ def test_a_rate_limit_halves_the_pace_once_and_it_then_recovers():
     with ExitStack() as running:
         for report in [running.enter_context(pace.slot()) for _ in range(4)]:
             report(True)
-    assert said == ["the provider limits the rate, so now 2 at a time"]
+    assert said == ["the provider is limiting the rate of requests, so trials now run 2 at a time"]
     with ThreadPoolExecutor(1) as pool, pace.slot():
         with pace.slot() as report:
             third = pool.submit(lambda: pace.slot().__enter__())

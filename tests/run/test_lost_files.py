@@ -12,7 +12,7 @@ import pytest
 from armslength.errors import InputError, Setback
 from armslength.report.html.page import write_page
 from armslength.report.live_progress import TerminalProgress
-from armslength.run import execution
+from armslength.run import trial_runner
 from armslength.run.planning.plan import Choices
 from armslength.run.start import run_study
 from armslength.run.stored.integrity import read_whole_archive
@@ -258,8 +258,10 @@ def test_a_run_fitted_to_its_budget_keeps_a_trial_that_never_began(study, upstre
     for name, value in upstream.env.items():
         monkeypatch.setenv(name, value)
     faults = [Setback("engine", "its worker was lost")]
-    advance = execution.advance
-    monkeypatch.setattr(execution, "advance", lambda *a: faults.pop() if faults else advance(*a))
+    run_trial = trial_runner.run_trial
+    monkeypatch.setattr(
+        trial_runner, "run_trial", lambda *a: faults.pop() if faults else run_trial(*a)
+    )
     chosen = Choices(model="m", budget_usd=0.4, trial_budget_usd=0.4, fits_budget=True)
     with TerminalProgress(True) as progress, open_study(study.root, print) as (root, loaded):
         results, _ = run_study(root, loaded, chosen, EngineChoice(study.sandbox, jobs=1), progress)

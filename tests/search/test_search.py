@@ -224,7 +224,7 @@ def test_deleted_files_free_none_of_a_searchs_budget(searching, upstream):
     for path in ("search/author", "search/results", "trials"):
         shutil.rmtree(run / path)
     folder = SearchFolder.find(searching.study.root, None)
-    folder.ledger.search.author_cost_usd = 0  # as a crash would leave them
+    folder.state.search.author_cost_usd = 0  # as a crash would leave them
     for attempt in folder.attempts:
         attempt.cost_usd = 0
     folder.save()

@@ -18,11 +18,11 @@ from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
 from armslength.mining.miner import Mined, Miner, Mining
 from armslength.results.records import PartDelivery
-from armslength.run.checks.agent_check import prepare_agent
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers
+from armslength.run.checks.provider_check import find_providers
 from armslength.run.planning.plan import Choices, make_plan
-from armslength.run.preparation import Preparation, find_providers
+from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.study.config import CHECK_NAME
 from armslength.trees import Entry, Tree
@@ -115,7 +115,7 @@ def look_at_layers(
         return {}
     with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
         prepared = Preparation(bench, study, plan, progress)
-        prepare_agent(bench, plan.agent, study.agent_files, prepared.environments)
+        prepared.check_agent()
         specs = prepared.validated_specs(must_be_sound=False)
         warn_of_layers(bench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
         found = prove_delivery(bench, specs, progress)

@@ -39,7 +39,7 @@ class Search(BaseModel):
     seen_before: list[str] = Field(default=[], description="Searches that tuned on held-out tasks.")
 
 
-class Ledger(BaseModel):
+class SearchState(BaseModel):
     """A search's search.json: all that resuming it needs beside its runs."""
 
     format: Literal[1] = 1

@@ -1,6 +1,6 @@
-"""Grading a stored run's work again."""
+"""Regrading a stored run: a new verdict is wanted for each trial whose work is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,84 +8,99 @@ from pathlib import Path
 from armslength import trees
 from armslength.errors import InputError
 from armslength.loading.load import load_study
-from armslength.results.manifest import Manifest, refuse_drift
+from armslength.results.manifest import Manifest, RunManifest, refuse_drift
 from armslength.results.records import Results
-from armslength.run.execution import Execution, check_stored_work, open_trials
-from armslength.run.preparation import Preparation
+from armslength.run.loop import check_stored_work, open_trials, run_missing_trials
+from armslength.run.preparation import prepare_run
 from armslength.run.progress import Progress
-from armslength.run.resume import MAX_CHANGES_SHOWN, stored_choice, stored_plan
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import INPUTS, RunStore, read_results
+from armslength.run.stored_plan import MAX_CHANGES_SHOWN, stored_engine, stored_plan
 from armslength.study.model import Study
 from armslength.trees import Tree
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.opening import EngineChoice
 
 
 def regrade_run(
-    root: Path, today: Study, name: Path | None, choice: EngineChoice, progress: Progress
+    root: Path, today: Study, name: Path | None, engine: EngineChoice, progress: Progress
 ) -> tuple[Results, Path]:
-    """The stored fixtures, layers and trees, under today's oracles, checks and weights."""
+    """Grade the stored fixtures, layers and trees by today's oracles, checks and weights."""
     refuse_drift(root, today.inputs)
     with RunStore.open(root, name) as store:
-        manifest = store.manifest
-        tasks = {task for task, _, _ in manifest.order}
-        if tasks - today.tasks.keys():
-            today = store.replaced_study or today
-        if gone := sorted(tasks - today.tasks.keys()):
-            raise InputError(f"benchmarks/{gone[0]} is missing, and the run has it. Put it back.")
-
-        def is_for_grading(path: str) -> bool:
-            parts = path.split("/")
-            is_settings = parts[0] == "benchmarks" and parts[2:] == ["task.toml"]
-            return parts[0] in ("oracles", "checks") or (is_settings and parts[1] in tasks)
-
-        kept = {path: entry for path, entry in store.inputs.items() if not is_for_grading(path)}
-        _refuse_damaged_inputs(store, kept)
-        new = {path: entry for path, entry in today.inputs.items() if is_for_grading(path)}
-        study = load_study(trees.overlay(kept, new))
-        current = {key: getattr(today.config, key) for key in ("robustness", "exclude")}
-        checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
-        study = replace(study, config=study.config.model_copy(update=current), checks=checks)
-        with open_bench(
-            root, study.trees, stored_choice(choice, manifest), progress.notify
-        ) as bench:
-            prepared = Preparation(bench, *stored_plan(study, manifest), progress)
+        tasks = {task for task, _, _ in store.manifest.order}
+        today = _study_with_tasks(today, store, tasks)
+        study, plan = stored_plan(_study_to_grade_by(today, store, tasks), store.manifest)
+        engine = stored_engine(engine, store.manifest)
+        with prepare_run(root, study, plan, engine, progress) as prepared:
             specs = prepared.validated_specs(must_be_sound=False)
             for warning in recover(store):
                 progress.warn(warning)
             trials = open_trials(store, specs)
             check_stored_work(store, trials)
             _refuse_if_all_damaged(store, trials)
+
             earlier = read_results(store.folder)
             store.keep_results()
-            before, now = manifest.model_copy(), Manifest.of(new)
-            same = {path: sha for path, sha in before.files.items() if not is_for_grading(path)}
-            manifest.files = same | now.files
-            manifest.executable = [p for p in before.executable if p in same] + now.executable
-            changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
-            note = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}"
-            alike = _tasks_graded_alike(study, before, manifest, earlier)
-            if standing := [trial for trial in trials if _verdict_stands(trial, alike)]:
-                progress.warn(_describe_standing(standing))
-                note += f"; {_describe_standing(standing)}"
-            manifest.regrades.append(note)
-            store.save_manifest()
-            for trial in trials:
-                trial.begin_regrade(len(manifest.regrades), keeps_verdict=trial in standing)
-            wanted = [trial for trial in trials if trial.has_work]
-            stopped = earlier.stopped if earlier else None
-            execution = Execution(prepared, store, trials, stopped=stopped)
-            return execution.finish(wanted, may_look_on=False), store.folder
+            before = store.manifest.model_copy()
+            _update_hashes(store.manifest, today, tasks)
+            _begin_regrade(store, study, before, earlier, trials, progress)
+            results = run_missing_trials(
+                prepared,
+                store,
+                trials,
+                wanted=[trial for trial in trials if trial.has_work],
+                takes_looks=False,
+                stopped_earlier=earlier.stopped if earlier else None,
+            )
+            return results, store.folder
+
+
+def _study_with_tasks(today: Study, store: RunStore, tasks: set[str]) -> Study:
+    """Today's study, or the one that it replaced if it lacks some of the run's tasks."""
+    if tasks - today.tasks.keys():
+        today = store.replaced_study or today
+    missing = sorted(tasks - today.tasks.keys())
+    if missing:
+        raise InputError(
+            f"benchmarks/{missing[0]} is missing, but the run has trials of that task. Put it back."
+        )
+    return today
+
+
+def _is_for_grading(path: str, tasks: Collection[str]) -> bool:
+    match path.split("/"):
+        case ["oracles" | "checks", *_]:
+            return True
+        case ["benchmarks", task, "task.toml"]:
+            return task in tasks
+    return False
+
+
+def _grading_inputs(study: Study, tasks: Collection[str]) -> Tree:
+    return {path: entry for path, entry in study.inputs.items() if _is_for_grading(path, tasks)}
+
+
+def _study_to_grade_by(today: Study, store: RunStore, tasks: Collection[str]) -> Study:
+    """What the agents met comes from the run, and what grades them from today's study."""
+    kept = {path: entry for path, entry in store.inputs.items() if not _is_for_grading(path, tasks)}
+    _refuse_damaged_inputs(store, kept)
+    study = load_study(trees.overlay(kept, _grading_inputs(today, tasks)))
+    config = study.config.model_copy(
+        update={"robustness": today.config.robustness, "exclude": today.config.exclude}
+    )
+    checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
+    return replace(study, config=config, checks=checks)
 
 
 def _refuse_damaged_inputs(store: RunStore, inputs: Tree) -> None:
     for path, entry in trees.files(inputs).items():
-        is_in_trees = path.startswith(("arms/", "benchmarks/"))
-        if is_in_trees and store.manifest.files.get(path, entry.sha256) != entry.sha256:
+        if not path.startswith(("arms/", "benchmarks/")):
+            continue
+        if store.manifest.files.get(path, entry.sha256) != entry.sha256:
             raise InputError(
-                f"{store.folder / INPUTS} is damaged: its {path} is not what the run had. "
-                "Restore the archive."
+                f"{store.folder / INPUTS} is damaged: its copy of {path} is not the one that the "
+                "run used. Restore the archive."
             )
 
 
@@ -93,9 +108,42 @@ def _refuse_if_all_damaged(store: RunStore, trials: Sequence[TrialFolder]) -> No
     worked = [trial for trial in trials if trial.has_work]
     if worked and all(trial.damage for trial in worked):
         raise InputError(
-            f"No trial of run {store.manifest.run} can be graded again, so its verdicts stay. "
-            f"In {worked[0].last_folder}, {worked[0].damage}. Restore the run's trials/ folder."
+            f"No trial of run {store.manifest.run} can be graded again, so its verdicts are "
+            f"unchanged. In {worked[0].last_folder}, {worked[0].damage}. "
+            "Restore the run's trials/ folder."
         )
+
+
+def _update_hashes(manifest: RunManifest, today: Study, tasks: Collection[str]) -> None:
+    """From now on the manifest names the files that this regrade grades by."""
+    new = Manifest.of(_grading_inputs(today, tasks))
+    kept = {path: sha for path, sha in manifest.files.items() if not _is_for_grading(path, tasks)}
+    manifest.files = kept | new.files
+    manifest.executable = [path for path in manifest.executable if path in kept] + new.executable
+
+
+def _begin_regrade(
+    store: RunStore,
+    study: Study,
+    before: Manifest,
+    earlier: Results | None,
+    trials: Sequence[TrialFolder],
+    progress: Progress,
+) -> None:
+    """Note the regrade in the manifest, which puts the stored verdicts out of date."""
+    manifest = store.manifest
+    changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
+    note = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}"
+    unchanged_tasks = _tasks_graded_alike(study, before, manifest, earlier)
+    standing = [trial for trial in trials if _verdict_stands(trial, unchanged_tasks)]
+    if standing:
+        warning = _describe_standing(standing)
+        progress.warn(warning)
+        note += f"; {warning}"
+    manifest.regrades.append(note)
+    store.save_manifest()
+    for trial in trials:
+        trial.begin_regrade(len(manifest.regrades), keeps_verdict=trial in standing)
 
 
 def _tasks_graded_alike(
@@ -111,18 +159,19 @@ def _tasks_graded_alike(
     if any(path.startswith("checks/") for path in changed):
         return set()
     # oracles/TASK/..., oracles/TASK.py or benchmarks/TASK/task.toml
-    return study.tasks.keys() - {path.split("/")[1].removesuffix(".py") for path in changed}
+    changed_tasks = {path.split("/")[1].removesuffix(".py") for path in changed}
+    return study.tasks.keys() - changed_tasks
 
 
-def _verdict_stands(trial: TrialFolder, graded_alike: set[str]) -> bool:
+def _verdict_stands(trial: TrialFolder, unchanged_tasks: set[str]) -> bool:
     """Of a trial that cannot be graded again. Beside new grades, an outdated one would mislead."""
     if not (trial.damage and trial.is_settled):
         return False
-    return trial.record().status == "void" or trial.spec.task.name in graded_alike
+    return trial.record().status == "void" or trial.spec.task.name in unchanged_tasks
 
 
 def _describe_standing(trials: Sequence[TrialFolder]) -> str:
-    task, arm, repeat = trials[0].spec.key
+    task, arm, repeat = trials[0].spec.names
     return (
         f"{len(trials)} of the trials could not be graded again, and kept the earlier verdict "
         f"(in {task}/{arm}/{repeat}, {trials[0].damage})"

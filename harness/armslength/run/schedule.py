@@ -1,4 +1,4 @@
-"""Running a run's trials: retries, pauses, the budget's pace, and when to stop."""
+"""When each trial of a run starts: retries, pauses, the budget's pace, and when to stop."""
 
 import random
 import statistics
@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from armslength.errors import Interrupted, Setback
 from armslength.gateway.channel import GatewaySettings
@@ -23,33 +23,49 @@ MAX_ERRORS_IN_A_ROW = 8
 BACKOFF_FACTOR = 5
 LONGEST_BACKOFF_S = 900
 DEFAULT_PAUSE_S = 900
-ROOM = 1.25  # a run that is fitted to its budget allows for trials dearer than any so far
+LONGEST_SHOWN_PAUSE_S = 1e8  # a provider's time may be too late for a date
+COST_MARGIN = 1.25  # a run that is fitted to its budget allows for trials dearer than any so far
+ROUNDING_USD = 1e-9
 
 
-def block_of(trial: TrialFolder) -> tuple[str, int]:
-    return trial.spec.task.name, trial.spec.repeat
+class TrialBlock(NamedTuple):
+    """One repeat of one task, in all arms. The budget starts all of its trials or none."""
+
+    task: str
+    repeat: int
+
+
+def block_of(trial: TrialFolder) -> TrialBlock:
+    return TrialBlock(trial.spec.task.name, trial.spec.repeat)
 
 
 class Scheduler:
+    """Runs trials in parallel, within the budget, and tries again after faults that may pass."""
+
     def __init__(
         self,
         bench: Workbench,
-        terms: GatewaySettings,
-        subscription: bool,
+        settings: GatewaySettings,
         progress: Progress,
+        run_trial: Callable[[TrialFolder], Setback | None],
+        *,
+        subscription: bool,
         fits_budget: bool,
-        advance: Callable[[TrialFolder], Setback | None],
     ) -> None:
-        self._advance = advance
+        self._bench = bench
+        self._budget = settings.budget
+        self._outages = settings.outages
+        self._progress = progress
+        self._run_trial = run_trial
+        self._subscription = subscription
+        self._fits_budget = fits_budget
         self._pace = Pace(bench.jobs, progress.warn)
-        self._bench, self._terms, self._progress = bench, terms, progress
-        self._subscription, self._paused_until = subscription, 0.0
+        self._paused_until = 0.0
         self._lock = threading.Lock()
         self._costs: list[float] = []  # of trials in which the agent had its whole turn
-        self._unpaid: Counter[tuple[str, int]] = Counter()
-        self.begun: set[tuple[str, int]] = set()
-        self._fits_budget = fits_budget
-        self.stopped: str | None = None
+        self._unpaid: Counter[TrialBlock] = Counter()
+        self.begun: set[TrialBlock] = set()
+        self.stopped: str | None = None  # why
         self.is_full = False  # a run that is fitted to its budget has reached it
 
     def run(
@@ -59,18 +75,23 @@ class Scheduler:
         ended: Callable[[TrialRecord], None],
     ) -> None:
         """Bring the `wanted` ones among a run's trials to a verdict, in order."""
-        self._costs = [trial.attempts[-1].usage.charged_usd for trial in trials if trial.has_work]
+        paid = [trial for trial in trials if trial.has_work]
+        self._costs = [trial.attempts[-1].usage.charged_usd for trial in paid]
+        self.begun = {block_of(trial) for trial in paid}
         self._unpaid.update(block_of(trial) for trial in wanted if not trial.has_work)
-        self.begun = {block_of(trial) for trial in trials if trial.has_work}
-        left, errors = len(wanted), 0
+        remaining = len(wanted)
+        errors_in_a_row = 0
 
         def done(trial: TrialFolder, record: TrialRecord) -> None:
-            nonlocal left, errors
+            nonlocal remaining, errors_in_a_row
             ended(record)
-            left = left - 1
-            errors = errors + 1 if record.status == "error" else 0
-            if errors >= MAX_ERRORS_IN_A_ROW and left:
-                self._stop(f"{errors} trials in a row ended in an error")
+            remaining -= 1
+            if record.status == "error":
+                errors_in_a_row += 1
+            else:
+                errors_in_a_row = 0
+            if errors_in_a_row >= MAX_ERRORS_IN_A_ROW and remaining:
+                self._stop(f"{errors_in_a_row} trials in a row ended in an error")
 
         self._bench.each(self._finish, wanted, done)
         if self._bench.cancel.is_set():
@@ -86,85 +107,117 @@ class Scheduler:
             if not self._bench.wait_until(time.time() + 0.05):
                 raise Interrupted
         try:
-            setback = self._persist(trial)
+            failure = self._run_with_retries(trial)
         finally:
-            with self._lock:
-                self._unpaid[block_of(trial)] -= must_pay
-                if must_pay and trial.has_work:
-                    self._costs.append(trial.attempts[-1].usage.charged_usd)
-        record = trial.record(setback)
-        if setback and setback.ending == "interrupted" and not is_worth_listing(trial):
+            if must_pay:
+                self._note_payment(trial)
+        record = trial.record(failure)
+        if failure and failure.ending == "interrupted" and not trial.is_worth_listing:
             raise Interrupted
-        if setback and trial.attempts:
+        if failure and trial.attempts:
             with suppress(OSError):  # its attempts say the same
                 trial.save(record)
         return record
 
-    def _persist(self, trial: TrialFolder) -> Setback | None:
-        outages, retries = self._terms.outages, 0
-        setback, next_try = Setback.of(Interrupted()), 0.0
+    def _note_payment(self, trial: TrialFolder) -> None:
+        with self._lock:
+            self._unpaid[block_of(trial)] -= 1
+            if trial.has_work:
+                self._costs.append(trial.attempts[-1].usage.charged_usd)
+
+    def _run_with_retries(self, trial: TrialFolder) -> Setback | None:
+        """None once it has a verdict. Otherwise the last thing that prevented one."""
+        last_failure = Setback.of(Interrupted())
+        retries = 0
+        next_try = 0.0
         while self._bench.wait_until(next_try) and self._bench.wait_until(self._paused_until):
-            with self._pace.slot() as report:
+            with self._pace.slot() as report_rate_limit:
                 if self._bench.is_ending:
                     break
-                before, met = len(trial.attempts), self._advance(trial)
-                report(any(attempt.rate_limits for attempt in trial.attempts[before:]))
-            if not met:
+                attempts_before = len(trial.attempts)
+                failure = self._run_trial(trial)
+                new_attempts = trial.attempts[attempts_before:]
+                report_rate_limit(any(attempt.rate_limits for attempt in new_attempts))
+            if not failure:
                 return None
-            setback, rule = met, ENDINGS[met.ending]
-            if rule.action == "pause" and self._subscription:
-                self._pause(met.retry_at or time.time() + DEFAULT_PAUSE_S)
-            elif rule.action == "retry" and retries < outages.retries:
-                wait_s = outages.backoff_s * BACKOFF_FACTOR**retries * random.uniform(1, 1.2)
-                wait_s = min(max(wait_s, met.retry_at - time.time()), LONGEST_BACKOFF_S)
-                retries, next_try = retries + 1, time.time() + wait_s
-                spent = sum(attempt.usage.charged_usd for attempt in trial.attempts[before:])
-                trial.spec = replace(trial.spec, caps=trial.spec.caps.after(spent))
+            last_failure = failure
+            policy = ENDINGS[failure.ending]
+            if policy.action == "pause" and self._subscription:
+                self._pause(failure.retry_at or time.time() + DEFAULT_PAUSE_S)
+            elif policy.action == "retry" and retries < self._outages.retries:
+                wait_s = self._backoff_s(failure, retries)
+                retries += 1
+                next_try = time.time() + wait_s
+                trial.reduce_caps(sum(attempt.usage.charged_usd for attempt in new_attempts))
                 name = f"{trial.spec.task.name}, {trial.spec.arm.name}"
-                self._progress.warn(f"{name}: {met}. Trying again in {wait_s:.0f} s")
+                self._progress.warn(f"{name}: {failure}. Trying again in {wait_s:.0f} s")
             else:
-                if rule.action in ("stop", "pause"):
-                    self._stop(". ".join(filter(None, (str(met), rule.advice))))
+                if policy.action in ("stop", "pause"):
+                    self._stop(". ".join(filter(None, (str(failure), policy.advice))))
                 break
-        return setback
+        return last_failure
+
+    def _backoff_s(self, failure: Setback, retries: int) -> float:
+        backoff_s: float = self._outages.backoff_s * BACKOFF_FACTOR**retries
+        jittered_s = backoff_s * random.uniform(1, 1.2)
+        asked_s = failure.retry_at - time.time()
+        return min(max(jittered_s, asked_s), LONGEST_BACKOFF_S)
 
     def _pause(self, until: float) -> None:
-        until = max(until, time.time() + self._terms.outages.backoff_s)
-        if until > self._paused_until:
-            self._paused_until = until
-            self._progress.warn(
-                "the subscription's usage limit is reached. The run is paused until "
-                f"{datetime.fromtimestamp(min(until, time.time() + 1e8)):%a %H:%M:%S}"
-            )
+        until = max(until, time.time() + self._outages.backoff_s)
+        if until <= self._paused_until:
+            return
+        self._paused_until = until
+        shown = datetime.fromtimestamp(min(until, time.time() + LONGEST_SHOWN_PAUSE_S))
+        self._progress.warn(
+            "the subscription has reached its usage limit. "
+            f"The run is paused until {shown:%a %H:%M:%S}"
+        )
 
     def _may_begin(self, trial: TrialFolder) -> bool:
         """A task begins only if the budget looks likely to cover it in all arms."""
-        budget, block = self._terms.budget, block_of(trial)
+        budget = self._budget
+        block = block_of(trial)
         with self._lock:
-            if budget.limit is None or (block in self.begun and not budget.used_up):
+            if budget.limit is None:
                 return True
-            left = budget.limit - budget.spent
-            pending = sum(self._unpaid[b] for b in self.begun)
-            if pending and not budget.used_up:
-                costs = self._costs
-                most = max(costs, default=0) * (ROOM if self._fits_budget else 1)
-                fits = bool(costs) and (pending + self._unpaid[block]) * most <= left + 1e-9
+            if block in self.begun and not budget.used_up:
+                return True
+            left_usd = budget.limit - budget.spent
+            new_trials = self._unpaid[block]
+            pending_trials = sum(self._unpaid[each] for each in self.begun)
+            if pending_trials and not budget.used_up:
+                fits = self._fits_at_highest_cost(pending_trials + new_trials, left_usd)
             elif self._fits_budget and self._costs and not budget.used_up:
-                if not (fits := self._unpaid[block] * max(self._costs) * ROOM <= left):
-                    self.is_full = True
-                    self._bench.halt.set()
+                fits = self._fits_or_complete_run(new_trials, left_usd)
             else:
-                needed = self._unpaid[block] * statistics.fmean(self._costs or [0])
-                if not (fits := needed <= left + 1e-9 and not budget.used_up):
-                    short = f", and the next task needs about ${needed:.4f}" if needed else ""
-                    advice = ENDINGS["budget"].advice
-                    self._stop(f"${max(left, 0):.4f} of the budget is left{short}. {advice}")
+                fits = self._fits_or_stop_run(new_trials, left_usd)
             if fits:
                 self.begun.add(block)
             return fits
 
+    def _fits_at_highest_cost(self, trials: int, left_usd: float) -> bool:
+        """While other trials are pending, one that may not fit can wait to see what they cost."""
+        if not self._costs:
+            return False
+        highest_usd = max(self._costs)
+        if self._fits_budget:
+            highest_usd *= COST_MARGIN
+        return trials * highest_usd <= left_usd + ROUNDING_USD
 
-def is_worth_listing(trial: TrialFolder) -> bool:
-    """One that was only interrupted, at no cost, might as well not have started."""
-    endings = {attempt.ending for attempt in trial.attempts}
-    return bool(endings - {"interrupted"}) or trial.usage.cost_usd != 0 or bool(trial.usage.cut)
+    def _fits_or_complete_run(self, trials: int, left_usd: float) -> bool:
+        if trials * max(self._costs) * COST_MARGIN <= left_usd:
+            return True
+        self.is_full = True
+        self._bench.halt.set()
+        return False
+
+    def _fits_or_stop_run(self, trials: int, left_usd: float) -> bool:
+        needed_usd = trials * statistics.fmean(self._costs or [0])
+        if needed_usd <= left_usd + ROUNDING_USD and not self._budget.used_up:
+            return True
+        reason = f"${max(left_usd, 0):.4f} of the budget is left"
+        if needed_usd:
+            reason += f", and the next task needs about ${needed_usd:.4f}"
+        self._stop(f"{reason}. {ENDINGS['budget'].advice}")
+        return False

@@ -19,7 +19,7 @@ class Allowance:
     @property
     def _final_size(self) -> float:
         """Of one of its two arms, in attempts."""
-        search = self.folder.ledger.search
+        search = self.folder.state.search
         return len(search.held_out) / len(search.development)
 
     def _estimate(self, field: str) -> float:
@@ -41,7 +41,7 @@ class Allowance:
     @property
     def unspent_usd(self) -> float:
         spent = self.author.spent + sum(attempt.cost_usd for attempt in self.folder.attempts)
-        return (self.folder.ledger.search.budget_usd or math.inf) - spent
+        return (self.folder.state.search.budget_usd or math.inf) - spent
 
     @property
     def dollars(self) -> float:
@@ -49,7 +49,7 @@ class Allowance:
 
     @property
     def seconds(self) -> float:
-        left = self.folder.ledger.search.deadline.timestamp() - time.time()
+        left = self.folder.state.search.deadline.timestamp() - time.time()
         return left - self._reserve("seconds")
 
     @property
@@ -70,5 +70,5 @@ class Allowance:
     def lend(self, dollars: float) -> None:
         """The author's own requests may use all that is not lent or reserved."""
         self.lent_usd = dollars
-        if self.folder.ledger.search.budget_usd:
+        if self.folder.state.search.budget_usd:
             self.author.limit = max(self.author.spent + self.dollars, 0)

@@ -103,7 +103,7 @@ class Author:
     def _workspace(self) -> Tree:
         """As it was last left, with all that the attempts have shown."""
         folder = self.evaluator.folder
-        kept = [each for each in folder.ledger.attempts if each.status != "refused"]
+        kept = [each for each in folder.state.attempts if each.status != "refused"]
         layer = (
             folder.kept(f"layer-{kept[-1].attempt}") if kept else self.evaluator.candidates.start
         )
@@ -118,12 +118,12 @@ class Author:
 
     def _start(self, place: Path) -> Attempt:
         folder, bench = self.evaluator.folder, self.evaluator.bench
-        ledger = folder.ledger
+        state = folder.state
         store = bench.trees
         given = folder.kept("author")
         client = Entry.of(Path(__file__).with_name("author_client.py").read_bytes(), 0o755)
         prompt = BRIEF.format(
-            agent=ledger.agent or self.config.agent.kind,
+            agent=state.agent or self.config.agent.kind,
             reference=REFERENCE * ("reference" in given),
             command=COMMAND,
             usage=USAGE,
@@ -150,22 +150,22 @@ class Author:
             arm=Arm("author", "", "", "", (), none, none),
             repeat=1,
             environment=Environment(bench.engine.resolve_image(None), {}, limits, (), variables),
-            agent=ledger.author,
+            agent=state.author,
             agent_files=store.add(trees.overlay(given, {"bin/search": client})),
-            model=ledger.search.author_model,
+            model=state.search.author_model,
             reference=Showing(),
             secrets=(),
             other_arms=(),
             weights=Weights(),
             checks=Checks({}, none),
-            must_ask_model=isinstance(AGENTS[ledger.author.kind], Rehearsable),
+            must_ask_model=isinstance(AGENTS[state.author.kind], Rehearsable),
         )
         prices = self.config.prices if self.providers else None
         model = spec.model
         terms = GatewaySettings(
             self.providers, prices, self.allowance.author, self.config.outages, self.desk
         )
-        if not model and isinstance(agent := AGENTS[ledger.author.kind], Rehearsable):
+        if not model and isinstance(agent := AGENTS[state.author.kind], Rehearsable):
             terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
             model = agent.rehearsal_model
         journal = Journal(folder.own)
@@ -176,7 +176,7 @@ class Author:
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""
-        done = len(self.evaluator.folder.ledger.attempts)
+        done = len(self.evaluator.folder.state.attempts)
         steps = [f"{COMMAND} time", f"{COMMAND} budget"]
         for advice in REHEARSED[done:]:
             steps.append(

@@ -51,7 +51,7 @@ class AuthorCommands:
         self.failure: BaseException | None = None  # the harness's own, which ends the search
 
     def is_closed(self) -> bool:
-        is_over = self._folder.ledger.search.chosen is not None or self._allowance.seconds <= 0
+        is_over = self._folder.state.search.chosen is not None or self._allowance.seconds <= 0
         return bool(self.failure) or is_over
 
     def settle(self) -> None:
@@ -130,13 +130,13 @@ class AuthorCommands:
             return CommandReply(
                 f"Refused: {number} is not an attempt of yours that has a score.", 1
             )
-        search = self._folder.ledger.search
+        search = self._folder.state.search
         search.chosen, search.was_submitted = number, True
         self._folder.save()
         return CommandReply(f"Attempt {number} is submitted, and the search is over.")
 
     def _attempt(self, packed: bytes, note: str) -> CommandReply:
-        attempts = self._folder.ledger.attempts
+        attempts = self._folder.state.attempts
         with scratch_directory() as scratch:
             (archive := scratch / "layer.tar").write_bytes(packed)
             try:
@@ -176,7 +176,7 @@ class AuthorCommands:
             patch = patch_between(candidates.start, layer)
             cut = b"\n[cut here]" if len(patch) > MOST_DIFF else b""
             attempt.diff = (patch[:MOST_DIFF] + cut).decode(errors="replace")
-        folder.ledger.attempts.append(attempt)
+        folder.state.attempts.append(attempt)
         folder.save()
         return attempt
 
@@ -187,7 +187,7 @@ class AuthorCommands:
         attempt.status, attempt.cost_usd = "running", self._folder.cost_of(attempt)
         self._folder.save()
         dollars = min(allowance.attempt_usd, allowance.dollars)
-        is_paid = bool(self._folder.ledger.model)
+        is_paid = bool(self._folder.state.model)
         # One that was paid for in part is finished, even if the deadline passed meanwhile.
         seconds = max(allowance.seconds, allowance.attempt_s if was_begun else 0)
         allowance.lend(dollars)

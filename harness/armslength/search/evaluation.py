@@ -80,21 +80,35 @@ class Evaluator:
         self, run: Path, study: Study, chosen: Choices, cancel: threading.Event, is_last: bool
     ) -> Results:
         """It goes on from whatever is there."""
-        ledger, root = self.folder.ledger, run.parents[1]
-        choice = EngineChoice(
-            ledger.sandbox, ledger.image, bench=replace(self.bench, cancel=cancel)
-        )
+        state = self.folder.state
+        root = run.parents[1]
+        engine = EngineChoice(state.sandbox, state.image)
+        bench = replace(self.bench, cancel=cancel)
         progress = Agreed(self.progress, is_last)
+        search = state if is_last else None
         if is_run(run) or read_results(run):
-            more = Choices(budget_usd=chosen.budget_usd, ledger=chosen.ledger)
-            return resume_run(root, study, run, more, choice, progress)[0]
-        chosen = replace(chosen, agent=ledger.agent, model=ledger.model)
-        chosen = replace(chosen, name=run.name, repeats=ledger.repeats)
-        return run_study(root, study, chosen, choice, progress)[0]
+            chosen = Choices(budget_usd=chosen.budget_usd)
+            results, _ = resume_run(
+                root, study, run, chosen, engine, progress, search=search, bench=bench
+            )
+            return results
+        results, _ = run_study(
+            root,
+            study,
+            replace(chosen, agent=state.agent, model=state.model, repeats=state.repeats),
+            engine,
+            progress,
+            run_name=run.name,
+            check_frozen_manifest=False,  # the search made this study
+            suggest_resuming=False,
+            search=search,
+            bench=bench,
+        )
+        return results
 
     def attempt(self, attempt: SearchAttempt, dollars: float | None, seconds: float) -> None:
         """Its score, or why it has none. If the search is interrupted, it stays `running`."""
-        folder, search = self.folder, self.folder.ledger.search
+        folder, search = self.folder, self.folder.state.search
         if folder.cost_of(attempt) and not is_run(folder.run_of(attempt)):
             attempt.status = "incomplete"
             attempt.reason = "its run's folder is missing, and it is not paid for again"
@@ -137,13 +151,13 @@ class Evaluator:
             attempt.reason = results.stopped or next(failed, None)
 
     def final(self, dollars: float | None) -> Results:
-        ledger, run = self.folder.ledger, self.folder.run
-        study = self.candidates.study(self.folder.kept(f"layer-{ledger.search.chosen}"))
+        state, run = self.folder.state, self.folder.run
+        study = self.candidates.study(self.folder.kept(f"layer-{state.search.chosen}"))
         if dollars is not None and dollars <= 0 and not charged_usd(run):
             raise SandboxError("nothing is left for the final evaluation. Raise --budget")
         write_atomically(run / REPLACED, trees.archive_chunks(study.inputs))
         budget = None if dollars is None else max(dollars, 1e-9)
-        chosen = Choices(tasks=ledger.search.held_out, budget_usd=budget, ledger=ledger)
+        chosen = Choices(tasks=state.search.held_out, budget_usd=budget)
         return self._run(run, study, chosen, self.bench.cancel, True)
 
     def feedback(self, attempt: SearchAttempt) -> Tree:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.results.search_records import Ledger, SearchAttempt
+from armslength.results.search_records import SearchAttempt, SearchState
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import account_of, charged_usd, settle_charges
@@ -13,12 +13,12 @@ from armslength.run.stored.store import IGNORED_BY_GIT, read_results
 from armslength.study.parsing import read_document, read_if_whole, write_document
 from armslength.trees import Tree
 
-LEDGER = "search/search.json"
+STATE_FILE = "search/search.json"
 
 
 def _search_runs(root: Path) -> list[Path]:
-    """The oldest first, even those that have lost their ledger."""
-    runs = {path.parents[1] for path in root.glob(f"results/*/{LEDGER}")}
+    """The oldest first, even those that have lost their state."""
+    runs = {path.parents[1] for path in root.glob(f"results/*/{STATE_FILE}")}
     runs.update(root.glob("results/*-search/"), root.glob("results/*-search-rehearsal/"))
     return sorted(runs)
 
@@ -29,7 +29,7 @@ def tuned_on(root: Path, tasks: Collection[str]) -> list[str]:
     for run in _search_runs(root):
         if run.name.endswith("-rehearsal"):
             continue
-        stored = read_if_whole(run / LEDGER, Ledger) or read_results(run)
+        stored = read_if_whole(run / STATE_FILE, SearchState) or read_results(run)
         if stored and stored.search:
             development = set(stored.search.development)
         else:
@@ -40,12 +40,12 @@ def tuned_on(root: Path, tasks: Collection[str]) -> list[str]:
 
 
 class SearchFolder:
-    def __init__(self, run: Path, ledger: Ledger) -> None:
-        self.run, self.own, self.ledger = run, run / "search", ledger
+    def __init__(self, run: Path, state: SearchState) -> None:
+        self.run, self.own, self.state = run, run / "search", state
 
     @classmethod
-    def create(cls, run: Path, ledger: Ledger, study: Tree, author: Tree) -> "SearchFolder":
-        (made := cls(run, ledger)).own.mkdir(parents=True)
+    def create(cls, run: Path, state: SearchState, study: Tree, author: Tree) -> "SearchFolder":
+        (made := cls(run, state)).own.mkdir(parents=True)
         (run / ".gitignore").write_text(IGNORED_BY_GIT)
         made.keep("study", study)
         made.keep("author", author)
@@ -60,15 +60,15 @@ class SearchFolder:
                 "folders, or start one with `armslength search`."
             )
         run = found[-1]
-        if not (run / LEDGER).exists():
+        if not (run / STATE_FILE).exists():
             raise InputError(
-                f"{run / LEDGER} is missing, so that search cannot go on. Restore the file, or "
+                f"{run / STATE_FILE} is missing, so that search cannot go on. Restore the file, or "
                 "start another search."
             )
-        return cls(run, read_document(run / LEDGER, Ledger))
+        return cls(run, read_document(run / STATE_FILE, SearchState))
 
     def save(self) -> None:
-        write_document(self.run / LEDGER, self.ledger)
+        write_document(self.run / STATE_FILE, self.state)
 
     def keep(self, name: str, tree: Tree) -> None:
         trees.write_archive(tree, self.own / f"{name}.tar")
@@ -79,11 +79,11 @@ class SearchFolder:
     @property
     def attempts(self) -> list[SearchAttempt]:
         """By number, the starting layer's too."""
-        return [self.ledger.search.baseline, *self.ledger.attempts]
+        return [self.state.search.baseline, *self.state.attempts]
 
     @property
     def scored(self) -> list[SearchAttempt]:
-        return [attempt for attempt in self.ledger.attempts if attempt.status == "scored"]
+        return [attempt for attempt in self.state.attempts if attempt.status == "scored"]
 
     def run_of(self, attempt: SearchAttempt) -> Path:
         return self.own / "results" / f"attempt-{attempt.attempt}"
@@ -100,7 +100,7 @@ class SearchFolder:
     def author_cost(self) -> float:
         journal = Journal(self.own)
         charged = settle_charges([account_of(start, journal) for start in self.starts])
-        return max(charged, self.ledger.search.author_cost_usd)
+        return max(charged, self.state.search.author_cost_usd)
 
     def cost_of(self, attempt: SearchAttempt) -> float:
         """From its run's accounts, which outlive a crash. It never falls."""

@@ -17,10 +17,11 @@ from armslength.loading.load import load_study
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.sizing import reach
 from armslength.results.records import Results
-from armslength.results.search_records import Ledger, Search
+from armslength.results.search_records import Search, SearchState
 from armslength.run.checks.agent_check import prepare_agent
+from armslength.run.checks.provider_check import find_providers
 from armslength.run.planning.plan import Choices, Plan, make_plan
-from armslength.run.preparation import Preparation, find_providers
+from armslength.run.preparation import Preparation
 from armslength.run.stored.store import locked, new_run_name
 from armslength.search.allowance import ROOM, Allowance
 from armslength.search.author import Author
@@ -70,9 +71,9 @@ def _author(plan: Plan, wanted: Wanted) -> tuple[AgentConfig, Tree]:
 
 
 def _author_account(
-    study: Study, ledger: Ledger, plan: Plan, progress: TerminalProgress
+    study: Study, state: SearchState, plan: Plan, progress: TerminalProgress
 ) -> Providers | None:
-    paying = replace(plan, agent=ledger.author, model=ledger.search.author_model)
+    paying = replace(plan, agent=state.author, model=state.search.author_model)
     return find_providers(study, paying, progress)
 
 
@@ -81,16 +82,16 @@ def _candidates(study: Study, search: Search, agent: AgentKind | None) -> Candid
     return Candidates(study, search.start, tasks, agent or study.config.agent.kind)
 
 
-def _planned(study: Study, ledger: Ledger, *tasks: str) -> tuple[Study, Plan]:
-    search = ledger.search
+def _planned(study: Study, state: SearchState, *tasks: str) -> tuple[Study, Plan]:
+    search = state.search
     chosen = Choices(
         tasks=tasks,
-        repeats=ledger.repeats,
-        agent=ledger.agent,
-        model=ledger.model,
+        repeats=state.repeats,
+        agent=state.agent,
+        model=state.model,
         budget_usd=search.budget_usd,
     )
-    return make_plan(_candidates(study, search, ledger.agent).study(), chosen, None)
+    return make_plan(_candidates(study, search, state.agent).study(), chosen, None)
 
 
 def start_search(
@@ -133,7 +134,7 @@ def start_search(
     if path := leaking(trees.subtree(files, "reference"), (study.tasks[t] for t in held_out)):
         raise InputError(f"--reference: {path} has the text of a held-out task. Take it out.")
     with open_bench(root, study.trees, choice, progress.notify) as bench:
-        ledger = Ledger(
+        state = SearchState(
             search=search,
             author=author,
             agent=chosen.agent,
@@ -142,12 +143,12 @@ def start_search(
             sandbox=bench.engine.name,
             image=choice.named_image,
         )
-        providers = _check(study, ledger, files, bench, progress)
+        providers = _check(study, state, files, bench, progress)
         minutes = minutes or USUAL_MINUTES
-        if author_model and not _confirm(study, ledger, minutes, progress):
+        if author_model and not _confirm(study, state, minutes, progress):
             raise InputError("Nothing was run.")
         search.deadline = datetime.now(UTC) + timedelta(minutes=minutes)
-        folder = SearchFolder.create(root / "results" / _name(plan), ledger, study.inputs, files)
+        folder = SearchFolder.create(root / "results" / _name(plan), state, study.inputs, files)
         with locked(folder.own):
             return _carry_on(folder, study, bench, providers, progress), folder.run
 
@@ -157,33 +158,30 @@ def _name(plan: Plan) -> str:
 
 
 def _check(
-    study: Study, ledger: Ledger, files: Tree, bench: Workbench, progress: TerminalProgress
+    study: Study, state: SearchState, files: Tree, bench: Workbench, progress: TerminalProgress
 ) -> Providers | None:
     """All that could stop the final evaluation, before anything is spent."""
-    own, plan = _planned(study, ledger, *ledger.search.development, *ledger.search.held_out)
-    providers = _author_account(own, ledger, plan, progress)
+    own, plan = _planned(study, state, *state.search.development, *state.search.held_out)
+    providers = _author_account(own, state, plan, progress)
     find_providers(own, plan, progress)
     if providers:
         screening.refuse_keys(replace(own, inputs=files), providers.accounts.values())
     screening.refuse_oracle_text(own, plan.tasks, plan.arms)
     bench = replace(bench, trees=own.trees)
-    prepared = Preparation(bench, own, plan, progress)
-    prepare_agent(bench, plan.agent, own.agent_files, prepared.environments)
-    screening.screen_images(bench, own, plan.tasks, prepared.environments)
-    prepared.validated_specs(must_be_sound=bool(plan.model))
+    Preparation(bench, own, plan, progress).check_for_new_run()
     usual = {"the author": Environment(bench.engine.resolve_image(None), {}, Limits(), (), {})}
-    prepare_agent(bench, ledger.author, own.trees.add(files), usual)
+    prepare_agent(bench, state.author, own.trees.add(files), usual)
     return providers
 
 
-def _confirm(study: Study, ledger: Ledger, minutes: float, progress: TerminalProgress) -> bool:
-    search = ledger.search
-    plan = _planned(study, ledger, *ledger.search.held_out)[1]
+def _confirm(study: Study, state: SearchState, minutes: float, progress: TerminalProgress) -> bool:
+    search = state.search
+    plan = _planned(study, state, *state.search.held_out)[1]
     progress.notify(reach(replace(plan, arms=plan.arms * 2))[0])
     progress.notify(
         f"The author is {search.author} with {search.author_model}. Each attempt has "
-        f"{len(search.development) * ledger.repeats} trials, and the final evaluation "
-        f"{2 * len(search.held_out) * ledger.repeats}. The search may use all of "
+        f"{len(search.development) * state.repeats} trials, and the final evaluation "
+        f"{2 * len(search.held_out) * state.repeats}. The search may use all of "
         f"${search.budget_usd:g} and {minutes:g} minutes."
     )
     return progress.ask("Start it?")
@@ -201,10 +199,10 @@ def resume_search(
     """With the study as it was. Only what is given replaces its budget or its deadline."""
     with locked(SearchFolder.find(root, name).own):
         folder = SearchFolder.find(root, name)
-        ledger = folder.ledger
-        search = folder.ledger.search
+        state = folder.state
+        search = folder.state.search
         study = load_study(folder.kept("study"))
-        _refuse_changes(ledger, chosen, wanted)
+        _refuse_changes(state, chosen, wanted)
         if search.author_model and not progress.ask(f"Go on paying for {folder.run.name}?"):
             raise InputError("Nothing was run.")
         search.budget_usd = search.budget_usd and (chosen.budget_usd or search.budget_usd)
@@ -212,21 +210,21 @@ def resume_search(
             datetime.now(UTC) + timedelta(minutes=minutes) if minutes else search.deadline
         )
         folder.save()
-        choice = EngineChoice(ledger.sandbox, ledger.image, jobs)
+        choice = EngineChoice(state.sandbox, state.image, jobs)
         with open_bench(root, study.trees, choice, progress.notify) as bench:
             bench.engine.remove_abandoned()
             remove_abandoned_scratch()
-            providers = _check(study, ledger, folder.kept("author"), bench, progress)
+            providers = _check(study, state, folder.kept("author"), bench, progress)
             return _carry_on(folder, study, bench, providers, progress), folder.run
 
 
-def _refuse_changes(ledger: Ledger, chosen: Choices, wanted: Wanted) -> None:
-    search = ledger.search
+def _refuse_changes(state: SearchState, chosen: Choices, wanted: Wanted) -> None:
+    search = state.search
     given_and_had: dict[str, tuple[object, object]] = {
         "arm": (next(iter(chosen.arms), None), search.start),
-        "repeat": (chosen.repeats, ledger.repeats),
-        "agent": (chosen.agent, ledger.agent),
-        "model": (chosen.model, ledger.model),
+        "repeat": (chosen.repeats, state.repeats),
+        "agent": (chosen.agent, state.agent),
+        "model": (chosen.model, state.model),
         "author": (wanted.author, search.author),
         "author-model": (wanted.author_model, search.author_model),
         "seed": (wanted.seed, search.seed),
@@ -243,10 +241,10 @@ def _carry_on(
     providers: Providers | None,
     progress: TerminalProgress,
 ) -> Results:
-    """From wherever the ledger stands."""
-    ledger, search = folder.ledger, folder.ledger.search
-    evaluator = Evaluator(folder, _candidates(study, search, ledger.agent), bench, progress)
-    for attempt in folder.attempts:  # after a crash, the ledger's figure is too low
+    """From wherever the state stands."""
+    state, search = folder.state, folder.state.search
+    evaluator = Evaluator(folder, _candidates(study, search, state.agent), bench, progress)
+    for attempt in folder.attempts:  # after a crash, the state's figure is too low
         attempt.cost_usd = folder.cost_of(attempt)
     allowance = Allowance(folder, Budget(None, folder.author_cost))
     progress.notify(
@@ -257,7 +255,7 @@ def _carry_on(
         with signals_cancel(bench.cancel), closing(AuthorCommands(evaluator, allowance)) as desk:
             if search.chosen is None:
                 _score_start(evaluator, allowance)
-                for attempt in (each for each in ledger.attempts if each.status == "running"):
+                for attempt in (each for each in state.attempts if each.status == "running"):
                     desk.evaluate(attempt)
                     progress.notify(outcome(attempt))
                 allowance.lend(0)
@@ -265,7 +263,7 @@ def _carry_on(
             _choose(folder, allowance)
         _write_winner(folder, evaluator.candidates)
         progress.notify(f"Attempt {search.chosen} now meets the held-out tasks, once")
-        return evaluator.final(allowance.unspent_usd if ledger.model else None)
+        return evaluator.final(allowance.unspent_usd if state.model else None)
     except (Interrupted, SandboxError) as error:
         search.author_cost_usd = folder.author_cost
         why = "it was interrupted" if isinstance(error, Interrupted) else str(error).rstrip(".")
@@ -277,7 +275,7 @@ def _carry_on(
             stopped=why,
             search=search,
             trials=[],
-            attempts=ledger.attempts,
+            attempts=state.attempts,
         )
     finally:
         if providers:
@@ -286,13 +284,13 @@ def _carry_on(
 
 def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:
     """It is the first estimate of cost and time, and what the author first learns from."""
-    folder, baseline = evaluator.folder, evaluator.folder.ledger.search.baseline
+    folder, baseline = evaluator.folder, evaluator.folder.state.search.baseline
     if baseline.status == "scored":
         return
-    search = folder.ledger.search
+    search = folder.state.search
     # Past this share, no attempt could follow it and leave enough for the final evaluation.
     share = 1 / (1 + ROOM * (1 + 2 * len(search.held_out) / len(search.development)))
-    dollars = share * (search.budget_usd or 0) - baseline.cost_usd if folder.ledger.model else None
+    dollars = share * (search.budget_usd or 0) - baseline.cost_usd if folder.state.model else None
     evaluator.attempt(baseline, dollars, search.deadline.timestamp() - time.time())
     folder.save()
     if baseline.score is None:
@@ -304,7 +302,7 @@ def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:
 
 
 def _choose(folder: SearchFolder, allowance: Allowance) -> None:
-    search = folder.ledger.search
+    search = folder.state.search
     if search.chosen is None:
         if not folder.scored:
             more = (
@@ -317,7 +315,7 @@ def _choose(folder: SearchFolder, allowance: Allowance) -> None:
 
 
 def _write_winner(folder: SearchFolder, candidates: Candidates) -> None:
-    layer = folder.kept(f"layer-{folder.ledger.search.chosen}")
+    layer = folder.kept(f"layer-{folder.state.search.chosen}")
     arms = folder.run / "arms"
     shutil.rmtree(arms, ignore_errors=True)
     arms.mkdir()

@@ -33,7 +33,7 @@ class TrialSpec:
     must_ask_model: bool = True  # if it has one. A script that authors a search need not
 
     @property
-    def key(self) -> tuple[str, str, int]:
+    def names(self) -> tuple[str, str, int]:
         return self.task.name, self.arm.name, self.repeat
 
     def start(self, store: TreeStore) -> Tree:

@@ -34,7 +34,7 @@ MAX_FINDINGS = 20
 MAX_REASONS_OF_A_FLAG = 3
 
 
-def advance(
+def run_trial(
     trial: TrialFolder,
     bench: Workbench,
     terms: GatewaySettings,

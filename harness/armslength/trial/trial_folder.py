@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from armslength.agents import AGENTS
@@ -45,6 +46,7 @@ class TrialFolder:
         agent = AGENTS[spec.agent.kind]
         self.rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
         self.damage: str | None = None  # why its stored work cannot be graded
+        self._awaits_regrade = False
         self.read()
 
     def read(self) -> None:
@@ -56,6 +58,10 @@ class TrialFolder:
 
     def attempt_folder(self, number: int) -> Path:
         return self.folder / f"attempt-{number}"
+
+    @property
+    def next_attempt_folder(self) -> Path:
+        return self.attempt_folder(len(self.attempts) + 1)
 
     @contextmanager
     def new_attempt(self) -> Iterator[Path]:
@@ -84,9 +90,22 @@ class TrialFolder:
 
     @property
     def is_settled(self) -> bool:
+        """Whether its stored record is a verdict, and is up to date."""
         record = self._stored
-        is_current = record and (record.regrade, record.attempts) == (self.regrade, self.attempts)
-        return bool(record and is_current and self.has_work and record.status != "error")
+        if not record or record.status == "error" or self._awaits_regrade:
+            return False
+        return self.has_work and record.regrade == self.regrade and record.attempts == self.attempts
+
+    @property
+    def is_worth_listing(self) -> bool:
+        """One that was only interrupted, at no cost, might as well not have started."""
+        if any(attempt.ending != "interrupted" for attempt in self.attempts):
+            return True
+        return self.usage.cost_usd != 0 or bool(self.usage.cut)
+
+    def reduce_caps(self, spent_usd: float) -> None:
+        """A trial's retries share its caps."""
+        self.spec = replace(self.spec, caps=self.spec.caps.after(spent_usd))
 
     @property
     def usage(self) -> Usage:
@@ -139,9 +158,11 @@ class TrialFolder:
 
     def begin_regrade(self, number: int, keeps_verdict: bool) -> None:
         self.regrade = number
+        self._awaits_regrade = True  # even if a record of this number is left from a lost manifest
         if keeps_verdict and self._stored:
             self.save(self._stored.model_copy(update={"regrade": number}))
 
     def save(self, record: TrialRecord) -> None:
         write_document(self.folder / RECORD, record)
         self._stored = record
+        self._awaits_regrade = False

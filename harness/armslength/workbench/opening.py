@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from armslength.errors import Interrupted, SetupError
@@ -30,7 +30,6 @@ class EngineChoice:
     image: str | None = None
     jobs: int | None = None
     scheduler: str | None = None  # a Dask cluster's, whose workers run the trials
-    bench: Workbench | None = None  # one that is open already
 
     @property
     def named_image(self) -> str | None:
@@ -62,9 +61,6 @@ def usual_jobs(engine: Engine) -> int:
 def open_bench(
     root: Path, trees: TreeStore, choice: EngineChoice, notify: Notify
 ) -> Iterator[Workbench]:
-    if choice.bench:
-        yield replace(choice.bench, trees=trees, halt=threading.Event())
-        return
     with (
         closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine,
         closing(Gateway()) as gateway,

@@ -137,7 +137,7 @@ def _is_abandoned(worker: Any, task: str) -> bool:
 
 
 def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | None) -> Ended:
-    """As trial.advance. What was paid for goes to the client before it is graded."""
+    """As `run_trial`. What was paid for goes to the client before it is graded."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -195,6 +195,8 @@ def _run_trial(
             copy_ledger=line.copy_ledger,
         )
         spec = replace(spec, environment=_own_environment(bench, job, spec))
-        setback = steps.advance(TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt)
+        setback = steps.run_trial(
+            TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt
+        )
         send()
         return setback

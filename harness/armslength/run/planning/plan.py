@@ -13,7 +13,6 @@ from armslength.layers.parts import skills_of
 from armslength.loading.secret_rule import refuse_secret_checks, refuse_secret_settings
 from armslength.results.design import Preregistration
 from armslength.results.records import Generated
-from armslength.results.search_records import Ledger
 from armslength.run.planning.controls import with_controls
 from armslength.run.planning.trial_budget import default_trial_budget, largest_share
 from armslength.sandbox.interface import AGENT_FILES
@@ -51,8 +50,6 @@ class Choices:
     generated: Sequence[Generated] = ()
     until_decided: bool = False
     fits_budget: bool = False  # run what the budget covers, and call that complete
-    name: str | None = None  # for a search's run, which is of a study of its own
-    ledger: Ledger | None = None  # of the search that this run ends
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,159 @@
+"""Keeping a run's results.json up to date while its trials end."""
+
+import time
+from collections.abc import Sequence
+
+from armslength.analysis.analyse import analysed
+from armslength.analysis.summary import tallied
+from armslength.errors import Setback
+from armslength.layers.age import newer_arms
+from armslength.oracles.official import write_predictions
+from armslength.results.design import Hashes, RunEntry
+from armslength.results.figures import ArmSummary
+from armslength.results.manifest import RunManifest
+from armslength.results.records import Results, Trial, TrialRecord
+from armslength.run.checks.delivery_check import instruction_files
+from armslength.run.preparation import Preparation
+from armslength.run.special_cases import exceptions
+from armslength.run.stored.store import RunStore
+from armslength.study.model import Task
+from armslength.trial.trial_folder import CHANGES, TrialFolder
+
+SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
+COPIED_FROM_MANIFEST = {
+    "run",
+    "rehearsal",
+    "setup",
+    "budget_usd",
+    "trial_budget_usd",
+    "notional",
+    "layers",
+    "layer_warnings",
+    "regrades",
+    "preregistration",
+    "earlier_runs",
+    "judging",
+    "search",
+    "attempts",
+}
+
+
+class ResultsWriter:
+    """Collects the records of a run's trials, and saves the results that they add up to."""
+
+    def __init__(
+        self, prepared: Preparation, store: RunStore, trials: Sequence[TrialFolder]
+    ) -> None:
+        self._store = store
+        self._results = _empty_results(prepared, store.manifest)
+        self._listed: dict[tuple[str, str, int], Trial] = {}
+        self._next_save = 0.0
+        for trial in trials:
+            if trial.is_worth_listing:
+                self.add(trial.record())
+
+    def add(self, record: TrialRecord) -> None:
+        self._listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
+
+    def set_repeats(self, repeats: int) -> None:
+        self._results.repeats = repeats
+
+    @property
+    def is_time_to_save(self) -> bool:
+        return time.monotonic() > self._next_save
+
+    def save(
+        self, planned: Sequence[TrialFolder], stopped: str | None, with_analysis: bool
+    ) -> Results:
+        """`stopped` is reported only if the run is incomplete."""
+        started = time.monotonic()
+        results = self._results
+        names = [trial.spec.names for trial in planned]
+        results.trials = list(self._listed.values())
+        results.planned = len(names)
+        results.pending = sorted(each for each in names if each not in self._listed)
+        results.stopped = None if results.complete else stopped
+        whole = analysed(results) if with_analysis else tallied(results)
+        try:
+            self._store.save_results(whole)
+        except OSError as error:  # the records are enough to write it again
+            whole.stopped = f"results.json could not be written: {Setback.of(error)}"
+        self._next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
+        return whole
+
+    def save_predictions(self, trials: Sequence[TrialFolder]) -> None:
+        """For official judges. An arm and repeat that has lost some work is left out whole."""
+        judged = [trial for trial in trials if trial.spec.task.config.judge and trial.has_work]
+        incomplete = set()
+        for trial in judged:
+            if _has_lost_work(trial):
+                incomplete.add((trial.spec.arm.name, trial.spec.repeat))
+        outputs = []
+        for trial in judged:
+            task, arm, repeat = trial.spec.names
+            if (arm, repeat) not in incomplete:
+                outputs.append((task, arm, repeat, trial.output_folder))
+        write_predictions(outputs, self._store.folder)
+
+
+def _has_lost_work(trial: TrialFolder) -> bool:
+    if trial.damage:
+        return True
+    has_tree = trial.attempts[-1].ending != "tree_limit"
+    return has_tree and not (trial.last_folder / CHANGES).exists()
+
+
+def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
+    """All that the results say before any trial has run."""
+    study = prepared.study
+    plan = prepared.plan
+    has_every_arm = len(plan.arms) == len(study.arms)
+    results = Results(
+        **manifest.model_dump(include=COPIED_FROM_MANIFEST),
+        control=study.control,
+        repeats=plan.repeats,
+        analysis=study.config.analysis,
+        hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks),
+        generated={kind: kind for kind in plan.generated},
+        looks=manifest.looks,
+        runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
+        checks=dict(study.checks.commands),
+        written_suites=prepared.written_suites,
+        parts=study.config.parts if has_every_arm else {},
+        warnings=prepared.warnings,
+        excluded=study.config.exclude,
+        weights=study.config.robustness,
+        trials=[],
+        arms=[ArmSummary(arm=arm.name) for arm in plan.arms],
+    )
+    for task in plan.tasks:
+        _describe_task(results, prepared, task)
+    return results
+
+
+def _describe_task(results: Results, prepared: Preparation, task: Task) -> None:
+    """Enter a task in each of the results' tables that has something to say of it."""
+    study = prepared.study
+    plan = prepared.plan
+    config = task.config
+    environment = prepared.environments[task.name]
+    if config.should_trigger is not None:
+        results.triggers[task.name] = config.should_trigger
+    if config.commit:
+        results.mined[task.name] = config.commit
+        written = [arm.on(task.name) for arm in plan.arms if arm.name not in plan.generated]
+        results.newer_layers[task.name] = newer_arms(written, study.trees, config.layer_then)
+    if config.benchmark:
+        results.benchmarks[task.name] = config.benchmark
+    if config.unit:
+        results.units[task.name] = config.unit
+    if config.prompt_by:
+        results.prompts_by[task.name] = config.prompt_by
+    if environment.allowed_hosts:
+        results.allowed_hosts[task.name] = list(environment.allowed_hosts)
+    special_cases = list(exceptions(study, task, environment))
+    if special_cases:
+        results.exceptions[task.name] = special_cases
+    own_instructions = list(instruction_files(study.trees[task.base]))
+    if own_instructions:
+        results.fixture_instructions[task.name] = own_instructions

@@ -1,0 +1,112 @@
+"""The plan and the engine that a stored run had, and how today's differ from them."""
+
+from dataclasses import replace
+
+from armslength.results.manifest import Manifest, RunManifest
+from armslength.results.records import Setup
+from armslength.run.planning.controls import with_controls
+from armslength.run.planning.plan import Choices, Plan, select_tasks, triggered_arms
+from armslength.run.stored.store import RunStore
+from armslength.study.config import StudyConfig
+from armslength.study.model import Study
+from armslength.study.parsing import parse_toml
+from armslength.workbench.opening import EngineChoice
+
+# They change nothing that an agent meets or a verdict rests on.
+FREE_TO_CHANGE = {"exclude", "outages", "prices"}
+REPLACED_BY_A_REGRADE = {"robustness", "checks"}
+MAX_CHANGES_SHOWN = 20
+
+
+def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
+    """The study with the run's generated arms, and the run's plan."""
+    tasks = set()
+    arms = set()
+    repeats = set()
+    for task, arm, repeat in manifest.order:
+        tasks.add(task)
+        arms.add(arm)
+        repeats.add(repeat)
+    study = with_controls(study, manifest.generated, sorted(arms), manifest.agent.kind)
+    plan = Plan(
+        arms=[arm for arm in study.arms.values() if arm.name in arms],
+        tasks=[task for task in study.tasks.values() if task.name in tasks],
+        repeats=len(repeats),
+        seed=manifest.setup.seed,
+        # A manifest gets published, so it leaves out the values of the agent's variables.
+        agent=manifest.agent.model_copy(update={"env": study.config.agent.env}),
+        model=manifest.setup.model,
+        control=study.control,
+        budget_usd=manifest.budget_usd,
+        trial_budget_usd=manifest.trial_budget_usd,
+        largest_share=manifest.largest_share,
+        generated=manifest.generated,
+        looks=manifest.looks.tasks if manifest.looks else (),
+        triggered=triggered_arms(study, manifest.agent.kind),
+        parts=len(study.config.parts),
+        fits_budget=manifest.fits_budget,
+    )
+    return study, plan
+
+
+def stored_engine(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
+    """The run's sandbox and image, wherever the user names none."""
+    sandbox = given.sandbox or manifest.setup.sandbox
+    run_image = manifest.image if sandbox == "docker" else None
+    return replace(given, sandbox=sandbox, image=given.image or run_image)
+
+
+def changed_inputs(study: Study, store: RunStore) -> list[str]:
+    """One line for each setting or file that is not as the run had it."""
+    before = parse_toml("study.toml", store.inputs["study.toml"].read(), StudyConfig)
+    may_differ = set(FREE_TO_CHANGE)
+    if store.manifest.regrades:
+        may_differ |= REPLACED_BY_A_REGRADE
+    changes = []
+    for key, value in before:
+        if key not in may_differ and value != getattr(study.config, key):
+            changes.append(f"changed: '{key}' in study.toml")
+    for line in store.manifest.drift(Manifest.of(study.inputs)):
+        if line != "changed: study.toml":
+            changes.append(line)
+    return changes
+
+
+def changed_setup(before: Setup, now: Setup) -> list[str]:
+    changes = []
+    if now.sandbox != before.sandbox:
+        changes.append("changed: the sandbox")
+    if now.architecture != before.architecture:
+        changes.append("changed: the architecture")
+    if now.agent_build != before.agent_build:
+        changes.append("changed: the agent build")
+    if before.images | now.images != before.images:  # a budget may have left tasks out
+        changes.append("changed: the images")
+    return changes
+
+
+def changed_flags(study: Study, plan: Plan, chosen: Choices) -> list[str]:
+    """One line for each flag that is given, and is not as the run had it."""
+    given_tasks = []
+    if chosen.tasks or chosen.suites:
+        given_tasks = [task.name for task in select_tasks(study, chosen.tasks, chosen.suites)]
+    run_tasks = [task.name for task in plan.tasks]
+    run_arms = [arm.name for arm in plan.arms if arm.name not in plan.generated]
+    now_and_before: dict[str, tuple[object, object]] = {
+        "model": (chosen.model, plan.model),
+        "agent": (chosen.agent, plan.agent.kind),
+        "repeat": (chosen.repeats, plan.repeats),
+        "trial-budget": (chosen.trial_budget_usd, plan.trial_budget_usd),
+        "arm": (sorted(set(chosen.arms)), sorted(run_arms)),
+        "task": (sorted(given_tasks), sorted(run_tasks)),
+    }
+    changes = []
+    for flag, (now, before) in now_and_before.items():
+        if now and now != before:
+            changes.append(f"--{flag} is {now}, and was {before or 'not given'}")
+    if chosen.until_decided and not plan.looks:
+        changes.append("--until-decided is given, and was not given")
+    for kind in chosen.generated:
+        if kind not in plan.generated:
+            changes.append(f"--{kind} is given, and was not given")
+    return changes

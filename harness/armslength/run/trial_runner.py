@@ -1,0 +1,65 @@
+"""Running one of a run's trials, here or on a cluster, and entering it in the run's journal."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from armslength.errors import Setback
+from armslength.gateway.channel import GatewaySettings
+from armslength.run.cluster.client import Cluster
+from armslength.run.stored.integrity import evidence_hashes, find_missing
+from armslength.run.stored.journal import Journal
+from armslength.run.stored.recovery import fuller
+from armslength.storage import has_moved
+from armslength.study.parsing import write_document
+from armslength.trial.steps import run_trial
+from armslength.trial.trial_folder import ATTEMPT, TrialFolder
+from armslength.workbench.bench import Workbench
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    """Runs trials so that the journal has a second copy of all that they cost."""
+
+    bench: Workbench
+    cluster: Cluster | None
+    settings: GatewaySettings
+    journal: Journal
+
+    def run(self, trial: TrialFolder) -> Setback | None:
+        """Try once for a verdict. It returns what prevented one, if anything did."""
+        folder = trial.next_attempt_folder
+        settings = replace(self.settings, copy_ledger=partial(self.journal.add_request, folder))
+        if self.cluster:
+            failure = self.cluster.advance(trial, settings)
+        else:
+            after_attempt = partial(self._before_grading, trial)
+            failure = run_trial(trial, self.bench, settings, after_attempt)
+        if has_moved(trial.folder):
+            return Setback("interrupted", "the run's folder was moved or deleted")
+        with suppress(OSError):  # the journal has its requests all the same
+            self._add_to_journal(trial)
+        return failure
+
+    def _before_grading(self, trial: TrialFolder) -> None:
+        self._add_to_journal(trial)
+        if not trial.has_work:
+            return
+        missing = find_missing(trial)
+        if missing:  # it was deleted while the agent worked
+            trial.damage = missing
+            raise Setback("no_verdict", missing)
+
+    def _add_to_journal(self, trial: TrialFolder) -> None:
+        """Its last attempt, once that has ended. A worker that was given up may end it anew."""
+        folder = trial.last_folder
+        if not (folder / ATTEMPT).exists():
+            return
+        attempt = trial.attempts[-1]
+        if self.journal.attempt(folder) == attempt:
+            return
+        usage = fuller(attempt.usage, self.journal.usage(folder))
+        if usage.requests > attempt.usage.requests:  # its ledger was deleted while it ran
+            attempt.usage = usage
+            write_document(folder / ATTEMPT, attempt)
+        self.journal.add_attempt(folder, attempt, evidence_hashes(folder))
