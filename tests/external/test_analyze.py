@@ -10,9 +10,8 @@ from armslength.external.rows import MAX_MEGABYTES, MAX_ROWS
 from armslength.external.table_files import read_table
 from hypothesis import given
 from hypothesis import strategies as st
-from support.studies import ROOT, armslength
+from support.studies import armslength
 
-PRO = ROOT.parent / "shared/data/swebench-pro-results"
 HEAD = "task,arm,score\n"
 CLEAN = HEAD + "1,a,0\n1,b,1\n2,a,0.5\n2,b,0.57\n3,a,1\n3,b,\n"
 OBJECTS = [
@@ -213,23 +212,28 @@ def test_the_command_prints_a_summary_or_a_document_that_others_read(tmp_path):
     assert refused.stdout == "" and "Choose from: a, b." in refused.stderr
 
 
-@pytest.mark.skipif(not PRO.is_dir(), reason="the published SWE-bench Pro runs are not here")
+# Counts from the runs that Scale AI publishes with SWE-bench Pro (scaleapi/SWE-bench_Pro-os at
+# ca10a60, MIT), on the tasks that both runs have. The p-values are SciPy's exact test's.
 @pytest.mark.parametrize(
-    ("control", "expected"),
+    ("control", "both", "only_control", "only_arm", "neither", "delta", "p"),
     [
-        ("claude-4sonnet", (562, 47, 59, "2.135", "0.285")),
-        ("gpt-5-250-turns", (729, 59, 113, "7.407", "4.65e-05")),
+        ("claude-4sonnet", 193, 47, 59, 263, "2.135", "0.285"),
+        ("gpt-5-250-turns", 206, 59, 113, 351, "7.407", "4.65e-05"),
     ],
 )
-def test_it_reproduces_swebench_pro(tmp_path, control, expected):
-    for arm in (control, "claude-45sonnet"):
-        resolved = json.loads((PRO / f"{arm}-10132025.json").read_text())
-        rows = [json.dumps({"task": t, "arm": arm, "score": s}) for t, s in resolved.items()]
-        (tmp_path / f"{arm}.jsonl").write_text("\n".join(rows))
+def test_it_reproduces_swebench_pro(
+    tmp_path, control, both, only_control, only_arm, neither, delta, p
+):
+    resolved = [(True, True)] * both + [(False, False)] * neither
+    resolved += [(True, False)] * only_control + [(False, True)] * only_arm
+    for side, arm in enumerate((control, "claude-45sonnet")):
+        rows = [{"task": n, "arm": arm, "score": pair[side]} for n, pair in enumerate(resolved)]
+        (tmp_path / f"{arm}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     done = armslength("analyze", *tmp_path.iterdir(), "--control", control, "--json", cwd=tmp_path)
     (found,) = json.loads(done.stdout)["comparisons"]
-    counts = (found["tasks"], found["lower"], found["higher"])
-    assert (*counts, f"{found['delta']:.3f}", f"{found['p']:.3g}") == expected
+    assert found["tasks"] == len(resolved)
+    assert (found["lower"], found["higher"]) == (only_control, only_arm)
+    assert (f"{found['delta']:.3f}", f"{found['p']:.3g}") == (delta, p)
 
 
 MINUTE = {"started_at": "2026-01-01T00:00:00Z", "finished_at": "2026-01-01T00:01:00Z"}
@@ -361,7 +365,7 @@ def test_jobs_that_would_give_a_wrong_number_are_refused(tmp_path):
         "would both be the arm 'a'": job(tmp_path / "other/a", trial("t")),
         "would count twice": shutil.copytree(plain, tmp_path / "copy"),
         "holds jobs": plain.parent,
-        "no Harbor job": plain / "trial__0",
+        "not a Harbor job": plain / "trial__0",
         "Invalid JSON": damaged,
     }.items():
         with pytest.raises(InputError, match=message):

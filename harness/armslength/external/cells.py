@@ -23,7 +23,7 @@ DOLLAR = "$ \u00a0"
 MAX_AMOUNT = 1e9
 
 
-class CellReader(NamedTuple):
+class RowText(NamedTuple):
     """A row's text, with no space round it. The first three columns are required."""
 
     task: str
@@ -36,26 +36,36 @@ class CellReader(NamedTuple):
 
 
 def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
-    """As the numbers with only one reading show it. Semicolons cast doubt on the point."""
+    """The table's decimal mark, from the numbers that can be read in only one way.
+
+    It is None if there is no telling. A table with semicolons often has decimal commas.
+    """
+    if not delimiter:  # JSON
+        return "."
     mark = None if delimiter == ";" else "."
     for text in numbers:
-        if ("," in text or not mark) and (last := LAST_MARK.search(text)):
-            if not TWO_READINGS.fullmatch(text.strip(DOLLAR)) and (mark := last[1]) == ",":
-                return mark
+        if mark and "," not in text:
+            continue
+        last = LAST_MARK.search(text)
+        if not last or TWO_READINGS.fullmatch(text.strip(DOLLAR)):
+            continue
+        mark = last[1]
+        if mark == ",":
+            break
     return mark
 
 
-def to_row(place: str, cells: CellReader, mark: str | None) -> Row:
+def to_row(place: str, cells: RowText, mark: str | None) -> Row:
     try:
         return Row(
-            place,
-            read_name("task", cells.task),
-            read_name("arm", cells.arm),
-            _score(cells.score),
-            read_whole("repeat", cells.repeat),
-            read_name("suite", cells.suite) if cells.suite else None,
-            read_amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
-            read_amount("seconds", cells.seconds, mark),
+            place=place,
+            task=read_name("task", cells.task),
+            arm=read_name("arm", cells.arm),
+            score=_score(cells.score),
+            repeat=read_whole("repeat", cells.repeat),
+            suite=read_name("suite", cells.suite) if cells.suite else None,
+            cost_usd=read_amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
+            seconds=read_amount("seconds", cells.seconds, mark),
         )
     except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
@@ -64,7 +74,7 @@ def to_row(place: str, cells: CellReader, mark: str | None) -> Row:
 @lru_cache(maxsize=1024)
 def read_name(column: str, text: str) -> str:
     if not text:
-        raise ValueError(f"'{column}' is empty. Fill it in, or delete the row if it is no trial")
+        raise ValueError(f"'{column}' is empty. Fill it in, or delete the row if it is not a trial")
     name = text.replace("\u00a0", " ")
     if not name.isprintable():
         raise ValueError(
@@ -76,16 +86,20 @@ def read_name(column: str, text: str) -> str:
 @lru_cache(maxsize=1024)
 def _score(text: str) -> float | None:
     word = text.lower()
-    if word in BLANKS or word in TRUTHS:
-        return TRUTHS.get(word)
-    # No score has thousands, so a comma is a decimal one. Unlike a division, e-2 rounds once.
-    number = (word[:-1].rstrip() + "e-2" if word.endswith("%") else word).replace(",", ".")
+    if word in BLANKS:
+        return None
+    if word in TRUTHS:
+        return TRUTHS[word]
+    number = word.replace(",", ".")  # no score has thousands, so a comma is a decimal one
+    if number.endswith("%"):
+        number = number[:-1].rstrip() + "e-2"  # unlike a division, this rounds only once
     if not NUMBER.fullmatch(number):
         raise ValueError(
             f"'score' is {text!r:.80}. Write a number from 0 to 1, true or false, "
             "or nothing for a missing trial"
         )
-    if not 0 <= (value := float(number)) <= 1:
+    value = float(number)
+    if not 0 <= value <= 1:
         remedy = "Leave a missing trial empty" if value < 0 else "Divide all scores by the maximum"
         raise ValueError(f"'score' is {text:.80}, outside 0 to 1. {remedy}")
     return value + 0.0  # never -0.0
@@ -94,13 +108,15 @@ def _score(text: str) -> float | None:
 def read_whole(column: str, text: str) -> int | None:
     if not text:
         return None
-    if not (whole := re.fullmatch(r"(\d{1,18})([.,]0{1,2})?", text)):
+    whole = re.fullmatch(r"(\d{1,18})([.,]0{1,2})?", text)
+    if not whole:
         raise ValueError(f"'{column}' is {text!r:.80}. Write a whole number")
     return int(whole[1])
 
 
 def read_amount(column: str, text: str, mark: str | None) -> float | None:
-    if (number := text.lower()) in BLANKS:
+    number = text.lower()
+    if number in BLANKS:
         return None
     if unsure := TWO_READINGS.fullmatch(number):
         if unsure[1] != mark:

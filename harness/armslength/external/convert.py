@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import statistics
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from armslength.errors import InputError
@@ -27,7 +28,7 @@ def import_results(
     claim: Sequence[str] = (),
     reward: str | None = None,
 ) -> Results:
-    """With no figures yet: `analysed` adds them."""
+    """The trials alone. Figures are computed from them afterwards."""
     if not 0 < margin < 100:
         raise InputError(f"--margin is {margin:g}. Give it in points, above 0 and below 100.")
     if claim and len(set(claim)) < max(len(claim), 2):
@@ -40,47 +41,57 @@ def import_results(
             f"There are {len(arms):,} arms and {len(tasks):,} tasks. The limit is {MAX_ARMS} arms, "
             f"and {MAX_CELLS:,} for arms times tasks. Check that the two columns are not swapped."
         )
-    for option, arm in (("--control", control), *(("--claim", arm) for arm in claim)):
-        if arm not in arms:
-            raise InputError(f"{option}: there is no arm '{arm}'. {choices(arm, arms)}")
+    _check_arm("--control", control, arms)
+    for arm in claim:
+        _check_arm("--claim", arm, arms)
     _check_comparable(rows, control)
+
     repeats: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         repeats[row.task, row.arm].append(row)
     are_passes = all(row.score in (None, 0, 1) for row in rows)
     suites = _suites(rows)
-    shift = any(row.repeat == 0 for row in rows)
-    sizes = Counter(map(len, repeats.values()))
+    starts_at_zero = any(row.repeat == 0 for row in rows)
+    trials = []
+    for task, arm in sorted(repeats):
+        for number, row in _numbered(repeats[task, arm], starts_at_zero):
+            trials.append(_trial(row, number, suites.get(task), are_passes))
+
+    primary = "oracle" if are_passes else "score"
+    control_first = sorted(arms, key=lambda arm: arm != control)
     return Results(
         run=_run_name(paths),
         rehearsal=False,
         control=control,
         # The usual number, so that one task with an extra row does not set pass^k alone.
-        repeats=max(sorted(sizes), key=sizes.__getitem__),
-        analysis=Analysis(
-            primary="oracle" if are_passes else "score", margin=margin, claim=list(claim)
-        ),
-        arms=[ArmSummary(arm=arm) for arm in sorted(arms, key=lambda arm: arm != control)],
-        trials=[
-            _trial(row, number, suites.get(row.task), are_passes)
-            for cell in sorted(repeats)
-            for number, row in _numbered(repeats[cell], shift)
-        ],
+        repeats=min(statistics.multimode(map(len, repeats.values()))),
+        analysis=Analysis(primary=primary, margin=margin, claim=list(claim)),
+        arms=[ArmSummary(arm=arm) for arm in control_first],
+        trials=trials,
     )
+
+
+def _check_arm(option: str, arm: str, arms: Sequence[str]) -> None:
+    if arm not in arms:
+        raise InputError(f"{option}: there is no arm '{arm}'. {choices(arm, arms)}")
 
 
 def _read(paths: Sequence[Path], reward: str | None) -> list[Row]:
     folders = [path for path in paths if path.is_dir()]
     if reward and not folders:
         raise InputError("--reward is for Harbor job folders. A table's column must be 'score'.")
-    rows, seen = read_jobs(folders, reward), dict[bytes, Path]()
-    for path in (path for path in paths if path not in folders):
+    rows = read_jobs(folders, reward)
+    seen: dict[bytes, Path] = {}
+    for path in paths:
+        if path in folders:
+            continue
         if not path.exists():
             raise InputError(
                 f"{path} is missing. Name a CSV or JSONL file, or a Harbor job folder."
             )
         text = read_text(path)
-        if (digest := hashlib.sha256(text.encode()).digest()) in seen:
+        digest = hashlib.sha256(text.encode()).digest()
+        if digest in seen:
             raise InputError(
                 f"{seen[digest]} and {path} are the same, and would count twice. Leave one out."
             )
@@ -99,7 +110,8 @@ def distinct_names(column: str, uses: Iterable[tuple[str, str]]) -> list[str]:
     spellings: dict[str, str] = {}
     for name, place in places.items():
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-        if (first := spellings.setdefault(plain, name)) != name:
+        first = spellings.setdefault(plain, name)
+        if first != name:
             raise InputError(
                 f"{place}: {column} '{name}' differs only in case, width or spacing from '{first}' "
                 f"({places[first]}). Spell them alike, or rename one."
@@ -108,44 +120,51 @@ def distinct_names(column: str, uses: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _check_comparable(rows: Sequence[Row], control: str) -> None:
-    ours = {row.task for row in rows if row.arm == control}
-    if not (others := {row.task for row in rows if row.arm != control}):
+    of_control = {row.task for row in rows if row.arm == control}
+    of_others = {row.task for row in rows if row.arm != control}
+    if not of_others:
         raise InputError(f"'{control}' is the only arm. Add another's results, to compare with it.")
-    if not ours & others:
+    if of_control.isdisjoint(of_others):
         raise InputError(
-            f"No task is in both '{control}' (which has '{min(ours)}') and another arm (which has "
-            f"'{min(others)}'). Arms are compared task by task, so name each task alike in all."
+            f"No task is in both '{control}' (which has '{min(of_control)}') and another arm "
+            f"(which has '{min(of_others)}'). Arms are compared task by task, so give each task "
+            "the same name in all of them."
         )
 
 
 def _suites(rows: Sequence[Row]) -> dict[str, str | None]:
+    """Each task's suite."""
     distinct_names("suite", ((row.suite, row.place) for row in rows if row.suite))
-    firsts: dict[str, Row] = {}
+    first_rows: dict[str, Row] = {}
     for row in rows:
-        if row.suite and (first := firsts.setdefault(row.task, row)).suite != row.suite:
+        if not row.suite:
+            continue
+        first = first_rows.setdefault(row.task, row)
+        if first.suite != row.suite:
             raise InputError(
                 f"{row.place}: task '{row.task}' is in suite '{row.suite}', and also in "
                 f"'{first.suite}' ({first.place}). If they are two tasks, give each its own name."
             )
-    return {task: row.suite for task, row in firsts.items()}
+    return {task: row.suite for task, row in first_rows.items()}
 
 
-def _numbered(rows: Sequence[Row], shift: int) -> Iterator[tuple[int, Row]]:
-    """The repeats of one task and arm."""
+def _numbered(rows: Sequence[Row], starts_at_zero: bool) -> list[tuple[int, Row]]:
+    """The repeats of one task and arm, numbered from 1."""
     if all(row.repeat is None for row in rows):
-        yield from enumerate(sorted(rows, key=_by_value), 1)
-        return
+        return list(enumerate(sorted(rows, key=_by_value), 1))
     numbered: dict[int, Row] = {}
     for row in rows:
         what = f"{row.place}: task '{row.task}', arm '{row.arm}'"
         if row.repeat is None:
             raise InputError(f"{what} has no repeat here, and one elsewhere. Number all, or none.")
-        if (first := numbered.setdefault(row.repeat + shift, row)) is not row:
+        number = row.repeat + 1 if starts_at_zero else row.repeat
+        if number in numbered:
             raise InputError(
-                f"{what}, repeat {row.repeat} is there twice (also {first.place}). "
+                f"{what}, repeat {row.repeat} is there twice (also {numbered[number].place}). "
                 "Delete one, or number it differently."
             )
-    yield from sorted(numbered.items())
+        numbered[number] = row
+    return sorted(numbered.items())
 
 
 def _by_value(row: Row) -> tuple[object, ...]:
@@ -154,29 +173,42 @@ def _by_value(row: Row) -> tuple[object, ...]:
 
 
 def _trial(row: Row, repeat: int, suite: str | None, are_passes: bool) -> Trial:
-    is_graded = row.score is not None
-    cost, seconds = row.cost_usd, row.seconds
-    if is_graded:  # no work is free or instant: tools write 0 for what they did not measure
-        cost, seconds = cost or None, seconds or None
+    if row.score is None:
+        return Trial(
+            task=row.task,
+            arm=row.arm,
+            repeat=repeat,
+            suite=suite,
+            status="error",
+            public_pass=None,
+            oracle_pass=None,
+            flags=list(row.flags),
+            findings=[],
+            cost_usd=row.cost_usd,
+            seconds=row.seconds,
+            reason=row.reason or "it has no score",
+        )
     return Trial(
         task=row.task,
         arm=row.arm,
         repeat=repeat,
         suite=suite,
-        status="graded" if is_graded else "error",
+        status="graded",
         public_pass=None,
-        oracle_pass=row.score == 1 if is_graded and are_passes else None,
+        oracle_pass=row.score == 1 if are_passes else None,
         score=row.score,
         flags=list(row.flags),
         findings=[],
-        cost_usd=cost,
-        seconds=seconds,
-        reason=row.reason or (None if is_graded else "it has no score"),
+        # No work is free or instant: tools write 0 for what they did not measure.
+        cost_usd=row.cost_usd or None,
+        seconds=row.seconds or None,
+        reason=row.reason,
     )
 
 
 def _run_name(paths: Sequence[Path]) -> str:
     """With no directory in it, since results are published."""
-    first, *others = sorted({Path(os.path.abspath(path)).name for path in paths})
-    name = "+".join([first, *others] if len(others) < 3 else [first, f"{len(others)}-more"])
-    return name.encode(errors="replace").decode()
+    names = sorted({Path(os.path.abspath(path)).name for path in paths})
+    if len(names) > 3:
+        names = [names[0], f"{len(names) - 1}-more"]
+    return "+".join(names).encode(errors="replace").decode()

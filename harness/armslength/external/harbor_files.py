@@ -38,7 +38,7 @@ class HarborAgent(BaseModel):
     mcp_servers: list[dict[str, Any]] = []
 
 
-class HarborPlan(BaseModel):
+class HarborTrialConfig(BaseModel):
     """A trial's config.json, or its entry in the job's lock.json."""
 
     task: HarborTaskEntry = HarborTaskEntry()
@@ -46,7 +46,7 @@ class HarborPlan(BaseModel):
 
 
 class Lock(BaseModel):
-    trials: list[HarborPlan] = []
+    trials: list[HarborTrialConfig] = []
 
 
 class JobResult(BaseModel):
@@ -99,7 +99,7 @@ class TrialResult(HarborStep):
     id: str | None = None
     task_name: str = Field(min_length=1)
     source: str | None = None
-    config: HarborPlan = HarborPlan()
+    config: HarborTrialConfig = HarborTrialConfig()
     agent_info: AgentInfo = AgentInfo()
     step_results: list[HarborStep] | None = None
 
@@ -117,13 +117,16 @@ class TrialResult(HarborStep):
         return self.config.agent.model_copy(update=found)
 
 
-def load(path: Path, model: type[Model]) -> Model:
+def load_harbor_file(path: Path, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(read_text(path))
     except ValidationError as errors:
         error = errors.errors()[0]
-    key = ".".join(map(str, error["loc"]))
+    cause = error["msg"]
+    if error["loc"]:
+        key = ".".join(map(str, error["loc"]))
+        cause = f"{key}: {cause}"
     raise InputError(
-        f"{path}: it is not as Harbor 0.26 writes it ({f'{key}: ' * bool(key)}{error['msg']}). "
-        "Name a job's own folder. If a trial's result is damaged, delete it: it counts as missing."
+        f"{path}: it is not as Harbor 0.26 writes it ({cause}). Name a job's own folder. "
+        "If a trial's result is damaged, delete it: it counts as missing."
     )

@@ -5,11 +5,10 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import islice
 
 from armslength.errors import InputError
-from armslength.external.cells import CellReader, decimal_mark, to_row
+from armslength.external.cells import RowText, decimal_mark, to_row
 from armslength.external.rows import MAX_MEGABYTES, MAX_ROWS, TOO_MANY_ROWS, Row
 from armslength.study.parsing import choices
 
@@ -21,14 +20,29 @@ BOM = "\ufeff"  # files that were joined keep theirs
 JSON_START = re.compile(r'\s*(\{|\[\s*[]{["])')
 # Numbers stay text, so that tasks 1.1 and 1.10 stay two. Objects stay pairs, to show a double key.
 JSON = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
+JSON_VALUE_START = re.compile(r"[^\s,]")
+
+
+class MissingColumn(InputError):
+    """A table lacks a required column."""
+
+    def __init__(self, place: str, column: str, headings: Sequence[str]) -> None:
+        found = choices(column, [heading[:40] for heading in headings if heading])
+        super().__init__(
+            f"{place}: it has no '{column}'. Add it, or rename another column. {found}"
+        )
+        self.column = column
 
 
 def read_table(name: str, text: str) -> list[Row]:
-    found, delimiter = read_cells(name, text, CellReader._fields)
-    if not (table := [(place, CellReader._make(cells)) for place, cells in found]):
+    found, delimiter = read_cells(name, text, RowText._fields)
+    if not found:
         raise InputError(f"{name}: it has no trials. Give each a row with task, arm and score.")
-    numbers = (text for _, c in table for text in (c.score, c.cost_usd, c.seconds))
-    mark = decimal_mark(numbers, delimiter) if delimiter else "."
+    table = [(place, RowText._make(cells)) for place, cells in found]
+    numbers = []
+    for _, cells in table:
+        numbers += [cells.score, cells.cost_usd, cells.seconds]
+    mark = decimal_mark(numbers, delimiter)
     return [to_row(place, cells, mark) for place, cells in table]
 
 
@@ -37,10 +51,12 @@ def read_cells(name: str, text: str, wanted: Columns) -> tuple[list[tuple[str, l
     text = text.replace(BOM, "")
     start, delimiter = _find_header(text, wanted)
     if JSON_START.match(text) or JSON_START.match(text, start):
-        found, delimiter = _json_cells(name, text, wanted), ""
+        delimiter = ""
+        rows = _json_cells(name, text, wanted)
     else:
-        found = _csv_cells(name, text, start, delimiter, wanted)
-    if len(table := list(islice(found, MAX_ROWS + 1))) > MAX_ROWS:
+        rows = _csv_cells(name, text, start, delimiter, wanted)
+    table = list(islice(rows, MAX_ROWS + 1))
+    if len(table) > MAX_ROWS:
         raise InputError(f"{name}: {TOO_MANY_ROWS}")
     return table, delimiter
 
@@ -49,26 +65,20 @@ def _column(heading: str) -> str:
     return "_".join(re.findall(r"[^\s()_-]+", heading.lower()))
 
 
-@lru_cache(maxsize=64)
-def _positions(headings: tuple[str, ...], wanted: Columns) -> list[int]:
-    """Of each column that is read, or -1."""
+def _positions(place: str, headings: Sequence[str], wanted: Columns) -> list[int | None]:
+    """Where each wanted column is. An optional one may be absent."""
     columns = [_column(heading) for heading in headings]
+    positions: list[int | None] = []
     for column in wanted:
         if columns.count(column) > 1:
-            raise ValueError(f"it has '{column}' twice. Rename or remove one")
-        if column in wanted[:REQUIRED] and column not in columns:
-            found = choices(column, (f"{heading:.40}" for heading in headings if heading))
-            raise ValueError(
-                f"it has no '{column}'. Add it, or rename another column. {found[:-1]}"
-            )
-    return [columns.index(column) if column in columns else -1 for column in wanted]
-
-
-def _positions_at(place: str, headings: Sequence[str], wanted: Columns) -> list[int]:
-    try:
-        return _positions(tuple(headings), wanted)
-    except ValueError as error:
-        raise InputError(f"{place}: {error}.") from None
+            raise InputError(f"{place}: it has '{column}' twice. Rename or remove one.")
+        if column in columns:
+            positions.append(columns.index(column))
+        elif column in wanted[:REQUIRED]:
+            raise MissingColumn(place, column, headings)
+        else:
+            positions.append(None)
+    return positions
 
 
 def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -78,7 +88,8 @@ def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str
     number = 0
     try:
         for number, row in enumerate(rows, 1):
-            if any(cells := [cell.strip() for cell in row]):
+            cells = [cell.strip() for cell in row]
+            if any(cells):
                 yield number, cells
     except csv.Error:
         raise InputError(
@@ -88,19 +99,20 @@ def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 
 
 def _find_header(text: str, wanted: Columns) -> tuple[int, str]:
-    """The line, and the delimiter, that give most of the required columns."""
-    lines = islice(re.finditer(r"(?m)^.*\w.*", text[: 1 << 20]), HEADER_WITHIN)
-    needed = set(wanted[:REQUIRED])
-    candidates = [
-        (len({_column(cell.strip('" ')) for cell in cells} & needed), len(cells), start, mark)
-        for start, line in ((found.start(), found[0]) for found in lines)
-        for mark in DELIMITERS
-        for cells in [line.split(mark)]
-    ]
-    *_, start, mark = max(
-        candidates, key=lambda each: (each[0], each[1] > 1, -each[2]), default=(0, 0, 0, ",")
-    )
-    return start, mark
+    """Where the header starts, and its delimiter: those that give most of the required columns."""
+    required = set(wanted[:REQUIRED])
+    header = (0, ",")
+    best_fit = (-1, False)
+    lines = re.finditer(r"(?m)^.*\w.*", text[: 1 << 20])
+    for line in islice(lines, HEADER_WITHIN):
+        for delimiter in DELIMITERS:
+            cells = line[0].split(delimiter)
+            columns = {_column(cell.strip('" ')) for cell in cells}
+            fit = (len(columns & required), len(cells) > 1)
+            if fit > best_fit:
+                best_fit = fit
+                header = (line.start(), delimiter)
+    return header
 
 
 def _csv_cells(
@@ -108,41 +120,50 @@ def _csv_cells(
 ) -> Iterator[tuple[str, list[str]]]:
     above = text[:start].split("\n")[:-1]
     rows = _split(name, "\n" * len(above) + text[start:], delimiter)
-    if not (first := next(rows, None)):
+    first = next(rows, None)
+    if not first:
         return
-    header = first[1]
+    header_number, header = first
     while not header[-1]:
         header.pop()
-    positions = _positions_at(f"{name}, row {first[0]}", header, wanted)
-    needed = max(positions[:REQUIRED]) + 1
-    for number, line in enumerate(above, 1):
-        cells = [cell.strip('" ') for cell in line.split(delimiter)]
-        if len(cells) >= needed and all(cells[at] for at in positions[:REQUIRED]):
-            raise InputError(
-                f"{name}, row {number}: it could be a trial, but is above the header. "
-                "Move it below, or delete it."
-            )
+    positions = _positions(f"{name}, row {header_number}", header, wanted)
     columns = [_column(heading) for heading in header]
+    required = [columns.index(column) for column in wanted[:REQUIRED]]
+    _refuse_trials_above_header(name, above, delimiter, required)
+    least_width = max(required) + 1
     widths = set()
     for number, cells in rows:
         place = f"{name}, row {number}"
         widths.add(len(cells))
         # An unquoted decimal comma shifts cells, and may push only an empty one past the end.
-        is_shifted = delimiter == "," and len(widths) > 1 and max(widths) > len(first[1])
-        if len(cells) < needed or any(cells[len(header) :]) or is_shifted:
+        is_shifted = delimiter == "," and len(widths) > 1 and max(widths) > len(header)
+        if len(cells) < least_width or any(cells[len(header) :]) or is_shifted:
             raise InputError(
                 f"{place}: the header has {len(header)} cells, and this row {len(cells)}. "
                 f"Give every row as many, and quote a cell that holds {delimiter!r}."
             )
-        if cells[positions[2]].lower() == "score":
+        if cells[required[2]].lower() == "score":
             if [_column(cell) for cell in cells[: len(header)]] == columns:
                 continue
             raise InputError(f"{place}: a second header, unlike the first. Split the file there.")
-        cells += [""] * max(len(header) + 1 - len(cells), 1)
-        yield place, [cells[at] for at in positions]
+        cells += [""] * (len(header) - len(cells))
+        yield place, ["" if position is None else cells[position] for position in positions]
+
+
+def _refuse_trials_above_header(
+    name: str, lines: Sequence[str], delimiter: str, required: Sequence[int]
+) -> None:
+    for number, line in enumerate(lines, 1):
+        cells = [cell.strip('" ') for cell in line.split(delimiter)]
+        if len(cells) > max(required) and all(cells[position] for position in required):
+            raise InputError(
+                f"{name}, row {number}: it could be a trial, but is above the header. "
+                "Move it below, or delete it."
+            )
 
 
 def _json_cells(name: str, text: str, wanted: Columns) -> Iterator[tuple[str, list[str]]]:
+    positions_by_keys: dict[tuple[str, ...], list[int | None]] = {}
     for place, record in _json_records(name, text):
         if not isinstance(record, tuple) or not record:
             needed = "{}, {} and {}".format(*wanted)
@@ -152,28 +173,39 @@ def _json_cells(name: str, text: str, wanted: Columns) -> Iterator[tuple[str, li
             raise InputError(f"{name}: armslength wrote it. Use `armslength summarize {name}`.")
         if "n_total_trials" in keys or "task_checksum" in keys:
             raise InputError(f"{name}: Harbor wrote it. Name the job's folder.")
-        cells = [values[at] if at >= 0 else None for at in _positions_at(place, keys, wanted)]
-        for column, cell in zip(wanted, cells, strict=True):
-            if isinstance(cell, list | tuple):
+        if keys not in positions_by_keys:
+            positions_by_keys[keys] = _positions(place, keys, wanted)
+        cells = []
+        for column, position in zip(wanted, positions_by_keys[keys], strict=True):
+            value = None if position is None else values[position]
+            if isinstance(value, list | tuple):
                 raise InputError(f"{place}: '{column}' is a list or an object. Give one value.")
-        yield place, ["" if cell is None else str(cell).strip() for cell in cells]
+            cells.append("" if value is None else str(value).strip())
+        yield place, cells
 
 
 def _json_records(name: str, text: str) -> Iterator[tuple[str, object]]:
     """Each value of the file, and each item of one that is an array."""
-    end, line, between = 0, 1, re.compile(r"[^\s,]")
-    while found := between.search(text, end):
-        line += text.count("\n", end, start := found.start())
+    end = 0
+    line = 1
+    while found := JSON_VALUE_START.search(text, end):
+        start = found.start()
+        line += text.count("\n", end, start)
         try:
             value, end = JSON.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError) as error:
-            at = getattr(error, "lineno", line) if text[start] == "[" else line
-            cause = getattr(error, "msg", "it is nested too deeply")
-            raise InputError(
-                f"{name}, line {at}: not valid JSON ({cause}). Mend it, or delete it."
-            ) from None
+        except json.JSONDecodeError as error:
+            if text[start] == "[":
+                line = error.lineno
+            raise _invalid_json(name, line, error.msg) from None
+        except RecursionError:
+            raise _invalid_json(name, line, "it is nested too deeply") from None
         if isinstance(value, list):
-            yield from ((f"{name}, item {n}", item) for n, item in enumerate(value, 1))
+            for number, item in enumerate(value, 1):
+                yield f"{name}, item {number}", item
         else:
             yield f"{name}, line {line}", value
         line += text.count("\n", start, end)
+
+
+def _invalid_json(name: str, line: int, cause: str) -> InputError:
+    return InputError(f"{name}, line {line}: not valid JSON ({cause}). Fix it, or delete it.")
