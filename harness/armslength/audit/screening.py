@@ -14,8 +14,9 @@ from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
 from armslength.trees import Tree
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Environment, Workbench
-from armslength.workbench.opening import signals_cancel
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
+from armslength.workbench.parallel import signals_cancel
 
 MAX_CANDIDATES = 200
 # What an agent would load in every arm, the control too.

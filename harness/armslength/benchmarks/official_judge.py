@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from armslength import packages
 from armslength.errors import InputError, Interrupted, Setback, SetupError
 from armslength.gateway.providers import KEY_VARIABLES
+from armslength.languages.python import packages
 from armslength.storage import cache_root, cached_directory, tail
 from armslength.study.parsing import choices
 

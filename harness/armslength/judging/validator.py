@@ -22,7 +22,8 @@ from armslength.study.parsing import write_document
 from armslength.study.programs import Program
 from armslength.trees import Entry, Tree
 from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import EngineChoice, finish_each, open_bench
+from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.parallel import finish_each
 
 ANSWER = "/tmp/kit/answer.md"
 INPUTS = "/tmp/kit/inputs"

@@ -30,7 +30,7 @@ from armslength.study.parsing import decode
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import finish_each
+from armslength.workbench.parallel import finish_each
 
 PINS = ".armslength-tasks"
 USUAL_LIMIT = 30

@@ -7,8 +7,9 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from armslength import packages, trees
+from armslength import trees
 from armslength.errors import InputError
+from armslength.languages.python import packages
 from armslength.languages.python.dependencies import read_project
 from armslength.mining.commits import Candidate, Dropped
 from armslength.trees import Entry, Tree
@@ -29,7 +30,10 @@ def python_settings(
     folders = [*(f"{above}/" for above in sorted(shared, reverse=True)), ""]  # the innermost first
     home = next((f for f in folders if any(f + name in tree for name in PROJECT_FILES)), "")
     tree = trees.subtree(tree, home[:-1]) if home else tree
-    project, python = read_project(tree), bench.interpreter(image)
+    project, python = (
+        read_project(tree),
+        packages.describe_interpreter(bench.image(image).output_of),
+    )
     name = canonicalize_name(project.name)
     date = candidate.change.commit.committed_datetime
     if name and name in map(canonicalize_name, python.installed):

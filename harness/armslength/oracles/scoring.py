@@ -13,7 +13,8 @@ from armslength.study.config import MEGABYTE
 from armslength.study.load_task import SOLVE
 from armslength.study.model import Task
 from armslength.trees import Tree
-from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
 
 SOLUTION = "/solution"
 SOLUTION_OUTPUT = "solution.txt"
@@ -62,7 +63,7 @@ class Scorer(ABC):
         if not (own := self.task.config.container):
             return Work(trees.overlay(base, solution))
         spec = SandboxSpec(environment.image, environment.limits, base)
-        with self.bench.sandbox(self.task, environment, spec, folder) as sandbox:
+        with self.bench.sandbox(environment, spec, folder) as sandbox:
             (folder / SOLUTION_OUTPUT).write_bytes(b"")
             if solution:
                 env = {"DEBIAN_FRONTEND": "noninteractive", **environment.variables}
@@ -85,7 +86,7 @@ class Scorer(ABC):
         spec = SandboxSpec(
             environment.image, environment.limits, {} if work.container else work.tree
         )
-        with self.bench.sandbox(self.task, environment, spec, folder) as sandbox:
+        with self.bench.sandbox(environment, spec, folder) as sandbox:
             if work.container:
                 sandbox.put({environment.login.workdir: self.bench.trees[self.task.base]})
                 sandbox.put_changes(work.container, lambda p: p not in work.layer and is_wanted(p))

@@ -13,7 +13,8 @@ from armslength.results.records import Score
 from armslength.storage import tail
 from armslength.study.model import Task
 from armslength.trees import Tree
-from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
 
 SCORERS: dict[str, type[Scorer]] = {
     "verifier": VerifierScorer,

@@ -25,8 +25,9 @@ from armslength.study.model import Task
 from armslength.study.written import PACKAGE
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
-from armslength.workbench.bench import Environment, Workbench
-from armslength.workbench.opening import finish_each
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
+from armslength.workbench.parallel import finish_each
 
 REFERENCE_RUNS = 3
 EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"

@@ -28,7 +28,7 @@ CLEAR = (
 class VerifierScorer(Scorer):
     def score(self, work: Work, folder: Path) -> Score:
         hosts = self.environment.verifier_hosts
-        services = list(self.environment.service_images)
+        services = [service.config.name for service in self.environment.services]
         proxied = proxy.environment(self.environment.allowed_hosts, services)
         variables = {k: v for k, v in self.environment.variables.items() if k not in proxied}
         variables |= proxy.environment(hosts, services) | self.task.config.verifier.env

@@ -21,7 +21,7 @@ from armslength.run.stored.store import RunStore, trial_folder
 from armslength.run.trial_runner import TrialRunner
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.opening import signals_cancel
+from armslength.workbench.parallel import signals_cancel
 
 
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:

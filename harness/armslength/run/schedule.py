@@ -18,6 +18,7 @@ from armslength.run.progress import Progress
 from armslength.trial.endings import ENDINGS
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.bench import Workbench
+from armslength.workbench.parallel import run_each
 
 MAX_ERRORS_IN_A_ROW = 8
 BACKOFF_FACTOR = 5
@@ -93,7 +94,7 @@ class Scheduler:
             if errors_in_a_row >= MAX_ERRORS_IN_A_ROW and remaining:
                 self._stop(f"{errors_in_a_row} trials in a row ended in an error")
 
-        self._bench.each(self._finish, wanted, done)
+        run_each(self._bench, self._finish, wanted, done)
         if self._bench.cancel.is_set():
             self._stop("it was interrupted")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from armslength.benchmarks.official_judge import official
 from armslength.study.model import Study, Task
-from armslength.workbench.bench import Environment
+from armslength.workbench.environment import Environment
 
 
 def exceptions(study: Study, task: Task, environment: Environment) -> Iterator[str]:

@@ -10,11 +10,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
-from armslength import packages, trees
+from armslength import trees
 from armslength.errors import InputError, Interrupted, ServiceFailed, Suspended
-from armslength.packages import Packages
 from armslength.sandbox.pulse import Pulse
 from armslength.study.config import MEGABYTE, Limits, Service
 from armslength.study.secret_values import NO_SECRETS, BlankedStream, SecretValues
@@ -26,12 +25,13 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 AGENT_FILES = "/agent"
 AGENT_BUILD = "/opt/agent"
+PACKAGES = "/opt/packages"
 SOURCES = "/source"
 USER_ID = 1000
 
 KILLED = 128 + 9
 NOT_RUNNABLE = (126, 127)  # as a shell reports it
-WITH_PACKAGES = ("sh", "-c", f'PATH={packages.PLACE}/bin:$PATH; exec "$@"', "sh")
+WITH_PACKAGES = ("sh", "-c", f'PATH={PACKAGES}/bin:$PATH; exec "$@"', "sh")
 GRACE_S = 10.0
 SERVICE_START_S = 60.0
 DISK_POLL_S = 2.0
@@ -45,6 +45,16 @@ Write = Callable[[int, bytes], None]  # to stream 1 or 2
 Ending = Literal[
     "exited", "lingered", "stopped", "timeout", "output_limit", "memory_limit", "disk_limit"
 ]
+
+
+class Installable(Protocol):
+    """A read-only folder to install once and mount: an agent's build, or a task's packages."""
+
+    def cache_name(self, architecture: str) -> str:
+        """A name that differs whenever the folder's content does."""
+
+    def fetch(self, architecture: str, notify: Notify) -> Path:
+        """The folder on this machine, downloaded if it is not there yet."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,7 @@ class SandboxSpec:
     services: Sequence[ServiceSpec] = ()
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
     is_grader: bool = False
-    packages: Packages | None = None
+    packages: Installable | None = None
     sources: Tree = field(default_factory=dict)
     own_login: Login | None = None
     secrets: SecretValues = NO_SECRETS  # set for its commands, and blanked in all that comes out
@@ -104,9 +114,9 @@ class SandboxSpec:
         return {place: content for place, content in wanted.items() if content}
 
     @property
-    def mounted(self) -> dict[str, Wheel | Packages]:
+    def mounted(self) -> dict[str, Installable]:
         """Read-only, by place. `Engine.install` makes each ready."""
-        wanted = {AGENT_BUILD: self.build, packages.PLACE: self.packages}
+        wanted = {AGENT_BUILD: self.build, PACKAGES: self.packages}
         return {place: content for place, content in wanted.items() if content}
 
 
@@ -397,7 +407,7 @@ class Engine(ABC):
         """Remove what killed runs left."""
 
     @abstractmethod
-    def install(self, build: Wheel | Packages) -> None:
+    def install(self, build: Installable) -> None:
         """Make an agent's build, or a task's packages, ready to be mounted."""
 
     @abstractmethod

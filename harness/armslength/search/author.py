@@ -30,7 +30,7 @@ from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 from armslength.trial.steps import run_attempt
 from armslength.trial.trial_folder import CHANGES, read_attempt
-from armslength.workbench.bench import Environment
+from armslength.workbench.environment import Environment
 
 COMMAND = f"{AGENT_FILES}/bin/search"
 IDLE_STARTS = 3  # in a row with no new attempt, after which it is not continued
@@ -149,7 +149,7 @@ class Author:
             task=task,
             arm=Arm("author", "", "", "", (), none, none),
             repeat=1,
-            environment=Environment(bench.engine.resolve_image(None), {}, limits, (), variables),
+            environment=Environment(bench.engine.resolve_image(None), limits, variables=variables),
             agent=state.author,
             agent_files=store.add(trees.overlay(given, {"bin/search": client})),
             model=state.search.author_model,

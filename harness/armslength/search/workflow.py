@@ -36,8 +36,10 @@ from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree
 from armslength.trial.git_repository import patch_between
-from armslength.workbench.bench import Environment, Workbench
-from armslength.workbench.opening import EngineChoice, open_bench, require_git, signals_cancel
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
+from armslength.workbench.opening import EngineChoice, open_bench, require_git
+from armslength.workbench.parallel import signals_cancel
 
 PATCH = "layer.patch"
 USUAL_MINUTES = 240
@@ -169,7 +171,7 @@ def _check(
     screening.refuse_oracle_text(own, plan.tasks, plan.arms)
     bench = replace(bench, trees=own.trees)
     Preparation(bench, own, plan, progress).check_for_new_run()
-    usual = {"the author": Environment(bench.engine.resolve_image(None), {}, Limits(), (), {})}
+    usual = {"the author": Environment(bench.engine.resolve_image(None), Limits())}
     prepare_agent(bench, state.author, own.trees.add(files), usual)
     return providers
 

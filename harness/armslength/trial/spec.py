@@ -9,7 +9,7 @@ from armslength.oracles.tests.hidden_tests import Showing
 from armslength.study.config import AgentConfig, Weights
 from armslength.study.model import Arm, Checks, Task, TreeHash, TreeStore
 from armslength.trees import Tree
-from armslength.workbench.bench import Environment
+from armslength.workbench.environment import Environment
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def _act(
         build=AGENTS[spec.agent.kind].build,
         secrets=actor.secrets,
     )
-    with bench.sandbox(spec.task, environment, wanted, folder, actor.channel) as sandbox:
+    with bench.sandbox(environment, wanted, folder, actor.channel) as sandbox:
         advice, preflight_s = "", 0.0
         prepared: Tree = {}
         if spec.arm.preflight:

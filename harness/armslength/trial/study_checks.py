@@ -12,8 +12,9 @@ from armslength.study.model import Checks, Task
 from armslength.trees import Tree
 from armslength.trial.git_repository import Repository
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Environment, Workbench
-from armslength.workbench.opening import signals_cancel
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
+from armslength.workbench.parallel import signals_cancel
 
 # So that `git diff` shows new files too.
 MARK_NEW_FILES = "git add --all --intent-to-add 2>/dev/null\n"
@@ -39,7 +40,7 @@ class Checker:
             history = trees.under(".git", trees.subtree(committed.workspace, ".git"))
             workspace = trees.overlay(tree, own, history)
             spec = SandboxSpec(environment.image, environment.limits, workspace)
-            with self.bench.sandbox(self.task, environment, spec, output.parent) as sandbox:
+            with self.bench.sandbox(environment, spec, output.parent) as sandbox:
                 outcome = sandbox.exec(command)
                 sandbox.stop()  # raises if the engine is to blame
                 return outcome

@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from armslength.errors import Interrupted, SetupError
+from armslength.errors import SetupError
 from armslength.gateway.server import Gateway
 from armslength.loading.inputs import find_inputs, snapshot
 from armslength.loading.load import load_study
@@ -17,15 +15,16 @@ from armslength.sandbox.choose import open_engine
 from armslength.sandbox.interface import Engine, Notify
 from armslength.storage import scratch_directory
 from armslength.study.model import Study, TreeStore
-from armslength.workbench.bench import Item, Result, Workbench
+from armslength.workbench.bench import Workbench
 
 MEMORY_OF_A_TRIAL = 2 << 30
 MOST_USUAL_JOBS = 16
-_listening: list[threading.Event] = []  # a search's, and that of the run inside it
 
 
 @dataclass(frozen=True)
 class EngineChoice:
+    """Which engine to run sandboxes on, as the flags chose it."""
+
     sandbox: str | None = None
     image: str | None = None
     jobs: int | None = None
@@ -37,7 +36,8 @@ class EngineChoice:
 
 
 def require_git() -> str:
-    if not (git := shutil.which("git")):
+    git = shutil.which("git")
+    if not git:
         raise SetupError("git is not on PATH. Install it with your system's package manager.")
     return git
 
@@ -54,7 +54,9 @@ def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Stud
 
 def usual_jobs(engine: Engine) -> int:
     """A trial mostly waits for the model, but its tests should not wait for a core."""
-    return max(min(engine.cores + 1, engine.memory_bytes // MEMORY_OF_A_TRIAL, MOST_USUAL_JOBS), 1)
+    fit_in_memory = engine.memory_bytes // MEMORY_OF_A_TRIAL
+    jobs = min(engine.cores + 1, fit_in_memory, MOST_USUAL_JOBS)
+    return max(jobs, 1)
 
 
 @contextmanager
@@ -66,40 +68,3 @@ def open_bench(
         closing(Gateway()) as gateway,
     ):
         yield Workbench(engine, trees, choice.jobs or usual_jobs(engine), gateway)
-
-
-def finish_each(
-    bench: Workbench,
-    work: Callable[[Item], Result],
-    items: Iterable[Item],
-    done: Callable[[Item, Result], None],
-) -> None:
-    """As Workbench.each, for work that is of no use in part: Ctrl-C raises Interrupted."""
-    with signals_cancel(bench.cancel):
-        bench.each(work, items, done)
-    if bench.cancel.is_set():
-        raise Interrupted
-
-
-@contextmanager
-def signals_cancel(cancel: threading.Event) -> Iterator[None]:
-    """While sandboxes are open, Ctrl-C asks workers to stop, so that each can clean up."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    # Under nohup, a hang-up is ignored and has to stay so.
-    wanted = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
-    _listening.append(cancel)
-    before = {number: signal.signal(number, _cancel_all) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        _listening.pop()
-
-
-def _cancel_all(*_: object) -> None:
-    for cancel in _listening:
-        cancel.set()

@@ -117,7 +117,7 @@ class BugScorer(Scorer):
             output = scratch / "output.txt"
             command = task.config.test_command
             try:
-                with self.bench.sandbox(task, environment, spec, scratch, services=services) as box:
+                with self.bench.sandbox(environment, spec, scratch, services=services) as box:
                     run = run_suite(box, command, environment.variables, seconds, output)
             except PutRefused as refusal:  # the tree's own doing, so it is no outage
                 return SuiteRun(fault=str(refusal)), ""

@@ -17,7 +17,8 @@ from armslength.sandbox.interface import Sandbox, SandboxSpec
 from armslength.study.model import Task
 from armslength.trees import Tree
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
 
 PUBLIC_OUTPUT = "public-tests.txt"
 ORACLE_OUTPUT = "oracle.txt"
@@ -65,7 +66,7 @@ class Examiner:
 
     def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
         spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
-        return self.bench.sandbox(self.task, self.environment, spec, folder)
+        return self.bench.sandbox(self.environment, spec, folder)
 
     def observe(self, tree: Tree, folder: Path, as_left: bool = False) -> Showing:
         """Only `as_left` keeps the agent's tests and test settings, and never for a grade."""

@@ -26,7 +26,8 @@ from armslength.text_search import text_of
 from armslength.trees import Tree
 from armslength.work.data_of_tests import altered_data
 from armslength.work.submission import PYTEST_MODULE, TEST_DATA, Submission
-from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
 
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
 PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -111,7 +112,7 @@ class OtherTests:
         suite = TestSuite(self.task.config.test_command, environment.variables, paths=sorted(paths))
         try:
             with self.bench.sandbox(
-                self.task, replace(environment, limits=limits), spec, output.parent
+                replace(environment, limits=limits), spec, output.parent
             ) as sandbox:
                 return suite.observe(sandbox, output)
         except PutRefused as refusal:  # the tree's own doing

@@ -11,8 +11,9 @@ from armslength.storage import cache_entry, scratch_directory, tail, write_atomi
 from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
 from armslength.trees import Entry
-from armslength.workbench.bench import Environment, Workbench
-from armslength.workbench.opening import signals_cancel
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
+from armslength.workbench.parallel import signals_cancel
 
 # `command -v` would name a shell's builtin, such as `true`, and not the program that is run.
 NEEDS = """\

@@ -22,7 +22,7 @@ from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 from armslength.trial.steps import run_attempt
 from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import finish_each
+from armslength.workbench.parallel import finish_each
 
 SMOKE_FILE = "armslength-smoke.txt"
 MAX_FAULTS_SHOWN = 8

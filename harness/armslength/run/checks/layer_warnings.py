@@ -13,7 +13,7 @@ from armslength.storage import scratch_directory
 from armslength.trees import Tree
 from armslength.trial.spec import TrialSpec
 from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import finish_each
+from armslength.workbench.parallel import finish_each
 
 MAX_SHOWN = 20
 CHECK_TIMEOUT_S = 120

@@ -25,7 +25,8 @@ from armslength.trees import Tree
 from armslength.trial import steps
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.bench import Environment, Workbench
+from armslength.workbench.bench import Workbench
+from armslength.workbench.environment import Environment
 from armslength.workbench.opening import EngineChoice, open_bench, require_git
 
 WORKER_LOST = "its worker was lost"

@@ -12,14 +12,12 @@ from pathlib import Path
 
 from armslength import wheels
 from armslength.errors import InputError, SetupError
-from armslength.packages import Packages
 from armslength.sandbox.bubblewrap.bubblewrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bubblewrap.namespaces import Namespaces, isolation
 from armslength.sandbox.bubblewrap.private_folders import private_folders
 from armslength.sandbox.bubblewrap.toolchain import Toolchain, find_toolchain, system_mounts
-from armslength.sandbox.interface import Engine, Notify, Sandbox, SandboxSpec
+from armslength.sandbox.interface import Engine, Installable, Notify, Sandbox, SandboxSpec
 from armslength.trees import Tree
-from armslength.wheels import Wheel
 
 USE_DOCKER = "Use --sandbox docker, with an engine running."
 
@@ -78,7 +76,7 @@ class BubblewrapEngine(Engine):
     def remove_abandoned(self) -> None:
         """A sandbox ends with its harness."""
 
-    def install(self, build: Wheel | Packages) -> None:
+    def install(self, build: Installable) -> None:
         build.fetch(self.architecture, self._notify)
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:

@@ -13,13 +13,21 @@ from docker.types import Mount
 
 from armslength import trees
 from armslength.errors import InputError, SetupError
-from armslength.packages import Packages
 from armslength.sandbox import interface
 from armslength.sandbox.docker import connection
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.docker_sandbox import DockerSandbox
 from armslength.sandbox.docker.relay import RelayPool
-from armslength.sandbox.interface import HOME, USER_ID, Engine, Login, Notify, Sandbox, SandboxSpec
+from armslength.sandbox.interface import (
+    HOME,
+    USER_ID,
+    Engine,
+    Installable,
+    Login,
+    Notify,
+    Sandbox,
+    SandboxSpec,
+)
 from armslength.storage import cache_entry, cache_lock, write_atomically
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -191,11 +199,11 @@ class DockerEngine(Engine):
         finally:
             connection.remove(self._api, container)
 
-    def _volume(self, build: Wheel | Packages) -> str:
+    def _volume(self, build: Installable) -> str:
         return f"armslength-{build.cache_name(self.architecture)}"
 
     @engine_errors()
-    def install(self, build: Wheel | Packages) -> None:
+    def install(self, build: Installable) -> None:
         volume = self._volume(build)
         self._api.create_volume(volume, labels={connection.LABEL: "1"})
         mount = Mount(interface.AGENT_BUILD, volume, no_copy=True)

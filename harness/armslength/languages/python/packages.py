@@ -14,13 +14,38 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from pydantic import BaseModel, Field, ValidationError
 
-from armslength.errors import SetupError
+from armslength.errors import InputError, SetupError
+from armslength.sandbox.interface import PACKAGES
 from armslength.storage import cache_entry, cache_root, cached_directory, write_atomically
 
-PLACE = "/opt/packages"
 RUNNER = ("pytest", "pluggy", "py", "attrs", "iniconfig")
 NO_WHEEL = re.compile(r"Wheels are required for `([\w.-]+)`|wheels? for `([\w.-]+)`")
+
+
+DESCRIBE_PYTHON = """\
+import importlib.metadata as m, json, sys
+installed = [str(each.metadata["Name"]) for each in m.distributions()]
+print(json.dumps({"version": "%d.%d" % sys.version_info[:2], "installed": installed}))
+"""
+
+
+class Interpreter(BaseModel):
+    """An image's python3."""
+
+    version: str = Field(pattern=r"^3\.\d+$")
+    installed: list[str]
+
+
+def describe_interpreter(output_of: Callable[[Sequence[str]], str]) -> Interpreter:
+    output = output_of(["python3", "-Wignore", "-c", DESCRIBE_PYTHON])
+    try:
+        return Interpreter.model_validate_json(output)
+    except ValidationError:
+        raise InputError(
+            f"The image needs python3, 3.8 or later: {output[-200:]}. Name another."
+        ) from None
 
 
 class Unresolvable(Exception):
@@ -90,7 +115,7 @@ def resolve(
 
 @dataclass(frozen=True)
 class Packages:
-    """What a sandbox has at PLACE. The project is there by name, and its code is the trial's."""
+    """What a sandbox has at PACKAGES. The project is there by name, and its code is the trial's."""
 
     python: str
     requirements: tuple[str, ...]
@@ -121,5 +146,5 @@ class Packages:
             (about / "METADATA").write_text(metadata, "utf-8")
             (about / "entry_points.txt").write_text(self.entry_points, "utf-8")
         # Else each test run compiles them. Another Python passes over these files.
-        flags = ("-q", "-d", PLACE, "--invalidation-mode=unchecked-hash")
+        flags = ("-q", "-d", PACKAGES, "--invalidation-mode=unchecked-hash")
         subprocess.run([sys.executable, "-Im", "compileall", *flags, folder], capture_output=True)

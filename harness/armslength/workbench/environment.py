@@ -1,0 +1,159 @@
+"""A task's environment: all that its sandboxes need, with its images and packages made ready."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from armslength.errors import InputError, SetupError
+from armslength.gateway import proxy
+from armslength.languages.python.packages import Packages, describe_interpreter
+from armslength.sandbox.interface import (
+    PACKAGES,
+    WORKSPACE,
+    Command,
+    Engine,
+    Installable,
+    Login,
+    SandboxSpec,
+)
+from armslength.storage import scratch_directory, tail
+from armslength.study.config import Limits, Service, StudyConfig, TaskConfig
+from armslength.study.model import Task, TreeHash, TreeStore
+
+QUERY_TIMEOUT_S = 120
+MAX_QUERY_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class TaskService:
+    """A service that runs beside each of a task's sandboxes."""
+
+    config: Service
+    image: str
+    files: TreeHash
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The images, services and limits of one task, the same for its agents and its graders."""
+
+    image: str
+    limits: Limits
+    services: tuple[TaskService, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    packages: Installable | None = None
+    own_login: Login | None = None  # if the task is in its image
+    verifier_login: Login | None = None
+    verifier_hosts: tuple[str, ...] = ()
+
+    @property
+    def login(self) -> Login:
+        return self.own_login or Login()
+
+
+@dataclass(frozen=True)
+class ResolvedImage:
+    """An image of an engine, which can be asked what it has installed."""
+
+    name: str
+    engine: Engine
+    cancel: threading.Event
+    outputs: dict[tuple[str, ...], str]  # of earlier commands, by the image and the command
+
+    @property
+    def architecture(self) -> str:
+        return self.engine.architecture
+
+    def output_of(self, argv: Sequence[str]) -> str:
+        """What a command prints in an empty sandbox. It runs only once."""
+        key = (self.name, *argv)
+        if key not in self.outputs:
+            spec = SandboxSpec(self.name, Limits(), workspace={})
+            with scratch_directory() as scratch, self.engine.sandbox(spec, self.cancel) as sandbox:
+                sandbox.exec(Command(argv, QUERY_TIMEOUT_S, scratch / "out"))
+                self.outputs[key] = tail(scratch / "out", MAX_QUERY_BYTES)
+        return self.outputs[key]
+
+
+def resolve_environment(
+    engine: Engine, store: TreeStore, study: StudyConfig, setup: Sequence[str], task: Task
+) -> Environment:
+    """With its images pulled or built. `with_packages` completes it."""
+    config = task.config
+    source = store[task.image_files] if task.image_files else config.image
+    own_setup = [config.setup] if config.setup else []
+    login = None
+    verifier_login = None
+    try:
+        if container := config.container:  # before 'setup', which makes root the image's user
+            given = engine.resolve_image(source)
+            login = engine.login(given, container.user, container.workdir)
+            verifier_login = engine.login(given, config.verifier.user, container.workdir)
+        image = engine.resolve_image(source, [*own_setup, *setup])
+        services = _services(engine, store, task, image)
+    except (InputError, SetupError) as error:
+        is_tasks_fault = isinstance(error, InputError) or source or config.setup
+        where = f"benchmarks/{task.name}/task.toml: " if is_tasks_fault else ""
+        raise type(error)(f"{where}{error}") from None
+
+    hosts = _allowed_hosts(study, config)
+    variables = dict(proxy.environment(hosts, [service.name for service in config.services]))
+    if container and login:
+        variables["IS_SANDBOX"] = "1"  # without it, Claude Code refuses to run as root
+        variables["PATH"] = ":".join([*container.path, login.path])
+        variables |= container.env
+    return Environment(
+        image=image,
+        limits=_limits(study, config),
+        services=services,
+        allowed_hosts=hosts,
+        variables=variables,
+        own_login=login,
+        verifier_login=verifier_login,
+        verifier_hosts=_verifier_hosts(study, task, hosts),
+    )
+
+
+def with_packages(
+    environment: Environment, config: TaskConfig, image: ResolvedImage
+) -> Environment:
+    """With the dependencies that task.toml lists, installed on the engine."""
+    if not (python := config.python):
+        return environment
+    version = describe_interpreter(image.output_of).version
+    packages = Packages(version, tuple(python.requirements), python.project, python.entry_points)
+    image.engine.install(packages)
+    folders = [f"{WORKSPACE}/{folder}" for folder in python.path]
+    variables = {**environment.variables, "PYTHONPATH": ":".join([*folders, WORKSPACE, PACKAGES])}
+    return replace(environment, packages=packages, variables=variables)
+
+
+def _services(engine: Engine, store: TreeStore, task: Task, image: str) -> tuple[TaskService, ...]:
+    """A service with no image of its own runs in the task's."""
+    services = []
+    for service in task.config.services:
+        files = task.service_files[service.name]
+        source = store[files] if service.builds else service.image
+        own_image = engine.resolve_image(source) if source else None
+        services.append(TaskService(service, own_image or image, files))
+    return tuple(services)
+
+
+def _limits(study: StudyConfig, config: TaskConfig) -> Limits:
+    timeout_s = config.timeout_s or study.limits.timeout_s
+    changed = {"timeout_s": timeout_s, **config.limits.model_dump(exclude_none=True)}
+    return study.limits.model_copy(update=changed)
+
+
+def _allowed_hosts(study: StudyConfig, config: TaskConfig) -> tuple[str, ...]:
+    hosts = set(config.allow_hosts)
+    if config.network != "listed":
+        hosts.update(study.allow_hosts)
+    return tuple(sorted(hosts))
+
+
+def _verifier_hosts(study: StudyConfig, task: Task, hosts: Sequence[str]) -> tuple[str, ...]:
+    if task.oracle_kind != "verifier" or task.config.verifier.offline:
+        return ()
+    return tuple(sorted({*hosts, *study.verifier_hosts}))

@@ -1,0 +1,94 @@
+"""Doing work in parallel on a workbench, and stopping it cleanly at Ctrl-C."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from armslength.errors import Interrupted, Suspended
+from armslength.workbench.bench import Workbench
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MAX_SUSPENSIONS = 3
+_cancel_events: list[threading.Event] = []  # a search's, and that of the run inside it
+
+
+def run_each(
+    bench: Workbench,
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    done: Callable[[Item, Result], None],
+) -> None:
+    """Work in parallel, starting in order. `done` gets all that finishes, in this thread.
+
+    An item that raises Interrupted is skipped, and one that raises Suspended is done again. After
+    any other error, what is running may finish, since it may have been paid for.
+    """
+    failure: BaseException | None = None
+
+    def once(item: Item) -> Result:
+        if bench.is_ending:
+            raise Interrupted
+        return work(item)
+
+    def despite_suspensions(item: Item) -> Result:
+        for _ in range(MAX_SUSPENSIONS):
+            with suppress(Suspended):
+                return once(item)
+        return once(item)
+
+    with ThreadPoolExecutor(bench.jobs) as pool:
+        futures = {pool.submit(despite_suspensions, item): item for item in items}
+        for future in as_completed(futures):
+            try:
+                done(futures.pop(future), future.result())
+            except Interrupted:
+                pass
+            except BaseException as error:
+                failure = failure or error
+                bench.halt.set()
+    if failure:
+        raise failure
+
+
+def finish_each(
+    bench: Workbench,
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    done: Callable[[Item, Result], None],
+) -> None:
+    """As `run_each`, for work that is of no use in part: Ctrl-C raises Interrupted."""
+    with signals_cancel(bench.cancel):
+        run_each(bench, work, items, done)
+    if bench.cancel.is_set():
+        raise Interrupted
+
+
+@contextmanager
+def signals_cancel(cancel: threading.Event) -> Iterator[None]:
+    """While sandboxes are open, Ctrl-C asks workers to stop, so that each can clean up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup, a hang-up is ignored and has to stay so.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    _cancel_events.append(cancel)
+    old_handlers = {}
+    for number in numbers:
+        old_handlers[number] = signal.signal(number, _cancel_all)
+    try:
+        yield
+    finally:
+        for number, handler in old_handlers.items():
+            signal.signal(number, handler)
+        _cancel_events.pop()
+
+
+def _cancel_all(*_: object) -> None:
+    for cancel in _cancel_events:
+        cancel.set()
