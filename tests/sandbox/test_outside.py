@@ -16,8 +16,8 @@ from armslength.sandbox.choose import open_engine
 from armslength.sandbox.docker import docker_sandbox
 from armslength.sandbox.interface import Command, SandboxSpec, ServiceSpec
 from armslength.study.config import Limits, Service
-from armslength.workbench.bench import Workbench
 from armslength.workbench.parallel import run_each
+from armslength.workbench.workbench import Workbench
 from support.studies import FIX, wait_until
 
 WEB = Service(name="web", port=8123, command="python3 -m http.server 8123")
@@ -170,8 +170,8 @@ def test_free_work_is_done_again_after_a_suspension():
             raise Suspended(60)
         return "done"
 
-    bench = Workbench(None, None, 1, None)
-    run_each(bench, work, ["task"], lambda _, result: results.append(result))
+    workbench = Workbench(None, None, 1, None)
+    run_each(workbench, work, ["task"], lambda _, result: results.append(result))
     assert (tries, results) == (["task", "task"], ["done"])
 
 

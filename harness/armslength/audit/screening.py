@@ -14,9 +14,9 @@ from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
 from armslength.trees import Tree
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
+from armslength.workbench.workbench import Workbench
 
 MAX_CANDIDATES = 200
 # What an agent would load in every arm, the control too.
@@ -104,31 +104,34 @@ def refuse_keys(study: Study, accounts: Iterable[Account]) -> None:
 
 
 def screen_images(
-    bench: Workbench, study: Study, tasks: Sequence[Task], environments: Mapping[str, Environment]
+    workbench: Workbench,
+    study: Study,
+    tasks: Sequence[Task],
+    environments: Mapping[str, Environment],
 ) -> None:
     for image in {environment.image for environment in environments.values()}:
-        if bench.engine.is_custom(image):
+        if workbench.engine.is_custom(image):
             users = [task for task in tasks if environments[task.name].image == image]
             search = _search(environments[users[0].name].own_login)
             hidden = [(task.oracle, task.solution) for task in users]
             passed = cache_entry("screened", image, search, hidden)
             if not passed.exists():
                 wanted = [(t, [] if t.config.benchmark else _all_secrets(study, t)) for t in users]
-                _screen_image(bench, image, environments[users[0].name].own_login, wanted)
+                _screen_image(workbench, image, environments[users[0].name].own_login, wanted)
                 write_atomically(passed, "")
 
 
 def _screen_image(
-    bench: Workbench, image: str, own: Login | None, wanted: list[tuple[Task, list[Secret]]]
+    workbench: Workbench, image: str, own: Login | None, wanted: list[tuple[Task, list[Secret]]]
 ) -> None:
     """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
     clues = {clue for _, secrets in wanted for secret in secrets for clue in _clues(secret)}
     finders = [(task, leaks.SecretFinder(secrets)) for task, secrets in wanted]
     with (
-        signals_cancel(bench.cancel),
+        signals_cancel(workbench.cancel),
         scratch_directory() as scratch,
-        bench.engine.sandbox(
-            SandboxSpec(image, Limits(), {}, own_login=own), bench.cancel
+        workbench.engine.sandbox(
+            SandboxSpec(image, Limits(), {}, own_login=own), workbench.cancel
         ) as sandbox,
     ):
         search = Command(

@@ -60,7 +60,7 @@ def ablate(
     from armslength.compare.ablation import LayerSource, ablate_layer
     from armslength.compare.repository_setup import Trying
     from armslength.generated_study import prices_of
-    from armslength.mining.miner import Mining
+    from armslength.mining.miner import MiningOptions
 
     check_spending(model, budget, yes, trial_budget)
     chosen = Choices(
@@ -72,7 +72,7 @@ def ablate(
         budget_usd=budget,
         trial_budget_usd=trial_budget,
     )
-    mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
+    mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
     trying = Trying(
         chosen,
         EngineChoice(sandbox, image, jobs),

@@ -89,7 +89,7 @@ def compare(
     from armslength.compare.repository_setup import Trying
     from armslength.compare.skills.skill_study import SkillStudy
     from armslength.generated_study import prices_of, write_study
-    from armslength.mining.miner import Mining
+    from armslength.mining.miner import MiningOptions
     from armslength.storage import default_place
 
     check_spending(model, budget, yes, trial_budget)
@@ -139,7 +139,7 @@ def compare(
             with open_study(place, progress.notify) as (root, loaded):
                 done = Compared(*run_study(root, loaded, chosen, engine, progress))
         else:
-            mining = Mining(limit, pins, image, test_command, package or (), whole_suite)
+            mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
             trying = Trying(
                 chosen, engine, mining, command, setup, check or (), output, prices, secret or ()
             )

@@ -37,10 +37,10 @@ def mine(
 
     require_git()
     from armslength.mining.add_tasks import mine_into
-    from armslength.mining.miner import Mining
+    from armslength.mining.miner import MiningOptions
 
     check_spending(model, budget, yes)
-    wanted = Mining(limit, pins, image, test_command, package or (), whole_suite)
+    wanted = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
     root = (study or Path.cwd()).resolve()
     choice = EngineChoice(sandbox, image, jobs)
     with TerminalProgress(yes) as progress:

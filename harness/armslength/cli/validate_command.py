@@ -26,14 +26,14 @@ def validate(
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.terminal import say
     from armslength.run.planning.plan import select_tasks
-    from armslength.workbench.opening import EngineChoice, open_bench, open_study
+    from armslength.workbench.opening import EngineChoice, open_study, open_workbench
 
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
         tasks = select_tasks(loaded, task or [], suite or [])
         choice = EngineChoice(sandbox, image, jobs)
-        with open_bench(root, loaded.trees, choice, progress.notify) as bench:
-            environments = bench.environments(loaded, tasks)
-            found = validate_tasks(bench, tasks, environments, True, progress).values()
+        with open_workbench(root, loaded.trees, choice, progress.notify) as workbench:
+            environments = workbench.environments(loaded, tasks)
+            found = validate_tasks(workbench, tasks, environments, True, progress).values()
     console = Console(stderr=json)
     for result in found:
         if result.problems:

@@ -16,7 +16,7 @@ from armslength.generated_study import agent_of, arm_inputs, toml
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
-from armslength.mining.miner import Mined, Miner, Mining
+from armslength.mining.miner import Miner, MiningOptions, MiningResult
 from armslength.results.records import PartDelivery
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers
@@ -26,7 +26,7 @@ from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.study.config import CHECK_NAME
 from armslength.trees import Entry, Tree
-from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.opening import EngineChoice, open_workbench
 
 NO_LAYER = (
     "{} has no layer: no CLAUDE.md, AGENTS.md, .claude/, .codex/, .agents/ or .mcp.json. "
@@ -41,7 +41,7 @@ class Trying:
 
     chosen: Choices
     engine: EngineChoice
-    mining: Mining
+    mining: MiningOptions
     command: str | None = None
     setup: str | None = None
     checks: Sequence[str] = ()
@@ -113,12 +113,12 @@ def look_at_layers(
     find_providers(study, plan, progress)
     if not AGENTS[plan.agent.kind].build:
         return {}
-    with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
-        prepared = Preparation(bench, study, plan, progress)
+    with open_workbench(root, study.trees, trying.engine, progress.notify) as workbench:
+        prepared = Preparation(workbench, study, plan, progress)
         prepared.check_agent()
         specs = prepared.validated_specs(must_be_sound=False)
-        warn_of_layers(bench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
-        found = prove_delivery(bench, specs, progress)
+        warn_of_layers(workbench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
+        found = prove_delivery(workbench, specs, progress)
     for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
         progress.warn(problem)
     return found
@@ -134,8 +134,8 @@ def refuse_unseen(found: Layers) -> None:
 
 def mine_for(
     history: History, root: Path, inputs: Tree, trying: Trying, progress: Progress
-) -> Mined:
+) -> MiningResult:
     """Tasks for a study that has all else."""
     study = with_any_task(inputs)
-    with open_bench(root, study.trees, trying.engine, progress.notify) as bench:
-        return Miner(history, trying.mining, study, bench, progress).mine()
+    with open_workbench(root, study.trees, trying.engine, progress.notify) as workbench:
+        return Miner(history, trying.mining, study, workbench, progress).mine()

@@ -21,9 +21,9 @@ from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
 from armslength.study.programs import Program
 from armslength.trees import Entry, Tree
-from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.opening import EngineChoice, open_workbench
 from armslength.workbench.parallel import finish_each
+from armslength.workbench.workbench import Workbench
 
 ANSWER = "/tmp/kit/answer.md"
 INPUTS = "/tmp/kit/inputs"
@@ -62,12 +62,12 @@ def count_run(
         choice = EngineChoice(choice.sandbox or used.sandbox, choice.image, choice.jobs)
         found: dict[str, KitCount] = {}
 
-        def jobs(bench: Workbench) -> Iterator[_Job]:
+        def jobs(workbench: Workbench) -> Iterator[_Job]:
             for (task, arm, repeat), label in kit_names(blinding).items():
                 if kit := blinding.kits.kit(task, arm, repeat):
-                    is_same = bench.engine.name == used.sandbox == "docker" and not choice.image
+                    is_same = workbench.engine.name == used.sandbox == "docker" and not choice.image
                     wanted = used.images[task] if is_same else None
-                    image = bench.engine.resolve_image(wanted, [setup] if setup else [])
+                    image = workbench.engine.resolve_image(wanted, [setup] if setup else [])
                     brief = blinding.kits.brief(task)
                     yield _Job(
                         label, kit, brief.base, image, Mask(blinding.kits.skills, brief.prompt)
@@ -77,9 +77,11 @@ def count_run(
             found[job.name] = count
             progress.advance()
 
-        with open_bench(root, TreeStore(), choice, progress.notify) as bench:
-            progress.begin("Kits to check", len(wanted := list(jobs(bench))))
-            finish_each(bench, lambda job: _check(bench, job, validator, used.limits), wanted, keep)
+        with open_workbench(root, TreeStore(), choice, progress.notify) as workbench:
+            progress.begin("Kits to check", len(wanted := list(jobs(workbench))))
+            finish_each(
+                workbench, lambda job: _check(workbench, job, validator, used.limits), wanted, keep
+            )
         counts = Counts(validator=validator.text, kits=dict(sorted(found.items())))
         if not any(kit.assets or kit.problems for kit in found.values()):
             raise InputError(
@@ -93,13 +95,16 @@ def count_run(
         return counts
 
 
-def _check(bench: Workbench, job: _Job, validator: Program, limits: Limits) -> KitCount:
+def _check(workbench: Workbench, job: _Job, validator: Program, limits: Limits) -> KitCount:
     workspace = trees.overlay(job.kit.files)
     spec = SandboxSpec(job.image, limits, workspace, agent_files=validator.files, is_grader=True)
     beside = {"answer.md": Entry.of(job.kit.answer.encode(errors="replace"))}
     argv = ["sh", "-c", validator.command + ' "$1"' * validator.ends_in_file, "sh", WORKSPACE]
     env = {"ARMSLENGTH_ANSWER": ANSWER, "ARMSLENGTH_INPUTS": INPUTS}
-    with scratch_directory() as scratch, bench.engine.sandbox(spec, bench.cancel) as sandbox:
+    with (
+        scratch_directory() as scratch,
+        workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
+    ):
         sandbox.put({"/tmp/kit": beside | trees.under("inputs", job.inputs)})
         output, errors = scratch / "output", scratch / "errors"
         outcome = sandbox.exec(Command(argv, limits.test_timeout_s, output, errors, env=env))

@@ -12,7 +12,7 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
-from armslength.mining.miner import Mined, Miner, Mining
+from armslength.mining.miner import Miner, MiningOptions, MiningResult
 from armslength.mining.rewriting import Rewriter
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.numbers import dollars
@@ -21,7 +21,7 @@ from armslength.storage import scratch_directory, write_atomically
 from armslength.study.ignored import ignored_files
 from armslength.study.model import Study
 from armslength.trees import Entry, Tree
-from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.opening import EngineChoice, open_workbench
 
 # A study needs a task to load, and a layer needs one to be rehearsed on.
 ANY_TASK = {
@@ -47,7 +47,7 @@ def working_layer(history: History, progress: Progress) -> Tree:
     return without_secrets(layer, ignored_files(history.root, layer), progress.warn)
 
 
-def write_notes(mined: Mined, root: Path) -> None:
+def write_notes(mined: MiningResult, root: Path) -> None:
     write_atomically(root / "pins.txt", mined.pins)
     write_atomically(root / "dropped.txt", mined.log())
 
@@ -55,13 +55,13 @@ def write_notes(mined: Mined, root: Path) -> None:
 def mine_into(
     root: Path,
     repository: Path,
-    wanted: Mining,
+    wanted: MiningOptions,
     setup: str | None,
     model: str | None,
     budget: float | None,
     choice: EngineChoice,
     progress: TerminalProgress,
-) -> Mined:
+) -> MiningResult:
     with open_history(repository) as history:
         present = read_inputs(root) if (root / "study.toml").exists() else {}
         inputs = dict(present or new_study(root, setup))
@@ -78,9 +78,9 @@ def mine_into(
             if not progress.ask(f"Pay {model} for one request for each valid task?"):
                 raise InputError("Nothing was mined.")
         known = {task.config.commit or "" for task in study.tasks.values()}
-        with open_bench(root, study.trees, choice, progress.notify) as bench:
+        with open_workbench(root, study.trees, choice, progress.notify) as workbench:
             try:
-                mined = Miner(history, wanted, study, bench, progress).mine(known, rewriter)
+                mined = Miner(history, wanted, study, workbench, progress).mine(known, rewriter)
             finally:
                 if rewriter:
                     progress.notify(

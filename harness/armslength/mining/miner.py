@@ -29,8 +29,8 @@ from armslength.study.model import Study, Task
 from armslength.study.parsing import decode
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
-from armslength.workbench.bench import Workbench
 from armslength.workbench.parallel import finish_each
+from armslength.workbench.workbench import Workbench
 
 PINS = ".armslength-tasks"
 USUAL_LIMIT = 30
@@ -45,7 +45,7 @@ BARE = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
 
 
 @dataclass(frozen=True)
-class Mining:
+class MiningOptions:
     """What the user asked for."""
 
     limit: int | None = None
@@ -57,7 +57,7 @@ class Mining:
 
 
 @dataclass
-class Mined:
+class MiningResult:
     inputs: dict[str, Entry] = field(default_factory=dict)
     kept: list[Candidate] = field(default_factory=list)
     dropped: dict[str, list[tuple[Candidate, str]]] = field(
@@ -85,20 +85,25 @@ class Mined:
 
 
 class Miner:
-    """`study` has the settings and the arms that the tasks are for, and is in the bench's trees."""
+    """`study` has the settings and the arms that the tasks are for, and is in the workbench's trees."""
 
     def __init__(
-        self, history: History, wanted: Mining, study: Study, bench: Workbench, progress: Progress
+        self,
+        history: History,
+        wanted: MiningOptions,
+        study: Study,
+        workbench: Workbench,
+        progress: Progress,
     ) -> None:
         self._history, self._wanted, self._study = history, wanted, study
-        self._bench = bench
+        self._workbench = workbench
         self._progress = progress
-        self._mined = Mined()
-        self._image = bench.engine.resolve_image(wanted.image, study.setup)
+        self._mined = MiningResult()
+        self._image = workbench.engine.resolve_image(wanted.image, study.setup)
         own = history.root / PINS
         self._pins = wanted.pins or (own if own.exists() else None)
 
-    def mine(self, known: Collection[str] = (), rewriter: Rewriter | None = None) -> Mined:
+    def mine(self, known: Collection[str] = (), rewriter: Rewriter | None = None) -> MiningResult:
         """The newest commits that are valid tasks. Those that are `known` count, and stay as is."""
         mined, history = self._mined, self._history
         if history.is_shallow and not self._pins:
@@ -113,7 +118,7 @@ class Miner:
         failures = 0
         self._progress.begin("Tasks to mine, at most", limit)
         while failures < HOPELESS * (1 + bool(mined.kept)) and (room := limit - len(mined.kept)):
-            if not (batch := list(islice(candidates, min(room, 4 * self._bench.jobs)))):
+            if not (batch := list(islice(candidates, min(room, 4 * self._workbench.jobs)))):
                 break
             fresh = [each for each in batch if each.change.commit.hexsha not in known]
             before, valid = len(mined.kept), self._valid(fresh)
@@ -179,7 +184,9 @@ class Miner:
                 f"{self._history.root} has over {trees.MAX_ENTRIES // 3:,} files, the limit."
             )
         if any(path.endswith(".py") for path in candidate.sources):
-            python, built = python_settings(candidate, wanted.packages, self._bench, self._image)
+            python, built = python_settings(
+                candidate, wanted.packages, self._workbench, self._image
+            )
             fixture = {**built, **fixture}
         digest, stored = fixtures.pack(fixture)
         return {
@@ -196,17 +203,19 @@ class Miner:
         }, stored
 
     def _valid(self, batch: Sequence[Candidate]) -> dict[Candidate, tuple[dict[str, Any], Tree]]:
-        bench, ready, valid = self._bench, [], {}
+        workbench, ready, valid = self._workbench, [], {}
         for candidate in batch:
             try:
                 settings, stored = self._settings(candidate)
                 prompt = commit_messages.request(candidate.change)
                 task = self._load(candidate, {**stored, **_files(candidate, settings, prompt)})
-                environment = bench.environments(self._study, [task])[task.name]
+                environment = workbench.environments(self._study, [task])[task.name]
             except Dropped as why:
                 self._drop(candidate, why)
             else:
-                ready.append((candidate, Examiner(bench, task, environment), (settings, stored)))
+                ready.append(
+                    (candidate, Examiner(workbench, task, environment), (settings, stored))
+                )
 
         def done(item: Any, why: Dropped | None) -> None:
             if why:
@@ -216,7 +225,7 @@ class Miner:
                 self._progress.advance()
             self._progress.notify(f"  {item[0].name}: {why.args[0] if why else 'valid'}")
 
-        finish_each(bench, lambda item: self._why_invalid(item[0], item[1]), ready, done)
+        finish_each(workbench, lambda item: self._why_invalid(item[0], item[1]), ready, done)
         return valid
 
     def _why_invalid(self, candidate: Candidate, examiner: Examiner) -> Dropped | None:

@@ -13,14 +13,14 @@ from armslength.languages.python import packages
 from armslength.languages.python.dependencies import read_project
 from armslength.mining.commits import Candidate, Dropped
 from armslength.trees import Entry, Tree
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 VERSION_FILE = "__version__ = version = {0!r}\n__version_tuple__ = version_tuple = (0, 0, 0)\n"
 
 
 def python_settings(
-    candidate: Candidate, more: Sequence[str], bench: Workbench, image: str
+    candidate: Candidate, more: Sequence[str], workbench: Workbench, image: str
 ) -> tuple[dict[str, Any], Tree]:
     """The table for task.toml, and the files that a build would add to the fixture."""
     tree = {**candidate.fixture, **candidate.changed}
@@ -32,7 +32,7 @@ def python_settings(
     tree = trees.subtree(tree, home[:-1]) if home else tree
     project, python = (
         read_project(tree),
-        packages.describe_interpreter(bench.image(image).output_of),
+        packages.describe_interpreter(workbench.image(image).output_of),
     )
     name = canonicalize_name(project.name)
     date = candidate.change.commit.committed_datetime
@@ -49,7 +49,7 @@ def python_settings(
     def pinned(wanted: list[str]) -> list[str]:
         if all(re.fullmatch(r"pytest([<>=~!].*)?", line) for line in wanted):
             return []
-        return packages.resolve(wanted, name, date, python.version, bench.engine.architecture)
+        return packages.resolve(wanted, name, date, python.version, workbench.engine.architecture)
 
     try:
         pins = pinned([*needs, *for_tests])

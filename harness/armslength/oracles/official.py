@@ -34,12 +34,12 @@ class OfficialScorer(Scorer):
         judge, limits = self._judge, self.environment.limits
         self._submit(work, folder)
         with scratch_directory() as scratch:
-            trees.write_directory(self.bench.trees[self.task.oracle], scratch)
+            trees.write_directory(self.workbench.trees[self.task.oracle], scratch)
             shutil.copy(folder / judge.submission, scratch)
             request = {"timeout_s": limits.test_timeout_s, "cpus": limits.cpus}
             patience_s = limits.test_timeout_s + SETTING_UP_S
             try:
-                answer = judge.ask("judge", request, scratch, self.bench.cancel, patience_s)
+                answer = judge.ask("judge", request, scratch, self.workbench.cancel, patience_s)
             finally:
                 output = scratch / ORACLE_OUTPUT  # the tests' own, if they ran
                 shutil.copy(output if output.exists() else scratch / LOG, folder / ORACLE_OUTPUT)

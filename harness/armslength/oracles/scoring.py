@@ -13,8 +13,8 @@ from armslength.study.config import MEGABYTE
 from armslength.study.load_task import SOLVE
 from armslength.study.model import Task
 from armslength.trees import Tree
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
+from armslength.workbench.workbench import Workbench
 
 SOLUTION = "/solution"
 SOLUTION_OUTPUT = "solution.txt"
@@ -44,7 +44,7 @@ def capture_container(sandbox: Sandbox, archive: Path) -> ImageChanges:
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    bench: Workbench
+    workbench: Workbench
     task: Task
     environment: Environment
 
@@ -59,11 +59,11 @@ class Scorer(ABC):
     def work_of(self, solution: Tree, folder: Path) -> Work:
         """In an image, a solution is a script, and takes the same way as an agent's work."""
         environment = self.environment
-        base = self.bench.trees[self.task.base]
+        base = self.workbench.trees[self.task.base]
         if not (own := self.task.config.container):
             return Work(trees.overlay(base, solution))
         spec = SandboxSpec(environment.image, environment.limits, base)
-        with self.bench.sandbox(environment, spec, folder) as sandbox:
+        with self.workbench.sandbox(environment, spec, folder) as sandbox:
             (folder / SOLUTION_OUTPUT).write_bytes(b"")
             if solution:
                 env = {"DEBIAN_FRONTEND": "noninteractive", **environment.variables}
@@ -86,9 +86,9 @@ class Scorer(ABC):
         spec = SandboxSpec(
             environment.image, environment.limits, {} if work.container else work.tree
         )
-        with self.bench.sandbox(environment, spec, folder) as sandbox:
+        with self.workbench.sandbox(environment, spec, folder) as sandbox:
             if work.container:
-                sandbox.put({environment.login.workdir: self.bench.trees[self.task.base]})
+                sandbox.put({environment.login.workdir: self.workbench.trees[self.task.base]})
                 sandbox.put_changes(work.container, lambda p: p not in work.layer and is_wanted(p))
             yield sandbox
 

@@ -13,8 +13,8 @@ from armslength.results.records import Score
 from armslength.storage import tail
 from armslength.study.model import Task
 from armslength.trees import Tree
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
+from armslength.workbench.workbench import Workbench
 
 SCORERS: dict[str, type[Scorer]] = {
     "verifier": VerifierScorer,
@@ -23,14 +23,14 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def scorer_of(bench: Workbench, task: Task, environment: Environment) -> Scorer:
-    return SCORERS[task.oracle_kind](bench, task, environment)
+def scorer_of(workbench: Workbench, task: Task, environment: Environment) -> Scorer:
+    return SCORERS[task.oracle_kind](workbench, task, environment)
 
 
 class ScoredChecks:
     def __init__(self, scorer: Scorer, scratch: Path) -> None:
         self._scorer, self._task, self._scratch = scorer, scorer.task, scratch
-        self._store = scorer.bench.trees
+        self._store = scorer.workbench.trees
         self._where = f"oracles/{scorer.task.name}"
         self.problems: list[str] = []
         self.scores: dict[str, Score] = {}  # by the folder of what was scored

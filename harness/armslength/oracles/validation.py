@@ -25,9 +25,9 @@ from armslength.study.model import Task
 from armslength.study.written import PACKAGE
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import finish_each
+from armslength.workbench.workbench import Workbench
 
 REFERENCE_RUNS = 3
 EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
@@ -51,7 +51,7 @@ class Validation(BaseModel):
 
 
 def validate_tasks(
-    bench: Workbench,
+    workbench: Workbench,
     tasks: Sequence[Task],
     environments: Mapping[str, Environment],
     thorough: bool,
@@ -69,7 +69,7 @@ def validate_tasks(
     def work(task: Task) -> Validation:
         if task.config.judged:
             return Validation(task=task.name, problems=[], reference=Showing(), thorough=True)
-        return validate_task(Examiner(bench, task, environments[task.name]), thorough)
+        return validate_task(Examiner(workbench, task, environments[task.name]), thorough)
 
     for judge in {task.config.judge for task in tasks if task.config.judge}:
         official(judge).install(progress.notify)
@@ -77,7 +77,7 @@ def validate_tasks(
         progress.begin(
             "Tasks to validate" if thorough else "Reference solutions to test", len(tasks)
         )
-    finish_each(bench, work, tasks, keep)
+    finish_each(workbench, work, tasks, keep)
     return {task.name: found[task.name] for task in tasks}
 
 
@@ -123,7 +123,9 @@ def passes_without(examiner: Examiner, reference: Showing, paths: Sequence[str])
 def _validate(examiner: Examiner, scratch: Path, thorough: bool) -> Validation:
     if not examiner.task.is_scored:
         return _Checks(examiner, scratch).run(thorough)
-    checks = ScoredChecks(scorer_of(examiner.bench, examiner.task, examiner.environment), scratch)
+    checks = ScoredChecks(
+        scorer_of(examiner.workbench, examiner.task, examiner.environment), scratch
+    )
     checks.run(thorough, REFERENCE_RUNS)
     return Validation(
         task=examiner.task.name,
@@ -137,7 +139,7 @@ def _validate(examiner: Examiner, scratch: Path, thorough: bool) -> Validation:
 class _Checks:
     def __init__(self, examiner: Examiner, scratch: Path) -> None:
         self._examiner, self._task, self._scratch = examiner, examiner.task, scratch
-        self._store = examiner.bench.trees
+        self._store = examiner.workbench.trees
         self._base = self._store[self._task.base]
         self._where = f"oracles/{self._task.name}"
         self._fault: Fault | None = None

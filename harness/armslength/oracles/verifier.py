@@ -50,7 +50,7 @@ class VerifierScorer(Scorer):
         return not within(path, TESTS, REWARDS)
 
     def _verify(self, sandbox: Sandbox, variables: dict[str, str], output: Path) -> Score:
-        files = self.bench.trees[self.task.oracle]
+        files = self.workbench.trees[self.task.oracle]
         login = self.environment.verifier_login
         tests, place = TESTS, REWARDS
         if login:

@@ -93,12 +93,12 @@ class _Loop:
         self._stopped_earlier = stopped_earlier
         self._journal = Journal.of_run(store.folder)
         settings = _gateway_settings(prepared, store, trials)
-        runner = TrialRunner(prepared.bench, prepared.cluster, settings, self._journal)
-        bench = prepared.bench
+        runner = TrialRunner(prepared.workbench, prepared.cluster, settings, self._journal)
+        workbench = prepared.workbench
         if prepared.cluster:
-            bench = replace(bench, jobs=prepared.cluster.jobs)
+            workbench = replace(workbench, jobs=prepared.cluster.jobs)
         self._scheduler = Scheduler(
-            bench,
+            workbench,
             settings,
             prepared.progress,
             runner.run,
@@ -108,8 +108,8 @@ class _Loop:
         self._writer = ResultsWriter(prepared, store, trials)
 
     def run(self, missing: set[TrialFolder], takes_looks: bool) -> Results:
-        bench = self._prepared.bench
-        with signals_cancel(bench.cancel), self._journal.writing():
+        workbench = self._prepared.workbench
+        with signals_cancel(workbench.cancel), self._journal.writing():
             try:
                 self._save()
                 self._run_due_trials(missing)
@@ -121,7 +121,7 @@ class _Loop:
                 final = self._save(with_analysis=True)
                 self._writer.save_predictions(self._trials)
                 if self._prepared.providers:
-                    bench.gateway.wait_for(self._prepared.providers.close())
+                    workbench.gateway.wait_for(self._prepared.providers.close())
         return final
 
     def _due(self) -> Sequence[TrialFolder]:

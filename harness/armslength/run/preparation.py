@@ -22,8 +22,8 @@ from armslength.storage import remove_abandoned_scratch
 from armslength.study.model import Study
 from armslength.trial.spec import TrialSpec
 from armslength.trial.study_checks import Checker
-from armslength.workbench.bench import Workbench
-from armslength.workbench.opening import EngineChoice, open_bench
+from armslength.workbench.opening import EngineChoice, open_workbench
+from armslength.workbench.workbench import Workbench
 
 
 class Preparation:
@@ -31,20 +31,20 @@ class Preparation:
 
     def __init__(
         self,
-        bench: Workbench,
+        workbench: Workbench,
         study: Study,
         plan: Plan,
         progress: Progress,
         providers: Providers | None = None,
         cluster: Cluster | None = None,
     ) -> None:
-        self.bench = bench
+        self.workbench = workbench
         self.study = study
         self.plan = plan
         self.progress = progress
         self.providers = providers
         self.cluster = cluster
-        self.environments = bench.environments(study, plan.tasks)
+        self.environments = workbench.environments(study, plan.tasks)
         # Validation fills these two, for the results.
         self.warnings: list[str] = []
         self.written_suites: dict[str, dict[str, Score]] = {}
@@ -65,12 +65,12 @@ class Preparation:
         return bool(payer and payer.subscription)
 
     def check_agent(self) -> None:
-        prepare_agent(self.bench, self.plan.agent, self.study.agent_files, self.environments)
+        prepare_agent(self.workbench, self.plan.agent, self.study.agent_files, self.environments)
 
     def check_for_new_run(self) -> list[TrialSpec]:
         """Check the agent, the images and the tasks, in that order, and return the trials."""
         self.check_agent()
-        screening.screen_images(self.bench, self.study, self.plan.tasks, self.environments)
+        screening.screen_images(self.workbench, self.study, self.plan.tasks, self.environments)
         return self.validated_specs(must_be_sound=bool(self.plan.model))
 
     def validated_specs(self, must_be_sound: bool) -> list[TrialSpec]:
@@ -82,7 +82,7 @@ class Preparation:
     def _validate_tasks(self, must_be_sound: bool) -> dict[str, Validation]:
         thorough = not self.plan.rehearsal
         validations = validate_tasks(
-            self.bench, self.plan.tasks, self.environments, thorough, self.progress
+            self.workbench, self.plan.tasks, self.environments, thorough, self.progress
         )
         blocking = []
         for validation in validations.values():
@@ -103,7 +103,9 @@ class Preparation:
         task_by_image = {each.image: name for name, each in self.environments.items()}
         for name in task_by_image.values():
             task = self.study.tasks[name]
-            Checker(self.bench, task, self.environments[name], self.study.checks).refuse_broken()
+            Checker(
+                self.workbench, task, self.environments[name], self.study.checks
+            ).refuse_broken()
 
     def _trial_specs(self, validations: dict[str, Validation]) -> list[TrialSpec]:
         study = self.study
@@ -137,7 +139,7 @@ class Preparation:
 
     def setup(self) -> Setup:
         plan = self.plan
-        engine = self.bench.engine
+        engine = self.workbench.engine
         build = AGENTS[plan.agent.kind].build
         return Setup(
             armslength=__version__,
@@ -163,7 +165,7 @@ def prepare_run(
     progress: Progress,
     *,
     providers: Providers | None = None,
-    bench: Workbench | None = None,
+    workbench: Workbench | None = None,
     remove_abandoned: bool = False,
 ) -> Iterator[Preparation]:
     """Open a workbench, unless the caller has one open, and any cluster.
@@ -171,13 +173,15 @@ def prepare_run(
     `remove_abandoned` first clears away the sandboxes and scratch folders of a killed run.
     """
     with ExitStack() as stack:
-        if bench:
+        if workbench:
             # Halting this run must not halt the caller's later ones.
-            bench = replace(bench, trees=study.trees, halt=threading.Event())
+            workbench = replace(workbench, trees=study.trees, halt=threading.Event())
         else:
-            bench = stack.enter_context(open_bench(root, study.trees, engine, progress.notify))
-        cluster = stack.enter_context(open_cluster(engine, bench, study, plan, progress))
+            workbench = stack.enter_context(
+                open_workbench(root, study.trees, engine, progress.notify)
+            )
+        cluster = stack.enter_context(open_cluster(engine, workbench, study, plan, progress))
         if remove_abandoned:
-            bench.engine.remove_abandoned()
+            workbench.engine.remove_abandoned()
             remove_abandoned_scratch()
-        yield Preparation(bench, study, plan, progress, providers, cluster)
+        yield Preparation(workbench, study, plan, progress, providers, cluster)

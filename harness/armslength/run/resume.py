@@ -25,8 +25,8 @@ from armslength.run.stored_plan import (
 )
 from armslength.study.model import Study
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.bench import Workbench
 from armslength.workbench.opening import EngineChoice, require_git
+from armslength.workbench.workbench import Workbench
 
 
 def resume_run(
@@ -38,7 +38,7 @@ def resume_run(
     progress: Progress,
     *,
     search: SearchState | None = None,
-    bench: Workbench | None = None,
+    workbench: Workbench | None = None,
 ) -> tuple[Results, Path]:
     """Each choice but the budget must be empty, or agree with the run.
 
@@ -72,7 +72,7 @@ def resume_run(
             stored_engine(engine, manifest),
             progress,
             providers=providers,
-            bench=bench,
+            workbench=workbench,
             remove_abandoned=True,
         ) as prepared:
             _refuse_changes(manifest, changed_setup(manifest.setup, prepared.setup()))

@@ -17,8 +17,8 @@ from armslength.run.pace import Pace
 from armslength.run.progress import Progress
 from armslength.trial.endings import ENDINGS
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.bench import Workbench
 from armslength.workbench.parallel import run_each
+from armslength.workbench.workbench import Workbench
 
 MAX_ERRORS_IN_A_ROW = 8
 BACKOFF_FACTOR = 5
@@ -45,7 +45,7 @@ class Scheduler:
 
     def __init__(
         self,
-        bench: Workbench,
+        workbench: Workbench,
         settings: GatewaySettings,
         progress: Progress,
         run_trial: Callable[[TrialFolder], Setback | None],
@@ -53,14 +53,14 @@ class Scheduler:
         subscription: bool,
         fits_budget: bool,
     ) -> None:
-        self._bench = bench
+        self._workbench = workbench
         self._budget = settings.budget
         self._outages = settings.outages
         self._progress = progress
         self._run_trial = run_trial
         self._subscription = subscription
         self._fits_budget = fits_budget
-        self._pace = Pace(bench.jobs, progress.warn)
+        self._pace = Pace(workbench.jobs, progress.warn)
         self._paused_until = 0.0
         self._lock = threading.Lock()
         self._costs: list[float] = []  # of trials in which the agent had its whole turn
@@ -94,18 +94,18 @@ class Scheduler:
             if errors_in_a_row >= MAX_ERRORS_IN_A_ROW and remaining:
                 self._stop(f"{errors_in_a_row} trials in a row ended in an error")
 
-        run_each(self._bench, self._finish, wanted, done)
-        if self._bench.cancel.is_set():
+        run_each(self._workbench, self._finish, wanted, done)
+        if self._workbench.cancel.is_set():
             self._stop("it was interrupted")
 
     def _stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
-        self._bench.halt.set()
+        self._workbench.halt.set()
 
     def _finish(self, trial: TrialFolder) -> TrialRecord:
         must_pay = not trial.has_work
         while must_pay and not self._may_begin(trial):
-            if not self._bench.wait_until(time.time() + 0.05):
+            if not self._workbench.wait_until(time.time() + 0.05):
                 raise Interrupted
         try:
             failure = self._run_with_retries(trial)
@@ -131,9 +131,11 @@ class Scheduler:
         last_failure = Setback.of(Interrupted())
         retries = 0
         next_try = 0.0
-        while self._bench.wait_until(next_try) and self._bench.wait_until(self._paused_until):
+        while self._workbench.wait_until(next_try) and self._workbench.wait_until(
+            self._paused_until
+        ):
             with self._pace.slot() as report_rate_limit:
-                if self._bench.is_ending:
+                if self._workbench.is_ending:
                     break
                 attempts_before = len(trial.attempts)
                 failure = self._run_trial(trial)
@@ -210,7 +212,7 @@ class Scheduler:
         if trials * max(self._costs) * COST_MARGIN <= left_usd:
             return True
         self.is_full = True
-        self._bench.halt.set()
+        self._workbench.halt.set()
         return False
 
     def _fits_or_stop_run(self, trials: int, left_usd: float) -> bool:

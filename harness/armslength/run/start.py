@@ -26,8 +26,8 @@ from armslength.run.progress import Progress
 from armslength.run.stored.reading import earlier_runs, unfinished_twin
 from armslength.run.stored.store import RunStore, new_run_name
 from armslength.study.model import Study
-from armslength.workbench.bench import Workbench
 from armslength.workbench.opening import EngineChoice, require_git
+from armslength.workbench.workbench import Workbench
 
 
 def run_study(
@@ -42,7 +42,7 @@ def run_study(
     check_frozen_manifest: bool = True,
     suggest_resuming: bool = True,
     search: SearchState | None = None,
-    bench: Workbench | None = None,
+    workbench: Workbench | None = None,
 ) -> tuple[Results, Path]:
     """Run a study, and return its results and its folder.
 
@@ -66,14 +66,14 @@ def run_study(
     screening.refuse_oracle_text(study, plan.tasks, plan.arms)
 
     with prepare_run(
-        root, study, plan, engine, progress, providers=providers, bench=bench
+        root, study, plan, engine, progress, providers=providers, workbench=workbench
     ) as prepared:
         specs = prepared.check_for_new_run()
         setup = prepared.setup()
-        layer_warnings = warn_of_layers(prepared.bench, specs, progress)
+        layer_warnings = warn_of_layers(prepared.workbench, specs, progress)
         if plan.model:
             if setup.agent_build:
-                layers = prove_delivery(prepared.bench, specs, progress)
+                layers = prove_delivery(prepared.workbench, specs, progress)
             if suggest_resuming:
                 _suggest_resuming(root, hashes, plan.model, progress)
             if not progress.confirm(plan, plan.size):

@@ -14,14 +14,14 @@ from armslength.storage import has_moved
 from armslength.study.parsing import write_document
 from armslength.trial.steps import run_trial
 from armslength.trial.trial_folder import ATTEMPT, TrialFolder
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 
 @dataclass(frozen=True)
 class TrialRunner:
     """Runs trials so that the journal has a second copy of all that they cost."""
 
-    bench: Workbench
+    workbench: Workbench
     cluster: Cluster | None
     settings: GatewaySettings
     journal: Journal
@@ -34,7 +34,7 @@ class TrialRunner:
             failure = self.cluster.advance(trial, settings)
         else:
             after_attempt = partial(self._before_grading, trial)
-            failure = run_trial(trial, self.bench, settings, after_attempt)
+            failure = run_trial(trial, self.workbench, settings, after_attempt)
         if has_moved(trial.folder):
             return Setback("interrupted", "the run's folder was moved or deleted")
         with suppress(OSError):  # the journal has its requests all the same

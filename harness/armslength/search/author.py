@@ -84,7 +84,7 @@ class Author:
             ended = self._start(place)
             self.desk.settle()
             rule = ENDINGS[ended.ending]
-            if self.evaluator.bench.cancel.is_set():
+            if self.evaluator.workbench.cancel.is_set():
                 raise Interrupted
             if ended.ending == "budget" and self.allowance.shortage:
                 return
@@ -94,7 +94,9 @@ class Author:
                 faults += 1
                 self.evaluator.progress.warn(f"the author: {ended.reason}. It is started again")
                 until = max(ended.retry_at, time.time() + outages.backoff_s * faults)
-                self.evaluator.bench.wait_until(min(until, time.time() + self.allowance.seconds))
+                self.evaluator.workbench.wait_until(
+                    min(until, time.time() + self.allowance.seconds)
+                )
             else:
                 raise SandboxError(
                     f"The author cannot go on: {ended.reason}. {rule.advice}".strip()
@@ -117,9 +119,9 @@ class Author:
         return trees.overlay(own, *shown, trees.under("layer", layer))
 
     def _start(self, place: Path) -> Attempt:
-        folder, bench = self.evaluator.folder, self.evaluator.bench
+        folder, workbench = self.evaluator.folder, self.evaluator.workbench
         state = folder.state
-        store = bench.trees
+        store = workbench.trees
         given = folder.kept("author")
         client = Entry.of(Path(__file__).with_name("author_client.py").read_bytes(), 0o755)
         prompt = BRIEF.format(
@@ -149,7 +151,9 @@ class Author:
             task=task,
             arm=Arm("author", "", "", "", (), none, none),
             repeat=1,
-            environment=Environment(bench.engine.resolve_image(None), limits, variables=variables),
+            environment=Environment(
+                workbench.engine.resolve_image(None), limits, variables=variables
+            ),
             agent=state.author,
             agent_files=store.add(trees.overlay(given, {"bin/search": client})),
             model=state.search.author_model,
@@ -172,7 +176,7 @@ class Author:
         make_folder(place.parent)
         with journal.writing():
             terms = replace(terms, copy_ledger=partial(journal.add_request, place))
-            return run_attempt(spec, bench, terms, model, place)
+            return run_attempt(spec, workbench, terms, model, place)
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""

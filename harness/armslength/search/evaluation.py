@@ -26,8 +26,8 @@ from armslength.storage import write_atomically
 from armslength.study.model import Study
 from armslength.trees import Entry, Tree
 from armslength.trial import trial_folder as stored
-from armslength.workbench.bench import Workbench
 from armslength.workbench.opening import EngineChoice
+from armslength.workbench.workbench import Workbench
 
 SHOWN_BYTES = 1 << 20  # of each file that the author gets
 
@@ -73,7 +73,7 @@ def development_score(results: Results) -> float:
 class Evaluator:
     folder: SearchFolder
     candidates: Candidates
-    bench: Workbench
+    workbench: Workbench
     progress: Progress
 
     def _run(
@@ -83,13 +83,13 @@ class Evaluator:
         state = self.folder.state
         root = run.parents[1]
         engine = EngineChoice(state.sandbox, state.image)
-        bench = replace(self.bench, cancel=cancel)
+        workbench = replace(self.workbench, cancel=cancel)
         progress = Agreed(self.progress, is_last)
         search = state if is_last else None
         if is_run(run) or read_results(run):
             chosen = Choices(budget_usd=chosen.budget_usd)
             results, _ = resume_run(
-                root, study, run, chosen, engine, progress, search=search, bench=bench
+                root, study, run, chosen, engine, progress, search=search, workbench=workbench
             )
             return results
         results, _ = run_study(
@@ -102,7 +102,7 @@ class Evaluator:
             check_frozen_manifest=False,  # the search made this study
             suggest_resuming=False,
             search=search,
-            bench=bench,
+            workbench=workbench,
         )
         return results
 
@@ -121,7 +121,7 @@ class Evaluator:
 
         def watch() -> None:
             while not cancel.wait(0.1):
-                if self.bench.cancel.is_set() or time.monotonic() > started + seconds:
+                if self.workbench.cancel.is_set() or time.monotonic() > started + seconds:
                     cancel.set()
 
         threading.Thread(target=watch, daemon=True).start()
@@ -140,7 +140,7 @@ class Evaluator:
             attempt.status = "scored"
             attempt.score = development_score(results)
             attempt.reason = None
-        elif self.bench.cancel.is_set():
+        elif self.workbench.cancel.is_set():
             raise Interrupted
         elif is_late or not results:
             attempt.status = "incomplete"
@@ -158,7 +158,7 @@ class Evaluator:
         write_atomically(run / REPLACED, trees.archive_chunks(study.inputs))
         budget = None if dollars is None else max(dollars, 1e-9)
         chosen = Choices(tasks=state.search.held_out, budget_usd=budget)
-        return self._run(run, study, chosen, self.bench.cancel, True)
+        return self._run(run, study, chosen, self.workbench.cancel, True)
 
     def feedback(self, attempt: SearchAttempt) -> Tree:
         """What the tested agent saw and did, and its grades. Nothing of an oracle's."""

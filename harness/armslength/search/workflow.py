@@ -36,10 +36,10 @@ from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree
 from armslength.trial.git_repository import patch_between
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
-from armslength.workbench.opening import EngineChoice, open_bench, require_git
+from armslength.workbench.opening import EngineChoice, open_workbench, require_git
 from armslength.workbench.parallel import signals_cancel
+from armslength.workbench.workbench import Workbench
 
 PATCH = "layer.patch"
 USUAL_MINUTES = 240
@@ -135,24 +135,24 @@ def start_search(
     leaking = _candidates(study, search, chosen.agent).copier
     if path := leaking(trees.subtree(files, "reference"), (study.tasks[t] for t in held_out)):
         raise InputError(f"--reference: {path} has the text of a held-out task. Take it out.")
-    with open_bench(root, study.trees, choice, progress.notify) as bench:
+    with open_workbench(root, study.trees, choice, progress.notify) as workbench:
         state = SearchState(
             search=search,
             author=author,
             agent=chosen.agent,
             model=chosen.model,
             repeats=plan.repeats,
-            sandbox=bench.engine.name,
+            sandbox=workbench.engine.name,
             image=choice.named_image,
         )
-        providers = _check(study, state, files, bench, progress)
+        providers = _check(study, state, files, workbench, progress)
         minutes = minutes or USUAL_MINUTES
         if author_model and not _confirm(study, state, minutes, progress):
             raise InputError("Nothing was run.")
         search.deadline = datetime.now(UTC) + timedelta(minutes=minutes)
         folder = SearchFolder.create(root / "results" / _name(plan), state, study.inputs, files)
         with locked(folder.own):
-            return _carry_on(folder, study, bench, providers, progress), folder.run
+            return _carry_on(folder, study, workbench, providers, progress), folder.run
 
 
 def _name(plan: Plan) -> str:
@@ -160,7 +160,7 @@ def _name(plan: Plan) -> str:
 
 
 def _check(
-    study: Study, state: SearchState, files: Tree, bench: Workbench, progress: TerminalProgress
+    study: Study, state: SearchState, files: Tree, workbench: Workbench, progress: TerminalProgress
 ) -> Providers | None:
     """All that could stop the final evaluation, before anything is spent."""
     own, plan = _planned(study, state, *state.search.development, *state.search.held_out)
@@ -169,10 +169,10 @@ def _check(
     if providers:
         screening.refuse_keys(replace(own, inputs=files), providers.accounts.values())
     screening.refuse_oracle_text(own, plan.tasks, plan.arms)
-    bench = replace(bench, trees=own.trees)
-    Preparation(bench, own, plan, progress).check_for_new_run()
-    usual = {"the author": Environment(bench.engine.resolve_image(None), Limits())}
-    prepare_agent(bench, state.author, own.trees.add(files), usual)
+    workbench = replace(workbench, trees=own.trees)
+    Preparation(workbench, own, plan, progress).check_for_new_run()
+    usual = {"the author": Environment(workbench.engine.resolve_image(None), Limits())}
+    prepare_agent(workbench, state.author, own.trees.add(files), usual)
     return providers
 
 
@@ -213,11 +213,11 @@ def resume_search(
         )
         folder.save()
         choice = EngineChoice(state.sandbox, state.image, jobs)
-        with open_bench(root, study.trees, choice, progress.notify) as bench:
-            bench.engine.remove_abandoned()
+        with open_workbench(root, study.trees, choice, progress.notify) as workbench:
+            workbench.engine.remove_abandoned()
             remove_abandoned_scratch()
-            providers = _check(study, state, folder.kept("author"), bench, progress)
-            return _carry_on(folder, study, bench, providers, progress), folder.run
+            providers = _check(study, state, folder.kept("author"), workbench, progress)
+            return _carry_on(folder, study, workbench, providers, progress), folder.run
 
 
 def _refuse_changes(state: SearchState, chosen: Choices, wanted: Wanted) -> None:
@@ -239,13 +239,13 @@ def _refuse_changes(state: SearchState, chosen: Choices, wanted: Wanted) -> None
 def _carry_on(
     folder: SearchFolder,
     study: Study,
-    bench: Workbench,
+    workbench: Workbench,
     providers: Providers | None,
     progress: TerminalProgress,
 ) -> Results:
     """From wherever the state stands."""
     state, search = folder.state, folder.state.search
-    evaluator = Evaluator(folder, _candidates(study, search, state.agent), bench, progress)
+    evaluator = Evaluator(folder, _candidates(study, search, state.agent), workbench, progress)
     for attempt in folder.attempts:  # after a crash, the state's figure is too low
         attempt.cost_usd = folder.cost_of(attempt)
     allowance = Allowance(folder, Budget(None, folder.author_cost))
@@ -254,7 +254,10 @@ def _carry_on(
         f"{len(search.held_out)} held out"
     )
     try:
-        with signals_cancel(bench.cancel), closing(AuthorCommands(evaluator, allowance)) as desk:
+        with (
+            signals_cancel(workbench.cancel),
+            closing(AuthorCommands(evaluator, allowance)) as desk,
+        ):
             if search.chosen is None:
                 _score_start(evaluator, allowance)
                 for attempt in (each for each in state.attempts if each.status == "running"):
@@ -281,7 +284,7 @@ def _carry_on(
         )
     finally:
         if providers:
-            bench.gateway.wait_for(providers.close())
+            workbench.gateway.wait_for(providers.close())
 
 
 def _score_start(evaluator: Evaluator, allowance: Allowance) -> None:

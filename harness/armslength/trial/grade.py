@@ -11,7 +11,7 @@ from armslength.oracles.validate_scored import scorer_of
 from armslength.results.records import Score
 from armslength.trial.capture import StoredAttempt
 from armslength.trial.study_checks import Checker
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 
 @dataclass
@@ -27,12 +27,12 @@ class Marks:
 
 
 class Marker:
-    def __init__(self, bench: Workbench, remains: StoredAttempt, output: Path) -> None:
+    def __init__(self, workbench: Workbench, remains: StoredAttempt, output: Path) -> None:
         """The graders write to `output`."""
-        self._bench, self._remains, self._output = bench, remains, output
+        self._workbench, self._remains, self._output = workbench, remains, output
         self._spec = spec = remains.spec
         has_report = spec.reference.public.tests is not None
-        self._examiner = Examiner(bench, spec.task, spec.environment, has_report)
+        self._examiner = Examiner(workbench, spec.task, spec.environment, has_report)
 
     def mark(self) -> Marks:
         if self._spec.task.config.judged:
@@ -43,7 +43,7 @@ class Marker:
         """The task's own judge decides, so no change is undone or taken for tampering."""
         score = Score(passed=False, score=0)
         if self._remains.has_tree:
-            scorer = scorer_of(self._bench, self._spec.task, self._spec.environment)
+            scorer = scorer_of(self._workbench, self._spec.task, self._spec.environment)
             score = scorer.score(self._remains.work(), self._output)
         return Marks(
             oracle=Grade(score.passed, score.score, failed_tests=score.failed_tests),
@@ -98,5 +98,5 @@ class Marker:
             {path: entry for path, entry in base.items() if path not in meant},
             {path: entry for path, entry in remains.own_tree.items() if path in meant},
         )
-        checker = Checker(self._bench, spec.task, spec.environment, spec.checks)
+        checker = Checker(self._workbench, spec.task, spec.environment, spec.checks)
         return dict(checker.passes(tree, self._output))

@@ -27,7 +27,7 @@ from armslength.trial.grade import Marker
 from armslength.trial.rehearsal import write_script
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import ATTEMPT, CHANGES, PATCH, PREFLIGHT_CHANGES, TrialFolder
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 FAULTS = (Setback, SandboxError, Interrupted, OSError)
 MAX_FINDINGS = 20
@@ -36,7 +36,7 @@ MAX_REASONS_OF_A_FLAG = 3
 
 def run_trial(
     trial: TrialFolder,
-    bench: Workbench,
+    workbench: Workbench,
     terms: GatewaySettings,
     acted: Callable[[], None] = lambda: None,
 ) -> Setback | None:
@@ -45,30 +45,30 @@ def run_trial(
     try:
         if not trial.has_work:
             if agent := trial.rehearsed:
-                script = write_script(agent, spec.task, spec.arm, spec.repeat, bench.trees)
+                script = write_script(agent, spec.task, spec.arm, spec.repeat, workbench.trees)
                 terms = replace(terms, upstream=ScriptedModel(script))
                 model = agent.rehearsal_model
             with trial.new_attempt() as folder:
-                run_attempt(spec, bench, terms, model, folder)
+                run_attempt(spec, workbench, terms, model, folder)
             acted()
         if not trial.has_work:
             last = trial.attempts[-1]
             return Setback(last.ending, last.reason or "", last.retry_at)
-        trial.save(_assess(trial, bench))
+        trial.save(_assess(trial, workbench))
     except FAULTS as error:
         return Setback.of(error)
     return None
 
 
 def run_attempt(
-    spec: TrialSpec, bench: Workbench, terms: GatewaySettings, model: str | None, folder: Path
+    spec: TrialSpec, workbench: Workbench, terms: GatewaySettings, model: str | None, folder: Path
 ) -> Attempt:
     """One start of the agent. However it ends, `folder` then has an account of it and its cost."""
     actor, attempt = Actor(spec, terms, model, folder), Attempt()
     make_folder(folder)
     try:
         with scratch_directory() as scratch:
-            _act(spec, bench, actor, attempt, folder, scratch)
+            _act(spec, workbench, actor, attempt, folder, scratch)
     except FAULTS as error:
         setback = Setback.of(error)
         attempt.ending, attempt.reason = setback.ending, str(setback)
@@ -89,21 +89,26 @@ def _note_requests(attempt: Attempt, channel: Channel) -> None:
 
 
 def _act(
-    spec: TrialSpec, bench: Workbench, actor: Actor, attempt: Attempt, folder: Path, scratch: Path
+    spec: TrialSpec,
+    workbench: Workbench,
+    actor: Actor,
+    attempt: Attempt,
+    folder: Path,
+    scratch: Path,
 ) -> None:
     # Prepare: the fixture and the layer, as a new repository with one commit.
-    environment, start = spec.environment, spec.start(bench.trees)
+    environment, start = spec.environment, spec.start(workbench.trees)
     repository = Repository(scratch, start)
     wanted = SandboxSpec(
         environment.image,
         environment.limits,
         workspace=start if environment.own_login else repository.workspace,  # an image has its own
-        home=bench.trees[spec.arm.home],
-        agent_files=bench.trees[spec.agent_files],
+        home=workbench.trees[spec.arm.home],
+        agent_files=workbench.trees[spec.agent_files],
         build=AGENTS[spec.agent.kind].build,
         secrets=actor.secrets,
     )
-    with bench.sandbox(environment, wanted, folder, actor.channel) as sandbox:
+    with workbench.sandbox(environment, wanted, folder, actor.channel) as sandbox:
         advice, preflight_s = "", 0.0
         prepared: Tree = {}
         if spec.arm.preflight:
@@ -137,14 +142,14 @@ def _act(
         attempt.ending, attempt.reason = "tree_limit", too_large
 
 
-def _assess(trial: TrialFolder, bench: Workbench) -> TrialRecord:
+def _assess(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
     spec = trial.spec
     attempt = trial.attempts[-1]
     record = trial.blank_record()
     trial.output_folder.mkdir(exist_ok=True)
-    remains = StoredAttempt(spec, bench.trees, attempt, trial.last_folder)
+    remains = StoredAttempt(spec, workbench.trees, attempt, trial.last_folder)
     audit = Audit(remains)
-    marker = Marker(bench, remains, trial.output_folder)
+    marker = Marker(workbench, remains, trial.output_folder)
 
     # A layer that did not arrive was not tested, so there is nothing to grade.
     delivery = audit.delivery()

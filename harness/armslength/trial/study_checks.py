@@ -12,9 +12,9 @@ from armslength.study.model import Checks, Task
 from armslength.trees import Tree
 from armslength.trial.git_repository import Repository
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
+from armslength.workbench.workbench import Workbench
 
 # So that `git diff` shows new files too.
 MARK_NEW_FILES = "git add --all --intent-to-add 2>/dev/null\n"
@@ -22,25 +22,27 @@ MARK_NEW_FILES = "git add --all --intent-to-add 2>/dev/null\n"
 
 @dataclass(frozen=True)
 class Checker:
-    bench: Workbench
+    workbench: Workbench
     task: Task
     environment: Environment
     checks: Checks
 
     def _run(self, name: str, tree: Tree, output: Path) -> CommandResult:
         """In a sandbox of its own, where the fixture is committed and the changes are not."""
-        own = self.bench.trees[self.checks.files]
+        own = self.workbench.trees[self.checks.files]
         environment = self.environment
         argv = ["sh", "-c", MARK_NEW_FILES + self.checks.commands[name]]
         command = Command(
             argv, environment.limits.test_timeout_s, output, env=environment.variables
         )
         with scratch_directory() as scratch:
-            committed = Repository(scratch, trees.overlay(self.bench.trees[self.task.base], own))
+            committed = Repository(
+                scratch, trees.overlay(self.workbench.trees[self.task.base], own)
+            )
             history = trees.under(".git", trees.subtree(committed.workspace, ".git"))
             workspace = trees.overlay(tree, own, history)
             spec = SandboxSpec(environment.image, environment.limits, workspace)
-            with self.bench.sandbox(environment, spec, output.parent) as sandbox:
+            with self.workbench.sandbox(environment, spec, output.parent) as sandbox:
                 outcome = sandbox.exec(command)
                 sandbox.stop()  # raises if the engine is to blame
                 return outcome
@@ -57,7 +59,7 @@ class Checker:
 
     def refuse_broken(self) -> None:
         """One that cannot start would fail in every arm, and look like a tie."""
-        store = self.bench.trees
+        store = self.workbench.trees
         fixed = Submission(self.task.config, store[self.task.base], store[self.task.solution]).fixed
         if self.checks.commands and self.task.config.container:
             raise InputError(
@@ -65,7 +67,7 @@ class Checker:
                 "task. Remove them, or run it in a study of its own."
             )
         for name in self.checks.commands:
-            with signals_cancel(self.bench.cancel), scratch_directory() as scratch:
+            with signals_cancel(self.workbench.cancel), scratch_directory() as scratch:
                 outcome = self._run(name, fixed, output := scratch / "output")
                 said = tail(output)
             if outcome.limit or outcome.exit_code in NOT_RUNNABLE or ": No module named" in said:

@@ -15,7 +15,7 @@ from armslength.sandbox.choose import open_engine
 from armslength.sandbox.interface import Engine, Notify
 from armslength.storage import scratch_directory
 from armslength.study.model import Study, TreeStore
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 MEMORY_OF_A_TRIAL = 2 << 30
 MOST_USUAL_JOBS = 16
@@ -60,7 +60,7 @@ def usual_jobs(engine: Engine) -> int:
 
 
 @contextmanager
-def open_bench(
+def open_workbench(
     root: Path, trees: TreeStore, choice: EngineChoice, notify: Notify
 ) -> Iterator[Workbench]:
     with (

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from armslength.errors import Interrupted, Suspended
-from armslength.workbench.bench import Workbench
+from armslength.workbench.workbench import Workbench
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ _cancel_events: list[threading.Event] = []  # a search's, and that of the run in
 
 
 def run_each(
-    bench: Workbench,
+    workbench: Workbench,
     work: Callable[[Item], Result],
     items: Iterable[Item],
     done: Callable[[Item, Result], None],
@@ -30,7 +30,7 @@ def run_each(
     failure: BaseException | None = None
 
     def once(item: Item) -> Result:
-        if bench.is_ending:
+        if workbench.is_ending:
             raise Interrupted
         return work(item)
 
@@ -40,7 +40,7 @@ def run_each(
                 return once(item)
         return once(item)
 
-    with ThreadPoolExecutor(bench.jobs) as pool:
+    with ThreadPoolExecutor(workbench.jobs) as pool:
         futures = {pool.submit(despite_suspensions, item): item for item in items}
         for future in as_completed(futures):
             try:
@@ -49,21 +49,21 @@ def run_each(
                 pass
             except BaseException as error:
                 failure = failure or error
-                bench.halt.set()
+                workbench.halt.set()
     if failure:
         raise failure
 
 
 def finish_each(
-    bench: Workbench,
+    workbench: Workbench,
     work: Callable[[Item], Result],
     items: Iterable[Item],
     done: Callable[[Item, Result], None],
 ) -> None:
     """As `run_each`, for work that is of no use in part: Ctrl-C raises Interrupted."""
-    with signals_cancel(bench.cancel):
-        run_each(bench, work, items, done)
-    if bench.cancel.is_set():
+    with signals_cancel(workbench.cancel):
+        run_each(workbench, work, items, done)
+    if workbench.cancel.is_set():
         raise Interrupted
 
 

@@ -52,7 +52,7 @@ class Tally:
 class BugScorer(Scorer):
     @cached_property
     def _bugs(self) -> Bugs:
-        task, store = self.task, self.bench.trees
+        task, store = self.task, self.workbench.trees
         services = {name: store[files] for name, files in task.service_files.items()}
         return read_bugs(self._where, store[task.oracle]["bugs.toml"].read(), services)
 
@@ -83,7 +83,7 @@ class BugScorer(Scorer):
         )
 
     def _written(self, work: Work) -> Tree:
-        return trees.difference(self.bench.trees[self.task.base], work.tree)[0]
+        return trees.difference(self.workbench.trees[self.task.base], work.tree)[0]
 
     def _run_rounds(self, tree: Tree, clean: Tally, tallies: dict[str, Tally]) -> dict[str, str]:
         """The flag that ended them early, if any.
@@ -117,7 +117,7 @@ class BugScorer(Scorer):
             output = scratch / "output.txt"
             command = task.config.test_command
             try:
-                with self.bench.sandbox(environment, spec, scratch, services=services) as box:
+                with self.workbench.sandbox(environment, spec, scratch, services=services) as box:
                     run = run_suite(box, command, environment.variables, seconds, output)
             except PutRefused as refusal:  # the tree's own doing, so it is no outage
                 return SuiteRun(fault=str(refusal)), ""

@@ -17,8 +17,8 @@ from armslength.sandbox.interface import Sandbox, SandboxSpec
 from armslength.study.model import Task
 from armslength.trees import Tree
 from armslength.work.submission import Submission
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
+from armslength.workbench.workbench import Workbench
 
 PUBLIC_OUTPUT = "public-tests.txt"
 ORACLE_OUTPUT = "oracle.txt"
@@ -34,14 +34,14 @@ class Showing(BaseModel):
 
 @dataclass(frozen=True)
 class Examiner:
-    bench: Workbench
+    workbench: Workbench
     task: Task
     environment: Environment
     public_may_report: bool = True
 
     @cached_property
     def submission(self) -> Submission:
-        task, store = self.task, self.bench.trees
+        task, store = self.task, self.workbench.trees
         return Submission(task.config, store[task.base], store[task.solution], store[task.oracle])
 
     def _public(self, added: Collection[str] = ()) -> Grader:
@@ -59,14 +59,14 @@ class Examiner:
 
     @property
     def _oracle(self) -> Grader:
-        task, files = self.task, self.bench.trees[self.task.oracle]
+        task, files = self.task, self.workbench.trees[self.task.oracle]
         if task.script:
             return Script(task.script, self.environment.variables, files)
         return self._suite(files, task.config.test_paths)
 
     def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
         spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
-        return self.bench.sandbox(self.environment, spec, folder)
+        return self.workbench.sandbox(self.environment, spec, folder)
 
     def observe(self, tree: Tree, folder: Path, as_left: bool = False) -> Showing:
         """Only `as_left` keeps the agent's tests and test settings, and never for a grade."""
@@ -88,7 +88,7 @@ class Examiner:
 
     @property
     def other_tests(self) -> OtherTests:
-        return OtherTests(self.bench, self.task, self.environment, self.submission)
+        return OtherTests(self.workbench, self.task, self.environment, self.submission)
 
     def broken_tests(self, tree: Tree, reference: Showing, folder: Path) -> list[str]:
         """The project's other tests that this tree breaks. Their output joins the oracle's."""

@@ -26,8 +26,8 @@ from armslength.text_search import text_of
 from armslength.trees import Tree
 from armslength.work.data_of_tests import altered_data
 from armslength.work.submission import PYTEST_MODULE, TEST_DATA, Submission
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
+from armslength.workbench.workbench import Workbench
 
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
 PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -57,7 +57,7 @@ def _cases_gone(batch: Batch, seen: Observation) -> set[str]:
 
 @dataclass(frozen=True)
 class OtherTests:
-    bench: Workbench
+    workbench: Workbench
     task: Task
     environment: Environment
     submission: Submission
@@ -111,7 +111,7 @@ class OtherTests:
         spec = SandboxSpec(environment.image, limits, tree)
         suite = TestSuite(self.task.config.test_command, environment.variables, paths=sorted(paths))
         try:
-            with self.bench.sandbox(
+            with self.workbench.sandbox(
                 replace(environment, limits=limits), spec, output.parent
             ) as sandbox:
                 return suite.observe(sandbox, output)

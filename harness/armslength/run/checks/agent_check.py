@@ -11,9 +11,9 @@ from armslength.storage import cache_entry, scratch_directory, tail, write_atomi
 from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
 from armslength.trees import Entry
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
+from armslength.workbench.workbench import Workbench
 
 # `command -v` would name a shell's builtin, such as `true`, and not the program that is run.
 NEEDS = """\
@@ -27,13 +27,13 @@ need() {
 """
 
 
-def round_trip(bench: Workbench, spec: SandboxSpec, check: str, *arguments: str) -> str | None:
+def round_trip(workbench: Workbench, spec: SandboxSpec, check: str, *arguments: str) -> str | None:
     """Run a shell check where a file must also go in and come back. Say what failed, if any."""
     argv = ["sh", "-c", f"{NEEDS}cp sent returned && {check}", "sh", *arguments]
     with (
-        signals_cancel(bench.cancel),
+        signals_cancel(workbench.cancel),
         scratch_directory() as scratch,
-        bench.engine.sandbox(spec, bench.cancel) as sandbox,
+        workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
         sandbox.put({WORKSPACE: {"sent": Entry.of(b"probe")}})
         outcome = sandbox.exec(Command(argv, 120, output := scratch / "output"))
@@ -45,11 +45,14 @@ def round_trip(bench: Workbench, spec: SandboxSpec, check: str, *arguments: str)
 
 
 def prepare_agent(
-    bench: Workbench, config: AgentConfig, files: TreeHash, environments: Mapping[str, Environment]
+    workbench: Workbench,
+    config: AgentConfig,
+    files: TreeHash,
+    environments: Mapping[str, Environment],
 ) -> None:
     agent = AGENTS[config.kind]
     if agent.build:
-        bench.engine.install(agent.build)
+        workbench.engine.install(agent.build)
     program: Sequence[str] = agent.argv(config, Access(None, ""))[:1]
     if agent.build:
         check = 'need bash && "$1" --version'
@@ -60,13 +63,15 @@ def prepare_agent(
         check = 'need "$1"'
         remedy = "Correct 'agent.command' in study.toml, or make that file executable."
     for image, task in {e.image: task for task, e in environments.items()}.items():
-        spec = SandboxSpec(image, Limits(), {}, agent_files=bench.trees[files], build=agent.build)
-        passed = cache_entry(
-            "started", bench.engine.description, image, files, agent.build, program
+        spec = SandboxSpec(
+            image, Limits(), {}, agent_files=workbench.trees[files], build=agent.build
         )
-        if passed.exists() and bench.engine.name == "docker":  # only an image cannot change
+        passed = cache_entry(
+            "started", workbench.engine.description, image, files, agent.build, program
+        )
+        if passed.exists() and workbench.engine.name == "docker":  # only an image cannot change
             continue
-        if failure := round_trip(bench, spec, check, *program):
+        if failure := round_trip(workbench, spec, check, *program):
             raise SetupError(
                 f"The agent cannot start in the sandbox of {task}: {failure}. {remedy}"
             )

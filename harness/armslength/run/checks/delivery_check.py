@@ -21,8 +21,8 @@ from armslength.trial.capture import StoredAttempt
 from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 from armslength.trial.steps import run_attempt
-from armslength.workbench.bench import Workbench
 from armslength.workbench.parallel import finish_each
+from armslength.workbench.workbench import Workbench
 
 SMOKE_FILE = "armslength-smoke.txt"
 MAX_FAULTS_SHOWN = 8
@@ -34,11 +34,11 @@ def instruction_files(base: Tree) -> Tree:
     return {path: entry for path, entry in trees.files(base).items() if is_agent_file(path)}
 
 
-def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progress) -> Layers:
+def prove_delivery(workbench: Workbench, specs: Sequence[TrialSpec], progress: Progress) -> Layers:
     """Each arm's parts. It is tried once for each kind of fixture and image."""
     distinct: dict[object, TrialSpec] = {}
     for spec in specs:
-        own = trees.digest(instruction_files(bench.trees[spec.task.base]))
+        own = trees.digest(instruction_files(workbench.trees[spec.task.base]))
         distinct.setdefault(
             (spec.arm.name, spec.arm.files, spec.arm.home, spec.environment.image, own), spec
         )
@@ -49,7 +49,7 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
         progress.advance()
 
     progress.begin("Free rehearsals to prove delivery", len(distinct))
-    finish_each(bench, lambda spec: _probe(bench, spec), distinct.values(), keep)
+    finish_each(workbench, lambda spec: _probe(workbench, spec), distinct.values(), keep)
     layers: Layers = {}
     faults: dict[str, dict[str, str]] = {}
     notes: dict[str, str] = {}
@@ -79,22 +79,22 @@ def prove_delivery(bench: Workbench, specs: Sequence[TrialSpec], progress: Progr
     return layers
 
 
-def _probe(bench: Workbench, spec: TrialSpec) -> DeliveryReport:
+def _probe(workbench: Workbench, spec: TrialSpec) -> DeliveryReport:
     """Its notes include the skills that fail when they are opened."""
-    report = _rehearse(bench, spec, [])
+    report = _rehearse(workbench, spec, [])
     # claude runs a skill's !`commands` as it opens it. They may need arguments that we lack, so
     # their failure is a warning and does not stop the run.
-    skills = skills_of(spec.arm, bench.trees, spec.agent.kind)
+    skills = skills_of(spec.arm, workbench.trees, spec.agent.kind)
     with_commands = [skill.name for skill in skills if "!`" in skill.body or "```!" in skill.body]
     if not with_commands or spec.arm.invoke:
         return report
     known = {part.problem for part in report.parts}
-    opened = _rehearse(bench, spec, with_commands).parts
+    opened = _rehearse(workbench, spec, with_commands).parts
     failures = [part.problem for part in opened if part.problem and part.problem not in known]
     return replace(report, notes=[*report.notes, *failures])
 
 
-def _rehearse(bench: Workbench, spec: TrialSpec, skills: Sequence[str]) -> DeliveryReport:
+def _rehearse(workbench: Workbench, spec: TrialSpec, skills: Sequence[str]) -> DeliveryReport:
     """The scripted model opens these skills, and writes a file."""
     agent = AGENTS[spec.agent.kind]
     assert isinstance(agent, Rehearsable)
@@ -106,14 +106,14 @@ def _rehearse(bench: Workbench, spec: TrialSpec, skills: Sequence[str]) -> Deliv
     with scratch_directory() as scratch:
         folder = scratch / "attempt"
         terms = GatewaySettings(ScriptedModel([[turn]]))
-        attempt = run_attempt(spec, bench, terms, spec.model or agent.rehearsal_model, folder)
+        attempt = run_attempt(spec, workbench, terms, spec.model or agent.rehearsal_model, folder)
         if attempt.ending == "interrupted":
             raise Interrupted
         where = f"arms/{spec.arm.name}, on {spec.task.name}"
         if ENDINGS[attempt.ending].action != "grade":
             kind = SandboxError if attempt.ending in ("engine", "disk_full") else SetupError
             raise kind(f"{where}: {attempt.reason}\nNothing was spent. Mend that, and run again.")
-        remains = StoredAttempt(spec, bench.trees, attempt, folder)
+        remains = StoredAttempt(spec, workbench.trees, attempt, folder)
         report = Audit(remains).delivery()
         # An image's working directory may be closed to its user.
         may_forbid = spec.task.config.container or any(p.kind == "hook" for p in report.parts)

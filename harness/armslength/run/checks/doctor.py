@@ -23,7 +23,7 @@ from armslength.sandbox.interface import Notify, SandboxSpec
 from armslength.storage import cache_root
 from armslength.study.config import Limits
 from armslength.study.model import TreeStore
-from armslength.workbench.opening import EngineChoice, open_bench, require_git
+from armslength.workbench.opening import EngineChoice, open_workbench, require_git
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ def _docker() -> str:
 
 def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
     """The one that a run would use, tried for real."""
-    with open_bench(root, TreeStore(), choice, notify) as bench:
-        engine = bench.engine
+    with open_workbench(root, TreeStore(), choice, notify) as workbench:
+        engine = workbench.engine
         spec = SandboxSpec(engine.resolve_image(None), Limits(), {})
         check = "need bash && need git && need python3 && python3 -m pytest --version"
-        if failure := round_trip(bench, spec, check):
+        if failure := round_trip(workbench, spec, check):
             where = "the image" if engine.name == "docker" else "this machine"
             raise SetupError(f"{engine.description}: {failure}. Install it on {where}.")
         return f"{engine.description} ran bash, git and pytest, and returned a file"

@@ -12,8 +12,8 @@ from armslength.sandbox.interface import Command, SandboxSpec
 from armslength.storage import scratch_directory
 from armslength.trees import Tree
 from armslength.trial.spec import TrialSpec
-from armslength.workbench.bench import Workbench
 from armslength.workbench.parallel import finish_each
+from armslength.workbench.workbench import Workbench
 
 MAX_SHOWN = 20
 CHECK_TIMEOUT_S = 120
@@ -32,7 +32,7 @@ INSTALLED: tuple[Kind, ...] = ("program", "Python module", "Node package")
 
 
 def warn_of_layers(
-    bench: Workbench,
+    workbench: Workbench,
     specs: Sequence[TrialSpec],
     progress: Progress,
     *,
@@ -43,13 +43,13 @@ def warn_of_layers(
     by_layer: dict[object, list[TrialSpec]] = {}
     for spec in specs:
         by_layer.setdefault((spec.arm.name, spec.arm.files, spec.arm.home), []).append(spec)
-    sandboxes = _Sandboxes(bench)
+    sandboxes = _Sandboxes(workbench)
     arms_by_sentence: dict[str, set[str]] = {}
     for own in by_layer.values():
         arm, agent = own[0].arm, own[0].agent.kind
-        files, home = bench.trees[arm.files], bench.trees[arm.home]
+        files, home = workbench.trees[arm.files], workbench.trees[arm.home]
         parts, layer = _read_parts(files, home, agent), layer_files(files, home)
-        fixture = bench.trees[own[0].task.base] if has_real_tasks else None
+        fixture = workbench.trees[own[0].task.base] if has_real_tasks else None
         sentences = find_limitations(parts, Workspace(layer, fixture), agent)
         wanted = find_requirements(parts, layer, agent) if checks_sandbox else {}
         unmet = sandboxes.unmet(set().union(*wanted.values()), own)
@@ -100,8 +100,8 @@ def _describe(part: str, unmet: Collection[Requirement]) -> Iterator[str]:
 class _Sandboxes:
     """Asks each kind of sandbox what it has, and remembers the answers for the other arms."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, workbench: Workbench) -> None:
+        self._workbench = workbench
         self._is_lacking: dict[tuple[object, Requirement], bool] = {}
 
     def unmet(self, wanted: set[Requirement], specs: Sequence[TrialSpec]) -> set[Requirement]:
@@ -118,7 +118,7 @@ class _Sandboxes:
             for each in installed:
                 self._is_lacking[_sandbox_of(spec), each] = each in lacking
 
-        finish_each(self._bench, lambda spec: self._ask(spec, installed), unasked, keep)
+        finish_each(self._workbench, lambda spec: self._ask(spec, installed), unasked, keep)
         unmet = set()
         for sandbox, spec in by_sandbox.items():
             unmet |= {each for each in installed if self._is_lacking[sandbox, each]}
@@ -143,7 +143,7 @@ class _Sandboxes:
                 stdin="".join(lines).encode(),
                 env={**environment.variables, **spec.agent.env},
             )
-            with self._bench.engine.sandbox(empty, self._bench.cancel) as sandbox:
+            with self._workbench.engine.sandbox(empty, self._workbench.cancel) as sandbox:
                 sandbox.exec(command)
             numbers = command.stdout.read_text(errors="replace").splitlines()
         lacking = {each for n, each in enumerate(wanted) if str(n) in numbers}

@@ -24,8 +24,8 @@ from armslength.run.progress import Progress
 from armslength.storage import scratch_directory
 from armslength.study.model import Study
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.bench import Workbench
 from armslength.workbench.opening import EngineChoice
+from armslength.workbench.workbench import Workbench
 
 CHECKING_S = 300
 INTERRUPTED = "interrupted", "it was interrupted", 0
@@ -33,10 +33,10 @@ INTERRUPTED = "interrupted", "it was interrupted", 0
 
 class Cluster:
     def __init__(
-        self, link: Link, job: Job, bench: Workbench, scratch: Path, progress: Progress
+        self, link: Link, job: Job, workbench: Workbench, scratch: Path, progress: Progress
     ) -> None:
-        self._link, self._job, self._bench, self._progress = link, job, bench, progress
-        self._inputs = Inputs(bench.trees, scratch)
+        self._link, self._job, self._workbench, self._progress = link, job, workbench, progress
+        self._inputs = Inputs(workbench.trees, scratch)
         self._visits: dict[str, tuple[Visit, Any]] = {}  # with the queue for its answers
         self._lock = threading.Lock()  # over the visits, and so over the budget
         self.jobs, self.subscription = 0, False
@@ -55,7 +55,7 @@ class Cluster:
             ) from None
         if not found:
             raise SetupError("The cluster has no worker. Start one with `dask worker ADDRESS`.")
-        ours = {"version": __version__, "architecture": self._bench.engine.architecture}
+        ours = {"version": __version__, "architecture": self._workbench.engine.architecture}
         for address, theirs in found.items():
             if "lack" in theirs:
                 raise SetupError(f"The worker at {address}: {theirs['lack']}")
@@ -78,7 +78,7 @@ class Cluster:
 
         calls, cancelled = Queue(self._job.name, client), Event(self._job.name, client)
         while client is self._link.client and not self._link.closed.is_set():
-            if self._bench.cancel.is_set():
+            if self._workbench.cancel.is_set():
                 cancelled.set()
             with suppress(TimeoutError):
                 self._answer(*calls.get(timeout=0.5))
@@ -101,7 +101,7 @@ class Cluster:
         while not self._link.is_usable:
             if self._link.failure:
                 return Setback("interrupted", self._link.failure)
-            if not self._bench.wait_until(time.time() + 0.2):
+            if not self._workbench.wait_until(time.time() + 0.2):
                 return Setback(*INTERRUPTED)
         try:
             self._collect(trial, terms)
@@ -165,7 +165,7 @@ class Cluster:
             if visit.worker and link.has_left(visit.worker, visit.begun_at):
                 return "engine", worker.WORKER_LOST, 0
             will_hear = link.is_usable and visit.worker in link.answering
-            if self._bench.cancel.is_set() and not will_hear:
+            if self._workbench.cancel.is_set() and not will_hear:
                 return INTERRUPTED
 
 
@@ -181,7 +181,7 @@ def _in_words(error: Exception, link: Link) -> str:
 
 @contextmanager
 def open_cluster(
-    choice: EngineChoice, bench: Workbench, study: Study, plan: Plan, progress: Progress
+    choice: EngineChoice, workbench: Workbench, study: Study, plan: Plan, progress: Progress
 ) -> Iterator[Cluster | None]:
     if not choice.scheduler:
         yield None
@@ -191,7 +191,7 @@ def open_cluster(
     job = Job(
         name=f"armslength-{secrets.token_hex(8)}",
         choice=EngineChoice(
-            bench.engine.name, choice.named_image if bench.engine.name == "docker" else None
+            workbench.engine.name, choice.named_image if workbench.engine.name == "docker" else None
         ),
         config=study.config,
         setup=tuple(study.setup),
@@ -210,7 +210,9 @@ def open_cluster(
                 f"{str(error).rstrip('.')}. Check the address, and Dask's settings for TLS."
             ) from None
         cleanup.callback(link.close)
-        cluster = Cluster(link, job, bench, cleanup.enter_context(scratch_directory()), progress)
+        cluster = Cluster(
+            link, job, workbench, cleanup.enter_context(scratch_directory()), progress
+        )
         workers = cluster.check_workers()
         cluster.jobs = choice.jobs or cluster.jobs
         progress.notify(f"Cluster: {workers} workers, and {cluster.jobs} trials at a time")

@@ -25,9 +25,9 @@ from armslength.trees import Tree
 from armslength.trial import steps
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
-from armslength.workbench.bench import Workbench
 from armslength.workbench.environment import Environment
-from armslength.workbench.opening import EngineChoice, open_bench, require_git
+from armslength.workbench.opening import EngineChoice, open_workbench, require_git
+from armslength.workbench.workbench import Workbench
 
 WORKER_LOST = "its worker was lost"
 Ended = tuple[str, str, float] | None  # a Setback, which does not pickle
@@ -50,11 +50,11 @@ class Job:
     is_paid: bool
 
 
-def _bench(job: Job) -> Workbench:
+def _workbench(job: Job) -> Workbench:
     """One for the worker's lifetime, so that its relays and images are ready."""
     with _lock:
         if job.choice not in _benches:
-            opened = open_bench(cache_root(), TreeStore(), job.choice, print)
+            opened = open_workbench(cache_root(), TreeStore(), job.choice, print)
             _benches[job.choice] = _open.enter_context(opened)
             _benches[job.choice].engine.remove_abandoned()
             kept.remove_forgotten()
@@ -73,7 +73,7 @@ def describe(job: Job) -> dict[str, Any]:
     """What must be as on the client, or what is lacking."""
     try:
         require_git()
-        engine, providers = _bench(job).engine, _providers(job)
+        engine, providers = _workbench(job).engine, _providers(job)
     except ArmslengthError as error:
         return {"lack": str(error)}
     subscription = bool(providers and providers.subscription)
@@ -99,14 +99,14 @@ class _FetchedTrees(TreeStore):
         return self.setdefault(key, trees.read_archive(archive))
 
 
-def _own_environment(bench: Workbench, job: Job, spec: TrialSpec) -> Environment:
-    own = bench.environment(job.config, job.setup, spec.task)
+def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environment:
+    own = workbench.environment(job.config, job.setup, spec.task)
     config = spec.task.config
     is_named = (config.image or job.choice.image) and not (job.setup or config.setup)
     if is_named and own.image != spec.environment.image:
         raise Setback("no_start", "a worker has another image under that name. Pull it again")
     if build := AGENTS[spec.agent.kind].build:
-        bench.engine.install(build)
+        workbench.engine.install(build)
     return own
 
 
@@ -185,9 +185,9 @@ def _run_trial(
         trees.write_directory(stored, stay.trial)
         note_sent(stored)
         cancel = cleanup.enter_context(_cancellation(job, stay.stop_sign))
-        bench = replace(_bench(job), trees=_FetchedTrees(line), cancel=cancel)
+        workbench = replace(_workbench(job), trees=_FetchedTrees(line), cancel=cancel)
         if providers := _providers(job):
-            cleanup.callback(lambda: bench.gateway.wait_for(providers.close()))
+            cleanup.callback(lambda: workbench.gateway.wait_for(providers.close()))
         terms = GatewaySettings(
             providers,
             job.config.prices if providers else None,
@@ -195,9 +195,9 @@ def _run_trial(
             job.config.outages,
             copy_ledger=line.copy_ledger,
         )
-        spec = replace(spec, environment=_own_environment(bench, job, spec))
+        spec = replace(spec, environment=_own_environment(workbench, job, spec))
         setback = steps.run_trial(
-            TrialFolder(spec, stay.trial, regrade), bench, terms, send_attempt
+            TrialFolder(spec, stay.trial, regrade), workbench, terms, send_attempt
         )
         send()
         return setback
