@@ -85,7 +85,7 @@ class MiningResult:
 
 
 class Miner:
-    """`study` has the settings and the arms that the tasks are for, and is in the workbench's trees."""
+    """`study` has the settings and arms that the tasks are for, in the workbench's trees."""
 
     def __init__(
         self,

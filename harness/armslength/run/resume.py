@@ -42,7 +42,7 @@ def resume_run(
 ) -> tuple[Results, Path]:
     """Each choice but the budget must be empty, or agree with the run.
 
-    `search` and `bench` are as for `run_study`.
+    `search` and `workbench` are as for `run_study`.
     """
     require_git()
     with RunStore.open(root, name) as store:

@@ -51,7 +51,7 @@ def run_study(
     check_frozen_manifest: hold the study to the manifest.json in `root` and its preregistration.
     suggest_resuming: point out an unfinished run of the same trials before paying.
     search: the search that this run ends, for its results to describe.
-    bench: one that is open already.
+    workbench: one that is open already.
     """
     require_git()
     frozen = False
