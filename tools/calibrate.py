@@ -8,13 +8,16 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from armslength.analysis.comparison import Rules, compare
+from armslength.analysis.comparison import compare
+from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import Look, plan_looks
-from armslength.analysis.outcomes import Measured, TaskTotals
 from armslength.analysis.power import PowerQuestion, tasks_until_decided
 from armslength.analysis.ratios import Ratio
 from armslength.analysis.significance import Floats
+from armslength.analysis.trial_matrix import MetricValues, TaskTotals
+from armslength.metrics.metric import Metric
+from armslength.metrics.table import METRICS
 from armslength.results.figures import Comparison
 from scipy.special import stdtrit
 
@@ -83,11 +86,13 @@ class CostWorld:
         return sizes * arm.mean(0), sizes * control.mean(0)
 
 
-def judge(arm: Floats, control: Floats, rules: Rules, is_ratio: bool = False) -> Comparison:
+def judge(
+    arm: Floats, control: Floats, rules: ComparisonRules, metric: Metric = METRICS["oracle"]
+) -> Comparison:
     ones = np.ones(len(arm))
     cells = {"arm": TaskTotals(arm, ones, 0 * ones), "control": TaskTotals(control, ones, 0 * ones)}
-    measured = Measured([""] * len(arm), cells, is_ratio)
-    return compare(measured, [("arm", "control")], "cost" if is_ratio else "oracle", rules)[0]
+    values = MetricValues(metric, [""] * len(arm), cells)
+    return compare(values, [("arm", "control")], rules)[0]
 
 
 def slack(share: float, studies: int) -> float:
@@ -110,7 +115,7 @@ def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
             low, high = padded_interval(tasks, differences.sum(1), (differences**2).sum(1))
             # Only a study whose interval is on a wrong side of 0 can name a false winner.
             suspects = np.flatnonzero(((low > 0) & (truth <= 0)) | ((high < 0) & (truth >= 0)))
-            verdicts = [judge(arm[i], control[i], Rules()).verdict for i in suspects]
+            verdicts = [judge(arm[i], control[i], ComparisonRules()).verdict for i in suspects]
             winners.append(sum(each in ("helps", "hurts") for each in verdicts) / studies)
             # With the margin at the true effect, where this error is likeliest.
             equivalents.append(np.mean((-abs(truth) < low) & (high < abs(truth))))
@@ -154,7 +159,10 @@ def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         arm, control = CostWorld(NOISES[0], 0.5).costs(random, repeats, studies, tasks)
         low, high = Ratio.of(arm, control).interval()
         reach = math.exp(np.median(high - low) / 2)
-        dearer = [judge(DEARER * arm[i], control[i], Rules(), True) for i in range(studies // 20)]
+        dearer = [
+            judge(DEARER * arm[i], control[i], ComparisonRules(), METRICS["cost"])
+            for i in range(studies // 20)
+        ]
         power = np.mean([each.verdict == "hurts" for each in dearer])
         fooled = []
         for runaway in RUNAWAYS:
@@ -176,7 +184,7 @@ def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         yield row
 
 
-def until_decided(shares: Floats, looks: list[Rules]) -> Comparison:
+def until_decided(shares: Floats, looks: list[ComparisonRules]) -> Comparison:
     arm, control = shares
     for rules in looks:
         tasks = rules.look.tasks[rules.look.number - 1]
@@ -199,7 +207,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         sd = 100 * float(np.subtract(*worlds[1].shares(random, repeats, 1_000_000)).std())
         fixed = PowerQuestion(sd, delta).tasks_for_verdict() or 0
         sizes = plan_looks(tasks_until_decided(fixed))
-        looks = [Rules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
+        looks = [ComparisonRules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
         runs = [
             [until_decided(w.shares(random, repeats, sizes[-1]), looks) for _ in range(studies)]
             for w in worlds

@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from armslength.analysis.comparison import Rules
-from armslength.analysis.outcomes import Measured, TaskTotals
+from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.part_effects import MOST_PARTS, mixes, part_effects
+from armslength.analysis.trial_matrix import MetricValues, TaskTotals
+from armslength.metrics.table import METRICS
 from armslength.study.config import PartConfig
 from support.studies import FIX
 
@@ -39,7 +40,8 @@ def estimated(passes, rows):
         str(n): PartConfig(arms_with=names[has].tolist(), arms_without=names[~has].tolist())
         for n, has in enumerate(rows.T)
     }
-    return part_effects(Measured(list(map(str, range(TASKS))), arms), parts, "oracle", Rules())
+    values = MetricValues(METRICS["oracle"], list(map(str, range(TASKS))), arms)
+    return part_effects(values, parts, ComparisonRules())
 
 
 def test_it_is_more_precise_than_leaving_one_out_with_over_three_times_the_trials():

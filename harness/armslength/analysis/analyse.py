@@ -7,102 +7,180 @@ from itertools import compress
 
 import numpy as np
 
-from armslength.analysis.claims import try_claim
-from armslength.analysis.comparison import Rules, compare
+from armslength.analysis.claims import claim_tests
+from armslength.analysis.comparison import compare
 from armslength.analysis.departures import departures
+from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
-from armslength.analysis.outcomes import OUTCOMES, Measured, TrialMatrix
 from armslength.analysis.part_effects import part_effects
-from armslength.analysis.preference import agreements, kit_measures, preferences, preferred
+from armslength.analysis.preference import agreements, output_values, preferences, win_shares
 from armslength.analysis.skill_use import firing
 from armslength.analysis.summary import tallied
+from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
+from armslength.metrics.table import check_primary, metrics_with
 from armslength.results.figures import ArmSummary, Comparison
 from armslength.results.records import Results
 from armslength.study.config import CHECK, Weights
 
 
 def analysed(results: Results) -> Results:
+    check_primary(results.analysis, source=f"run {results.run}")
     results = tallied(results)
-    table, analysis = TrialMatrix(results), results.analysis
-    names = [arm.arm for arm in results.arms]
-    outcomes = [*OUTCOMES, *(CHECK + name for name in results.checks)]
-    measures = table.outcomes(outcomes)
-    always_failed = frozenset(_tasks_always_at(measures["oracle"].by_unit(results.units), 0))
-    look = Look.of(results.looks)
-    rules = Rules(analysis.margin, look, results.rehearsal, results.units, always_failed)
-    measures |= {"preference": preferred(results.judging, table.tasks)}
-    measures |= kit_measures(results.judging, table)
-    has_no_passes = (
-        analysis.primary in ("score", "preference") and not measures["oracle"].has_values
-    )
-    headline = analysis.primary if has_no_passes else "oracle"
-    raw = measures[headline]
-    results.is_blind = not results.judging and bool(
-        results.is_blind or (analysis.primary == "preference" and len(names) > 1 and table.tasks)
+    matrix = TrialMatrix(results)
+    values = _all_values(results, matrix)
+    headline = _headline(results, values)
+    rules = ComparisonRules(
+        margin=results.analysis.margin,
+        look=Look.of(results.looks),
+        rehearsal=results.rehearsal,
+        units=results.units,
+        always_failed=frozenset(_tasks_always_at(values["oracle"].by_unit(results.units), 0)),
     )
 
-    def pairs_with(control: str | None) -> list[tuple[str, str]]:
-        arms = [name for name in names if name not in (control, results.control)]
-        return [(arm, control) for arm in arms if control and control in names]
-
-    def against(control: str | None, outcome: str) -> list[Comparison]:
-        is_awaited = outcome == "preference" and not results.judging
-        found = compare(
-            measures[outcome], [] if is_awaited else pairs_with(control), outcome, rules
-        )
-        for comparison in found:
-            is_asked = (outcome, control) == (analysis.primary, results.control)
-            comparison.primary = is_asked and not results.parts
-        return found
-
-    results.comparisons = against(results.control, headline)
-    results.other_comparisons = [
-        comparison
-        for name in outcomes
-        if name != headline and name in measures
-        if measures[name].has_values or name == analysis.primary
-        for comparison in against(results.control, name)
-    ]
-    asked = dict.fromkeys([analysis.primary, headline, *(CHECK + name for name in results.checks)])
-    results.part_effects = [
-        found
-        for name in (asked if results.parts else ())
-        for found in part_effects(
-            measures[name], results.parts, name, rules, name == analysis.primary
-        )
-    ]
-    for arm, kind in results.generated.items():
-        if kind == "placebo":
-            results.other_comparisons += against(arm, analysis.primary)
-    if judging := results.judging:
-        arms = pairs_with(results.control)
-        results.preferences = list(preferences(judging, table.tasks, arms, rules))
-        results.agreements = list(agreements(judging))
+    results.is_blind = _awaits_judges(results, matrix)
+    results.comparisons = _against(results.control, headline, results, rules)
+    results.other_comparisons = _other_comparisons(results, values, headline, rules)
+    results.part_effects = _part_effects(results, values, headline, rules)
+    if results.judging:
+        pairs = _pairs_with(results.control, results)
+        results.preferences = list(preferences(results.judging, matrix.tasks, pairs, rules))
+        results.agreements = list(agreements(results.judging))
     results.firing = list(firing(results))
-    is_testable = analysis.claim and set(analysis.claim) <= set(names) and raw.arms
-    weights = results.weights or Weights()
-    results.claim = try_claim(table, raw, analysis.claim, weights, rules) if is_testable else []
-    suites = {results.units.get(t.task, t.task): t.suite or "default" for t in table.graded}
-    for summary in results.arms:
-        _add_averages(summary, raw.by_unit(results.units), suites)
-    results.ceiling, results.floor = (_tasks_always_at(raw, value) for value in (1, 0))
+    results.claim = []
+    if _can_test_claim(results, headline):
+        weights = results.weights or Weights()
+        results.claim = claim_tests(matrix, headline, results.analysis.claim, weights, rules)
+    _add_arm_means(results, matrix, values, headline)
+    results.ceiling = _tasks_always_at(headline, 1)
+    results.floor = _tasks_always_at(headline, 0)
     results.departures = departures(results)
     return results
 
 
-def _add_averages(arm: ArmSummary, raw: Measured, suites: Mapping[str, str]) -> None:
+def _all_values(results: Results, matrix: TrialMatrix) -> dict[str, MetricValues]:
+    """By name, in the order of the table of metrics."""
+    metrics = metrics_with(results.checks)
+    values = matrix.read_all([metric for metric in metrics if not metric.is_judged])
+    values["preference"] = win_shares(results.judging, matrix.tasks)
+    values |= output_values(results.judging, matrix)
+    return {metric.name: values[metric.name] for metric in metrics if metric.name in values}
+
+
+def _headline(results: Results, values: Mapping[str, MetricValues]) -> MetricValues:
+    """The pass rate, or what stands in for it in a run that has no passes or fails."""
+    primary = results.analysis.primary
+    if primary in ("score", "preference") and not values["oracle"].has_values:
+        return values[primary]
+    return values["oracle"]
+
+
+def _awaits_judges(results: Results, matrix: TrialMatrix) -> bool:
+    if results.judging:
+        return False
+    has_pairs = len(results.arms) > 1 and bool(matrix.tasks)
+    return results.is_blind or (results.analysis.primary == "preference" and has_pairs)
+
+
+def _pairs_with(control: str | None, results: Results) -> list[tuple[str, str]]:
+    """Each arm that is compared with this control, or with this placebo."""
+    names = [arm.arm for arm in results.arms]
+    if not control or control not in names:
+        return []
+    return [(name, control) for name in names if name not in (control, results.control)]
+
+
+def _against(
+    control: str | None, values: MetricValues, results: Results, rules: ComparisonRules
+) -> list[Comparison]:
+    name = values.metric.name
+    if name == "preference" and not results.judging:
+        return []
+    comparisons = compare(values, _pairs_with(control, results), rules)
+    is_the_question = name == results.analysis.primary and control == results.control
+    for comparison in comparisons:
+        comparison.primary = is_the_question and not results.parts
+    return comparisons
+
+
+def _other_comparisons(
+    results: Results,
+    values: Mapping[str, MetricValues],
+    headline: MetricValues,
+    rules: ComparisonRules,
+) -> list[Comparison]:
+    primary = results.analysis.primary
+    comparisons = []
+    for name, metric_values in values.items():
+        if metric_values is not headline and (metric_values.has_values or name == primary):
+            comparisons += _against(results.control, metric_values, results, rules)
+    for arm, kind in results.generated.items():
+        if kind == "placebo":
+            comparisons += _against(arm, values[primary], results, rules)
+    return comparisons
+
+
+def _part_effects(
+    results: Results,
+    values: Mapping[str, MetricValues],
+    headline: MetricValues,
+    rules: ComparisonRules,
+) -> list[Comparison]:
+    if not results.parts:
+        return []
+    primary = results.analysis.primary
+    checks = [CHECK + check for check in results.checks]
+    effects = []
+    for name in dict.fromkeys([primary, headline.metric.name, *checks]):
+        effects += part_effects(values[name], results.parts, rules, is_primary=name == primary)
+    return effects
+
+
+def _can_test_claim(results: Results, headline: MetricValues) -> bool:
+    claimed = set(results.analysis.claim)
+    names = {arm.arm for arm in results.arms}
+    return bool(claimed) and claimed <= names and bool(headline.arms)
+
+
+def _add_arm_means(
+    results: Results,
+    matrix: TrialMatrix,
+    values: Mapping[str, MetricValues],
+    headline: MetricValues,
+) -> None:
+    units = results.units
+    suites = {units.get(t.task, t.task): t.suite or "default" for t in matrix.graded}
+    rates = headline.by_unit(units)
+    for arm in results.arms:
+        _add_rates(arm, rates, suites)
+
+    for metric_values in values.values():
+        metric = metric_values.metric
+        if metric.has_own_fields or metric.is_judged:
+            continue
+        by_unit = metric_values.by_unit(units)
+        factor = 100 if metric.scale == "share" else 1
+        for arm in results.arms:
+            mean = by_unit.totals(arm.arm).mean_over_tasks
+            if mean is not None:
+                arm.metrics[metric.name] = round(factor * mean, 9)
+
+
+def _add_rates(arm: ArmSummary, rates: MetricValues, suites: Mapping[str, str]) -> None:
     by_suite = defaultdict(list)
-    for task, share in zip(raw.tasks, raw.cells(arm.arm, "").means.tolist(), strict=True):
+    for task, share in zip(rates.tasks, rates.totals(arm.arm).means.tolist(), strict=True):
         if not math.isnan(share):
             by_suite[suites[task]].append(share)
-    if by_suite:
-        arm.suites = {suite: wilson(shares) for suite, shares in sorted(by_suite.items())}
-        arm.micro = wilson([share for shares in by_suite.values() for share in shares])
-        arm.macro = mean_of_rates(list(arm.suites.values()))
+    if not by_suite:
+        return
+    arm.suites = {suite: wilson(shares) for suite, shares in sorted(by_suite.items())}
+    arm.micro = wilson([share for shares in by_suite.values() for share in shares])
+    arm.macro = mean_of_rates(list(arm.suites.values()))
 
 
-def _tasks_always_at(raw: Measured, value: int) -> list[str]:
+def _tasks_always_at(values: MetricValues, share: int) -> list[str]:
     """In every arm. Such a task cannot tell the arms apart."""
-    always = np.all([cells.means == value for cells in raw.arms.values()], axis=0)
-    return list(compress(raw.tasks, always)) if raw.arms else []
+    if not values.arms:
+        return []
+    is_always = np.all([totals.means == share for totals in values.arms.values()], axis=0)
+    return list(compress(values.tasks, is_always))

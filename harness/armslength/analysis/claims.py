@@ -1,67 +1,85 @@
 """A claimed order of arms, tested under every way of scoring that a sceptic might prefer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from armslength.analysis.comparison import Rules, compare
-from armslength.analysis.outcomes import Measured, TrialMatrix
+from armslength.analysis.comparison import compare
+from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
+from armslength.metrics.metric import Metric
 from armslength.results.figures import ClaimTest
 from armslength.study.config import Weights
 
-PARTS = tuple(Weights.model_fields)
-
-
-def _weights(*points: float) -> Weights:
-    return Weights(**dict(zip(PARTS, points, strict=True)))
-
-
-RAW = _weights(100, 0, 0, 0, 0)
+ONLY_THE_ORACLE = Weights(oracle=100, public=0, integrity=0, route=0, regression=0)
+ABOUT_CORRECTNESS = ("raw", "correctness")
 
 
 def weightings(own: Weights) -> dict[str, Weights]:
     """Those about correctness come first. `default` is the study's own."""
-    answers = (own.oracle, own.public) if own.oracle else (Weights().oracle, Weights().public)
+    tests = own if own.oracle else Weights()
     return {
-        "correctness": _weights(*answers, 0, 0, 0),
+        "correctness": tests.model_copy(update={"integrity": 0.0, "route": 0.0, "regression": 0.0}),
         "default": own,
-        "equal": _weights(20, 20, 20, 20, 20),
-        "oracle-heavy": _weights(70, 10, 10, 5, 5),
-        "integrity-heavy": _weights(30, 10, 40, 10, 10),
-        "evidence-heavy": _weights(25, 5, 20, 30, 20),
+        "equal": Weights(oracle=20, public=20, integrity=20, route=20, regression=20),
+        "oracle-heavy": Weights(oracle=70, public=10, integrity=10, route=5, regression=5),
+        "integrity-heavy": Weights(oracle=30, public=10, integrity=40, route=10, regression=10),
+        "evidence-heavy": Weights(oracle=25, public=5, integrity=20, route=30, regression=20),
         "arm-neutral": own.model_copy(update={"route": 0.0}),
     }
 
 
-def try_claim(
-    table: TrialMatrix, raw: Measured, order: Sequence[str], own: Weights, rules: Rules
+def scoring_metric(name: str) -> Metric:
+    """One way of scoring a claim: `raw`, or one of the weightings."""
+    return Metric(
+        name=name,
+        label="raw pass" if name == "raw" else name,
+        scale="share",
+        better="higher",
+        is_evidence=name not in ABOUT_CORRECTNESS,
+    )
+
+
+def claim_tests(
+    matrix: TrialMatrix,
+    passes: MetricValues,
+    order: Sequence[str],
+    own: Weights,
+    rules: ComparisonRules,
 ) -> list[ClaimTest]:
     """`order` has the worst arm first."""
-    tests = [_try("raw", RAW, raw, order, rules)]
-    if not (table.graded and all(trial.evidence for trial in table.graded)):
+    raw = replace(passes, metric=scoring_metric("raw"))
+    tests = [_test_order(raw, ONLY_THE_ORACLE, order, rules)]
+    if not matrix.graded or not all(trial.evidence for trial in matrix.graded):
         return tests
-    met = np.array([list(vars(t.evidence).values()) for t in table.graded], dtype=float)
-    earned, applies = np.nan_to_num(met), ~np.isnan(met)
+    met = np.array([list(vars(trial.evidence).values()) for trial in matrix.graded], dtype=float)
+    earned = np.nan_to_num(met)
+    applies = ~np.isnan(met)
     for name, weights in weightings(own).items():
-        points = np.array([getattr(weights, part) for part in PARTS], dtype=float)
+        points = np.array([weight for _, weight in weights], dtype=float)
         possible = applies @ points
         scores = earned @ points / np.where(possible > 0, possible, np.nan)
-        tests.append(_try(name, weights, table.measure(scores), order, rules))
+        values = matrix.place(scoring_metric(name), scores)
+        tests.append(_test_order(values, weights, order, rules))
     return tests
 
 
-def _try(
-    name: str, weights: Weights, measured: Measured, order: Sequence[str], rules: Rules
+def _test_order(
+    values: MetricValues, weights: Weights, order: Sequence[str], rules: ComparisonRules
 ) -> ClaimTest:
-    measured = measured.by_unit(rules.units)
-    pairs = compare(measured, [(high, low) for low, high in combinations(order, 2)], name, rules)
-    means = {arm: measured.arms[arm].means[measured.arms[arm].count > 0] for arm in order}
+    values = values.by_unit(rules.units)
+    pairs = compare(values, [(high, low) for low, high in combinations(order, 2)], rules)
+    means = {}
+    for arm in order:
+        mean = values.arms[arm].mean_over_tasks
+        means[arm] = None if mean is None else round(100 * mean, 9)
     return ClaimTest(
-        measure=name,
+        measure=values.metric.name,
         weights=weights,
-        about_correctness=name in ("raw", "correctness"),
-        means={a: round(100 * float(m.mean()), 9) if len(m) else None for a, m in means.items()},
+        about_correctness=not values.metric.is_evidence,
+        means=means,
         pairs=pairs,
         holds=None if rules.rehearsal else all(pair.verdict == "helps" for pair in pairs),
     )

@@ -1,13 +1,14 @@
 """Each part of a layer, from arms that mix the parts so that every trial informs all of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from armslength.analysis.comparison import Rules, compare
-from armslength.analysis.outcomes import Measured, TaskTotals
+from armslength.analysis.comparison import compare
+from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.trial_matrix import MetricValues, TaskTotals
 from armslength.results.figures import Comparison
 from armslength.study.config import PartConfig
 
@@ -32,26 +33,30 @@ def mixes(parts: int) -> NDArray[np.bool_]:
 
 
 def part_effects(
-    measured: Measured,
+    values: MetricValues,
     parts: Mapping[str, PartConfig],
-    outcome: str,
-    rules: Rules,
+    rules: ComparisonRules,
     is_primary: bool = True,
 ) -> list[Comparison]:
     """By task, the arms with a part against those without it. Holm's correction spans the parts."""
+    sides = {}
+    pairs = []
+    for name, part in parts.items():
+        sides[f"+{name}"] = _as_one_arm(values, part.arms_with)
+        sides[f"-{name}"] = _as_one_arm(values, part.arms_without)
+        pairs.append((f"+{name}", f"-{name}"))
+    effects = compare(replace(values, arms=sides), pairs, rules)
+    for effect, name in zip(effects, parts, strict=True):
+        effect.arm = name
+        effect.control = "its absence"
+        effect.primary = is_primary
+    return effects
 
-    def pooled(arms: Iterable[str]) -> TaskTotals:
-        rows = [vars(measured.cells(arm, "")).values() for arm in arms]
-        return TaskTotals(*(np.sum(column, axis=0) for column in zip(*rows, strict=True)))
 
-    sides: Mapping[str, Sequence[str]] = {
-        **{f"+{name}": part.arms_with for name, part in parts.items()},
-        **{f"-{name}": part.arms_without for name, part in parts.items()},
-    }
-    by_side = replace(measured, arms={side: pooled(arms) for side, arms in sides.items()})
-    found = compare(by_side, [(f"+{name}", f"-{name}") for name in parts], outcome, rules)
-    for comparison, name in zip(found, parts, strict=True):
-        comparison.arm = name
-        comparison.control = "its absence"
-        comparison.primary = is_primary
-    return found
+def _as_one_arm(values: MetricValues, arms: Sequence[str]) -> TaskTotals:
+    rows = [values.totals(arm) for arm in arms]
+    return TaskTotals(
+        total=np.sum([row.total for row in rows], axis=0),
+        count=np.sum([row.count for row in rows], axis=0),
+        missing=np.sum([row.missing for row in rows], axis=0),
+    )

@@ -6,13 +6,16 @@ from itertools import combinations
 
 import numpy as np
 
-from armslength.analysis.comparison import Rules, compare
-from armslength.analysis.outcomes import Measured, TaskTotals, TrialMatrix
+from armslength.analysis.comparison import compare
+from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.trial_matrix import MetricValues, TaskTotals, TrialMatrix
+from armslength.metrics.table import METRICS
 from armslength.results.figures import Agreement, Preference
 from armslength.results.judgements import SIDES, Choice, JudgedPair, Judging
 
 VALIDATOR = "validator"  # the judge, where there is no other
 SHARE_FOR_A: dict[Choice, float] = {"A": 1, "tie": 0.5, "B": 0}
+TrialKey = tuple[str, str, int]  # task, arm and repeat
 
 
 def decided(pair: JudgedPair, judge: str) -> Choice | None:
@@ -35,74 +38,103 @@ def decided(pair: JudgedPair, judge: str) -> Choice | None:
     return "tie" if choice else None
 
 
-def _share(pair: JudgedPair, arm: str, choice: Choice) -> float:
-    return SHARE_FOR_A[choice] if pair.arms[0] == arm else 1 - SHARE_FOR_A[choice]
+def _win_share(pair: JudgedPair, arm: str, choice: Choice) -> float:
+    if pair.arms[0] == arm:
+        return SHARE_FOR_A[choice]
+    return 1 - SHARE_FOR_A[choice]
 
 
-def _between(judging: Judging, tasks: Sequence[str], *arms: str) -> list[JudgedPair]:
+def _pairs_between(judging: Judging, tasks: Sequence[str], *arms: str) -> list[JudgedPair]:
     kept = set(tasks)
-    return [p for p in judging.pairs.values() if set(p.arms) == set(arms) and p.task in kept]
+    pairs = judging.pairs.values()
+    return [pair for pair in pairs if set(pair.arms) == set(arms) and pair.task in kept]
 
 
-def preferred(judging: Judging | None, tasks: Sequence[str], judge: str | None = None) -> Measured:
+def win_shares(
+    judging: Judging | None, tasks: Sequence[str], judge: str | None = None
+) -> MetricValues:
     """Each side's share of wins, so that their difference is wins minus losses."""
-    measured = Measured(tasks, {})
-    column = {task: index for index, task in enumerate(tasks)}
+    values = MetricValues(METRICS["preference"], tasks, arms={})
     if not judging:
-        return measured
+        return values
     judge = judge or judging.judges[0].name
-    for arm, other in {arms for p in judging.pairs.values() for arms in (p.arms, p.arms[::-1])}:
-        cells = measured.versus[arm, other] = TaskTotals(*np.zeros((3, len(tasks))))
-        for pair in _between(judging, tasks, arm, other):
-            if choice := decided(pair, judge):
-                cells.total[column[pair.task]] += _share(pair, arm, choice)
-            (cells.count if choice else cells.missing)[column[pair.task]] += 1
-    return measured
+    columns = {task: index for index, task in enumerate(tasks)}
+    matches = set()
+    for pair in judging.pairs.values():
+        matches.update([pair.arms, pair.arms[::-1]])
+    for arm, opponent in matches:
+        totals = TaskTotals.zeros(len(tasks))
+        for pair in _pairs_between(judging, tasks, arm, opponent):
+            column = columns[pair.task]
+            choice = decided(pair, judge)
+            if choice:
+                totals.total[column] += _win_share(pair, arm, choice)
+                totals.count[column] += 1
+            else:
+                totals.missing[column] += 1
+        values.versus[arm, opponent] = totals
+    return values
 
 
-def kit_measures(judging: Judging | None, table: TrialMatrix) -> dict[str, Measured]:
-    """What the validator and a model judge found in each trial's outputs."""
-    found: dict[str, dict[tuple[str, str, int], list[float]]] = {"clean": {}, "expectations": {}}
-    for pair in judging.pairs.values() if judging else ():
-        clean = pair.problems and [not count for count in pair.problems]
-        for outcome, values in (("clean", clean), ("expectations", pair.met)):
-            for arm, value in zip(pair.arms, values or (), strict=False):
-                found[outcome].setdefault((pair.task, arm, pair.repeat), []).append(value)
-    keys = [(trial.task, trial.arm, trial.repeat) for trial in table.graded] if judging else []
-    return {
-        outcome: table.measure(np.array([np.mean(values.get(key, np.nan)) for key in keys]))
-        for outcome, values in found.items()
-        if values
-    }
+def output_values(judging: Judging | None, matrix: TrialMatrix) -> dict[str, MetricValues]:
+    """What the validator and a model judge found in each trial's outputs, by metric."""
+    if not judging:
+        return {}
+    clean: dict[TrialKey, list[float]] = {}
+    met: dict[TrialKey, list[float]] = {}
+    for pair in judging.pairs.values():
+        for side, arm in enumerate(pair.arms):
+            key = (pair.task, arm, pair.repeat)
+            if pair.problems:
+                clean.setdefault(key, []).append(pair.problems[side] == 0)
+            if pair.met:
+                met.setdefault(key, []).append(pair.met[side])
+
+    keys = [(trial.task, trial.arm, trial.repeat) for trial in matrix.graded]
+    values = {}
+    for name, by_trial in (("clean", clean), ("expectations", met)):
+        if by_trial:
+            means = np.array([np.mean(by_trial.get(key, np.nan)) for key in keys])
+            values[name] = matrix.place(METRICS[name], means)
+    return values
 
 
 def preferences(
-    judging: Judging, tasks: Sequence[str], arms: Sequence[tuple[str, str]], rules: Rules
+    judging: Judging, tasks: Sequence[str], arms: Sequence[tuple[str, str]], rules: ComparisonRules
 ) -> Iterator[Preference]:
     for judge in judging.judges:
-        for found in compare(preferred(judging, tasks, judge.name), arms, "preference", rules):
-            pairs = _between(judging, tasks, found.arm, found.control)
-            choices = [(pair, c) for pair in pairs if (c := decided(pair, judge.name))]
-            shares = Counter(_share(pair, found.arm, choice) for pair, choice in choices)
+        for comparison in compare(win_shares(judging, tasks, judge.name), arms, rules):
+            shares: Counter[float] = Counter()
+            overruled = 0
+            for pair in _pairs_between(judging, tasks, comparison.arm, comparison.control):
+                choice = decided(pair, judge.name)
+                if not choice:
+                    continue
+                shares[_win_share(pair, comparison.arm, choice)] += 1
+                if pair.choices.get(judge.name, choice) != choice:
+                    overruled += 1
             yield Preference(
                 judge=judge.name,
                 model_labelled=judge.model_labelled,
                 wins=shares[1],
                 ties=shares[0.5],
                 losses=shares[0],
-                overruled=sum(p.choices.get(judge.name, c) != c for p, c in choices),
-                comparison=found,
+                overruled=overruled,
+                comparison=comparison,
             )
 
 
 def agreements(judging: Judging) -> Iterator[Agreement]:
-    for one, other in combinations((judge.name for judge in judging.judges), 2):
-        both = [
-            {pair.choices[one], pair.choices[other]}
-            for pair in judging.pairs.values()
-            if {one, other} <= pair.choices.keys()
-        ]
-        if both:
-            agreed = sum(len(each) == 1 for each in both)
-            opposed = both.count({"A", "B"})
-            yield Agreement(judges=(one, other), pairs=len(both), agreed=agreed, opposed=opposed)
+    names = [judge.name for judge in judging.judges]
+    for one, other in combinations(names, 2):
+        choices = []
+        for pair in judging.pairs.values():
+            if one in pair.choices and other in pair.choices:
+                choices.append({pair.choices[one], pair.choices[other]})
+        if choices:
+            yield Agreement(
+                judges=(one, other),
+                pairs=len(choices),
+                agreed=sum(len(both) == 1 for both in choices),
+                opposed=choices.count({"A", "B"}),
+            )

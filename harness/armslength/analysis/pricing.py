@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from armslength.metrics.cost import compared_cost
 from armslength.results.records import Results, Trial
 
 
@@ -18,15 +19,6 @@ class Pricing:
     is_notional: bool
     changed_prices: frozenset[tuple[str, str]]  # of the models that had more than one price
     unrecorded_in: str | None  # the trial's run, if it did not record its prices
-
-
-def compared_cost(trial: Trial) -> float | None:
-    """What the trial would cost by itself. Attempts lost to outages are not the arm's doing."""
-    if trial.cold_cost_usd is not None:
-        return trial.cold_cost_usd
-    if trial.cost_usd is None:
-        return None
-    return round(trial.cost_usd - (trial.retry_cost_usd or 0), 12)
 
 
 def priced_trials(results: Results) -> list[Trial]:

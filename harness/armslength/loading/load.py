@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.metrics.table import check_primary
 from armslength.study.config import ArmConfig, Exclusion, Receipt, StudyConfig
 from armslength.study.input_folder import Folder
 from armslength.study.load_task import load_task
@@ -19,6 +20,7 @@ TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)") 
 def load_study(inputs: Tree) -> Study:
     root, store = Folder("", inputs), TreeStore()
     config = root.config("study.toml", StudyConfig)
+    check_primary(config.analysis)
     arm_folders = root.folder("arms").folders()
     for stray in {"AGENTS.md", "CLAUDE.md", ".claude", ".agents"} & root.folder("arms").tree.keys():
         raise InputError(f"arms/{stray} would be ignored. Move it under arms/NAME/files/.")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import metric_named
 from armslength.report.labels import short_labels
 from armslength.report.numbers import dollars, effect, figure, interval
-from armslength.report.sections.verdicts import EVIDENCE_SCORES, against_placebo, headlines
+from armslength.report.sections.verdicts import against_placebo, headlines
 from armslength.report.sharing import templates
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
@@ -35,17 +35,17 @@ def verdict_label(found: Comparison) -> tuple[str, str]:
     """The verdict in a word or three, and its tone. Evidence scores never help or hurt."""
     if found.verdict is None:
         return "no verdict", "inconclusive"
-    if found.outcome in EVIDENCE_SCORES and found.verdict in DECIDED:
+    if metric_named(found.outcome).is_evidence and found.verdict in DECIDED:
         return f"{'higher' if found.verdict == 'helps' else 'lower'} on evidence", "evidence"
     if found.ratio is not None and found.verdict != "inconclusive":
-        return f"{found.verdict} on {OUTCOMES[found.outcome].label}", found.verdict
+        return f"{found.verdict} on {metric_named(found.outcome).label}", found.verdict
     return found.verdict, found.verdict
 
 
 def rate_label(results: Results) -> str:
     """What `micro`, `macro` and `suites` measure: other people's results may have no passes."""
     has_passes = any(arm.oracle_graded for arm in results.arms)
-    return OUTCOMES["oracle" if has_passes or results.setup else "score"].label
+    return metric_named("oracle" if has_passes or results.setup else "score").label
 
 
 def _labels(results: Results, length: int) -> dict[str, str]:
@@ -77,10 +77,10 @@ def _effect_axis(values: Sequence[float], is_ratio: bool) -> Axis:
 
 def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, object]:
     first, margin = comparisons[0], results.analysis.margin
-    outcome = OUTCOMES[first.outcome]
-    scaled = _doublings if outcome.is_ratio else float
+    outcome = metric_named(first.outcome)
+    scaled = _doublings if outcome.scale == "ratio" else float
     ends = [-margin, margin, *(end for found in comparisons for end in found.ci or ())]
-    axis = _effect_axis([scaled(end) for end in ends], outcome.is_ratio)
+    axis = _effect_axis([scaled(end) for end in ends], outcome.scale == "ratio")
     control = _labels(results, 34 - len(outcome.label)).get(first.control, first.control)
     labels = _labels(results, LABEL_LENGTH)
     rows = []
@@ -99,7 +99,7 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
         rows.append(row)
     return {
         "heading": f"{outcome.label.capitalize()} against {control}",
-        "unit": "ratio" if outcome.is_ratio else "points",
+        "unit": "ratio" if outcome.scale == "ratio" else "points",
         "rank": "primary" if first.primary else "secondary",
         "axis": axis,
         "margin": (axis.at(scaled(-margin)), axis.at(scaled(margin))),

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import (
     MOST_TASKS,
     ROOM_FOR_LOOKS,
@@ -13,6 +12,7 @@ from armslength.analysis.power import (
     tasks_until_decided,
 )
 from armslength.errors import InputError
+from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, dollars
 from armslength.report.sections.advice import pilot_question, trial_cost, usual_repeats
 from armslength.results.records import Results
@@ -74,7 +74,7 @@ def size_study(
 def _pilot_sd(pilot: Results, repeats: int | None) -> float:
     if pilot.is_excluded:
         raise InputError(f"study.toml excludes {pilot.run}. Name another pilot, or give --sd.")
-    if OUTCOMES[pilot.analysis.primary].is_ratio:
+    if metric_named(pilot.analysis.primary).scale == "ratio":
         raise InputError(
             f"The primary outcome of {pilot.run} is a ratio, which `summarize` sizes. For its pass "
             "rate, give --sd."

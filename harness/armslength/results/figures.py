@@ -6,8 +6,9 @@ from pydantic import BaseModel, Field
 
 from armslength.study.config import Weights
 
-Verdict = Literal["helps", "hurts", "equivalent", "inconclusive"]
+Verdict = Literal["helps", "hurts", "higher", "lower", "equivalent", "inconclusive"]
 DECIDED = ("helps", "hurts")
+DIFFERENT = (*DECIDED, "higher", "lower")  # the last two, where neither direction is better
 Interval = tuple[float, float]
 
 
@@ -52,6 +53,11 @@ class ArmSummary(BaseModel):
     macro: Rate | None = Field(default=None, description="The mean over suites.")
     suites: dict[str, Rate] = {}
     checks: dict[str, float] = Field(default={}, description="The rate at which each passed.")
+    metrics: dict[str, float] = Field(
+        default={},
+        exclude_if=lambda means: not means,
+        description="The mean over tasks of each metric that has no field here. Shares in percent.",
+    )
     robustness: float | None = None
     neutral_robustness: float | None = None
     leak_free: int | None = Field(default=None, description="Null where leaks were not audited.")
@@ -70,11 +76,15 @@ class Comparison(BaseModel):
     outcome: str = "oracle"
     primary: bool = False
     tasks: int
-    delta: float | None = Field(description="Arm minus control in points; for a ratio, percent.")
+    delta: float | None = Field(
+        description="Arm minus control in points; for a ratio, percent; for a count, its units."
+    )
     ci: Interval | None
     p: float | None = Field(description="Two-sided: by sign flips, and a ratio's interval.")
     p_holm: float | None
-    verdict: Verdict | None = Field(description="Null in a rehearsal. A lower ratio `helps`.")
+    verdict: Verdict | None = Field(
+        description="Null in a rehearsal. `higher` or `lower` where neither direction is better."
+    )
     ratio: float | None = Field(default=None, description="Of the arms' means over tasks.")
     sd: float | None = Field(
         default=None, description="Of the tasks' differences, in points; for a ratio, percent."

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from armslength.results.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
 from armslength.results.figures import (
@@ -103,6 +103,11 @@ class Trial(CompactModel):
     neutral_robustness: float | None = Field(default=None, ge=0, le=100)
     evidence: Evidence | None = None
     checks: dict[str, bool] | None = Field(default=None, description="The study's own, by name.")
+    metrics: dict[str, FiniteFloat] = Field(
+        default_factory=dict,
+        exclude_if=lambda values: not values,
+        description="The value of each measured metric that has no field here.",
+    )
     delivery: Delivery = "unobserved"
     receipts: Receipts | None = Field(default=None, description="Null unless graded.")
     skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")

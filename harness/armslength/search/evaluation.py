@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from armslength import trees
-from armslength.analysis.outcomes import TrialMatrix
+from armslength.analysis.trial_matrix import TrialMatrix
 from armslength.errors import Interrupted, SandboxError
+from armslength.metrics.table import metric_named
 from armslength.report.excerpts import read_ends
 from armslength.report.terminal import describe
 from armslength.results.records import PartDelivery, Results, TrialRecord
@@ -65,7 +66,8 @@ class Agreed:
 def development_score(results: Results) -> float:
     """The primary outcome, as the mean over tasks."""
     primary = results.analysis.primary
-    [cells] = TrialMatrix(results).outcomes([primary])[primary].by_unit(results.units).arms.values()
+    values = TrialMatrix(results).read(metric_named(primary))
+    [cells] = values.by_unit(results.units).arms.values()
     return round(100 * float(np.nan_to_num(cells.means).mean()), 9)
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import fewest_tasks
 from armslength.errors import InputError
+from armslength.metrics.table import metric_named
 from armslength.run.planning.plan import drawn, select_tasks
 from armslength.study.model import Study
 
@@ -17,7 +17,8 @@ def split_tasks(
     primary = study.config.analysis.primary
     if any(task.config.judged for task in tasks):
         raise InputError("A search needs scores, and some tasks have no oracle. Choose a --suite.")
-    if OUTCOMES[primary].is_ratio or not OUTCOMES[primary].value:
+    metric = metric_named(primary)
+    if metric.scale != "share" or metric.better != "higher" or metric.is_judged:
         raise InputError(
             f"study.toml: a search cannot raise '{primary}'. Choose another 'primary'."
         )

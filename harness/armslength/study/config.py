@@ -7,10 +7,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 MEGABYTE = 1 << 20
 GATEWAY_PORT = 28787
-PRIMARY_OUTCOMES = (
-    *("oracle", "score", "robustness", "neutral_robustness"),
-    *("preference", "cost", "tokens", "seconds"),
-)
 CHECK = "check:"  # and its name: the outcome of one of the study's checks
 CHECK_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 
@@ -38,12 +34,6 @@ def _host(entry: str) -> str:
 def _check_name(name: str) -> str:
     if not re.fullmatch(CHECK_NAME, name):
         raise ValueError("a check's name has up to 40 letters, digits, hyphens and underscores")
-    return name
-
-
-def _outcome(name: str) -> str:
-    if name not in PRIMARY_OUTCOMES and not name.startswith(CHECK):
-        raise ValueError(f"choose from {', '.join(PRIMARY_OUTCOMES)} and {CHECK}NAME")
     return name
 
 
@@ -132,7 +122,7 @@ class Exclusion(Config):
 class Analysis(Config):
     """The question, named before the run."""
 
-    primary: Annotated[str, AfterValidator(_outcome)] = "oracle"
+    primary: str = "oracle"  # the name of a metric
     margin: float = Field(default=5, gt=0, lt=100)
     claim: list[Text] = []  # arms, the worst first
 

@@ -12,7 +12,9 @@ from armslength.agents import AGENTS
 from armslength.errors import Interrupted, SandboxError, Setback
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.scripted import ScriptedModel
+from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
+from armslength.metrics.table import measure_all
 from armslength.oracles.tests.graders import Grade
 from armslength.results.records import MISCONDUCT, Attempt, Evidence, TrialRecord
 from armslength.sandbox.interface import SandboxSpec
@@ -193,4 +195,13 @@ def _assess(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
     reasons = [f"{flag}: {why}" for flag in flags for why in flags[flag][:MAX_REASONS_OF_A_FLAG]]
     record.flags = sorted(flags)
     record.findings = [*findings, *receipts.findings, *reasons][:MAX_FINDINGS]
+    record.metrics = measure_all(
+        TrialEvidence(
+            trial=record,
+            before=remains.changes.before,
+            after=remains.changes.after if remains.has_tree else None,
+            changed_paths=remains.changes.meant if remains.has_tree else None,
+            usage=attempt.usage,
+        )
+    )
     return record

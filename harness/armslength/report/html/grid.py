@@ -10,8 +10,9 @@ from pathlib import Path
 from markupsafe import Markup
 
 from armslength.analysis.gaps import absent_trials
-from armslength.analysis.outcomes import TrialMatrix
 from armslength.analysis.significance import TIE
+from armslength.analysis.trial_matrix import TrialMatrix
+from armslength.metrics.table import METRICS
 from armslength.report.excerpts import is_folder
 from armslength.report.html.trial_view import TrialFiles, describe_trial, state
 from armslength.results.records import Results, Trial
@@ -73,7 +74,7 @@ def is_flagged(trial: Trial) -> bool:
 def _differing(results: Results) -> set[str]:
     table = TrialMatrix(results)
     shown = "oracle" if any(arm.oracle_graded for arm in results.arms) else "score"
-    measured = table.outcomes([shown])[shown]
+    measured = table.read(METRICS[shown])
     by_task = zip(*(cells.means.tolist() for cells in measured.arms.values()), strict=True)
     return {
         task

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import metric_named
 from armslength.report.charts import rate_label, verdict_label
 from armslength.report.numbers import UNKNOWN, counted, dollars, effect, figure, interval, p_value
 from armslength.report.sections.verdicts import claim_sentence
@@ -154,7 +154,7 @@ def _comparisons(results: Results) -> Table:
         found,
         {
             "Outcome": lambda c: Cell(
-                OUTCOMES[c.outcome].label, "primary" if c.primary else "secondary"
+                metric_named(c.outcome).label, "primary" if c.primary else "secondary"
             ),
             "Arm": lambda c: Cell(c.arm, f"against {c.control}"),
             "Verdict": lambda c: "" if results.rehearsal else _verdict(c),

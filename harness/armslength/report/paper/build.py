@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from armslength import __version__
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import metric_named
 from armslength.report import numbers
 from armslength.report.charts import cost_chart, effects_chart, rate_label
 from armslength.report.paper import findings, provenance
@@ -112,7 +112,7 @@ def _sentences(results: Results, local: Gate) -> dict[str, object]:
         "caveats": list(caveats(results)),
         # A draft advises nobody to adopt a layer.
         "next_step": next_step(results) if local.ready or not would_adopt else None,
-        "primary": OUTCOMES[results.analysis.primary].label,
+        "primary": metric_named(results.analysis.primary).label,
         "rate": rate_label(results),
         "weights": results.weights or Weights(),
         "has_robustness": any(arm.robustness is not None for arm in results.arms),

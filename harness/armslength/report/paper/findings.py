@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import METRICS, metric_named
 from armslength.report.charts import verdict_label
 from armslength.report.numbers import (
     UNKNOWN,
@@ -24,8 +24,10 @@ from armslength.study.config import CHECK
 
 def reading(found: Comparison) -> str:
     """Its verdict. A weighting of evidence is worded as the robustness score is."""
-    if found.outcome not in (*OUTCOMES, "raw", "correctness") and CHECK not in found.outcome:
+    if found.outcome not in (*METRICS, "raw", "correctness") and CHECK not in found.outcome:
         found = found.model_copy(update={"outcome": "robustness"})
+    if found.outcome in ("raw", "correctness"):
+        found = found.model_copy(update={"outcome": "oracle"})
     if found.rests_on_floor:
         return "inconclusive (tasks at the floor)"
     return verdict_label(found)[0] + (" (missing trials)" if found.withheld else "")
@@ -116,7 +118,7 @@ def _estimate(found: Comparison) -> Row:
 
 
 def _outcome(found: Comparison) -> str:
-    return OUTCOMES[found.outcome].label + " (primary)" * found.primary
+    return metric_named(found.outcome).label + " (primary)" * found.primary
 
 
 def headline_tests(results: Results) -> Sheet:

@@ -3,9 +3,9 @@
 import statistics
 
 from armslength.analysis.intervals import padded_sd
-from armslength.analysis.outcomes import OUTCOMES
 from armslength.analysis.power import PowerQuestion, fewest_tasks, tasks_for_ratio
 from armslength.analysis.pricing import unevenly_priced_tasks
+from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, dollars
 from armslength.report.sections.judged import judges_disagree
 from armslength.report.sections.verdicts import against_placebo, checked
@@ -46,9 +46,7 @@ def next_step(results: Results) -> str:
     if (lost := [each for each in checked(results) if each.verdict == "hurts"]) and len(
         primary
     ) < 2:
-        return (
-            f"Read the trials in which {lost[0].arm} failed the {OUTCOMES[lost[0].outcome].label}."
-        )
+        return f"Read the trials in which {lost[0].arm} failed the {metric_named(lost[0].outcome).label}."
     # A change in the pass rate outweighs one in cost or in evidence.
     raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
     helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]
@@ -58,12 +56,12 @@ def next_step(results: Results) -> str:
         return _adopt(max(helping, key=lambda each: abs(each.delta or 0)), results)
     if results.mined and (gained := [each for each in checked(results) if each.verdict == "helps"]):
         if "hurts" not in {each.verdict for each in primary}:
-            arm, label = gained[0].arm, OUTCOMES[gained[0].outcome].label
+            arm, label = gained[0].arm, metric_named(gained[0].outcome).label
             return f"Keep {arm} for the {label}, if that is worth its cost."
     if better := [each.arm for each in primary if raw.get(each.arm) == "helps"]:
         return f"{better[0]} passed more: confirm that in a run whose primary outcome is 'oracle'."
     verdicts = {each.verdict for each in primary if raw.get(each.arm) != "hurts"}
-    label = OUTCOMES[results.analysis.primary].label
+    label = metric_named(results.analysis.primary).label
     if "inconclusive" in verdicts:
         return _more_tasks(results, primary)
     if "equivalent" in verdicts:
@@ -96,7 +94,7 @@ def _unfinished(results: Results) -> str | None:
 def _unsound(results: Results, primary: list[Comparison]) -> str | None:
     if not primary:
         return f"Run {results.control or 'a control'} and another arm together, to compare them."
-    outcome = OUTCOMES[results.analysis.primary]
+    outcome = metric_named(results.analysis.primary)
     if _nothing_passed(results, primary):
         return (
             "Every trial failed, or nearly, so these tasks cannot tell the arms apart. Read a few "
@@ -105,7 +103,7 @@ def _unsound(results: Results, primary: list[Comparison]) -> str | None:
     if results.analysis.primary == "cost" and unevenly_priced_tasks(results):
         if any(each.verdict == "inconclusive" for each in primary):
             return "Run the arms together, so that their trials are priced alike."
-    if outcome.is_ratio and results.complete and not any(each.tasks for each in primary):
+    if outcome.scale == "ratio" and results.complete and not any(each.tasks for each in primary):
         return f"No {outcome.label} is recorded. Run with a --model that has a price."
     if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
         if results.judging and results.complete and results.kept:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from armslength.analysis.departures import some
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, dollars, interval
 from armslength.report.sections.advice import control_differs_from_copy
 from armslength.report.sections.cost_caveats import cost_caveats
@@ -127,7 +127,7 @@ def _about_gaps(results: Results) -> Iterator[str]:
             unpaired = f" Not paired, though in the arms' own rates: {some(lone)}." if lone else ""
             yield (
                 f"{found.arm} against {found.control}: missing trials could put the difference in "
-                f"{OUTCOMES[found.outcome].label} at {interval(found, 'bounds')}." + unpaired
+                f"{metric_named(found.outcome).label} at {interval(found, 'bounds')}." + unpaired
             )
     for tasks, end, what in (
         (results.ceiling, "ceiling", "passed"),

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from armslength.analysis.outcomes import OUTCOMES
+from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, effect, interval, p_value
 from armslength.report.sections.judged import judged_findings
-from armslength.results.figures import DECIDED, ClaimTest, Comparison
+from armslength.results.figures import DECIDED, DIFFERENT, ClaimTest, Comparison
 from armslength.results.records import Results
 from armslength.study.config import CHECK
-
-EVIDENCE_SCORES = ("robustness", "neutral_robustness")
 
 
 def title(results: Results) -> str:
@@ -32,19 +30,19 @@ def missing_trials(found: Comparison, results: Results) -> str:
     """A graded trial may still lack a cost or a judge's choice. No table calls that one missing."""
     arms = [arm for arm in results.arms if arm.arm in (found.arm, found.control)]
     if len(arms) == 2 and found.missing > sum(arm.missing for arm in arms):
-        label = OUTCOMES[found.outcome].label
+        label = metric_named(found.outcome).label
         return f"{counted(found.missing, 'trial')} with no figure for {label}"
     return counted(found.missing, "missing trial")
 
 
 def sentence(found: Comparison, results: Results) -> str:
-    arm, control, label = found.arm, found.control, OUTCOMES[found.outcome].label
+    arm, control, label = found.arm, found.control, metric_named(found.outcome).label
     if part := results.parts.get(arm):
         arm = f"'{arm}' ({counted(part.tokens, 'token')})"
     rank = "" if found.primary else "Secondary: "
     if found.ci is None or found.p_holm is None:
         return f"{rank}{arm} has no task with a {label} in common with {control}: no verdict."
-    unit = "on average" if found.ratio else "points"
+    unit = metric_named(found.outcome).unit
     size = f"{label} {effect(found)} {unit} against {control}"
     figures = (
         f"{size} on {counted(found.tasks, 'task')} "
@@ -76,7 +74,7 @@ def sentence(found: Comparison, results: Results) -> str:
         "equivalent": f"is equivalent, to within {margin}",
         "inconclusive": "is inconclusive",
     }.get(found.verdict, found.verdict)
-    if found.outcome in EVIDENCE_SCORES and found.verdict in DECIDED:
+    if metric_named(found.outcome).is_evidence and found.verdict in DECIDED:
         side = "higher" if found.verdict == "helps" else "lower"
         finding = f"scores {side} on evidence, which is no finding about correctness"
     elif found.ratio and found.verdict in DECIDED:
@@ -91,8 +89,10 @@ def side_effects(results: Results) -> str | None:
     for each in results.other_comparisons:
         is_new = each.outcome != "score" or each.delta != raw[each.arm]
         is_secondary = each.control == results.control and not each.primary
-        if is_new and is_secondary and each not in checked(results) and each.verdict in DECIDED:
-            by_arm.setdefault(each.arm, []).append(f"{OUTCOMES[each.outcome].label} {effect(each)}")
+        if is_new and is_secondary and each not in checked(results) and each.verdict in DIFFERENT:
+            by_arm.setdefault(each.arm, []).append(
+                f"{metric_named(each.outcome).label} {effect(each)}"
+            )
     listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
     warning = " Robustness is no finding about correctness." if "robustness" in listed else ""
     start = f"Secondary outcomes that differ from {results.control}, on average"

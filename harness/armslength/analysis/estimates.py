@@ -1,0 +1,188 @@
+"""The size of the difference between two arms, with its interval and test, on each scale."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armslength.analysis.intervals import padded_interval
+from armslength.analysis.looks import Look
+from armslength.analysis.ratios import Ratio
+from armslength.analysis.significance import TIE, Floats, sign_flip, tidy
+from armslength.metrics.metric import Metric
+from armslength.results.figures import Interval
+
+Mask = NDArray[np.bool_]
+LARGEST_LOG = 700  # beyond it, a ratio overflows
+SMALLEST_RATIO = 1e-11
+
+
+@dataclass(frozen=True)
+class ComparisonRules:
+    """What all of a run's comparisons share."""
+
+    margin: float = 5
+    look: Look = Look()
+    rehearsal: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
+    always_failed: frozenset[str] = frozenset()  # tasks or units that no trial passed
+
+
+class Estimate:
+    """An arm against its control, from each task's mean in the two."""
+
+    differences: Floats  # by task
+    delta: float
+    ci: Interval
+    ratio: float | None = None
+    at_floor = 0
+    rests_on_floor = False
+
+    def __init__(self, rules: ComparisonRules) -> None:
+        self._rules = rules
+
+    @property
+    def sd(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def is_within_margin(self) -> bool:
+        return _is_within(self.ci, self._rules.margin)
+
+    @property
+    def excludes_zero(self) -> bool:
+        low, high = self.ci
+        return low > 0 or high < 0
+
+    @cached_property
+    def test(self) -> tuple[float, bool]:
+        """p, and whether it is exact. It is slow, and most ways of filling gaps never need it."""
+        p, is_exact = sign_flip(self.differences)
+        return self._rules.look.corrected(self._adjusted(p)), is_exact
+
+    @property
+    def p(self) -> float:
+        return self.test[0]
+
+    def _adjusted(self, p: float) -> float:
+        return p
+
+
+class ShareEstimate(Estimate):
+    """A difference in percentage points."""
+
+    def __init__(
+        self, arm: Floats, control: Floats, rules: ComparisonRules, is_at_floor: Mask
+    ) -> None:
+        super().__init__(rules)
+        self.differences = arm - control
+        self.delta = _percent(float(self.differences.mean()))
+        self.ci = _points_interval(self.differences, rules.look.alpha)
+        self.at_floor = int(is_at_floor.sum())
+        if self.at_floor and self.is_within_margin:
+            # A task that both arms fail could not have shown a loss. The rest must rule one out.
+            self.rests_on_floor = not self._rules_out_a_loss(self.differences[~is_at_floor])
+
+    def _rules_out_a_loss(self, differences: Floats) -> bool:
+        if not len(differences):
+            return False
+        return _is_within(_points_interval(differences, self._rules.look.alpha), self._rules.margin)
+
+    @property
+    def sd(self) -> float:
+        return _percent(float(self.differences.std(ddof=1)))
+
+
+class RatioEstimate(Estimate):
+    """By how many percent the arm's mean is above its control's."""
+
+    def __init__(self, arm: Floats, control: Floats, rules: ComparisonRules) -> None:
+        super().__init__(rules)
+        self._ratio = Ratio.of(arm, control)
+        self.differences = (arm - control) / control.mean()
+        self.delta = _percent(math.expm1(self._ratio.log))
+        self.ratio = max(round(1 + self.delta / 100, 11), SMALLEST_RATIO)
+        low, high = self._ratio.interval(rules.look.alpha)
+        self.ci = (_percent(math.expm1(low)), _percent(math.expm1(min(high, LARGEST_LOG))))
+
+    @property
+    def sd(self) -> float:
+        return _percent(float(self._ratio.sd))
+
+    def _adjusted(self, p: float) -> float:
+        """Flipping signs alone is too bold where one arm is noisier."""
+        return max(p, tidy(float(self._ratio.p())))
+
+
+class CountEstimate(Estimate):
+    """A difference in the metric's own units."""
+
+    def __init__(self, arm: Floats, control: Floats, rules: ComparisonRules) -> None:
+        super().__init__(rules)
+        self.differences = arm - control
+        self.delta = _rounded(float(self.differences.mean()))
+        # A share's interval is padded with the largest difference that is possible. A count has
+        # none, so it is padded with the largest that was seen, and at least with 1.
+        pad = max(float(np.abs(self.differences).max()), 1)
+        low, high = _mean_interval(self.differences / pad, rules.look.alpha)
+        self.ci = (_rounded(pad * low), _rounded(pad * high))
+
+    @property
+    def sd(self) -> float:
+        return _rounded(float(self.differences.std(ddof=1)))
+
+    @property
+    def is_within_margin(self) -> bool:
+        """The margin is in points or percent, which says nothing of a count."""
+        return False
+
+
+def estimate(
+    metric: Metric, arm: Floats, control: Floats, rules: ComparisonRules, never_passed: Mask
+) -> Estimate:
+    """`never_passed` marks the tasks that no trial passed, whatever they scored."""
+    if metric.scale == "ratio":
+        return RatioEstimate(arm, control, rules)
+    if metric.scale == "count":
+        return CountEstimate(arm, control, rules)
+    is_at_floor = _at_floor(metric, arm, control, rules.margin)
+    if metric.rewards_failed_work:
+        is_at_floor |= never_passed & (np.abs(arm - control) <= TIE)
+    return ShareEstimate(arm, control, rules, is_at_floor)
+
+
+def _at_floor(metric: Metric, arm: Floats, control: Floats, margin: float) -> Mask:
+    """The tasks on which both arms are within the margin of the worst possible share."""
+    if metric.better == "neither":
+        return np.zeros(len(arm), dtype=bool)
+    if metric.better == "higher":
+        room_to_lose = np.maximum(arm, control)
+    else:
+        room_to_lose = 1 - np.minimum(arm, control)
+    return room_to_lose < margin / 100 - TIE
+
+
+def _is_within(ci: Interval, margin: float) -> bool:
+    return -margin < ci[0] and ci[1] < margin
+
+
+def _rounded(value: float) -> float:
+    return round(value, 9) + 0.0  # never -0.0
+
+
+def _percent(share: float) -> float:
+    return _rounded(100 * share)
+
+
+def _mean_interval(differences: Floats, alpha: float) -> Interval:
+    squares = np.square(differences).sum()
+    low, high = padded_interval(len(differences), differences.sum(), squares, alpha)
+    return float(low), float(high)
+
+
+def _points_interval(differences: Floats, alpha: float) -> Interval:
+    low, high = _mean_interval(differences, alpha)
+    return _percent(max(low, -1)), _percent(min(high, 1))

@@ -1,0 +1,149 @@
+"""Every metric. An entry added to `METRICS` is compared, stored and shown in every report."""
+
+import math
+from collections.abc import Iterable
+
+from armslength.errors import InputError
+from armslength.metrics.cost import compared_cost, total_tokens
+from armslength.metrics.evidence import TrialEvidence
+from armslength.metrics.metric import Metric
+from armslength.results.records import Trial
+from armslength.study.config import CHECK, Analysis
+
+
+def _as_share(points: float | None) -> float | None:
+    return None if points is None else points / 100
+
+
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (
+        Metric(
+            name="oracle",
+            label="pass rate",
+            scale="share",
+            better="higher",
+            read=lambda trial: trial.oracle_pass,
+            has_own_fields=True,
+        ),
+        Metric(
+            name="score",
+            label="partial credit",
+            scale="share",
+            better="higher",
+            read=lambda trial: trial.score,
+            rewards_failed_work=True,
+            has_own_fields=True,
+        ),
+        Metric(
+            name="robustness",
+            label="robustness",
+            scale="share",
+            better="higher",
+            read=lambda trial: _as_share(trial.robustness),
+            is_evidence=True,
+            rewards_failed_work=True,
+            has_own_fields=True,
+        ),
+        Metric(
+            name="neutral_robustness",
+            label="arm-neutral robustness",
+            scale="share",
+            better="higher",
+            read=lambda trial: _as_share(trial.neutral_robustness),
+            is_evidence=True,
+            rewards_failed_work=True,
+            has_own_fields=True,
+        ),
+        Metric(name="preference", label="net wins", scale="share", better="higher"),
+        Metric(
+            name="clean",
+            label="kits with no problem",
+            scale="share",
+            better="higher",
+            is_secondary=True,
+        ),
+        Metric(
+            name="expectations",
+            label="expectations met (model-labelled)",
+            scale="share",
+            better="higher",
+            is_secondary=True,
+        ),
+        Metric(
+            name="cost",
+            label="cost",
+            scale="ratio",
+            better="lower",
+            read=compared_cost,
+            has_own_fields=True,
+        ),
+        Metric(
+            name="tokens",
+            label="tokens",
+            scale="ratio",
+            better="lower",
+            read=total_tokens,
+            has_own_fields=True,
+        ),
+        Metric(
+            name="seconds",
+            label="time",
+            scale="ratio",
+            better="lower",
+            read=lambda trial: trial.seconds,
+            has_own_fields=True,
+        ),
+    )
+}
+
+
+def check_metric(check: str) -> Metric:
+    """Whether one of the study's own checks passed."""
+
+    def passed(trial: Trial) -> bool | None:
+        return trial.checks.get(check) if trial.checks else None
+
+    return Metric(
+        name=CHECK + check,
+        label=f"check '{check}'",
+        scale="share",
+        better="higher",
+        read=passed,
+        has_own_fields=True,
+    )
+
+
+def metrics_with(checks: Iterable[str]) -> list[Metric]:
+    """All the metrics of a study that has these checks."""
+    return [*METRICS.values(), *map(check_metric, checks)]
+
+
+def metric_named(name: str) -> Metric:
+    """The metric that a comparison's `outcome`, or `analysis.primary`, names."""
+    if name.startswith(CHECK):
+        return check_metric(name.removeprefix(CHECK))
+    return METRICS[name]
+
+
+def check_primary(analysis: Analysis, source: str = "study.toml") -> None:
+    """Refuse a primary outcome that is not a metric, or cannot answer a study's question."""
+    allowed = [metric.name for metric in METRICS.values() if metric.can_be_primary]
+    if analysis.primary in allowed or analysis.primary.startswith(CHECK):
+        return
+    raise InputError(
+        f"{source}: 'analysis.primary' is '{analysis.primary}', which cannot be a primary "
+        f"outcome. Choose from {', '.join(allowed)} and {CHECK}NAME."
+    )
+
+
+def measure_all(evidence: TrialEvidence) -> dict[str, float]:
+    """The values to store in `Trial.metrics`."""
+    values = {}
+    for metric in METRICS.values():
+        if metric.measure is None:
+            continue
+        value = metric.measure(evidence)
+        if value is not None and math.isfinite(value):
+            values[metric.name] = float(value)
+    return values
