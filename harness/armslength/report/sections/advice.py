@@ -46,7 +46,8 @@ def next_step(results: Results) -> str:
     if (lost := [each for each in checked(results) if each.verdict == "hurts"]) and len(
         primary
     ) < 2:
-        return f"Read the trials in which {lost[0].arm} failed the {metric_named(lost[0].outcome).label}."
+        label = metric_named(lost[0].outcome).label
+        return f"Read the trials in which {lost[0].arm} failed the {label}."
     # A change in the pass rate outweighs one in cost or in evidence.
     raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
     helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]

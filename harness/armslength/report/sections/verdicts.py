@@ -73,6 +73,8 @@ def sentence(found: Comparison, results: Results) -> str:
     finding = {
         "equivalent": f"is equivalent, to within {margin}",
         "inconclusive": "is inconclusive",
+        "higher": "is higher",
+        "lower": "is lower",
     }.get(found.verdict, found.verdict)
     if metric_named(found.outcome).is_evidence and found.verdict in DECIDED:
         side = "higher" if found.verdict == "helps" else "lower"
