@@ -36,7 +36,7 @@ class Suspended(SandboxError):
         super().__init__(f"the run or its sandbox was suspended for {seconds:.0f} s")
 
 
-class Setback(Exception):
+class Abort(Exception):
     """An attempt did not end by itself. `run.endings` says what follows from each ending."""
 
     def __init__(self, ending: str, reason: str, retry_at: float = 0) -> None:
@@ -44,8 +44,8 @@ class Setback(Exception):
         self.ending, self.retry_at = ending, retry_at
 
     @classmethod
-    def of(cls, error: Exception) -> "Setback":
-        if isinstance(error, Setback):
+    def of(cls, error: Exception) -> "Abort":
+        if isinstance(error, Abort):
             return error
         if isinstance(error, Interrupted):
             return cls("interrupted", "it was interrupted")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from armslength.analysis.analyse import analysed
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.oracles.rewards import read_reward
 from armslength.results.records import Results, Trial
 from armslength.trees import Entry
@@ -201,7 +201,7 @@ def test_a_reward_is_a_score_or_missing_data(files, score):
     written = {name: Entry.of(text.encode()) for name, text in files.items()}
     own = {"test.sh": Entry.of(b"writes reward.json")}
     if score is None:
-        with pytest.raises(Setback):
+        with pytest.raises(Abort):
             read_reward(written, own)
     else:
         found = read_reward(written, own)

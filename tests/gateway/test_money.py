@@ -8,10 +8,10 @@ from armslength.agents import AGENTS
 from armslength.gateway.answer import Answer
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
-from armslength.gateway.messages import Call
 from armslength.gateway.money import Bill
 from armslength.gateway.prices import cost_of
 from armslength.gateway.scripted import role_marker
+from armslength.gateway.upstream import Call
 from armslength.results.usage import Tokens
 from support.studies import FIX
 from support.upstream import KEY

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.request_log import REQUESTS, RequestLog, read_requests
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,5 +55,5 @@ def test_conversations_that_run_side_by_side_grow_in_proportion_to_their_turns(t
 def test_a_request_whose_base_is_lost_is_named_as_damage(tmp_path):
     path = store(tmp_path, conversation("a", 3))
     path.write_text(path.read_text().partition("\n")[2])
-    with pytest.raises(Setback, match="is damaged"):
+    with pytest.raises(Abort, match="is damaged"):
         list(read_requests(tmp_path))

@@ -9,7 +9,7 @@ from collections import namedtuple
 from contextlib import closing
 
 import pytest
-from armslength.errors import InputError, Setback
+from armslength.errors import Abort, InputError
 from armslength.report.html.page import write_page
 from armslength.report.live_progress import TerminalProgress
 from armslength.run import trial_runner
@@ -257,7 +257,7 @@ def test_a_run_fitted_to_its_budget_keeps_a_trial_that_never_began(study, upstre
     study.pay(upstream, tables="[outages]\nretries = 0")
     for name, value in upstream.env.items():
         monkeypatch.setenv(name, value)
-    faults = [Setback("engine", "its worker was lost")]
+    faults = [Abort("engine", "its worker was lost")]
     run_trial = trial_runner.run_trial
     monkeypatch.setattr(
         trial_runner, "run_trial", lambda *a: faults.pop() if faults else run_trial(*a)

@@ -10,11 +10,12 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from armslength.errors import Interrupted, SandboxError, Setback, Suspended
-from armslength.sandbox import pulse
+from armslength.errors import Abort, Interrupted, SandboxError, Suspended
+from armslength.sandbox import heartbeat
 from armslength.sandbox.choose import open_engine
 from armslength.sandbox.docker import docker_sandbox
-from armslength.sandbox.interface import Command, SandboxSpec, ServiceSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.sandbox_spec import SandboxSpec, ServiceSpec
 from armslength.study.config import Limits, Service
 from armslength.workbench.parallel import run_each
 from armslength.workbench.workbench import Workbench
@@ -152,13 +153,13 @@ def test_after_a_laptops_sleep_only_an_agents_success_is_kept(
 ):
     running = Running(bubblewrap, tmp_path, f"sleep 1; {script}", 3, is_grader)
     an_hour_on = SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + 3600)
-    monkeypatch.setattr(pulse, "time", an_hour_on)
+    monkeypatch.setattr(heartbeat, "time", an_hour_on)
     if is_kept:
         assert running.outcome().exit_code == 0
     else:
         with pytest.raises(Suspended, match="suspended for 360") as raised:
             running.outcome()
-        assert Setback.of(raised.value).ending == "suspended"
+        assert Abort.of(raised.value).ending == "suspended"
 
 
 def test_free_work_is_done_again_after_a_suspension():

@@ -7,8 +7,9 @@ import threading
 import pytest
 from armslength import trees
 from armslength.errors import Interrupted, SandboxError
-from armslength.sandbox import interface
-from armslength.sandbox.interface import Command, SandboxSpec, ServiceSpec
+from armslength.sandbox import interface, layout
+from armslength.sandbox.execution import Command
+from armslength.sandbox.sandbox_spec import SandboxSpec, ServiceSpec
 from armslength.study.config import GATEWAY_PORT, MEGABYTE, Limits, Service
 from armslength.trees import Entry
 
@@ -38,7 +39,7 @@ def sh(tmp_path):
 @pytest.fixture
 def take(tmp_path):
     def take(sandbox, max_bytes=64 * MEGABYTE):
-        tree = sandbox.get(interface.WORKSPACE, tmp_path / "tree.tar", max_bytes)
+        tree = sandbox.get(layout.WORKSPACE, tmp_path / "tree.tar", max_bytes)
         return trees.subtree(tree, "workspace")
 
     return take

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from armslength.gateway.messages import Call
 from armslength.gateway.scripted import ScriptedModel
+from armslength.gateway.upstream import Call
 
 KEY = "made-up~key/4f1c9e2b"
 

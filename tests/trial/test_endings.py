@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.channel import Channel, GatewaySettings
-from armslength.gateway.messages import NotConnected, Reply, UpstreamUnreachable
 from armslength.gateway.money import Budget, read_ledger
 from armslength.gateway.server import Gateway
-from armslength.sandbox.interface import CommandResult, Ending
+from armslength.gateway.upstream import NotConnected, Reply, UpstreamUnreachable
+from armslength.sandbox.execution import CommandResult, Ending
 from armslength.study.config import Limits, Outages, Price
 from armslength.trial.blame import AgentExit, graded_ending
 from armslength.trial.endings import ENDINGS
@@ -159,8 +159,8 @@ def attempt(gateway, terms, agent):
     outcome = CommandResult("exited", 0, 1) if solved else agent.gives_up_as
     try:
         ending, _ = graded_ending(channel, AgentExit(outcome, 600, False, True, ""))
-    except Setback as setback:
-        ending = setback.ending
+    except Abort as abort:
+        ending = abort.ending
     return Ended(solved, ending, ENDINGS[ending].action == "grade", charged)
 
 
@@ -218,9 +218,9 @@ def test_the_bill_stays_within_the_budget_and_one_request(gateway, team, plan, l
 )
 def test_an_attempt_that_the_harness_cut_is_never_graded(cut, ending, exit_code, finished_well):
     channel = Channel(GatewaySettings(), Limits(), Path())
-    channel.cut = Setback(cut, "it was cut")
+    channel.cut = Abort(cut, "it was cut")
     agent = AgentExit(CommandResult(ending, exit_code, 1), 600, finished_well, False, "")
-    with pytest.raises(Setback) as raised:
+    with pytest.raises(Abort) as raised:
         graded_ending(channel, agent)
     assert raised.value.ending == cut
 
@@ -228,5 +228,5 @@ def test_an_attempt_that_the_harness_cut_is_never_graded(cut, ending, exit_code,
 @pytest.mark.parametrize("ending", [name for name in get_args(Ending) if name != "stopped"])
 def test_a_paid_agent_that_never_asked_the_model_is_never_graded(ending):
     agent = AgentExit(CommandResult(ending, 0, 1), 600, True, True, "")
-    with pytest.raises(Setback, match="never asked the model"):
+    with pytest.raises(Abort, match="never asked the model"):
         graded_ending(Channel(GatewaySettings(), Limits(), Path()), agent)

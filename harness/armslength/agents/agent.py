@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from armslength.gateway.messages import Provider
-from armslength.gateway.scripted import ToolCall, Turn
+from armslength.gateway.scripted import Turn
+from armslength.gateway.upstream import Provider
+from armslength.gateway.wire.wire_values import ToolCall
 from armslength.study.config import GATEWAY_PORT, AgentConfig
 from armslength.wheels import Wheel
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from armslength import wheels
 from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable
-from armslength.gateway.conversation import json_lines
-from armslength.gateway.messages import json_object
-from armslength.gateway.scripted import ToolCall, Turn
-from armslength.sandbox.interface import AGENT_BUILD
+from armslength.gateway.scripted import Turn
+from armslength.gateway.untrusted_json import json_lines, json_object
+from armslength.gateway.wire.wire_values import ToolCall
+from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
 
 # As flags, so that an arm can bring a config.toml of its own.

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from markdown_it import MarkdownIt
 
 from armslength.agents.front_matter import read_document
-from armslength.sandbox.interface import HOME, WORKSPACE
+from armslength.sandbox.layout import HOME, WORKSPACE
 
 MAX_HOPS = 4
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from armslength.agents.agent import HookRun
-from armslength.gateway.messages import json_object, strings
-from armslength.sandbox.interface import NOT_RUNNABLE
+from armslength.gateway.untrusted_json import json_object, strings
+from armslength.sandbox.execution import NOT_RUNNABLE
 from armslength.text_search import Haystack, lines_of
 
 # What shells and interpreters print. A script often goes on after it, and ends with status 0.

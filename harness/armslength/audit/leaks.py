@@ -10,7 +10,7 @@ from armslength import trees
 from armslength.audit.canary import CANARY
 from armslength.audit.derivable import Given, is_wording
 from armslength.gateway.conversation import Conversation
-from armslength.sandbox.interface import HOME
+from armslength.sandbox.layout import HOME
 from armslength.text_search import Finder, is_comment, lines_of, not_in, squeeze, text_of
 from armslength.trees import Entry, Tree
 

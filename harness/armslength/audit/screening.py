@@ -8,7 +8,8 @@ from armslength.audit.leaks import Secret
 from armslength.errors import InputError, SetupError
 from armslength.gateway.providers import Account
 from armslength.oracles.scoring import AGENTS_STATE
-from armslength.sandbox.interface import Command, Login, SandboxSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.sandbox_spec import Login, SandboxSpec
 from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task

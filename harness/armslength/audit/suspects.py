@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 
 from armslength import trees
-from armslength.sandbox.interface import WORKSPACE
+from armslength.sandbox.layout import WORKSPACE
 from armslength.text_search import is_code, is_comment, text_of
 from armslength.trees import Entry, Tree
 from armslength.work.submission import Submission

@@ -7,7 +7,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.benchmarks.benchmark import Found, Imported, Source, Unsupported
 from armslength.benchmarks.harbor import instruction, read_folder, task_folders
-from armslength.sandbox.interface import WORKSPACE
+from armslength.sandbox.layout import WORKSPACE
 from armslength.study.load_task import VERIFIER_START
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from armslength.benchmarks.official_judge import Official
-from armslength.sandbox.interface import Notify
+from armslength.sandbox.engine import Notify
 from armslength.trees import Tree
 
 

@@ -10,7 +10,9 @@ from armslength.benchmarks.datasets import Row
 from armslength.benchmarks.official_judge import OFFICIAL
 from armslength.errors import InputError
 from armslength.sandbox.docker.docker_engine import DockerEngine
-from armslength.sandbox.interface import Command, Notify, SandboxSpec
+from armslength.sandbox.engine import Notify
+from armslength.sandbox.execution import Command
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
 from armslength.trees import Tree

@@ -10,10 +10,10 @@ from typing import Any
 
 from armslength.benchmarks.benchmark import Source
 from armslength.benchmarks.official_judge import OFFICIAL, Official
-from armslength.errors import InputError, Setback
+from armslength.errors import Abort, InputError
 from armslength.external.rows import read_text
 from armslength.oracles.scoring import SOLUTION
-from armslength.sandbox.interface import Notify
+from armslength.sandbox.engine import Notify
 from armslength.storage import scratch_directory
 from armslength.study.load_task import SOLVE
 from armslength.trees import Entry, Tree
@@ -39,7 +39,7 @@ def load(judge: Official, request: object, notify: Notify) -> list[Row]:
     with scratch_directory() as scratch:
         try:
             return list(judge.ask("load", request, scratch, threading.Event(), LOADING_S))
-        except Setback as failure:
+        except Abort as failure:
             raise InputError(f"The tasks could not be read. {failure}") from None
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from armslength.errors import InputError, Interrupted, Setback, SetupError
+from armslength.errors import Abort, InputError, Interrupted, SetupError
 from armslength.gateway.providers import KEY_VARIABLES
 from armslength.languages.python import packages
 from armslength.storage import cache_root, cached_directory, tail
@@ -94,7 +94,7 @@ class Official:
     def ask(
         self, action: str, request: object, folder: Path, cancel: threading.Event, timeout_s: float
     ) -> Any:
-        """The driver's answer. If it has none, that is Setback("no_verdict")."""
+        """The driver's answer. If it has none, that is Abort("no_verdict")."""
         (folder / "request.json").write_text(json.dumps(request))
         keys = {name for names in KEY_VARIABLES.values() for name in names}
         env = {name: value for name, value in os.environ.items() if name not in keys}
@@ -124,7 +124,7 @@ class Official:
             raise Interrupted
         if process.returncode or not (folder / "answer.json").exists():
             said = "it took too long" if was_cut else tail(folder / LOG).rpartition("\n")[2]
-            raise Setback("no_verdict", f"{self.description} failed: {said}")
+            raise Abort("no_verdict", f"{self.description} failed: {said}")
         return json.loads((folder / "answer.json").read_bytes())
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from armslength.gateway import counts
 from armslength.gateway.faults import ProviderError
-from armslength.gateway.messages import Provider, json_object, strings, table
+from armslength.gateway.untrusted_json import json_object, strings, table
+from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens
 
 OPENING_EVENTS = ("message_start", "response.created", "response.queued", "response.in_progress")

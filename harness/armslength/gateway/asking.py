@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from armslength.errors import InputError
-from armslength.gateway.messages import Call, Provider, json_object
 from armslength.gateway.providers import Account, find_accounts
+from armslength.gateway.untrusted_json import json_object
+from armslength.gateway.upstream import Call, Provider
 
 
 def account_for(model: str) -> tuple[Provider, Account]:

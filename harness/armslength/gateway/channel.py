@@ -12,23 +12,23 @@ from typing import Any, Protocol
 
 from aiohttp import web
 
-from armslength.errors import Setback
-from armslength.gateway import messages
+from armslength.errors import Abort
+from armslength.gateway import untrusted_json
 from armslength.gateway.exchange import Exchange, end_to_end
-from armslength.gateway.messages import Call, Upstream
 from armslength.gateway.meter import Meter
 from armslength.gateway.money import LEDGER, NO_CAPS, Bill, Budget, TrialCaps
 from armslength.gateway.request_log import REQUESTS, RequestLog
+from armslength.gateway.upstream import Call, Upstream
 from armslength.gateway.waiting import Outage, Queue
 from armslength.results.usage import Usage
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
 from armslength.study.secret_values import NO_SECRETS, SecretValues
 
-DESK = "/desk/"
+COMMANDS_PATH = "/commands/"
 
 
-class Desk(Protocol):
-    """Commands that the harness itself serves to an agent, under DESK."""
+class HarnessCommands(Protocol):
+    """Commands that the harness itself serves to an agent, under COMMANDS_PATH."""
 
     async def serve(self, command: str, body: bytes) -> bytes: ...
 
@@ -45,7 +45,7 @@ class GatewaySettings:
     prices: Mapping[str, Price] | None = None  # None where nothing is paid for
     budget: Budget = field(default_factory=lambda: Budget(None))
     outages: Outages = field(default_factory=Outages)
-    desk: Desk | None = None
+    commands: HarnessCommands | None = None
     copy_ledger: Callable[[str], object] = lambda line: None  # where the folder may be lost
 
 
@@ -60,7 +60,7 @@ class Channel:
     ) -> None:
         self.token = "sk-" + secrets.token_hex(16)
         self.exchanges: list[Exchange] = []  # model calls, in the order in which they ended
-        self.cut: Setback | None = None  # why the agent has to be stopped now
+        self.cut: Abort | None = None  # why the agent has to be stopped now
         self.web_tools: set[str] = set()
         self.meter = Meter()
         self._terms, self._limits, self._folder = terms, limits, folder
@@ -82,18 +82,22 @@ class Channel:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if "upgrade" in request.headers.get("connection", "").lower():
             return _refusal(426, "Use plain HTTP.")  # codex then falls back at once
-        if self._terms.desk and request.path.startswith(DESK):  # tools may not see the token
+        if self._terms.commands and request.path.startswith(
+            COMMANDS_PATH
+        ):  # tools may not see the token
             try:
                 body = await self._read(request)
-            except Setback as excess:
+            except Abort as excess:
                 return _refusal(413, str(excess))
-            return web.Response(body=await self._terms.desk.serve(request.path[len(DESK) :], body))
+            return web.Response(
+                body=await self._terms.commands.serve(request.path[len(COMMANDS_PATH) :], body)
+            )
         offered = (request.headers.get(name, "") for name in ("x-api-key", "authorization"))
         tokens = (text.removeprefix("Bearer ").encode(errors="replace") for text in offered)
         if not any(hmac.compare_digest(token, self.token.encode()) for token in tokens):
             return _refusal(401, "Send the key that is in this sandbox's environment.")
         headers = end_to_end(request.headers)
-        if not (provider := messages.provider_for(request.method, request.path, headers)):
+        if not (provider := untrusted_json.provider_for(request.method, request.path, headers)):
             if "search" in request.path:
                 self.web_tools.add("search")
             return _refusal(404, "The gateway forwards only model requests.")
@@ -101,8 +105,8 @@ class Channel:
             body = await self._read(request)
             call = Call(provider, request.method, request.rel_url.path_qs, headers, body)
             return await self._serve(request, call)
-        except Setback as setback:
-            self.cut = self.cut or setback
+        except Abort as abort:
+            self.cut = self.cut or abort
             return _refusal(429, str(self.cut))  # the one status after which both agents give up
 
     async def _read(self, request: web.BaseRequest) -> bytes:
@@ -112,13 +116,13 @@ class Channel:
             self._received += len(chunk)
             for key, size in (("request_mb", len(body)), ("all_requests_mb", self._received)):
                 if size > (limit := getattr(self._limits, key)) * MEGABYTE:
-                    raise Setback("request_limit", f"the agent passed limits.{key} ({limit} MB)")
+                    raise Abort("request_limit", f"the agent passed limits.{key} ({limit} MB)")
         return bytes(body)
 
     async def _serve(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
         try:  # strictly, so that the provider cannot find a tool in it that we did not
             body = json.loads(call.body.decode() or "{}", object_pairs_hook=_without_repeats)
-            web_tools = messages.hosted_tools({**body})
+            web_tools = untrusted_json.hosted_tools({**body})
         except (ValueError, TypeError, RecursionError):
             return _refusal(400, "The request is not one JSON object in UTF-8.")
         if self.cut:
@@ -129,13 +133,13 @@ class Channel:
             refusal = _refusal(400, f"Hosted tools are not allowed: {', '.join(web_tools)}.")
         elif not self._terms.upstream:
             refusal = _refusal(403, "This run has no --model, so no request is forwarded.")
-        if request.path not in messages.MODEL_CALLS:  # these are free
+        if request.path not in untrusted_json.MODEL_CALLS:  # these are free
             return refusal or await self._exchange(call, body).forward(self._upstream, request)
         if refusal:
             self._record(self._exchange(call, body), body, refusal.status)
             return refusal
         if self._limits.turns and self._turns >= self._limits.turns:
-            raise Setback("turn_limit", f"the agent used its {self._limits.turns} turns")
+            raise Abort("turn_limit", f"the agent used its {self._limits.turns} turns")
         return await self._ask_until_served(request, call, body)
 
     @property
@@ -193,7 +197,7 @@ class Channel:
             try:
                 return await exchange.forward(self._upstream, request)
             finally:
-                with suppress(Setback):  # `cut` has it, and the answer is already on its way
+                with suppress(Abort):  # `cut` has it, and the answer is already on its way
                     self._settle(exchange, body, bill)
                     self._record(exchange, body, exchange.status)
 
@@ -209,17 +213,17 @@ class Channel:
             raise _unpriced(bill.missing_price(bill.asked_tier))
         cap = self._caps.graded_usd
         if cap is not None and self.meter.own_usd >= cap:
-            raise Setback("cost_limit", f"the trial's cap of ${cap:.2f} was spent")
+            raise Abort("cost_limit", f"the trial's cap of ${cap:.2f} was spent")
         share = self._caps.ungraded_usd
         if share is not None and self.meter.usage.charged_usd >= share:
             words = "it spent all that one trial may. Resume, with a larger --budget if it is small"
-            raise Setback("budget_share", words)
+            raise Abort("budget_share", words)
         for ending, budget in (("cost_limit", self._own_budget), ("budget", self._terms.budget)):
             with self._queue.waiting():
                 is_held = await budget.hold(at_most)
             if not is_held:
                 whose = "run's budget" if ending == "budget" else "trial's limit"
-                raise Setback(ending, f"the {whose} of ${budget.limit:g} was spent")
+                raise Abort(ending, f"the {whose} of ${budget.limit:g} was spent")
             held.callback(budget.release, at_most)
 
     def _settle(self, exchange: Exchange, body: dict[str, Any], bill: Bill | None) -> None:
@@ -234,11 +238,11 @@ class Channel:
         self._terms.budget.charge(usage.charged_usd)
         self._enter(exchange, usage)
 
-    def _reason_to_stop(self, exchange: Exchange, bill: Bill | None) -> Setback | None:
+    def _reason_to_stop(self, exchange: Exchange, bill: Bill | None) -> Abort | None:
         if exchange.fault and exchange.fault.ending != "outage":
             return exchange.fault
         if exchange.refusal and not exchange.subagent:  # or a retry could turn it into a pass
-            return Setback("refusal", f"the provider refused a request: {exchange.refusal}")
+            return Abort("refusal", f"the provider refused a request: {exchange.refusal}")
         if bill and self._has_a_cap and (name := bill.missing_price(exchange.answer.tier)):
             return _unpriced(name)
         return None
@@ -260,13 +264,13 @@ class Channel:
             with (self._folder / name).open("a", encoding="utf-8") as file:
                 file.write(self._passed.blank_text(line) + "\n")
         except OSError as error:
-            self.cut = Setback.of(error)
+            self.cut = Abort.of(error)
             raise self.cut from None
 
 
-def _unpriced(name: str | None) -> Setback:
+def _unpriced(name: str | None) -> Abort:
     cause = f"a request needed a price for {name}, and none is known"
-    return Setback("unpriced", f'{cause}. Add [prices."{name}"] to study.toml')
+    return Abort("unpriced", f'{cause}. Add [prices."{name}"] to study.toml')
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -278,6 +282,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _refusal(status: int, message: str) -> web.Response:
     return web.Response(
         status=status,
-        body=messages.error_body("invalid_request_error", message),
+        body=untrusted_json.error_body("invalid_request_error", message),
         headers={"content-type": "application/json", "x-should-retry": "false"},
     )

@@ -1,12 +1,12 @@
 """What recorded requests show, in any provider's format. Their content is untrusted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from armslength.gateway.messages import json_object, strings
 from armslength.gateway.request_log import read_requests
+from armslength.gateway.untrusted_json import json_object, strings
 
 CALLS = ("tool_use", "function_call", "custom_tool_call")
 RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
@@ -90,12 +90,6 @@ def _add_result(item: dict[str, Any], calls: dict[str, Action]) -> None:
     if (action := calls.get(call_id)) and not action.output:
         action.output = "\n".join(strings(item.get("content", item.get("output"))))
         action.failed = failed if isinstance(failed := item.get("is_error"), bool) else None
-
-
-def json_lines(path: Path) -> Iterator[dict[str, Any]]:
-    if path.exists():
-        with path.open("rb") as file:
-            yield from filter(None, (json_object(line) for line in file if line[:1] == b"{"))
 
 
 def read_conversation(folder: Path) -> Conversation:

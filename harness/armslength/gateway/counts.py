@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.gateway.messages import Provider, table
+from armslength.gateway.untrusted_json import table
+from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens
 
 STANDARD_TIERS = ("default", "standard", "auto", "on_demand")

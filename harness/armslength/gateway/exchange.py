@@ -9,12 +9,12 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from armslength.errors import Setback
-from armslength.gateway import faults, messages
+from armslength.errors import Abort
+from armslength.gateway import faults, untrusted_json
 from armslength.gateway.answer import Answer
 from armslength.gateway.conversation import subagent_of
 from armslength.gateway.faults import Cause, ProviderError
-from armslength.gateway.messages import Call, Reply, Upstream, UpstreamUnreachable
+from armslength.gateway.upstream import Call, NotConnected, Reply, Upstream, UpstreamUnreachable
 
 MAX_ERROR_BYTES = 1 << 20
 SILENCE_AFTER_ANSWER_S = 2.0
@@ -37,7 +37,7 @@ class Exchange:
         self.answer = Answer(call.provider)
         self.status: int | None = None
         self.cause: Cause | None = None  # of its failure, if it failed
-        self.fault: Setback | None = None  # what went wrong through no doing of the agent's
+        self.fault: Abort | None = None  # what went wrong through no doing of the agent's
         self.refusal: str | None = None
         self.billable = True
         self.may_repeat = True  # the agent has seen none of it, and the provider allows that
@@ -60,7 +60,7 @@ class Exchange:
         """The agent left while this request waited for the budget."""
         self.billable = False
         self.ended_at = time.monotonic()
-        self.fault = Setback("queued", "the agent gave up on a request that waited for the budget")
+        self.fault = Abort("queued", "the agent gave up on a request that waited for the budget")
 
     async def forward(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
         clock = asyncio.timeout(self._silence_s)
@@ -77,7 +77,7 @@ class Exchange:
                 with suppress(ConnectionError):
                     await self._response.write(b"\n")
                 return self._response
-            self.billable &= not isinstance(error, messages.NotConnected)
+            self.billable &= not isinstance(error, NotConnected)
             self._fail("outage", str(error) or f"the upstream was silent for {self._silence_s:g} s")
         finally:
             self.ended_at = time.monotonic()
@@ -95,7 +95,7 @@ class Exchange:
     def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
         """Both agents retry a broken connection, and give up on some errors inside a stream."""
         if not self._response.prepared:
-            body = messages.error_body("api_error", str(self.fault))
+            body = untrusted_json.error_body("api_error", str(self.fault))
             return web.Response(status=502, body=body, content_type="application/json")
         if request.transport:
             request.transport.close()
@@ -155,7 +155,7 @@ class Exchange:
         headers = end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
-        error = ProviderError.read(reply.status, messages.json_object(body), body)
+        error = ProviderError.read(reply.status, untrusted_json.json_object(body), body)
         cause = faults.cause_of(error, headers, self.model, self._served)
         words = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
         self._fail(cause, words, faults.retry_time(headers))
@@ -168,7 +168,7 @@ class Exchange:
         self.cause = cause
         if cause not in ("request", "refusal"):
             ending = "outage" if cause == "overload" else cause
-            self.fault = Setback(ending, f"the model failed: {words}", retry_at)
+            self.fault = Abort(ending, f"the model failed: {words}", retry_at)
 
 
 def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:

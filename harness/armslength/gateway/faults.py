@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from armslength.gateway.messages import table
+from armslength.gateway.untrusted_json import table
 
 Cause = Literal[
     "request",  # the request itself was wrong

@@ -6,9 +6,9 @@ from typing import Any
 
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
-from armslength.gateway.messages import table
 from armslength.gateway.money import Bill
 from armslength.gateway.prices import describe_rates
+from armslength.gateway.untrusted_json import table
 from armslength.results.usage import ModelUse, Usage
 
 

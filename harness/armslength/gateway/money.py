@@ -10,8 +10,9 @@ from typing import Any
 from armslength.gateway import counts
 from armslength.gateway.answer import Answer
 from armslength.gateway.counts import STANDARD, ServiceTier
-from armslength.gateway.messages import Provider, json_object
 from armslength.gateway.prices import cost_of, price_name
+from armslength.gateway.untrusted_json import json_object
+from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens, Usage
 from armslength.study.config import Price
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from armslength.gateway.counts import STANDARD, ServiceTier
-from armslength.gateway.messages import Provider
+from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens
 from armslength.study.config import Price
 

@@ -10,14 +10,8 @@ import aiohttp
 from yarl import URL
 
 from armslength.errors import InputError
-from armslength.gateway.messages import (
-    Call,
-    NotConnected,
-    Provider,
-    Reply,
-    UpstreamUnreachable,
-    error_body,
-)
+from armslength.gateway.untrusted_json import error_body
+from armslength.gateway.upstream import Call, NotConnected, Provider, Reply, UpstreamUnreachable
 
 # In the order of precedence that each maker's agent gives them.
 KEY_VARIABLES: dict[Provider, tuple[str, ...]] = {

@@ -20,8 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from armslength.errors import Setback
-from armslength.gateway.messages import json_object
+from armslength.errors import Abort
+from armslength.gateway.untrusted_json import json_object
 
 REQUESTS = "requests.jsonl"
 MOST_BASES = 8  # conversations that may run side by side
@@ -159,7 +159,7 @@ def read_requests(folder: Path) -> Iterator[dict[str, Any]]:
             try:
                 entry["body"] = _join(entry["body"], entry.pop("reuse"), bases[base])
             except (LookupError, TypeError):
-                raise Setback("no_verdict", f"its {REQUESTS} is damaged") from None
+                raise Abort("no_verdict", f"its {REQUESTS} is damaged") from None
             uses[base] -= 1
             if not uses[base]:
                 del bases[base]

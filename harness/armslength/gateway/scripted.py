@@ -11,20 +11,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from armslength.gateway import messages
-from armslength.gateway.messages import Call, Reply
+from armslength.gateway import untrusted_json
+from armslength.gateway.upstream import Call, Reply
+from armslength.gateway.wire.wire_values import ToolCall
 
 FINAL_WORDS = "This was a rehearsal: a script chose these steps, and no model was asked."
 CALL_ID = re.compile(rb"toolu_rehearsal_(\d+)_(\d+)_")
 ROLE_MARKER = re.compile(rb"\[rehearsal role (\d+)\]")
 Event = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    name: str
-    arguments: Mapping[str, object]
-    namespace: str | None = None
 
 
 Turn = Sequence[ToolCall]  # calls that do not depend on each other
@@ -42,12 +36,14 @@ class ScriptedModel:
 
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
-        request = messages.json_object(call.body)
+        request = untrusted_json.json_object(call.body)
         path = call.target.partition("?")[0]
         calls = self._next_calls(call.body)
         model = str(request.get("model"))
         if not request.get("stream") or path not in ("/v1/messages", "/v1/responses"):
-            refusal = messages.error_body("not_found_error", "A rehearsal only streams answers.")
+            refusal = untrusted_json.error_body(
+                "not_found_error", "A rehearsal only streams answers."
+            )
             yield Reply(404, {"content-type": "application/json"}, _each([refusal]))
             return
         events = (_messages if call.provider == "anthropic" else _responses)(model, calls)

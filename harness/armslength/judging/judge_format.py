@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.answer import Answer
 from armslength.gateway.asking import chat_call
 from armslength.gateway.faults import ProviderError, cause_of, retry_time
-from armslength.gateway.messages import Call, Provider, Reply, json_object
+from armslength.gateway.untrusted_json import json_object
+from armslength.gateway.upstream import Call, Provider, Reply
 from armslength.judging.judges_folder import JudgesFolder
 from armslength.results.judgements import SIDES, Choice, Outputs, Pair, Side, Vote
 
@@ -209,7 +210,7 @@ class JudgeQuestion:
         return JudgeVerdict(self._order, choice, reason, by_side, self._partly_seen)
 
 
-def http_setback(reply: Reply, body: bytes, model: str) -> Setback:
+def http_abort(reply: Reply, body: bytes, model: str) -> Abort:
     """Only after the ending "request" is a question asked again without its attachments."""
     error = ProviderError.read(reply.status, json_object(body), body)
     ending = cause_of(error, reply.headers, model, served=())
@@ -218,19 +219,19 @@ def http_setback(reply: Reply, body: bytes, model: str) -> Setback:
         refuses_images = reply.status == 500 and b"image" in body
         ending = "request" if reply.status in (400, 413, 415, 422) or refuses_images else "outage"
     reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-    return Setback(ending, reason, retry_time(reply.headers))
+    return Abort(ending, reason, retry_time(reply.headers))
 
 
 def require_finished(answer: Answer, body: bytes) -> None:
     """What a model wrote before it was stopped is no verdict, even if it reads like one."""
     if answer.refusal:
-        raise Setback("refusal", f"the provider refused to answer ({answer.refusal})")
+        raise Abort("refusal", f"the provider refused to answer ({answer.refusal})")
     if answer.failure and answer.failure.cause in ("refused_key", "usage_limit"):
-        raise Setback(answer.failure.cause, str(answer.error))
+        raise Abort(answer.failure.cause, str(answer.error))
     if not answer.is_whole:
-        raise Setback("outage", answer.error or "the response had no whole answer")
+        raise Abort("outage", answer.error or "the response had no whole answer")
     if stopped := STOPPED_EARLY.search(body):
-        raise Setback("unreadable", f"the answer was cut short ({stopped[1].decode()})")
+        raise Abort("unreadable", f"the answer was cut short ({stopped[1].decode()})")
 
 
 def _line(item: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from armslength import trees
-from armslength.sandbox.interface import WORKSPACE
+from armslength.sandbox.layout import WORKSPACE
 from armslength.trees import Entry, Tree
 
 MAX_LINKS_IN_A_ROW = 20

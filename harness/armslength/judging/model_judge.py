@@ -13,8 +13,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from armslength.errors import InputError, Setback
-from armslength.gateway import asking, messages
+from armslength.errors import Abort, InputError
+from armslength.gateway import asking, upstream
 from armslength.gateway.answer import Answer
 from armslength.gateway.money import BYTES_PER_TOKEN, Bill, Budget
 from armslength.gateway.prices import cost_of
@@ -182,13 +182,13 @@ class _Judge:
             try:
                 await self._judge(*job)
                 self._failures = 0
-            except Setback as setback:
+            except Abort as abort:
                 self._failures += 1
-                self._refused |= setback.ending == "refused_key"
-                if setback.ending in ("refused_key", "usage_limit", "stop"):
-                    self.stopped = str(setback)
+                self._refused |= abort.ending == "refused_key"
+                if abort.ending in ("refused_key", "usage_limit", "stop"):
+                    self.stopped = str(abort)
                 elif not self.stopped:
-                    self.progress.warn(f"pair {job[0].id} has no vote: {setback}")
+                    self.progress.warn(f"pair {job[0].id} has no vote: {abort}")
                     if self._failures >= FAILURES_IN_A_ROW:
                         self.stopped = f"{self._failures} requests in a row gave no vote"
             self.progress.advance()
@@ -199,23 +199,23 @@ class _Judge:
         while True:
             try:
                 return await self._ask(question)
-            except Setback as setback:
-                if setback.ending == "request" and question.attachments:
+            except Abort as abort:
+                if abort.ending == "request" and question.attachments:
                     question = JudgeQuestion(self.folder, pair, order, ())
                     continue
-                if setback.ending != "outage" or tries == self.config.outages.retries:
+                if abort.ending != "outage" or tries == self.config.outages.retries:
                     raise
-                asked_s = min(setback.retry_at - time.time(), LONGEST_WAIT_S)
+                asked_s = min(abort.retry_at - time.time(), LONGEST_WAIT_S)
             await asyncio.sleep(max(self.config.outages.backoff_s * 2**tries, asked_s))
             tries += 1
 
     async def _ask(self, question: JudgeQuestion) -> None:
         bill = Bill(self._provider, asking.settings(self.model), question.size, self.config.prices)
         if not await self._budget.hold(at_most := bill.at_most() or 0):
-            raise Setback("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
+            raise Abort("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
         if self.stopped:
             self._budget.release(at_most)
-            raise Setback("stop", self.stopped)
+            raise Abort("stop", self.stopped)
         answer, verdict, usage = Answer(self._provider), None, None
         call = question.call(self._provider, self.model)
         silence_s = self.config.outages.silence_s
@@ -230,13 +230,13 @@ class _Judge:
                     body += chunk
             answer.finish()
             if reply.status >= 300:
-                raise form.http_setback(reply, body, self.model)
+                raise form.http_abort(reply, body, self.model)
             form.require_finished(answer, body)
             if not (verdict := question.verdict(asking.answer_text(body))):
-                raise Setback("unreadable", "the answer had no verdict that could be read")
-        except (messages.UpstreamUnreachable, TimeoutError) as error:
-            usage = Usage() if isinstance(error, messages.NotConnected) else usage
-            raise Setback("outage", str(error) or f"no answer came in {silence_s:g} s") from None
+                raise Abort("unreadable", "the answer had no verdict that could be read")
+        except (upstream.UpstreamUnreachable, TimeoutError) as error:
+            usage = Usage() if isinstance(error, upstream.NotConnected) else usage
+            raise Abort("outage", str(error) or f"no answer came in {silence_s:g} s") from None
         finally:
             usage = usage or bill.settle(answer)
             self._settled += usage

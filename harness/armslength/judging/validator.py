@@ -7,14 +7,16 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.gateway.messages import json_object
+from armslength.gateway.untrusted_json import json_object
 from armslength.judging.kits import Kit
 from armslength.judging.masking import Mask
 from armslength.judging.pairing import Blinding
 from armslength.results.judgements import SIDES, Counts, KitCount
 from armslength.run.progress import Progress
 from armslength.run.stored.store import COUNTS, RunStore
-from armslength.sandbox.interface import WORKSPACE, Command, SandboxSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.layout import WORKSPACE
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
 from armslength.study.model import TreeStore

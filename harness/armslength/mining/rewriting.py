@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from armslength.errors import InputError, SandboxError
 from armslength.gateway import asking
 from armslength.gateway.answer import Answer
-from armslength.gateway.messages import Call, UpstreamUnreachable
 from armslength.gateway.money import Bill
 from armslength.gateway.prices import cost_of
 from armslength.gateway.providers import Providers
+from armslength.gateway.upstream import Call, UpstreamUnreachable
 from armslength.mining import commit_messages
 from armslength.mining.commits import Candidate, Dropped
 from armslength.results.usage import Tokens, Usage

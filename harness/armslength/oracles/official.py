@@ -8,11 +8,11 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.benchmarks.official_judge import LOG, PATCH, SUBMIT, Official, official
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.oracles.scoring import Scorer, Work, within
 from armslength.oracles.tests.hidden_tests import ORACLE_OUTPUT
 from armslength.results.records import Score
-from armslength.sandbox.interface import Command
+from armslength.sandbox.execution import Command
 from armslength.storage import scratch_directory, tail, write_atomically
 from armslength.study.config import MEGABYTE
 from armslength.trees import Entry
@@ -62,7 +62,7 @@ class OfficialScorer(Scorer):
             outcome = sandbox.exec(Command(argv, SETTING_UP_S, output))
             sandbox.stop()
             if outcome.exit_code or outcome.limit:
-                raise Setback("no_verdict", f"{name} could not be made: {tail(output)}")
+                raise Abort("no_verdict", f"{name} could not be made: {tail(output)}")
             made = sandbox.get(f"/tmp/{name}", scratch / "made", 2 * limits.tree_mb * MEGABYTE)
             with (folder / name).open("wb") as file:
                 file.writelines(made.get(name, Entry.of(b"")).chunks())

@@ -4,7 +4,7 @@ import json
 import statistics
 from typing import Any
 
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.results.records import Score
 from armslength.text_search import not_in, text_of
 from armslength.trees import Tree
@@ -20,7 +20,7 @@ def read_reward(written: Tree, verifier: Tree) -> Score:
     is_planted = {JSON, TEXT} <= written.keys() and bool(not_in([JSON], verifier))
     name = JSON if JSON in written and not is_planted else TEXT
     if name not in written:
-        raise Setback("no_verdict", "the verifier wrote no reward")
+        raise Abort("no_verdict", "the verifier wrote no reward")
     text = text_of(written[name])
     try:
         found = json.loads(text) if name == JSON else float(text)
@@ -29,7 +29,7 @@ def read_reward(written: Tree, verifier: Tree) -> Score:
     rewards: dict[str, Any] = found if isinstance(found, dict) else {"reward": found}
     counted = [rewards["reward"]] if "reward" in rewards else list(rewards.values())
     if not (counted and all(isinstance(n, int | float) and 0 <= n <= 1 for n in counted)):
-        raise Setback("no_verdict", f"the verifier's {name} is no score from 0 to 1: {text!r:.80}")
+        raise Abort("no_verdict", f"the verifier's {name} is no score from 0 to 1: {text!r:.80}")
     shown = list(rewards.items())[:MOST_DETAILS] if len(rewards) > 1 else []
     return Score(
         passed=min(counted) == 1,

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.results.records import Score
-from armslength.sandbox.interface import Command, ImageChanges, Login, Sandbox, SandboxSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.interface import ImageChanges, ImageSandbox, Sandbox
+from armslength.sandbox.sandbox_spec import Login, SandboxSpec
 from armslength.study.config import MEGABYTE
 from armslength.study.load_task import SOLVE
 from armslength.study.model import Task
@@ -39,7 +41,7 @@ def capture_container(sandbox: Sandbox, archive: Path) -> ImageChanges:
     login = sandbox.spec.login
     room = sandbox.spec.limits.tree_mb * MEGABYTE
     state = [f"{login.home}/{name}" for name in AGENTS_STATE]
-    return sandbox.get_changes(archive, room, [*state, SOLUTION])
+    return ImageSandbox.of(sandbox).get_changes(archive, room, [*state, SOLUTION])
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, work: Work, folder: Path) -> Score:
-        """Its output goes to `folder`. If it fails, it raises Setback("no_verdict")."""
+        """Its output goes to `folder`. If it fails, it raises Abort("no_verdict")."""
 
     @property
     def reference_may_fall_short(self) -> bool:
@@ -89,7 +91,9 @@ class Scorer(ABC):
         with self.workbench.sandbox(environment, spec, folder) as sandbox:
             if work.container:
                 sandbox.put({environment.login.workdir: self.workbench.trees[self.task.base]})
-                sandbox.put_changes(work.container, lambda p: p not in work.layer and is_wanted(p))
+                ImageSandbox.of(sandbox).put_changes(
+                    work.container, lambda p: p not in work.layer and is_wanted(p)
+                )
             yield sandbox
 
 

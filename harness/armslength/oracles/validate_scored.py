@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from armslength import trees
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.oracles.bugs.planted_bugs import BugScorer
 from armslength.oracles.official import OfficialScorer
 from armslength.oracles.scoring import SOLUTION_OUTPUT, Scorer
@@ -39,7 +39,7 @@ class ScoredChecks:
     def run(self, thorough: bool, reference_runs: int) -> None:
         try:
             self._check(thorough, reference_runs if self._task.oracle_kind == "verifier" else 1)
-        except Setback as failure:
+        except Abort as failure:
             if failure.ending != "no_verdict":
                 raise
             self.is_usable = False

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from armslength import trees
-from armslength.errors import PutRefused, Setback
+from armslength.errors import Abort, PutRefused
 from armslength.gateway import proxy
 from armslength.oracles import rewards
 from armslength.oracles.scoring import Scorer, Work, put_script, within
 from armslength.oracles.tests.hidden_tests import ORACLE_OUTPUT
 from armslength.results.records import Score
-from armslength.sandbox.interface import Command, Login, Sandbox
+from armslength.sandbox.execution import Command
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import Login
 from armslength.storage import scratch_directory
 from armslength.study.config import MEGABYTE
 from armslength.study.load_task import VERIFIER_START
@@ -75,5 +77,5 @@ class VerifierScorer(Scorer):
                         **sandbox.get(f"{place}/{name}", scratch / name, MEGABYTE),
                     }
                 except trees.TreeTooLarge as excess:
-                    raise Setback("no_verdict", f"the verifier's {name} has {excess}") from None
+                    raise Abort("no_verdict", f"the verifier's {name} has {excess}") from None
             return rewards.read_reward(written, files)

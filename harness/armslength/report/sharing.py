@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from armslength.gateway.providers import KEY_VARIABLES
 from armslength.key_shapes import hide_keys
-from armslength.sandbox.interface import HOME
+from armslength.sandbox.layout import HOME
 
 MASKS = (
     "Anything shaped like a key is shown as [key]. The home folder of whoever wrote this page is "

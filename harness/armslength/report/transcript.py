@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from armslength.gateway.messages import json_object
+from armslength.gateway.untrusted_json import json_object
 from armslength.report.excerpts import Ends
 
 Event = dict[str, Any]  # untrusted: any key may be absent, or of any type

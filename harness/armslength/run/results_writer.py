@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from armslength.analysis.analyse import analysed
 from armslength.analysis.summary import tallied
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.layers.age import newer_arms
 from armslength.oracles.official import write_predictions
 from armslength.results.design import Hashes, RunEntry
@@ -77,7 +77,7 @@ class ResultsWriter:
         try:
             self._store.save_results(whole)
         except OSError as error:  # the records are enough to write it again
-            whole.stopped = f"results.json could not be written: {Setback.of(error)}"
+            whole.stopped = f"results.json could not be written: {Abort.of(error)}"
         self._next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
         return whole
 

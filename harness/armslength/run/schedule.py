@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from armslength.errors import Interrupted, Setback
+from armslength.errors import Abort, Interrupted
 from armslength.gateway.channel import GatewaySettings
 from armslength.results.records import TrialRecord
 from armslength.run.pace import Pace
@@ -48,7 +48,7 @@ class Scheduler:
         workbench: Workbench,
         settings: GatewaySettings,
         progress: Progress,
-        run_trial: Callable[[TrialFolder], Setback | None],
+        run_trial: Callable[[TrialFolder], Abort | None],
         *,
         subscription: bool,
         fits_budget: bool,
@@ -126,9 +126,9 @@ class Scheduler:
             if trial.has_work:
                 self._costs.append(trial.attempts[-1].usage.charged_usd)
 
-    def _run_with_retries(self, trial: TrialFolder) -> Setback | None:
+    def _run_with_retries(self, trial: TrialFolder) -> Abort | None:
         """None once it has a verdict. Otherwise the last thing that prevented one."""
-        last_failure = Setback.of(Interrupted())
+        last_failure = Abort.of(Interrupted())
         retries = 0
         next_try = 0.0
         while self._workbench.wait_until(next_try) and self._workbench.wait_until(
@@ -160,7 +160,7 @@ class Scheduler:
                 break
         return last_failure
 
-    def _backoff_s(self, failure: Setback, retries: int) -> float:
+    def _backoff_s(self, failure: Abort, retries: int) -> float:
         backoff_s: float = self._outages.backoff_s * BACKOFF_FACTOR**retries
         jittered_s = backoff_s * random.uniform(1, 1.2)
         asked_s = failure.retry_at - time.time()

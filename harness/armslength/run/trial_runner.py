@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster.client import Cluster
 from armslength.run.stored.integrity import evidence_hashes, find_missing
@@ -26,7 +26,7 @@ class TrialRunner:
     settings: GatewaySettings
     journal: Journal
 
-    def run(self, trial: TrialFolder) -> Setback | None:
+    def run(self, trial: TrialFolder) -> Abort | None:
         """Try once for a verdict. It returns what prevented one, if anything did."""
         folder = trial.next_attempt_folder
         settings = replace(self.settings, copy_ledger=partial(self.journal.add_request, folder))
@@ -36,7 +36,7 @@ class TrialRunner:
             after_attempt = partial(self._before_grading, trial)
             failure = run_trial(trial, self.workbench, settings, after_attempt)
         if has_moved(trial.folder):
-            return Setback("interrupted", "the run's folder was moved or deleted")
+            return Abort("interrupted", "the run's folder was moved or deleted")
         with suppress(OSError):  # the journal has its requests all the same
             self._add_to_journal(trial)
         return failure
@@ -48,7 +48,7 @@ class TrialRunner:
         missing = find_missing(trial)
         if missing:  # it was deleted while the agent worked
             trial.damage = missing
-            raise Setback("no_verdict", missing)
+            raise Abort("no_verdict", missing)
 
     def _add_to_journal(self, trial: TrialFolder) -> None:
         """Its last attempt, once that has ended. A worker that was given up may end it anew."""

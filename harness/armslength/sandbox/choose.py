@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from armslength.errors import InputError, SetupError
-from armslength.sandbox.interface import Engine, Notify
+from armslength.sandbox.engine import Engine, Notify
 
 
 def open_engine(kind: str | None, image: str | None, study: Path, notify: Notify) -> Engine:

@@ -18,7 +18,7 @@ from armslength.oracles.tests.hidden_tests import Showing
 from armslength.results.records import Attempt
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.journal import Journal
-from armslength.sandbox.interface import AGENT_FILES, WORKSPACE
+from armslength.sandbox.layout import AGENT_FILES, WORKSPACE
 from armslength.search.allowance import Allowance
 from armslength.search.author_commands import USAGE, AuthorCommands
 from armslength.search.evaluation import Evaluator
@@ -68,7 +68,7 @@ REHEARSED = (
 class Author:
     evaluator: Evaluator
     allowance: Allowance
-    desk: AuthorCommands
+    commands: AuthorCommands
     config: StudyConfig
     providers: Providers | None
 
@@ -78,11 +78,11 @@ class Author:
         outages = self.config.outages
         idle = 0
         faults = 0
-        while not (self.desk.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
+        while not (self.commands.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
             tried = len(folder.attempts)
             place = folder.own / f"author/{len(folder.starts) + 1}"
             ended = self._start(place)
-            self.desk.settle()
+            self.commands.settle()
             rule = ENDINGS[ended.ending]
             if self.evaluator.workbench.cancel.is_set():
                 raise Interrupted
@@ -167,7 +167,7 @@ class Author:
         prices = self.config.prices if self.providers else None
         model = spec.model
         terms = GatewaySettings(
-            self.providers, prices, self.allowance.author, self.config.outages, self.desk
+            self.providers, prices, self.allowance.author, self.config.outages, self.commands
         )
         if not model and isinstance(agent := AGENTS[state.author.kind], Rehearsable):
             terms = replace(terms, upstream=ScriptedModel(self._script(agent)))

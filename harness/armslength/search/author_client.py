@@ -20,7 +20,7 @@ def main() -> None:
             tar.add(f"{WORKSPACE}/layer", ".")
     request = {"words": sys.argv[1:], "layer": base64.b64encode(packed.getvalue()).decode()}
     connection = http.client.HTTPConnection("127.0.0.1", PORT)
-    connection.request("POST", "/desk/search", json.dumps(request))
+    connection.request("POST", "/commands/search", json.dumps(request))
     answer = json.load(connection.getresponse())
     for path, content in answer.get("files", {}).items():
         os.makedirs(os.path.dirname(f"{WORKSPACE}/{path}"), exist_ok=True)

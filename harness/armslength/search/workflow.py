@@ -256,15 +256,15 @@ def _carry_on(
     try:
         with (
             signals_cancel(workbench.cancel),
-            closing(AuthorCommands(evaluator, allowance)) as desk,
+            closing(AuthorCommands(evaluator, allowance)) as commands,
         ):
             if search.chosen is None:
                 _score_start(evaluator, allowance)
                 for attempt in (each for each in state.attempts if each.status == "running"):
-                    desk.evaluate(attempt)
+                    commands.evaluate(attempt)
                     progress.notify(outcome(attempt))
                 allowance.lend(0)
-                Author(evaluator, allowance, desk, study.config, providers).work()
+                Author(evaluator, allowance, commands, study.config, providers).work()
             _choose(folder, allowance)
         _write_winner(folder, evaluator.candidates)
         progress.notify(f"Attempt {search.chosen} now meets the held-out tasks, once")

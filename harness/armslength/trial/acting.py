@@ -5,17 +5,11 @@ from pathlib import Path
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Access
-from armslength.errors import Setback, Suspended
+from armslength.errors import Abort, Suspended
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.providers import Providers
-from armslength.sandbox.interface import (
-    HARMFUL_GAP_S,
-    MAX_LINE_BYTES,
-    NOT_RUNNABLE,
-    Command,
-    CommandResult,
-    Sandbox,
-)
+from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
+from armslength.sandbox.interface import HARMFUL_GAP_S, MAX_LINE_BYTES, Sandbox
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE
 from armslength.study.secret_values import SecretValues
@@ -30,7 +24,7 @@ class Actor:
     def __init__(
         self, spec: TrialSpec, terms: GatewaySettings, model: str | None, folder: Path
     ) -> None:
-        self._spec, self._desk, self._folder = spec, terms.desk, folder
+        self._spec, self._commands, self._folder = spec, terms.commands, folder
         self._agent = AGENTS[spec.agent.kind]
         self.secrets = SecretValues.from_environment(spec.agent.secrets)
         limits = spec.environment.limits
@@ -58,14 +52,14 @@ class Actor:
         )
         if outcome.exit_code or outcome.limit:
             cause = f"{outcome.limit or f'exit status {outcome.exit_code}'}: {tail(errors)}"
-            raise Setback("no_layer", f"the arm's preflight failed with {cause}")
+            raise Abort("no_layer", f"the arm's preflight failed with {cause}")
         if advice.stat().st_size > MAX_PREFLIGHT_BYTES:
-            raise Setback("no_layer", "the arm's preflight printed more than 1 MB")
+            raise Abort("no_layer", "the arm's preflight printed more than 1 MB")
         return advice.read_text("utf-8", "replace"), outcome.seconds
 
     def run_agent(self, sandbox: Sandbox, advice: str) -> CommandResult:
         spec, agent, access = self._spec, self._agent, self._access
-        channel, desk = self.channel, self._desk
+        channel, commands = self.channel, self._commands
         invocation = spec.arm.invoke and agent.invocation(spec.arm.invoke)
         before = [part.strip() for part in (invocation, spec.arm.preamble, advice) if part.strip()]
         prompt = "\n\n".join([*before, spec.task.issue]).encode()
@@ -79,7 +73,9 @@ class Actor:
                 stdin=prompt,
                 env={**spec.environment.variables, **agent.environment(spec.agent, access)},
                 is_last_line=lambda line: agent.verdict(line) is not None,
-                must_stop=lambda: channel.cut is not None or bool(desk and desk.is_closed()),
+                must_stop=lambda: (
+                    channel.cut is not None or bool(commands and commands.is_closed())
+                ),
                 excused_s=lambda: channel.excused_s,
             )
         )

@@ -8,8 +8,8 @@ from armslength.audit.delivery import DeliveryAudit, DeliveryReport
 from armslength.audit.derivable import Given
 from armslength.audit.hooks_and_servers import quote
 from armslength.audit.receipts import ReceiptAudit, ReceiptReport
-from armslength.gateway.conversation import json_lines, read_conversation
-from armslength.gateway.messages import strings
+from armslength.gateway.conversation import read_conversation
+from armslength.gateway.untrusted_json import json_lines, strings
 from armslength.layers.parts import Part, find_parts
 from armslength.results.records import SkillUse
 from armslength.study.model import Arm

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.channel import Channel
 from armslength.gateway.exchange import Exchange
-from armslength.sandbox.interface import CommandResult
+from armslength.sandbox.execution import CommandResult
 from armslength.trial.endings import ENDINGS
 
 LONG_SILENCE_S = 120.0
@@ -31,8 +31,8 @@ def graded_ending(channel: Channel, agent: AgentExit) -> tuple[str, str | None]:
     if channel.cut:
         return channel.cut.ending, str(channel.cut)
     for exchange in _left_unserved(channel.exchanges):
-        if setback := _setback(exchange, agent):
-            raise setback
+        if abort := _abort(exchange, agent):
+            raise abort
     had_an_answer = any(exchange.answered for exchange in channel.exchanges)
     if agent.needs_an_answer and not had_an_answer and outcome.ending != "stopped":
         raise _never_answered(channel, agent)
@@ -41,16 +41,16 @@ def graded_ending(channel: Channel, agent: AgentExit) -> tuple[str, str | None]:
     return outcome.ending, None
 
 
-def _never_answered(channel: Channel, agent: AgentExit) -> Setback:
+def _never_answered(channel: Channel, agent: AgentExit) -> Abort:
     ended = f"and ended with {agent.outcome.limit or f'exit status {agent.outcome.exit_code}'}"
     if agent.last_words:
         ended += f": {agent.last_words}"
     if channel.exchanges:
-        return Setback("outage", f"the agent never had an answer from the model, {ended}")
+        return Abort("outage", f"the agent never had an answer from the model, {ended}")
     if channel.web_tools:
         tools = ", ".join(sorted(channel.web_tools))
-        return Setback("no_start", f"all of the agent's requests had hosted web tools: {tools}")
-    return Setback("no_start", f"the agent never asked the model, {ended}")
+        return Abort("no_start", f"all of the agent's requests had hosted web tools: {tools}")
+    return Abort("no_start", f"the agent never asked the model, {ended}")
 
 
 def _left_unserved(exchanges: Sequence[Exchange]) -> list[Exchange]:
@@ -66,25 +66,25 @@ def _left_unserved(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return unserved
 
 
-def _setback(exchange: Exchange, agent: AgentExit) -> Setback | None:
+def _abort(exchange: Exchange, agent: AgentExit) -> Abort | None:
     """None if the agent would have ended as it did, whatever became of this request."""
     fault, limit = exchange.fault, agent.outcome.limit
     if exchange.subagent and fault and fault.ending != "queued":
         # The main agent may end well after a subagent's work was lost.
-        return Setback(fault.ending, f"for a subagent, {fault}", fault.retry_at)
+        return Abort(fault.ending, f"for a subagent, {fault}", fault.retry_at)
     if exchange.subagent and exchange.silent_s > LONG_SILENCE_S:
-        return Setback("outage", f"for a subagent, no answer came in {exchange.silent_s:.0f} s")
+        return Abort("outage", f"for a subagent, no answer came in {exchange.silent_s:.0f} s")
     if agent.finished_well or limit not in (None, "timeout"):
         return None
     if fault:
         return fault
     if not limit:
         waited_s = exchange.ended_at - exchange.started_at
-        return Setback("outage", f"the agent gave up on an answer after {waited_s:.0f} s")
+        return Abort("outage", f"the agent gave up on an answer after {waited_s:.0f} s")
     # Time ran out during this request, as it must during something.
     if exchange.silent_s > min(LONG_SILENCE_S, agent.timeout_s / 2):
-        return Setback("outage", f"the upstream was silent for {exchange.silent_s:.0f} s")
+        return Abort("outage", f"the upstream was silent for {exchange.silent_s:.0f} s")
     # Pings alone may be a model's long thought, and may be a stall: nothing shows which.
     if exchange.stalled_s > agent.timeout_s / 2:
-        return Setback("outage", f"the upstream sent only pings for {exchange.stalled_s:.0f} s")
+        return Abort("outage", f"the upstream sent only pings for {exchange.stalled_s:.0f} s")
     return None

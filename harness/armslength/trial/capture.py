@@ -8,7 +8,8 @@ from pathlib import Path
 from armslength import trees
 from armslength.oracles.scoring import CONTAINER, Work, capture_container, is_agents_state
 from armslength.results.records import Attempt
-from armslength.sandbox.interface import WORKSPACE, ImageChanges, Sandbox
+from armslength.sandbox.interface import ImageChanges, Sandbox
+from armslength.sandbox.layout import WORKSPACE
 from armslength.storage import flush_to_disk, write_atomically
 from armslength.study.config import MEGABYTE
 from armslength.study.model import TreeStore

@@ -13,7 +13,7 @@ from armslength.agents.agent import Rehearsable
 from armslength.gateway.scripted import FINAL_WORDS, Script, Turn, role_marker
 from armslength.layers.parts import skills_of
 from armslength.oracles.scoring import SOLUTION
-from armslength.sandbox.interface import HOME
+from armslength.sandbox.layout import HOME
 from armslength.study.config import Receipt
 from armslength.study.load_task import SOLVE
 from armslength.study.model import Arm, Task, TreeHash, TreeStore

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from armslength.agents import AGENTS
-from armslength.errors import Interrupted, SandboxError, Setback
+from armslength.errors import Abort, Interrupted, SandboxError
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.scripted import ScriptedModel
 from armslength.metrics.evidence import TrialEvidence
@@ -17,7 +17,7 @@ from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.oracles.tests.graders import Grade
 from armslength.results.records import MISCONDUCT, Attempt, Evidence, TrialRecord
-from armslength.sandbox.interface import SandboxSpec
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import make_folder, scratch_directory
 from armslength.study.parsing import write_document
 from armslength.trees import Tree, TreeTooLarge
@@ -31,7 +31,7 @@ from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import ATTEMPT, CHANGES, PATCH, PREFLIGHT_CHANGES, TrialFolder
 from armslength.workbench.workbench import Workbench
 
-FAULTS = (Setback, SandboxError, Interrupted, OSError)
+FAULTS = (Abort, SandboxError, Interrupted, OSError)
 MAX_FINDINGS = 20
 MAX_REASONS_OF_A_FLAG = 3
 
@@ -41,8 +41,8 @@ def run_trial(
     workbench: Workbench,
     terms: GatewaySettings,
     acted: Callable[[], None] = lambda: None,
-) -> Setback | None:
-    """Try once for a verdict, from what the folder holds. A setback is what stood in its way."""
+) -> Abort | None:
+    """Try once for a verdict, from what the folder holds. An abort is what stood in its way."""
     spec, model = trial.spec, trial.spec.model
     try:
         if not trial.has_work:
@@ -55,10 +55,10 @@ def run_trial(
             acted()
         if not trial.has_work:
             last = trial.attempts[-1]
-            return Setback(last.ending, last.reason or "", last.retry_at)
+            return Abort(last.ending, last.reason or "", last.retry_at)
         trial.save(_assess(trial, workbench))
     except FAULTS as error:
-        return Setback.of(error)
+        return Abort.of(error)
     return None
 
 
@@ -72,9 +72,9 @@ def run_attempt(
         with scratch_directory() as scratch:
             _act(spec, workbench, actor, attempt, folder, scratch)
     except FAULTS as error:
-        setback = Setback.of(error)
-        attempt.ending, attempt.reason = setback.ending, str(setback)
-        attempt.retry_at = setback.retry_at
+        abort = Abort.of(error)
+        attempt.ending, attempt.reason = abort.ending, str(abort)
+        attempt.retry_at = abort.retry_at
     _note_requests(attempt, actor.channel)
     write_document(folder / ATTEMPT, attempt)
     actor.secrets.blank_folder(folder)  # an upstream's error or a host's name may quote one
@@ -118,7 +118,7 @@ def _act(
             try:
                 ready = capture(sandbox, start, folder / PREFLIGHT_CHANGES, scratch)
             except TreeTooLarge as excess:
-                raise Setback("no_layer", f"the arm's preflight left {excess}") from None
+                raise Abort("no_layer", f"the arm's preflight left {excess}") from None
             prepared, attempt.deleted_by_preflight = ready.changed, ready.deleted
 
         # Act: the gateway is the agent's only way out.

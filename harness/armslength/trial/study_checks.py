@@ -6,7 +6,8 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError, PutRefused
-from armslength.sandbox.interface import NOT_RUNNABLE, Command, CommandResult, SandboxSpec
+from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Checks, Task
 from armslength.trees import Tree

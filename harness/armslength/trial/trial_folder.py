@@ -7,7 +7,7 @@ from pathlib import Path
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.money import read_ledger
 from armslength.results.records import Attempt, Trial, TrialRecord
 from armslength.results.usage import Usage
@@ -111,7 +111,7 @@ class TrialFolder:
     def usage(self) -> Usage:
         return sum((attempt.usage for attempt in self.attempts), Usage())
 
-    def record(self, setback: Setback | None = None) -> TrialRecord:
+    def record(self, abort: Abort | None = None) -> TrialRecord:
         """The verdict if there is one, and else why there is none."""
         if self._stored and self.is_settled:
             return self._stored
@@ -122,9 +122,9 @@ class TrialFolder:
                 "file, or exclude the task"
             )
         elif self.has_work:
-            record.reason = f"its tree is stored and not graded{f': {setback}' if setback else ''}"
+            record.reason = f"its tree is stored and not graded{f': {abort}' if abort else ''}"
         else:
-            record.reason = str(setback) if setback else self.attempts[-1].reason
+            record.reason = str(abort) if abort else self.attempts[-1].reason
             if self.attempts and ENDINGS[self.attempts[-1].ending].action == "void":
                 record.status, record.delivery = "void", "missing"
         return record

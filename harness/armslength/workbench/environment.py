@@ -7,15 +7,10 @@ from dataclasses import dataclass, field, replace
 from armslength.errors import InputError, SetupError
 from armslength.gateway import proxy
 from armslength.languages.python.packages import Packages, describe_interpreter
-from armslength.sandbox.interface import (
-    PACKAGES,
-    WORKSPACE,
-    Command,
-    Engine,
-    Installable,
-    Login,
-    SandboxSpec,
-)
+from armslength.sandbox.engine import Engine
+from armslength.sandbox.execution import Command
+from armslength.sandbox.layout import PACKAGES, WORKSPACE
+from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits, Service, StudyConfig, TaskConfig
 from armslength.study.model import Task, TreeHash, TreeStore

@@ -12,7 +12,7 @@ from armslength.gateway.server import Gateway
 from armslength.loading.inputs import find_inputs, snapshot
 from armslength.loading.load import load_study
 from armslength.sandbox.choose import open_engine
-from armslength.sandbox.interface import Engine, Notify
+from armslength.sandbox.engine import Engine, Notify
 from armslength.storage import scratch_directory
 from armslength.study.model import Study, TreeStore
 from armslength.workbench.workbench import Workbench

@@ -12,7 +12,9 @@ from pathspec import GitIgnoreSpec
 from armslength import trees
 from armslength.gateway.channel import Channel
 from armslength.gateway.server import Gateway
-from armslength.sandbox.interface import Engine, Sandbox, SandboxSpec, ServiceSpec
+from armslength.sandbox.engine import Engine
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import SandboxSpec, ServiceSpec
 from armslength.study.config import Service, StudyConfig
 from armslength.study.model import Study, Task, TreeStore
 from armslength.trees import Tree

@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, ValidationError
 
 from armslength.errors import InputError, SetupError
-from armslength.sandbox.interface import PACKAGES
+from armslength.sandbox.layout import PACKAGES
 from armslength.storage import cache_entry, cache_root, cached_directory, write_atomically
 
 RUNNER = ("pytest", "pluggy", "py", "attrs", "iniconfig")

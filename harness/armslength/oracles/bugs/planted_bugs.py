@@ -14,7 +14,7 @@ from armslength.oracles.bugs.suite_run import SuiteRun, run_suite
 from armslength.oracles.scoring import Scorer, Work
 from armslength.oracles.tests.hidden_tests import ORACLE_OUTPUT
 from armslength.results.records import Score
-from armslength.sandbox.interface import SandboxSpec
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.bugs import CAUGHT, FLAKY, MISSED, UNSTABLE, Bugs, Build, read_bugs
 from armslength.trees import Entry, Tree

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from armslength.languages.junit import cases_of, fetch_report
 from armslength.oracles.tests.graders import PYTEST
-from armslength.sandbox.interface import Command, Sandbox
+from armslength.sandbox.execution import Command
+from armslength.sandbox.interface import Sandbox
 from armslength.trees import Entry
 
 PLUGIN = "armslength_time_limit"

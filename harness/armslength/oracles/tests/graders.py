@@ -11,7 +11,9 @@ from pydantic import BaseModel
 
 from armslength.audit import canary
 from armslength.languages.junit import fetch_report, parse_report, why_unreadable, with_ids_of
-from armslength.sandbox.interface import WORKSPACE, Command, Sandbox
+from armslength.sandbox.execution import Command
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.layout import WORKSPACE
 from armslength.trees import Tree
 
 # One module that cannot be imported must not hide the others' results.

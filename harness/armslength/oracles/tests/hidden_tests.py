@@ -13,7 +13,8 @@ from armslength.audit.leaks import is_test_module
 from armslength.errors import PutRefused
 from armslength.oracles.tests.graders import Grade, Grader, Observation, Script, TestSuite
 from armslength.oracles.tests.other_tests import Batch, OtherTests
-from armslength.sandbox.interface import Sandbox, SandboxSpec
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.study.model import Task
 from armslength.trees import Tree
 from armslength.work.submission import Submission

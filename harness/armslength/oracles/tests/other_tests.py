@@ -19,7 +19,7 @@ from armslength import trees
 from armslength.errors import PutRefused
 from armslength.languages.junit import function_of
 from armslength.oracles.tests.graders import Observation, TestSuite
-from armslength.sandbox.interface import SandboxSpec
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Task
 from armslength.text_search import text_of

@@ -6,7 +6,9 @@ from armslength import trees
 from armslength.agents import AGENTS
 from armslength.agents.agent import Access
 from armslength.errors import SetupError
-from armslength.sandbox.interface import WORKSPACE, Command, SandboxSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.layout import WORKSPACE
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import cache_entry, scratch_directory, tail, write_atomically
 from armslength.study.config import MEGABYTE, AgentConfig, Limits
 from armslength.study.model import TreeHash
@@ -69,7 +71,7 @@ def prepare_agent(
         passed = cache_entry(
             "started", workbench.engine.description, image, files, agent.build, program
         )
-        if passed.exists() and workbench.engine.name == "docker":  # only an image cannot change
+        if passed.exists() and workbench.engine.has_images:  # only an image cannot change
             continue
         if failure := round_trip(workbench, spec, check, *program):
             raise SetupError(

@@ -19,7 +19,8 @@ from armslength.results.manifest import refuse_drift
 from armslength.run.checks.agent_check import round_trip
 from armslength.run.planning.plan import select_agent
 from armslength.sandbox.docker import connection
-from armslength.sandbox.interface import Notify, SandboxSpec
+from armslength.sandbox.engine import Notify
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import cache_root
 from armslength.study.config import Limits
 from armslength.study.model import TreeStore
@@ -81,7 +82,7 @@ def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
         spec = SandboxSpec(engine.resolve_image(None), Limits(), {})
         check = "need bash && need git && need python3 && python3 -m pytest --version"
         if failure := round_trip(workbench, spec, check):
-            where = "the image" if engine.name == "docker" else "this machine"
+            where = "the image" if engine.has_images else "this machine"
             raise SetupError(f"{engine.description}: {failure}. Install it on {where}.")
         return f"{engine.description} ran bash, git and pytest, and returned a file"
 

@@ -8,7 +8,8 @@ from armslength.layers.limitations import Workspace, find_limitations, named
 from armslength.layers.parts import Part, find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
 from armslength.run.progress import Progress
-from armslength.sandbox.interface import Command, SandboxSpec
+from armslength.sandbox.execution import Command
+from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory
 from armslength.trees import Tree
 from armslength.trial.spec import TrialSpec

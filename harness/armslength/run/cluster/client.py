@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength import __version__
-from armslength.errors import InputError, Setback, SetupError
+from armslength.errors import Abort, InputError, SetupError
 from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster import worker
 from armslength.run.cluster.collect import collect
@@ -93,32 +93,32 @@ class Cluster:
             try:
                 answer = visit.answer(action, *arguments)
             except Exception as error:  # whatever it is, the worker is waiting for an answer
-                setback = Setback.of(error)
-                failure = setback.ending, str(setback)
+                abort = Abort.of(error)
+                failure = abort.ending, str(abort)
         answers.put((failure, answer))
 
-    def advance(self, trial: TrialFolder, terms: GatewaySettings) -> Setback | None:
+    def advance(self, trial: TrialFolder, terms: GatewaySettings) -> Abort | None:
         while not self._link.is_usable:
             if self._link.failure:
-                return Setback("interrupted", self._link.failure)
+                return Abort("interrupted", self._link.failure)
             if not self._workbench.wait_until(time.time() + 0.2):
-                return Setback(*INTERRUPTED)
+                return Abort(*INTERRUPTED)
         try:
             self._collect(trial, terms)
         except Exception:  # paying again can wait until it is known to be needed
-            return Setback("engine", "its last attempt could not be fetched from the workers")
+            return Abort("engine", "its last attempt could not be fetched from the workers")
         name = f"{self._job.name}-{secrets.token_hex(8)}"
         visit = Visit(name, trial, terms, self._inputs)
         try:
             ended = self._send_out(visit, trial, terms)
         except Exception as error:  # Dask has many ways to say that a worker or scheduler is gone
             ended = "engine", _in_words(error, self._link), 0
-        setback = Setback(*ended) if ended else None
+        abort = Abort(*ended) if ended else None
         with self._lock, suppress(OSError):  # its ledger has what it cost
             self._visits.pop(name, None)
-            visit.end(setback)
+            visit.end(abort)
         trial.read()
-        return None if trial.is_settled else setback
+        return None if trial.is_settled else abort
 
     def _collect(self, trial: TrialFolder, terms: GatewaySettings) -> None:
         """Fetch the last attempt, if it never came back from its worker."""
@@ -191,7 +191,7 @@ def open_cluster(
     job = Job(
         name=f"armslength-{secrets.token_hex(8)}",
         choice=EngineChoice(
-            workbench.engine.name, choice.named_image if workbench.engine.name == "docker" else None
+            workbench.engine.name, choice.named_image if workbench.engine.has_images else None
         ),
         config=study.config,
         setup=tuple(study.setup),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.money import Budget
 from armslength.trees import Tree
 
@@ -26,7 +26,7 @@ class ClientCalls:
         self._visit, self._is_abandoned = visit, is_abandoned
         self._calls, self._answers = Queue(run), Queue(visit)
         self._sender = ThreadPoolExecutor(1)
-        self._failure: Setback | None = None
+        self._failure: Abort | None = None
         self._last_copy: Future[Any] | None = None
 
     def send(self, action: str, *arguments: object) -> Future[Any]:
@@ -54,7 +54,7 @@ class ClientCalls:
         except Exception:  # Dask has many ways to say that its scheduler is gone
             failure = "engine", "its worker lost the connection to the scheduler"
         if failure:
-            self._failure = Setback(*failure)
+            self._failure = Abort(*failure)
             raise self._failure
         return answer
 

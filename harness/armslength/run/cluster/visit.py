@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armslength import trees
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
-from armslength.gateway.messages import json_object
 from armslength.gateway.money import LEDGER
+from armslength.gateway.untrusted_json import json_object
 from armslength.run.cluster.line import CHUNK_BYTES
 from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
@@ -112,14 +112,14 @@ class Visit:
         self._received.unlink()
         (self._attempt / TICKET).unlink(missing_ok=True)
 
-    def end(self, setback: Setback | None) -> None:
+    def end(self, abort: Abort | None) -> None:
         """If the worker was lost, its requests hold nothing more, and cost what was guessed."""
         for dollars in self._held:
             self._budget.release(dollars)
         self._budget.charge(sum(self._unsettled.values()))
         for archive in (self._sent, self._received):
             archive.unlink(missing_ok=True)
-        if setback and self._attempt.exists() and not (self._attempt / ATTEMPT).exists():
+        if abort and self._attempt.exists() and not (self._attempt / ATTEMPT).exists():
             lost = read_attempt(self._attempt)
-            lost.ending, lost.reason = setback.ending, str(setback)
+            lost.ending, lost.reason = abort.ending, str(abort)
             write_document(self._attempt / ATTEMPT, lost)

@@ -12,7 +12,7 @@ from typing import Any
 
 from armslength import __version__, trees
 from armslength.agents import AGENTS
-from armslength.errors import ArmslengthError, SandboxError, Setback
+from armslength.errors import Abort, ArmslengthError, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers, require_accounts
 from armslength.run.cluster import kept
@@ -30,7 +30,7 @@ from armslength.workbench.opening import EngineChoice, open_workbench, require_g
 from armslength.workbench.workbench import Workbench
 
 WORKER_LOST = "its worker was lost"
-Ended = tuple[str, str, float] | None  # a Setback, which does not pickle
+Ended = tuple[str, str, float] | None  # an Abort, which does not pickle
 
 _lock = threading.Lock()
 _open = ExitStack()
@@ -104,7 +104,7 @@ def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environ
     config = spec.task.config
     is_named = (config.image or job.choice.image) and not (job.setup or config.setup)
     if is_named and own.image != spec.environment.image:
-        raise Setback("no_start", "a worker has another image under that name. Pull it again")
+        raise Abort("no_start", "a worker has another image under that name. Pull it again")
     if build := AGENTS[spec.agent.kind].build:
         workbench.engine.install(build)
     return own
@@ -146,16 +146,16 @@ def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | N
         with closing(ClientCalls(job.name, name, partial(_is_abandoned, worker, name))) as line:
             # Dask starts a lost worker's task again, and that must not pay again unseen.
             if not line.ask("begin", worker.address):
-                raise Setback("engine", WORKER_LOST)
-            setback = _run_trial(job, line, kept.Stay(name), spec, regrade, limit)
-    except (Setback, ArmslengthError, OSError) as error:
-        setback = Setback.of(error)
-    return (setback.ending, str(setback), setback.retry_at) if setback else None
+                raise Abort("engine", WORKER_LOST)
+            abort = _run_trial(job, line, kept.Stay(name), spec, regrade, limit)
+    except (Abort, ArmslengthError, OSError) as error:
+        abort = Abort.of(error)
+    return (abort.ending, str(abort), abort.retry_at) if abort else None
 
 
 def _run_trial(
     job: Job, line: ClientCalls, stay: kept.Stay, spec: TrialSpec, regrade: int, limit: float | None
-) -> Setback | None:
+) -> Abort | None:
     sent: set[str] = set()
     has_unsent_attempt = False
 
@@ -196,8 +196,8 @@ def _run_trial(
             copy_ledger=line.copy_ledger,
         )
         spec = replace(spec, environment=_own_environment(workbench, job, spec))
-        setback = steps.run_trial(
+        abort = steps.run_trial(
             TrialFolder(spec, stay.trial, regrade), workbench, terms, send_attempt
         )
         send()
-        return setback
+        return abort

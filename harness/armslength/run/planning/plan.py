@@ -15,7 +15,7 @@ from armslength.results.design import Preregistration
 from armslength.results.records import Generated
 from armslength.run.planning.controls import with_controls
 from armslength.run.planning.trial_budget import default_trial_budget, largest_share
-from armslength.sandbox.interface import AGENT_FILES
+from armslength.sandbox.layout import AGENT_FILES
 from armslength.study.config import AgentConfig, AgentKind
 from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices

@@ -1,7 +1,7 @@
 """The caps that keep one looping trial from spending a run's whole budget."""
 
-from armslength.gateway.messages import Provider
 from armslength.gateway.prices import usual_trial_cost
+from armslength.gateway.upstream import Provider
 from armslength.study.config import StudyConfig
 
 SHARE_OF_THE_BUDGET = 0.25

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from armslength import trees
-from armslength.errors import Setback
+from armslength.errors import Abort
 from armslength.gateway.conversation import read_conversation
 from armslength.gateway.request_log import REQUESTS
 from armslength.oracles.scoring import CONTAINER
@@ -76,7 +76,7 @@ def find_damage(trial: TrialFolder, hashes: dict[str, str]) -> str | None:
                 is_whole = _sha256(path) == hashes[name]
             else:
                 is_whole = _looks_whole(path, trial.attempts[-1])
-        except (OSError, Setback):
+        except (OSError, Abort):
             is_whole = False
         if not is_whole:
             return f"{name} is damaged"

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from armslength.gateway.conversation import json_lines
 from armslength.gateway.request_log import REQUESTS
+from armslength.gateway.untrusted_json import json_lines
 from armslength.results.records import Attempt, Results, Trial, TrialRecord
 from armslength.results.usage import Usage
 from armslength.run.stored.journal import Journal

@@ -16,7 +16,9 @@ from armslength.sandbox.bubblewrap.bubblewrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bubblewrap.namespaces import Namespaces, isolation
 from armslength.sandbox.bubblewrap.private_folders import private_folders
 from armslength.sandbox.bubblewrap.toolchain import Toolchain, find_toolchain, system_mounts
-from armslength.sandbox.interface import Engine, Installable, Notify, Sandbox, SandboxSpec
+from armslength.sandbox.engine import Engine, Notify
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import Installable, SandboxSpec
 from armslength.trees import Tree
 
 USE_DOCKER = "Use --sandbox docker, with an engine running."
@@ -24,6 +26,7 @@ USE_DOCKER = "Use --sandbox docker, with an engine running."
 
 class BubblewrapEngine(Engine):
     name = "bubblewrap"
+    has_images = False
 
     def __init__(self, study: Path, notify: Notify) -> None:
         if sys.platform != "linux":

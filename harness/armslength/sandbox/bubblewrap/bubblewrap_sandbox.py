@@ -9,16 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from armslength.errors import SandboxError
-from armslength.sandbox import interface
+from armslength.sandbox import layout
 from armslength.sandbox.bubblewrap.namespaces import Namespaces
-from armslength.sandbox.interface import (
-    Login,
-    Sandbox,
-    SandboxSpec,
-    ServeConnection,
-    ServiceSpec,
-    Write,
-)
+from armslength.sandbox.execution import Write
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import Login, SandboxSpec, ServeConnection, ServiceSpec
 from armslength.study.config import GATEWAY_PORT
 from armslength.trees import Tree
 
@@ -50,7 +45,7 @@ class BubblewrapSandbox(Sandbox):
         self._cell = self._open_cell({**self._mounted, **self.spec.read_only})
         if self.spec.gateway:
             self._listen(self._cell, GATEWAY_PORT, self.spec.gateway)
-        self.put({interface.WORKSPACE: self.spec.workspace, interface.HOME: self.spec.home})
+        self.put({layout.WORKSPACE: self.spec.workspace, layout.HOME: self.spec.home})
 
     def _open_cell(self, shown: Mapping[str, Path | Tree]) -> Namespaces:
         """A cell that can reach the services started so far."""
@@ -64,7 +59,7 @@ class BubblewrapSandbox(Sandbox):
         cell = self._open_cell({})
         config = service.config
         output = bytearray()
-        cell.put({interface.WORKSPACE: service.files})
+        cell.put({layout.WORKSPACE: service.files})
 
         def run() -> None:
             argv = ["sh", "-c", config.command or ""]

@@ -16,14 +16,14 @@ from typing import Any
 
 from armslength import trees
 from armslength.errors import PutRefused, SandboxError
-from armslength.sandbox import interface
+from armslength.sandbox import execution, layout
 from armslength.sandbox.bubblewrap import supervisor
 from armslength.sandbox.bubblewrap.toolchain import PATH, Toolchain, read_only
 from armslength.storage import scratch_directory
 from armslength.study.config import MEGABYTE, Limits
 from armslength.trees import Entry, Tree
 
-WRITABLE = (interface.WORKSPACE, interface.HOME, "/tmp", "/var/tmp", "/dev/shm")
+WRITABLE = (layout.WORKSPACE, layout.HOME, "/tmp", "/var/tmp", "/dev/shm")
 SPARE_USER_IDS = range(61184, 65520)  # what systemd keeps free for short-lived users
 SUPERVISOR = inspect.getsource(supervisor)
 
@@ -33,8 +33,8 @@ def isolation() -> tuple[list[str], int]:
     arguments = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]
     arguments += ["--unshare-cgroup-try", "--hostname", "sandbox", "--new-session", "--as-pid-1"]
     if os.getuid():
-        user = str(interface.USER_ID)
-        return [*arguments, "--unshare-user", "--uid", user, "--gid", user], interface.USER_ID
+        user = str(layout.USER_ID)
+        return [*arguments, "--unshare-user", "--uid", user, "--gid", user], layout.USER_ID
     # Root in a user namespace would still own root's files and escape the limit on processes,
     # so the supervisor keeps just enough power to become a user of its own.
     arguments += ["--cap-drop", "ALL"]
@@ -53,7 +53,7 @@ class Namespaces:
         shown: Mapping[str, Path | Tree],
     ) -> None:
         namespaces, user = isolation()
-        account = f"agent:x:{user}:{user}::{interface.HOME}:/bin/bash"
+        account = f"agent:x:{user}:{user}::{layout.HOME}:/bin/bash"
         settings = {
             "/etc/passwd": f"root:x:0:0::/root:/bin/sh\n{account}\n",
             "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
@@ -162,7 +162,7 @@ class Namespaces:
         argv = ["tar", "--extract", "--preserve-permissions", "--file=-", "--directory=/"]
         *output, (_, status) = self.run(argv, {}, trees.archive_chunks(tree))
         if int(status):
-            time.sleep(interface.SIGNAL_SPREAD_S)
+            time.sleep(execution.SIGNAL_SPREAD_S)
             self.ask("usage")  # raises if it was a signal from outside that ended tar
             cause = b"".join(data for _, data in output).decode(errors="replace")
             raise PutRefused(f"files could not be put in the sandbox: {cause[:500].strip()}")

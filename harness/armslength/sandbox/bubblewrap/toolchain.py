@@ -10,7 +10,7 @@ from pathlib import Path
 
 from armslength import wheels
 from armslength.errors import SetupError
-from armslength.sandbox.interface import Notify
+from armslength.sandbox.engine import Notify
 from armslength.storage import cached_directory
 
 ENVIRONMENT = "/opt/env"

@@ -13,21 +13,15 @@ from docker.types import Mount
 
 from armslength import trees
 from armslength.errors import InputError, SetupError
-from armslength.sandbox import interface
+from armslength.sandbox import layout
 from armslength.sandbox.docker import connection
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.docker_sandbox import DockerSandbox
 from armslength.sandbox.docker.relay import RelayPool
-from armslength.sandbox.interface import (
-    HOME,
-    USER_ID,
-    Engine,
-    Installable,
-    Login,
-    Notify,
-    Sandbox,
-    SandboxSpec,
-)
+from armslength.sandbox.engine import Engine, Notify
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.layout import HOME, USER_ID
+from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.storage import cache_entry, cache_lock, write_atomically
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -53,6 +47,7 @@ def image_tag(recipe: bytes) -> str:
 
 class DockerEngine(Engine):
     name = "docker"
+    has_images = True
 
     def __init__(self, default_image: str | None, notify: Notify) -> None:
         self._client = connection.connect()
@@ -107,7 +102,7 @@ class DockerEngine(Engine):
                 write_atomically(known, self._api.logs(container, stderr=False).decode())
         uid, name, home = known.read_text().splitlines()
         path = dict(pair.split("=", 1) for pair in config.get("Env") or ()).get("PATH", Login.path)
-        places = home or interface.HOME, posixpath.normpath(workdir or "/")
+        places = home or layout.HOME, posixpath.normpath(workdir or "/")
         return Login(user, int(uid), name, *places, path)
 
     def is_custom(self, image: str) -> bool:
@@ -206,20 +201,20 @@ class DockerEngine(Engine):
     def install(self, build: Installable) -> None:
         volume = self._volume(build)
         self._api.create_volume(volume, labels={connection.LABEL: "1"})
-        mount = Mount(interface.AGENT_BUILD, volume, no_copy=True)
+        mount = Mount(layout.AGENT_BUILD, volume, no_copy=True)
         with (
             cache_lock(volume),
             self._scratch_container(self._relay_image(), ["true"], mount) as container,
         ):
             try:
-                list(self._api.get_archive(container, f"{interface.AGENT_BUILD}/{COMPLETE}")[0])
+                list(self._api.get_archive(container, f"{layout.AGENT_BUILD}/{COMPLETE}")[0])
             except NotFound:
                 folder = build.fetch(self.architecture, self._notify)
                 content = trees.read_directory(folder, caches=frozenset())
                 if isinstance(build, Wheel):
                     self._notify(f"Copying {build.program} to the engine (once)")
                 chunks = trees.archive_chunks({**content, COMPLETE: trees.Entry.of(b"")})
-                self._api.put_archive(container, interface.AGENT_BUILD, chunks)
+                self._api.put_archive(container, layout.AGENT_BUILD, chunks)
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
         volumes = {place: self._volume(content) for place, content in spec.mounted.items()}

@@ -12,19 +12,14 @@ from docker.errors import APIError, NotFound
 from docker.types import Mount, Ulimit
 
 from armslength import trees
-from armslength.errors import SandboxError, Setback
-from armslength.sandbox import interface
+from armslength.errors import Abort, SandboxError
+from armslength.sandbox import execution, layout
 from armslength.sandbox.docker import connection, container_changes
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.relay import Relay, RelayPool
-from armslength.sandbox.interface import (
-    ImageChanges,
-    Login,
-    Sandbox,
-    SandboxSpec,
-    ServiceSpec,
-    Write,
-)
+from armslength.sandbox.execution import Write
+from armslength.sandbox.interface import ImageChanges, ImageSandbox
+from armslength.sandbox.sandbox_spec import Login, SandboxSpec, ServiceSpec
 from armslength.study.config import MEGABYTE
 from armslength.trees import Tree
 
@@ -54,7 +49,7 @@ def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
     yield trees.ARCHIVE_END
 
 
-class DockerSandbox(Sandbox):
+class DockerSandbox(ImageSandbox):
     def __init__(
         self,
         spec: SandboxSpec,
@@ -134,13 +129,13 @@ class DockerSandbox(Sandbox):
             usual = Login()
             config = {"environment": usual.variables | service.config.env, "user": usual.user}
         if command := service.config.command:
-            config |= {"entrypoint": ["sh", "-c", command], "working_dir": interface.WORKSPACE}
+            config |= {"entrypoint": ["sh", "-c", command], "working_dir": layout.WORKSPACE}
         log = {"type": "json-file", "config": {"max-size": "1m"}}
         container = self._create(
             service.image, {"cap_drop": [dropped], "log_config": log}, **config
         )
-        places = {interface.WORKSPACE: service.files, interface.HOME: {}}
-        self._api.put_archive(container, "/", _chunks({interface.USER_ID: _rooted(places)}))
+        places = {layout.WORKSPACE: service.files, layout.HOME: {}}
+        self._api.put_archive(container, "/", _chunks({layout.USER_ID: _rooted(places)}))
         self._api.start(container)
         self._services.append(container)
 
@@ -184,7 +179,7 @@ class DockerSandbox(Sandbox):
             listed = "\0".join(deleted).encode()
             root = Login("0", workdir="/")
             if self._run(["xargs", "-0", "rm", "-rf"], {}, root, listed, lambda *_: None):
-                raise Setback("no_verdict", "what the agent deleted could not be deleted again")
+                raise Abort("no_verdict", "what the agent deleted could not be deleted again")
         chunks = container_changes.chunks(changes.archive, is_wanted)
         self._api.put_archive(self._container, "/", chunks)
 
@@ -241,7 +236,7 @@ class DockerSandbox(Sandbox):
                     write(1 if stream == 1 else 2, data)
         while (state := self._api.exec_inspect(process))["Running"]:
             time.sleep(0.02)
-        exit_code = interface.KILLED if state["ExitCode"] is None else int(state["ExitCode"])
+        exit_code = execution.KILLED if state["ExitCode"] is None else int(state["ExitCode"])
         self._had_room = is_usual and exit_code <= 128
         if exit_code > 128:  # the wrapper may have died before it could end the others
             self.stop()

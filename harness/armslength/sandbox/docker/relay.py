@@ -15,7 +15,7 @@ import docker
 
 from armslength.errors import SandboxError
 from armslength.sandbox.docker import connection, mux
-from armslength.sandbox.interface import SandboxSpec, ServeConnection
+from armslength.sandbox.sandbox_spec import SandboxSpec, ServeConnection
 from armslength.study.config import GATEWAY_PORT
 
 PROBE = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 1)"

@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
-Provider = Literal["anthropic", "openai"]
+from armslength.gateway.upstream import Provider
 
 MODEL_CALLS: dict[str, Provider] = {
     "/v1/messages": "anthropic",
@@ -19,34 +18,6 @@ CLIENT_TOOL = re.compile(
     r"custom|function|namespace|local_shell|apply_patch|tool_search(_tool_\w+)?"
     r"|(bash|text_editor|computer|memory)_\d+"
 )
-
-
-@dataclass(frozen=True)
-class Call:
-    provider: Provider
-    method: str
-    target: str  # path and query
-    headers: Mapping[str, str]  # lower-case, and without the sandbox's token
-    body: bytes
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    chunks: AsyncIterator[bytes]
-
-
-class Upstream(Protocol):
-    def send(self, call: Call) -> AbstractAsyncContextManager[Reply]: ...
-
-
-class UpstreamUnreachable(Exception):
-    """The connection failed or broke. The message is safe to store."""
-
-
-class NotConnected(UpstreamUnreachable):
-    """The request never left, so it cost nothing."""
 
 
 def provider_for(method: str, path: str, headers: Mapping[str, str]) -> Provider | None:
@@ -106,3 +77,9 @@ def hosted_tools(request: Mapping[str, Any]) -> list[str]:
         elif key in ("url", "file_url", "image_url") and str(value).lower().startswith("http"):
             found.add("a file by URL")
     return sorted(found)
+
+
+def json_lines(path: Path) -> Iterator[dict[str, Any]]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from filter(None, (json_object(line) for line in file if line[:1] == b"{"))

@@ -12,7 +12,7 @@ BEAT_S = 0.5
 SHORTEST_GAP_S = 1.5  # less than this is ordinary on a busy machine
 
 
-class Pulse:
+class Heartbeat:
     """A thread that beats while all is running. A gap between two beats is a suspension."""
 
     def __init__(self, is_running: Callable[[], bool]) -> None:

@@ -1,0 +1,84 @@
+"""The values that wire formats read and write, in terms that belong to no API."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+PDF = "application/pdf"
+PAGES_OF_A_COMPRESSED_PDF = 10  # a guess, since its list of pages cannot be seen
+
+ItemKind = Literal["tool_call", "tool_result", "from_model"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A tool call for the scripted model to make."""
+
+    name: str
+    arguments: Mapping[str, object]
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    """A tool call in a stored request."""
+
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RecordedResult:
+    """A tool's result in a stored request."""
+
+    call_id: str
+    output: object  # any JSON
+    failed: bool | None
+
+
+@dataclass(frozen=True)
+class ErrorCodes:
+    """Regular expressions for an API's error codes in lower case, by what they mean."""
+
+    bad_key: tuple[str, ...] = ()
+    refusal: tuple[str, ...] = ()
+    bad_request: tuple[str, ...] = ()
+    overload: tuple[str, ...] = ()  # these may match any part of a code
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """An image or a PDF that is sent with a question."""
+
+    media_type: str
+    content: bytes
+
+    @property
+    def pages(self) -> int:
+        if self.media_type != PDF:
+            return 1
+        return len(re.findall(rb"/Type\s*/Page\b", self.content)) or PAGES_OF_A_COMPRESSED_PDF
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the harness itself asks a model."""
+
+    instructions: str
+    parts: list[str | Attachment]
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """A plan whose token only the provider's own agent may use."""
+
+    variable: str
+    token_prefix: str
+    agent: str

@@ -1,0 +1,53 @@
+"""What makes sandboxes: one engine for each kind."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from armslength.errors import InputError
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
+from armslength.trees import Tree
+
+Notify = Callable[[str], None]
+
+
+class Engine(ABC):
+    """Makes sandboxes of one kind. Use it in `contextlib.closing`."""
+
+    name: str
+    description: str
+    architecture: str
+    cores: int
+    memory_bytes: int
+    has_images: bool  # if not, sandboxes show this machine's own programs, which can change
+
+    @abstractmethod
+    def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
+        """Make an image ready, and return a name that cannot move.
+
+        It is the default, a named one, or built from a Dockerfile's folder. Each `setup` command
+        runs in it once, as root and with the network.
+        """
+
+    def login(self, image: str, user: str, workdir: str) -> Login:
+        """In a resolved image. What is empty is as the image has it."""
+        raise InputError(f"[container] needs an image, and {self.name} has none. Use Docker.")
+
+    @abstractmethod
+    def is_custom(self, image: str) -> bool:
+        """Whether the user chose what is in this resolved image."""
+
+    @abstractmethod
+    def remove_abandoned(self) -> None:
+        """Remove what killed runs left."""
+
+    @abstractmethod
+    def install(self, build: Installable) -> None:
+        """Make an agent's build, or a task's packages, ready to be mounted."""
+
+    @abstractmethod
+    def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,9 @@
+"""The paths and the user, which are the same in every sandbox and every arm."""
+
+WORKSPACE = "/workspace"
+HOME = "/home/agent"
+AGENT_FILES = "/agent"
+AGENT_BUILD = "/opt/agent"
+PACKAGES = "/opt/packages"
+SOURCES = "/source"
+USER_ID = 1000
