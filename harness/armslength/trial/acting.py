@@ -8,8 +8,9 @@ from armslength.agents.agent import Access
 from armslength.errors import Abort, Suspended
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.providers import Providers
+from armslength.sandbox.command_output import MAX_LINE_BYTES
 from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
-from armslength.sandbox.interface import HARMFUL_GAP_S, MAX_LINE_BYTES, Sandbox
+from armslength.sandbox.interface import HARMFUL_GAP_S, Sandbox
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE
 from armslength.study.secret_values import SecretValues
