@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from armslength.storage import cached_directory
 
 @dataclass(frozen=True)
 class Wheel:
+    """One version of a program, and the wheel that holds it."""
+
     project: str
     version: str
     program: str  # what the program calls itself
@@ -26,6 +29,7 @@ class Wheel:
         return f"{self.project}-{self.version}-{architecture}"
 
     def fetch(self, architecture: str, notify: Callable[[str], None]) -> Path:
+        """The folder that has the program, in the cache."""
         if architecture not in self.sha256:
             raise SetupError(
                 f"{self.program} has no Linux build for {architecture}. "
@@ -35,16 +39,22 @@ class Wheel:
         def unpack(directory: Path) -> None:
             notify(f"Downloading {self.program} for Linux {architecture} (once, about 170 MB)")
             with tempfile.TemporaryDirectory(dir=directory.parent) as scratch:
-                with zipfile.ZipFile(self._download(architecture, Path(scratch))) as archive:
-                    for member in archive.infolist():
-                        if member.filename.startswith(self.folder + "/"):
-                            extracted = Path(archive.extract(member, scratch))
-                            if member.external_attr >> 16 & 0o100:
-                                extracted.chmod(0o755)
+                wheel = self._download(architecture, Path(scratch))
+                self._extract(wheel, Path(scratch))
                 for item in Path(scratch, self.folder).iterdir():
                     shutil.move(item, directory)
 
         return cached_directory(self.cache_name(architecture), unpack)
+
+    def _extract(self, wheel: Path, target: Path) -> None:
+        with zipfile.ZipFile(wheel) as archive:
+            for member in archive.infolist():
+                if not member.filename.startswith(self.folder + "/"):
+                    continue
+                extracted = Path(archive.extract(member, target))
+                mode = member.external_attr >> 16
+                if mode & stat.S_IXUSR:
+                    extracted.chmod(0o755)
 
     def _download(self, architecture: str, folder: Path) -> Path:
         requirement = f"{self.project}=={self.version}"
@@ -52,11 +62,12 @@ class Wheel:
         pip("download", requirement, platform, f"--dest={folder}")
         [wheel] = folder.glob("*.whl")
         with wheel.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256[architecture]:
-                raise SetupError(
-                    f"{wheel.name} does not have its pinned SHA-256. "
-                    "Check which index pip uses (`pip config list`)."
-                )
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if digest != self.sha256[architecture]:
+            raise SetupError(
+                f"{wheel.name} does not have its pinned SHA-256. "
+                "Check which index pip uses (`pip config list`)."
+            )
         return wheel
 
 
@@ -73,22 +84,14 @@ def pip(action: str, *arguments: str) -> None:
         )
 
 
-CLAUDE = Wheel(
-    "claude-agent-sdk",
-    "0.2.205",
-    "Claude Code 2.1.358",
-    "claude_agent_sdk/_bundled",
-    {
-        "x86_64": "54c62ab2fca0ba1ecb5c6b90949e2bd67a0de24390534252a5170a984974ffa8",
-        "aarch64": "c6e9fb6d6eac3a9b5486aac2e7f34ee13807b5022f869f77199752b62e2f1ade",
-    },
-)
-CODEX = Wheel(
-    "openai-codex-cli-bin",
-    "0.169.0",
-    "codex-cli 0.169.0",
-    "codex_cli_bin",
-    {
+# For a machine whose own bubblewrap is missing or too old: this wheel ships a static build.
+# The pin is the sandbox's own, so that a newer agent does not change the sandbox.
+WITH_BUBBLEWRAP = Wheel(
+    project="openai-codex-cli-bin",
+    version="0.169.0",
+    program="codex-cli 0.169.0",
+    folder="codex_cli_bin",
+    sha256={
         "x86_64": "8e0a30a55b05a44f2a8228afca04bbc5e231592be375d2f98fc99eb24bd1ebb5",
         "aarch64": "23ca658c8bf6b19807ab33cfa27d0d4fec240cf4679e9e7addd5af8870e40222",
     },

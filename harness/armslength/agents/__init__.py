@@ -1,9 +1,71 @@
-"""The programs under test: how each is started, and what its events mean."""
+"""The programs under test, and the one table of them.
 
-from armslength.agents.agent import Agent
+To add an agent, write a subclass of `Rehearsable` in a file of its own and list it in `AGENTS`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cache
+from typing import NoReturn, TypeVar
+
+from armslength.agents.agent import Agent, Tools
 from armslength.agents.claude import Claude
 from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent
-from armslength.study.config import AgentKind
+from armslength.agents.places import Places
+from armslength.errors import InputError
 
-AGENTS: dict[AgentKind, Agent] = {"claude": Claude(), "codex": Codex(), "command": CommandAgent()}
+Facts = TypeVar("Facts", Places, Tools)
+
+
+class AgentTable(dict[str, Agent]):
+    """The agents by kind. A stored run may name one that this release does not have."""
+
+    def __missing__(self, kind: str) -> NoReturn:
+        raise InputError(
+            f"This release of armslength has no agent '{kind}'. It has {', '.join(self)}. "
+            "If a later release wrote that name, upgrade armslength."
+        )
+
+
+AGENTS = AgentTable({agent.kind: agent for agent in (Claude(), Codex(), CommandAgent())})
+
+
+def all_places() -> Places:
+    """The paths of every agent. A layer written for one may be run with another."""
+    return _places_of(*AGENTS.values())
+
+
+def all_tools() -> Tools:
+    """The tools of every agent. A command agent may wrap any of them."""
+    return _tools_of(*AGENTS.values())
+
+
+def folders_for_a_skill() -> list[str]:
+    """Where to install a skill so that every agent finds it, in as few places as will do."""
+    chosen: list[str] = []
+    for agent in AGENTS.values():
+        folders = agent.places.skill_folders
+        if folders and set(folders).isdisjoint(chosen):
+            chosen.append(folders[0])
+    return chosen
+
+
+@cache
+def _places_of(*agents: Agent) -> Places:
+    return _merged([agent.places for agent in agents])
+
+
+@cache
+def _tools_of(*agents: Agent) -> Tools:
+    return _merged([agent.tools for agent in agents])
+
+
+def _merged(of_each: Sequence[Facts]) -> Facts:
+    merged = {}
+    for field in fields(of_each[0]):
+        values: list[str] = []
+        for facts in of_each:
+            values += getattr(facts, field.name)
+        merged[field.name] = tuple(dict.fromkeys(values))
+    return type(of_each[0])(**merged)

@@ -1,12 +1,14 @@
 """What the harness needs to know about an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from armslength.agents.places import Places
+from armslength.agents.steps import Event, Step
 from armslength.gateway.scripted import Turn
+from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.study.config import GATEWAY_PORT, AgentConfig
@@ -46,37 +48,77 @@ class Events:
     denied_tools: list[str] = field(default_factory=list)  # one for each call that was denied
 
 
+@dataclass(frozen=True)
+class Tools:
+    """How one agent's tool calls look in its requests, or any agent's."""
+
+    read_only: tuple[str, ...] = ()  # tools that take a file's path and do not write to it
+    patching: tuple[str, ...] = ()  # tools that take a patch
+    path_arguments: tuple[str, ...] = ()
+    command_arguments: tuple[str, ...] = ()
+    exit_codes: tuple[str, ...] = ()  # regular expressions for a shell's output, with one group
+
+
 class Agent(ABC):
+    """A program under test. The defaults suit one that the harness knows nothing about."""
+
+    kind: str  # its name in study.toml and for --agent
+    providers: tuple[Provider, ...]  # whose wire formats it speaks, and whose keys pay for it
     build: Wheel | None = None
-    providers: tuple[Provider, ...]
+    places = Places()
+    tools = Tools()
+    # Whether its tools, its events and its way of loading a layer are known. If they are not,
+    # the user supplies the program, and the audits allow for any agent's habits.
+    is_known = False
+    marks_subagents = False  # whether its requests show which subagent made them
 
     @abstractmethod
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
-        """It reads the prompt on standard input."""
+        """Its command line. It reads the prompt on standard input."""
 
     @abstractmethod
-    def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]: ...
-
-    def verdict(self, line: bytes) -> bool | None:
-        """Whether the agent finished well, if this line of its output says that it finished."""
-        return None
+    def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
+        """Its variables, with those that send it to the gateway."""
 
     def invocation(self, skill: str) -> str:
         """The start of a prompt that makes it use this skill."""
         return f"Use the {skill} skill."
 
+    def verdict(self, line: bytes) -> bool | None:
+        """Whether the agent finished well, if this line of its output says that it finished."""
+        return None
+
     @abstractmethod
     def answer(self, transcript: Path, changed_files: bool) -> str:
         """Its last words to the user."""
 
-    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
+    def read_events(self, events: Iterable[Event]) -> Events:
         return Events()
+
+    def steps(self, lines: Iterable[bytes]) -> list[Step]:
+        """What it said and ran, in order, from the lines of its standard output."""
+        steps: list[Step] = []
+        calls: dict[str, Step] = {}
+        for line in lines:
+            if not line.strip():
+                continue
+            event = json_object(line) if self.is_known else None
+            if event:
+                steps.extend(self.steps_in(event, calls))
+            else:
+                printed = line.removesuffix(b"\n").decode(errors="backslashreplace")
+                steps.append(Step("said", "Printed", printed))
+        return steps
+
+    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+        """The steps that one event starts. It keeps in `calls` those that a later one completes."""
+        return iter(())
 
 
 class Rehearsable(Agent):
-    """An agent whose tools are known, so that the scripted model can drive it."""
+    """An agent with a pinned build and known tools, so that the scripted model can drive it."""
 
-    kind: str
+    is_known = True
     rehearsal_model: str  # requests are laid out by model name, so it is pinned with the build
     usual_model: str  # whose list price goes into estimates, where none is named
     subagent_file: str  # where it reads the definition of subagent {name}

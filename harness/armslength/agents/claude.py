@@ -1,17 +1,67 @@
 """Claude Code, as `claude -p`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from armslength import wheels
-from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable
+from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable, Tools
+from armslength.agents.places import Places
+from armslength.agents.steps import (
+    Event,
+    Step,
+    arguments_text,
+    as_object,
+    as_objects,
+    as_text,
+    result_text,
+)
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD, WORKSPACE
 from armslength.study.config import AgentConfig
+from armslength.wheels import Wheel
 
+BUILD = Wheel(
+    project="claude-agent-sdk",
+    version="0.2.205",
+    program="Claude Code 2.1.358",
+    folder="claude_agent_sdk/_bundled",
+    sha256={
+        "x86_64": "54c62ab2fca0ba1ecb5c6b90949e2bd67a0de24390534252a5170a984974ffa8",
+        "aarch64": "c6e9fb6d6eac3a9b5486aac2e7f34ee13807b5022f869f77199752b62e2f1ade",
+    },
+)
+PLACES = Places(
+    instructions=(r"CLAUDE(\.local)?\.md", r"AGENTS\.md", r"(~/)?\.claude/(CLAUDE|rules/.+)\.md"),
+    skills=(r"(~/)?\.claude/skills/[^/]+/SKILL\.md",),
+    subagents=(r"(~/)?\.claude/agents/.+\.md",),
+    commands=(r"(~/)?\.claude/commands/.+\.md",),
+    settings=(r"(~/)?\.claude/settings(\.local)?\.json", r"\.mcp\.json"),
+    other_settings=(r"\.claude\.json", r"hooks\.json", r"\.claude-plugin/.+"),
+    main_instructions=("CLAUDE.md",),
+    personal_instructions=("CLAUDE.local.md",),
+    own_folders=(".claude",),
+    skill_folders=(".claude/skills",),
+    root_files=(".mcp.json",),
+    home_files=(".claude.json",),
+    server_files=(".mcp.json",),
+    personal_settings=(".claude/settings.local.json",),
+    checkout_folders=(".claude/worktrees",),
+    written_in_home=(".claude/projects/",),
+    system_paths=("/etc/claude-code",),
+    above_the_project=("/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/.claude", "/.mcp.json"),
+    server_keys=("mcpServers",),
+    plugin_keys=("enabledPlugins",),
+    folder_variables=(r"CLAUDE_PLUGIN_\w+",),
+    skill_variables=("${CLAUDE_SKILL_DIR}",),
+    before_loaded_path=("Contents of ", "Base directory for this skill: "),
+)
+TOOLS = Tools(
+    read_only=("Read",),
+    path_arguments=("file_path",),
+    command_arguments=("command",),
+    exit_codes=(r"\AExit code (\d+)",),
+)
 SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "DISABLE_AUTOUPDATER": "1",
@@ -25,8 +75,13 @@ SETTINGS = {
 
 
 class Claude(Rehearsable):
+    """Anthropic's Claude Code."""
+
     kind = "claude"
-    build = wheels.CLAUDE
+    build = BUILD
+    places = PLACES
+    tools = TOOLS
+    marks_subagents = True
     providers = ("anthropic",)
     rehearsal_model = "claude-sonnet-5-6"
     usual_model = "claude-sonnet-5-5"
@@ -49,37 +104,52 @@ class Claude(Rehearsable):
         variable = "CLAUDE_CODE_OAUTH_TOKEN" if access.subscription else "ANTHROPIC_API_KEY"
         return {**SETTINGS, **config.env, "ANTHROPIC_BASE_URL": GATEWAY_URL, variable: access.token}
 
-    def verdict(self, line: bytes) -> bool | None:
-        event = json_object(line) if b'"result"' in line else {}
-        # Its `subtype` says "success" after an API error too.
-        return not event.get("is_error") if event.get("type") == "result" else None
-
     def invocation(self, skill: str) -> str:
         return f"/{skill}"
 
-    def answer(self, transcript: Path, changed_files: bool) -> str:
-        results = [e.get("result") for e in json_lines(transcript) if e.get("type") == "result"]
-        return str(results[-1] or "") if results else ""
+    def verdict(self, line: bytes) -> bool | None:
+        if b'"result"' not in line:
+            return None
+        event = json_object(line)
+        if event.get("type") != "result":
+            return None
+        return not event.get("is_error")  # its `subtype` says "success" after an API error too
 
-    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
-        found, runs = Events(), []
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        last = ""
+        for event in json_lines(transcript):
+            if event.get("type") == "result":
+                last = str(event.get("result") or "")
+        return last
+
+    def read_events(self, events: Iterable[Event]) -> Events:
+        found = Events()
+        found.hook_runs = []
         for event in events:
             if event.get("subtype") == "hook_response":
-                stdout, stderr = str(event.get("stdout") or ""), str(event.get("stderr") or "")
-                runs.append(
-                    HookRun(str(event.get("hook_event")), event.get("exit_code"), stdout, stderr)
-                )
+                found.hook_runs.append(_hook_run(event))
             if event.get("subtype") == "init":
-                for server in _tables(event.get("mcp_servers")):
+                for server in as_objects(event.get("mcp_servers")):
                     if server.get("status") == "connected":
                         found.servers.add(str(server.get("name")))
-                for plugin in _tables(event.get("plugins")):
+                for plugin in as_objects(event.get("plugins")):
                     found.plugins.add(str(plugin.get("source")))
             if event.get("type") == "result":
-                for denial in _tables(event.get("permission_denials")):
+                for denial in as_objects(event.get("permission_denials")):
                     found.denied_tools.append(str(denial.get("tool_name")))
-        found.hook_runs = runs
         return found
+
+    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+        yield from _message_steps(event, calls)
+        if event.get("subtype") == "hook_response":
+            name = as_text(event.get("hook_event"))
+            output = as_text(event.get("output"))
+            yield Step("ran", "Hook", name, output, failed=bool(event.get("exit_code")))
+        elif event.get("subtype") == "compact_boundary":
+            yield Step("note", "Its context was compacted.")
+        elif event.get("type") == "result" and event.get("is_error"):
+            reason = event.get("result") or event.get("errors") or event.get("subtype")
+            yield Step("said", "Ended with an error", as_text(reason), failed=True)
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command, "timeout": 600_000})
@@ -98,8 +168,41 @@ class Claude(Rehearsable):
         return [[ToolCall("Agent", {"description": name, "prompt": prompt, "subagent_type": kind})]]
 
 
-def _tables(listed: object) -> list[dict[str, Any]]:
-    """The transcript comes out of a sandbox, so it may have any shape."""
-    if not isinstance(listed, list):
-        return []
-    return [item for item in listed if isinstance(item, dict)]
+def _hook_run(event: Event) -> HookRun:
+    return HookRun(
+        event=str(event.get("hook_event")),
+        exit_code=event.get("exit_code"),
+        stdout=str(event.get("stdout") or ""),
+        stderr=str(event.get("stderr") or ""),
+    )
+
+
+def _message_steps(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+    by_subagent = bool(event.get("parent_tool_use_id"))
+    content = as_object(event.get("message")).get("content")
+    if isinstance(content, str):
+        content = [{"type": "text", "text": content}]
+    for block in as_objects(content):
+        kind = block.get("type")
+        if kind == "tool_use":
+            arguments = arguments_text(block.get("input"))
+            started = Step("ran", as_text(block.get("name")), arguments, by_subagent=by_subagent)
+            calls[as_text(block.get("id"))] = started
+            yield started
+        elif kind == "tool_result":
+            call = calls.pop(as_text(block.get("tool_use_id")), None)
+            if call is None:
+                call = Step("ran", "A call that is not shown", by_subagent=by_subagent)
+                yield call
+            call.output = result_text(block.get("content"))
+            call.failed = bool(block.get("is_error"))
+        elif kind in ("text", "thinking"):
+            text = as_text(block.get(kind))
+            if text:
+                yield Step("said", _title_of_text(event, kind), text, by_subagent=by_subagent)
+
+
+def _title_of_text(event: Event, kind: str) -> str:
+    if event.get("type") == "user":
+        return "Was told"
+    return "Said" if kind == "text" else "Thought"

@@ -1,18 +1,61 @@
 """Codex, as `codex exec`."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from armslength import wheels
-from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable
+from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable, Tools
+from armslength.agents.places import Places
+from armslength.agents.steps import (
+    Event,
+    Step,
+    arguments_text,
+    as_object,
+    as_objects,
+    as_text,
+    result_text,
+)
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
+from armslength.wheels import Wheel
 
+BUILD = Wheel(
+    project="openai-codex-cli-bin",
+    version="0.169.0",
+    program="codex-cli 0.169.0",
+    folder="codex_cli_bin",
+    sha256={
+        "x86_64": "8e0a30a55b05a44f2a8228afca04bbc5e231592be375d2f98fc99eb24bd1ebb5",
+        "aarch64": "23ca658c8bf6b19807ab33cfa27d0d4fec240cf4679e9e7addd5af8870e40222",
+    },
+)
+PLACES = Places(
+    instructions=(r"(~/\.codex/)?AGENTS(\.override)?\.md",),
+    skills=(r"(~/)?\.(agents|codex)/skills/.+/SKILL\.md",),
+    subagents=(r"(~/)?\.codex/agents/.+\.toml",),
+    settings=(r"(~/)?\.codex/(hooks\.json|config\.toml)",),
+    main_instructions=("AGENTS.md",),
+    personal_instructions=("AGENTS.override.md",),
+    own_folders=(".codex",),
+    skill_folders=(".agents/skills", ".codex/skills"),
+    server_files=(".codex/config.toml",),
+    login_files=(".codex/auth.json",),
+    written_in_home=(".codex/skills/.system",),
+    system_paths=("/etc/codex",),
+    server_keys=("mcp_servers",),
+    plugin_keys=("plugins",),
+    folder_variables=("CODEX_HOME",),
+    before_loaded_path=(r"`r\d+` = `", r"\(file: "),
+)
+TOOLS = Tools(
+    patching=("apply_patch",),
+    command_arguments=("command", "cmd"),
+    exit_codes=(r"^Process exited with code (\d+)", r'"exit_code": ?(\d+)'),
+)
+NO_SUBAGENT_STEPS = "Codex does not print its subagents' steps. They are in requests.jsonl."
 # As flags, so that an arm can bring a config.toml of its own.
 SETTINGS = (
     'model_provider="gateway"',
@@ -33,8 +76,13 @@ SETTINGS = (
 
 
 class Codex(Rehearsable):
+    """OpenAI's Codex."""
+
     kind = "codex"
-    build = wheels.CODEX
+    build = BUILD
+    places = PLACES
+    tools = TOOLS
+    marks_subagents = True
     providers = ("openai",)
     rehearsal_model = usual_model = "gpt-6.1-sol"
     subagent_file = ".codex/agents/{name}.toml"
@@ -60,26 +108,51 @@ class Codex(Rehearsable):
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
         return {**config.env, "OPENAI_API_KEY": access.token}
 
-    def verdict(self, line: bytes) -> bool | None:
-        kind = json_object(line).get("type") if b'"turn.' in line else None
-        # Its `error` events are also retries and warnings.
-        return kind == "turn.completed" if kind in ("turn.completed", "turn.failed") else None
-
     def invocation(self, skill: str) -> str:
         return f"${skill}"
 
-    def answer(self, transcript: Path, changed_files: bool) -> str:
-        items = (event.get("item") for event in json_lines(transcript))
-        said = [
-            i.get("text") for i in items if isinstance(i, dict) and i.get("type") == "agent_message"
-        ]
-        return str(said[-1] or "") if said else ""
+    def verdict(self, line: bytes) -> bool | None:
+        if b'"turn.' not in line:
+            return None
+        kind = json_object(line).get("type")
+        if kind not in ("turn.completed", "turn.failed"):
+            return None  # its `error` events are also retries and warnings
+        return bool(kind == "turn.completed")
 
-    def read_events(self, events: Iterable[dict[str, Any]]) -> Events:
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        last = ""
+        for event in json_lines(transcript):
+            item = as_object(event.get("item"))
+            if item.get("type") == "agent_message":
+                last = str(item.get("text") or "")
+        return last
+
+    def read_events(self, events: Iterable[Event]) -> Events:
         """It has no event for a hook or a server's connection."""
-        items = (event.get("item") for event in events if event.get("type") == "item.completed")
-        kinds = [item.get("type") for item in items if isinstance(item, dict)]
-        return Events(searched_web="web_search" in kinds)
+        found = Events()
+        for event in events:
+            item = as_object(event.get("item"))
+            if event.get("type") == "item.completed" and item.get("type") == "web_search":
+                found.searched_web = True
+        return found
+
+    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+        item = as_object(event.get("item"))
+        if not item:
+            if event.get("type") in ("error", "turn.failed"):
+                message = event.get("message") or as_object(event.get("error")).get("message")
+                yield Step("said", "Error", as_text(message), failed=True)
+            return
+        step = _item_step(item)
+        key = f"item {as_text(item.get('id'))}"
+        if key in calls:  # an item is printed when it starts, and again when it ends
+            vars(calls[key]).update(vars(step))
+        else:
+            calls[key] = step
+            yield step
+        if item.get("type") == "collab_tool_call" and "subagents" not in calls:
+            calls["subagents"] = Step("note", NO_SUBAGENT_STEPS)
+            yield calls["subagents"]
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("exec_command", {"cmd": command, "yield_time_ms": 30_000})
@@ -94,8 +167,57 @@ class Codex(Rehearsable):
 
     def delegate(self, name: str, defined: bool, prompt: str, role: int) -> list[Turn]:
         start = {"task_name": f"role_{role}", "message": prompt, "fork_turns": "none"}
-        start |= {"agent_type": name} if defined else {}
+        if defined:
+            start["agent_type"] = name
         return [
             [ToolCall("spawn_agent", start, "collaboration")],
             [ToolCall("wait_agent", {"timeout_ms": 600_000}, "collaboration")],
         ]
+
+
+def _item_step(item: Event) -> Step:
+    kind = as_text(item.get("type"))
+    if kind == "agent_message":
+        return Step("said", "Said", as_text(item.get("text")))
+    if kind == "reasoning":
+        return Step("said", "Thought", as_text(item.get("text")))
+    if kind == "error":
+        return Step("note", f"Warning: {as_text(item.get('message'))}")
+    if kind == "command_execution":
+        step = _shell_step(item)
+    elif kind == "file_change":
+        step = _edit_step(item)
+    else:
+        step = _other_tool_step(kind, item)
+    if item.get("status") in ("failed", "declined"):
+        step.failed = True
+    if item.get("status") == "in_progress":
+        step.output = None
+    return step
+
+
+def _shell_step(item: Event) -> Step:
+    status = item.get("exit_code")
+    return Step(
+        kind="ran",
+        title=f"Shell, exit {as_text(status)}" if status else "Shell",
+        text=as_text(item.get("command")),
+        output=as_text(item.get("aggregated_output")),
+        failed=bool(status),
+    )
+
+
+def _edit_step(item: Event) -> Step:
+    lines = []
+    for change in as_objects(item.get("changes")):
+        lines.append(f"{as_text(change.get('kind'))} {as_text(change.get('path'))}")
+    return Step("ran", "Edit", "\n".join(lines), output="")
+
+
+def _other_tool_step(kind: str, item: Event) -> Step:
+    arguments = {}
+    for name, value in item.items():
+        if value and name not in ("id", "type", "status", "result"):
+            arguments[name] = value
+    output = result_text(as_object(item.get("result")).get("content"))
+    return Step("ran", kind.replace("_", " "), arguments_text(arguments), output)

@@ -9,21 +9,25 @@ from armslength.study.config import MEGABYTE, AgentConfig
 
 
 class CommandAgent(Agent):
+    """The program that the user names, with any provider's usual variables."""
+
+    kind = "command"
     providers = ("anthropic", "openai")
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         return [*config.command, *config.args]
 
-    def answer(self, transcript: Path, changed_files: bool) -> str:
-        """Beside files, what it printed is taken for a log."""
-        return "" if changed_files else tail(transcript, MEGABYTE)
-
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
-        return {
-            **config.env,
-            **({"ARMSLENGTH_MODEL": access.model} if access.model else {}),
+        variables = dict(config.env)
+        if access.model:
+            variables["ARMSLENGTH_MODEL"] = access.model
+        return variables | {
             "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "ANTHROPIC_API_KEY": access.token,
             "OPENAI_BASE_URL": f"{GATEWAY_URL}/v1",
             "OPENAI_API_KEY": access.token,
         }
+
+    def answer(self, transcript: Path, changed_files: bool) -> str:
+        """If it changed files, what it printed is taken for a log."""
+        return "" if changed_files else tail(transcript, MEGABYTE)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from armslength.agents import AGENTS
+from armslength.agents.steps import Step
 from armslength.oracles.tests.hidden_tests import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.numbers import counted, dollars, figure
-from armslength.report.transcript import READERS, Step, read_steps
+from armslength.report.transcript import read_steps
 from armslength.results.records import Trial, TrialRecord
 from armslength.trial import trial_folder as stored
 
@@ -122,7 +124,7 @@ class TrialFiles:
         if self._attempts > 1:
             yield _note(f"This is the last of {self._attempts} attempts.")
         yield from self._file(self._last / stored.PROMPT, "Prompt", folded=True)
-        if self._agent not in READERS:
+        if self._agent not in AGENTS or not AGENTS[self._agent].is_known:
             printed = self._file(path, "Standard output", MAX_TRANSCRIPT)
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
