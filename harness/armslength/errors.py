@@ -1,9 +1,20 @@
 """Failures that reach the user as one message and an exit status, with no traceback."""
 
 import errno
+from collections.abc import Sequence
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """For a message: "a, b and 3 more"."""
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown
 
 
 class ArmslengthError(Exception):
+    """The command prints the message, and exits with this status."""
+
     exit_status = 2
 
 
@@ -37,11 +48,12 @@ class Suspended(SandboxError):
 
 
 class Abort(Exception):
-    """An attempt did not end by itself. `run.endings` says what follows from each ending."""
+    """An attempt did not end by itself. `trial.endings` says what follows from each ending."""
 
     def __init__(self, ending: str, reason: str, retry_at: float = 0) -> None:
         super().__init__(reason)
-        self.ending, self.retry_at = ending, retry_at
+        self.ending = ending
+        self.retry_at = retry_at
 
     @classmethod
     def of(cls, error: Exception) -> "Abort":
@@ -58,6 +70,8 @@ class Abort(Exception):
 
 
 class Interrupted(ArmslengthError):
+    """The user stopped the command."""
+
     exit_status = 3
 
     def __init__(self) -> None:

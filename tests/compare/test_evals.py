@@ -5,7 +5,7 @@ import json
 import pytest
 from armslength import trees
 from armslength.compare.skills.answer_keys import without_answer_keys
-from armslength.compare.skills.prompts import find_evals, read_prompts, why_no_evals
+from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
 from armslength.errors import InputError
 from armslength.trees import Entry
 
@@ -78,7 +78,7 @@ def test_inputs_are_written_or_copied_and_exact_checks_are_named(tmp_path):
     ("entry", "words"),
     [
         ({"ask": ASK, "answer": RULE}, "It has the keys 'ask', 'answer'"),
-        ({"prompt": ASK, "files": [{"path": "../a", "content": ""}]}, "no path inside"),
+        ({"prompt": ASK, "files": [{"path": "../a", "content": ""}]}, "not a path inside"),
         ({"prompt": ASK, "files": [{"path": "a", "source": "../outside"}]}, "is not inside"),
         ({"prompt": ASK, "files": [{"path": "a", "source": "SKILL.md"}]}, "both arms"),
     ],

@@ -6,7 +6,7 @@ import re
 import pytest
 from armslength import trees
 from armslength.compare.skills import skill_folder
-from armslength.compare.skills.prompts import find_evals, read_prompts
+from armslength.compare.skills.prompt_files import find_evals, read_prompts
 from armslength.compare.skills.skill_folder import read_skill
 from armslength.errors import InputError
 

@@ -23,7 +23,7 @@ from armslength.run.loop import open_trials, run_missing_trials
 from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import prepare_run
 from armslength.run.progress import Progress
-from armslength.run.stored.reading import earlier_runs, unfinished_twin
+from armslength.run.stored.earlier_runs import earlier_runs, unfinished_twin
 from armslength.run.stored.store import RunStore, new_run_name
 from armslength.study.model import Study
 from armslength.workbench.opening import EngineChoice, require_git

@@ -7,12 +7,13 @@ its instructions lead the agent there.
 import json
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from armslength import trees
+from armslength.compare.skills.skill_folder import SKILL, Warn
+from armslength.errors import first_few
 from armslength.trees import Entry, Tree
 
-SKILL = "SKILL.md"
 LARGEST_READ = 1 << 20
 SHORTEST_TELLING_PROMPT = 30
 MOST_NAMED = 8
@@ -37,27 +38,21 @@ GRADES = re.compile(
 )
 
 
-def without_answer_keys(
-    files: Tree, prompts: Sequence[str], place: str, warn: Callable[[str], None]
-) -> Tree:
+def without_answer_keys(files: Tree, prompts: Sequence[str], place: str, warn: Warn) -> Tree:
     """`place` is the skill's folder, for messages."""
     texts = {path: _text(entry) for path, entry in trees.files(files).items()}
-    evals = {path for path in texts if EVALS.fullmatch(path)}
-    used = _reached_from_the_skill({p: text for p, text in texts.items() if p not in evals}, files)
-    with_a_prompt = {path for path, text in texts.items() if _has_a_prompt(text, prompts)}
-    unused = texts.keys() - used - evals
-    keys = evals | {path for path in unused if path in with_a_prompt or _is_key(path, texts[path])}
-    # What an eval runs or compares with is a part of it, whatever it is called.
-    said_by_evals = "\n".join(texts[path] for path in keys if path.endswith(DATA))
-    keys |= {path for path in unused if "/" in path and path in said_by_evals}
-    cases = {_case_of(path) for path in keys & with_a_prompt}
-    keys |= {path for path in unused if _case_of(path) in cases}
+    evals = set(filter(EVALS.fullmatch, texts))
+    used = _reached_from_the_skill(texts, files, excluded=evals)
+    with_a_prompt = {path for path in texts if _has_a_prompt(texts[path], prompts)}
+
+    keys = _answer_keys(texts, evals, with_a_prompt, unused=texts.keys() - used - evals)
     for path, entry in files.items():
         if entry.kind == "link" and trees.link_target(path, entry) in keys:
             keys.add(path)
 
-    kept = trees.overlay({path: files[path] for path in texts if path not in keys})
+    kept = files
     if keys:
+        kept = trees.overlay({path: files[path] for path in texts if path not in keys})
         warn(
             f"{place}: these are left out, since they may tell the agent how it is graded: "
             f"{_named(keys, kept)}. If the skill needs one that is no eval, name it in {SKILL}."
@@ -67,7 +62,29 @@ def without_answer_keys(
             f"{place}: {path} has one of the prompts word for word, which favours the skill. "
             "Test it on prompts that it does not quote."
         )
-    return kept if keys else files
+    return kept
+
+
+def _answer_keys(
+    texts: dict[str, str], evals: set[str], with_a_prompt: set[str], unused: set[str]
+) -> set[str]:
+    """The evals, and the files that the skill does not use and that may belong to an eval."""
+    keys = set(evals)
+    for path in unused:
+        if path in with_a_prompt or _is_key(path, texts[path]):
+            keys.add(path)
+
+    # What an eval runs or compares with is a part of it, whatever it is called.
+    said_by_evals = "\n".join(texts[path] for path in keys if path.endswith(DATA))
+    for path in unused:
+        if "/" in path and path in said_by_evals:
+            keys.add(path)
+
+    cases = {_case_of(path) for path in keys & with_a_prompt}
+    for path in unused:
+        if _case_of(path) in cases:
+            keys.add(path)
+    return keys
 
 
 def _case_of(path: str) -> str:
@@ -91,31 +108,43 @@ def _has_a_prompt(text: str, prompts: Sequence[str]) -> bool:
     plain = " ".join(text.split())
     for prompt in prompts:
         asked = prompt.partition("\n\nInput files: ")[0].strip()
-        if len(asked) >= SHORTEST_TELLING_PROMPT:
-            if " ".join(asked.split()) in plain or json.dumps(asked)[1:-1] in text:
-                return True
+        if len(asked) < SHORTEST_TELLING_PROMPT:
+            continue
+        as_in_json = json.dumps(asked)[1:-1]
+        if " ".join(asked.split()) in plain or as_in_json in text:
+            return True
     return False
 
 
-def _reached_from_the_skill(texts: dict[str, str], files: Tree) -> set[str]:
+def _reached_from_the_skill(texts: dict[str, str], files: Tree, excluded: set[str]) -> set[str]:
     """SKILL.md, the files that it names, and those that they name in turn."""
-    reached, pending = {SKILL}, [SKILL]
+    reached = {SKILL}
+    pending = [SKILL]
     while pending:
         source = pending.pop()
-        words = set(re.findall(r"[\w.@/-]*[\w/]", texts.get(source, "")))
-        # "$SKILL_DIR/references/a.md" and "../references/a.md" both name references/a.md.
-        tails = {word.split("/", n)[-1] for word in words for n in range(word.count("/") + 1)}
-        if source.endswith(CODE):
-            tails |= {part for word in words for part in re.split(r"[./]", word)}
+        is_code = source.endswith(CODE)
+        mentioned = _mentioned_names(texts.get(source, ""), is_code)
         if files[source].kind == "link":
-            tails.add(trees.link_target(source, files[source]))
-        for path in texts.keys() - reached:
+            mentioned.add(trees.link_target(source, files[source]))
+        for path in texts.keys() - reached - excluded:
             if source.upper() == "README.MD" and _is_key(path, texts[path]):
                 continue  # a README lists all that its author keeps there
-            if not tails.isdisjoint(_names_of(path, by_code=source.endswith(CODE))):
+            if not mentioned.isdisjoint(_names_of(path, by_code=is_code)):
                 reached.add(path)
                 pending.append(path)
     return reached
+
+
+def _mentioned_names(text: str, is_code: bool) -> set[str]:
+    names = set()
+    for word in set(re.findall(r"[\w.@/-]*[\w/]", text)):
+        # "$SKILL_DIR/references/a.md" and "../references/a.md" both name references/a.md.
+        folders = word.split("/")
+        for first in range(len(folders)):
+            names.add("/".join(folders[first:]))
+        if is_code:
+            names.update(re.split(r"[./]", word))
+    return names
 
 
 def _names_of(path: str, by_code: bool) -> list[str]:
@@ -135,6 +164,4 @@ def _named(keys: set[str], kept: Tree) -> str:
     for path in keys:
         gone = [f"{folder}/" for folder in trees.parents(path) if folder not in kept]
         names.add(gone[0] if gone else path)
-    shown = sorted(names)[:MOST_NAMED]
-    more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
-    return ", ".join(shown) + more
+    return first_few(sorted(names), MOST_NAMED)

@@ -21,7 +21,7 @@ EXPECTED_KEYS = ("expected_output", "ground_truth", "expected_outcome", "expecte
 UNUSED_KEYS = {"id", "eval_id", "expected_skill", "expected_script", "skills", "tags", "timeout"}
 
 
-class Check(BaseModel):
+class EvalCheck(BaseModel):
     """An assertion or a grader. A judge can use it only if it is put in words."""
 
     type: str = "unnamed"
@@ -39,16 +39,18 @@ class InputFile(BaseModel):
 
 
 class Eval(BaseModel, extra="allow", str_strip_whitespace=True, coerce_numbers_to_str=True):
+    """One entry of a list of evals."""
+
     name: str = Field("", validation_alias=AliasChoices("name", "eval_name"))
     prompt: str = Field(min_length=1, validation_alias=AliasChoices(*PROMPT_KEYS))
     expected_output: str = Field("", validation_alias=AliasChoices(*EXPECTED_KEYS))
     files: list[InputFile | str] = Field([], validation_alias=AliasChoices("files", "workspace"))
-    expectations: list[Check | str] = []
-    assertions: list[Check | str] = []
-    expected_behavior: list[Check | str] = []
-    rubric: list[Check | str] = []
-    criteria: list[Check | str] = []
-    graders: list[Check | str] = []
+    expectations: list[EvalCheck | str] = []
+    assertions: list[EvalCheck | str] = []
+    expected_behavior: list[EvalCheck | str] = []
+    rubric: list[EvalCheck | str] = []
+    criteria: list[EvalCheck | str] = []
+    graders: list[EvalCheck | str] = []
     must_not: list[str] = []
     should_trigger: bool | None = None
 
@@ -58,31 +60,44 @@ class Eval(BaseModel, extra="allow", str_strip_whitespace=True, coerce_numbers_t
         return [value] if isinstance(value, str) else value
 
     @property
-    def _checks(self) -> list[Check | str]:
+    def _checks(self) -> list[EvalCheck | str]:
         in_words = [*self.expectations, *self.expected_behavior, *self.rubric, *self.criteria]
         return [*in_words, *self.assertions, *self.graders]
 
     @property
     def checks_in_words(self) -> list[str]:
-        texts = [check if isinstance(check, str) else check.text for check in self._checks]
-        texts += [f"It must not: {text}" for text in self.must_not]
-        return list(dict.fromkeys(filter(None, texts)))
+        texts = []
+        for check in self._checks:
+            text = check if isinstance(check, str) else check.text
+            if text:
+                texts.append(text)
+        for forbidden in self.must_not:
+            texts.append(f"It must not: {forbidden}")
+        return list(dict.fromkeys(texts))
 
     @property
     def other_checks(self) -> list[str]:
-        """Their types."""
-        return sorted({c.type for c in self._checks if isinstance(c, Check) and not c.text})
+        """The types of the checks that are not in words."""
+        types = set()
+        for check in self._checks:
+            if isinstance(check, EvalCheck) and not check.text:
+                types.add(check.type)
+        return sorted(types)
 
     @property
     def unread_keys(self) -> list[str]:
         return sorted((self.model_extra or {}).keys() - UNUSED_KEYS)
 
 
+def has_prompt(entry: dict[str, Any]) -> bool:
+    return not entry.keys().isdisjoint(PROMPT_KEYS)
+
+
 def parse_eval(where: str, entry: dict[str, Any]) -> Eval:
     if "query" in entry and entry.get("should_trigger", False) is None:
         raise InputError(f"{where}: 'should_trigger' is null. Write true or false.")
     given = {str(key): value for key, value in entry.items() if value is not None}
-    if given.keys().isdisjoint(PROMPT_KEYS):
+    if not has_prompt(given):
         raise InputError(
             f"{where}: 'prompt' is missing. It has {_keys(given)}. Put the request under 'prompt'."
         )
@@ -114,9 +129,11 @@ def read_entries(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _included(where: str, folder: Path, pattern: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """A list may name files, each of which holds one eval."""
-    is_inside = not pattern.startswith("/") and ".." not in pattern
-    if not (files := sorted(folder.glob(pattern)) if is_inside else []):
-        raise InputError(f"{where}: no file in {folder} matches {pattern}. Mend the path.")
+    files = []
+    if not pattern.startswith("/") and ".." not in pattern:
+        files = sorted(folder.glob(pattern))
+    if not files:
+        raise InputError(f"{where}: no file in {folder} matches {pattern}. Fix the path.")
     for file in files:
         entry = _parse(file, decode(str(file), file.read_bytes()))
         if not isinstance(entry, dict):
@@ -161,13 +178,15 @@ def _json(path: Path, text: str, lines_before: int) -> Any:
 
 def _rows(path: Path, text: str) -> list[dict[str, str]]:
     rows = []
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    header = text.partition("\n")[0]
+    delimiter = max(",;\t", key=header.count)
     reader = csv.DictReader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             if None in row:
                 raise csv.Error("it has more cells than the header")
-            if cells := {"_".join(key.lower().split()): cell for key, cell in row.items() if cell}:
+            cells = {_as_key(column): cell for column, cell in row.items() if cell}
+            if cells:
                 rows.append(cells)
     except csv.Error as error:
         raise InputError(
@@ -176,14 +195,19 @@ def _rows(path: Path, text: str) -> list[dict[str, str]]:
     return rows
 
 
+def _as_key(column: str) -> str:
+    return "_".join(column.lower().split())
+
+
 def _list_in(path: Path, data: Any) -> list[Any]:
     if isinstance(data, list):
         return data
     table = data if isinstance(data, dict) else {}
     for key in LIST_KEYS:
-        if isinstance(table.get(key), list) and (table[key] or key == "evals"):
-            return list(table[key])
-    if not _flattened(table).keys().isdisjoint(PROMPT_KEYS):
+        entries = table.get(key)
+        if isinstance(entries, list) and (entries or key == "evals"):
+            return entries
+    if has_prompt(_flattened(table)):
         return [table]
     raise InputError(
         f"{path} has no list of evals. It has {_keys(table)}. "
@@ -192,4 +216,6 @@ def _list_in(path: Path, data: Any) -> list[Any]:
 
 
 def _keys(table: dict[str, Any]) -> str:
-    return "the keys " + ", ".join(f"'{key}'" for key in list(table)[:12]) if table else "no keys"
+    if not table:
+        return "no keys"
+    return "the keys " + ", ".join(f"'{key}'" for key in list(table)[:12])

@@ -9,7 +9,8 @@ from typing import Any
 from armslength import trees
 from armslength.agents.front_matter import read_document
 from armslength.compare.skills.answer_keys import without_answer_keys
-from armslength.compare.skills.prompts import Prompt, find_evals, read_prompts, why_no_evals
+from armslength.compare.skills.prompt import Prompt
+from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
 from armslength.compare.skills.skill_folder import MAX_DESCRIPTION, SKILL, Skill, read_skill
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, borrowed, toml

@@ -1,12 +1,13 @@
 """What a stored run has spent and decided, even if some of its files are lost.
 
-An attempt is told of by its own attempt.json and ledger, by the journal, by its trial's record and
-by the run's results. Any one of them is enough to keep it from being forgotten or bought again.
+An attempt is recorded in its own attempt.json and ledger, in the journal, in its trial's record and
+in the run's results. Any one of them is enough to keep it from being forgotten or bought again.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from armslength.gateway.request_log import REQUESTS
@@ -23,7 +24,7 @@ UNKNOWN = Usage(tokens=None, cost_usd=None)
 
 
 @dataclass
-class StoredSpending:
+class AttemptAccount:
     """The best that is known of one attempt."""
 
     folder: Path
@@ -41,14 +42,17 @@ def fuller(one: Usage, other: Usage) -> Usage:
     return max(one, other, key=lambda usage: (usage.requests, -usage.cut, usage.charged_usd))
 
 
-def account_of(folder: Path, journal: Journal, recorded: Attempt | None = None) -> StoredSpending:
+def account_of(folder: Path, journal: Journal, recorded: Attempt | None = None) -> AttemptAccount:
     """`recorded` is the copy in its trial's record."""
-    if exact := read_if_whole(folder / ATTEMPT, Attempt) or journal.attempt(folder):
-        return StoredSpending(folder, exact, is_exact=True)
-    if recovered := read_if_whole(folder / RECOVERED, Attempt):
-        return StoredSpending(folder, recovered, is_exact=False)
+    exact = read_if_whole(folder / ATTEMPT, Attempt) or journal.attempt(folder)
+    if exact:
+        return AttemptAccount(folder, exact, is_exact=True)
+    recovered = read_if_whole(folder / RECOVERED, Attempt)
+    if recovered:
+        return AttemptAccount(folder, recovered, is_exact=False)
     if recorded:
-        return StoredSpending(folder, recorded, is_exact=True)
+        return AttemptAccount(folder, recorded, is_exact=True)
+
     attempt = read_attempt(folder)
     attempt.usage = fuller(attempt.usage, journal.usage(folder))
     if (folder / ATTEMPT).exists() and (folder / PATCH).exists():
@@ -57,25 +61,29 @@ def account_of(folder: Path, journal: Journal, recorded: Attempt | None = None) 
     answered = sum(request.get("status") == 200 for request in json_lines(folder / REQUESTS))
     left_a_trace = folder.exists() or attempt.usage.requests > 0
     has_cost = left_a_trace and attempt.usage.requests >= answered
-    return StoredSpending(folder, attempt, is_exact=False, has_cost=has_cost)
+    return AttemptAccount(folder, attempt, is_exact=False, has_cost=has_cost)
 
 
 def _accounts_of_trial(
     folder: Path, journaled: Iterable[Path], journal: Journal, listed: Trial | None
-) -> list[StoredSpending]:
+) -> list[AttemptAccount]:
     record = read_if_whole(folder / RECORD, TrialRecord)
     recorded = dict(enumerate(record.attempts if record else [], start=1))
-    suffixes = [path.name.removeprefix("attempt-") for path in (*folder.glob("*/"), *journaled)]
-    numbers = [int(suffix) for suffix in suffixes if suffix.isdecimal()]
+    last = len(recorded)
+    for path in (*folder.glob("*/"), *journaled):
+        suffix = path.name.removeprefix("attempt-")
+        if suffix.isdecimal():
+            last = max(last, int(suffix))
+
     accounts = []
-    for number in range(1, max([0, *numbers, *recorded]) + 1):
+    for number in range(1, last + 1):
         accounts.append(account_of(folder / f"attempt-{number}", journal, recorded.get(number)))
     if listed:
         _add_what_results_know(folder, accounts, listed)
     return accounts
 
 
-def _add_what_results_know(folder: Path, accounts: list[StoredSpending], listed: Trial) -> None:
+def _add_what_results_know(folder: Path, accounts: list[AttemptAccount], listed: Trial) -> None:
     """The results have a trial's verdict and its whole cost, though not its attempts."""
     last_action = accounts[-1].action if accounts else None
     had_turn = listed.status != "error" and last_action != "void"
@@ -87,7 +95,8 @@ def _add_what_results_know(folder: Path, accounts: list[StoredSpending], listed:
     may_lack_attempt = not accounts or (accounts[-1].is_exact and last_action != "grade")
     if may_lack_attempt and (lacks_turn or lacks_money):
         place = folder / f"attempt-{len(accounts) + 1}"
-        accounts.append(StoredSpending(place, Attempt(reason=listed.reason), False, has_cost=False))
+        lost = Attempt(reason=listed.reason)
+        accounts.append(AttemptAccount(place, lost, is_exact=False, has_cost=False))
     if lacks_turn:
         accounts[-1].attempt.ending = "exited"
     pieced = [account for account in accounts if not account.is_exact]
@@ -101,11 +110,16 @@ def _add_what_results_know(folder: Path, accounts: list[StoredSpending], listed:
 
 
 def _listed_trials(run: Path, results: Results | None) -> dict[Path, Trial]:
-    trials = results.trials if results else []
-    return {trial_folder(run, t.task, t.arm, t.repeat): t for t in trials}
+    """The trials in the results, by their folders."""
+    if not results:
+        return {}
+    listed = {}
+    for trial in results.trials:
+        listed[trial_folder(run, trial.task, trial.arm, trial.repeat)] = trial
+    return listed
 
 
-def _accounts(run: Path, listed: dict[Path, Trial]) -> dict[Path, list[StoredSpending]]:
+def _accounts(run: Path, listed: dict[Path, Trial]) -> dict[Path, list[AttemptAccount]]:
     """By trial."""
     journal = Journal.of_run(run)
     journaled = defaultdict(list)
@@ -119,7 +133,7 @@ def _accounts(run: Path, listed: dict[Path, Trial]) -> dict[Path, list[StoredSpe
     return accounts
 
 
-def settle_charges(accounts: list[StoredSpending], budget_usd: float | None = None) -> float:
+def settle_charges(accounts: list[AttemptAccount], budget_usd: float | None = None) -> float:
     """Give a charge to each attempt whose cost is lost, and return the total.
 
     It may have used all that the budget had left. With no budget, it counts as the dearest attempt.
@@ -139,7 +153,7 @@ def settle_charges(accounts: list[StoredSpending], budget_usd: float | None = No
 def charged_usd(run: Path) -> float:
     """What a run counts against a budget. Unlike its cost, this is never null."""
     by_trial = _accounts(run, _listed_trials(run, read_results(run)))
-    return settle_charges([account for accounts in by_trial.values() for account in accounts])
+    return settle_charges(list(chain.from_iterable(by_trial.values())))
 
 
 def recover(store: RunStore) -> list[str]:
@@ -148,7 +162,7 @@ def recover(store: RunStore) -> list[str]:
     results = read_results(store.folder)
     listed = _listed_trials(store.folder, results)
     by_trial = _accounts(store.folder, listed)
-    every = [account for accounts in by_trial.values() for account in accounts]
+    every = list(chain.from_iterable(by_trial.values()))
     warnings = []
     if manifest.setup.model:
         unknown = sum(not account.has_cost for account in every)
@@ -158,7 +172,11 @@ def recover(store: RunStore) -> list[str]:
                 f"the cost of {unknown} of this run's attempts is lost, so the run counts as "
                 f"having spent ${total:.2f}"
             )
-    restored = {account.folder.parent for account in every if _restore_account(account)}
+
+    restored = set()
+    for account in every:
+        if _restore_account(account):
+            restored.add(account.folder.parent)
     if results and results.regrades == manifest.regrades:
         for folder, accounts in by_trial.items():
             if folder in listed and _restore_verdict(folder, accounts, listed[folder], results):
@@ -171,7 +189,7 @@ def recover(store: RunStore) -> list[str]:
     return warnings
 
 
-def _restore_account(account: StoredSpending) -> bool:
+def _restore_account(account: AttemptAccount) -> bool:
     folder = account.folder
     if folder.exists() and read_attempt(folder) == account.attempt:
         return False
@@ -180,7 +198,7 @@ def _restore_account(account: StoredSpending) -> bool:
 
 
 def _restore_verdict(
-    folder: Path, accounts: list[StoredSpending], listed: Trial, results: Results
+    folder: Path, accounts: list[AttemptAccount], listed: Trial, results: Results
 ) -> bool:
     if listed.status == "error" or accounts[-1].action != "grade":
         return False

@@ -55,9 +55,11 @@ def study_of(run: Path | None, study: Path | None) -> Path | None:
         return study
     if (run / MANIFEST_NAME).is_file() and run.resolve().parent.name == "results":
         return run.resolve().parents[1]
-    place = f"results/{glob.escape(run.name)}/{MANIFEST_NAME}"
-    built = (found for depth in ("*", "*/*") for found in studies_root().glob(f"{depth}/{place}"))
-    return next((manifest.resolve().parents[2] for manifest in built), None)
+    in_a_study = f"results/{glob.escape(run.name)}/{MANIFEST_NAME}"
+    for built_study in ("*", "*/*"):
+        for manifest in studies_root().glob(f"{built_study}/{in_a_study}"):
+            return manifest.resolve().parents[2]
+    return None
 
 
 def latest_of(root: Path) -> Path:
@@ -66,7 +68,8 @@ def latest_of(root: Path) -> Path:
     if (root / "study.toml").exists():
         return own
     built = studies_root().glob(f"{glob.escape(default_place(root).name)}*/results/{LATEST}")
-    return max(filter(Path.exists, (own, *built)), key=lambda p: p.stat().st_mtime, default=own)
+    existing = [path for path in (own, *built) if path.exists()]
+    return max(existing, key=lambda path: path.stat().st_mtime, default=own)
 
 
 def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
@@ -89,14 +92,18 @@ def read_manifest(folder: Path) -> RunManifest:
 
 def read_results(run: Path) -> Results | None:
     """As they were stored, or from their copy. None if both are lost."""
-    if results := read_if_whole(run / RESULTS, Results):
+    results = read_if_whole(run / RESULTS, Results)
+    if results:
         return results
     latest = read_if_whole(run.parent / LATEST, Results)
-    return latest if latest and latest.run == run.name else None
+    if latest and latest.run == run.name:
+        return latest
+    return None
 
 
 def _started(run: Path) -> datetime:
-    if manifest := read_if_whole(run / MANIFEST_NAME, RunManifest):
+    manifest = read_if_whole(run / MANIFEST_NAME, RunManifest)
+    if manifest:
         return manifest.started
     with suppress(ValueError):
         date_and_time = "-".join(run.name.split("-")[:2])
@@ -104,38 +111,49 @@ def _started(run: Path) -> datetime:
     return datetime.fromtimestamp(run.stat().st_mtime, UTC)
 
 
+def _find_run(root: Path, run: Path | None) -> Path:
+    """A run by its name or folder. With none, the one that started last."""
+    if run:
+        for folder in (root / "results" / run, run):
+            if is_run(folder):
+                return folder
+        problem = f"{root / 'results'} has no run {run}."
+    else:
+        runs = [folder for folder in root.glob("results/*/") if is_run(folder)]
+        if runs:
+            return max(runs, key=_started)
+        problem = f"{root / 'results'} has no run."
+    raise InputError(
+        f"{problem} Name one of its folders or the run that `compare` printed, or start one with "
+        "`armslength run`."
+    )
+
+
 class RunStore:
-    """One process has it at a time."""
+    """A run's folder, locked so that one process has it at a time."""
 
     def __init__(self, folder: Path, manifest: RunManifest) -> None:
-        self.folder, self.manifest = folder, manifest
+        self.folder = folder
+        self.manifest = manifest
 
     @classmethod
     @contextmanager
     def create(cls, root: Path, manifest: RunManifest, inputs: Tree) -> Iterator["RunStore"]:
         if not root.exists():
             raise InputError(f"{root} was moved or deleted. Run the command where it is now.")
-        (folder := root / "results" / manifest.run).mkdir(parents=True, exist_ok=True)
+        folder = root / "results" / manifest.run
+        folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             (folder / ".gitignore").write_text(IGNORED_BY_GIT)
             trees.write_archive(inputs, folder / INPUTS)
-            (store := cls(folder, manifest)).save_manifest()  # last, since it marks a run
+            store = cls(folder, manifest)
+            store.save_manifest()  # last, since it marks a run
             yield store
 
     @classmethod
     @contextmanager
     def open(cls, root: Path, run: Path | None) -> Iterator["RunStore"]:
-        """A run by its name or folder. With none, the one that started last."""
-        runs = list(filter(is_run, root.glob("results/*/")))
-        if run:
-            runs = list(filter(is_run, (root / "results" / run, run)))[:1]
-        if not runs:
-            raise InputError(
-                f"{root / 'results'} has no run{f' {run}' if run else ''}. "
-                "Name one of its folders or the run that `compare` printed, or start "
-                "one with `armslength run`."
-            )
-        folder = max(runs, key=_started)
+        folder = _find_run(root, run)
         if not (folder / INPUTS).exists():
             raise InputError(
                 f"{folder / INPUTS} is missing: git keeps neither it nor the trials. "
@@ -164,9 +182,10 @@ class RunStore:
 
     def keep_results(self) -> None:
         """Before a regrade replaces them."""
-        if results := read_results(self.folder):
-            kept = self.folder / f"results-before-regrade-{len(self.manifest.regrades) + 1}.json"
-            write_document(kept, results)
+        results = read_results(self.folder)
+        if results:
+            regrade = len(self.manifest.regrades) + 1
+            write_document(self.folder / f"results-before-regrade-{regrade}.json", results)
 
 
 @contextmanager
