@@ -30,26 +30,32 @@ ABOUT_ARMS = ("control", "analysis", "parts")
 
 
 class Mark(BaseModel):
+    """Says that armslength wrote this study, and shows whether anyone has edited it since."""
+
     format: Literal[1] = 1
     sha256: str | None  # of the inputs as they were written; None while they are being written
 
 
 def toml(table: Mapping[str, Any]) -> Entry:
     """Without what is empty, in the table and in its own tables."""
+    kept = _without_empty(table)
+    for key, value in kept.items():
+        if isinstance(value, dict):
+            kept[key] = _without_empty(value)
+    return Entry.of(tomli_w.dumps(kept, multiline_strings=True).encode())
 
-    def given(own: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in own.items() if value not in (None, "", [], (), {})}
 
-    tables = {
-        key: given(own) if isinstance(own, dict) else own for key, own in given(table).items()
-    }
-    return Entry.of(tomli_w.dumps(tables, multiline_strings=True).encode())
+def _without_empty(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if value not in (None, "", [], (), {})}
 
 
 def new_study(root: Path, setup: str | None = None) -> dict[str, Entry]:
     """With a control alone, for tasks to be added to."""
-    for name in (name for name in INPUT_ROOTS if os.path.lexists(root / name)):
-        raise InputError(f"{root} has {name} and is no study. Name a new folder with --study DIR.")
+    for name in INPUT_ROOTS:
+        if os.path.lexists(root / name):
+            raise InputError(
+                f"{root} has {name} and is no study. Name a new folder with --study DIR."
+            )
     return {
         "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
         "arms/native/arm.toml": toml({"description": "With no layer."}),
@@ -65,31 +71,51 @@ def arm_inputs(
 
 def write_study(inputs: Tree, root: Path) -> None:
     """It replaces inputs that it wrote and nobody edited. Results always stay."""
-    load_study(inputs := trees.overlay(inputs))
+    inputs = trees.overlay(inputs)
+    load_study(inputs)  # refuses a faulty study before anything is replaced
     root.mkdir(parents=True, exist_ok=True)
-    if not root.resolve().is_relative_to(studies_root()):  # so that a run's name is enough
-        with suppress(OSError):
-            studies_root().mkdir(parents=True, exist_ok=True)
-            default_place(root, "-link").symlink_to(root.resolve())
+    _link_from_studies_root(root)
     present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
-    if trees.digest(present) == (digest := trees.digest(inputs)):
+    digest = trees.digest(inputs)
+    if trees.digest(present) == digest:
         return
-    path = root / MARK
-    mark = read_document(path, Mark) if path.exists() else Mark(sha256="")
+
+    mark_path = root / MARK
+    mark = read_document(mark_path, Mark) if mark_path.exists() else Mark(sha256="")
     if present and mark.sha256 not in (None, trees.digest(present)):
         raise InputError(
             f"{root} has a study that was written or edited by hand, and it is kept. Run it with "
             f"`armslength run --study {root}`, or name a new folder with --output."
         )
-    for run in root.glob("results/*/") if mark.sha256 else ():
-        if not (run.name.endswith("-rehearsal") or (run / REPLACED).exists()):
-            trees.write_archive(present, partial := run / f".{REPLACED}")
-            partial.rename(run / REPLACED)
-    write_atomically(path, Mark(sha256=None).model_dump_json() + "\n")
-    for name in (name for name in INPUT_ROOTS if name in present):
-        shutil.rmtree(root / name) if present[name].kind == "directory" else (root / name).unlink()
+    if mark.sha256:
+        _keep_for_paid_runs(present, root)
+    write_atomically(mark_path, Mark(sha256=None).model_dump_json() + "\n")
+    for name in present.keys() & INPUT_ROOTS:
+        if present[name].kind == "directory":
+            shutil.rmtree(root / name)
+        else:
+            (root / name).unlink()
     trees.write_directory(inputs, root)
-    write_atomically(path, Mark(sha256=digest).model_dump_json() + "\n")
+    write_atomically(mark_path, Mark(sha256=digest).model_dump_json() + "\n")
+
+
+def _link_from_studies_root(root: Path) -> None:
+    """So that a run's name is enough to find it."""
+    if root.resolve().is_relative_to(studies_root()):
+        return
+    with suppress(OSError):
+        studies_root().mkdir(parents=True, exist_ok=True)
+        default_place(root, "-link").symlink_to(root.resolve())
+
+
+def _keep_for_paid_runs(replaced: Tree, root: Path) -> None:
+    """Each keeps a copy of its study, so that it can still be resumed and regraded."""
+    for run in root.glob("results/*/"):
+        if run.name.endswith("-rehearsal") or (run / REPLACED).exists():
+            continue
+        partial = run / f".{REPLACED}"
+        trees.write_archive(replaced, partial)
+        partial.rename(run / REPLACED)
 
 
 def borrowed(study: Study) -> tuple[dict[str, Entry], dict[str, Any]]:
@@ -110,7 +136,9 @@ def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tre
         return {"agent": agent}, trees.under("agent", program.files)
     if kind == "command":
         raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
-    return {"agent": {"kind": kind}} if kind else {}, {}
+    if kind:
+        return {"agent": {"kind": kind}}, {}
+    return {}, {}
 
 
 def prices_of(model: str | None, price: str | None) -> dict[str, Any]:

@@ -34,6 +34,8 @@ def lines_of(text: str) -> list[str]:
 
 
 class Haystack:
+    """Texts to search, in which all runs of white space are alike."""
+
     def __init__(self, texts: Iterable[str]) -> None:
         self._texts = [squeeze(text) for text in texts]
         self.joined = "\0".join(self._texts)
@@ -43,28 +45,46 @@ class Haystack:
 
     def share_of(self, text: str) -> float:
         """How much of the text, from its start, one of the texts has in order: 0 to 1."""
-        if not (lines := lines_of(text)):
+        lines = lines_of(text)
+        if not lines:
             return 1.0
-        total, start = sum(map(len, lines)), lines[0][:MIN_EVIDENCE]
+        total = sum(map(len, lines))
+        start = lines[0][:MIN_EVIDENCE]
         best = max((_arrived(lines, own) for own in self._texts if start in own), default=0)
-        return best / total if best >= min(MIN_EVIDENCE, total) else 0.0
+        if best < min(MIN_EVIDENCE, total):
+            return 0.0
+        return best / total
 
 
 def _arrived(lines: list[str], text: str) -> int:
-    position = arrived = 0
+    """How many characters of the lines the text has, in order, up to the first that it lacks."""
+    position = 0
+    arrived = 0
     for line in lines:
-        if (found := text.find(line, position)) < 0:
-            absent = bisect.bisect(
-                range(len(line)), False, key=lambda end: text.find(line[:end], position) < 0
-            )
-            return arrived + (absent - 1 if absent > MIN_EVIDENCE else 0)
-        position, arrived = found + len(line), arrived + len(line)
+        found = text.find(line, position)
+        if found < 0:
+            start_length = _longest_start(line, text, position)
+            if start_length >= MIN_EVIDENCE:
+                arrived += start_length
+            break
+        position = found + len(line)
+        arrived += len(line)
     return arrived
 
 
+def _longest_start(line: str, text: str, position: int) -> int:
+    """The length of the longest start of the line that the text has, from this position on."""
+
+    def is_absent(length: int) -> bool:
+        return text.find(line[:length], position) < 0
+
+    return bisect.bisect(range(len(line)), False, key=is_absent) - 1
+
+
 def text_of(entry: Entry) -> str:
-    is_small = entry.kind == "file" and entry.size <= MAX_TEXT_BYTES
-    return entry.read().decode("utf-8-sig", "replace") if is_small else ""
+    if entry.kind != "file" or entry.size > MAX_TEXT_BYTES:
+        return ""
+    return entry.read().decode("utf-8-sig", "replace")
 
 
 class Finder:

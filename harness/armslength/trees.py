@@ -35,6 +35,8 @@ class TreeTooLarge(Exception):
 
 @dataclass(frozen=True)
 class Entry:
+    """A file, a directory or a link. Its content is in memory, or at an offset in a file."""
+
     kind: Literal["file", "directory", "link"]
     source: Path | bytes = b""  # a link's content is its target
     size: int = 0
@@ -62,7 +64,8 @@ class Entry:
             file.seek(self.offset)
             for start in range(0, self.size, CHUNK_BYTES):
                 wanted = min(CHUNK_BYTES, self.size - start)
-                if len(chunk := file.read(wanted)) < wanted:
+                chunk = file.read(wanted)
+                if len(chunk) < wanted:
                     raise OSError(f"{self.source} shrank while it was being read")
                 yield chunk
 
@@ -127,11 +130,10 @@ def overlay(*layers: Tree) -> dict[str, Entry]:
 
 def difference(before: Tree, after: Tree) -> tuple[dict[str, Entry], list[str]]:
     """The entries that are new or changed, and the paths that are gone."""
-    changed = {
-        path: entry
-        for path, entry in after.items()
-        if path not in before or before[path].identity != entry.identity
-    }
+    changed = {}
+    for path, entry in after.items():
+        if path not in before or before[path].identity != entry.identity:
+            changed[path] = entry
     return changed, sorted(before.keys() - after.keys())
 
 
@@ -151,7 +153,8 @@ def read_directory(
     while pending:
         prefix = pending.pop()
         for found in (root / prefix).iterdir():
-            path, status = prefix + found.name, found.lstat()
+            path = prefix + found.name
+            status = found.lstat()
             if found.name in caches or not wanted(path):
                 continue
             if stat.S_ISLNK(status.st_mode):
@@ -197,7 +200,8 @@ def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
         parts = [part for part in member.name.split("/") if part not in ("", ".")]
         if not parts or ".." in parts:
             continue
-        path, mode = "/".join(parts), member.mode & 0o777
+        path = "/".join(parts)
+        mode = member.mode & 0o777
         if member.isdir():
             tree[path] = replace(DIRECTORY, mode=mode | 0o700, mtime=member.mtime)
         elif member.issym():
@@ -205,8 +209,14 @@ def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
         elif member.islnk() and member.linkname in tree:
             tree[path] = tree[member.linkname]
         elif member.isreg() and not member.issparse():
-            place = (archive, member.size, member.offset_data)
-            tree[path] = Entry("file", *place, mode=mode | 0o400, mtime=member.mtime)
+            tree[path] = Entry(
+                kind="file",
+                source=archive,
+                size=member.size,
+                offset=member.offset_data,
+                mode=mode | 0o400,
+                mtime=member.mtime,
+            )
     # Caches go last: a hard link may point into one.
     return overlay({p: e for p, e in tree.items() if CACHE_NAMES.isdisjoint(p.split("/"))})
 
@@ -234,7 +244,8 @@ def member_chunks(tree: Tree, owner: int) -> Iterator[bytes]:
         yield member.tobuf()
         if member.size:
             yield from entry.chunks()
-        if padding := -member.size % tarfile.BLOCKSIZE:
+        padding = -member.size % tarfile.BLOCKSIZE
+        if padding:
             yield bytes(padding)
 
 

@@ -15,8 +15,9 @@ from armslength.report.live_progress import TerminalProgress
 from armslength.run import trial_runner
 from armslength.run.planning.plan import Choices
 from armslength.run.start import run_study
-from armslength.run.stored.earlier_runs import earlier_runs, open_results
+from armslength.run.stored.earlier_runs import earlier_runs
 from armslength.run.stored.integrity import read_whole_archive
+from armslength.run.stored.reading import open_results
 from armslength.run.stored.recovery import charged_usd, recover
 from armslength.run.stored.store import RunStore
 from armslength.trial.trial_folder import read_attempt

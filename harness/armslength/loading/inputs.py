@@ -38,7 +38,8 @@ def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
     layers: dict[str, dict[str, Entry]] = defaultdict(dict)
     kept = {}
     for path, entry in inputs.items():
-        if inside := IN_A_LAYER.fullmatch(path):
+        inside = IN_A_LAYER.fullmatch(path)
+        if inside:
             layers[inside["layer"]][inside["path"]] = entry
         else:
             kept[path] = entry
@@ -47,8 +48,8 @@ def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
         own = {path for path in files if place + path in ignored}
         # A command agent is the user's own program, which has to run as it was written.
         rule = without_secret_files if place == "agent/" else without_secrets
-        cleaned = rule(files, own, warn, place)
-        kept |= {place + path: entry for path, entry in cleaned.items()}
+        for path, entry in rule(files, own, warn, place).items():
+            kept[place + path] = entry
     return dict(sorted(kept.items()))
 
 
@@ -72,11 +73,12 @@ def find_inputs(folder: Path | None, warn: Warn = _quietly) -> tuple[Path, Tree,
 
 
 def copy_bundled(root: Path) -> None:
-    if taken := [name for name in INPUT_ROOTS if os.path.lexists(root / name)]:
-        raise InputError(
-            f"{root / taken[0]} exists, and nothing is overwritten. "
-            "Name a new folder: `armslength init my-study`."
-        )
+    for name in INPUT_ROOTS:
+        if os.path.lexists(root / name):
+            raise InputError(
+                f"{root / name} exists, and nothing is overwritten. "
+                "Name a new folder: `armslength init my-study`."
+            )
     root.mkdir(parents=True, exist_ok=True)
     trees.write_directory(bundled_inputs(), root)
 
@@ -89,6 +91,7 @@ def snapshot(inputs: Tree, archive: Path) -> Tree:
 
 def check_study(root: Path) -> list[str]:
     """What has drifted. The study need not load: a deleted input is drift too."""
-    if not (frozen := read_frozen(root)):
+    frozen = read_frozen(root)
+    if not frozen:
         raise InputError(f"{root / MANIFEST_NAME} is missing. Run `armslength freeze` first.")
     return frozen.drift(Manifest.of(read_inputs(root)))

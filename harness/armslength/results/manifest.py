@@ -22,6 +22,8 @@ MANIFEST_NAME = "manifest.json"
 
 
 class Manifest(BaseModel):
+    """The hash of each of a study's input files."""
+
     format: Literal[1] = 1
     arms: list[str]  # an empty arm has no file to show that it exists
     files: dict[str, str]
@@ -32,21 +34,29 @@ class Manifest(BaseModel):
     @classmethod
     def of(cls, inputs: Tree) -> "Manifest":
         files = dict(sorted(trees.files(inputs).items()))
-        arms = trees.subtree(inputs, "arms")
+        arms = []
+        for path, entry in trees.subtree(inputs, "arms").items():
+            if "/" not in path and entry.kind == "directory":
+                arms.append(path)
         return cls(
-            arms=sorted(p for p in arms if "/" not in p and arms[p].kind == "directory"),
+            arms=sorted(arms),
             files={path: entry.sha256 for path, entry in files.items()},
             executable=[path for path, entry in files.items() if entry.executable],
         )
 
     def drift(self, now: "Manifest") -> list[str]:
         """One line for each input that differs."""
-        old, new = self._states(), now._states()
-        return [
-            f"{'added' if path not in old else 'removed' if path not in new else 'changed'}: {path}"
-            for path in sorted(old.keys() | new.keys())
-            if old.get(path) != new.get(path)
-        ]
+        old = self._states()
+        new = now._states()
+        lines = []
+        for path in sorted(old.keys() | new.keys()):
+            if path not in old:
+                lines.append(f"added: {path}")
+            elif path not in new:
+                lines.append(f"removed: {path}")
+            elif old[path] != new[path]:
+                lines.append(f"changed: {path}")
+        return lines
 
     def _states(self) -> dict[str, tuple[str, bool]]:
         executable = set(self.executable)
@@ -55,6 +65,8 @@ class Manifest(BaseModel):
 
 
 class RunManifest(Manifest):
+    """A run's inputs and settings, from which it can be resumed."""
+
     run: str
     rehearsal: bool
     frozen: bool
@@ -81,11 +93,14 @@ class RunManifest(Manifest):
 
 def read_frozen(root: Path) -> Manifest | None:
     path = root / MANIFEST_NAME
-    return parse_json(MANIFEST_NAME, path.read_bytes(), Manifest) if path.exists() else None
+    if not path.exists():
+        return None
+    return parse_json(MANIFEST_NAME, path.read_bytes(), Manifest)
 
 
 def read_preregistration(root: Path) -> Preregistration | None:
-    return frozen.preregistration if (frozen := read_frozen(root)) else None
+    frozen = read_frozen(root)
+    return frozen.preregistration if frozen else None
 
 
 def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> Manifest:
@@ -102,13 +117,16 @@ def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> 
 def refuse_drift(root: Path, inputs: Tree) -> bool:
     """Whether the study is frozen. It is an error if it has drifted since."""
     frozen = read_frozen(root)
-    if frozen and (drift := frozen.drift(Manifest.of(inputs))):
-        remedy = "Undo the changes, or run `armslength freeze` to accept them."
+    if not frozen:
+        return False
+    drift = frozen.drift(Manifest.of(inputs))
+    if drift:
         lines = "".join(f"\n  {line}" for line in drift)
         raise InputError(
-            f"{MANIFEST_NAME}: the study has drifted since it was frozen.{lines}\n{remedy}"
+            f"{MANIFEST_NAME}: the study has drifted since it was frozen.{lines}\n"
+            "Undo the changes, or run `armslength freeze` to accept them."
         )
-    return frozen is not None
+    return True
 
 
 def agent_visible_inputs(study: Study, tasks: list[str]) -> Tree:

@@ -8,7 +8,10 @@ Metering = Literal["whole", "partial", "unknown"]
 
 
 class CompactModel(BaseModel):
-    """One for each trial. A set of given fields for each, as pydantic keeps, would triple them."""
+    """For models of which each trial has one.
+
+    They share one set of given fields. Pydantic's set for each instance would triple their size.
+    """
 
     _fields: ClassVar[set[str]]
 
@@ -67,15 +70,22 @@ class Usage(BaseModel):
     charged_usd: float = 0.0  # against budgets: the cost, or an estimate where that is unknown
 
     def __add__(self, other: Self) -> Self:
-        cost, more = self.cost_usd, other.cost_usd
+        tokens = None
+        if self.tokens and other.tokens:
+            tokens = self.tokens + other.tokens
+        cost_usd = None
+        if self.cost_usd is not None and other.cost_usd is not None:
+            cost_usd = round(self.cost_usd + other.cost_usd, 10)
         return type(self)(
             requests=self.requests + other.requests,
-            tokens=self.tokens + other.tokens if self.tokens and other.tokens else None,
-            cost_usd=None if cost is None or more is None else round(cost + more, 10),
+            tokens=tokens,
+            cost_usd=cost_usd,
             cut=self.cut + other.cut,
             charged_usd=round(self.charged_usd + other.charged_usd, 10),
         )
 
     @property
     def metering(self) -> Metering:
-        return "unknown" if self.tokens is None else "partial" if self.cut else "whole"
+        if self.tokens is None:
+            return "unknown"
+        return "partial" if self.cut else "whole"

@@ -43,7 +43,7 @@ def pack(fixture: Tree) -> tuple[str, dict[str, Entry]]:
         if entry.kind == "directory":
             sha256 = listed(path)
         else:
-            sha256 = keep(entry if entry.mode == 0o644 else replace(entry, kind="file", mode=0o644))
+            sha256 = keep(_with_mode(entry, 0o644))
         folder, _, name = path.rpartition("/")
         kind = "executable" if entry.executable else entry.kind
         folders.setdefault(folder, {})[name] = (kind, sha256)
@@ -60,11 +60,18 @@ def unpack(sha256: str, inputs: Tree) -> dict[str, Entry]:
             fixture |= trees.under(name, unpack(inner, inputs))
         elif kind == "link":
             fixture[name] = replace(_stored(inner, inputs), kind="link", mode=0o777)
+        elif kind == "executable":
+            fixture[name] = _with_mode(_stored(inner, inputs), 0o755)
         else:
-            entry = _stored(inner, inputs)
-            mode = 0o755 if kind == "executable" else 0o644
-            fixture[name] = entry if entry.mode == mode else replace(entry, mode=mode)
+            fixture[name] = _with_mode(_stored(inner, inputs), 0o644)
     return fixture
+
+
+def _with_mode(entry: Entry, mode: int) -> Entry:
+    """As a plain file. An entry that needs no change is kept, with its cached hash."""
+    if entry.mode == mode:
+        return entry
+    return replace(entry, kind="file", mode=mode)
 
 
 def _stored(sha256: str, inputs: Tree) -> Entry:

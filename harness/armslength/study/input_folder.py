@@ -11,8 +11,11 @@ MAX_TEXT_BYTES = 1 << 20
 
 
 class Folder:
+    """One folder of a study's inputs."""
+
     def __init__(self, path: str, tree: Tree) -> None:
-        self.path, self.tree = path, tree
+        self.path = path
+        self.tree = tree
         self._children: dict[str, dict[str, Entry]] = defaultdict(dict)
         for inner, entry in tree.items():
             head, _, rest = inner.partition("/")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
+from pydantic_core import ErrorDetails, from_json
 
 from armslength.errors import InputError
 from armslength.storage import write_atomically
@@ -15,13 +15,18 @@ from armslength.storage import write_atomically
 Model = TypeVar("Model", bound=BaseModel)
 UNQUOTED_TYPES = ("int_type", "float_type", "bool_type")
 TOML_TYPES = {"model_type": "a table", "dict_type": "a table", "list_type": "a list, in [brackets]"}
+MOST_CHOICES = 20
 
 
 def choices(wrong: str, known: Iterable[str], lead: str = "Choose from") -> str:
     names = list(known)
+    shown = ", ".join(names[:MOST_CHOICES])
+    if len(names) > MOST_CHOICES:
+        shown += ", ..."
     close = difflib.get_close_matches(wrong, names, n=1)
-    shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    return (f"Did you mean '{close[0]}'? " if close else "") + f"{lead}: {shown}."
+    if close:
+        return f"Did you mean '{close[0]}'? {lead}: {shown}."
+    return f"{lead}: {shown}."
 
 
 def decode(name: str, content: bytes) -> str:
@@ -83,37 +88,57 @@ def write_document(path: Path, document: BaseModel) -> None:
 
 
 def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
-    if "format" in model.model_fields and isinstance(found := data.get("format"), int):
-        if found > model.model_fields["format"].default:
-            raise InputError(f"{name}: format {found} is from a later release. Upgrade armslength.")
+    format_field = model.model_fields.get("format")
+    found = data.get("format")
+    if format_field and isinstance(found, int) and found > format_field.default:
+        raise InputError(f"{name}: format {found} is from a later release. Upgrade armslength.")
     try:
         return model.model_validate(data)
     except ValidationError as errors:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    raise InputError(f"{name}: {_explain(error, model)}")
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     location = [part for part in error["loc"] if part != "[key]"]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
-    if error["type"] == "extra_forbidden" and key in ("model", "agent.model"):
-        problem = f"unknown key '{key}'. Name the model with --model, since that spends money."
-    elif error["type"] == "extra_forbidden":
-        problem = f"unknown key '{key}'. {choices(str(location[-1]), _keys(model, location[:-1]))}"
-    elif error["type"] == "missing":
-        problem = f"'{key}' is missing. Add it."
-    elif error["type"] == "value_error":
-        problem = (f"'{key}': " if key else "") + f"{error['ctx']['error']}."
+    key = _dotted_key(location)
+    kind = error["type"]
+    if kind == "extra_forbidden" and key in ("model", "agent.model"):
+        return f"unknown key '{key}'. Name the model with --model, since that spends money."
+    if kind == "extra_forbidden":
+        return f"unknown key '{key}'. {choices(str(location[-1]), _keys(model, location[:-1]))}"
+    if kind == "missing":
+        return f"'{key}' is missing. Add it."
+    if kind == "value_error":
+        problem = f"{error['ctx']['error']}."
+        return f"'{key}': {problem}" if key else problem
+
+    if kind in TOML_TYPES:
+        remedy = f"It should be {TOML_TYPES[kind]}"
     else:
-        wanted = TOML_TYPES.get(error["type"])
-        remedy = f"It should be {wanted}" if wanted else error["msg"].replace("Input", "It", 1)
-        is_quoted = error["type"] in UNQUOTED_TYPES and isinstance(error["input"], str)
-        problem = f"'{key}' is {error['input']!r:.80}. {remedy}{', without quotes' * is_quoted}."
-    raise InputError(f"{name}: {problem}")
+        remedy = error["msg"].replace("Input", "It", 1)
+    if kind in UNQUOTED_TYPES and isinstance(error["input"], str):
+        remedy += ", without quotes"
+    return f"'{key}' is {error['input']!r:.80}. {remedy}."
+
+
+def _dotted_key(location: list[str | int]) -> str:
+    """Such as receipts[0].path."""
+    key = ""
+    for part in location:
+        key += f"[{part}]" if isinstance(part, int) else f".{part}"
+    return key[1:]
 
 
 def _keys(model: type[BaseModel], location: list[str | int]) -> list[str]:
+    """The keys that the table at this location may have."""
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
-    tables = [part for part in location if isinstance(part, str)]
+    tables: list[str | int] = [part for part in location if isinstance(part, str)]
     if not tables:
         return list(fields)
-    inner: Any = fields[tables[0]]
-    named_by_user = get_origin(inner) is dict
-    return _keys((inner, *get_args(inner))[-1], list(tables[1 + named_by_user :]))
+    annotation: Any = fields[str(tables.pop(0))]
+    if get_origin(annotation) is dict:
+        tables = tables[1:]  # the next name is one that the user chose
+    inner_model = (annotation, *get_args(annotation))[-1]
+    return _keys(inner_model, tables)

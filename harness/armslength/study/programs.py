@@ -17,6 +17,8 @@ SYSTEM = ("/usr/", "/bin/", "/sbin/", "/dev/", "/proc/", "/etc/")  # the sandbox
 
 @dataclass(frozen=True)
 class Program:
+    """A command whose paths are those of the sandbox, and the files that it names."""
+
     text: str  # to show, with no path of the host's
     command: str
     files: Tree
@@ -25,30 +27,37 @@ class Program:
 
 def pack_program(command: str, beside: Path | None = None) -> Program:
     """Each word that names a file here is copied in. So is all of `beside`."""
-    if not command.strip():
+    command = command.strip()
+    if not command:
         raise InputError("The command is empty. Give one such as 'python3 check.py'.")
     if beside and not beside.is_dir():
         raise InputError(f"{beside} is no folder. Name the one that has the command's files.")
     files = dict(trees.read_directory(beside) if beside else {})
-    last = -1
-
-    def moved(word: re.Match[str]) -> str:
-        nonlocal last
+    in_sandbox = ""
+    position = 0
+    for word in WORD.finditer(command):
         path = os.path.expanduser("".join(shlex.split(word[0])))
         if path.startswith(SYSTEM) or not os.path.isfile(path):
-            return word[0]
-        found, last = Path(path).resolve(), word.end()
-        is_inside = beside and found.is_relative_to(beside.resolve())
-        name = (
-            found.relative_to(beside.resolve()).as_posix() if beside and is_inside else found.name
-        )
-        entry = Entry.of(found.read_bytes(), 0o755)
-        if files.get(name, entry).sha256 != entry.sha256:
-            raise InputError(f"The command has two files called {name}. Rename one.")
-        files[name] = entry
-        return shlex.quote(f"{PLACE}/{name}")
-
-    inside = WORD.sub(moved, command := command.strip())
+            continue
+        name = _add_file(Path(path).resolve(), beside, files)
+        in_sandbox += command[position : word.start()] + shlex.quote(f"{PLACE}/{name}")
+        position = word.end()
+    in_sandbox += command[position:]
     return Program(
-        inside.replace(f"{PLACE}/", ""), inside, trees.overlay(files), last == len(command)
+        text=in_sandbox.replace(f"{PLACE}/", ""),
+        command=in_sandbox,
+        files=trees.overlay(files),
+        ends_in_file=position == len(command),
     )
+
+
+def _add_file(path: Path, beside: Path | None, files: dict[str, Entry]) -> str:
+    """It returns the file's name in the sandbox."""
+    name = path.name
+    if beside and path.is_relative_to(beside.resolve()):
+        name = path.relative_to(beside.resolve()).as_posix()
+    entry = Entry.of(path.read_bytes(), 0o755)
+    if name in files and files[name].sha256 != entry.sha256:
+        raise InputError(f"The command has two files called {name}. Rename one.")
+    files[name] = entry
+    return name

@@ -1,0 +1,109 @@
+"""An arm's folder into an arm, with all that it inherits from the arm that it extends."""
+
+import json
+import re
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.study.config import ArmConfig, Receipt
+from armslength.study.input_folder import Folder
+from armslength.study.model import Arm, TreeHash, TreeStore
+from armslength.study.parsing import choices, decode
+
+TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)")  # git's, editors'
+MOVE_IT = "Move it under files/ to lay it over the repository."
+
+
+def load_arm(
+    name: str, folders: dict[str, Folder], store: TreeStore, heirs: tuple[str, ...] = ()
+) -> Arm:
+    """`heirs` are the arms that extend this one and are being loaded."""
+    folder = folders[name]
+    _refuse_misplaced_files(folder)
+    config = folder.config("arm.toml", ArmConfig)
+    where = folder.name("arm.toml")
+    parent = Arm("", "", "", "", (), store.add({}), store.add({}))
+    if config.extends:
+        if config.extends not in folders:
+            raise InputError(
+                f"{where}: 'extends' is '{config.extends}', which is no arm. "
+                + choices(config.extends, folders)
+            )
+        if config.extends in (name, *heirs):
+            raise InputError(f"{where}: 'extends' leads back to this arm. Break the circle.")
+        parent = load_arm(config.extends, folders, store, (name, *heirs))
+
+    files, home = _lay_over(parent, [folder], store)
+    for receipt in config.receipts:
+        _check_schema(where, receipt, Folder(folder.name("files"), store[files]))
+    task_folders = folder.folder("tasks")
+    by_task = {}
+    for task in (*parent.by_task, *task_folders.folders()):
+        by_task[task] = _lay_over(parent.on(task), [folder, task_folders.folder(task)], store)
+
+    given = config.model_fields_set
+    return Arm(
+        name=name,
+        description=config.description,
+        preamble=config.preamble if "preamble" in given else parent.preamble,
+        preflight=config.preflight if "preflight" in given else parent.preflight,
+        receipts=(*parent.receipts, *config.receipts),
+        files=files,
+        home=home,
+        by_task=by_task,
+        accept_cuts=(*parent.accept_cuts, *config.accept_cuts),
+        setup=config.setup,
+        former_names=tuple(config.former_names),
+        invoke=config.invoke if "invoke" in given else parent.invoke,
+    )
+
+
+def _refuse_misplaced_files(folder: Folder) -> None:
+    folder.allow_only("arm.toml", "files", "home", "tasks", remedy=MOVE_IT)
+    for path in folder.tree:
+        if path.startswith(".") and not TOOLS_FILE.fullmatch(path):
+            raise InputError(f"{folder.name(path)} would be ignored. {MOVE_IT}")
+    task_folders = folder.folder("tasks")
+    task_folders.allow_only(*task_folders.folders(), remedy="Each task has a folder here.")
+    for task_folder in task_folders.folders().values():
+        task_folder.allow_only("files", "home", remedy=MOVE_IT)
+
+
+def _lay_over(parent: Arm, folders: list[Folder], store: TreeStore) -> tuple[TreeHash, TreeHash]:
+    """The parent's files and its home, each with those of the folders laid over it."""
+    files = [store[parent.files]]
+    home = [store[parent.home]]
+    for folder in folders:
+        files.append(_checked_layer(folder.folder("files")))
+        home.append(_checked_layer(folder.folder("home")))
+    return store.add(trees.overlay(*files)), store.add(trees.overlay(*home))
+
+
+def _checked_layer(folder: Folder) -> trees.Tree:
+    for path, entry in folder.tree.items():
+        if entry.kind == "link" and trees.link_target(path, entry).split("/")[0] in ("", ".."):
+            raise InputError(
+                f"{folder.name(path)} links out of the arm, so the agent would find nothing "
+                "there. Put a copy in its place."
+            )
+    return folder.tree
+
+
+def _check_schema(where: str, receipt: Receipt, files: Folder) -> None:
+    if receipt.schema_path is None:
+        return
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+
+    name = files.name(receipt.schema_path)
+    content = files.read(receipt.schema_path)
+    if content is None:
+        raise InputError(f"{where}: 'receipts.schema' names {name}, which is missing. Add it.")
+    try:
+        schema = json.loads(decode(name, content))
+        if not isinstance(schema, dict):
+            raise SchemaError("it is not an object")
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except (json.JSONDecodeError, SchemaError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name}: not a valid JSON Schema: {cause}. Correct it.") from None
