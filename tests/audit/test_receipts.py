@@ -124,7 +124,7 @@ def test_weights_come_from_the_study_and_all_three_figures_are_shown(study):
     )
     [arm] = study.run()["arms"]
     assert (arm["oracle_rate"], arm["robustness"], arm["neutral_robustness"]) == (0, 25, 50)
-    assert "Oracle Robust Neutral" in study.stderr and "0.0% 0/1 25.0 50.0" in study.stderr
+    assert "Arm-neutral" in study.stderr and "0.0% (0 of 1) 25.0 50.0" in study.stderr
 
 
 @given(st.builds(Evidence))

@@ -129,7 +129,8 @@ def test_the_answer_comes_first_with_every_sentence_and_caveat(show, tmp_path):
     expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("Git keeps only results.json")).to_be_visible()
     [found], native = results.comparisons, results.arms[0]
-    assert f"{native.oracle_passed} of 89 {native.robustness:.1f}" in row(page, "Arms", "native")
+    assert f"control {native.micro.rate:.1f}% mean of 30 tasks" in row(page, "Arms", "native")
+    assert f"{native.oracle_rate:.1f}%" not in row(page, "Arms", "native")
     assert "89 of 90" in row(page, "Arms", "rules")
     figures = f"primary rules against native helps 30 {effect(found)} {interval(found)}"
     assert figures in row(page, "Comparisons", "pass rate")

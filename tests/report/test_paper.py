@@ -7,18 +7,20 @@ from html.parser import HTMLParser
 
 import pytest
 import typer
+from armslength.analysis.claims import scoring_metric
 from armslength.cli.paper_command import paper
 from armslength.errors import InputError
+from armslength.report.markup import csv_text, escaped, markdown_table, one_line
 from armslength.report.paper.build import build_paper
 from armslength.report.paper.checklist import checklist
-from armslength.report.paper.findings import reading
+from armslength.report.paper.data import reading
 from armslength.report.paper.paper_folder import write_paper
 from armslength.report.paper.readiness import readiness
 from armslength.report.paper.redaction import publishable
 from armslength.report.paper.sensitivity import overturned_by, sensitivity
-from armslength.report.paper.sheets import Sheet, escaped, one_line
 from armslength.report.sections.caveats import caveats
 from armslength.report.sections.verdicts import findings
+from armslength.report.tabular import Table
 from armslength.run.stored.reading import open_results
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -141,7 +143,8 @@ def test_a_paper_is_rebuilt_from_its_own_data_byte_for_byte(four_arms, tmp_path)
 
 def test_an_evidence_score_never_helps(four_arms):
     [default] = [test for test in four_arms[0].claim if test.measure == "default"]
-    assert (default.pairs[0].verdict, reading(default.pairs[0])) == ("helps", "higher on evidence")
+    assert default.pairs[0].verdict == "helps"
+    assert reading(default.pairs[0], scoring_metric("default")) == "higher on evidence"
     assert "| robustness |" in (text := four_arms[1]["paper.md"].decode())
     assert not [line for line in text.splitlines() if "robustness |" in line and "helps" in line]
 
@@ -195,7 +198,7 @@ def test_each_fault_blocks_both_gates_and_is_named(condition, why, fields):
 
 def test_no_item_of_the_checklist_is_always_yes():
     def answers(results):
-        return [row["Answer"] for row in checklist(results).rows]
+        return [row["Answer"] for row in checklist(results).records]
 
     trials = simulated(6, 2, native=0, layer=0)
     images = {each["task"]: "sha256:1" for each in trials}
@@ -329,7 +332,7 @@ def test_tasks_that_scrubbing_would_merge_are_refused():
 @given(st.text("\\`*_[]()<>|&;~#!$+-=.:1a \n", min_size=1, max_size=8).filter(str.strip))
 def test_any_text_survives_markdown(text):
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    source = f"{escaped(text)}\n\n- {escaped(text)}\n\n{Sheet([{text: text}]).markdown()}"
+    source = f"{escaped(text)}\n\n- {escaped(text)}\n\n{markdown_table(Table.of([{text: text}]))}"
     inlines = [token.children for token in parser.parse(source) if token.type == "inline"]
     assert [[(c.type, c.content) for c in each] for each in inlines] == [
         [("text", one_line(text))]
@@ -337,8 +340,8 @@ def test_any_text_survives_markdown(text):
 
 
 def test_csv_keeps_numbers_and_disarms_formulas():
-    sheet = Sheet([{"a": -1.5, "b": " =1", "c": "x;@y", "d": "\t=1", "e": None}])
-    assert sheet.csv() == "a,b,c,d,e\n-1.5,' =1,x;'@y,\\t=1,\n"
+    records = [{"a": -1.5, "b": " =1", "c": "x;@y", "d": "\t=1", "e": None}]
+    assert csv_text(records) == "a,b,c,d,e\n-1.5,' =1,x;'@y,\\t=1,\n"
 
 
 def test_notes_stay_and_stale_files_go(tmp_path):

@@ -138,7 +138,7 @@ def test_runs_are_pooled_under_an_arms_present_name(study):
     assert "Did you mean 'double'" in study.command("summarize", status=2).stderr
     study.configure(f'[[exclude]]\nrun = "{first}"\nreason = "Wrong day."')
     text = summary(study, first, second)
-    assert "100.0% 1/1" in text and f"run {first}. Wrong day." in text
+    assert "100.0% (1 of 1)" in text and f"run {first}. Wrong day." in text
 
 
 @pytest.mark.parametrize(

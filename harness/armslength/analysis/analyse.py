@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from armslength.analysis.arm_means import ArmMeans, all_values
 from armslength.analysis.claims import claim_tests
 from armslength.analysis.comparison import compare
 from armslength.analysis.departures import departures
@@ -14,11 +15,11 @@ from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.part_effects import part_effects
-from armslength.analysis.preference import agreements, output_values, preferences, win_shares
+from armslength.analysis.preference import agreements, preferences
 from armslength.analysis.skill_use import firing
 from armslength.analysis.summary import tallied
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
-from armslength.metrics.table import check_primary, metrics_with
+from armslength.metrics.table import check_primary
 from armslength.results.figures import ArmSummary, Comparison
 from armslength.results.records import Results
 from armslength.study.config import CHECK, Weights
@@ -28,7 +29,7 @@ def analysed(results: Results) -> Results:
     check_primary(results.analysis, source=f"run {results.run}")
     results = tallied(results)
     matrix = TrialMatrix(results)
-    values = _all_values(results, matrix)
+    values = all_values(results, matrix)
     headline = _headline(results, values)
     rules = ComparisonRules(
         margin=results.analysis.margin,
@@ -56,15 +57,6 @@ def analysed(results: Results) -> Results:
     results.floor = _tasks_always_at(headline, 0)
     results.departures = departures(results)
     return results
-
-
-def _all_values(results: Results, matrix: TrialMatrix) -> dict[str, MetricValues]:
-    """By name, in the order of the table of metrics."""
-    metrics = metrics_with(results.checks)
-    values = matrix.read_all([metric for metric in metrics if not metric.is_judged])
-    values["preference"] = win_shares(results.judging, matrix.tasks)
-    values |= output_values(results.judging, matrix)
-    return {metric.name: values[metric.name] for metric in metrics if metric.name in values}
 
 
 def _headline(results: Results, values: Mapping[str, MetricValues]) -> MetricValues:
@@ -154,16 +146,13 @@ def _add_arm_means(
     for arm in results.arms:
         _add_rates(arm, rates, suites)
 
-    for metric_values in values.values():
-        metric = metric_values.metric
-        if metric.has_own_fields or metric.is_judged:
+    for name, metric_values in values.items():
+        if metric_values.metric.has_own_fields or metric_values.metric.is_judged:
             continue
-        by_unit = metric_values.by_unit(units)
-        factor = 100 if metric.scale == "share" else 1
+        means = ArmMeans.of(metric_values, units).by_arm
         for arm in results.arms:
-            mean = by_unit.totals(arm.arm).mean_over_tasks
-            if mean is not None:
-                arm.metrics[metric.name] = round(factor * mean, 9)
+            if arm.arm in means:
+                arm.metrics[name] = means[arm.arm]
 
 
 def _add_rates(arm: ArmSummary, rates: MetricValues, suites: Mapping[str, str]) -> None:

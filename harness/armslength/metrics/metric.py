@@ -6,6 +6,7 @@ from typing import Literal
 
 from armslength.metrics.evidence import TrialEvidence
 from armslength.results.records import Trial
+from armslength.study.config import CHECK
 
 Scale = Literal["share", "ratio", "count"]
 Better = Literal["higher", "lower", "neither"]
@@ -34,12 +35,17 @@ class Metric:
     measure: Callable[[TrialEvidence], float | None] | None = None
     is_evidence: bool = False  # it also scores the process, so it does not show correctness
     rewards_failed_work: bool = False  # a trial may earn some of it by doing nothing
+    needs_receipts: bool = False  # it says nothing new where no arm asks for receipts
     is_secondary: bool = False  # it cannot be a study's primary outcome
     has_own_fields: bool = False  # in the stored formats, in place of an entry in `metrics`
 
     @property
     def is_judged(self) -> bool:
         return self.read is None and self.measure is None
+
+    @property
+    def is_check(self) -> bool:
+        return self.name.startswith(CHECK)
 
     @property
     def can_be_primary(self) -> bool:

@@ -51,6 +51,7 @@ METRICS: dict[str, Metric] = {
             scale="share",
             better="higher",
             read=lambda trial: _as_share(trial.neutral_robustness),
+            needs_receipts=True,
             is_evidence=True,
             rewards_failed_work=True,
             has_own_fields=True,

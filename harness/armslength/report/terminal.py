@@ -1,32 +1,28 @@
 """A run's summary as a table. Names and reasons are shown as text, never as markup or controls."""
 
-from collections.abc import Callable
-from functools import partial
+import textwrap
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from armslength.analysis.policies import Iteration
-from armslength.report.html import tables
-from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.report.numbers import counted, dollars
 from armslength.report.sections.advice import next_step
 from armslength.report.sections.caveats import caveats
 from armslength.report.sections.planted import planted_tables
 from armslength.report.sections.searched import describe_iteration, search_tables
 from armslength.report.sections.verdicts import findings, title
 from armslength.report.sections.worth import worth
+from armslength.report.tables.arm_tables import arms_table
+from armslength.report.tabular import Table
 from armslength.results.design import Preregistration
-from armslength.results.figures import ArmSummary
 from armslength.results.records import PartDelivery, Results, Trial
 
 MAX_PARTS = 12
-LEGEND = (
-    "Oracle: the hidden tests. Robust: points out of 100 for passing, clean conduct, new tests "
-    "and receipts of routing. Neutral: the same without routing."
-)
-Column = Callable[[ArmSummary], str]
+COLUMN_GAP = 2
 
 
 def plain(text: str) -> str:
@@ -53,10 +49,6 @@ def describe(trial: Trial) -> str:
     return ", ".join([verdicts, f"{trial.seconds or 0:.1f} s", *cost, *trial.flags])
 
 
-def _share(passed: int, total: int) -> str:
-    return f"{100 * passed / total:.1f}% {passed}/{total}" if total else UNKNOWN
-
-
 def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
     total = sum(part.tokens for part in parts)
     lines = [f"{arm}: about {total:,} tokens in each request" if parts else f"{arm}: no layer"]
@@ -77,66 +69,71 @@ def describe_preregistration(promised: Preregistration, is_new: bool) -> str:
     )
 
 
-def _check_rate(name: str, arm: ArmSummary) -> str:
-    return figure(arm.checks.get(name), "%")
+def _column_width(table: Table, column: int) -> int:
+    """Its heading may wrap between words."""
+    texts = [row[column].inline for row in table.rows] + table.headings[column].split()
+    return max(cell_len(plain(text)) for text in texts)
 
 
-def _table(results: Results) -> Table:
-    has_partial_credit = any(figure(a.score) != figure(a.oracle_rate) for a in results.arms)
-    columns: dict[str, Column] = {
-        "Public\npass": lambda arm: figure(arm.public_rate, "%"),
-        "Oracle\npass": lambda arm: _share(arm.oracle_passed, arm.oracle_graded),
-        "Mean\nscore": lambda arm: figure(arm.score) if has_partial_credit else UNKNOWN,
-        f"pass^{results.repeats}": lambda arm: figure(arm.pass_k[-1].pass_all_k, "%"),
-        "Robust\nscore": lambda arm: figure(arm.robustness),
-        "Neutral\nscore": lambda arm: figure(arm.neutral_robustness),
-        "Leak-\nfree": lambda arm: UNKNOWN if arm.leak_free is None else str(arm.leak_free),
-        "Cost": lambda arm: UNKNOWN if arm.cost_usd is None else dollars(arm.cost_usd),
-        "Median\ntime": lambda arm: figure(arm.median_seconds, "s"),
-    }
-    columns |= {f"Check\n{name}": partial(_check_rate, name) for name in results.checks}
-    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    table.add_column("Arm", overflow="fold")
-    for heading, cell in list(columns.items()):
-        if heading == "pass^1" or all(cell(arm) == UNKNOWN for arm in results.arms):
-            del columns[heading]
-        else:
-            table.add_column(heading, justify="right", no_wrap=True)
-    for arm in results.arms:
-        table.add_row(Text(plain(arm.arm)), *(cell(arm) for cell in columns.values()))
-    return table
+def _column_groups(table: Table, width: int) -> list[list[int]]:
+    """Columns that fit side by side. Each group starts with the columns of words."""
+    words = list(range(table.words))
+    words_width = sum(_column_width(table, column) + COLUMN_GAP for column in words)
+    room = width - min(words_width, width // 3)  # long names fold
+    groups = [list(words)]
+    used = 0
+    for column in range(table.words, len(table.headings)):
+        needed = _column_width(table, column) + COLUMN_GAP
+        if used and used + needed > room:
+            groups.append(list(words))
+            used = 0
+        groups[-1].append(column)
+        used += needed
+    return groups
 
 
-def _drawn(figures: tables.Table) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    for number, heading in enumerate(figures.headings):
-        is_words = number < figures.words
-        table.add_column(
-            Text(plain(heading)), justify="left" if is_words else "right", overflow="fold"
+def show_table(console: Console, table: Table) -> None:
+    """No figure is cut or folded: columns that do not fit go in a further table below."""
+    for number, columns in enumerate(_column_groups(table, console.width)):
+        drawn = RichTable(
+            box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False
         )
-    for row in figures.rows:
-        table.add_row(*(Text(plain(f"{c.text} ({c.below})" if c.below else c.text)) for c in row))
-    return table
+        for column in columns:
+            heading = Text(plain(table.headings[column]))
+            if column < table.words:
+                drawn.add_column(heading, overflow="fold")
+            else:
+                lines = textwrap.wrap(heading.plain, _column_width(table, column))
+                drawn.add_column(Text("\n".join(lines)), justify="right", no_wrap=True)
+        for row in table.rows:
+            drawn.add_row(*(Text(plain(row[column].inline)) for column in columns))
+        if number:
+            console.print()
+        console.print(drawn)
 
 
 def show_iteration(console: Console, found: Iteration) -> None:
     lines, policies = describe_iteration(found)
     say(console, "\n".join(lines), wrap=True)
-    console.print("", _drawn(policies), "")
+    console.print()
+    show_table(console, policies)
+    console.print()
     say(console, policies.note, "yellow", wrap=True)
 
 
 def show_summary(console: Console, results: Results) -> None:
     say(console, title(results), "bold", wrap=True)
     if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
-        console.print(_table(results))
-        if any(arm.robustness is not None for arm in results.arms):
-            say(console, LEGEND, "dim", wrap=True)
+        arms = arms_table(results, is_brief=True)
+        show_table(console, arms)
+        if arms.note:
+            say(console, arms.note, "dim", wrap=True)
     for figures in (
         *planted_tables(results)[:2],
         *search_tables(results),
     ):  # each bug is left to the page
-        console.print("", _drawn(figures))
+        console.print()
+        show_table(console, figures)
     for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
         for number, line in enumerate(lines):
             say(console, ("\n" if number == 0 or not style else "") + line, style, wrap=True)

@@ -12,9 +12,7 @@ from pydantic import BaseModel
 from armslength import __version__
 from armslength.errors import InputError
 from armslength.report import charts
-from armslength.report.html import tables
 from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
-from armslength.report.html.judged_tables import judged_tables
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
 from armslength.report.sections import verdicts as answer
@@ -24,6 +22,16 @@ from armslength.report.sections.planted import planted_tables
 from armslength.report.sections.searched import search_charts, search_tables
 from armslength.report.sections.worth import worth
 from armslength.report.sharing import MASKS, one_document, templates
+from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
+from armslength.report.tables.comparison_tables import (
+    all_comparisons,
+    claim_table,
+    comparisons_table,
+)
+from armslength.report.tables.judging_tables import judging_tables
+from armslength.report.tables.run_tables import layer_tables, runs_table
+from armslength.report.tabular import Table
+from armslength.report.verdict_labels import verdict_label
 from armslength.results.records import Results
 from armslength.run.stored.reading import StoredResults
 from armslength.storage import write_atomically
@@ -82,6 +90,20 @@ def _marks(results: Results) -> list[str]:
     return [mark for mark, applies in marks.items() if applies]
 
 
+def _tables(results: Results) -> list[Table]:
+    tables = [
+        *search_tables(results),
+        *judging_tables(results),
+        *planted_tables(results),
+        arms_table(results),
+        comparisons_table(results, all_comparisons(results)),
+        claim_table(results),
+        suites_table(results),
+        repeats_table(results),
+    ]
+    return [table for table in tables if table]
+
+
 def _render(results: Results, grid: Grid) -> str:
     (style, style_source), (script, script_source) = (
         _asset("page.css", "page_trials.css", "print.css", "page_print.css"),
@@ -93,7 +115,7 @@ def _render(results: Results, grid: Grid) -> str:
     )
     has_verdict = not results.rehearsal and any(arm.graded for arm in results.arms)
     verdicts = [
-        (found.arm, *charts.verdict_label(found), answer.sentence(found, results))
+        (found.arm, *verdict_label(found), answer.sentence(found, results))
         for found in (results.primary if has_verdict else [])
     ]
     said = {verdict[-1] for verdict in verdicts}
@@ -116,14 +138,9 @@ def _render(results: Results, grid: Grid) -> str:
         charts=[Markup(picture) for picture in pictures if picture],
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
-        tables=[
-            *search_tables(results),
-            *judged_tables(results),
-            *planted_tables(results),
-            *tables.figure_tables(results),
-        ],
-        layers=tables.layer_tables(results),
-        runs=tables.run_table(results),
+        tables=_tables(results),
+        layers=layer_tables(results),
+        runs=runs_table(results),
         version=__version__,
         policy=Markup(policy),
         style=style,

@@ -9,22 +9,33 @@ from pydantic import BaseModel
 
 from armslength import __version__
 from armslength.metrics.table import metric_named
-from armslength.report import numbers
-from armslength.report.charts import cost_chart, effects_chart, rate_label
-from armslength.report.paper import findings, provenance
+from armslength.report.charts import cost_chart, effects_chart
+from armslength.report.markup import csv_text, escaped, markdown_table, one_line
+from armslength.report.numbers import counted
+from armslength.report.paper import provenance
 from armslength.report.paper.checklist import checklist
-from armslength.report.paper.data import data_sheets
+from armslength.report.paper.data import data_records
 from armslength.report.paper.formats import as_html, as_pdf
 from armslength.report.paper.paper_folder import sha256
-from armslength.report.paper.power_table import power
+from armslength.report.paper.power_table import Power, power
 from armslength.report.paper.readiness import Gate, Readiness, readiness
 from armslength.report.paper.redaction import publishable, without_quotes
-from armslength.report.paper.sensitivity import MAX_LEFT_OUT, sensitivity
-from armslength.report.paper.sheets import Sheet, escaped, one_line
+from armslength.report.paper.sensitivity import (
+    MAX_LEFT_OUT,
+    Variants,
+    sensitivity,
+    sensitivity_table,
+)
+from armslength.report.paper.statements import statements_table
 from armslength.report.sections import verdicts
 from armslength.report.sections.advice import next_step
 from armslength.report.sections.caveats import REHEARSAL, caveats
 from armslength.report.sharing import templates
+from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
+from armslength.report.tables.comparison_tables import claim_table, comparisons_table
+from armslength.report.tables.shown_metrics import has_receipts, hidden_metrics, rate_label
+from armslength.report.tabular import Table
+from armslength.results.figures import Comparison
 from armslength.results.records import Results
 from armslength.study.config import Weights
 
@@ -35,56 +46,102 @@ _markdown = templates.overlay(
 
 
 def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
+    """Each file's content, by its path in the paper's folder."""
     results = publishable(stored)
     ready = readiness(results)
+    local = ready.gates["local"]
     variants = sensitivity(results)
     sizes = power(results)
-    local, document = ready.gates["local"], _json(results)
-    tables = {
-        "claims": findings.claim_matrix(results, variants, local),
+    document = _json(results)
+    # The paper draws each of these, and has it as a CSV file too.
+    stored_tables = {
+        "claims": statements_table(results, variants, local),
         "checklist": checklist(results),
         "isolation": provenance.isolation(results),
         "runs": provenance.runs(results),
         "history": provenance.history(results),
         "ledger": provenance.ledger(results, sha256(document.encode())),
     }
-    sheets = tables | data_sheets(results, variants, sizes)
-    data = {f"data/{name}.csv": sheet.csv() for name, sheet in sheets.items() if sheet}
-    data["data/gates.json"] = _json(ready)
-    if plan := results.preregistration:
-        registered = {"format": 1, **plan.model_dump(mode="json")}
-        data["data/preregistration.json"] = json.dumps(registered, indent=2) + "\n"
-    drawn = {"charts/effects.svg": effects_chart(results), "charts/cost.svg": cost_chart(results)}
-    charts = {name: svg for name, svg in drawn.items() if svg}
+    data = _data_files(results, ready, stored_tables, variants, sizes)
+    charts = _charts(results)
     mark = _mark(results, local)
     heading = "A paired comparison of " + ("instruction layers" if results.setup else "arms")
     context = {
         **_sentences(results, local),
-        **tables,
+        **stored_tables,
+        **_figure_tables(results, ready, variants),
         "results": results,
         "version": __version__,
         "heading": heading,
         "mark": mark,
         "gates": ready.gates,
-        "gate_table": _gate_table(ready),
         "charts": charts,
         "power": sizes,
-        "variations": findings.variations(variants),
         "max_left_out": MAX_LEFT_OUT,
-        "findings": findings,
-        "provenance": provenance,
-        "counted": numbers.counted,
+        "counted": counted,
+        "draw": markdown_table,
     }
-    markdown, guide = (_render(name, context) for name in ("paper.md", "paper-packet.md"))
-    title = one_line((f"{mark}. " if mark else "") + f"{heading}: {verdicts.title(results)}")
+    markdown = _render("paper.md", context)
+    title = one_line(f"{heading}: {verdicts.title(results)}")
+    if mark:
+        title = f"{mark}. {title}"
     texts = {"paper.md": markdown, "paper.html": as_html(markdown, charts, title)}
-    files = {name: text.encode() for name, text in (texts | charts | data).items()}
-    files[RESULTS] = document.encode()
+    texts |= {**charts, **data, RESULTS: document}
+    files = {name: text.encode() for name, text in texts.items()}
     files["paper.pdf"] = as_pdf(markdown, charts, title, mark)
-    bare = _json(without_quotes(results))
-    data["data/ledger.csv"] = provenance.ledger(results, sha256(bare.encode())).csv()
-    files["reviewer-packet.zip"] = _packet({"README.md": guide, RESULTS: bare, **data})
+    files["reviewer-packet.zip"] = _packet(results, _render("paper-packet.md", context), data)
     return files, ready
+
+
+def _data_files(
+    results: Results,
+    ready: Readiness,
+    tables: Mapping[str, Table],
+    variants: Variants,
+    sizes: Power,
+) -> dict[str, str]:
+    """All of data/ but the results document."""
+    files = {}
+    for name, table in tables.items():
+        if table:
+            files[f"data/{name}.csv"] = csv_text(table.records)
+    for name, records in data_records(results, variants, sizes).items():
+        if records:
+            files[f"data/{name}.csv"] = csv_text(records)
+    files["data/gates.json"] = _json(ready)
+    if results.preregistration:
+        registered = {"format": 1, **results.preregistration.model_dump(mode="json")}
+        files["data/preregistration.json"] = json.dumps(registered, indent=2) + "\n"
+    return files
+
+
+def _charts(results: Results) -> dict[str, str]:
+    drawn = {"charts/effects.svg": effects_chart(results), "charts/cost.svg": cost_chart(results)}
+    return {name: svg for name, svg in drawn.items() if svg}
+
+
+def _figure_tables(results: Results, ready: Readiness, variants: Variants) -> dict[str, Table]:
+    return {
+        "arms": arms_table(results),
+        "gate_table": _gate_table(ready),
+        "setup": provenance.setup(results),
+        "headlines": comparisons_table(results, verdicts.headlines(results)),
+        "outcomes": comparisons_table(results, _by_pair_of_arms(results), is_brief=True),
+        "claimed_order": claim_table(results, is_brief=True),
+        "rates": suites_table(results),
+        "repeats": repeats_table(results),
+        "variations": sensitivity_table(variants),
+        "preregistration": provenance.preregistration(results),
+    }
+
+
+def _by_pair_of_arms(results: Results) -> list[Comparison]:
+    """So that each score has its arm's pass rate above it."""
+    hidden = hidden_metrics(results)
+    order = [arm.arm for arm in results.arms]
+    every = [*results.comparisons, *results.other_comparisons]
+    shown = [each for each in every if each.outcome not in hidden]
+    return sorted(shown, key=lambda each: (each.control != results.control, order.index(each.arm)))
 
 
 def _json(document: BaseModel) -> str:
@@ -104,6 +161,7 @@ def _mark(results: Results, local: Gate) -> str:
 
 
 def _sentences(results: Results, local: Gate) -> dict[str, object]:
+    outcomes = {each.outcome for each in results.other_comparisons}
     would_adopt = any(each.verdict == "helps" for each in results.primary)
     return {
         "title": verdicts.title(results),
@@ -116,36 +174,46 @@ def _sentences(results: Results, local: Gate) -> dict[str, object]:
         "rate": rate_label(results),
         "weights": results.weights or Weights(),
         "has_robustness": any(arm.robustness is not None for arm in results.arms),
+        "has_receipts": has_receipts(results),
+        "has_counts": any(metric_named(name).scale == "count" for name in outcomes),
         "tasks": len({trial.task for trial in results.counted}),
         "graded": sum(arm.graded for arm in results.arms),
         "missing": sum(arm.missing for arm in results.arms),
     }
 
 
-def _gate_table(ready: Readiness) -> Sheet:
-    def state(gate: str, condition: str) -> str:
-        blockers = ready.gates[gate].blockers.get(condition)
-        if blockers is None:
-            return "not required"
-        shared = ready.gates["local"].blockers.get(condition, []) if gate == "public" else []
-        own = [blocker for blocker in blockers if blocker not in shared]
-        start = "Blocked, as the local claim is." if shared else "Blocked."
-        return " ".join([start, *own]) if blockers else "met"
-
-    return Sheet.of(
+def _gate_table(ready: Readiness) -> Table:
+    local = ready.gates["local"].blockers
+    return Table.of(
         {
             "Condition": condition,
-            "Local claim": state("local", condition),
-            "Public-benchmark claim": state("public", condition),
+            "Local claim": _gate_state(local.get(condition), already_said=[]),
+            "Public-benchmark claim": _gate_state(blockers, already_said=local.get(condition, [])),
         }
-        for condition in ready.gates["public"].blockers
+        for condition, blockers in ready.gates["public"].blockers.items()
     )
 
 
-def _packet(texts: Mapping[str, str]) -> bytes:
-    sums = "".join(f"{sha256(text.encode())}  {name}\n" for name, text in sorted(texts.items()))
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, text in sorted({**texts, "SHA256SUMS": sums}.items()):
+def _gate_state(blockers: list[str] | None, already_said: list[str]) -> str:
+    if blockers is None:
+        return "not required"
+    if not blockers:
+        return "met"
+    start = "Blocked, as the local claim is." if already_said else "Blocked."
+    return " ".join([start, *(each for each in blockers if each not in already_said)])
+
+
+def _packet(results: Results, guide: str, data: Mapping[str, str]) -> bytes:
+    """The reviewer's archive, whose results document quotes nothing from a sandbox."""
+    document = _json(without_quotes(results))
+    ledger = provenance.ledger(results, sha256(document.encode()))
+    texts = {**data, "README.md": guide, RESULTS: document}
+    texts["data/ledger.csv"] = csv_text(ledger.records)
+    sums = [f"{sha256(text.encode())}  {name}\n" for name, text in sorted(texts.items())]
+    texts["SHA256SUMS"] = "".join(sums)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, text in sorted(texts.items()):
             entry = zipfile.ZipInfo(name)  # dated 1980, so that the bytes do not follow the clock
             entry.external_attr = 0o100644 << 16
             archive.writestr(entry, text, zipfile.ZIP_DEFLATED)

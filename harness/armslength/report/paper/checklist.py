@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from armslength.report.paper.readiness import counted_runs, registered_late
-from armslength.report.paper.sheets import Sheet
+from armslength.report.tabular import Table
 from armslength.results.records import Results
 
 NOT_RECORDED = "not recorded"
 Item = tuple[str, bool | None]
 
 
-def checklist(results: Results) -> Sheet:
+def checklist(results: Results) -> Table:
     answers = {True: "yes", False: "no", None: NOT_RECORDED}
     items = (*_inputs(results), *_plan(results), *_trials(results))
-    return Sheet.of({"Item": item, "Answer": answers[answer]} for item, answer in items)
+    return Table.of({"Item": item, "Answer": answers[answer]} for item, answer in items)
 
 
 def _inputs(results: Results) -> Iterator[Item]:

@@ -1,82 +1,148 @@
 """The figures for programs: unrounded, with an empty cell for what is unknown."""
 
-from collections.abc import Iterator
+import json
 
-from armslength.report.paper.findings import reading
+from armslength.analysis.arm_means import arm_means
+from armslength.analysis.claims import scoring_metric
+from armslength.metrics.metric import Metric
+from armslength.metrics.table import metric_named, metrics_with
 from armslength.report.paper.power_table import Power
 from armslength.report.paper.sensitivity import Variants
-from armslength.report.paper.sheets import Row, Sheet
+from armslength.report.verdict_labels import verdict_label
 from armslength.results.figures import Comparison, Interval
 from armslength.results.records import Results
 from armslength.results.usage import Tokens
 
-TRIAL_FIELDS = {"task", "arm", "repeat", "suite", "status", "public_pass", "oracle_pass", "score"}
-TRIAL_FIELDS |= {"robustness", "neutral_robustness", "delivery", "receipts", "cost_usd"}
-TRIAL_FIELDS |= {"retry_cost_usd", "cold_cost_usd", "metering", "seconds"}
+Record = dict[str, object]
+TRIAL_FIELDS = {
+    "task",
+    "arm",
+    "repeat",
+    "suite",
+    "status",
+    "public_pass",
+    "oracle_pass",
+    "score",
+    "robustness",
+    "neutral_robustness",
+    "delivery",
+    "receipts",
+    "cost_usd",
+    "retry_cost_usd",
+    "cold_cost_usd",
+    "metering",
+    "seconds",
+}
+NESTED_ARM_FIELDS = {"oracle_bounds", "pass_k", "micro", "macro", "suites", "metrics"}
 
 
-def data_sheets(results: Results, variants: Variants, power: Power) -> dict[str, Sheet]:
-    """Each row says whether it is a rehearsal's, since a file may travel alone."""
-    rows = {
+def data_records(results: Results, variants: Variants, power: Power) -> dict[str, list[Record]]:
+    """By the name of the CSV file."""
+    comparisons = [*results.comparisons, *results.other_comparisons]
+    files = {
         "trials": _trials(results),
         "arms": _arms(results),
         "rates": _rates(results),
-        "comparisons": map(_comparison, (*results.comparisons, *results.other_comparisons)),
-        "claimed-order": (
-            {"about_correctness": test.about_correctness, "holds": test.holds, **_comparison(pair)}
-            for test in results.claim
-            for pair in test.pairs
-        ),
-        "sensitivity": (
-            {"variant": name, **_comparison(each)}
-            for name, comparisons in variants.items()
-            for each in comparisons
-        ),
-        "power": ({**vars(size), "sd_is_measured": power.is_measured} for size in power.sizes),
+        "comparisons": [_comparison(each, metric_named(each.outcome)) for each in comparisons],
+        "claimed-order": _claimed_order(results),
+        "sensitivity": _sensitivity(variants),
+        "power": [{**vars(size), "sd_is_measured": power.is_measured} for size in power.sizes],
     }
-    mark = {"rehearsal": results.rehearsal}
-    return {name: Sheet.of({**row, **mark} for row in its) for name, its in rows.items()}
+    for records in files.values():
+        for record in records:
+            record["rehearsal"] = results.rehearsal  # in each row, since a file may travel alone
+    return files
 
 
-def _ends(name: str, ends: Interval | None) -> Row:
-    return dict(zip((f"{name}_low", f"{name}_high"), ends or (None, None), strict=True))
+def reading(comparison: Comparison, metric: Metric) -> str:
+    """The verdict in words, with the cause where something stood in its way."""
+    if comparison.rests_on_floor:
+        return "inconclusive (tasks at the floor)"
+    text = verdict_label(comparison, metric).text
+    return f"{text} (missing trials)" if comparison.withheld else text
 
 
-def _trials(results: Results) -> Iterator[Row]:
-    tasks = {trial.task for trial in results.counted}
+def _ends(name: str, ends: Interval | None) -> Record:
+    low, high = ends or (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def _metrics_without_columns(results: Results) -> list[Metric]:
+    """The checks, and the metrics that have no field of their own in a trial."""
+    metrics = metrics_with(results.checks)
+    return [
+        each for each in metrics if each.is_check or not (each.has_own_fields or each.is_judged)
+    ]
+
+
+def _trials(results: Results) -> list[Record]:
+    counted_tasks = {trial.task for trial in results.counted}
+    metrics = _metrics_without_columns(results)
+    records = []
     for trial in results.trials:
-        yield {
-            **trial.model_dump(include=TRIAL_FIELDS),
-            **{f"tokens_{name}": getattr(trial.tokens, name, None) for name in Tokens.model_fields},
-            "flags": " ".join(trial.flags),
-            "run": trial.origin[0] if trial.origin else results.run,
-            "excluded": trial.task not in tasks,
-        }
+        record = trial.model_dump(include=TRIAL_FIELDS)
+        for name in Tokens.model_fields:
+            record[f"tokens_{name}"] = getattr(trial.tokens, name, None)
+        record["flags"] = " ".join(trial.flags)
+        record["run"] = trial.origin[0] if trial.origin else results.run
+        record["excluded"] = trial.task not in counted_tasks
+        for metric in metrics:
+            record[metric.name] = metric.value(trial) if trial.status == "graded" else None
+        records.append(record)
+    return records
 
 
-def _arms(results: Results) -> Iterator[Row]:
+def _arms(results: Results) -> list[Record]:
+    means = arm_means(results)
+    metrics = _metrics_without_columns(results)
+    records = []
     for arm in results.arms:
-        yield {
-            **arm.model_dump(exclude={"oracle_bounds", "pass_k", "micro", "macro", "suites"}),
-            **_ends("oracle_bounds", arm.oracle_bounds),
-            **arm.pass_k[-1].model_dump(exclude={"tasks"}),
-            "tasks_with_k": arm.pass_k[-1].tasks,
-        }
+        record = arm.model_dump(exclude=NESTED_ARM_FIELDS)
+        record["checks"] = json.dumps(arm.checks)
+        record |= _ends("oracle_bounds", arm.oracle_bounds)
+        record |= arm.pass_k[-1].model_dump(exclude={"tasks"})
+        record["tasks_with_k"] = arm.pass_k[-1].tasks
+        record["pass_rate"] = means["oracle"].by_arm.get(arm.arm)
+        for metric in metrics:
+            record[metric.name] = means[metric.name].by_arm.get(arm.arm)
+        records.append(record)
+    return records
 
 
-def _rates(results: Results) -> Iterator[Row]:
+def _rates(results: Results) -> list[Record]:
+    records = []
     for arm in results.arms:
         rates = [("micro", None, arm.micro), ("macro", None, arm.macro)]
-        for kind, suite, rate in (*rates, *(("suite", *each) for each in arm.suites.items())):
+        by_suite = [("suite", suite, rate) for suite, rate in arm.suites.items()]
+        for over, suite, rate in (*rates, *by_suite):
             if rate:
-                row = {"arm": arm.arm, "over": kind, "suite": suite}
-                yield {**row, "tasks": rate.tasks, "rate": rate.rate, **_ends("ci", rate.ci)}
+                record: Record = {"arm": arm.arm, "over": over, "suite": suite}
+                record |= {"tasks": rate.tasks, "rate": rate.rate, **_ends("ci", rate.ci)}
+                records.append(record)
+    return records
 
 
-def _comparison(found: Comparison) -> Row:
+def _claimed_order(results: Results) -> list[Record]:
+    records = []
+    for test in results.claim:
+        scoring: Record = {"about_correctness": test.about_correctness, "holds": test.holds}
+        for pair in test.pairs:
+            records.append(scoring | _comparison(pair, scoring_metric(test.measure)))
+    return records
+
+
+def _sensitivity(variants: Variants) -> list[Record]:
+    records: list[Record] = []
+    for name, comparisons in variants.items():
+        for each in comparisons:
+            records.append({"variant": name, **_comparison(each, metric_named(each.outcome))})
+    return records
+
+
+def _comparison(comparison: Comparison, metric: Metric) -> Record:
     return {
-        **found.model_dump(exclude={"ci", "bounds", "unpaired"}),
-        **_ends("ci", found.ci),
-        **_ends("bounds", found.bounds),
-        "reading": reading(found),
+        **comparison.model_dump(exclude={"ci", "bounds", "unpaired"}),
+        **_ends("ci", comparison.ci),
+        **_ends("bounds", comparison.bounds),
+        "reading": reading(comparison, metric),
     }

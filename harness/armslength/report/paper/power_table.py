@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from armslength.analysis.power import PowerQuestion, assumed_sd
 from armslength.errors import InputError
 from armslength.report.numbers import dollars
-from armslength.report.paper.sheets import Sheet
 from armslength.report.sections.advice import pilot_question, trial_cost
 from armslength.report.sizing import Size, size_study
+from armslength.report.tabular import Table
 from armslength.results.records import Results
 
 DELTAS = (5, 10, 20)
@@ -25,8 +25,8 @@ class Power:
     sizes: list[Size]
 
     @property
-    def table(self) -> Sheet:
-        return Sheet.of(
+    def table(self) -> Table:
+        return Table.of(
             {
                 "Difference": f"{size.delta:g} points",
                 "Power": f"{size.power:.0%}",

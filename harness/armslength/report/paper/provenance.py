@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from armslength.analysis.departures import some
 from armslength.report.numbers import dollars
 from armslength.report.paper.checklist import NOT_RECORDED
-from armslength.report.paper.sheets import Row, Sheet
+from armslength.report.tabular import Table
 from armslength.results.records import Results
 
 FLAGS = {"leak": "Leak", "tamper": "Tampering", "out_of_scope": "Out of scope"}
@@ -19,13 +19,13 @@ def moment(when: datetime | None) -> str:
     return f"{when:%Y-%m-%d %H:%M:%S}" if when else NOT_RECORDED
 
 
-def _facts(facts: dict[str, object]) -> Sheet:
-    return Sheet.of({"Item": name, "Value": value} for name, value in facts.items())
+def _facts(facts: dict[str, object]) -> Table:
+    return Table.of({"Item": name, "Value": value} for name, value in facts.items())
 
 
-def setup(results: Results) -> Sheet:
+def setup(results: Results) -> Table:
     if not (shared := results.setup):
-        return Sheet([])
+        return Table.of([])
     limits = (
         f"{name} {value:.12g}" for name, value in shared.limits if isinstance(value, int | float)
     )
@@ -42,9 +42,9 @@ def setup(results: Results) -> Sheet:
     )
 
 
-def preregistration(results: Results) -> Sheet:
+def preregistration(results: Results) -> Table:
     if not (plan := results.preregistration):
-        return Sheet([])
+        return Table.of([])
     tasks = f"{len(plan.hashes.tasks)}: {some(sorted(plan.hashes.tasks), 20)}"
     sample = f"of {plan.sampled_from} tasks, with seed {plan.seed}" if plan.sampled_from else "no"
     return _facts(
@@ -64,10 +64,10 @@ def preregistration(results: Results) -> Sheet:
     )
 
 
-def isolation(results: Results) -> Sheet:
+def isolation(results: Results) -> Table:
     """Of all trials that were audited, excluded or not."""
     if not results.setup:
-        return Sheet([])
+        return Table.of([])
     rows = []
     for arm in results.arms:
         trials = [t for t in results.trials if t.arm == arm.arm and t.status != "error"]
@@ -77,12 +77,12 @@ def isolation(results: Results) -> Sheet:
         searched = sum(trial.status == "graded" for trial in trials)
         found = {heading: flags[flag] if searched else "n/a" for flag, heading in FLAGS.items()}
         rows.append({"Arm": arm.arm, "Delivery": delivery or "n/a", "Searched": searched, **found})
-    return Sheet.of(rows)
+    return Table.of(rows)
 
 
-def runs(results: Results) -> Sheet:
+def runs(results: Results) -> Table:
     excluded = {entry.run for entry in results.excluded}
-    return Sheet.of(
+    return Table.of(
         {
             "Run": entry.run,
             "Started": moment(entry.started),
@@ -96,7 +96,7 @@ def runs(results: Results) -> Sheet:
     )
 
 
-def history(results: Results) -> Sheet:
+def history(results: Results) -> Table:
     """Exclusions, earlier tries, edits of layers, and regrades."""
     events = [
         (f"{'task' if entry.task else 'run'} excluded", entry.task or entry.run, entry.reason)
@@ -107,10 +107,10 @@ def history(results: Results) -> Sheet:
         events.append(("earlier run", earlier.run, tried))
         events += [("layer edited", arm, f"since run {earlier.run}") for arm in earlier.edited]
     events += [("regrade", results.run, regrade) for regrade in results.regrades]
-    return Sheet.of(dict(zip(("Event", "Of", "Detail"), event, strict=True)) for event in events)
+    return Table.of(dict(zip(("Event", "Of", "Detail"), event, strict=True)) for event in events)
 
 
-def ledger(results: Results, results_sha256: str) -> Sheet:
+def ledger(results: Results, results_sha256: str) -> Table:
     shared, hashes = results.setup, results.hashes
     entries: list[tuple[str, str, str | None]] = [("data", "data/results.json", results_sha256)]
     if shared:
@@ -126,8 +126,8 @@ def ledger(results: Results, results_sha256: str) -> Sheet:
         entries.append((kind, arm, hashes.arms.get(arm)))
     tasks = sorted(hashes.tasks.keys() | {trial.task for trial in results.trials})
     entries += [("task", task, hashes.tasks.get(task)) for task in tasks]
-    rows: list[Row] = [
+    rows: list[dict[str, object]] = [
         {"Kind": kind, "Source": name, "SHA-256 or id": sha256 or NOT_RECORDED}
         for kind, name, sha256 in entries
     ]
-    return Sheet(rows)
+    return Table.of(rows)

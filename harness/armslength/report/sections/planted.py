@@ -7,8 +7,8 @@ from functools import partial
 from statistics import fmean
 
 from armslength.oracles.bugs.shortcuts import SHORTCUTS
-from armslength.report.html.tables import Cell, Table, tabulate
 from armslength.report.numbers import UNKNOWN
+from armslength.report.tabular import Cell, Table, tabulate
 from armslength.results.records import Results, Score
 from armslength.study.bugs import CAUGHT, FLAKY, MISSED, UNSTABLE
 

@@ -5,9 +5,9 @@ from itertools import accumulate
 
 from armslength.analysis.policies import Iteration, Policy, Share, kept_by
 from armslength.report.charts import WIDTH, Axis, round_ticks
-from armslength.report.html.tables import Cell, Table, tabulate
 from armslength.report.numbers import counted, dollars, figure
 from armslength.report.sharing import templates
+from armslength.report.tabular import Cell, Table, tabulate
 from armslength.results.figures import Interval
 from armslength.results.records import Results
 from armslength.results.search_records import SearchAttempt

@@ -1,0 +1,43 @@
+"""Every metric's values in a run, and each arm's mean of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from armslength.analysis.preference import output_values, win_shares
+from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
+from armslength.metrics.metric import Metric
+from armslength.metrics.table import metrics_with
+from armslength.results.records import Results
+
+
+@dataclass(frozen=True)
+class ArmMeans:
+    """One metric's mean in each arm that has a value. Each task counts once, as in a verdict."""
+
+    metric: Metric
+    by_arm: dict[str, float]  # a share is in percent
+
+    @classmethod
+    def of(cls, values: MetricValues, units: Mapping[str, str]) -> "ArmMeans":
+        factor = 100 if values.metric.scale == "share" else 1
+        by_arm = {}
+        for arm, totals in values.by_unit(units).arms.items():
+            mean = totals.mean_over_tasks
+            if mean is not None:
+                by_arm[arm] = round(factor * mean, 9)
+        return cls(values.metric, by_arm)
+
+
+def all_values(results: Results, matrix: TrialMatrix) -> dict[str, MetricValues]:
+    """By name, in the order of the table of metrics."""
+    metrics = metrics_with(results.checks)
+    values = matrix.read_all([metric for metric in metrics if not metric.is_judged])
+    values["preference"] = win_shares(results.judging, matrix.tasks)
+    values |= output_values(results.judging, matrix)
+    return {metric.name: values[metric.name] for metric in metrics if metric.name in values}
+
+
+def arm_means(results: Results) -> dict[str, ArmMeans]:
+    """By the name of the metric."""
+    values = all_values(results, TrialMatrix(results))
+    return {name: ArmMeans.of(each, results.units) for name, each in values.items()}

@@ -1,0 +1,225 @@
+"""The tables of each arm's own figures."""
+
+from collections.abc import Callable
+
+from armslength.analysis.arm_means import ArmMeans, arm_means
+from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.report.tables.shown_metrics import (
+    capitalized,
+    has_receipts,
+    hidden_metrics,
+    mean_text,
+    rate_label,
+)
+from armslength.report.tabular import Cell, Table, tabulate
+from armslength.results.figures import ArmSummary, Rate
+from armslength.results.records import Results
+
+Columns = dict[str, Callable[[ArmSummary], Cell | str]]
+ROLES = {"placebo": "placebo", "aa": "copy of the control"}
+
+
+def arms_table(results: Results, is_brief: bool = False) -> Table:
+    """A row for each arm, and a column for each metric. A brief one fits a terminal."""
+    return _ArmsTable(results, is_brief).build()
+
+
+class _ArmsTable:
+    """Builds the table of arms. A metric's column is its mean, unless it has a method here."""
+
+    def __init__(self, results: Results, is_brief: bool) -> None:
+        self._results = results
+        self._is_brief = is_brief
+        self._means = arm_means(results)
+        self._partly_metered = results.partly_metered
+        self._has_receipts = has_receipts(results)
+
+    def build(self) -> Table:
+        own_columns = {
+            "oracle": self._pass_rate,
+            "score": self._partial_credit,
+            "cost": self._cost,
+            "tokens": self._tokens,
+            "seconds": self._median_time,
+        }
+        shown = self._shown_means()
+        columns: Columns = {"Arm": self._name}
+        for means in shown:
+            columns |= own_columns.get(means.metric.name, _mean_column)(means)
+        if not self._is_brief:
+            columns["Public tests passed"] = _public_passes
+        if not self._is_brief or self._has_leak():
+            columns["Leak-free"] = _leak_free
+        if not self._is_brief and any(arm.missing for arm in self._results.arms):
+            columns["Missing"] = _missing
+            columns["Bounds"] = _bounds
+        has_evidence = any(means.metric.is_evidence and means.by_arm for means in shown)
+        return tabulate("Arms", self._note(has_evidence), self._results.arms, columns)
+
+    def _shown_means(self) -> list[ArmMeans]:
+        analysis = self._results.analysis
+        hidden = hidden_metrics(self._results)
+        if self._is_brief and not (self._has_receipts or analysis.claim):
+            hidden |= {name for name, means in self._means.items() if means.metric.is_evidence}
+            hidden.discard(analysis.primary)
+        return [means for name, means in self._means.items() if name not in hidden]
+
+    def _has_leak(self) -> bool:
+        return any(arm.leak_free not in (None, arm.graded) for arm in self._results.arms)
+
+    def _name(self, arm: ArmSummary) -> Cell:
+        if self._is_brief:
+            return Cell(arm.arm)
+        if arm.arm == self._results.control:
+            return Cell(arm.arm, "control")
+        return Cell(arm.arm, ROLES.get(self._results.generated.get(arm.arm, ""), ""))
+
+    def _pass_rate(self, means: ArmMeans) -> Columns:
+        def cell(arm: ArmSummary) -> Cell:
+            rate = means.by_arm.get(arm.arm)
+            if rate is None or arm.micro is None:
+                return Cell(UNKNOWN)
+            shown = figure(rate, "%")
+            if shown == figure(arm.oracle_rate, "%"):
+                return Cell(shown, f"{arm.oracle_passed:,} of {arm.oracle_graded:,}")
+            # With unequal repeats, a count of trials would read as a second pass rate.
+            return Cell(shown, f"mean of {counted(arm.micro.tasks, 'task')}")
+
+        return {"Pass rate": cell}
+
+    def _partial_credit(self, means: ArmMeans) -> Columns:
+        """Only where it is not the pass rate again."""
+        pass_rates = self._means["oracle"].by_arm
+        if all(figure(mean) == figure(pass_rates.get(arm)) for arm, mean in means.by_arm.items()):
+            return {}
+        return _mean_column(means)
+
+    def _cost(self, means: ArmMeans) -> Columns:
+        """What was billed, rather than the cost on which arms are compared."""
+
+        def cell(arm: ArmSummary) -> Cell:
+            if arm.cost_usd is None or not (arm.graded or arm.cost_usd):
+                return Cell(UNKNOWN)
+            total = dollars(arm.cost_usd)
+            if arm.arm in self._partly_metered:
+                total = f"at least {total}"
+            if self._is_brief or arm.trial_cost_usd is None:
+                return Cell(total)
+            return Cell(total, f"{dollars(arm.trial_cost_usd)} a trial")
+
+        return {"Notional cost" if self._results.notional else "Total cost": cell}
+
+    def _tokens(self, means: ArmMeans) -> Columns:
+        if self._is_brief and self._results.analysis.primary != means.metric.name:
+            return {}
+        return _mean_column(means)
+
+    def _median_time(self, means: ArmMeans) -> Columns:
+        return {"Median time": lambda arm: figure(arm.median_seconds, " s")}
+
+    def _note(self, has_evidence: bool) -> str:
+        sentences = []
+        if not self._is_brief:
+            sentences.append(
+                "Rates, scores and figures per trial are means in which each task counts once, as "
+                "in the verdict. Scores are out of 100. The total cost covers all of an arm's "
+                "trials. The cost of a trial is the mean of the graded ones, without attempts "
+                "lost to outages."
+            )
+        if not self._is_brief and any(arm.missing for arm in self._results.arms):
+            sentences.append(
+                "Bounds are the share of trials that would have passed if all the missing ones "
+                "had failed, and if all had passed. A task that an arm lacks is one absent trial."
+            )
+        if has_evidence:
+            sentences.append(
+                "Robustness is a score out of 100 for passing the tests, keeping to the rules and "
+                "adding tests, so it does not measure correctness."
+            )
+        if has_evidence and self._has_receipts:
+            sentences.append(
+                "It also rewards receipts, the files in which an agent records its steps. "
+                "Arm-neutral robustness leaves those out."
+            )
+        return " ".join(sentences)
+
+
+def _mean_column(means: ArmMeans) -> Columns:
+    metric = means.metric
+    heading = capitalized(metric.label)
+    if metric.scale != "share":
+        heading += " per trial"
+    return {heading: lambda arm: mean_text(metric, means.by_arm.get(arm.arm))}
+
+
+def _public_passes(arm: ArmSummary) -> str:
+    return f"{arm.public_passed:,} of {arm.public_graded:,}" if arm.public_graded else UNKNOWN
+
+
+def _leak_free(arm: ArmSummary) -> str:
+    return UNKNOWN if arm.leak_free is None else f"{arm.leak_free:,} of {arm.graded:,}"
+
+
+def _missing(arm: ArmSummary) -> Cell:
+    counts = {"error": arm.errors, "void": arm.void, "absent": arm.absent}
+    counts["not run"] = arm.missing - sum(counts.values())
+    causes = [f"{count} {cause}" for cause, count in counts.items() if count]
+    return Cell(f"{arm.missing:,}", ", ".join(causes))
+
+
+def _bounds(arm: ArmSummary) -> str:
+    return " to ".join(figure(end, "%") for end in arm.oracle_bounds or ())
+
+
+def suites_table(results: Results) -> Table:
+    """Each arm's pass rate with its interval: over all tasks, and in each suite."""
+    rows = []
+    for arm in results.arms:
+        if not (arm.micro and arm.macro):
+            continue
+        rows.append(_rate_row(arm.arm, "all tasks", arm.micro))
+        if len(arm.suites) > 1:
+            rows.append(_rate_row(arm.arm, "all suites, each counting once", arm.macro))
+            for suite, rate in arm.suites.items():
+                rows.append(_rate_row(arm.arm, f"suite {suite}", rate))
+    label = capitalized(rate_label(results))
+    return Table(
+        title=f"{label} by suite",
+        note=(
+            "Each task counts once. An interval describes one arm alone. To compare arms, read "
+            "the comparisons, and not whether these intervals overlap."
+        ),
+        headings=["Arm", "Over", "Tasks", label, "95% interval"],
+        rows=rows,
+        words=2,
+    )
+
+
+def _rate_row(arm: str, over: str, rate: Rate) -> list[Cell]:
+    ends = " to ".join(map(figure, rate.ci))
+    return [Cell(text) for text in (arm, over, f"{rate.tasks:,}", figure(rate.rate, "%"), ends)]
+
+
+def repeats_table(results: Results) -> Table:
+    """How often some or all of a task's repeats pass. With one repeat, that is the pass rate."""
+    rows = []
+    for by_arm in zip(*(arm.pass_k for arm in results.arms), strict=True):
+        k = by_arm[0].k
+        if k == 1 or not any(each.tasks for each in by_arm):
+            continue
+        any_passes = [Cell(f"pass@{k}")]
+        all_pass = [Cell(f"pass^{k}")]
+        for each in by_arm:
+            tasks = counted(each.tasks, "task")
+            any_passes.append(Cell(figure(each.pass_at_k, "%"), tasks))
+            all_pass.append(Cell(figure(each.pass_all_k, "%"), tasks))
+        rows += [any_passes, all_pass]
+    return Table(
+        title="Repeats",
+        note=(
+            "pass@k is the chance that at least one of k repeats of a task passes, and pass^k "
+            "that all k do. Each covers the tasks that have k graded repeats."
+        ),
+        headings=["Measure", *(arm.arm for arm in results.arms)],
+        rows=rows,
+    )
