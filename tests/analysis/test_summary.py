@@ -39,8 +39,8 @@ def document(trials, **fields):
 def test_rates_count_graded_trials_and_missing_ones_are_shown(tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(document(TRIALS)))
     text = " ".join(armslength("summarize", "r.json", cwd=tmp_path).stdout.split())
-    assert "a 100.0% 80.0% 4/5 50.0% 3.0s" in text
-    assert "[red]b\\x1b n/a n/a n/a n/a" in text
+    assert "a 83.3% (mean of 3 tasks) 3.0 s" in text
+    assert "[red]b\\x1b n/a n/a" in text
     assert "a: 1 ended in an error" in text and "REHEARSAL" not in text
 
 

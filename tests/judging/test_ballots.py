@@ -9,7 +9,7 @@ import pytest
 from armslength.judging.judges_folder import JudgesFolder
 from armslength.judging.results_text import write_unblinded
 from armslength.judging.unblind import unblind_run
-from armslength.report.html.judged_tables import judged_tables
+from armslength.report.tables.judging_tables import judging_tables
 from armslength.results.judgements import Vote
 from armslength.run.stored.reading import open_results
 from support.studies import armslength
@@ -103,7 +103,7 @@ def test_a_note_with_no_choice_is_in_the_results(run):
     assert run.unblind()[1] == ({}, {"person": long, "bo": "only a note"})
     assert [judge.name for judge in run.results.judging.judges] == ["person"]
     text = write_unblinded(run.results, run.root).read_text()
-    for shown in (text, str(list(judged_tables(run.results)))):
+    for shown in (text, str(list(judging_tables(run.results)))):
         assert long in shown and "bo: only a note" in shown
 
 
