@@ -21,6 +21,7 @@ BY_NAME = (
     "fixture_instructions",
     "layers",
     "generated",
+    "labels",
     "triggers",
     "mined",
     "newer_layers",
@@ -62,6 +63,7 @@ def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
     results.arms = [ArmSummary(arm=name(arm.arm)) for arm in results.arms]
     results.pending = [(task, name(arm), repeat) for task, arm, repeat in results.pending]
     results.control = results.control and name(results.control)
+    results.labels = keyed(results.labels)
     results.layers, results.generated = keyed(results.layers), keyed(results.generated)
     results.analysis, results.hashes.arms = claimed(results.analysis), keyed(results.hashes.arms)
     for earlier in results.earlier_runs:
@@ -149,7 +151,9 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     earlier = sorted((e for run in runs for e in run.earlier_runs), key=lambda e: bool(e.edited))
     whole.earlier_runs = list({e.run: e for e in earlier if e.run not in pooled}.values())
     whole.arms = [arm for run in runs for arm in run.arms]
-    whole.stopped = next((run.stopped for run in runs if run.stopped), None)
+    first_stopped = next((run for run in runs if run.stopped), whole)
+    whole.stopped = first_stopped.stopped
+    whole.stop_cause = first_stopped.stop_cause
     whole.notional = any(run.notional for run in runs)
     whole.planned = len(whole.trials) + len(whole.pending)
     whole.budget_usd = None

@@ -17,6 +17,7 @@ from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
 from armslength.mining.miner import USUAL_LIMIT
+from armslength.report import arm_names
 from armslength.report.markdown import brief
 from armslength.report.sections.worth import guess_trial_cost, outlook
 from armslength.results.records import Results
@@ -26,7 +27,7 @@ from armslength.storage import default_place, write_atomically
 from armslength.trees import Tree
 from armslength.workbench.opening import open_study
 
-ARM = "layer"
+ARM = arm_names.LAYER
 MOST_TASKS = 100
 MOST_REPEATS = 5
 
@@ -46,20 +47,22 @@ class Compared:
 
 def _control(
     history: History, layer: Tree, part: str | None, revision: str | None
-) -> tuple[str, Tree, str]:
-    """Its name, files and description."""
+) -> tuple[str, Tree, str, str]:
+    """Its name, its files, its description, and the words that follow the layer's name for it."""
     if part and revision:
         raise InputError("--without and --against each make the control. Give one of them.")
     if revision:
         commit = history.commit(revision)
         earlier = in_repository.find_layer(history.tree(history.listing(commit.hexsha)))[0]
-        return "previous", earlier, f"The layer at {commit.hexsha[:12]}."
+        about = f"The layer at {commit.hexsha[:12]}."
+        return arm_names.PREVIOUS, earlier, about, f"at {commit.hexsha[:7]}"
     if not layer:
         raise InputError(repository_setup.NO_LAYER.format(history.root))
     if part:
         name, piece = in_repository.find_piece(part, layer)
-        return "reduced", in_repository.without(layer, [piece]), f"The layer without {name}."
-    return "native", {}, "With no layer."
+        reduced = in_repository.without(layer, [piece])
+        return arm_names.REDUCED, reduced, f"The layer without {name}.", f"without '{name}'"
+    return arm_names.EMPTY, {}, "With no layer.", ""
 
 
 def compare_layer(
@@ -67,9 +70,9 @@ def compare_layer(
 ) -> Compared:
     with open_history(Path.cwd()) as history:
         layer = working_layer(history, progress)
-        control, other, description = _control(history, layer, part, revision)
+        control, other, description, difference = _control(history, layer, part, revision)
         other = without_secrets(other, (), progress.warn, f"{revision}:")
-        purpose = "" if control == "native" else f"-{control}"
+        purpose = "" if control == arm_names.EMPTY else f"-{control}"
         root = trying.output or default_place(history.root, purpose)
         done = Compared(Results(run="", rehearsal=True, trials=[]), root)
         settings, files = trying.frame(history.root)
@@ -94,7 +97,12 @@ def compare_layer(
         if chosen.model:
             repository_setup.refuse_unseen(found)
         repeats = chosen.repeats or (MOST_REPEATS if chosen.budget_usd else 3)
-        files["study.toml"] = toml({"control": control, "repeats": repeats, **settings})
+        labels = {}
+        if difference:
+            labels[control] = f"{arm_names.layer_name(found.get(ARM, ()))} {difference}"
+        files["study.toml"] = toml(
+            {"control": control, "repeats": repeats, **settings, "labels": labels}
+        )
         for name, about in ((control, description), (ARM, "The repository's layer.")):
             accepted = repository_setup.faulty(found.get(name, ()))
             files |= arm_inputs(name, both[name], about, accepted)

@@ -1,6 +1,6 @@
 """What a run stores. `schemas/results.schema.json` is generated from these models."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
@@ -35,7 +35,15 @@ Generated = Literal["placebo", "aa"]
 PartState = Literal[
     "whole", "listed", "opened", "ran", "connected", "cut", "missing", "not_exercised", "unobserved"
 ]
+StopCause = Literal["budget", "other"]
 MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})  # the flags that cost integrity
+
+
+class Stop(NamedTuple):
+    """Why a run stopped early."""
+
+    cause: StopCause
+    reason: str  # for people
 
 
 class Setup(BaseModel):
@@ -178,6 +186,9 @@ class Results(BaseModel):
     repeats: int | None = Field(default=None, ge=1, description="The k of pass^k.")
     planned: int | None = Field(default=None, description="More than `trials` if it stopped early.")
     stopped: str | None = Field(default=None, description="Why the run stopped early.")
+    stop_cause: StopCause | None = Field(
+        default=None, exclude_if=lambda cause: cause is None, description="The same, for programs."
+    )
     warnings: list[str] = Field(default=[], description="What validation found in the tasks.")
     excluded: list[Exclusion] = Field(default=[], description="In `trials`, but not in `arms`.")
     regrades: list[str] = Field(default=[], description="When, and what had changed.")
@@ -199,6 +210,9 @@ class Results(BaseModel):
     departures: list[str] = Field(default=[], description="From the preregistration.")
     earlier_runs: list[EarlierRun] = []
     generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
+    labels: dict[str, str] = Field(
+        default={}, exclude_if=lambda labels: not labels, description="By arm: its name in reports."
+    )
     looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
     runs: list[RunEntry] = []
     triggers: dict[str, bool] = Field(
@@ -244,6 +258,20 @@ class Results(BaseModel):
         if len({(t.task, t.arm, t.repeat) for t in self.trials}) < len(self.trials):
             raise ValueError("a trial is listed twice, and would count twice. Remove one")
         return self
+
+    @property
+    def stop(self) -> Stop | None:
+        if not self.stopped:
+            return None
+        if self.stop_cause:
+            return Stop(self.stop_cause, self.stopped)
+        # A run from before `stop_cause` has only its sentence, which then ended in fixed words.
+        was_budget = "Raise --budget" in self.stopped
+        return Stop("budget" if was_budget else "other", self.stopped)
+
+    def set_stop(self, stop: Stop | None) -> None:
+        self.stop_cause = stop.cause if stop else None
+        self.stopped = stop.reason if stop else None
 
     @property
     def is_excluded(self) -> bool:

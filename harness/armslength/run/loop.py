@@ -11,7 +11,7 @@ from armslength.analysis.looks import Look
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.money import Budget
 from armslength.results.design import Looks
-from armslength.results.records import Results, TrialRecord
+from armslength.results.records import Results, Stop, TrialRecord
 from armslength.run.preparation import Preparation
 from armslength.run.results_writer import ResultsWriter
 from armslength.run.schedule import Scheduler, block_of
@@ -64,7 +64,7 @@ def run_missing_trials(
     *,
     wanted: Sequence[TrialFolder],
     takes_looks: bool = True,
-    stopped_earlier: str | None = None,
+    stopped_earlier: Stop | None = None,
 ) -> Results:
     """Bring the `wanted` ones among a run's `trials` to a verdict.
 
@@ -85,7 +85,7 @@ class _Loop:
         prepared: Preparation,
         store: RunStore,
         trials: Sequence[TrialFolder],
-        stopped_earlier: str | None,
+        stopped_earlier: Stop | None,
     ) -> None:
         self._prepared = prepared
         self._store = store

@@ -51,7 +51,7 @@ def regrade_run(
                 trials,
                 wanted=[trial for trial in trials if trial.has_work],
                 takes_looks=False,
-                stopped_earlier=earlier.stopped if earlier else None,
+                stopped_earlier=earlier.stop if earlier else None,
             )
             return results, store.folder
 

@@ -11,7 +11,7 @@ from armslength.oracles.official import write_predictions
 from armslength.results.design import Hashes, RunEntry
 from armslength.results.figures import ArmSummary
 from armslength.results.manifest import RunManifest
-from armslength.results.records import Results, Trial, TrialRecord
+from armslength.results.records import Results, Stop, Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.preparation import Preparation
 from armslength.run.special_cases import exceptions
@@ -63,7 +63,7 @@ class ResultsWriter:
         return time.monotonic() > self._next_save
 
     def save(
-        self, planned: Sequence[TrialFolder], stopped: str | None, with_analysis: bool
+        self, planned: Sequence[TrialFolder], stopped: Stop | None, with_analysis: bool
     ) -> Results:
         """`stopped` is reported only if the run is incomplete."""
         started = time.monotonic()
@@ -72,12 +72,12 @@ class ResultsWriter:
         results.trials = list(self._listed.values())
         results.planned = len(names)
         results.pending = sorted(each for each in names if each not in self._listed)
-        results.stopped = None if results.complete else stopped
+        results.set_stop(None if results.complete else stopped)
         whole = analysed(results) if with_analysis else tallied(results)
         try:
             self._store.save_results(whole)
         except OSError as error:  # the records are enough to write it again
-            whole.stopped = f"results.json could not be written: {Abort.of(error)}"
+            whole.set_stop(Stop("other", f"results.json could not be written: {Abort.of(error)}"))
         self._next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
         return whole
 
@@ -107,6 +107,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
     """All that the results say before any trial has run."""
     study = prepared.study
     plan = prepared.plan
+    arms = {arm.name for arm in plan.arms}
     has_every_arm = len(plan.arms) == len(study.arms)
     results = Results(
         **manifest.model_dump(include=COPIED_FROM_MANIFEST),
@@ -115,6 +116,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         analysis=study.config.analysis,
         hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks),
         generated={kind: kind for kind in plan.generated},
+        labels={arm: label for arm, label in study.config.labels.items() if arm in arms},
         looks=manifest.looks,
         runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
         checks=dict(study.checks.commands),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from armslength.errors import Abort, Interrupted
 from armslength.gateway.channel import GatewaySettings
-from armslength.results.records import TrialRecord
+from armslength.results.records import Stop, StopCause, TrialRecord
 from armslength.run.pace import Pace
 from armslength.run.progress import Progress
 from armslength.trial.endings import ENDINGS
@@ -66,7 +66,7 @@ class Scheduler:
         self._costs: list[float] = []  # of trials in which the agent had its whole turn
         self._unpaid: Counter[TrialBlock] = Counter()
         self.begun: set[TrialBlock] = set()
-        self.stopped: str | None = None  # why
+        self.stopped: Stop | None = None
         self.is_full = False  # a run that is fitted to its budget has reached it
 
     def run(
@@ -98,8 +98,8 @@ class Scheduler:
         if self._workbench.cancel.is_set():
             self._stop("it was interrupted")
 
-    def _stop(self, reason: str) -> None:
-        self.stopped = self.stopped or reason
+    def _stop(self, reason: str, cause: StopCause = "other") -> None:
+        self.stopped = self.stopped or Stop(cause, reason)
         self._workbench.halt.set()
 
     def _finish(self, trial: TrialFolder) -> TrialRecord:
@@ -156,7 +156,8 @@ class Scheduler:
                 self._progress.warn(f"{name}: {failure}. Trying again in {wait_s:.0f} s")
             else:
                 if policy.action in ("stop", "pause"):
-                    self._stop(". ".join(filter(None, (str(failure), policy.advice))))
+                    reason = ". ".join(filter(None, (str(failure), policy.advice)))
+                    self._stop(reason, "budget" if failure.ending == "budget" else "other")
                 break
         return last_failure
 
@@ -222,5 +223,5 @@ class Scheduler:
         reason = f"${max(left_usd, 0):.4f} of the budget is left"
         if needed_usd:
             reason += f", and the next task needs about ${needed_usd:.4f}"
-        self._stop(f"{reason}. {ENDINGS['budget'].advice}")
+        self._stop(f"{reason}. {ENDINGS['budget'].advice}", "budget")
         return False

@@ -173,6 +173,7 @@ class StudyConfig(Config):
     exclude: list[Exclusion] = []
     checks: dict[Annotated[str, AfterValidator(_check_name)], Text] = {}
     parts: dict[str, PartConfig] = {}
+    labels: dict[str, Text] = {}  # by arm: what reports call it
 
     @model_validator(mode="after")
     def _has_the_primary_check(self) -> Self:
