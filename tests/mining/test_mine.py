@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from armslength import trees
 from armslength.errors import InputError
-from armslength.languages.python.dependencies import read_project
+from armslength.languages.python.project_files import read_project
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.mining import commit_messages

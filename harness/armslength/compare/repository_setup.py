@@ -16,7 +16,8 @@ from armslength.generated_study import agent_of, arm_inputs, toml
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
-from armslength.mining.miner import Miner, MiningOptions, MiningResult
+from armslength.mining.miner import Miner, MiningOptions
+from armslength.mining.mining_result import MiningResult
 from armslength.results.records import PartDelivery
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,12 +23,30 @@ MAX_SUITE_NAMES = 1000  # characters of them in an id
 REPEAT = re.compile(r" #\d+$")
 
 
+@dataclass(frozen=True)
+class TestReport:
+    """What a test runner's report says."""
+
+    tests: dict[str, bool] | None  # whether each id passed; None if there is no report
+    fault: str | None = None  # what is wrong with a file that could not be read
+
+
+def read_report(content: bytes) -> TestReport:
+    tests = parse_report(content)
+    if content and tests is None:
+        return TestReport(None, why_unreadable(content))
+    return TestReport(tests)
+
+
 def fetch_report(sandbox: Sandbox, path: str, output: Path) -> bytes:
-    """Empty unless it is a file of a fair size. It passes through a file beside `output`."""
+    """Empty unless it is a file within the size limit. It is copied to a file beside `output`."""
     archive = output.with_suffix(".tar")
     try:
-        report = sandbox.get(path, archive, MAX_REPORT_BYTES).get(posixpath.basename(path))
-        return report.read() if report and report.kind == "file" else b""
+        files = sandbox.get(path, archive, MAX_REPORT_BYTES)
+        report = files.get(posixpath.basename(path))
+        if report and report.kind == "file":
+            return report.read()
+        return b""
     except TreeTooLarge:
         return b""
     finally:
@@ -103,28 +122,38 @@ def _cases(root: ElementTree.Element) -> Iterator[tuple[str, ElementTree.Element
 
 
 def cases_of(content: bytes) -> list[tuple[str, ElementTree.Element]] | None:
-    """Each with its id, or None if this is no report."""
+    """Each test case with its id, or None if this is not a report."""
     try:
         roots = _roots(content)
     except ElementTree.ParseError:
         return None
-    if not roots or any(root.tag not in ("testsuites", "testsuite") for root in roots):
+    if not roots:
         return None
-    return [case for root in roots for case in _cases(root)]
+    cases: list[tuple[str, ElementTree.Element]] = []
+    for root in roots:
+        if root.tag not in ("testsuites", "testsuite"):
+            return None
+        cases += _cases(root)
+    return cases
+
+def _has_passed(case: ElementTree.Element) -> bool:
+    if case.get("status") in NOT_RUN:
+        return False
+    return all(child.tag not in NOT_A_PASS for child in case)
 
 
 def parse_report(content: bytes) -> dict[str, bool] | None:
-    """Whether each test passed, or None if this is no report.
+    """Whether each test passed, or None if this is not a report.
 
     Tests with one id are told apart as `id`, `id #2` and so on, with those that did not pass
     first. So their order does not matter, and one that is missing or fails always shows.
     """
-    if (cases := cases_of(content)) is None:
+    cases = cases_of(content)
+    if cases is None:
         return None
     by_id: dict[str, list[bool]] = defaultdict(list)
     for test_id, case in cases:
-        passed = case.get("status") not in NOT_RUN and all(c.tag not in NOT_A_PASS for c in case)
-        by_id[test_id].append(passed)
+        by_id[test_id].append(_has_passed(case))
     outcomes: dict[str, bool] = {}
     for test_id, results in by_id.items():
         for number, passed in enumerate(sorted(results), start=1):
@@ -137,7 +166,9 @@ def function_of(test_id: str) -> str:
     """The id without its parameters or its number, which all cases of one test share."""
     test_id = REPEAT.sub("", test_id)
     function = test_id.partition("[")[0]
-    return function if function and test_id.endswith("]") else test_id
+    if function and test_id.endswith("]"):
+        return function
+    return test_id
 
 
 def with_ids_of(reference: Mapping[str, bool], seen: Mapping[str, bool]) -> dict[str, bool]:
@@ -145,14 +176,17 @@ def with_ids_of(reference: Mapping[str, bool], seen: Mapping[str, bool]) -> dict
 
     Real projects put the time or a random value in ids. Those that did not pass are paired first.
     """
-    missing: dict[str, list[str]] = defaultdict(list)
-    for test in sorted(reference.keys() - seen.keys(), key=lambda t: (reference[t], t)):
-        missing[function_of(test)].append(test)
-    unknown: dict[str, list[str]] = defaultdict(list)
-    for test in sorted(seen.keys() - reference.keys(), key=lambda t: (seen[t], t)):
-        unknown[function_of(test)].append(test)
+    missing = _only_in(reference, seen)
+    unknown = _only_in(seen, reference)
     renamed = dict(seen)
     for function, known_ids in missing.items():
         for known_id, new_id in zip(known_ids, unknown[function], strict=False):
             renamed[known_id] = renamed.pop(new_id)
     return renamed
+
+def _only_in(tests: Mapping[str, bool], others: Mapping[str, bool]) -> dict[str, list[str]]:
+    """The ids that `others` lacks, by their function, with those that did not pass first."""
+    by_function: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(tests.keys() - others.keys(), key=lambda test: (tests[test], test)):
+        by_function[function_of(test)].append(test)
+    return by_function

@@ -11,7 +11,7 @@ from armslength import trees
 from armslength.agents.front_matter import read_document
 from armslength.agents.imports import find_imports, is_outside
 from armslength.errors import InputError
-from armslength.mining.commit_messages import CHANGELOG
+from armslength.languages.common_files import CHANGELOG
 from armslength.study.parsing import choices, decode
 from armslength.trees import Entry, Tree, link_target
 

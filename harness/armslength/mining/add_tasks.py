@@ -12,7 +12,9 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
-from armslength.mining.miner import Miner, MiningOptions, MiningResult
+from armslength.mining.miner import Miner, MiningOptions
+from armslength.mining.mining_result import MiningResult
+from armslength.mining.pins import format_pins
 from armslength.mining.rewriting import Rewriter
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.numbers import dollars
@@ -31,6 +33,7 @@ ANY_TASK = {
 
 
 def with_any_task(inputs: Tree) -> Study:
+    """Load a study that may have no task yet, by adding a placeholder."""
     return load_study(trees.overlay(inputs, ANY_TASK))
 
 
@@ -41,6 +44,7 @@ def open_history(path: Path) -> Iterator[History]:
 
 
 def working_layer(history: History, progress: Progress) -> Tree:
+    """The layer as it is on disk now, committed or not."""
     layer, notes = find_layer(history.work_tree(*AT_THE_ROOT))
     for note in notes:
         progress.warn(note)
@@ -48,46 +52,65 @@ def working_layer(history: History, progress: Progress) -> Tree:
 
 
 def write_notes(mined: MiningResult, root: Path) -> None:
-    write_atomically(root / "pins.txt", mined.pins)
-    write_atomically(root / "dropped.txt", mined.log())
+    write_atomically(root / "pins.txt", format_pins(mined.kept))
+    write_atomically(root / "dropped.txt", mined.dropped_log())
 
 
 def mine_into(
     root: Path,
     repository: Path,
-    wanted: MiningOptions,
+    options: MiningOptions,
     setup: str | None,
     model: str | None,
     budget: float | None,
     choice: EngineChoice,
     progress: TerminalProgress,
 ) -> MiningResult:
+    """Add tasks to the study at `root`, which is made if there is none."""
     with open_history(repository) as history:
-        present = read_inputs(root) if (root / "study.toml").exists() else {}
-        inputs = dict(present or new_study(root, setup))
-        if not present and (layer := working_layer(history, progress)):
-            inputs |= trees.under("arms/layer/files", layer)
+        existing: Tree = {}
+        if (root / "study.toml").exists():
+            existing = read_inputs(root)
+        inputs = existing or _study_of_layer(root, setup, history, progress)
         study = with_any_task(inputs)
         if setup and setup not in study.setup:
             raise InputError(
-                f"{root} is a study already. Put --setup in its study.toml, as 'setup'."
+                f"{root} is already a study, so --setup cannot be used. "
+                "Set 'setup' in its study.toml instead."
             )
-        rewriter = Rewriter(model, budget, study.config) if model else None
-        if rewriter:
-            progress.notify(f"Upstream: {rewriter.account.describe()}")
-            if not progress.ask(f"Pay {model} for one request for each valid task?"):
-                raise InputError("Nothing was mined.")
+        rewriter = None
+        if model:
+            rewriter = _confirmed_rewriter(model, budget, study, progress)
+
         known = {task.config.commit or "" for task in study.tasks.values()}
         with open_workbench(root, study.trees, choice, progress.notify) as workbench:
             try:
-                mined = Miner(history, wanted, study, workbench, progress).mine(known, rewriter)
+                mined = Miner(history, options, study, workbench, progress).mine(known, rewriter)
             finally:
                 if rewriter:
-                    progress.notify(
-                        f"The model-written prompts cost {dollars(rewriter.usage.cost_usd)}."
-                    )
-        new = {p: e for p, e in trees.files({**inputs, **mined.inputs}).items() if p not in present}
+                    cost = dollars(rewriter.usage.cost_usd)
+                    progress.notify(f"The model-written prompts cost {cost}.")
+
+        files = trees.files({**inputs, **mined.inputs})
+        new_files = {path: entry for path, entry in files.items() if path not in existing}
         root.mkdir(parents=True, exist_ok=True)
-        trees.write_directory(new, root)
+        trees.write_directory(new_files, root)
         write_notes(mined, root)
     return mined
+
+def _study_of_layer(root: Path, setup: str | None, history: History, progress: Progress) -> Tree:
+    """A new study, with the repository's layer as an arm if it has one."""
+    inputs = new_study(root, setup)
+    layer = working_layer(history, progress)
+    if layer:
+        inputs |= trees.under("arms/layer/files", layer)
+    return inputs
+
+def _confirmed_rewriter(
+    model: str, budget: float | None, study: Study, progress: TerminalProgress
+) -> Rewriter:
+    rewriter = Rewriter(model, budget, study.config)
+    progress.notify(f"Upstream: {rewriter.account.describe()}")
+    if not progress.ask(f"Pay {model} for one request for each valid task?"):
+        raise InputError("Nothing was mined.")
+    return rewriter

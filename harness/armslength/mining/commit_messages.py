@@ -1,19 +1,17 @@
-"""What a commit says about itself, as a request to make it."""
+"""A task's prompt, made from what its commit says about itself."""
 
 import re
 from difflib import get_close_matches
 from textwrap import dedent
 
+from armslength.languages.common_files import CHANGELOG
 from armslength.mining.history import Change, message_of
 
-MOST_MERGED = 30
-MOST_LINES = 200
-CHANGELOG = re.compile(
-    r"(?i)(^|/)(change_?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt))?$"
-    r"|(^|/)(changelog(\.d)?|changes|news(fragments)?|\.changeset)/[^/]+$"
-)
+MAX_MERGED_COMMITS = 30
+MAX_CHANGELOG_LINES = 200
+EDITED_LINE_SIMILARITY = 0.75
 MERGE = re.compile(r"Merge(d in)? ?(pull request|(remote-tracking )?branch|tag|commit|[\w.-]+/)")
-LINE_OF_WORK = re.compile(
+LONG_LIVED_BRANCH_MERGE = re.compile(
     r"(?i)^Merge ((remote-tracking )?branch|tag) '(\w+/)?"
     r"(main|master|trunk|stable|dev|develop|release.*|v?\d+\.[\w.-]+)'"
 )
@@ -34,7 +32,8 @@ DIFF = re.compile(
     r"(?ms)^ *```(diff|patch).*?^ *```|^ *```\w*\n(?:[-+ @][^\n]*\n|\n)*?\+[^`]*^ *```"
     r"|^ *(diff --git |--- a/|@@ -\d).*?(?=^(?![-+ @\\]|index |$)|\Z)"
 )
-ASIDE = re.compile(
+# Trailers, lists of conflicts, thanks and comments.
+BOILERPLATE = re.compile(
     r"(?im)^([\w-]+-by|change-id|\(cherry picked from|#? ?conflicts):?\s.*|^#\t.*|^-{5,}$"
     r"|^.*Generated with \[.*|Thanks,? (to )?(:user:|@).*|(?s:<!--.*?-->)"
 )
@@ -43,34 +42,54 @@ HEADING = re.compile(
 )
 
 
-def _cleaned(text: str) -> str:
-    return re.sub(r"\n\s*\n", "\n\n", ASIDE.sub("", DIFF.sub("", text))).strip()
 
 
 def description(change: Change) -> str:
-    """Its message; for a merge, the pull request's title and the messages that it brings in."""
+    """Its message. For a merge, the pull request's title and the merged commits' messages."""
     subject, _, body = change.message.partition("\n")
-    own = [message_of(commit) for commit in change.merged if len(commit.parents) == 1]
-    told = [body if MERGE.match(subject) else change.message]
-    told += [message for message in own[:MOST_MERGED] if not CHORE.match(message)]
-    paragraphs = (p.strip() for message in told for p in _cleaned(message).split("\n\n"))
-    distinct = {re.sub(r" \(#\d+\)$", "", p).casefold(): p for p in paragraphs if p}
-    return "\n\n".join(distinct.values())
+    messages = [body if MERGE.match(subject) else change.message]
+    merged = [commit for commit in change.merged if len(commit.parents) == 1]
+    for message in map(message_of, merged[:MAX_MERGED_COMMITS]):
+        if not CHORE.match(message):
+            messages.append(message)
+
+    paragraphs = {}  # each only once, whatever its case or its pull request's number
+    for message in messages:
+        for paragraph in map(str.strip, _cleaned(message).split("\n\n")):
+            if paragraph:
+                key = re.sub(r" \(#\d+\)$", "", paragraph).casefold()
+                paragraphs[key] = paragraph
+    return "\n\n".join(paragraphs.values())
 
 
 def changelog_entry(change: Change) -> str:
-    logs = [path for path in change.after if CHANGELOG.search(path)]
-    old = change.lines("-", *logs)[:MOST_LINES]
-    added = change.lines("+", *logs)[:MOST_LINES]
-    new = [line for line in added if not get_close_matches(line, old, 1, 0.75)]  # not only edited
-    return _cleaned(dedent("\n".join(line for line in new if not HEADING.match(line))))
+    changelogs = [path for path in change.after if CHANGELOG.search(path)]
+    removed = change.removed_lines(changelogs)[:MAX_CHANGELOG_LINES]
+    lines = []
+    for line in change.added_lines(changelogs)[:MAX_CHANGELOG_LINES]:
+        is_edited = get_close_matches(line, removed, n=1, cutoff=EDITED_LINE_SIMILARITY)
+        if not is_edited and not HEADING.match(line):
+            lines.append(line)
+    return _cleaned(dedent("\n".join(lines)))
 
-
-def request(change: Change) -> str:
+def prompt(change: Change) -> str:
+    text = f"Make this change to the project:\n\n{description(change)}\n"
     entry = changelog_entry(change)
-    told = f"Make this change to the project:\n\n{description(change)}"
-    return f"{told}\n\nIts changelog entry:\n\n{entry}\n" if entry else f"{told}\n"
+    if entry:
+        text += f"\nIts changelog entry:\n\n{entry}\n"
+    return text
+
+def is_branch_merge(change: Change) -> bool:
+    """Whether it merges a branch of many changes, and not one piece of work."""
+    if LONG_LIVED_BRANCH_MERGE.match(change.message):
+        return True
+    return len(change.merged) > MAX_MERGED_COMMITS
+
+def _cleaned(text: str) -> str:
+    text = DIFF.sub("", text)
+    text = BOILERPLATE.sub("", text)
+    return re.sub(r"\n\s*\n", "\n\n", text).strip()
 
 
-def joins_lines_of_work(change: Change) -> bool:
-    return bool(LINE_OF_WORK.match(change.message)) or len(change.merged) > MOST_MERGED
+
+

@@ -3,10 +3,11 @@
 import difflib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import git
 
@@ -20,25 +21,36 @@ MAX_COMMITS = 5000
 LINK = "120000"
 SUBMODULE = "160000"
 EXECUTABLE = "100755"
-Blob = tuple[str, str]  # git's mode and id
+ABSENT = "000000"
+UNSAFE_NAMES = frozenset({*trees.CACHE_NAMES, "", ".", ".."})
+
+
+class Blob(NamedTuple):
+    """A file, link or submodule, as git lists it."""
+
+    mode: str
+    id: str
 
 
 def _is_safe(path: str) -> bool:
     """Git stores names that it would refuse to check out."""
-    return not {*trees.CACHE_NAMES, "", ".", ".."} & {*path.split("/"), *path.lower().split("/")}
+    names = {*path.split("/"), *path.lower().split("/")}
+    return names.isdisjoint(UNSAFE_NAMES)
 
 
 class History:
+    """A repository's commits and their files. Content is copied to `scratch` as it is needed."""
     def __init__(self, path: Path, scratch: Path) -> None:
         try:
             self._repo = git.Repo(path, search_parent_directories=True, expand_vars=False)
         except (git.InvalidGitRepositoryError, git.NoSuchPathError):
             raise InputError(
-                f"{path} is no git repository. Use a clone of the project, on this machine."
+                f"There is no git repository at {path}. Give the path of a local clone of the project."
             ) from None
         self.root = Path(self._repo.working_dir)
-        self._scratch, self._entries = scratch, dict[Blob, Entry]()
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
+        self._scratch = scratch
+        self._entries: dict[Blob, Entry] = {}
         storage = self._git("config", "--default=lfs", "--get", "lfs.storage")
         self._large_files = LargeFiles(Path(self._repo.common_dir, storage), self.root)
 
@@ -68,40 +80,57 @@ class History:
 
     def change(self, commit: git.Commit) -> "Change | None":
         """None if it has no parent here, as at the edge of a shallow clone."""
-        if not (parents := self._git("rev-parse", f"{commit}^@").split()):
+        parents = self._git("rev-parse", f"{commit}^@").split()
+        if not parents:
             return None
         listed = self._git("diff-tree", "-r", "-z", "--no-renames", parents[0], commit.hexsha)
         fields = listed.split("\0")
-        before = dict[str, Blob]()
-        after = dict[str, Blob]()
+        before = {}
+        after = {}
         for state, path in zip(fields[::2], fields[1::2], strict=False):
-            old_mode, new_mode, old, new, _ = state[1:].split()
-            if _is_safe(path):
-                before |= {path: (old_mode, old)} if int(old_mode) else {}
-                after |= {path: (new_mode, new)} if int(new_mode) else {}
+            if not _is_safe(path):
+                continue
+            old_mode, new_mode, old_id, new_id, _ = state.removeprefix(":").split()
+            if old_mode != ABSENT:
+                before[path] = Blob(old_mode, old_id)
+            if new_mode != ABSENT:
+                after[path] = Blob(new_mode, new_id)
         return Change(self, commit, parents[0], before, after)
 
+    def changes(self) -> Iterator["Change"]:
+        """Along the first parents of HEAD, the newest first."""
+        self.commit("HEAD")  # for its message, if the repository is empty
+        for commit in self.commits("--first-parent", "HEAD"):
+            change = self.change(commit)
+            if change:
+                yield change
+
     def listing(self, commit: str) -> dict[str, Blob]:
-        lines = self._git("ls-tree", "-rz", "--full-tree", commit).split("\0")[:-1]
-        parsed = (line.partition("\t") for line in lines)
-        return {path: (about[:6], about.split()[2]) for about, _, path in parsed if _is_safe(path)}
+        blobs = {}
+        for line in self._git("ls-tree", "-rz", "--full-tree", commit).split("\0")[:-1]:
+            details, _, path = line.partition("\t")
+            mode, _, blob_id = details.split()
+            if _is_safe(path):
+                blobs[path] = Blob(mode, blob_id)
+        return blobs
 
     def entry(self, blob: Blob) -> Entry:
         """A submodule is an empty folder."""
-        mode, name = blob
-        if mode == SUBMODULE:
+        if blob.mode == SUBMODULE:
             return trees.DIRECTORY
         if blob not in self._entries:
-            stream = self._repo.odb.stream(bytes.fromhex(name))
-            file = self._scratch / (mode + name)
-            with file.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
-            self._entries[blob] = (
-                Entry.link(os.fsdecode(file.read_bytes()))
-                if mode == LINK
-                else Entry("file", file, stream.size, mode=0o755 if mode == EXECUTABLE else 0o644)
-            )
+            self._entries[blob] = self._copy_out(blob)
         return self._entries[blob]
+
+    def _copy_out(self, blob: Blob) -> Entry:
+        stream = self._repo.odb.stream(bytes.fromhex(blob.id))
+        file = self._scratch / (blob.mode + blob.id)
+        with file.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        if blob.mode == LINK:
+            return Entry.link(os.fsdecode(file.read_bytes()))
+        mode = 0o755 if blob.mode == EXECUTABLE else 0o644
+        return Entry("file", file, stream.size, mode=mode)
 
     def tree(self, listing: Mapping[str, Blob]) -> dict[str, Entry]:
         return self._large_files.fill({path: self.entry(blob) for path, blob in listing.items()})
@@ -112,9 +141,11 @@ class History:
             return self.tree(self.listing("HEAD"))
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         listed += self._git("ls-files", "-z", "--others", "--", *ignored_too)
-        paths = {path for path in listed.split("\0") if _is_safe(path)}
-        paths |= {above for path in paths for above in trees.parents(path)}
-        return trees.files(trees.read_directory(self.root, paths.__contains__))
+        wanted = set()
+        for path in filter(_is_safe, listed.split("\0")):
+            wanted.add(path)
+            wanted.update(trees.parents(path))
+        return trees.files(trees.read_directory(self.root, wanted.__contains__))
 
 
 @dataclass(frozen=True)
@@ -138,25 +169,39 @@ class Change:
     @cached_property
     def merged(self) -> list[git.Commit]:
         """The commits that a merge brings in, the oldest first."""
-        return self.history.commits(self.commit.hexsha, f"^{self.parent}")[:0:-1]
+        with_the_merge = self.history.commits(self.commit.hexsha, f"^{self.parent}")
+        return list(reversed(with_the_merge[1:]))
 
     def texts(self, path: str) -> tuple[str, str]:
-        old, new = (
-            text_of(self.history.entry(side[path])) if path in side else ""
-            for side in (self.before, self.after)
-        )
-        return old, new
+        """The file's text before the commit and after it."""
+        return self._text(self.before.get(path)), self._text(self.after.get(path))
+
+    def _text(self, blob: Blob | None) -> str:
+        return text_of(self.history.entry(blob)) if blob else ""
 
     def diff(self, path: str, context: int = 0) -> Iterator[str]:
-        old, new = (text.splitlines() for text in self.texts(path))
-        return difflib.unified_diff(old, new, path, path, n=context, lineterm="")
+        old, new = self.texts(path)
+        return difflib.unified_diff(
+            old.splitlines(), new.splitlines(), path, path, n=context, lineterm=""
+        )
 
-    def lines(self, sign: str, *paths: str) -> list[str]:
-        """Those that it adds, with "+", or removes, with "-"."""
-        return [line[1:] for p in paths for line in list(self.diff(p))[2:] if line[0] == sign]
+    def added_lines(self, paths: Iterable[str]) -> list[str]:
+        return self._lines("+", paths)
+
+    def removed_lines(self, paths: Iterable[str]) -> list[str]:
+        return self._lines("-", paths)
+
+    def _lines(self, sign: str, paths: Iterable[str]) -> list[str]:
+        lines = []
+        for path in paths:
+            without_header = list(self.diff(path))[2:]
+            lines += [line[1:] for line in without_header if line.startswith(sign)]
+        return lines
+
 
 
 def message_of(commit: git.Commit) -> str:
     message = commit.message
-    text = message if isinstance(message, str) else message.decode(errors="replace")
-    return text.replace("\r\n", "\n").strip()
+    if not isinstance(message, str):
+        message = message.decode(errors="replace")
+    return message.replace("\r\n", "\n").strip()

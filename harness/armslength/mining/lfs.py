@@ -17,6 +17,8 @@ POINTER = re.compile(
 
 @dataclass(frozen=True)
 class Pointer:
+    """What a commit holds in place of a large file."""
+
     sha256: str
     size: int
 
@@ -25,25 +27,39 @@ def pointer_in(entry: Entry) -> Pointer | None:
     if entry.kind != "file" or entry.size > MAX_POINTER_BYTES:
         return None
     found = POINTER.fullmatch(entry.read())
-    return Pointer(found[1].decode(), int(found[2])) if found else None
+    if not found:
+        return None
+    return Pointer(sha256=found[1].decode(), size=int(found[2]))
 
 
 def pointers_in(tree: Tree) -> dict[str, Pointer]:
-    return {path: pointer for path, entry in tree.items() if (pointer := pointer_in(entry))}
+    pointers = {}
+    for path, entry in tree.items():
+        pointer = pointer_in(entry)
+        if pointer:
+            pointers[path] = pointer
+    return pointers
 
 
 class LargeFiles:
+    """The content of LFS files that a clone has, in its LFS store or its work tree."""
+
     def __init__(self, storage: Path, work_tree: Path) -> None:
-        self._objects, self._work_tree = storage / "objects", work_tree
+        self._objects = storage / "objects"
+        self._work_tree = work_tree
         self._found: dict[Pointer, Path] = {}
 
     def fill(self, tree: Tree) -> dict[str, Entry]:
         """The tree with content in place of pointers, where it is here. Small files go first."""
-        filled, room = dict(tree), MAX_BYTES_IN_A_TREE
+        filled = dict(tree)
+        bytes_left = MAX_BYTES_IN_A_TREE
         for path, pointer in sorted(pointers_in(tree).items(), key=lambda item: item[1].size):
-            if pointer.size <= room and (file := self._find(path, pointer)):
+            if pointer.size > bytes_left:
+                break
+            file = self._find(path, pointer)
+            if file:
                 filled[path] = Entry("file", file, pointer.size, mode=tree[path].mode)
-                room -= pointer.size
+                bytes_left -= pointer.size
         return filled
 
     def _find(self, path: str, pointer: Pointer) -> Path | None:
@@ -51,8 +67,8 @@ class LargeFiles:
             return self._found[pointer]
         name = pointer.sha256
         for file in (self._objects / name[:2] / name[2:4] / name, self._work_tree / path):
-            is_whole = file.is_file() and file.stat().st_size == pointer.size
-            if is_whole and Entry("file", file, pointer.size).sha256 == name:
+            has_right_size = file.is_file() and file.stat().st_size == pointer.size
+            if has_right_size and Entry("file", file, pointer.size).sha256 == name:
                 self._found[pointer] = file
                 return file
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from armslength.errors import InputError, SetupError
 from armslength.gateway import proxy
-from armslength.languages.python.packages import Packages, describe_interpreter
+from armslength.languages.known_languages import language_of
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.execution import Command
 from armslength.sandbox.layout import PACKAGES, WORKSPACE
@@ -114,14 +114,12 @@ def with_packages(
     environment: Environment, config: TaskConfig, image: ResolvedImage
 ) -> Environment:
     """With the dependencies that task.toml lists, installed on the engine."""
-    if not (python := config.python):
+    installation = language_of(config).installation(config, image)
+    if not installation:
         return environment
-    version = describe_interpreter(image.output_of).version
-    packages = Packages(version, tuple(python.requirements), python.project, python.entry_points)
-    image.engine.install(packages)
-    folders = [f"{WORKSPACE}/{folder}" for folder in python.path]
-    variables = {**environment.variables, "PYTHONPATH": ":".join([*folders, WORKSPACE, PACKAGES])}
-    return replace(environment, packages=packages, variables=variables)
+    image.engine.install(installation.packages)
+    variables = {**environment.variables, **installation.variables}
+    return replace(environment, packages=installation.packages, variables=variables)
 
 
 def _services(engine: Engine, store: TreeStore, task: Task, image: str) -> tuple[TaskService, ...]:

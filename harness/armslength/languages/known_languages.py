@@ -1,0 +1,74 @@
+"""The table of languages, and the questions that are put to all of them."""
+
+from collections.abc import Sequence
+
+from armslength.errors import InputError
+from armslength.languages import common_files
+from armslength.languages.language import Language
+from armslength.languages.python.python_language import Python
+from armslength.study.config import TaskConfig
+
+# By the name that `language` has in task.toml.
+LANGUAGES: dict[str, Language] = {
+    "python": Python(),
+}
+DEFAULT_LANGUAGE = "python"  # of a task that names none
+
+
+def language_of(config: TaskConfig) -> Language:
+    name = config.language or DEFAULT_LANGUAGE
+    if name not in LANGUAGES:
+        raise InputError(
+            f"'language' in task.toml is {name!r}, and must be one of: {', '.join(LANGUAGES)}. "
+            "For any other language, leave it out and set 'test_command'."
+        )
+    return LANGUAGES[name]
+
+
+def patterns_of_tests(config: TaskConfig) -> list[str]:
+    """The task's own `public_tests`, or else the usual ones and those of its language."""
+    usual = TaskConfig().public_tests
+    if config.public_tests != usual:
+        return config.public_tests
+    added = [pattern for pattern in language_of(config).test_patterns if pattern not in usual]
+    return [*usual, *added]
+
+
+def is_code(path: str) -> bool:
+    if common_files.CODE.search(path):
+        return True
+    return any(language.is_code(path) for language in LANGUAGES.values())
+
+
+def line_comment(path: str) -> str | None:
+    """What starts a comment in this file, if that is known."""
+    for language in LANGUAGES.values():
+        if language.is_code(path):
+            return language.line_comment
+    for marker, suffixes in common_files.LINE_COMMENTS.items():
+        if path.endswith(suffixes):
+            return marker
+    return None
+
+
+def tool_leftovers() -> list[str]:
+    """Gitignore patterns for what tools leave behind. An agent may run those of any language."""
+    patterns = list(common_files.LEFTOVERS)
+    for language in LANGUAGES.values():
+        patterns += language.leftovers
+    return patterns
+
+
+def recognise_language(paths: Sequence[str]) -> str:
+    """The name of the language of a commit that changes these files.
+
+    Its tests decide, and then its other code. In a tie, the first in the table wins.
+    """
+
+    def evidence(name: str) -> tuple[bool, bool]:
+        language = LANGUAGES[name]
+        tests = {path for path in paths if language.is_test_module(path)}
+        has_source = any(language.is_code(path) for path in paths if path not in tests)
+        return bool(tests), has_source
+
+    return max(LANGUAGES, key=evidence)

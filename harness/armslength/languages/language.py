@@ -1,0 +1,170 @@
+"""The interface of a programming language: all that mining and grading need to know about one."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Any, Protocol
+
+from armslength.languages import common_files, junit
+from armslength.sandbox.sandbox_spec import Installable
+from armslength.study.config import TaskConfig
+from armslength.trees import Entry, Tree
+
+
+class Image(Protocol):
+    """The image that a task runs in, which can be asked what it has installed."""
+
+    @property
+    def architecture(self) -> str: ...
+
+    def output_of(self, argv: Sequence[str]) -> str:
+        """What a command prints in an empty sandbox."""
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A repository just after a commit that is being made into a task."""
+
+    tree: Tree
+    date: datetime
+    # The folders that hold both the changed source and its tests, the innermost first. Each ends
+    # in a slash, except the last, which is the repository's root and is empty.
+    folders: Sequence[str]
+    extra_packages: Sequence[str]  # from --package
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What a mined task needs beside the repository's files."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for task.toml
+    generated_files: Tree = field(default_factory=dict)  # that a build would add to the project
+
+
+class DependenciesUnavailable(Exception):
+    """A commit's dependencies cannot be installed in the image."""
+
+    def __init__(self, summary: str, detail: str) -> None:
+        super().__init__(summary, detail)
+        self.summary = summary  # the same for all commits with this cause, so they can be counted
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A task's dependencies as a sandbox gets them: a folder, and variables that point to it."""
+
+    packages: Installable
+    variables: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Decoy:
+    """A test with a random name that always fails. A report that says otherwise is forged."""
+
+    id_suffix: str  # how its id ends in the report
+    files: Tree
+
+
+class Language(ABC):
+    """A programming language, with its usual test runner and package manager.
+
+    To add one, subclass this and list it in `known_languages.py`. Members with no default are
+    required. Patterns are shell patterns for a file's name, unless their comment says otherwise.
+    """
+
+    title: str  # in messages
+
+    # Its files
+
+    suffixes: tuple[str, ...]
+    line_comment: str
+    test_patterns: tuple[str, ...]  # gitignore patterns for tests and their helpers
+    test_modules: tuple[str, ...]  # the files that `test_command` can be given
+    test_settings: tuple[str, ...] = ()  # these belong to a mined commit's tests
+    project_settings: tuple[str, ...] = ()  # these never do, even if the tests name them
+    runner_inputs: tuple[str, ...] = ()  # other files that can change how the tests run
+    build_scripts: tuple[str, ...] = ()  # paths of code that is not the project's source
+    leftovers: tuple[str, ...] = ()  # gitignore patterns for what its tools write as they run
+
+    def is_code(self, path: str) -> bool:
+        return path.endswith(self.suffixes)
+
+    def is_test_module(self, path: str) -> bool:
+        return name_matches(path, self.test_modules)
+
+    def is_test_settings(self, path: str) -> bool:
+        return name_matches(path, (*common_files.TEST_SETTINGS, *self.test_settings))
+
+    def is_project_settings(self, path: str) -> bool:
+        return name_matches(path, (*common_files.PROJECT_SETTINGS, *self.project_settings))
+
+    def find_test_modules(self, project: Tree) -> list[str]:
+        """The project's test modules, with any that its own settings add."""
+        return [path for path in project if self.is_test_module(path)]
+
+    # What is restored before an agent's work is graded
+
+    def configures_tests(self, path: str) -> bool:
+        """Whether a file of this name can change how the tests run."""
+        if self.is_test_settings(path):
+            return True
+        return name_matches(path, (*common_files.RUNNER_INPUTS, *self.runner_inputs))
+
+    def is_plain_data(self, path: str, entry: Entry) -> bool:
+        """Whether a file that `configures_tests` by its name is harmless by its content."""
+        return False
+
+    def replaces_runner(self, path: str, config: TaskConfig, fixture: Tree) -> bool:
+        """Whether this file would run in place of the test runner, or ahead of it."""
+        return False
+
+    def replaces_library(self, path: str, config: TaskConfig, fixture: Tree) -> bool:
+        """Whether the test runner would load this file in place of a library."""
+        return False
+
+    def files_used_by(self, source: str, paths: Iterable[str]) -> list[str]:
+        """Those of the paths that this source code imports or names."""
+        return [path for path in paths if posixpath.basename(path) in source]
+
+    # Running its tests
+
+    # A shell command for tasks that have none. It runs the test modules in "$@", or all tests if
+    # there are none. It goes on after a failure, and writes a report to the file $JUNIT_XML.
+    test_command: str
+    typed_test_command: str  # what a developer would type, for the scripted model to run
+    exit_at_once: bytes  # source that ends the process with status 0 as soon as it is loaded
+
+    def read_report(self, content: bytes) -> junit.TestReport:
+        """Read what `test_command` wrote. It comes out of a sandbox, and is untrusted."""
+        return junit.read_report(content)
+
+    @abstractmethod
+    def decoy(self, folder: str, name: str) -> Decoy:
+        """A failing test in this folder, with `name` in its id and in its file's name."""
+
+    def uncollected(self, oracle: Tree, test_ids: Collection[str]) -> list[str]:
+        """The oracle's files that define tests, none of which `test_command` reported."""
+        return []
+
+    # Mining
+
+    @abstractmethod
+    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
+        """The names that source files define only `after` a change, and that the tests use."""
+
+    def dependencies(self, checkout: Checkout, image: Image) -> Dependencies:
+        """Find what the project needs as of the commit. May raise DependenciesUnavailable."""
+        return Dependencies()
+
+    def installation(self, config: TaskConfig, image: Image) -> Installation | None:
+        """What to install for the settings that `dependencies` gave, if anything."""
+        return None
+
+
+def name_matches(path: str, patterns: Iterable[str]) -> bool:
+    name = posixpath.basename(path)
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,106 @@
+"""The checks that a commit must pass before any sandbox is spent on it."""
+
+from armslength.mining import commit_messages, drop_reasons
+from armslength.mining.candidate import Candidate
+from armslength.mining.drop_reasons import MAX_CHANGED_LINES, MAX_SOURCE_FILES, Dropped
+from armslength.mining.fairness import find_unguessable
+from armslength.mining.file_roles import is_mined_code
+from armslength.mining.history import Change
+from armslength.text_search import squeeze, text_of
+
+MIN_PROMPT_BYTES = 16  # of letters
+MIN_QUOTED_LENGTH = 30  # a shorter line can be in a text by chance
+MAX_QUOTED_LINES = 2
+
+
+class CommitFilter:
+    """Checks commits from the newest back, remembering reverts and changes that it has seen."""
+
+    def __init__(self) -> None:
+        self._reverted: set[str] = set()  # by the start of an id, or by subject
+        self._seen: set[str] = set()  # changes to the source, and prompts
+
+    def check(self, candidate: Candidate) -> None:
+        """Raise Dropped unless the commit is one new piece of work, of a fair size."""
+        self._remember_reverts(candidate.change)
+        check_files(candidate)
+        if commit_messages.is_branch_merge(candidate.change):
+            raise Dropped(drop_reasons.BRANCH_MERGE)
+        if commit_messages.REVERT.match(candidate.subject) or self._is_reverted(candidate.change):
+            raise Dropped(drop_reasons.REVERT)
+        if commit_messages.CHORE.match(candidate.subject):
+            raise Dropped(drop_reasons.CHORE)
+
+        sources = candidate.roles.sources
+        if len(sources) > MAX_SOURCE_FILES:
+            raise Dropped(drop_reasons.TOO_LARGE)
+        lines = [f"+{squeeze(line)}" for line in candidate.change.added_lines(sources)]
+        lines += [f"-{squeeze(line)}" for line in candidate.change.removed_lines(sources)]
+        if len(lines) > MAX_CHANGED_LINES:
+            raise Dropped(drop_reasons.TOO_LARGE)
+
+        fingerprints = {"\n".join([*sources, *sorted(lines)]), candidate.prompt}
+        if fingerprints & self._seen:
+            raise Dropped(drop_reasons.DUPLICATE)
+        self._seen |= fingerprints
+
+    def _remember_reverts(self, change: Change) -> None:
+        commits = [change.commit]
+        if len(change.commit.parents) > 1:
+            commits += change.merged
+        messages = "\n".join(str(commit.message) for commit in commits)
+        for commit_id, subject in commit_messages.REVERTED.findall(messages):
+            self._reverted.add(commit_id or subject)
+
+    def _is_reverted(self, change: Change) -> bool:
+        for commit in (change.commit, *change.merged):
+            if commit.hexsha[:7] in self._reverted or str(commit.summary) in self._reverted:
+                return True
+        return False
+
+
+def check_files(candidate: Candidate) -> None:
+    """Raise Dropped unless the commit changes source, and tests that can be run."""
+    roles = candidate.roles
+    if not (roles.sources and roles.tests):
+        raise Dropped(drop_reasons.NOT_SOURCE_AND_TESTS)
+    if roles.test_modules:
+        return
+    if candidate.has_test_command or candidate.has_known_language:
+        raise Dropped(drop_reasons.NO_TEST_MODULE)
+    raise Dropped(drop_reasons.unknown_language())
+
+
+def check_prompt(candidate: Candidate, prompt: str) -> None:
+    """Raise Dropped if the prompt says too little or too much. Its first line is a heading."""
+    _check_guessable(candidate, prompt)
+
+    body = commit_messages.SAYS_NOTHING.sub("", prompt.partition("\n")[2])
+    letters = "".join(filter(str.isalpha, body))
+    if len(letters.encode()) < MIN_PROMPT_BYTES:
+        raise Dropped(drop_reasons.SAYS_TOO_LITTLE)
+
+    fix = set(map(squeeze, candidate.change.added_lines(candidate.roles.sources)))
+    squeezed = squeeze(prompt)
+    quoted = [line for line in fix if len(line) >= MIN_QUOTED_LENGTH and line in squeezed]
+    if len(quoted) > MAX_QUOTED_LINES:
+        raise Dropped(drop_reasons.QUOTES_FIX)
+
+
+def _check_guessable(candidate: Candidate, prompt: str) -> None:
+    fixture = candidate.files.fixture
+    old_code = "\n".join(text_of(fixture[path]) for path in filter(is_mined_code, fixture))
+    unguessable = find_unguessable(
+        change=candidate.change,
+        language=candidate.language,
+        sources=candidate.roles.sources,
+        tests=candidate.roles.tests,
+        old_code=old_code,
+        prompt=prompt,
+    )
+    messages = [f'"{message}"' for message in unguessable.messages]
+    detail = ", ".join([*unguessable.names, *messages])
+    if unguessable.names:
+        raise Dropped(drop_reasons.LACKS_NAME, detail)
+    if unguessable.messages:
+        raise Dropped(drop_reasons.LACKS_MESSAGE, detail)

@@ -1,0 +1,43 @@
+"""A file of pins: the commits that the user chose as tasks, with one id on each line."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from armslength.errors import InputError
+from armslength.mining.candidate import Candidate
+from armslength.mining.history import Change, History
+from armslength.study.parsing import decode
+
+PINS_FILE = ".armslength-tasks"
+COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,40}")
+
+
+def find_pins(history: History) -> Path | None:
+    """The repository's own file, if it has one."""
+    path = history.root / PINS_FILE
+    return path if path.exists() else None
+
+
+def read_pins(path: Path, history: History) -> list[Change]:
+    changes = {}
+    for line in decode(str(path), path.read_bytes()).splitlines():
+        name = line.partition("#")[0].strip()
+        if not name:
+            continue
+        if not COMMIT_ID.fullmatch(name):
+            raise InputError(f"{path}: {name[:60]!r} is not a commit id. Put one id on each line.")
+        change = history.change(history.commit(name))
+        if not change:
+            raise InputError(
+                f"{path}: commit {name} has no parent in this clone. Remove it from the file, or "
+                "if the clone is shallow, run `git fetch --unshallow`."
+            )
+        changes[change.commit.hexsha] = change
+    if not changes:
+        raise InputError(f"{path} names no commit. Put one id on each line, or delete the file.")
+    return list(changes.values())
+
+
+def format_pins(candidates: Iterable[Candidate]) -> str:
+    return "".join(f"{each.commit_id}  # {each.subject[:70]}\n" for each in candidates)

@@ -1,0 +1,68 @@
+"""The checks on a commit once it is written as a task: against the study, and in sandboxes."""
+
+from armslength import trees
+from armslength.analysis.departures import some
+from armslength.audit import screening
+from armslength.errors import InputError
+from armslength.loading.load import load_study
+from armslength.mining import drop_reasons, lfs
+from armslength.mining.candidate import Candidate
+from armslength.mining.drop_reasons import Dropped
+from armslength.mining.task_draft import TaskDraft
+from armslength.oracles.tests.hidden_tests import Examiner
+from armslength.oracles.validation import passes_without, validate_task
+from armslength.study.model import Study, Task
+from armslength.trees import Entry
+from armslength.workbench.environment import Environment
+from armslength.workbench.workbench import Workbench
+
+EMPTY_STUDY = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
+REASONS = {"passes_unfixed": drop_reasons.PASSES_UNFIXED, "flaky": drop_reasons.FLAKY}
+
+
+def load_draft(draft: TaskDraft, study: Study) -> Task:
+    """Load it into the study's trees. Raise Dropped if it cannot be used with the study's arms."""
+    candidate = draft.candidate
+    try:
+        alone = load_study(trees.overlay(EMPTY_STUDY, draft.study_files(candidate.prompt)))
+    except InputError as error:
+        raise Dropped(drop_reasons.NOT_LOADABLE, str(error)) from None
+    study.trees.update(alone.trees)
+    try:
+        screening.refuse_oracle_text(study, alone.tasks.values(), study.arms.values())
+    except InputError as error:
+        raise Dropped(drop_reasons.ANSWER_GIVEN_AWAY, str(error)) from None
+    for arm in study.arms.values():
+        if study.trees[arm.files].keys() & candidate.files.changed.keys():
+            raise Dropped(drop_reasons.CHANGES_LAYER_FILE)
+    return alone.tasks[candidate.name]
+
+
+def validate_mined(
+    candidate: Candidate, task: Task, environment: Environment, workbench: Workbench
+) -> list[str]:
+    """Raise Dropped unless the task is valid and fair. Return notes on what it does not check."""
+    examiner = Examiner(workbench, task, environment)
+    validation = validate_task(examiner, thorough=True, keeps_failure=True)
+    if validation.problems:
+        reason = REASONS.get(validation.fault or "", drop_reasons.TESTS_FAIL)
+        detail = validation.problems[0]
+        if reason == drop_reasons.TESTS_FAIL:
+            detail += _lfs_note(candidate)
+        raise Dropped(reason, detail)
+    unasked = candidate.roles.unasked_for(task.issue)
+    reference = validation.reference
+    if unasked and reference and not passes_without(examiner, reference, unasked):
+        raise Dropped(drop_reasons.LACKS_FILE, ", ".join(unasked))
+    return validation.notes
+
+
+def _lfs_note(candidate: Candidate) -> str:
+    pointers = lfs.pointers_in(candidate.files.after)
+    if not pointers:
+        return ""
+    return (
+        f"\nThese Git LFS files are only pointers: {some(sorted(pointers))}. If the tests need "
+        "them, run `git lfs fetch --all`. "
+        f"A task gets at most {lfs.MAX_BYTES_IN_A_TREE >> 20} MB of them."
+    )

@@ -1,0 +1,57 @@
+"""A commit, written out as the files of a task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from armslength import trees
+from armslength.generated_study import toml
+from armslength.languages.language import Checkout, Dependencies, DependenciesUnavailable, Image
+from armslength.mining.candidate import Candidate
+from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
+from armslength.trees import Entry, Tree
+
+
+@dataclass(frozen=True)
+class TaskDraft:
+    """All of a mined task but its prompt, which a model may yet rewrite."""
+
+    candidate: Candidate
+    settings: Mapping[str, Any]  # for task.toml
+    fixture_files: Tree  # that hold its fixture in the study's store
+
+    def study_files(self, prompt: str, prompt_by: str | None = None) -> Tree:
+        name = self.candidate.name
+        files = dict(self.fixture_files)
+        files[f"benchmarks/{name}/task.toml"] = toml({"prompt_by": prompt_by, **self.settings})
+        files[f"benchmarks/{name}/issue.md"] = Entry.of(prompt.encode())
+        for path, entry in self.candidate.files.changed.items():
+            files[f"oracles/{name}/{self._place_in_oracle(path)}"] = entry
+        return files
+
+    def _place_in_oracle(self, path: str) -> str:
+        if path not in self.candidate.roles.oracle_paths:
+            return f"solution/{path}"
+        if path.startswith("tests/"):
+            return path
+        return f"files/{path}"
+
+
+def dependencies_of(
+    candidate: Candidate, extra_packages: Sequence[str], image: Image
+) -> Dependencies:
+    if not candidate.has_known_language:
+        return Dependencies()
+    roles = candidate.roles
+    shared = set(trees.parents(roles.sources[0])) & set(trees.parents(roles.test_modules[0]))
+    folders = [f"{folder}/" for folder in sorted(shared, reverse=True)]
+    checkout = Checkout(
+        tree=candidate.files.after,
+        date=candidate.change.commit.committed_datetime,
+        folders=[*folders, ""],
+        extra_packages=extra_packages,
+    )
+    try:
+        return candidate.language.dependencies(checkout, image)
+    except DependenciesUnavailable as error:
+        raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None
