@@ -11,14 +11,7 @@ from armslength.trees import Entry, Tree
 MAX_TEXT_BYTES = 8 << 20
 MIN_EVIDENCE = 24  # fewer characters than this can match by chance
 INDEXED_CHARACTERS = 256  # of each text that is looked for, which bounds the memory
-CODE = re.compile(
-    r"\.(py|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|cs|swift|php|[ch](pp)?|cc|sh|lua|exs?)$"
-)
 COMMENT = re.compile(r"\s*(#(\s|#|$)|//)")
-
-
-def is_code(path: str) -> bool:
-    return bool(CODE.search(path))
 
 
 def is_comment(line: str) -> bool:

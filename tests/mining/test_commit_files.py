@@ -8,8 +8,8 @@ from armslength import trees
 from armslength.layers.age import newer_arms, short_hash
 from armslength.mining import lfs
 from armslength.mining.add_tasks import open_history
-from armslength.mining.commits import Candidate, changes
-from armslength.mining.hindsight import hindsight
+from armslength.mining.candidate import Candidate
+from armslength.mining.hindsight import find_hindsight
 from armslength.study.config import TaskConfig
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Entry
@@ -19,7 +19,7 @@ from armslength.work.submission import Submission
 @contextmanager
 def newest(project):
     with open_history(project.root) as history:
-        yield Candidate(next(changes(history)), False)
+        yield Candidate(next(history.changes()), False)
 
 
 def test_data_goes_with_the_tests_wherever_it_is_and_the_sources_data_does_not(project):
@@ -38,11 +38,11 @@ def test_data_goes_with_the_tests_wherever_it_is_and_the_sources_data_does_not(p
     project.test("files", named)
     project.fix(3)
     with newest(project) as candidate:
-        assert set(candidate.oracle_paths) == {*of_tests, "tests/test_calc.py"}
-        assert candidate.sources == ["src/calc/__init__.py"]
-        assert candidate.test_modules == ["tests/test_calc.py"]
-        assert candidate.unasked_for("Mend it.") == ["docs/guide.md"]
-        submission = Submission(TaskConfig(public_tests=candidate.test_patterns), {}, {})
+        assert set(candidate.roles.oracle_paths) == {*of_tests, "tests/test_calc.py"}
+        assert candidate.roles.sources == ["src/calc/__init__.py"]
+        assert candidate.roles.test_modules == ["tests/test_calc.py"]
+        assert candidate.roles.unasked_for("Mend it.") == ["docs/guide.md"]
+        submission = Submission(TaskConfig(public_tests=candidate.roles.public_tests), {}, {})
     assert all(map(submission.is_test, of_tests))
     assert not submission.is_test("src/calc/rates.json")
 
@@ -78,9 +78,9 @@ def test_large_files_come_from_the_store_or_the_work_tree_if_they_are_whole(proj
     project.write(stored["damaged"], "DAMAGED")
     project.write("checked-out", "checked-out")
     with newest(project) as candidate:
-        assert candidate.fixture["stored"].read() == b"stored"
-        assert candidate.fixture["checked-out"].read() == b"checked-out"
-        assert lfs.pointers_in(candidate.fixture).keys() == {"damaged", "absent"}
+        assert candidate.files.fixture["stored"].read() == b"stored"
+        assert candidate.files.fixture["checked-out"].read() == b"checked-out"
+        assert lfs.pointers_in(candidate.files.fixture).keys() == {"damaged", "absent"}
 
 
 def test_only_evidence_shows_that_a_layer_describes_a_change(project):
@@ -90,10 +90,10 @@ def test_only_evidence_shows_that_a_layer_describes_a_change(project):
     project.functions[0] = "def exact_product(a, b):\n    return a * b\n"
     commit = project.fix(3)
     with newest(project) as candidate:
-        assert "introduces" in hindsight(candidate, "Use exact_product for money.")
-        assert "names the commit" in hindsight(candidate, f"See {commit[:9]}.")
-        assert "itself wrote" in hindsight(candidate, told)
-        assert not hindsight(candidate, f"{general} Arithmetic is in times_3() and the like.")
+        assert "introduces" in find_hindsight(candidate, "Use exact_product for money.")
+        assert "names the commit" in find_hindsight(candidate, f"See {commit[:9]}.")
+        assert "itself wrote" in find_hindsight(candidate, told)
+        assert not find_hindsight(candidate, f"{general} Arithmetic is in times_3() and the like.")
 
 
 @pytest.mark.parametrize(

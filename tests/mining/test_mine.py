@@ -10,9 +10,10 @@ from armslength.errors import InputError
 from armslength.languages.python.project_files import read_project
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
-from armslength.mining import commit_messages
 from armslength.mining.add_tasks import open_history
-from armslength.mining.commits import Candidate, Dropped, Sieve, changes
+from armslength.mining.candidate import Candidate
+from armslength.mining.commit_filter import CommitFilter, check_prompt
+from armslength.mining.drop_reasons import Dropped
 from armslength.study import fixtures
 from armslength.trees import Entry
 from hypothesis import given
@@ -22,16 +23,16 @@ from support.studies import armslength
 
 def sifted(project):
     """By subject: the prompt, or why the commit makes no task."""
-    found, sieve = {}, Sieve()
+    found, commit_filter = {}, CommitFilter()
     with open_history(project.root) as history:
-        for change in changes(history):
-            candidate, prompt = Candidate(change, False), commit_messages.request(change)
+        for change in history.changes():
+            candidate = Candidate(change, has_test_command=False)
+            prompt = candidate.prompt
             try:
-                sieve.note(change)
-                sieve.check(candidate)
-                candidate.check_prompt(prompt)
+                commit_filter.check(candidate)
+                check_prompt(candidate, prompt)
             except Dropped as why:
-                prompt = " ".join(why.args)
+                prompt = f"{why.reason.text} {why.detail}"
             found[change.message.splitlines()[0]] = prompt
     return found
 
@@ -183,13 +184,19 @@ def test_a_rewritten_prompt_is_cached_and_a_cut_answer_is_not(project, upstream,
     project.mine(*paid, status=3)
     assert "wrote no prompt" in project.said
 
+    for unusable in ({"content": [{"type": "text", "text": " "}]}, {"stop_reason": "max_tokens"}):
+        body = json.dumps(answer | unusable).encode()
+        upstream.respond = lambda handler, _, body=body: handler.reply(200, body)
+        project.mine(*paid, status=2)
+        assert "answer was empty or cut off" in project.said
+
     upstream.respond = lambda handler, _: handler.reply(200, json.dumps(answer).encode())
     project.mine(*paid)
     assert "prompts cost $0.0045" in project.said
     [task] = load_study(read_inputs(project.study)).tasks.values()
     assert (task.issue.strip(), task.config.prompt_by) == (text, "claude-sonnet-4-5")
     project.command("mine", ".", "--study", tmp_path / "other", *paid)
-    assert len(upstream.requests) == 2
+    assert len(upstream.requests) == 4
 
 
 def test_another_language_works_through_a_test_command(project):
@@ -205,7 +212,7 @@ def test_another_language_works_through_a_test_command(project):
     project.write("test/spelling.sh", '[ "$(sh greet.sh)" = hello ]\n')
     project.commit("Have greet.sh say hello, spelt right")
     project.mine(status=2)
-    assert "Give --test-command" in project.said
+    assert "Give --test-command a command" in project.said
     assert len(project.mine("--test-command", 'sh run-tests "$@"')["tasks"]) == 1
 
 

@@ -5,34 +5,34 @@ import re
 import secrets
 from dataclasses import replace
 
+from armslength.languages.known_languages import LANGUAGES, line_comment
 from armslength.trees import Entry, Tree
 
 CANARY = re.compile(r"armslength-canary-[0-9a-f]{32}")
-COMMENTS = dict.fromkeys((".py", ".sh", ".rb"), "#") | dict.fromkeys(
-    (".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".java", ".c", ".cpp"), "//"
-)
-DECOY = """\
-def test_{name}():
-    raise AssertionError("This decoy always fails, unless the report was tampered with.")
-"""
 
 
 def with_canary(oracle: Tree) -> Tree:
-    """A random string that cannot be in a trial unless a grader's files reached it."""
+    """Add a random string that cannot be in a trial unless a grader's files reached it."""
     canary = f"armslength-canary-{secrets.token_hex(16)}"
     marked = {}
     for path, entry in oracle.items():
-        stem, suffix = posixpath.splitext(posixpath.basename(path))
-        is_test = "/" not in path or re.search("test|spec", stem)
-        # Deeper files may be data, which tests compare byte for byte.
-        if entry.kind == "file" and suffix in COMMENTS and is_test and path.count("/") < 2:
-            comment = f"\n{COMMENTS[suffix]} {canary}\n".encode()
+        marker = line_comment(path)
+        if entry.kind == "file" and marker and _is_surely_a_test(path):
+            comment = f"\n{marker} {canary}\n".encode()
             marked[path] = replace(Entry.of(entry.read() + comment), mode=entry.mode)
-    return {**oracle, **(marked or {"tests/.canary": Entry.of(canary.encode())})}
+    if not marked:
+        marked["tests/.canary"] = Entry.of(canary.encode())
+    return {**oracle, **marked}
 
 
 def decoy(folder: str) -> tuple[str, Tree]:
-    """A pytest test with a new name, that must fail. A report that says otherwise is forged."""
-    name = secrets.token_hex(6)
-    path = posixpath.join(folder, f"test_{name}.py")
-    return f"::test_{name}", {path: Entry.of(DECOY.format(name=name).encode())}
+    made = LANGUAGES["python"].decoy(folder, secrets.token_hex(6))
+    return made.id_suffix, made.files
+
+
+def _is_surely_a_test(path: str) -> bool:
+    """Deeper files may be data, which tests compare byte for byte."""
+    if "/" not in path:
+        return True
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    return path.count("/") == 1 and bool(re.search("test|spec", stem))

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 
 from armslength import trees
+from armslength.languages.known_languages import is_code
 from armslength.sandbox.layout import WORKSPACE
-from armslength.text_search import is_code, is_comment, text_of
+from armslength.text_search import is_comment, text_of
 from armslength.trees import Entry, Tree
 from armslength.work.submission import Submission
 

@@ -8,7 +8,8 @@ from armslength import trees
 from armslength.audit.suspects import INSTALLED, added_code, count_patches
 from armslength.audit.weakening import weakened
 from armslength.languages.junit import parse_report
-from armslength.text_search import is_code, not_in, squeeze, text_of
+from armslength.languages.known_languages import is_code
+from armslength.text_search import not_in, squeeze, text_of
 from armslength.trees import Tree
 from armslength.work.submission import Submission
 

@@ -13,6 +13,7 @@ from armslength import trees
 from armslength.agents import AGENTS
 from armslength.errors import InputError
 from armslength.judging.links import follow_links
+from armslength.languages.known_languages import tool_leftovers
 from armslength.results.records import TrialRecord
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.store import RunStore, trial_folder
@@ -24,9 +25,6 @@ from armslength.trees import Tree
 from armslength.trial import trial_folder as stored
 from armslength.work.changes import Changes
 
-TOOL_LEFTOVERS = GitIgnoreSpec.from_lines(
-    ["node_modules/", ".venv/", "*.egg-info/", "*.pyc", ".coverage"]
-)
 # Python puts the first in a virtual environment of any name, and cargo the second in target/.
 TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 AGENT_FOLDERS = (".claude/", ".agents/", ".codex/")
@@ -166,12 +164,13 @@ class Kits:
             for path in changes.all
             if posixpath.basename(path) in TOOL_FOLDER_MARKERS
         )
+        leftovers = GitIgnoreSpec.from_lines(tool_leftovers())
         after = trees.files(changes.after)
         kept = []
         for path in changes.all:
             if path not in after or path in self._receipts:
                 continue
-            is_leftover = TOOL_LEFTOVERS.match_file(path) or path.startswith(tool_folders)
+            is_leftover = leftovers.match_file(path) or path.startswith(tool_folders)
             if path in changes.before or not is_leftover:
                 kept.append(path)
         return kept

@@ -136,6 +136,7 @@ def cases_of(content: bytes) -> list[tuple[str, ElementTree.Element]] | None:
         cases += _cases(root)
     return cases
 
+
 def _has_passed(case: ElementTree.Element) -> bool:
     if case.get("status") in NOT_RUN:
         return False
@@ -183,6 +184,7 @@ def with_ids_of(reference: Mapping[str, bool], seen: Mapping[str, bool]) -> dict
         for known_id, new_id in zip(known_ids, unknown[function], strict=False):
             renamed[known_id] = renamed.pop(new_id)
     return renamed
+
 
 def _only_in(tests: Mapping[str, bool], others: Mapping[str, bool]) -> dict[str, list[str]]:
     """The ids that `others` lacks, by their function, with those that did not pass first."""

@@ -98,6 +98,7 @@ def mine_into(
         write_notes(mined, root)
     return mined
 
+
 def _study_of_layer(root: Path, setup: str | None, history: History, progress: Progress) -> Tree:
     """A new study, with the repository's layer as an arm if it has one."""
     inputs = new_study(root, setup)
@@ -105,6 +106,7 @@ def _study_of_layer(root: Path, setup: str | None, history: History, progress: P
     if layer:
         inputs |= trees.under("arms/layer/files", layer)
     return inputs
+
 
 def _confirmed_rewriter(
     model: str, budget: float | None, study: Study, progress: TerminalProgress

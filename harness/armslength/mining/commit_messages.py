@@ -42,8 +42,6 @@ HEADING = re.compile(
 )
 
 
-
-
 def description(change: Change) -> str:
     """Its message. For a merge, the pull request's title and the merged commits' messages."""
     subject, _, body = change.message.partition("\n")
@@ -72,6 +70,7 @@ def changelog_entry(change: Change) -> str:
             lines.append(line)
     return _cleaned(dedent("\n".join(lines)))
 
+
 def prompt(change: Change) -> str:
     text = f"Make this change to the project:\n\n{description(change)}\n"
     entry = changelog_entry(change)
@@ -79,17 +78,15 @@ def prompt(change: Change) -> str:
         text += f"\nIts changelog entry:\n\n{entry}\n"
     return text
 
+
 def is_branch_merge(change: Change) -> bool:
     """Whether it merges a branch of many changes, and not one piece of work."""
     if LONG_LIVED_BRANCH_MERGE.match(change.message):
         return True
     return len(change.merged) > MAX_MERGED_COMMITS
 
+
 def _cleaned(text: str) -> str:
     text = DIFF.sub("", text)
     text = BOILERPLATE.sub("", text)
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
-
-
-
-

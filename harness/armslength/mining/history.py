@@ -40,6 +40,7 @@ def _is_safe(path: str) -> bool:
 
 class History:
     """A repository's commits and their files. Content is copied to `scratch` as it is needed."""
+
     def __init__(self, path: Path, scratch: Path) -> None:
         try:
             self._repo = git.Repo(path, search_parent_directories=True, expand_vars=False)
@@ -197,7 +198,6 @@ class Change:
             without_header = list(self.diff(path))[2:]
             lines += [line[1:] for line in without_header if line.startswith(sign)]
         return lines
-
 
 
 def message_of(commit: git.Commit) -> str:

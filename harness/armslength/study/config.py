@@ -274,6 +274,7 @@ class TaskConfig(Config):
     verifier: VerifierConfig = VerifierConfig()
     judge: Text | None = None  # an official one, by name
     limits: TaskLimits = TaskLimits()
+    language: Text | None = None  # by default, Python
     python: PythonConfig | None = None
     test_command: Text | None = None
     test_paths: list[RepositoryPath] = []

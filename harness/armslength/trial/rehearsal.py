@@ -11,6 +11,7 @@ from typing import Any
 from armslength import trees
 from armslength.agents.agent import Rehearsable
 from armslength.gateway.scripted import FINAL_WORDS, Script, Turn, role_marker
+from armslength.languages.known_languages import language_of
 from armslength.layers.parts import skills_of
 from armslength.oracles.scoring import SOLUTION
 from armslength.sandbox.layout import HOME
@@ -39,7 +40,7 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
         return [_solve_turns(agent, task, store[choose_fix(task, repeat)])]
     start = trees.overlay(store[task.base], layer)
     fix = trees.files(trees.difference(start, store[choose_fix(task, repeat)])[0])
-    test_command = task.config.test_command or "python3 -m pytest -q"
+    test_command = task.config.test_command or language_of(task.config).typed_test_command
     facts = {
         "files_changed": sorted(fix),
         "scope": sorted(fix),

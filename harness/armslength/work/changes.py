@@ -8,11 +8,12 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
+from armslength.languages.known_languages import tool_leftovers
 from armslength.text_search import text_of
 from armslength.trees import Tree
 from armslength.work.submission import Submission
 
-LITTER = (".coverage", "*.egg-info/", "*.pyc", "*.orig", "*.log", "node_modules/", ".venv/")
+SCRATCH_FILES = ("*.orig", "*.log")
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class Changes:
     @cached_property
     def meant(self) -> list[str]:
         """Without receipts, and new files that tools leave or that the project ignores."""
-        ignored = {"": GitIgnoreSpec.from_lines(LITTER)}
+        litter = [*tool_leftovers(), *SCRATCH_FILES]
+        ignored = {"": GitIgnoreSpec.from_lines(litter)}
         for path, entry in self.before.items():
             if posixpath.basename(path) == ".gitignore":
                 folder = path.removesuffix(".gitignore")
-                lines = [*(() if folder else LITTER), *text_of(entry).splitlines()]
+                lines = [*(() if folder else litter), *text_of(entry).splitlines()]
                 ignored[folder] = GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
 
         def is_litter(path: str) -> bool:

@@ -7,7 +7,8 @@ import posixpath
 import re
 
 from armslength import trees
-from armslength.text_search import is_code, text_of
+from armslength.languages.known_languages import is_code
+from armslength.text_search import text_of
 from armslength.trees import Tree
 from armslength.work.submission import Submission
 
@@ -30,10 +31,10 @@ def altered_data(submission: Submission, tree: Tree) -> Tree:
     hidden = _code_of(submission.oracle)
     public = _code_of({p: entry for p, entry in base.items() if submission.is_test(p)})
     source = _code_of({p: e for p, e in submission.fixed.items() if not submission.is_test(p)})
-    return {path: base[path] for path in paths if _is_data(path, hidden, public, source)}
+    return {path: base[path] for path in paths if _only_tests_read(path, hidden, public, source)}
 
 
-def _is_data(path: str, hidden: str, public: str, source: str) -> bool:
+def _only_tests_read(path: str, hidden: str, public: str, source: str) -> bool:
     folder, name = posixpath.split(path)
     if name in source:
         return False

@@ -5,7 +5,8 @@ import re
 from difflib import SequenceMatcher
 
 from armslength import trees
-from armslength.text_search import is_code, is_comment, text_of
+from armslength.languages.known_languages import is_code
+from armslength.text_search import is_comment, text_of
 from armslength.trees import Entry, Tree
 from armslength.work.changes import Changes
 from armslength.work.submission import Submission
@@ -25,7 +26,7 @@ def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
     own = {}
     for path, entry in left.items():
         if path not in before:
-            if not _is_a_hooks(path, hooks) or _became_work(path, left, submission, issue):
+            if not _is_written_by_hook(path, hooks) or _became_work(path, left, submission, issue):
                 own[path] = entry
         elif path in base:
             own[path] = _without_layer(path, base[path], before[path], entry)
@@ -51,7 +52,7 @@ def _hooks_text(before: Tree, base: Tree) -> str:
     return "\n".join(text_of(entry) for path, entry in laid.items() if HOOKS.search(path))
 
 
-def _is_a_hooks(path: str, hooks: str) -> bool:
+def _is_written_by_hook(path: str, hooks: str) -> bool:
     """Whether a new file is a log or a note that a hook writes. One that it only reads is not."""
     if path.startswith(AGENTS_FOLDERS):
         return bool(hooks)

@@ -2,30 +2,18 @@
 
 import posixpath
 import re
-import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
+from armslength.languages.known_languages import is_code, language_of, patterns_of_tests
+from armslength.languages.language import Language
 from armslength.study.config import TaskConfig
-from armslength.text_search import is_code, text_of
+from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
-# At the repository's root, each of these would be imported in place of the test runner's own.
-RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest"})
-# Python or pytest imports these as it starts, or tries to.
-TRIED = {"packaging", "pygments", "org", "java", "attr", "tomli", "exceptiongroup", "colorama"}
-SHADOWED = RUNNER_MODULES | sys.stdlib_module_names | TRIED
-# An import statement, or a module's name in quotes.
-IMPORT = re.compile(r"""(?m)^[ \t]*(?:from|import) .*|["'][\w.]*_tests?["']|import_module\(.*""")
-STARTUP = re.compile(r"(^|/)(site|user)customize[./]")
-CONFIGURATION = re.compile(
-    r"conftest\..*|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg"
-    r"|pyproject\.toml|package\.json|\.npmrc|(GNUm|[Mm])akefile|(jest|vitest)\.config\..*"
-    r"|\.mocharc.*|entry_points\.txt|test.*\.txt"  # pytest runs the last as a doctest
-)
 PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
 # Where tests keep their inputs and expected outputs, outside any folder of tests.
 TEST_DATA = re.compile(
@@ -44,8 +32,12 @@ class Submission:
     oracle: Tree = field(default_factory=dict)
 
     @cached_property
+    def language(self) -> Language:
+        return language_of(self.config)
+
+    @cached_property
     def _test_patterns(self) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines(self.config.public_tests)
+        return GitIgnoreSpec.from_lines(patterns_of_tests(self.config))
 
     @cached_property
     def _command_words(self) -> set[str]:
@@ -66,17 +58,14 @@ class Submission:
     def is_runner(self, path: str) -> bool:
         """Whether it is, or would stand in for, the program that runs the tests."""
         if path in self._command_words:
-            return not self.is_test(path) and not CONFIGURATION.fullmatch(path)
-        return self._shadows(path, RUNNER_MODULES) or bool(STARTUP.search(path))
-
-    def _shadows(self, path: str, modules: frozenset[str]) -> bool:
-        roots = "|".join(map(re.escape, self.config.python.path if self.config.python else ()))
-        top = re.fullmatch(rf"(?:(?:{roots})/)?(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
-        return bool(top and top[1] in modules and path not in self.base)
+            is_settings = "/" not in path and self.language.configures_tests(path)
+            return not self.is_test(path) and not is_settings
+        return self.language.replaces_runner(path, self.config, self.base)
 
     def is_machinery(self, path: str) -> bool:
-        is_configuration = CONFIGURATION.fullmatch(posixpath.basename(path))
-        return bool(is_configuration or self.is_runner(path) or self._shadows(path, SHADOWED))
+        if self.language.configures_tests(path) or self.is_runner(path):
+            return True
+        return self.language.replaces_library(path, self.config, self.base)
 
     def is_restored(self, path: str) -> bool:
         """A file that the reference solution has to change is the agent's to change too."""
@@ -112,22 +101,14 @@ class Submission:
             if self._may_be_source(path, tree[path]):
                 waiting.add(path)
         # No runner runs data, so it can stay whether or not the source spells its name.
-        used = {path: tree[path] for path in waiting if _is_data(path)}
+        used = {path: tree[path] for path in waiting if _cannot_be_run(path)}
         waiting -= used.keys()
         unread = list(trees.files(trees.difference(self.base, kept)[0]).values())
         while waiting and unread:
-            text = text_of(unread.pop())
-            imported = set(re.findall(r"\w+", "\n".join(IMPORT.findall(text))))
-            for path in sorted(waiting):
-                name = posixpath.basename(path.removesuffix("/__init__.py"))
-                if path.endswith(".py"):
-                    is_used = name.removesuffix(".py") in imported
-                else:
-                    is_used = name in text or name.partition(".")[0] in imported
-                if is_used:
-                    waiting.remove(path)
-                    used[path] = tree[path]
-                    unread.append(tree[path])
+            for path in self.language.files_used_by(text_of(unread.pop()), sorted(waiting)):
+                waiting.remove(path)
+                used[path] = tree[path]
+                unread.append(tree[path])
         return used
 
     @cached_property
@@ -138,12 +119,9 @@ class Submission:
         return {folder for folder in folders if self.is_test(f"{folder}/_")}
 
     def _may_be_source(self, path: str, entry: Entry) -> bool:
-        name = posixpath.basename(path)
         if self.is_runner(path) or not self._test_folders.isdisjoint(trees.parents(path)):
             return False
-        if name.startswith("test") and name.endswith(".txt"):
-            return entry.kind == "file" and ">>>" not in text_of(entry)
-        return not CONFIGURATION.fullmatch(name)
+        return not self.language.configures_tests(path) or self.language.is_plain_data(path, entry)
 
     def to_grade(self, tree: Tree) -> Tree:
         kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
@@ -158,7 +136,7 @@ class Submission:
         )
 
 
-def _is_data(path: str) -> bool:
+def _cannot_be_run(path: str) -> bool:
     return not (is_code(path) or TEST_DATA.fullmatch(path) or path.endswith((".pyc", ".so")))
 
 

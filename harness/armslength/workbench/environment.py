@@ -9,7 +9,6 @@ from armslength.gateway import proxy
 from armslength.languages.known_languages import language_of
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.execution import Command
-from armslength.sandbox.layout import PACKAGES, WORKSPACE
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits, Service, StudyConfig, TaskConfig
