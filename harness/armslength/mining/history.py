@@ -46,7 +46,7 @@ class History:
             self._repo = git.Repo(path, search_parent_directories=True, expand_vars=False)
         except (git.InvalidGitRepositoryError, git.NoSuchPathError):
             raise InputError(
-                f"There is no git repository at {path}. Give the path of a local clone of the project."
+                f"There is no git repository at {path}. Give the path of a local clone."
             ) from None
         self.root = Path(self._repo.working_dir)
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
