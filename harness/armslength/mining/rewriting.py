@@ -30,7 +30,7 @@ RAN_OUT_OF_TOKENS = re.compile(
 
 
 def question(candidate: Candidate) -> str:
-    lines = []
+    lines: list[str] = []
     for path in (*candidate.roles.test_modules, *candidate.roles.sources):
         lines += candidate.change.diff(path, context=5)
     diff = "\n".join(lines)
