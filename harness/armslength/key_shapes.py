@@ -101,6 +101,8 @@ _INVISIBLE = re.compile(
 
 @dataclass(frozen=True)
 class FoundKey:
+    """Where a text has a key."""
+
     start: int
     end: int
     kind: str  # for people: a name in SHAPES, "private key" or "known value"

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.analysis.power import fewest_tasks
 from armslength.compare import repository_setup
-from armslength.compare.ablation_design import WHOLE, Design, pieces_to_vary, tokens_of
+from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_vary, tokens_of
 from armslength.compare.repository_setup import Trying
 from armslength.errors import InputError
 from armslength.generated_study import borrowed, toml, write_study
@@ -179,7 +179,7 @@ def ablate_layer(source: LayerSource, trying: Trying, progress: Progress) -> Abl
         repository_setup.refuse_unseen(found)
         unseen = [part.name for part in found.get(WHOLE, ()) if part.state == "missing"]
         pieces = pieces_to_vary(layer, source.parts, agent, unseen)
-        design = Design(layer, pieces, agent, repository_setup.faulty(found.get(WHOLE, ())))
+        design = AblationDesign(layer, pieces, agent, repository_setup.faulty(found.get(WHOLE, ())))
         whole = {**inputs, "study.toml": toml(settings), **design.arm(WHOLE, pieces)}
         if history:
             inputs |= repository_setup.mine_for(history, root, whole, trying, progress).inputs
@@ -201,7 +201,7 @@ class _Stages:
     root: Path
     inputs: Tree
     settings: Mapping[str, Any]
-    design: Design
+    design: AblationDesign
     trying: Trying
     progress: Progress
 

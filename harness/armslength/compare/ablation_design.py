@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from armslength.analysis.part_effects import MOST_PARTS, mixes
@@ -26,15 +27,10 @@ def tokens_of(layer: Tree, agent: str) -> int:
 def pieces_to_vary(
     layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
 ) -> dict[str, Piece]:
-    """Unless some are named, those that add to each of this agent's requests."""
-    read = {part for part in sent_parts(layer, {}, agent) if part.name not in unseen}
-
-    def matters(piece: Piece) -> bool:
-        return not read <= set(find_parts(in_repository.without(layer, [piece]), {}, agent))
-
-    pieces = dict(in_repository.find_piece(name, layer) for name in wanted) or {
-        name: piece for name, piece in in_repository.split_layer(layer).items() if matters(piece)
-    }
+    if wanted:
+        pieces = dict(in_repository.find_piece(name, layer) for name in wanted)
+    else:
+        pieces = _pieces_in_each_request(layer, agent, unseen)
     if len(pieces) < 2:
         raise InputError(
             f"There is {counted(len(pieces), 'part')} to vary. Give the instructions headings, or "
@@ -48,38 +44,52 @@ def pieces_to_vary(
     return pieces
 
 
+def _pieces_in_each_request(layer: Tree, agent: str, unseen: Collection[str]) -> dict[str, Piece]:
+    """Those without which this agent would send the model something else."""
+    sent = {part for part in sent_parts(layer, {}, agent) if part.name not in unseen}
+    pieces = {}
+    for name, piece in in_repository.split_layer(layer).items():
+        remaining = find_parts(in_repository.without(layer, [piece]), {}, agent)
+        if not sent.issubset(remaining):
+            pieces[name] = piece
+    return pieces
+
+
 @dataclass(frozen=True)
-class Design:
+class AblationDesign:
+    """A layer, the parts of it that are varied, and the arms that this makes."""
+
     layer: Tree
     pieces: Mapping[str, Piece]
     agent: str
     accepted: Sequence[str]
 
     def files(self, kept: Collection[str]) -> Tree:
-        return in_repository.without(
-            self.layer, [p for name, p in self.pieces.items() if name not in kept]
-        )
+        dropped = [piece for name, piece in self.pieces.items() if name not in kept]
+        return in_repository.without(self.layer, dropped)
 
     def arm(self, name: str, kept: Collection[str]) -> Tree:
         about = f"With {', '.join(kept) or 'none of the parts'}."
         return arm_inputs(name, self.files(kept), about, self.accepted)
 
     def mixes(self) -> dict[str, list[str]]:
-        rows = [
-            [name for name, has in zip(self.pieces, row, strict=True) if has]
-            for row in mixes(len(self.pieces))
-        ]
-        return {f"mix-{number:02}" if number else WHOLE: kept for number, kept in enumerate(rows)}
+        """The parts that each arm keeps. The first has them all."""
+        arms = {}
+        for number, row in enumerate(mixes(len(self.pieces))):
+            name = f"mix-{number:02}" if number else WHOLE
+            arms[name] = list(compress(self.pieces, row))
+        return arms
 
     def parts(self) -> dict[str, dict[str, Any]]:
-        arms, whole = self.mixes(), tokens_of(self.layer, self.agent)
-        return {
-            name: {
-                "tokens": max(
-                    whole - tokens_of(in_repository.without(self.layer, [piece]), self.agent), 0
-                ),
-                "arms_with": [arm for arm, kept in arms.items() if name in kept],
-                "arms_without": [arm for arm, kept in arms.items() if name not in kept],
+        """The [parts] table of study.toml."""
+        arms = self.mixes()
+        tokens_of_whole = tokens_of(self.layer, self.agent)
+        parts = {}
+        for name, piece in self.pieces.items():
+            tokens_without = tokens_of(in_repository.without(self.layer, [piece]), self.agent)
+            parts[name] = {
+                "tokens": max(tokens_of_whole - tokens_without, 0),
+                "arms_with": [arm for arm in arms if name in arms[arm]],
+                "arms_without": [arm for arm in arms if name not in arms[arm]],
             }
-            for name, piece in self.pieces.items()
-        }
+        return parts

@@ -27,6 +27,8 @@ NAME = re.compile(r"\w[\w.+@-]{0,199}")
 
 @dataclass(frozen=True)
 class Selection:
+    """Which of a benchmark's tasks to import, and into which suite."""
+
     patterns: Sequence[str] = ()
     sample: int | None = None
     seed: int | None = None
@@ -35,6 +37,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class ImportResult:
+    """What an import added to the study, and what it refused."""
+
     benchmark: Benchmark
     tasks: list[str]
     refused: dict[str, str]

@@ -18,6 +18,8 @@ def last_part(path: str) -> str:
 
 
 class HarborTaskEntry(BaseModel):
+    """The task that a trial was given."""
+
     name: str | None = None
     path: str = ""
     source: str | None = None
@@ -29,6 +31,8 @@ class HarborTaskEntry(BaseModel):
 
 
 class HarborAgent(BaseModel):
+    """The agent that a trial was given."""
+
     name: str | None = None
     import_path: str | None = None
     model_name: str | None = None
@@ -46,14 +50,20 @@ class HarborTrialConfig(BaseModel):
 
 
 class Lock(BaseModel):
+    """A job's lock.json, which lists its planned trials."""
+
     trials: list[HarborTrialConfig] = []
 
 
 class JobResult(BaseModel):
+    """A job's result.json."""
+
     n_total_trials: int = 0
 
 
 class Timing(BaseModel):
+    """When one phase of a trial started and finished."""
+
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
@@ -66,18 +76,26 @@ class Timing(BaseModel):
 
 
 class HarborUsage(BaseModel):
+    """What the agent spent."""
+
     cost_usd: float | None = Field(default=None, ge=0, le=MAX_AMOUNT)
 
 
 class HarborVerdict(BaseModel):
+    """What the verifier gave."""
+
     rewards: dict[str, float | None] | None = None
 
 
 class Failure(BaseModel):
+    """The exception that ended a trial or a step."""
+
     exception_type: str
 
 
 class HarborStep(BaseModel):
+    """The outcome of a trial, or of one of its steps."""
+
     agent_result: HarborUsage | None = None
     verifier_result: HarborVerdict | None = None
     exception_info: Failure | None = None
@@ -86,15 +104,21 @@ class HarborStep(BaseModel):
 
 
 class ModelInfo(BaseModel):
+    """The model that a trial ran with."""
+
     name: str
 
 
 class AgentInfo(BaseModel):
+    """The agent that a trial ran with."""
+
     name: str | None = None
     model_info: ModelInfo | None = None
 
 
 class TrialResult(HarborStep):
+    """A trial's result.json."""
+
     schema_version: int = Field(default=1, le=1)
     id: str | None = None
     task_name: str = Field(min_length=1)

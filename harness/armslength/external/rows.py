@@ -18,6 +18,8 @@ NOT_TEXT = {
 
 
 class Row(NamedTuple):
+    """One trial of someone else's results."""
+
     place: str  # the file and the row, for messages
     task: str
     arm: str

@@ -53,6 +53,8 @@ class Hashes(BaseModel):
 
 
 class Preregistration(BaseModel):
+    """The plan of a study, as it was frozen before any trial."""
+
     registered: datetime
     control: str
     repeats: int

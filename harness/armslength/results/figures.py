@@ -144,6 +144,8 @@ class Preference(BaseModel):
 
 
 class Agreement(BaseModel):
+    """How often two judges chose alike, on the pairs that both judged."""
+
     judges: tuple[str, str]
     pairs: int
     agreed: int

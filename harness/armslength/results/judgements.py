@@ -17,6 +17,8 @@ StoredName = Annotated[str, Field(pattern=r"^\d+-[A-Za-z0-9_.-]{1,80}$")]
 
 
 class OutputFile(BaseModel):
+    """One file that an agent made or changed."""
+
     path: str  # as the agent named it
     stored: StoredName | None  # in pairs/ID/SIDE/; None if it is too large, or a link
     size: int
@@ -24,6 +26,8 @@ class OutputFile(BaseModel):
 
 
 class Outputs(BaseModel):
+    """What a judge sees of one trial: its answer and its files."""
+
     answer: str = ""
     files: list[OutputFile] = []
     deleted: list[str] = []
@@ -32,6 +36,8 @@ class Outputs(BaseModel):
 
 
 class Pair(BaseModel):
+    """A prompt and the outputs of two trials, with no arm's name."""
+
     id: PairId
     prompt: str
     expected: str = ""
@@ -51,6 +57,8 @@ class Pairs(BaseModel):
 
 
 class Vote(BaseModel):
+    """One judge's choice and note on one pair."""
+
     choice: Choice | None  # None for a note alone, or while a model has judged only one order
     note: str = ""
     orders: dict[Literal["AB", "BA"], Choice] = {}  # a model's choice, by the order it was shown
@@ -73,6 +81,8 @@ class Ballot(BaseModel):
 
 
 class Assignment(BaseModel):
+    """Which arm is on which side of a pair."""
+
     task: str
     repeat: int
     arms: tuple[str, str]  # on A, and on B
@@ -87,6 +97,8 @@ class Key(BaseModel):
 
 
 class KitCount(BaseModel):
+    """What the user's validator found in one side's outputs."""
+
     assets: int
     problems: int
     details: list[str] = []
@@ -108,6 +120,8 @@ class Counts(BaseModel):
 
 
 class JudgedPair(Assignment):
+    """A pair after unblinding, with all that judges and the validator said of it."""
+
     gave_away: bool = Field(default=False, description="An output named the skill, or copied it.")
     problems: tuple[int, int] | None = Field(default=None, description="By the validator.")
     assets: tuple[int, int] | None = None
@@ -120,6 +134,8 @@ class JudgedPair(Assignment):
 
 
 class Judge(BaseModel):
+    """A person or a model that judged pairs."""
+
     name: str
     model_labelled: bool
     pairs: int

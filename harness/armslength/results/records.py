@@ -147,7 +147,7 @@ class Attempt(BaseModel):
     """One start of the agent."""
 
     format: Literal[1] = 1
-    ending: str = "interrupted"  # a key of run.endings.ENDINGS
+    ending: str = "interrupted"  # a key of trial.endings.ENDINGS
     reason: str | None = None
     exit_code: int | None = None
     seconds: float | None = None

@@ -23,6 +23,8 @@ class SearchAttempt(BaseModel):
 
 
 class Search(BaseModel):
+    """The settings and the outcome of a search for a better layer."""
+
     start: str = Field(description="The arm that it started from.")
     development: list[str]
     held_out: list[str]

@@ -47,6 +47,8 @@ Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 
 
 class Config(BaseModel):
+    """A table that users write. An unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
@@ -78,6 +80,8 @@ class TaskLimits(Config):
 
 
 class Outages(Config):
+    """How long to wait, and how often to try again, when a provider fails."""
+
     retries: int = Field(default=2, ge=0, le=20)
     backoff_s: Seconds = 5
     silence_s: Seconds = 300
@@ -94,6 +98,8 @@ class Price(Config):
 
 
 class Weights(Config):
+    """How much each kind of evidence counts in the robustness score."""
+
     oracle: Amount = 40
     public: Amount = 10
     integrity: Amount = 20
@@ -108,6 +114,8 @@ class Weights(Config):
 
 
 class Exclusion(Config):
+    """A task or a run that is left out of the figures, and why."""
+
     task: Text | None = None
     run: Text | None = None
     reason: Text
@@ -134,6 +142,8 @@ class Analysis(Config):
 
 
 class AgentConfig(Config):
+    """The [agent] table of study.toml."""
+
     kind: AgentKind = "claude"
     command: list[str] = []
     args: list[str] = []
@@ -157,6 +167,8 @@ class PartConfig(Config):
 
 
 class StudyConfig(Config):
+    """A study's study.toml."""
+
     format: Literal[1] = 1
     control: Text | None = None
     repeats: int = Field(default=3, ge=1)
@@ -184,12 +196,16 @@ class StudyConfig(Config):
 
 
 class Receipt(Config):
+    """A file that an arm's layer tells the agent to write, and how to check it."""
+
     path: RepositoryPath
     schema_path: RepositoryPath | None = Field(default=None, alias="schema")
     by: Text = "agent"  # or "preflight", or a subagent's name
 
 
 class ArmConfig(Config):
+    """An arm's arm.toml."""
+
     description: str = ""
     former_names: list[Text] = []
     extends: Text | None = None
@@ -202,6 +218,8 @@ class ArmConfig(Config):
 
 
 class Service(Config):
+    """A program that runs beside the agent, such as a database or an app to test."""
+
     name: str = Field(pattern=r"^[a-z][a-z0-9-]*$")
     port: int = Field(ge=1024, le=65535)
     command: Text | None = None
@@ -222,6 +240,8 @@ class Service(Config):
 
 
 class PythonConfig(Config):
+    """The Python version and the packages that a task needs."""
+
     path: list[RepositoryPath] = []  # where the project's code is imported from, beside the root
     requirements: list[Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.!+-]+$")]] = []
     project: str = Field(default="", pattern=r"^(\w[\w.-]*==[\w.!+-]+)?$")
@@ -239,6 +259,8 @@ class ContainerConfig(Config):
 
 
 class VerifierConfig(Config):
+    """How a task's verifier script is run."""
+
     user: str = ""
     env: Environment = {}
     offline: bool = False
@@ -260,6 +282,8 @@ class Benchmark(Config):
 
 
 class TaskConfig(Config):
+    """A task's task.toml."""
+
     suite: Text = "default"
     unit: Text | None = None  # variants of one problem share it, and count as one task
     benchmark: Benchmark | None = None

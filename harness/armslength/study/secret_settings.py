@@ -127,7 +127,8 @@ class Cleaner:
 
     def _name(self, wanted: str, value: str) -> str:
         """Two secrets never share one."""
-        name, number = wanted, 1
+        name = wanted
+        number = 1
         while self._values.setdefault(name, value) != value:
             number += 1
             name = f"{wanted}_{number}"
@@ -155,9 +156,9 @@ class Cleaner:
 
         Front matter is settings: a subagent's may define MCP servers.
         """
-        if front := FRONT_MATTER.match(text):
-            if re.search(r"(?m)^(mcpServers|hooks|env):", front[0]):
-                text = self.assignments(front[0]) + text[front.end() :]
+        front = FRONT_MATTER.match(text)
+        if front and re.search(r"(?m)^(mcpServers|hooks|env):", front[0]):
+            text = self.assignments(front[0]) + text[front.end() :]
         if self._is_private:
             text = self._replace(URL_PASSWORD, text, "PASSWORD")
         return self._shapes(text, "", spares_examples=True)
@@ -209,7 +210,8 @@ class Cleaner:
         return pattern.sub(cleaned, text)
 
     def _shapes(self, text: str, owner: str, spares_examples: bool) -> str:
-        pieces, position = [], 0
+        pieces = []
+        position = 0
         for key in find_keys(text):
             value = text[key.start : key.end]
             if not (spares_examples and EXAMPLE_KEY.search(value)):
@@ -252,7 +254,9 @@ class Cleaner:
         except (ValueError, RecursionError):
             return self.assignments(text)
         if not self.names:
-            return self.assignments(text) if is_toml and _has_secret_comment(text) else text
+            if is_toml and _has_secret_comment(text):
+                return self.assignments(text)
+            return text
         if isinstance(cleaned, dict):
             _as_the_agents_read_them(cleaned, self.names)
         return tomli_w.dumps(cleaned) if is_toml else json.dumps(cleaned, indent=2) + "\n"
@@ -313,9 +317,9 @@ class Cleaner:
     def _header(self, name: str, value: str, server: str) -> str:
         if PLAIN_HEADER.fullmatch(name):
             return value
-        if scheme := re.fullmatch(r"((?i:bearer|basic|token) +)(\S+)", value):
-            if not PLACEHOLDER.fullmatch(value):
-                return scheme[1] + self._reference(variable_name(server, "TOKEN"), scheme[2])
+        scheme = re.fullmatch(r"((?i:bearer|basic|token) +)(\S+)", value)
+        if scheme and not PLACEHOLDER.fullmatch(value):
+            return scheme[1] + self._reference(variable_name(server, "TOKEN"), scheme[2])
         if self.is_secret_variable(name, value):
             return self._reference(variable_name(server, name), value)
         return self.line(value, server)
@@ -334,19 +338,23 @@ def _as_the_agents_read_them(settings: dict[str, Any], names: list[str]) -> None
     if isinstance(policy, dict):
         _take_references(policy.get("set"), references)
     servers = settings.get("mcp_servers")
-    for server in servers.values() if isinstance(servers, dict) else ():
+    if not isinstance(servers, dict):
+        return
+    for server in servers.values():
         if isinstance(server, dict):
             _as_codex_reads_it(server, references)
 
 
 def _as_codex_reads_it(server: dict[str, Any], references: dict[str, str]) -> None:
-    if taken := _take_references(server.get("env"), references):
+    taken = _take_references(server.get("env"), references)
+    if taken:
         server["env_vars"] = [*server.get("env_vars", ()), *taken]
     headers = server.get("http_headers")
     bearers = {f"Bearer {reference}": name for reference, name in references.items()}
     for name in _take_references(headers, bearers).values():
         server["bearer_token_env_var"] = name
-    if taken := _take_references(headers, references):
+    taken = _take_references(headers, references)
+    if taken:
         server["env_http_headers"] = {**server.get("env_http_headers", {}), **taken}
 
 

@@ -28,7 +28,9 @@ class SecretValues:
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.variables = dict(variables)
-        spellings = {form for value in variables.values() for form in _spellings(value)}
+        spellings: set[bytes] = set()
+        for value in variables.values():
+            spellings.update(_spellings(value))
         longest_first = sorted(spellings, key=len, reverse=True)
         self.longest = len(longest_first[0]) if spellings else 0
         self.pattern = re.compile(b"|".join(map(re.escape, longest_first)) or rb"\A(?!)")
@@ -154,15 +156,20 @@ def _spellings(value: str) -> Iterator[bytes]:
 
 def _parts(value: str) -> set[str]:
     """The value, and what a program may print of it alone: a password, or a line of a key."""
-    words = [*PASSWORD_IN_URL.findall(value)]
-    if len(pieces := value.split()) > 1:
-        words += [piece for piece in pieces if re.fullmatch(r"[\w.+/=-]*\d[\w.+/=-]*", piece)]
-    return {value, *(word for word in words if len(word) >= SHORTEST_PART)}
+    candidates = PASSWORD_IN_URL.findall(value)
+    words = value.split()
+    if len(words) > 1:
+        candidates += filter(WORD_WITH_A_DIGIT.fullmatch, words)
+    return {value} | {part for part in candidates if len(part) >= SHORTEST_PART}
 
 
 def _in_base64(raw: bytes) -> Iterator[bytes]:
     """The characters that depend on it alone, for each of the three places where it may start."""
     for skipped in range(3):
         whole_groups = raw[skipped:][: (len(raw) - skipped) // 3 * 3]
-        if len(encoded := base64.b64encode(whole_groups)) >= SHORTEST_PART:
+        encoded = base64.b64encode(whole_groups)
+        if len(encoded) >= SHORTEST_PART:
             yield encoded
+
+
+WORD_WITH_A_DIGIT = re.compile(r"[\w.+/=-]*\d[\w.+/=-]*")

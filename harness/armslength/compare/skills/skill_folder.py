@@ -29,6 +29,8 @@ FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 @dataclass(frozen=True)
 class Skill:
+    """A skill's files, and the name under which it is installed."""
+
     name: str
     files: Tree
 

@@ -25,6 +25,8 @@ from armslength.trees import Entry, Tree
 
 @dataclass(frozen=True)
 class SkillStudy:
+    """What `compare --skill` was asked for."""
+
     skill: Path
     against: Path | None = None
     prompts: Sequence[Path] = ()

@@ -32,6 +32,8 @@ INTERRUPTED = "interrupted", "it was interrupted", 0
 
 
 class Cluster:
+    """Runs trials on a Dask cluster's workers."""
+
     def __init__(
         self, link: Link, job: Job, workbench: Workbench, scratch: Path, progress: Progress
     ) -> None:

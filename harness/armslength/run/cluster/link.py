@@ -27,6 +27,8 @@ def _close(client: Any) -> None:
 
 
 class Link:
+    """The connection to the scheduler, and which workers answer over it."""
+
     def __init__(self, address: str, warn: Callable[[str], None]) -> None:
         self._address, self._warn = address, warn
         self.client = connect(address)  # another after the connection was lost

@@ -29,6 +29,8 @@ def store_files(received: Tree, folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Inputs:
+    """The study's trees, packed for workers when they first ask."""
+
     store: TreeStore
     folder: Path
 
@@ -40,6 +42,8 @@ class Inputs:
 
 
 class Visit:
+    """One trial on one worker: its files in transit, and the money held for it."""
+
     def __init__(
         self, name: str, trial: TrialFolder, terms: GatewaySettings, inputs: Inputs
     ) -> None:

@@ -29,6 +29,8 @@ class JournalEntry(BaseModel):
 
 
 class Journal:
+    """A second, append-only record of each attempt's requests and ending."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._file: BinaryIO | None = None
