@@ -1,35 +1,35 @@
-"""What to do next."""
+"""What to do next: one piece of advice, and a command that acts on it."""
 
-import statistics
+from dataclasses import dataclass
 
-from armslength.analysis.intervals import padded_sd
-from armslength.analysis.power import PowerQuestion, fewest_tasks, tasks_for_ratio
+from armslength.analysis.power import fewest_tasks, tasks_for_ratio
 from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.metrics.table import metric_named
-from armslength.report.numbers import counted, dollars
-from armslength.report.sections.judged import judges_disagree
-from armslength.report.sections.verdicts import against_placebo, checked
+from armslength.report.arm_names import FORCED, ArmNames
+from armslength.report.numbers import capitalized, counted, dollars
+from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
+from armslength.report.sections.judges import judges_disagree
+from armslength.report.sections.verdicts import against_placebo, checked, quantity
+from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, SuggestedCommand
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
 
-
-def pilot_question(results: Results) -> PowerQuestion | None:
-    """What this run, taken as a pilot, says of the noise. A ratio has no size in points."""
-    wanted = [each for each in results.primary if not each.ratio] or results.comparisons
-    if not (spreads := [padded_sd(each) for each in wanted if each.sd is not None]):
-        return None
-    return PowerQuestion(max(spreads), results.analysis.margin, comparisons=len(wanted))
+TO_SHARE = "To write a report that you can share"
+GROWTH = 4  # four times the tasks halve the interval
+ROOM_IN_BUDGET = 1.5
 
 
-def usual_repeats(results: Results) -> int:
-    """Pooled runs and other people's results may have more on some tasks."""
-    cells = {(trial.task, trial.arm) for trial in results.counted}
-    return max(round(len(results.counted) / max(len(cells), 1)), 1)
+@dataclass(frozen=True)
+class NextStep:
+    """What to do about a run."""
 
+    advice: str
+    command: SuggestedCommand
 
-def trial_cost(results: Results) -> float | None:
-    costs = [arm.trial_cost_usd for arm in results.arms if arm.trial_cost_usd is not None]
-    return statistics.fmean(costs) if len(costs) == len(results.arms) and any(costs) else None
+    @property
+    def text(self) -> str:
+        """All that stands before the command."""
+        return f"{self.advice} {self.command.purpose}:"
 
 
 def control_differs_from_copy(results: Results) -> bool:
@@ -37,142 +37,297 @@ def control_differs_from_copy(results: Results) -> bool:
     return any(each.verdict in DECIDED for each in copies)
 
 
-def next_step(results: Results) -> str:
-    primary = [each for each in results.primary if each.arm not in results.generated]
-    if step := _unfinished(results) or _unsound(results, primary):
-        return step
-    if results.parts:
-        return "Confirm a trimmed layer on other tasks, as `armslength ablate` does."
-    if (lost := [each for each in checked(results) if each.verdict == "hurts"]) and len(
-        primary
-    ) < 2:
-        label = metric_named(lost[0].outcome).label
-        return f"Read the trials in which {lost[0].arm} failed the {label}."
-    # A change in the pass rate outweighs one in cost or in evidence.
-    raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
-    helping = [e for e in primary if e.verdict == "helps" and raw.get(e.arm) != "hurts"]
-    if [each.arm for each in helping] == ["forced"] and results.firing:
-        return "The skill helps only when it is invoked by name: mend its description."
-    if helping:
-        return _adopt(max(helping, key=lambda each: abs(each.delta or 0)), results)
-    if results.mined and (gained := [each for each in checked(results) if each.verdict == "helps"]):
-        if "hurts" not in {each.verdict for each in primary}:
-            arm, label = gained[0].arm, metric_named(gained[0].outcome).label
-            return f"Keep {arm} for the {label}, if that is worth its cost."
-    if better := [each.arm for each in primary if raw.get(each.arm) == "helps"]:
-        return f"{better[0]} passed more: confirm that in a run whose primary outcome is 'oracle'."
-    verdicts = {each.verdict for each in primary if raw.get(each.arm) != "hurts"}
-    label = metric_named(results.analysis.primary).label
-    if "inconclusive" in verdicts:
-        return _more_tasks(results, primary)
-    if "equivalent" in verdicts:
-        choice = "pass rate" if primary[0].ratio else "cost"
-        if choice == "cost" and any(arm.trial_cost_usd is None for arm in results.arms):
-            choice = "cost, once you know each arm's"
-        return f"No arm beats {results.control} on {label} by the margin: choose by {choice}."
-    fault = "pass rate" if "hurts" in raw.values() else label
-    return f"Keep {results.control}, and read the trials in which the others lost on {fault}."
+def next_step(results: Results, commands: CommandWriter) -> NextStep:
+    adviser = _Adviser(results, commands)
+    return adviser.finish_run() or adviser.mend_run() or adviser.act_on_verdicts()
 
 
-def _unfinished(results: Results) -> str | None:
-    has_gaps = results.awaited or any(trial.status == "error" for trial in results.kept)
-    if results.is_excluded:
-        return "Name a run that is not excluded."
-    if results.setup and (has_gaps or results.stopped) and not results.judging:
-        name = results.run if len(results.runs) < 2 else "RUN"
-        more = " --budget MORE" if "--budget" in (results.stopped or "") else ""
-        command = "search" if results.search else "run"
-        return f"Finish the run: armslength {command} --resume {name}{more}"
-    if results.is_blind:
-        return f"Judge the pairs, then unblind them: armslength judge {results.run}"
-    if results.rehearsal:
-        return "Add --model for a real run."
-    if results.triggers and not results.counted:
-        return "Reword the description where it missed or misfired, and try new queries."
-    return None
+class _Adviser:
+    """Chooses the advice. A run must be finished, and then sound, before its verdicts count."""
 
+    def __init__(self, results: Results, commands: CommandWriter) -> None:
+        self._results = results
+        self._commands = commands
+        self._names = ArmNames(results)
+        self._primary = [each for each in results.primary if each.arm not in results.generated]
 
-def _unsound(results: Results, primary: list[Comparison]) -> str | None:
-    if not primary:
-        return f"Run {results.control or 'a control'} and another arm together, to compare them."
-    outcome = metric_named(results.analysis.primary)
-    if _nothing_passed(results, primary):
-        return (
-            "Every trial failed, or nearly, so these tasks cannot tell the arms apart. Read a few "
-            "trials to see whether the set-up works. If it does, add easier tasks."
-        )
-    if results.analysis.primary == "cost" and unevenly_priced_tasks(results):
-        if any(each.verdict == "inconclusive" for each in primary):
-            return "Run the arms together, so that their trials are priced alike."
-    if outcome.scale == "ratio" and results.complete and not any(each.tasks for each in primary):
-        return f"No {outcome.label} is recorded. Run with a --model that has a price."
-    if any(each.withheld or (each.unpaired and each.verdict == "inconclusive") for each in primary):
+    def _read(self, advice: str) -> NextStep:
+        return NextStep(advice, self._commands.report())
+
+    def _decide(self, advice: str) -> NextStep:
+        return NextStep(advice, self._commands.report(TO_SHARE))
+
+    def _run_again(self, advice: str, *, without: tuple[str, ...] = ()) -> NextStep:
+        return NextStep(advice, self._commands.new_run("Then make a new run", without=without))
+
+    def _run_all_arms(self, advice: str) -> NextStep:
+        return NextStep(advice, self._commands.new_run("This runs every arm", without=["--arm"]))
+
+    def finish_run(self) -> NextStep | None:
+        results = self._results
+        if results.is_excluded:
+            advice = "Name a run that is not excluded."
+            return NextStep(advice, self._commands.new_run("Or make a new one"))
+        has_errors = any(trial.status == "error" for trial in results.kept)
+        is_unfinished = has_errors or results.awaited or results.stopped
+        if results.setup and is_unfinished and not results.judging:
+            return self._resume(has_errors)
+        if results.is_blind:
+            return NextStep("Judge the pairs, then unblind them.", self._commands.judge())
+        if results.rehearsal:
+            command = self._commands.new_run("This costs money, and asks before it spends")
+            return NextStep("For an answer, run it with a real model.", command)
+        if results.triggers and not results.counted:
+            return self._run_again(
+                "If the skill was missed or opened wrongly, reword its description, and write new "
+                "queries to test it on."
+            )
+        return None
+
+    def _resume(self, has_errors: bool) -> NextStep:
+        results = self._results
+        if len(results.runs) > 1:
+            return NextStep("Finish the runs that are incomplete.", self._commands.summarize_each())
+        if results.stop and results.stop.cause == "budget":
+            command = self._commands.resume(self._budget_to_finish())
+            return NextStep("Finish the run, with a larger budget.", command)
+        advice = "Fix what caused the errors, and finish the run." if has_errors else "Finish the run."
+        return NextStep(advice, self._commands.resume(None))
+
+    def _budget_to_finish(self) -> float:
+        """A resumed run's budget includes what it has already spent."""
+        results = self._results
+        if results.search:
+            return 2 * (results.search.budget_usd or 1)
+        spent = max(results.cost_usd or 0, results.budget_usd or 0)
+        each = trial_cost(results)
+        if not each:
+            return 2 * (spent or 1)
+        errors = sum(trial.status == "error" for trial in results.kept)
+        return spent + ROOM_IN_BUDGET * each * max(len(results.awaited) + errors, 1)
+
+    def mend_run(self) -> NextStep | None:
+        results = self._results
+        primary = self._primary
+        if not primary:
+            control = self._names.noun(results.control) if results.control else "a control"
+            return self._run_all_arms(f"Run {control} and another arm together, to compare them.")
+        if self._nothing_passed():
+            return self._read(
+                "Every trial failed, or nearly, so these tasks cannot tell the arms apart. Read a "
+                "few trials to see whether the set-up works. If it does, add easier tasks."
+            )
+        is_open = any(each.verdict == "inconclusive" for each in primary)
+        if is_open and results.analysis.primary == "cost" and unevenly_priced_tasks(results):
+            return self._run_all_arms("Run the arms together, so that they are priced alike.")
+        metric = metric_named(results.analysis.primary)
+        if metric.scale == "ratio" and results.complete and not any(c.tasks for c in primary):
+            return self._read(f"No {metric.label} is recorded. Use a --model that has a price.")
+        if any(map(_suffers_from_gaps, primary)):
+            return self._fill_gaps()
+        if judges_disagree(results):
+            return self._read("The judges' verdicts differ: read the pairs on which they disagree.")
+        if control_differs_from_copy(results):
+            return self._read("Find what sets the control apart from its copy, and run again.")
+        if results.is_calibration:
+            return self._run_again(
+                "Give the study tasks that the edited layer was not tuned on, in place of these.",
+                without=NARROWING_OPTIONS,
+            )
+        return None
+
+    def _nothing_passed(self) -> bool:
+        """Then even a lower cost is no reason to choose an arm."""
+        about_work = [each for each in self._primary if each.ratio is None]
+        if any(each.verdict in DECIDED for each in about_work):
+            return False
+        paired = [each for each in about_work or self._results.comparisons if each.tasks]
+        return bool(paired) and all(each.at_floor == each.tasks for each in paired)
+
+    def _fill_gaps(self) -> NextStep:
+        results = self._results
         if results.judging and results.complete and results.kept:
-            if all(trial.status == "graded" for trial in results.kept):
-                return "Some pairs were not judged, and count as missing. Judge all in a new run."
-        return "Fill the gaps: mend what left trials missing, and run those again."
-    if judges_disagree(results):
-        return "The judges' verdicts differ: read the pairs on which they disagree."
-    if control_differs_from_copy(results):
-        return "Find what sets the control apart from its copy, and run again."
-    if results.is_calibration:
-        return "Run the edited layer on tasks that it was not tuned on."
-    return None
+            advice = "Some pairs were not judged, and count as missing."
+            return NextStep(advice, self._commands.new_run("Judge all the pairs of a new run"))
+        if not results.setup:
+            return self._read("Some trials have no result. Run those again, and add their rows.")
+        return self._run_again("Some trials have no result. Fix the causes that are listed above.")
 
+    def act_on_verdicts(self) -> NextStep:
+        results = self._results
+        primary = self._primary
+        if results.parts:
+            return self._read(
+                "Keep the parts that help. Drop the others only once a trimmed layer is confirmed "
+                "on other tasks, as `armslength ablate` does."
+            )
+        for check in checked(results):
+            if check.verdict == "hurts" and len(primary) < 2:
+                using = self._names.using(check.arm)
+                label = metric_named(check.outcome).label
+                return self._read(f"Read the trials {using} that failed the {label}.")
+        # A change in the pass rate outweighs one in cost or in evidence.
+        raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
+        harmless = [each for each in primary if raw.get(each.arm) != "hurts"]
+        helping = [each for each in harmless if each.verdict == "helps"]
+        if helping:
+            return self._adopt(helping)
+        if results.mined and not any(each.verdict == "hurts" for each in primary):
+            for check in checked(results):
+                if check.verdict == "helps":
+                    layer = self._names.noun(check.arm)
+                    label = metric_named(check.outcome).label
+                    return self._decide(f"Keep {layer} for the {label}, if that is worth its cost.")
+        for found in primary:
+            if raw.get(found.arm) == "helps":
+                return self._run_again(
+                    f"{capitalized(self._names.noun(found.arm))} passed more, but that was not "
+                    'the question asked. To confirm it, set primary = "oracle" in study.toml.'
+                )
+        if any(each.verdict == "inconclusive" for each in harmless):
+            return self._add_tasks()
+        if any(each.verdict == "equivalent" for each in harmless):
+            return self._choose_otherwise()
+        fault = "oracle" if "hurts" in raw.values() else results.analysis.primary
+        return self._keep_control(metric_named(fault).label)
 
-def _nothing_passed(results: Results, primary: list[Comparison]) -> bool:
-    """Then even a lower cost is no reason to choose an arm."""
-    if any(each.verdict in DECIDED and each.ratio is None for each in primary):
-        return False
-    about_work = [each for each in primary if each.ratio is None] or results.comparisons
-    paired = [each for each in about_work if each.tasks]
-    return bool(paired) and all(each.at_floor == each.tasks for each in paired)
+    def _adopt(self, helping: list[Comparison]) -> NextStep:
+        results = self._results
+        if [each.arm for each in helping] == [FORCED] and results.firing:
+            return self._run_again(
+                "The skill is only shown to help when the agent is told to use it. Reword its "
+                "description, so that the agent opens it unasked."
+            )
+        best = max(helping, key=lambda each: abs(each.delta or 0))
+        layer = self._names.noun(best.arm)
+        passed = [t for t in results.counted if t.arm == best.arm and t.oracle_pass]
+        flagged = sum("tamper" in trial.flags for trial in passed)
+        if flagged:
+            return self._read(
+                f"Before you adopt {layer}, read its {counted(flagged, 'trial')} that passed with "
+                "signs of tampering with the tests."
+            )
+        for found in against_placebo(results):
+            if found.arm == best.arm and found.verdict != "helps":
+                return self._read(
+                    f"Do not credit the content of {layer} yet: it is not shown to beat neutral "
+                    "text of the same length."
+                )
+        if results.departures:
+            advice = f"Confirm the gain from {layer} in a run that keeps to its preregistration."
+            return NextStep(advice, self._commands.new_run("Undo the departures, and run again"))
+        if best.outcome not in (results.comparisons[0].outcome, "preference"):
+            return self._decide(
+                f"Before you adopt {layer}, check that you could accept the low end of the "
+                "interval for its pass rate."
+            )
+        return self._decide(f"Use {layer} for work like these tasks, if the gain is worth its cost.")
 
+    def _choose_otherwise(self) -> NextStep:
+        results = self._results
+        if self._primary[0].ratio:
+            choice = "pass rate"
+        elif any(arm.trial_cost_usd is None for arm in results.arms):
+            choice = "cost, once you know each arm's"
+        else:
+            choice = "cost"
+        what = quantity(results.analysis.primary)
+        return self._decide(f"Nothing tested improves {what} enough to matter: choose by {choice}.")
 
-def _adopt(best: Comparison, results: Results) -> str:
-    own = (trial for trial in results.counted if trial.arm == best.arm)
-    if flagged := sum("tamper" in trial.flags and trial.oracle_pass is True for trial in own):
-        trials = counted(flagged, "trial")
-        return f"Before you adopt {best.arm}, read its {trials} that passed with a tamper flag."
-    if any(each.arm == best.arm and each.verdict != "helps" for each in against_placebo(results)):
-        return f"{best.arm} is not shown to beat neutral text: its content may not be the cause."
-    if results.departures:
-        return f"Confirm {best.arm} in a run that keeps to its preregistration."
-    if best.outcome not in (results.comparisons[0].outcome, "preference"):
-        return f"Before you adopt {best.arm}, check that its pass rate's interval is acceptable."
-    return f"Adopt {best.arm} for work like these tasks, if the gain is worth its cost."
+    def _keep_control(self, fault: str) -> NextStep:
+        control = self._primary[0].control
+        if len(self._primary) > 1:
+            loser = "the others"
+        else:
+            loser = self._names.noun(self._primary[0].arm)
+        if self._names.is_absence(control):
+            choice = f"Work {self._names.using(control)}, or rewrite it."
+        else:
+            choice = f"Keep {self._names.noun(control)}."
+        return self._read(f"{choice} Read the trials in which {loser} lost on {fault}.")
 
+    def _add_tasks(self) -> NextStep:
+        results = self._results
+        primary = self._primary
+        tasks = max(each.tasks for each in primary)
+        wanted = max(GROWTH * tasks, 5 * fewest_tasks(1))
+        needed = self._tasks_needed()
+        always_passed = len(results.ceiling)
+        always_failed = len(results.floor)
+        is_about_passing = primary[0].outcome in ("oracle", "score")
+        padded = [each for each in primary if each.rests_on_floor]
+        if is_about_passing and 2 * max(always_passed, always_failed) > tasks:
+            if always_passed > always_failed:
+                advice = "Add harder tasks: most of these were always passed, so they show nothing."
+            else:
+                advice = "Add easier tasks: most of these were always failed, so they show nothing."
+        elif padded:
+            advice = (
+                f"Add easier tasks: both sides fail {padded[0].at_floor:,} of these, and the rest "
+                "are too few to rule out a difference."
+            )
+        elif not needed:
+            fewest = fewest_tasks(len(results.primary))
+            advice = f"Add tasks: no verdict is possible with fewer than {fewest}."
+        elif needed <= tasks:
+            advice = "Add tasks: the difference is too close to call with these."
+        else:
+            advice = f"Add tasks. {self._reach(tasks, needed)}"
+            wanted = min(wanted, needed)
+        return NextStep(advice, self._larger_run(wanted))
 
-def _more_tasks(results: Results, primary: list[Comparison]) -> str:
-    tasks = max(each.tasks for each in primary)
-    is_ratio = any(each.ratio for each in primary)
-    at_an_end = max(len(results.ceiling), len(results.floor))
-    if primary[0].outcome in ("oracle", "score") and 2 * at_an_end > tasks:
-        kind = "harder" if len(results.ceiling) > len(results.floor) else "easier"
-        return f"Add {kind} tasks: most of these cannot tell the arms apart."
-    if padded := [each for each in primary if each.rests_on_floor]:
-        return (
-            f"Add easier tasks: both arms fail {padded[0].at_floor:,} of these, and the rest are "
-            "too few to show the arms equivalent."
+    def _tasks_needed(self) -> int | None:
+        """To find a difference as large as the margin."""
+        primary = self._primary
+        if any(each.ratio for each in primary):
+            sd = max(each.sd or 0 for each in primary)
+            return tasks_for_ratio(sd, self._results.analysis.margin, len(primary))
+        question = pilot_question(self._results)
+        return question.tasks_for_verdict() if question else None
+
+    def _trials_for(self, tasks: int) -> int:
+        return tasks * len(self._results.arms) * usual_repeats(self._results)
+
+    def _smallest_difference(self, tasks: int) -> int | None:
+        """In points. None if the outcome has none, or so few tasks can show nothing."""
+        question = pilot_question(self._results)
+        if not question or any(each.ratio for each in self._primary):
+            return None
+        return question.smallest_delta(tasks)
+
+    def _reach(self, tasks: int, needed: int) -> str:
+        margin = self._results.analysis.margin
+        trials = self._trials_for(needed)
+        each = trial_cost(self._results)
+        price = f", about {dollars(trials * each)}" if each else ""
+        size = f"about {needed:,} tasks ({trials:,} trials{price})"
+        if any(found.ratio for found in self._primary):
+            return f"A difference of {margin:g}% takes {size}."
+        small = f"difference of {margin:g} points takes {size}."
+        smallest = self._smallest_difference(tasks)
+        if not smallest:
+            return f"To show a {small}"
+        return f"These {tasks} can reliably show only {smallest} points or more. A {small}"
+
+    def _larger_run(self, tasks: int) -> SuggestedCommand:
+        results = self._results
+        question = pilot_question(results)
+        if not results.setup and question:
+            return self._commands.power(question.sd, question.delta, usual_repeats(results))
+        each = trial_cost(results)
+        budget = ROOM_IN_BUDGET * each * self._trials_for(tasks) if each else None
+        smallest = self._smallest_difference(tasks)
+        enough = f", enough to show a difference of about {smallest} points" if smallest else ""
+        if self._commands.can_mine_more:
+            purpose = f"This tries {tasks} tasks, if the repository's history has them{enough}"
+            limit = tasks
+        else:
+            purpose = f"Run again once you have about {tasks:,} tasks{enough}"
+            limit = None
+        return self._commands.new_run(
+            purpose, budget_usd=budget, limit=limit, without=NARROWING_OPTIONS
         )
-    question = pilot_question(results)
-    margin = results.analysis.margin
-    if is_ratio:
-        needed = tasks_for_ratio(max(each.sd or 0 for each in primary), margin, len(primary))
-    else:
-        needed = question.tasks_for_verdict() if question else None
-    if not needed:
-        return f"Add tasks: no verdict is possible with under {fewest_tasks(len(results.primary))}."
-    if needed <= tasks:
-        return "Add tasks: the difference is too near 0, or the margin, for these to settle."
-    trials = needed * len(results.arms) * usual_repeats(results)
-    cost = trial_cost(results)
-    price = f", about {dollars(trials * cost)}" if cost else ""
-    size = f"about {needed:,} tasks ({trials:,} trials{price})"
-    if is_ratio or not question:
-        return f"Add tasks. A difference of {margin:g}% takes {size}."
-    smallest = question.smallest_delta(tasks)
-    reach = (
-        f"can reliably show a difference of about {smallest} points" if smallest else "are too few"
-    )
-    return f"Add tasks. These {tasks} {reach}; a difference of {margin:g} points takes {size}."
+
+
+def _suffers_from_gaps(found: Comparison) -> bool:
+    return bool(found.withheld or (found.unpaired and found.verdict == "inconclusive"))

@@ -1,17 +1,19 @@
-"""What a reader must know about a comparison of costs."""
+"""What a run cost, and what a reader must know about a comparison of costs."""
 
 from collections.abc import Iterator
 
 from armslength.analysis.departures import some
 from armslength.analysis.pricing import priced_trials, unevenly_priced_tasks
-from armslength.report.numbers import counted, effect
+from armslength.report.arm_names import ArmNames
+from armslength.report.numbers import capitalized, counted, dollars, effect
 from armslength.results.records import Results
 
 NOTABLE_GAP = 1.05  # between the compared ratio and that of the table's costs
 
 
 def cost_caveats(results: Results) -> Iterator[str]:
-    if uneven := sorted(unevenly_priced_tasks(results)):
+    uneven = sorted(unevenly_priced_tasks(results))
+    if uneven:
         yield (
             f"Costs are not compared on {counted(len(uneven), 'task')} ({some(uneven)}): the arms' "
             "trials may not have been priced alike. Run the arms together to compare their costs."
@@ -27,13 +29,57 @@ def cost_caveats(results: Results) -> Iterator[str]:
         reason = "The comparison prices each trial as if it began with an empty cache"
     else:
         reason = "The comparison weighs tasks alike, and has only those that both arms have"
-    arms = {arm.arm: arm for arm in results.arms}
+    for gap in _gaps_from_bill(results):
+        yield f"{gap} {reason}."
+
+
+def _gaps_from_bill(results: Results) -> Iterator[str]:
+    names = ArmNames(results)
+    billed = {arm.arm: arm.trial_cost_usd for arm in results.arms}
     for found in results.other_comparisons:
-        ours, theirs = arms[found.arm].trial_cost_usd, arms[found.control].trial_cost_usd
+        ours = billed[found.arm]
+        theirs = billed[found.control]
         if found.outcome != "cost" or not (found.ratio and ours and theirs):
             continue
         if not 1 / NOTABLE_GAP < ours / theirs / found.ratio < NOTABLE_GAP:
             yield (
-                f"{found.arm} costs {effect(found)} as much as {found.control}, though it was "
-                f"billed {ours / theirs:.2f}x as much a trial. {reason}."
+                f"{capitalized(names.using(found.arm))}, a trial costs {effect(found)} as much as "
+                f"{names.contrast(found).with_control}, though it was billed {ours / theirs:.2f}x "
+                "as much."
             )
+
+
+def spending_caveats(results: Results) -> Iterator[str]:
+    if results.search:  # it has an account of its own
+        return
+    capped = sum("cost_limit" in trial.flags for trial in results.counted)
+    if capped and results.trial_budget_usd:
+        yield (
+            f"The cap of {dollars(results.trial_budget_usd)} for each trial stopped "
+            f"{counted(capped, 'trial')}. If that work was ordinary, run again with a higher "
+            "--trial-budget."
+        )
+    if results.setup and results.setup.model:
+        yield _total_spent(results)
+
+
+def _total_spent(results: Results) -> str:
+    cost = results.cost_usd
+    if cost is None:
+        return "The cost is unknown: a model had no price, or an answer had no token counts."
+    was_killed = results.pending and not results.stopped
+    if was_killed or any(trial.metering == "partial" for trial in results.trials):
+        text = f"The run cost at least {dollars(cost)}"
+    else:
+        text = f"The run cost {dollars(cost)}"
+    budget = results.budget_usd
+    if budget:
+        text += f", on a budget of {dollars(budget)}"
+    if budget and cost > budget:
+        text += f", which it passed by {dollars(cost - budget)}"
+    retries = sum(trial.retry_cost_usd or 0 for trial in results.trials)
+    if retries:
+        text += f"; {dollars(retries)} went on attempts that were run again"
+    if results.notional:
+        text += ". The dollars are notional: a subscription paid"
+    return f"{text}."

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
+from armslength.report.sections.caveat import Caveat
 from armslength.results.records import Results
 from armslength.results.usage import ModelUse
 
 MOST_SETTINGS = 4
 
 
-def model_caveats(results: Results) -> Iterator[str]:
+def model_caveats(results: Results) -> Iterator[Caveat]:
     if results.rehearsal:
         return
     by_arm: dict[str, Counter[str]] = {}
@@ -18,11 +20,13 @@ def model_caveats(results: Results) -> Iterator[str]:
         for use in trial.models or ():
             by_arm.setdefault(trial.arm, Counter())[_describe(use)] += use.requests
     if len({frozenset(requests) for requests in by_arm.values()}) == 1:
-        yield f"Requests went to {_listed(sum(by_arm.values(), Counter()))}."
+        yield Caveat(f"Requests went to {_listed(sum(by_arm.values(), Counter()))}.")
     elif by_arm:
-        yield "The arms used different models or settings, which may explain other differences."
-        for arm, requests in sorted(by_arm.items()):
-            yield f"  {arm}: {_listed(requests)}"
+        names = ArmNames(results)
+        yield Caveat(
+            "The arms used different models or settings, which may explain other differences.",
+            [f"{names.label(arm)}: {_listed(by_arm[arm])}" for arm in sorted(by_arm)],
+        )
 
 
 def _describe(use: ModelUse) -> str:

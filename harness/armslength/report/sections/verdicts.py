@@ -1,29 +1,74 @@
-"""What a run shows, what it does not, and what to do next, in sentences that all reports share."""
+"""Each verdict in plain words, which claim no more than the verdict does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from armslength.analysis.intervals import ALPHA
+from armslength.analysis.trial_matrix import TrialMatrix
+from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
-from armslength.report.numbers import counted, effect, interval, p_value
-from armslength.report.sections.judged import judged_findings
+from armslength.report.arm_names import ArmNames, Contrast
+from armslength.report.numbers import capitalized, counted, effect, interval, p_value
 from armslength.results.figures import DECIDED, DIFFERENT, ClaimTest, Comparison
 from armslength.results.records import Results
 from armslength.study.config import CHECK
 
+SIDE_RESULT = "Side result: "
+NOT_CORRECTNESS = "Robustness also rewards a careful process, so it is no finding about correctness."
+# Where "the" and the metric's label would not read well.
+QUANTITIES = {
+    "preference": "how often the judge prefers the output",
+    "robustness": "the robustness score",
+    "neutral_robustness": "the arm-neutral robustness score",
+    "tokens": "the number of tokens",
+}
 
-def title(results: Results) -> str:
-    kind = "Rehearsal" if results.rehearsal else "Run" if results.setup else "Results"
-    name = f"{kind} {results.run}" if len(results.runs) < 2 else counted(len(results.pooled), "run")
-    if not (setup := results.setup):
-        return name
-    parts = (setup.agent_build or "a command agent", setup.model, setup.engine)
-    return f"{name} ({', '.join(filter(None, parts))})"
+
+@dataclass(frozen=True)
+class Finding:
+    """A conclusion, and the figures behind it."""
+
+    headline: str  # with no full stop
+    detail: str = ""
+    comparison: Comparison | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.headline}. {self.detail}".strip()
 
 
 def headlines(results: Results) -> list[Comparison]:
     """The primary comparisons, and the raw pass rate's even if that is not primary."""
-    raw = (each for each in results.comparisons if not each.primary)
-    parts = [e for e in results.part_effects if e.primary or e.verdict in DECIDED]
+    parts = [each for each in results.part_effects if each.primary or each.verdict in DECIDED]
+    raw = [each for each in results.comparisons if not each.primary]
     return parts or [*results.primary, *raw]
+
+
+def checked(results: Results) -> list[Comparison]:
+    """On the study's own checks, but for a primary one."""
+    return [each for each in _secondary(results) if each.outcome.startswith(CHECK)]
+
+
+def against_placebo(results: Results) -> list[Comparison]:
+    others = (each for each in results.other_comparisons if each.control != results.control)
+    return [each for each in others if each.arm not in results.generated]
+
+
+def _secondary(results: Results) -> list[Comparison]:
+    others = (each for each in results.other_comparisons if not each.primary)
+    return [each for each in others if each.control == results.control]
+
+
+def has_receipts(results: Results) -> bool:
+    return any(trial.receipts not in (None, "none_required") for trial in results.counted)
+
+
+def quantity(outcome: str) -> str:
+    """What an arm raises or lowers: "the pass rate"."""
+    label = metric_named(outcome).label
+    if outcome.startswith(CHECK):
+        return f"how often the {label} passes"
+    return QUANTITIES.get(outcome, f"the {label}")
 
 
 def missing_trials(found: Comparison, results: Results) -> str:
@@ -36,138 +81,195 @@ def missing_trials(found: Comparison, results: Results) -> str:
 
 
 def sentence(found: Comparison, results: Results) -> str:
-    arm, control, label = found.arm, found.control, metric_named(found.outcome).label
-    if part := results.parts.get(arm):
-        arm = f"'{arm}' ({counted(part.tokens, 'token')})"
-    rank = "" if found.primary else "Secondary: "
-    if found.ci is None or found.p_holm is None:
-        return f"{rank}{arm} has no task with a {label} in common with {control}: no verdict."
-    unit = metric_named(found.outcome).unit
-    size = f"{label} {effect(found)} {unit} against {control}"
-    figures = (
-        f"{size} on {counted(found.tasks, 'task')} "
-        f"(95% interval {interval(found)}, Holm p {p_value(found.p_holm, '= ')})"
-    )
+    """The whole finding. One that does not answer the study's question is marked."""
+    text = finding(found, results).text
+    return text if found.primary else SIDE_RESULT + text
+
+
+def finding(found: Comparison, results: Results) -> Finding:
+    sides = ArmNames(results).contrast(found)
+    metric = metric_named(found.outcome)
+    if found.ci is None:
+        headline = f"There is no verdict on {sides.subject}{sides.against}"
+        return Finding(headline, f"No task has a {metric.label} on both sides.", found)
+    details = [_estimate(found, sides, results), _range(found, metric, results)]
+    if found.verdict == "inconclusive":
+        details += _obstacle(found, results)
+    if metric.is_evidence and found.verdict in DECIDED:
+        details.append(NOT_CORRECTNESS)
+    if found.outcome == "preference" and results.judging:
+        if results.judging.judges[0].model_labelled:
+            details.append("The choices are model-labelled.")
+    return Finding(_headline(found, sides, results), " ".join(details), found)
+
+
+def _headline(found: Comparison, sides: Contrast, results: Results) -> str:
+    what = quantity(found.outcome)
+    question = f"whether {sides.subject} changes {what}{sides.against}"
     if found.verdict is None:
-        return f"{rank}{arm} gets no verdict in a rehearsal: {figures}."
+        return f"A rehearsal cannot tell {question}"
     if found.rests_on_floor:
-        return (
-            f"{rank}{arm} is inconclusive, since {counted(found.at_floor, 'task')} that both arms "
-            f"fail could not have shown a loss: {figures}."
-        )
+        return f"Too few tasks were solved to tell {question}"
     if found.withheld:
-        return (
-            f"{rank}{arm} is inconclusive, since {missing_trials(found, results)} could "
-            f"overturn '{found.withheld}': {figures}."
-            if found.missing
-            else f"{rank}{arm} is inconclusive, since other arms' missing trials could overturn "
-            f"'{found.withheld}': {figures}."
-        )
-    if (
-        found.outcome == "preference"
-        and results.judging
-        and results.judging.judges[0].model_labelled
-    ):
-        figures += ", model-labelled"
-    margin = f"{results.analysis.margin:g}{'%' if found.ratio else ' points'}"
-    finding = {
-        "equivalent": f"is equivalent, to within {margin}",
-        "inconclusive": "is inconclusive",
-        "higher": "is higher",
-        "lower": "is lower",
-    }.get(found.verdict, found.verdict)
-    if metric_named(found.outcome).is_evidence and found.verdict in DECIDED:
-        side = "higher" if found.verdict == "helps" else "lower"
-        finding = f"scores {side} on evidence, which is no finding about correctness"
-    elif found.ratio and found.verdict in DECIDED:
-        finding = f"{found.verdict} on {label}"
-    return f"{rank}{arm} {finding}: {figures}."
+        return f"Too many trials are missing to tell {question}"
+    if found.verdict == "inconclusive":
+        return f"Too few tasks to tell {question}"
+    subject = capitalized(sides.subject)
+    if found.verdict == "equivalent":
+        margin = _margin(found, results)
+        return f"{subject} changes {what} by less than {margin}, if at all{sides.against}"
+    return f"{subject} {_direction(found)} {what}{sides.against}"
+
+
+def _direction(found: Comparison) -> str:
+    return "raises" if (found.delta or 0) > 0 else "lowers"
+
+
+def _margin(found: Comparison, results: Results) -> str:
+    margin = results.analysis.margin
+    return f"{margin:g}%" if found.ratio else f"{margin:g} points"
+
+
+def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
+    tasks = counted(found.tasks, "task")
+    metric = metric_named(found.outcome)
+    with_arm = capitalized(sides.with_arm)
+    if found.ratio:
+        return f"{with_arm}, {effect(found)} as much as {sides.with_control}, on {tasks}."
+    if found.outcome == "preference":
+        return f"Its share of wins less its share of losses is {effect(found)} points, on {tasks}."
+    if metric.scale != "share" or metric.is_judged or found.arm in results.parts:
+        return f"The difference is {effect(found)} {metric.unit}, on {tasks}."
+    rates = paired_rates(found, results)
+    digits = 0 if _can_round_rates(*rates) else 1
+    unit = " points" if metric.is_evidence else "%"
+    ours, theirs = (f"{rate:.{digits}f}{unit}" for rate in rates)
+    return f"{with_arm} {ours}, {sides.with_control} {theirs}, on {tasks}."
+
+
+def paired_rates(found: Comparison, results: Results) -> tuple[float, float]:
+    """The two percentages whose difference the verdict is about: means over the paired tasks."""
+    if found in results.comparisons and not found.unpaired:
+        means = {arm.arm: arm.micro.rate for arm in results.arms if arm.micro}
+        return means[found.arm], means[found.control]
+    values = TrialMatrix(results).read(metric_named(found.outcome)).by_unit(results.units)
+    ours = values.totals(found.arm)
+    theirs = values.totals(found.control)
+    paired = (ours.count > 0) & (theirs.count > 0)
+    return 100 * float(ours.means[paired].mean()), 100 * float(theirs.means[paired].mean())
+
+
+def _can_round_rates(ours: float, theirs: float) -> bool:
+    """Not if that would hide much of their difference, or turn "nearly all" into "all"."""
+    if 1e-6 < abs(ours - theirs) < 5:
+        return False
+    return not any(1e-6 < rate < 1 or 99 < rate < 100 - 1e-6 for rate in (ours, theirs))
+
+
+def _range(found: Comparison, metric: Metric, results: Results) -> str:
+    assert found.ci
+    if found.ratio:
+        return f"The true ratio could be from {interval(found)} (95% interval)."
+    # An end keeps its decimals wherever they could decide the verdict.
+    is_wide = all(abs(end) > results.analysis.margin + 1 for end in found.ci)
+    if is_wide and metric.scale == "share":
+        ends = " to ".join(f"{end:+.0f}" for end in found.ci)
+    else:
+        ends = interval(found)
+    return f"The true difference could be from {ends} {metric.unit} (95% interval)."
+
+
+def _obstacle(found: Comparison, results: Results) -> list[str]:
+    """Why there is no verdict, where the interval alone would suggest one."""
+    assert found.ci
+    low, high = found.ci
+    if found.rests_on_floor or found.at_floor == found.tasks:
+        failed = counted(found.at_floor, "task")
+        return [f"But {failed} that both sides fail could not have shown a loss."]
+    if found.withheld:
+        if found.withheld == "equivalent":
+            seen = f"a change of less than {_margin(found, results)}"
+        else:
+            seen = f"that it {_direction(found)} {quantity(found.outcome)}"
+        gaps = missing_trials(found, results) if found.missing else "other arms' missing trials"
+        return [f"The graded trials suggest {seen}, but {gaps} could overturn that."]
+    if (low > 0 or high < 0) and (found.p_holm or 0) > ALPHA:
+        p = p_value(found.p_holm, "= ")
+        return [f"A stricter test cannot yet rule out chance (p {p}; a verdict needs {ALPHA:g})."]
+    return []
 
 
 def side_effects(results: Results) -> str | None:
-    """The secondary outcomes that differ. Partial credit is one only where it is not the pass."""
-    raw = {each.arm: each.delta for each in results.comparisons}
-    by_arm: dict[str, list[str]] = {}
-    for each in results.other_comparisons:
-        is_new = each.outcome != "score" or each.delta != raw[each.arm]
-        is_secondary = each.control == results.control and not each.primary
-        if is_new and is_secondary and each not in checked(results) and each.verdict in DIFFERENT:
-            by_arm.setdefault(each.arm, []).append(
-                f"{metric_named(each.outcome).label} {effect(each)}"
-            )
-    listed = "; ".join(f"{arm} has {', '.join(found)}" for arm, found in by_arm.items())
-    warning = " Robustness is no finding about correctness." if "robustness" in listed else ""
-    start = f"Secondary outcomes that differ from {results.control}, on average"
-    return f"{start}: {listed}.{warning}" if listed else None
+    """The secondary outcomes that differ."""
+    names = ArmNames(results)
+    by_arm: dict[str, list[Comparison]] = {}
+    for found in _secondary(results):
+        if found.verdict in DIFFERENT and _is_news(found, results):
+            by_arm.setdefault(found.arm, []).append(found)
+    if not by_arm:
+        return None
+    sentences = []
+    has_evidence_score = False
+    for changes in by_arm.values():
+        sides = names.contrast(changes[0])
+        listed = " and ".join(map(_change, changes))
+        sentences.append(f"{capitalized(sides.subject)} {listed}{sides.against}.")
+        has_evidence_score |= any(metric_named(each.outcome).is_evidence for each in changes)
+    if has_evidence_score:
+        sentences.append(NOT_CORRECTNESS)
+    return SIDE_RESULT + " ".join(sentences)
 
 
-def checked(results: Results) -> list[Comparison]:
-    """On the study's own checks, but for a primary one."""
-    others = (each for each in results.other_comparisons if not each.primary)
-    return [e for e in others if e.outcome.startswith(CHECK) and e.control == results.control]
+def _is_news(found: Comparison, results: Results) -> bool:
+    """A check has a sentence of its own, and some scores mostly repeat the pass rate."""
+    if found.outcome.startswith(CHECK):
+        return False
+    if found.outcome == "score":
+        raw = {each.arm: each.delta for each in results.comparisons}
+        return found.delta != raw[found.arm]
+    return has_receipts(results) or not metric_named(found.outcome).is_evidence
 
 
-def against_placebo(results: Results) -> list[Comparison]:
-    others = (each for each in results.other_comparisons if each.control != results.control)
-    return [each for each in others if each.arm not in results.generated]
+def _change(found: Comparison) -> str:
+    size = f"{effect(found)} {metric_named(found.outcome).unit}"
+    return f"{_direction(found)} {quantity(found.outcome)} ({size})"
 
 
 def claim_sentence(results: Results) -> str | None:
     if not results.analysis.claim:
         return None
-    claim = f"The claim {' < '.join(results.analysis.claim)}"
+    claim = f"The claimed order, {' < '.join(results.analysis.claim)} (worst first),"
     if not results.claim:
         absent = sorted(set(results.analysis.claim) - {arm.arm for arm in results.arms})
         return f"{claim} is not tested: the run has no arm {', '.join(absent)}."
     if results.rehearsal:
         return f"{claim} is not judged in a rehearsal."
-    if reverse := [pair for pair in results.claim[0].pairs if pair.verdict == "hurts"]:
-        return f"{claim} is contradicted: {reverse[0].arm} does worse than {reverse[0].control}."
+    for pair in results.claim[0].pairs:
+        if pair.verdict == "hurts":
+            return f"{claim} is contradicted: {pair.arm} does worse than {pair.control}."
     held = [test for test in results.claim if test.holds]
-    if not held:
-        return f"{claim} is not shown{' under any way of scoring' * (len(results.claim) > 1)}."
-    doubted = {each.arm for each in results.comparisons if each.verdict != "helps"}
-    own_family = (
-        " Its Holm correction spans only its own pairs."
-        if (
-            any(
-                pair.arm in doubted and (pair.control, pair.verdict) == (results.control, "helps")
-                for pair in results.claim[0].pairs
-            )
-        )
-        else ""
-    )
-    if len(results.claim) == 1:
-        return f"{claim} holds.{own_family}"
-    correct = [test for test in held if test.about_correctness]
-    weighted = [test for test in held if not test.about_correctness]
-    if not correct:
-        return (
-            f"{claim} holds only on the evidence score, weighted {_names(weighted)}. "
-            "That does not show better correctness."
-        )
     failed = [test for test in results.claim if not test.holds]
-    return (
-        f"{claim} holds under {_names(held)}{f', and not under {_names(failed)}' * bool(failed)}."
-        + own_family
-    )
+    if len(results.claim) == 1:
+        return f"{claim} holds.{_leniency(results)}" if held else f"{claim} is not shown."
+    if not held:
+        return f"{claim} is not shown under any way of scoring."
+    if not any(test.about_correctness for test in held):
+        return (
+            f"{claim} holds only on the evidence score, which also rewards a careful process "
+            f"(scorings: {_scorings(held)}). That does not show better correctness."
+        )
+    exceptions = f", and not under {_scorings(failed)}" if failed else ""
+    return f"{claim} holds under {_scorings(held)}{exceptions}.{_leniency(results)}"
 
 
-def _names(tests: Sequence[ClaimTest]) -> str:
-    return ", ".join({"raw": "raw pass"}.get(test.measure, test.measure) for test in tests)
+def _leniency(results: Results) -> str:
+    """A claim can hold of a pair that has no verdict of its own, since it corrects for fewer."""
+    doubted = {each.arm for each in results.comparisons if each.verdict != "helps"}
+    for pair in results.claim[0].pairs:
+        if pair.arm in doubted and pair.control == results.control and pair.verdict == "helps":
+            return " Its Holm correction for several tests spans only its own pairs."
+    return ""
 
 
-def findings(results: Results) -> Iterator[str]:
-    """Every sentence of the answer, in order."""
-    if results.is_excluded:
-        return
-    if results.rehearsal:
-        yield from judged_findings(results)
-        return
-    yield from (sentence(found, results) for found in headlines(results))
-    if results.parts:  # one mix against another answers nothing
-        return
-    yield from (sentence(found, results) for found in checked(results))
-    yield from judged_findings(results)
-    yield from (sentence(found, results) for found in against_placebo(results))
-    yield from filter(None, (claim_sentence(results), side_effects(results)))
+def _scorings(tests: Sequence[ClaimTest]) -> str:
+    return ", ".join("raw pass" if test.measure == "raw" else test.measure for test in tests)

@@ -1,0 +1,156 @@
+"""The commands that a summary suggests, ready to paste into a shell."""
+
+import math
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from armslength.agents import AGENTS
+from armslength.agents.agent import Rehearsable
+from armslength.results.records import Results
+
+PROGRAM = "armslength"
+USUAL_BUDGET_USD = 40
+EXPORTED_RESULTS = "armslength-results.json"
+# A suggested command asks before it spends, and prints for a person.
+UNWANTED_SWITCHES = ("--yes", "-y", "--json")
+NARROWING_OPTIONS = ("--task", "--suite")
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """How the user's shell can reach some results.
+
+    The default is for a document that may be read anywhere. Its commands have no path of this
+    machine, and work in the study's folder.
+    """
+
+    runs: Sequence[str] = ()  # each run's name or path, as a command takes it
+    study: str | None = None  # its path, if that is known: "." for the current folder
+    arguments: Sequence[str] = ()  # of the command that has just made the results
+
+
+@dataclass(frozen=True)
+class SuggestedCommand:
+    """A line for the shell, and the words that introduce it."""
+
+    purpose: str  # it ends with no colon
+    line: str
+    writes_report: bool = False
+
+
+class CommandWriter:
+    """Writes the commands that act on one set of results."""
+
+    def __init__(self, results: Results, where: Whereabouts) -> None:
+        self._results = results
+        self._where = where
+        self._runs = list(where.runs or results.pooled or [results.run])
+        self._started_by = where.arguments[0] if where.arguments else None
+
+    def report(self, purpose: str = "To see the trials in a report") -> SuggestedCommand:
+        if self._started_by != "analyze":
+            return SuggestedCommand(purpose, _line("report", *self._runs), writes_report=True)
+        export = f"{_line(*self._own_arguments(), '--json')} > {EXPORTED_RESULTS}"
+        line = f"{export} && {_line('report', EXPORTED_RESULTS)}"
+        return SuggestedCommand(purpose, line, writes_report=True)
+
+    def judge(self) -> SuggestedCommand:
+        return SuggestedCommand("This opens the pairs in a browser", _line("judge", self._runs[0]))
+
+    def power(self, sd: float, delta: float, repeats: int) -> SuggestedCommand:
+        arms = max(len(self._results.arms), 2)
+        line = _line(
+            *("power", "--sd", f"{sd:.3g}", "--delta", f"{delta:g}"),
+            *("--arms", str(arms), "--repeat", str(repeats)),
+        )
+        return SuggestedCommand("To plan for a difference of another size, change --delta", line)
+
+    def summarize_each(self) -> SuggestedCommand:
+        line = " && ".join(_line("summarize", run) for run in self._runs)
+        return SuggestedCommand("Each run's own summary says how to finish it", line)
+
+    def resume(self, budget_usd: float | None) -> SuggestedCommand:
+        results = self._results
+        if results.search:
+            words = ["search", "--resume", results.run, *self._study_option()]
+        else:
+            words = ["run", "--resume", self._runs[0] if self._where.study else results.run]
+        purpose = "This runs only the trials that are missing"
+        if budget_usd:
+            amount = _round_up(budget_usd)
+            words += ["--budget", amount]
+            purpose += f", and raises the total budget to ${amount}"
+        return SuggestedCommand(purpose, _line(*words))
+
+    @property
+    def can_mine_more(self) -> bool:
+        """Whether the command that made these results takes more tasks if it is asked to."""
+        is_mining = self._started_by == "compare" and bool(self._results.mined)
+        return is_mining and not self._has_option("--pins")
+
+    def new_run(
+        self,
+        purpose: str,
+        *,
+        budget_usd: float | None = None,
+        limit: int | None = None,
+        without: Collection[str] = (),
+    ) -> SuggestedCommand:
+        """The same run again, less the options `without`. Other people's results get a report."""
+        results = self._results
+        setup = results.setup
+        if not setup:
+            return self.report()
+        options = {}
+        if limit:
+            options["--limit"] = str(limit)
+        model = setup.model
+        agent = AGENTS[setup.agent]
+        if not model and isinstance(agent, Rehearsable):
+            model = agent.usual_model
+        if model:
+            options["--model"] = model
+        # A run's own budget may be only its share of a command's, which then stays as it was.
+        if model and (budget_usd or not self._has_option("--budget")):
+            options["--budget"] = _round_up(budget_usd or results.budget_usd or USUAL_BUDGET_USD)
+
+        if self._started_by:
+            words = self._own_arguments(without=[*options, *without])
+        else:
+            words = ["search" if results.search else "run", *self._study_option()]
+            words += ["--agent", setup.agent]
+            if not self._where.study:
+                purpose += ", in the study's folder"
+        for option, value in options.items():
+            words += [option, value]
+        return SuggestedCommand(purpose, _line(*words))
+
+    def _study_option(self) -> list[str]:
+        study = self._where.study
+        return ["--study", study] if study and study != "." else []
+
+    def _has_option(self, option: str) -> bool:
+        return any(word.partition("=")[0] == option for word in self._where.arguments)
+
+    def _own_arguments(self, without: Collection[str] = ()) -> list[str]:
+        """`without` names options that take a value."""
+        kept = []
+        words = iter(self._where.arguments)
+        for word in words:
+            if word in without:
+                next(words, None)
+            elif word not in UNWANTED_SWITCHES and word.partition("=")[0] not in without:
+                kept.append(word)
+        return kept
+
+
+def _line(*arguments: str) -> str:
+    return shlex.join([PROGRAM, *arguments])
+
+
+def _round_up(dollars: float) -> str:
+    """To whole dollars, and to two digits."""
+    whole = math.ceil(dollars)
+    step = 10 ** max(len(str(whole)) - 2, 0)
+    return str(math.ceil(whole / step) * step)

@@ -1,0 +1,133 @@
+"""What every report says of a run, in words. The terminal, Markdown, HTML and paper draw it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from armslength.report.arm_names import ArmNames
+from armslength.report.numbers import counted
+from armslength.report.sections import verdicts
+from armslength.report.sections.advice import NextStep, next_step
+from armslength.report.sections.caveats import Caveat, caveats
+from armslength.report.sections.judges import judge_findings
+from armslength.report.sections.layer_cost import layer_cost
+from armslength.report.sections.skill_findings import skill_findings
+from armslength.report.sections.verdicts import Finding
+from armslength.report.suggested_commands import CommandWriter, Whereabouts
+from armslength.results.records import Results
+
+ANYWHERE = Whereabouts()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run's answer, what else it found, what to beware of, and what to do next."""
+
+    title: str
+    answers: list[Finding]  # one for each primary comparison, or one that says why there is none
+    findings: list[str]
+    grave_caveats: list[Caveat]  # they change what the answers mean, and stand beside them
+    caveats: list[Caveat]
+    next_step: NextStep
+
+    @property
+    def statements(self) -> list[str]:
+        """All that the run shows about its arms."""
+        answered = [answer.text for answer in self.answers if answer.comparison]
+        return [*answered, *self.findings]
+
+    @property
+    def caveat_lines(self) -> list[str]:
+        """All caveats as plain text, with their details indented."""
+        lines = []
+        for caveat in (*self.grave_caveats, *self.caveats):
+            lines.append(caveat.text)
+            lines += [f"  {detail}" for detail in caveat.details]
+        return lines
+
+
+def summarize(results: Results, where: Whereabouts = ANYWHERE) -> Summary:
+    every_caveat = list(caveats(results))
+    return Summary(
+        title=_title(results),
+        answers=_answers(results),
+        findings=list(_findings(results)),
+        grave_caveats=[caveat for caveat in every_caveat if caveat.is_grave],
+        caveats=[caveat for caveat in every_caveat if not caveat.is_grave],
+        next_step=next_step(results, CommandWriter(results, where)),
+    )
+
+
+def _title(results: Results) -> str:
+    if len(results.runs) > 1:
+        name = counted(len(results.pooled), "run")
+    elif results.rehearsal:
+        name = f"Rehearsal {results.run}"
+    elif results.setup:
+        name = f"Run {results.run}"
+    else:
+        name = f"Results {results.run}"
+    setup = results.setup
+    if not setup:
+        return name
+    parts = (setup.agent_build or "a command agent", setup.model, setup.engine)
+    return f"{name} ({', '.join(filter(None, parts))})"
+
+
+def _answers(results: Results) -> list[Finding]:
+    if results.rehearsal:
+        return [_rehearsal_notice(results)]
+    if results.is_excluded:
+        return [Finding("No verdict: this run is excluded", "study.toml leaves it out.")]
+    is_graded = any(arm.graded for arm in results.arms)
+    if is_graded and results.primary:
+        return [verdicts.finding(found, results) for found in results.primary]
+    if results.is_blind:
+        return [_awaiting_judges(results)]
+    if results.triggers and not results.counted:
+        detail = "This run only measures whether the agent opens the skill when it should."
+        return [Finding("No verdict on the agent's work", detail)]
+    if not is_graded:
+        return [Finding("No verdict: no graded trial counts")]
+    return [Finding("No verdict: no arm is compared with a control")]
+
+
+def _rehearsal_notice(results: Results) -> Finding:
+    tested = [arm.arm for arm in results.arms if arm.arm != results.control]
+    subject = ArmNames(results).noun(tested[0]) if len(tested) == 1 else "any arm"
+    return Finding(
+        f"REHEARSAL: this free dry run is no evidence about {subject}",
+        "A script stood in for the model, so the figures only show that the study can run.",
+    )
+
+
+def _awaiting_judges(results: Results) -> Finding:
+    tasks = len({trial.task for trial in results.counted})
+    return Finding(
+        "No verdict until the run is judged and unblinded",
+        f"The outputs of {counted(tasks, 'task')} are paired, for a person or a model to choose "
+        "the better of each pair without knowing which is which.",
+    )
+
+
+def _findings(results: Results) -> Iterator[str]:
+    if results.is_excluded:
+        return
+    if results.rehearsal:
+        yield from judge_findings(results)
+        yield from skill_findings(results)
+        return
+    for found in verdicts.headlines(results):
+        if not found.primary:
+            yield verdicts.sentence(found, results)
+    if results.parts:  # one mix against another answers nothing
+        return
+    for found in verdicts.checked(results):
+        yield verdicts.sentence(found, results)
+    yield from judge_findings(results)
+    yield from skill_findings(results)
+    for found in verdicts.against_placebo(results):
+        yield verdicts.sentence(found, results)
+    for line in (verdicts.claim_sentence(results), verdicts.side_effects(results)):
+        if line:
+            yield line
+    yield from layer_cost(results)
