@@ -7,11 +7,10 @@ from armslength.analysis.analyse import analysed
 from armslength.analysis.pooling import merged
 from armslength.errors import InputError
 from armslength.external.convert import import_results
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import caveats
 from armslength.results.records import Results
 from pytest import approx
 from support.results import answer, document, trial
+from support.summaries import caveats, next_step
 
 
 def compared(results, outcome="cost"):

@@ -1,9 +1,8 @@
 """Tasks that both arms fail could not have shown a loss, so they show no equivalence."""
 
 import pytest
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.verdicts import findings
 from support.results import answer, grid, trial
+from support.summaries import findings, next_step
 
 
 @pytest.mark.parametrize(

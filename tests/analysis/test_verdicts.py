@@ -4,14 +4,13 @@ import random
 import re
 
 import pytest
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.verdicts import claim_sentence, findings
+from armslength.report.sections.verdicts import claim_sentence
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from support.results import answer, grid, simulated, store, trial
 from support.studies import armslength
+from support.summaries import caveats, findings, next_step
 
 MARKS = st.text("01?-", min_size=8, max_size=8)
 CLAIM = {"claim": ["native", "routing", "protocol"]}
@@ -39,7 +38,7 @@ def test_a_verdict_that_missing_trials_could_overturn_is_withheld():
     [found] = shaky.comparisons
     assert (found.p_holm, found.verdict, found.withheld) == (2 / 256, "inconclusive", "helps")
     assert shaky.arms[1].missing == 6 and shaky.arms[1].oracle_bounds == (approx(800 / 14), 100)
-    assert "6 missing trials could overturn 'helps'" in next(findings(shaky))
+    assert "6 missing trials could overturn 'helps'" in findings(shaky)[0]
 
 
 def test_trials_that_never_ran_are_missing_too():
@@ -72,7 +71,7 @@ def test_arms_with_no_task_in_common_have_no_figures():
     results = answer(grid(native="11--", mine="--11"))
     [found] = results.comparisons
     assert (found.tasks, found.delta, found.ci, found.verdict) == (0, None, None, "inconclusive")
-    assert "no verdict" in next(findings(results))
+    assert "no verdict" in findings(results)[0]
 
 
 def test_costs_are_ratios_without_what_outages_wasted():
@@ -152,7 +151,7 @@ def test_macro_and_micro_averages_ceiling_and_floor():
 )
 def test_each_verdict_has_a_sentence_and_a_next_step(mine, verdict, step):
     results = answer(grid(native="01" * 50, mine=mine))
-    assert next(findings(results)).startswith(verdict) and step in next_step(results)
+    assert findings(results)[0].startswith(verdict) and step in next_step(results)
 
 
 def priced(trials, **prices):

@@ -21,9 +21,6 @@ from armslength.report.html import grid as page_grid
 from armslength.report.html.page import write_page
 from armslength.report.numbers import effect, interval
 from armslength.report.paper.build import build_paper
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.verdicts import findings
 from armslength.report.sharing import scrubbed
 from armslength.report.transcript import read_steps
 from armslength.run.stored.reading import open_results
@@ -33,6 +30,7 @@ from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 from support.results import SETUP, answer, grid, simulated, store, trial
 from support.studies import FIX, armslength
+from support.summaries import caveats, findings, next_step
 
 pytestmark = pytest.mark.xdist_group("report")  # one browser for all
 SVG = "{http://www.w3.org/2000/svg}"
@@ -298,7 +296,7 @@ def test_a_trial_with_no_cost_is_not_called_missing():
     trials = [each | {"cost_usd": 1} for each in grid(native="1" * 9)]
     trials += [each | {"cost_usd": 3} for each in grid(mine="1" * 9)]
     trials[0]["cost_usd"] = trials[1]["cost_usd"] = trials[-1]["cost_usd"] = None
-    sentence = next(findings(answer(trials, analysis={"primary": "cost"})))
+    sentence = findings(answer(trials, analysis={"primary": "cost"}))[0]
     assert "3 trials with no figure for cost" in sentence
 
 

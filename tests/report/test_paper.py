@@ -18,8 +18,6 @@ from armslength.report.paper.paper_folder import write_paper
 from armslength.report.paper.readiness import readiness
 from armslength.report.paper.redaction import publishable
 from armslength.report.paper.sensitivity import overturned_by, sensitivity
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.verdicts import findings
 from armslength.report.tabular import Table
 from armslength.run.stored.reading import open_results
 from hypothesis import given, settings
@@ -27,6 +25,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support.results import SETUP, answer, grid, simulated, store, trial
 from support.studies import FIX, ROOT, armslength
+from support.summaries import caveats, findings
 
 KEY = "sk-ant-api03-" + "x7Kq" * 8
 WINS = grid(native="0" * 12, layer="1" * 12)

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show
+from armslength.cli.shared import check_spending, show_results, typed_arguments
 
 
 def ablate(
@@ -52,7 +52,8 @@ def ablate(
     from rich.console import Console
 
     from armslength.report.live_progress import TerminalProgress
-    from armslength.report.terminal import show_summary
+    from armslength.report.summary import summarize
+    from armslength.report.terminal import show_findings
     from armslength.run.planning.plan import Choices
     from armslength.workbench.opening import EngineChoice, require_git
 
@@ -88,6 +89,9 @@ def ablate(
         done = ablate_layer(LayerSource(study, arm, part or (), primary), trying, progress)
     results, folder = done.confirmation or done.parts
     if done.confirmation:
-        show_summary(Console(stderr=json), done.parts[0])
+        show_findings(Console(stderr=json), summarize(done.parts[0]))
         Console(stderr=json).print()
-    show(results, folder, json, done.notes, document=done.document)
+    arguments = typed_arguments("ablate")
+    show_results(
+        results, folder, json, arguments=arguments, notes=done.notes, document=done.document
+    )

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from armslength.cli import options
-from armslength.cli.shared import print_json
+from armslength.cli.shared import print_json, typed_arguments
 
 
 def analyze(
@@ -46,14 +46,21 @@ def analyze(
     from armslength.analysis.policies import iteration
     from armslength.external.attempt_tables import read_attempts
     from armslength.external.convert import import_results
+    from armslength.report.suggested_commands import Whereabouts
+    from armslength.report.summary import summarize
     from armslength.report.terminal import show_iteration, show_summary
 
     if control is None:
         found = iteration(read_attempts(paths), patience)
-        return print_json(found) if json else show_iteration(Console(), found)
+        if json:
+            print_json(found)
+        else:
+            show_iteration(Console(), found)
+        return
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
     results = analysed(import_results(paths, control.strip(), margin, order, reward))
     if json:
         print_json(results)
     else:
-        show_summary(Console(), results)
+        where = Whereabouts(arguments=typed_arguments("analyze"))
+        show_summary(Console(), summarize(results, where))

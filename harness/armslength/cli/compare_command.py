@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show
+from armslength.cli.shared import check_spending, show_results, typed_arguments, whereabouts
 from armslength.errors import InputError
 
 
@@ -79,6 +79,7 @@ def compare(
       armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
     """
     from armslength.report.live_progress import TerminalProgress
+    from armslength.report.suggested_commands import Whereabouts
     from armslength.run.planning.plan import Choices
     from armslength.run.start import run_study
     from armslength.workbench.opening import EngineChoice, open_study, require_git
@@ -115,6 +116,7 @@ def compare(
     )
     engine = EngineChoice(sandbox, image, jobs)
     prices = prices_of(model, price)
+    arguments = typed_arguments("compare")
     with TerminalProgress(yes) as progress:
         if skill:
             other = Path(against) if against else None
@@ -144,5 +146,13 @@ def compare(
                 chosen, engine, mining, command, setup, check or (), output, prices, secret or ()
             )
             done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
-            progress.notify(f"Summary: {done.write_summary(summary)}")
-    show(done.results, done.folder, json, done.notes, done.failures)
+            where = whereabouts([done.folder], arguments) if done.results.trials else Whereabouts()
+            progress.notify(f"Summary: {done.write_summary(summary, where)}")
+    show_results(
+        done.results,
+        done.folder,
+        json,
+        arguments=arguments,
+        notes=done.notes,
+        failures=done.failures,
+    )

@@ -32,7 +32,7 @@ def count(
 
     from armslength.judging.validator import count_run
     from armslength.report.live_progress import TerminalProgress
-    from armslength.report.sections.judged import count_lines
+    from armslength.report.sections.judges import count_lines
     from armslength.report.terminal import say
     from armslength.run.stored.store import study_of
     from armslength.study.programs import pack_program

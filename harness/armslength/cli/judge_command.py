@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, print_json
+from armslength.cli.shared import check_spending, print_json, run_reference, warn
 from armslength.errors import InputError
 
 if TYPE_CHECKING:
@@ -120,9 +120,7 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
         raise InputError(f"{folder.path} has no pairs. Ask for the folder again.")
     with folder.held():  # a folder that cannot take a vote fails now, before any is made
         folder.ballot(judge_name)
-    listener, address = listen(
-        folder, judge_name, port, lambda text: say(console, f"warning: {text}", "yellow")
-    )
+    listener, address = listen(folder, judge_name, port, warn)
     server = JudgingServer(folder, judge_name, address.secret, unblind)
 
     def ready() -> None:
@@ -148,12 +146,9 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
 
 def _unblind_command(folder: "JudgesFolder") -> str | None:
     """None for a folder that is not in its run."""
-    from armslength.run.stored.store import study_of
-
-    if not (run := folder.run):
+    if not folder.run:
         return None
-    by_name = (study_of(Path(run.name), None) or Path.cwd()) / "results" / run.name
-    return f"armslength unblind {shlex.quote(run.name if by_name.resolve() == run else str(run))}"
+    return f"armslength unblind {shlex.quote(run_reference(folder.run))}"
 
 
 def _open_browser(url: str) -> None:

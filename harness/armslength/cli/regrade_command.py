@@ -1,5 +1,5 @@
 from armslength.cli import options
-from armslength.cli.shared import show
+from armslength.cli.shared import show_results
 
 
 def regrade(
@@ -24,4 +24,4 @@ def regrade(
     study = study_of(name, study)
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
         ended = regrade_run(root, loaded, name, EngineChoice(sandbox, image, jobs), progress)
-    show(*ended, json)
+    show_results(*ended, json)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show
+from armslength.cli.shared import check_spending, show_results, typed_arguments
 from armslength.errors import InputError
 
 
@@ -75,4 +75,4 @@ def run(
             ended = resume_run(root, loaded, name, chosen, choice, progress)
         else:
             ended = run_study(root, loaded, chosen, choice, progress)
-    show(*ended, json)
+    show_results(*ended, json, arguments=() if resume else typed_arguments("run"))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show
+from armslength.cli.shared import check_spending, show_results, typed_arguments
 from armslength.errors import InputError
 
 
@@ -92,4 +92,5 @@ def search(
                 )
     written = {"The layer, as an arm": "arms/*", "Its files, as a patch": PATCH}
     notes = [f"{what}: {at}" for what, pattern in written.items() for at in folder.glob(pattern)]
-    show(results, folder, json, notes)
+    arguments = () if resume else typed_arguments("search")
+    show_results(results, folder, json, arguments=arguments, notes=notes)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import print_json
+from armslength.cli.shared import print_json, warn, whereabouts
 
 
 def unblind(
@@ -32,18 +32,15 @@ def unblind(
 
     from armslength.judging.results_text import write_unblinded
     from armslength.judging.unblind import unblind_run
+    from armslength.report.summary import summarize
     from armslength.report.terminal import say, show_summary
     from armslength.run.stored.reading import open_results
     from armslength.run.stored.store import study_of
 
     root = study_of(name, study) or Path.cwd()
-
-    def warn(text: str) -> None:
-        say(Console(stderr=True), f"warning: {text}", "yellow")
-
     folder = unblind_run(root, name, returned or [], partial, judge, warn)
     results = open_results([folder], root).results
-    show_summary(Console(stderr=json), results)
+    show_summary(Console(stderr=json), summarize(results, whereabouts([folder])))
     say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")
     if json:
         print_json(results)

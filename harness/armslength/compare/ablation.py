@@ -21,8 +21,8 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, working_layer
+from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
 from armslength.report.sections.verdicts import checked
-from armslength.report.sections.worth import guess_trial_cost, outlook
 from armslength.results.figures import Comparison
 from armslength.results.manifest import Manifest
 from armslength.results.records import Results
@@ -219,7 +219,7 @@ class _Stages:
         trying = replace(self.trying, chosen=replace(self.trying.chosen, budget_usd=budget))
         return _run(self.root / name, inputs, trying, self.progress)
 
-    def run(self, tasks: list[str], guess: tuple[float, str] | None) -> Ablated:
+    def run(self, tasks: list[str], guess: CostGuess | None) -> Ablated:
         design = self.design
         chosen = self.trying.chosen
         count = len(self.design.pieces)
@@ -256,7 +256,7 @@ class _Stages:
         )
         results = first[0]
         if is_rehearsal or not results.complete or results.stopped:
-            again = "Then run this command again: it goes on from that run."
+            again = "Once that run is finished, run this command again: it goes on from there."
             return Ablated(first, notes=[prospect if is_rehearsal else again])
         measured = {found.arm for found in results.primary if found.delta is not None}
         if not measured.issuperset(design.pieces):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from armslength.errors import InputError
 from armslength.report.numbers import effect
-from armslength.report.sections.verdicts import checked, sentence
-from armslength.report.sections.worth import layer_tokens
+from armslength.report.sections.layer_cost import layer_tokens
+from armslength.report.sections.verdicts import checked, finding
 from armslength.results.records import Results
 
 USUAL_GROWTH = 1.25
@@ -51,7 +51,7 @@ class Gates:
             return
         for found in (*results.comparisons, *checked(results)):
             if self.hurts and found.verdict == "hurts":
-                yield sentence(found, results)
+                yield finding(found, results).text
         cost = next((c for c in results.other_comparisons if c.outcome == "cost" and c.ratio), None)
         if self.cost and not cost:
             yield "a cost ratio was asked for, and no cost is known. Name a --model with a price"

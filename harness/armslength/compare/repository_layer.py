@@ -18,8 +18,9 @@ from armslength.mining.add_tasks import open_history, with_any_task, working_lay
 from armslength.mining.history import History
 from armslength.mining.miner import USUAL_LIMIT
 from armslength.report import arm_names
-from armslength.report.markdown import brief
-from armslength.report.sections.worth import guess_trial_cost, outlook
+from armslength.report.markdown import markdown_summary
+from armslength.report.outlook import guess_trial_cost, outlook
+from armslength.report.suggested_commands import Whereabouts
 from armslength.results.records import Results
 from armslength.run.progress import Progress
 from armslength.run.start import run_study
@@ -39,8 +40,8 @@ class Compared:
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    def write_summary(self, path: Path | None) -> Path:
-        text = brief(self.results, self.notes, self.failures)
+    def write_summary(self, path: Path | None, where: Whereabouts) -> Path:
+        text = markdown_summary(self.results, where, self.notes, self.failures)
         write_atomically(path := path or self.folder / "summary.md", text)
         return path
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from armslength.analysis.preference import decided
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.judged import count_lines
-from armslength.report.sections.verdicts import findings, title
+from armslength.report.sections.judges import count_lines
 from armslength.report.sharing import shareable
+from armslength.report.summary import summarize
 from armslength.results.records import Results
 from armslength.storage import write_atomically
 
@@ -22,8 +21,10 @@ def _lines(results: Results) -> Iterator[str]:
     judging = results.judging
     assert judging
     total = judging.counts and judging.counts.line
-    yield from (title(results), "", *findings(results), "")
-    yield from (line for line in caveats(results) if line != total)
+    summary = summarize(results)
+    answers = [answer.text for answer in summary.answers]
+    yield from (summary.title, "", *answers, *summary.findings, "")
+    yield from (line for line in summary.caveat_lines if line != total)
     yield ""
     for name, pair in judging.pairs.items():
         choice = decided(pair, judging.judges[0].name)

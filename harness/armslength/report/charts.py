@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
 from armslength.report.labels import short_labels
-from armslength.report.numbers import dollars, effect, figure, interval
+from armslength.report.numbers import capitalized, dollars, effect, figure, interval
 from armslength.report.sections.verdicts import against_placebo, headlines
 from armslength.report.sharing import templates
-from armslength.report.tables.shown_metrics import capitalized, rate_label
+from armslength.report.tables.shown_metrics import rate_label
 from armslength.report.verdict_labels import verdict_label
 from armslength.results.figures import ArmSummary, Comparison
 from armslength.results.records import Results

@@ -1,31 +1,59 @@
 """A run in Markdown, short enough for a pull request."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from armslength.report.markup import escaped, markdown_table
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.verdicts import findings, title
-from armslength.report.sections.worth import worth
-from armslength.report.tables.arm_tables import arms_table
+from armslength.report.sections.advice import NextStep
+from armslength.report.sharing import scrubbed
+from armslength.report.suggested_commands import Whereabouts
+from armslength.report.summary import Summary, summarize
 from armslength.report.tables.run_tables import delivery_table
+from armslength.report.terminal import plain
 from armslength.results.records import Results
 
 
-def brief(results: Results, notes: Sequence[str], failures: Sequence[str]) -> str:
+def markdown_summary(
+    results: Results, where: Whereabouts, notes: Sequence[str], failures: Sequence[str]
+) -> str:
+    """A check that ran no trial has only its failures, its layers and its notes."""
+    summary = summarize(results, where) if results.trials else None
     blocks = ["## armslength: failed" if failures else "## armslength"]
     blocks += [f"**Failed:** {escaped(failure)}" for failure in failures]
-    if results.trials:
-        blocks += map(escaped, (title(results), *findings(results), *worth(results)))
-        arms = arms_table(results, is_brief=True)
-        blocks.append(markdown_table(arms))
-        if arms.note:
-            blocks.append(escaped(arms.note))
-        blocks += map(escaped, caveats(results))
+    if summary:
+        blocks += _findings(summary)
     delivery = delivery_table(results)
     if delivery:
         blocks.append(markdown_table(delivery))
     blocks += map(escaped, notes)
-    if results.trials:
-        blocks.append(f"**Next:** {escaped(next_step(results))}")
+    if summary:
+        blocks += _next_step(summary.next_step)
     return "\n\n".join(blocks) + "\n"
+
+
+def _findings(summary: Summary) -> Iterator[str]:
+    yield escaped(summary.title)
+    for answer in summary.answers:
+        yield f"**{escaped(answer.headline)}.** {escaped(answer.detail)}".strip()
+    for caveat in summary.grave_caveats:
+        yield f"**{escaped(caveat.text)}**"
+    for table in summary.tables:
+        yield markdown_table(table)
+        if table.note:
+            yield escaped(table.note)
+    yield from map(escaped, summary.findings)
+    items = []
+    for caveat in summary.caveats:
+        items.append(f"- {escaped(caveat.text)}")
+        items += [f"  - {escaped(detail)}" for detail in caveat.details]
+    if items:
+        yield "Keep in mind:"
+        yield "\n".join(items)
+
+
+def _next_step(step: NextStep) -> list[str]:
+    line = plain(scrubbed(step.command.line))
+    # The fence is longer than any run of backticks in the command, which so cannot end it.
+    longest = max(map(len, re.findall("`+", line)), default=0)
+    fence = "`" * max(longest + 1, 3)
+    return [f"**Next:** {escaped(step.text)}", f"{fence}sh\n{line}\n{fence}"]

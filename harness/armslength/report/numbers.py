@@ -16,24 +16,45 @@ def figure(value: float | None, unit: str = "") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capitalized(words: str) -> str:
+    """For the start of a sentence. It leaves a name such as `docs/AGENTS.md` as it is."""
+    if not words.partition(" ")[0].replace("-", "").isalpha():
+        return words
+    return words[:1].upper() + words[1:]
 
 
 def p_value(p: float | None, equals: str = "") -> str:
     if p is None:
         return UNKNOWN
+    if p < 0.0001:
+        return "< 0.0001"
     # More digits near 0.05, where rounding would seem to contradict the verdict.
-    return "< 0.0001" if p < 0.0001 else f"{equals}{p:.{4 if 0.0495 < p < 0.0505 else 2}g}"
+    digits = 4 if 0.0495 < p < 0.0505 else 2
+    return f"{equals}{p:.{digits}g}"
 
 
 def _change(delta: float, is_ratio: bool) -> str:
+    return _ratio(delta) if is_ratio else _points(delta)
+
+
+def _ratio(percent: float) -> str:
+    """With one more digit where rounding would make it 1."""
+    if percent <= -99.5:
+        return "under 0.01x"
+    if percent >= 1e5:
+        return "over 1,000x"
+    digits = 3 if 1e-6 < abs(percent) < 0.5 else 2
+    return f"{1 + percent / 100:.{digits}f}x"
+
+
+def _points(delta: float) -> str:
     """With one more digit where rounding would put it on 0 or on a usual margin."""
     distance = abs(delta - 5 * round(delta / 5))
-    if is_ratio and not -99.5 < delta < 1e5:
-        return "under 0.01x" if delta < 0 else "over 1,000x"
-    if is_ratio:
-        return f"{1 + delta / 100:.{3 if 1e-6 < abs(delta) < 0.5 else 2}f}x"
-    return f"{delta:+.{2 if 1e-6 < distance < 0.05 else 1}f}"
+    digits = 2 if 1e-6 < distance < 0.05 else 1
+    return f"{delta:+.{digits}f}"
 
 
 def effect(found: Comparison) -> str:
@@ -44,4 +65,6 @@ def effect(found: Comparison) -> str:
 def interval(found: Comparison, of: str = "ci") -> str:
     """Its `ci`, or its `bounds`."""
     ends = getattr(found, of)
-    return " to ".join(_change(end, found.ratio is not None) for end in ends) if ends else UNKNOWN
+    if not ends:
+        return UNKNOWN
+    return " to ".join(_change(end, found.ratio is not None) for end in ends)

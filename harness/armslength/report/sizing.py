@@ -14,7 +14,7 @@ from armslength.analysis.power import (
 from armslength.errors import InputError
 from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, dollars
-from armslength.report.sections.advice import pilot_question, trial_cost, usual_repeats
+from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
 from armslength.results.records import Results
 from armslength.run.planning.plan import Plan
 

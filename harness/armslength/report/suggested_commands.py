@@ -121,7 +121,7 @@ class CommandWriter:
             words = ["search" if results.search else "run", *self._study_option()]
             words += ["--agent", setup.agent]
             if not self._where.study:
-                purpose += ", in the study's folder"
+                purpose += " (run it in the study's folder)"
         for option, value in options.items():
             words += [option, value]
         return SuggestedCommand(purpose, _line(*words))

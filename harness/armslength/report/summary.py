@@ -1,18 +1,23 @@
 """What every report says of a run, in words. The terminal, Markdown, HTML and paper draw it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
 from armslength.report.sections import verdicts
 from armslength.report.sections.advice import NextStep, next_step
-from armslength.report.sections.caveats import Caveat, caveats
+from armslength.report.sections.caveat import Caveat
+from armslength.report.sections.caveats import caveats
 from armslength.report.sections.judges import judge_findings
 from armslength.report.sections.layer_cost import layer_cost
+from armslength.report.sections.planted import planted_tables
+from armslength.report.sections.searched import search_tables
 from armslength.report.sections.skill_findings import skill_findings
 from armslength.report.sections.verdicts import Finding
 from armslength.report.suggested_commands import CommandWriter, Whereabouts
+from armslength.report.tables.arm_tables import arms_table
+from armslength.report.tabular import Table
 from armslength.results.records import Results
 
 ANYWHERE = Whereabouts()
@@ -24,6 +29,7 @@ class Summary:
 
     title: str
     answers: list[Finding]  # one for each primary comparison, or one that says why there is none
+    tables: list[Table]  # the brief ones; the report and the paper have fuller tables
     findings: list[str]
     grave_caveats: list[Caveat]  # they change what the answers mean, and stand beside them
     caveats: list[Caveat]
@@ -50,6 +56,7 @@ def summarize(results: Results, where: Whereabouts = ANYWHERE) -> Summary:
     return Summary(
         title=_title(results),
         answers=_answers(results),
+        tables=_tables(results),
         findings=list(_findings(results)),
         grave_caveats=[caveat for caveat in every_caveat if caveat.is_grave],
         caveats=[caveat for caveat in every_caveat if not caveat.is_grave],
@@ -109,6 +116,27 @@ def _awaiting_judges(results: Results) -> Finding:
     )
 
 
+def _tables(results: Results) -> list[Table]:
+    tables = []
+    has_figures = results.counted or not (results.triggers or results.is_excluded)
+    if has_figures and not results.parts:  # one mix against another answers nothing
+        arms = arms_table(results, is_brief=True)
+        legend = filter(None, (_meaning_of_a_pass(results), arms.note, ArmNames(results).key()))
+        tables.append(replace(arms, note=" ".join(legend)))
+    tables += planted_tables(results)[:2]  # each bug is left to the report
+    tables += search_tables(results)
+    return tables
+
+
+def _meaning_of_a_pass(results: Results) -> str:
+    if not results.setup:
+        return "These results were made elsewhere, and are taken as given."
+    trial = "An arm is one set-up of the agent, and a trial is one try at one task"
+    if any(arm.oracle_graded for arm in results.arms):
+        return f"{trial}. It passes if the task's hidden tests pass."
+    return f"{trial}."
+
+
 def _findings(results: Results) -> Iterator[str]:
     if results.is_excluded:
         return
@@ -119,7 +147,7 @@ def _findings(results: Results) -> Iterator[str]:
     for found in verdicts.headlines(results):
         if not found.primary:
             yield verdicts.sentence(found, results)
-    if results.parts:  # one mix against another answers nothing
+    if results.parts:
         return
     for found in verdicts.checked(results):
         yield verdicts.sentence(found, results)

@@ -1,6 +1,7 @@
-"""A run's summary as a table. Names and reasons are shown as text, never as markup or controls."""
+"""A run's summary in a terminal. Names and reasons are text, never markup or controls."""
 
 import textwrap
+from collections.abc import Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -10,23 +11,25 @@ from rich.text import Text
 
 from armslength.analysis.policies import Iteration
 from armslength.report.numbers import counted, dollars
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import caveats
-from armslength.report.sections.planted import planted_tables
-from armslength.report.sections.searched import describe_iteration, search_tables
-from armslength.report.sections.verdicts import findings, title
-from armslength.report.sections.worth import worth
-from armslength.report.tables.arm_tables import arms_table
+from armslength.report.sections.searched import describe_iteration
+from armslength.report.summary import Summary
 from armslength.report.tabular import Table
 from armslength.results.design import Preregistration
-from armslength.results.records import PartDelivery, Results, Trial
+from armslength.results.records import PartDelivery, Trial
 
 MAX_PARTS = 12
 COLUMN_GAP = 2
 
 
 def plain(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """With each control character written as its escape."""
+    return "".join(map(_visible, text))
+
+
+def _visible(character: str) -> str:
+    if character.isprintable() or character == "\n":
+        return character
+    return ascii(character)[1:-1]
 
 
 def say(console: Console, text: str, style: str = "", wrap: bool = False) -> None:
@@ -40,31 +43,44 @@ def describe(trial: Trial) -> str:
         return f"{trial.status}: {trial.reason}"
     if trial.oracle_pass is None and trial.public_pass is None:
         return "done"  # its time or its flags could tell a judge whose an output is
-    words = {True: "pass", False: "fail"}
-    tests = {"public": trial.public_pass, "oracle": trial.oracle_pass}
-    verdicts = ", ".join(f"{name} {words[ok]}" for name, ok in tests.items() if ok is not None)
+    facts = []
+    for tests, passed in (("public", trial.public_pass), ("oracle", trial.oracle_pass)):
+        if passed is not None:
+            facts.append(f"{tests} {'pass' if passed else 'fail'}")
     if trial.score and trial.score < 1:
-        verdicts += f", score {trial.score:.2f}"
-    cost = [dollars(trial.cost_usd)] if trial.cost_usd else []
-    return ", ".join([verdicts, f"{trial.seconds or 0:.1f} s", *cost, *trial.flags])
+        facts.append(f"score {trial.score:.2f}")
+    facts.append(f"{trial.seconds or 0:.1f} s")
+    if trial.cost_usd:
+        facts.append(dollars(trial.cost_usd))
+    return ", ".join([*facts, *trial.flags])
 
 
 def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
+    if not parts:
+        return [f"{arm}: no layer"]
     total = sum(part.tokens for part in parts)
-    lines = [f"{arm}: about {total:,} tokens in each request" if parts else f"{arm}: no layer"]
+    lines = [f"{arm}: about {total:,} tokens in each request"]
     shown = sorted(parts, key=lambda part: (not part.problem, -part.tokens, part.name))
     for part in shown[:MAX_PARTS]:
         lines.append(f"  {part.tokens:>6,}  {part.state.replace('_', ' '):14}{part.name}")
-    return [*lines, f"  and {len(parts) - MAX_PARTS} more"] if parts[MAX_PARTS:] else lines
+    if len(parts) > MAX_PARTS:
+        lines.append(f"  and {len(parts) - MAX_PARTS} more")
+    return lines
 
 
 def describe_preregistration(promised: Preregistration, is_new: bool) -> str:
-    analysis, hashes = promised.analysis, promised.hashes
-    claim = f", claim {' < '.join(analysis.claim)}" if analysis.claim else ""
+    analysis = promised.analysis
+    facts = [
+        counted(len(promised.hashes.tasks), "task"),
+        counted(len(promised.hashes.arms), "arm"),
+        f"primary outcome {analysis.primary}",
+        f"margin {analysis.margin:g}",
+    ]
+    if analysis.claim:
+        facts.append(f"claim {' < '.join(analysis.claim)}")
     start = "Preregistered" if is_new else f"Kept the plan of {promised.registered:%Y-%m-%d}"
     return (
-        f"{start}: {counted(len(hashes.tasks), 'task')}, {counted(len(hashes.arms), 'arm')}, "
-        f"primary outcome {analysis.primary}, margin {analysis.margin:g}{claim}. "
+        f"{start}: {', '.join(facts)}. "
         "Publish manifest.json before the run, so that others can check its date."
     )
 
@@ -121,20 +137,53 @@ def show_iteration(console: Console, found: Iteration) -> None:
     say(console, policies.note, "yellow", wrap=True)
 
 
-def show_summary(console: Console, results: Results) -> None:
-    say(console, title(results), "bold", wrap=True)
-    if (results.counted or not (results.triggers or results.is_excluded)) and not results.parts:
-        arms = arms_table(results, is_brief=True)
-        show_table(console, arms)
-        if arms.note:
-            say(console, arms.note, "dim", wrap=True)
-    for figures in (
-        *planted_tables(results)[:2],
-        *search_tables(results),
-    ):  # each bug is left to the page
+def show_summary(console: Console, summary: Summary, notes: Sequence[str] = ()) -> None:
+    """`notes` are what the command has to add."""
+    show_findings(console, summary)
+    if notes:
         console.print()
-        show_table(console, figures)
-    for lines, style in (([*findings(results), *worth(results)], ""), (caveats(results), "yellow")):
-        for number, line in enumerate(lines):
-            say(console, ("\n" if number == 0 or not style else "") + line, style, wrap=True)
-    say(console, f"\nNext: {next_step(results)}", "bold", wrap=True)
+        show_notes(console, notes)
+    console.print()
+    say(console, f"Next: {summary.next_step.text}", "bold", wrap=True)
+    # Never wrapped, so that it can be pasted.
+    console.print(Text(f"  {plain(summary.next_step.command.line)}", "cyan"), soft_wrap=True)
+
+
+def show_notes(console: Console, notes: Sequence[str]) -> None:
+    for note in notes:
+        say(console, note, "bold", wrap=True)
+
+
+def show_findings(console: Console, summary: Summary) -> None:
+    """All of a summary but its next step."""
+    say(console, summary.title, "dim", wrap=True)
+    for answer in summary.answers:
+        console.print()
+        say(console, f"{answer.headline}.", "bold", wrap=True)
+        if answer.detail:
+            say(console, answer.detail, wrap=True)
+    for caveat in summary.grave_caveats:
+        say(console, caveat.text, "bold yellow", wrap=True)
+    for table in summary.tables:
+        console.print()
+        show_table(console, table)
+        if table.note:
+            say(console, table.note, "dim", wrap=True)
+    if summary.findings:
+        console.print()
+    for line in summary.findings:
+        say(console, line, wrap=True)
+    if summary.caveats:
+        console.print("\nKeep in mind:", style="yellow")
+    for caveat in summary.caveats:
+        _show_item(console, "- ", caveat.text)
+        for detail in caveat.details:
+            _show_item(console, "    ", detail)
+
+
+def _show_item(console: Console, bullet: str, text: str) -> None:
+    """Its further lines start under its first word."""
+    lines = Text(plain(text)).wrap(console, max(console.width - len(bullet), 1))
+    for line in lines:
+        console.print(Text(bullet + line.plain.rstrip(), "yellow"), soft_wrap=True)
+        bullet = " " * len(bullet)

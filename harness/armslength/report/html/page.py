@@ -12,16 +12,14 @@ from pydantic import BaseModel
 from armslength import __version__
 from armslength.errors import InputError
 from armslength.report import charts
+from armslength.report.arm_names import ArmNames
 from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
-from armslength.report.sections import verdicts as answer
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import REHEARSAL, caveats
 from armslength.report.sections.planted import planted_tables
 from armslength.report.sections.searched import search_charts, search_tables
-from armslength.report.sections.worth import worth
 from armslength.report.sharing import MASKS, one_document, templates
+from armslength.report.summary import summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
 from armslength.report.tables.comparison_tables import (
     all_comparisons,
@@ -37,8 +35,6 @@ from armslength.run.stored.reading import StoredResults
 from armslength.storage import write_atomically
 
 REPORT = "report.html"
-# Caveats that change what the verdict means, and so stand above it.
-GRAVE = ("CALIBRATION", "The control differs from its copy", "Incomplete:")
 
 
 class Written(BaseModel):
@@ -56,27 +52,6 @@ def _asset(*names: str) -> tuple[Markup, str]:
     text = "".join((folder / name).read_text("utf-8") for name in names)
     digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
     return Markup(text), f"'sha256-{digest}'"
-
-
-def _nested(lines: list[str]) -> list[tuple[str, list[str]]]:
-    """An indented caveat is a detail of the one before it."""
-    nested: list[tuple[str, list[str]]] = []
-    for line in lines:
-        if nested and line.startswith(" "):
-            nested[-1][1].append(line.strip())
-        else:
-            nested.append((line.strip(), []))
-    return nested
-
-
-def _without_verdict(results: Results) -> str:
-    if results.rehearsal:
-        return "A rehearsal gives no verdict"
-    if results.is_blind:
-        return "No verdict until the run is unblinded"
-    if not any(arm.graded for arm in results.arms):
-        return "No verdict: no graded trial counts"
-    return "No verdict: no arm is compared with a control"
 
 
 def _marks(results: Results) -> list[str]:
@@ -113,28 +88,16 @@ def _render(results: Results, grid: Grid) -> str:
         f"default-src 'none'; style-src {style_source}; script-src {script_source}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    has_verdict = not results.rehearsal and any(arm.graded for arm in results.arms)
-    verdicts = [
-        (found.arm, *verdict_label(found), answer.sentence(found, results))
-        for found in (results.primary if has_verdict else [])
-    ]
-    said = {verdict[-1] for verdict in verdicts}
-    notes = list(caveats(results))
+    summary = summarize(results)
     pictures = (charts.effects_chart(results), charts.cost_chart(results), *search_charts(results))
     return templates.get_template("page.html").render(
         results=results,
-        title=answer.title(results),
-        rehearsal=REHEARSAL,
+        title=summary.title,
+        summary=summary,
+        names=ArmNames(results),
+        verdict_label=verdict_label,
         marks=_marks(results),
         masks=MASKS,
-        verdicts=verdicts,
-        without_verdict=_without_verdict(results),
-        findings=[
-            line for line in (*answer.findings(results), *worth(results)) if line not in said
-        ],
-        next_step=next_step(results),
-        grave=[line for line in notes if line.startswith(GRAVE)],
-        caveats=_nested([line for line in notes if not line.startswith((*GRAVE, REHEARSAL))]),
         charts=[Markup(picture) for picture in pictures if picture],
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",

@@ -28,9 +28,8 @@ from armslength.report.paper.sensitivity import (
 )
 from armslength.report.paper.statements import statements_table
 from armslength.report.sections import verdicts
-from armslength.report.sections.advice import next_step
-from armslength.report.sections.caveats import REHEARSAL, caveats
 from armslength.report.sharing import templates
+from armslength.report.summary import Summary, summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
 from armslength.report.tables.comparison_tables import claim_table, comparisons_table
 from armslength.report.tables.shown_metrics import has_receipts, hidden_metrics, rate_label
@@ -66,8 +65,9 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
     charts = _charts(results)
     mark = _mark(results, local)
     heading = "A paired comparison of " + ("instruction layers" if results.setup else "arms")
+    summary = summarize(results)
     context = {
-        **_sentences(results, local),
+        **_sentences(results, summary, local),
         **stored_tables,
         **_figure_tables(results, ready, variants),
         "results": results,
@@ -82,7 +82,7 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
         "draw": markdown_table,
     }
     markdown = _render("paper.md", context)
-    title = one_line(f"{heading}: {verdicts.title(results)}")
+    title = one_line(f"{heading}: {summary.title}")
     if mark:
         title = f"{mark}. {title}"
     texts = {"paper.md": markdown, "paper.html": as_html(markdown, charts, title)}
@@ -160,16 +160,14 @@ def _mark(results: Results, local: Gate) -> str:
     return "" if local.ready else "DRAFT: exploratory, since the local gate is blocked"
 
 
-def _sentences(results: Results, local: Gate) -> dict[str, object]:
+def _sentences(results: Results, summary: Summary, local: Gate) -> dict[str, object]:
     outcomes = {each.outcome for each in results.other_comparisons}
     would_adopt = any(each.verdict == "helps" for each in results.primary)
     return {
-        "title": verdicts.title(results),
-        "rehearsal_notice": REHEARSAL,
-        "statements": list(verdicts.findings(results)),
-        "caveats": list(caveats(results)),
+        "title": summary.title,
+        "summary": summary,
         # A draft advises nobody to adopt a layer.
-        "next_step": next_step(results) if local.ready or not would_adopt else None,
+        "next_step": summary.next_step.advice if local.ready or not would_adopt else None,
         "primary": metric_named(results.analysis.primary).label,
         "rate": rate_label(results),
         "weights": results.weights or Weights(),

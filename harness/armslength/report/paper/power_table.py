@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from armslength.analysis.power import PowerQuestion, assumed_sd
 from armslength.errors import InputError
 from armslength.report.numbers import dollars
-from armslength.report.sections.advice import pilot_question, trial_cost
+from armslength.report.pilot import pilot_question, trial_cost
 from armslength.report.sizing import Size, size_study
 from armslength.report.tabular import Table
 from armslength.results.records import Results

@@ -91,7 +91,9 @@ class _Adviser:
         if results.stop and results.stop.cause == "budget":
             command = self._commands.resume(self._budget_to_finish())
             return NextStep("Finish the run, with a larger budget.", command)
-        advice = "Fix what caused the errors, and finish the run." if has_errors else "Finish the run."
+        advice = (
+            "Fix what caused the errors, and finish the run." if has_errors else "Finish the run."
+        )
         return NextStep(advice, self._commands.resume(None))
 
     def _budget_to_finish(self) -> float:
@@ -221,7 +223,9 @@ class _Adviser:
                 f"Before you adopt {layer}, check that you could accept the low end of the "
                 "interval for its pass rate."
             )
-        return self._decide(f"Use {layer} for work like these tasks, if the gain is worth its cost.")
+        return self._decide(
+            f"Use {layer} for work like these tasks, if the gain is worth its cost."
+        )
 
     def _choose_otherwise(self) -> NextStep:
         results = self._results

@@ -79,11 +79,6 @@ def _about_design(results: Results) -> Iterator[str]:
         yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
     for regrade in results.regrades:
         yield f"Regraded {regrade}."
-    if any(trial.evidence and trial.evidence.route for trial in results.counted):
-        yield (
-            "Part of the robustness score, its route points, can only be earned by an arm that "
-            "asks for receipts. The arm-neutral score leaves that part out."
-        )
 
 
 def _about_looks(looks: Looks) -> str:
@@ -159,7 +154,9 @@ def _about_task_weights(results: Results) -> Iterator[str]:
 def _about_tasks(results: Results) -> Iterator[str]:
     yield from _by_task("Hosts allowed", results.allowed_hosts)
     for source, count in Counter(results.benchmarks.values()).items():
-        text = f"From {source.source} ({source.kind}): {count} of its {counted(source.tasks, 'task')}"
+        text = (
+            f"From {source.source} ({source.kind}): {count} of its {counted(source.tasks, 'task')}"
+        )
         if source.seed is not None:
             text += f", from a sample of {source.imported} with seed {source.seed}"
         if source.selected:

@@ -26,7 +26,9 @@ def layer_cost(results: Results) -> Iterator[str]:
         costs.append(f"{added:+,} tokens in each request")
     for each in results.other_comparisons:
         if each.outcome in RESOURCES and each.ratio:
-            costs.append(f"{effect(each)} the {RESOURCES[each.outcome]} (could be {interval(each)})")
+            costs.append(
+                f"{effect(each)} the {RESOURCES[each.outcome]} (could be {interval(each)})"
+            )
     if costs:
         sides = ArmNames(results).contrast(found)
         yield f"What {sides.subject} costs{sides.against}: {'; '.join(costs)}."

@@ -62,11 +62,6 @@ def search_tables(results: Results) -> Iterator[Table]:
 def search_caveats(results: Results) -> Iterator[str]:
     if not (search := results.search):
         return
-    if search.seen_before:
-        yield (
-            f"CALIBRATION: the search {search.seen_before[0]} tuned on some of these held-out "
-            "tasks. If this layer draws on that one, they are not held out."
-        )
     how = "the author submitted" if search.was_submitted else "was the best, as none was submitted"
     yield (
         f"The final evaluation has {counted(len(search.held_out), 'held-out task')}, for attempt "

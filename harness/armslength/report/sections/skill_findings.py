@@ -53,7 +53,7 @@ def _other_model(tier: Tier, names: ArmNames) -> str:
     for found in tier.comparisons:
         if not found.primary:
             continue
-        verdict = found.verdict or "has no verdict"
+        verdict: str = found.verdict or "has no verdict"
         if verdict in ("equivalent", "inconclusive"):
             verdict = f"is {verdict}"
         verdicts.append(f"{names.noun(found.arm)} {verdict}, {effect(found)} ({interval(found)})")

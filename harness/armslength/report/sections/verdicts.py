@@ -9,12 +9,15 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import ArmNames, Contrast
 from armslength.report.numbers import capitalized, counted, effect, interval, p_value
+from armslength.report.tables.shown_metrics import has_receipts
 from armslength.results.figures import DECIDED, DIFFERENT, ClaimTest, Comparison
 from armslength.results.records import Results
 from armslength.study.config import CHECK
 
 SIDE_RESULT = "Side result: "
-NOT_CORRECTNESS = "Robustness also rewards a careful process, so it is no finding about correctness."
+NOT_CORRECTNESS = (
+    "Robustness also rewards a careful process, so it is no finding about correctness."
+)
 # Where "the" and the metric's label would not read well.
 QUANTITIES = {
     "preference": "how often the judge prefers the output",
@@ -57,10 +60,6 @@ def against_placebo(results: Results) -> list[Comparison]:
 def _secondary(results: Results) -> list[Comparison]:
     others = (each for each in results.other_comparisons if not each.primary)
     return [each for each in others if each.control == results.control]
-
-
-def has_receipts(results: Results) -> bool:
-    return any(trial.receipts not in (None, "none_required") for trial in results.counted)
 
 
 def quantity(outcome: str) -> str:
@@ -132,6 +131,8 @@ def _margin(found: Comparison, results: Results) -> str:
 
 def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
     tasks = counted(found.tasks, "task")
+    if found.unpaired:
+        tasks = f"the {tasks} that both have"
     metric = metric_named(found.outcome)
     with_arm = capitalized(sides.with_arm)
     if found.ratio:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from armslength.analysis.arm_means import ArmMeans, arm_means
-from armslength.report.numbers import UNKNOWN, counted, dollars, figure
+from armslength.report.arm_names import ArmNames
+from armslength.report.numbers import UNKNOWN, capitalized, counted, dollars, figure
+from armslength.report.sections.verdicts import paired_rates
 from armslength.report.tables.shown_metrics import (
-    capitalized,
     has_receipts,
     hidden_metrics,
     mean_text,
@@ -30,6 +31,7 @@ class _ArmsTable:
     def __init__(self, results: Results, is_brief: bool) -> None:
         self._results = results
         self._is_brief = is_brief
+        self._names = ArmNames(results)
         self._means = arm_means(results)
         self._partly_metered = results.partly_metered
         self._has_receipts = has_receipts(results)
@@ -68,14 +70,33 @@ class _ArmsTable:
         return any(arm.leak_free not in (None, arm.graded) for arm in self._results.arms)
 
     def _name(self, arm: ArmSummary) -> Cell:
+        label = self._names.label(arm.arm)
         if self._is_brief:
-            return Cell(arm.arm)
+            return Cell(label)
         if arm.arm == self._results.control:
-            return Cell(arm.arm, "control")
-        return Cell(arm.arm, ROLES.get(self._results.generated.get(arm.arm, ""), ""))
+            return Cell(label, "control")
+        return Cell(label, ROLES.get(self._results.generated.get(arm.arm, ""), ""))
+
+    def _shared_rates(self) -> dict[str, Cell]:
+        """Where one of two arms lacks a task, the verdict leaves that task out of both rates."""
+        if len(self._results.comparisons) != 1:
+            return {}
+        [found] = self._results.comparisons
+        if found.outcome != "oracle" or not (found.unpaired and found.tasks):
+            return {}
+        ours, theirs = paired_rates(found, self._results)
+        over = counted(found.tasks, "shared task")
+        return {
+            found.arm: Cell(figure(ours, "%"), over),
+            found.control: Cell(figure(theirs, "%"), over),
+        }
 
     def _pass_rate(self, means: ArmMeans) -> Columns:
+        shared = self._shared_rates()
+
         def cell(arm: ArmSummary) -> Cell:
+            if arm.arm in shared:
+                return shared[arm.arm]
             rate = means.by_arm.get(arm.arm)
             if rate is None or arm.micro is None:
                 return Cell(UNKNOWN)

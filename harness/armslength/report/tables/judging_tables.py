@@ -2,7 +2,7 @@
 
 from armslength.analysis.preference import decided
 from armslength.report.numbers import effect, interval
-from armslength.report.sections.judged import judge_label
+from armslength.report.sections.judges import judge_label
 from armslength.report.tabular import Cell, Table, tabulate
 from armslength.report.verdict_labels import verdict_label
 from armslength.results.figures import Comparison, Tier

@@ -25,11 +25,6 @@ def rate_label(results: Results) -> str:
     return METRICS["oracle" if has_passes or results.setup else "score"].label
 
 
-def capitalized(label: str) -> str:
-    """Unlike `str.capitalize`, it leaves the other letters as they are."""
-    return label[:1].upper() + label[1:]
-
-
 def mean_text(metric: Metric, mean: float | None) -> str:
     """A share is given in percent."""
     if mean is None:
