@@ -11,12 +11,12 @@ from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.caveats import caveats
 from armslength.report.sections.judges import judge_findings
 from armslength.report.sections.layer_cost import layer_cost
-from armslength.report.sections.planted import planted_tables
-from armslength.report.sections.searched import search_tables
+from armslength.report.sections.search_attempts import search_tables
 from armslength.report.sections.skill_findings import skill_findings
 from armslength.report.sections.verdicts import Finding
 from armslength.report.suggested_commands import CommandWriter, Whereabouts
 from armslength.report.tables.arm_tables import arms_table
+from armslength.report.tables.bug_tables import planted_tables
 from armslength.report.tabular import Table
 from armslength.results.records import Results
 

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from armslength.analysis.policies import Iteration
 from armslength.report.numbers import counted, dollars
-from armslength.report.sections.searched import describe_iteration
+from armslength.report.sections.search_attempts import describe_iteration
 from armslength.report.summary import Summary
 from armslength.report.tabular import Table
 from armslength.results.design import Preregistration

@@ -16,11 +16,11 @@ from armslength.report.arm_names import ArmNames
 from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
-from armslength.report.sections.planted import planted_tables
-from armslength.report.sections.searched import search_charts, search_tables
+from armslength.report.sections.search_attempts import search_charts, search_tables
 from armslength.report.sharing import MASKS, one_document, templates
 from armslength.report.summary import summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
+from armslength.report.tables.bug_tables import planted_tables
 from armslength.report.tables.comparison_tables import (
     all_comparisons,
     claim_table,

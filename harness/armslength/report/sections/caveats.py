@@ -11,7 +11,7 @@ from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.cost_caveats import cost_caveats, spending_caveats
 from armslength.report.sections.judges import judge_caveats
 from armslength.report.sections.model_caveats import model_caveats
-from armslength.report.sections.searched import search_caveats
+from armslength.report.sections.search_attempts import search_caveats
 from armslength.report.sections.trial_caveats import trial_caveats
 from armslength.report.sections.verdicts import headlines, quantity
 from armslength.results.design import Looks
