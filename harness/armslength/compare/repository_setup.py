@@ -117,9 +117,8 @@ def look_at_layers(
     with open_workbench(root, study.trees, trying.engine, progress.notify) as workbench:
         prepared = Preparation(workbench, study, plan, progress)
         prepared.check_agent()
-        specs = prepared.validated_specs(must_be_sound=False)
-        warn_of_layers(workbench, specs, progress, has_real_tasks=False, checks_sandbox=may_be_all)
-        found = prove_delivery(workbench, specs, progress)
+        warn_of_layers(prepared, has_real_tasks=False, checks_sandbox=may_be_all)
+        found = prove_delivery(prepared)
     for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
         progress.warn(problem)
     return found

@@ -147,6 +147,11 @@ class Attempt(BaseModel):
     """One start of the agent."""
 
     format: Literal[1] = 1
+    key: str | None = Field(
+        default=None,
+        exclude_if=lambda key: key is None,
+        description="Equal for attempts whose agent met the same. A rehearsal's has none.",
+    )
     ending: str = "interrupted"  # a key of trial.endings.ENDINGS
     reason: str | None = None
     exit_code: int | None = None
@@ -162,6 +167,24 @@ class Attempt(BaseModel):
     deleted: list[str] = []  # with changes.tar, gives the final tree
     deleted_by_preflight: list[str] = []
     deleted_from_image: list[str] = []  # with container.tar, gives the final container
+
+
+class GradeRecord(BaseModel):
+    """A trial's grade.json: all that took a sandbox to find out about one attempt's work."""
+
+    format: Literal[1] = 1
+    attempt: Attempt  # the one that was graded
+    has_oracle: bool = False  # without one, only the checks ran
+    public_pass: bool | None = None
+    oracle_pass: bool | None = None
+    score: float | None = None
+    failed_tests: list[str] = []
+    details: dict[str, str] | None = None
+    shortcuts: dict[str, int] | None = None
+    regression: bool | None = None  # whether it wrote a test that shows the fault, if it had to
+    checks: dict[str, bool] = {}
+    flags: dict[str, list[str]] = {}  # with the reasons for each
+    cuts: list[str] = []  # the limits that tests hit
 
 
 class TrialRecord(Trial):

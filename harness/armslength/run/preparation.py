@@ -19,7 +19,8 @@ from armslength.run.cluster.client import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 from armslength.storage import remove_abandoned_scratch
-from armslength.study.model import Study
+from armslength.study.model import Arm, Study, Task
+from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.spec import TrialSpec
 from armslength.trial.study_checks import Checker
 from armslength.workbench.opening import EngineChoice, open_workbench
@@ -109,33 +110,42 @@ class Preparation:
 
     def _trial_specs(self, validations: dict[str, Validation]) -> list[TrialSpec]:
         study = self.study
-        plan = self.plan
         secrets = {}
-        for task in plan.tasks:
-            secrets[task.name] = screening.hidden_secrets(study, task, plan.rehearsal)
+        for task in self.plan.tasks:
+            secrets[task.name] = screening.hidden_secrets(study, task, self.plan.rehearsal)
         specs = []
-        for task, arm, repeat in plan.order():
+        for task, arm, repeat in self.plan.order():
             reference = validations[task.name].reference
             if not reference:
                 continue
-            other_arms = [other.on(task.name) for other in study.arms.values() if other is not arm]
             spec = TrialSpec(
                 task=task,
                 arm=arm.on(task.name),
-                repeat=repeat,
-                environment=self.environments[task.name],
-                agent=plan.agent,
-                agent_files=study.agent_files,
-                model=plan.model,
+                attempt=self.attempt_spec(task, arm, repeat),
                 reference=reference,
                 secrets=secrets[task.name],
-                other_arms=tuple(other_arms),
+                other_arms=self.other_arms(task, arm),
                 weights=study.config.robustness,
                 checks=study.checks,
-                caps=TrialCaps(plan.trial_budget_usd, plan.largest_share_usd),
             )
             specs.append(spec)
         return specs
+
+    def attempt_spec(self, task: Task, arm: Arm, repeat: int) -> AttemptSpec:
+        plan = self.plan
+        layer = Layer.of(arm.on(task.name))
+        return AttemptSpec(
+            treatment=Treatment(plan.agent, self.study.agent_files, plan.model, layer),
+            prompt=task.issue,
+            fixture=task.base,
+            environment=self.environments[task.name],
+            repeat=repeat,
+            caps=TrialCaps(plan.trial_budget_usd, plan.largest_share_usd),
+        )
+
+    def other_arms(self, task: Task, arm: Arm) -> tuple[Arm, ...]:
+        """The study's other arms, whose layers must not reach this arm's agent."""
+        return tuple(other.on(task.name) for other in self.study.arms.values() if other is not arm)
 
     def setup(self) -> Setup:
         plan = self.plan

@@ -49,7 +49,7 @@ class ResultsWriter:
         self._listed: dict[tuple[str, str, int], Trial] = {}
         self._next_save = 0.0
         for trial in trials:
-            if trial.is_worth_listing:
+            if trial.belongs_in_results:
                 self.add(trial.record())
 
     def add(self, record: TrialRecord) -> None:

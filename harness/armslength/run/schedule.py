@@ -113,7 +113,7 @@ class Scheduler:
             if must_pay:
                 self._note_payment(trial)
         record = trial.record(failure)
-        if failure and failure.ending == "interrupted" and not trial.is_worth_listing:
+        if failure and failure.ending == "interrupted" and not trial.belongs_in_results:
             raise Interrupted
         if failure and trial.attempts:
             with suppress(OSError):  # its attempts say the same

@@ -70,10 +70,10 @@ def run_study(
     ) as prepared:
         specs = prepared.check_for_new_run()
         setup = prepared.setup()
-        layer_warnings = warn_of_layers(prepared.workbench, specs, progress)
+        layer_warnings = warn_of_layers(prepared)
         if plan.model:
             if setup.agent_build:
-                layers = prove_delivery(prepared.workbench, specs, progress)
+                layers = prove_delivery(prepared)
             if suggest_resuming:
                 _suggest_resuming(root, hashes, plan.model, progress)
             if not progress.confirm(plan, plan.size):

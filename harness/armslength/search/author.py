@@ -3,18 +3,16 @@
 import shlex
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from armslength import trees
-from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
 from armslength.errors import Interrupted, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers
-from armslength.gateway.scripted import Script, ScriptedModel
-from armslength.oracles.tests.hidden_tests import Showing
+from armslength.gateway.scripted import Script
 from armslength.results.records import Attempt
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.journal import Journal
@@ -23,12 +21,11 @@ from armslength.search.allowance import Allowance
 from armslength.search.author_commands import USAGE, AuthorCommands
 from armslength.search.evaluation import Evaluator
 from armslength.storage import make_folder
-from armslength.study.config import Limits, StudyConfig, TaskConfig, Weights
-from armslength.study.model import Arm, Checks, Task
+from armslength.study.config import Limits, StudyConfig
 from armslength.trees import Entry, Tree
+from armslength.trial.attempt import run_attempt
+from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.endings import ENDINGS
-from armslength.trial.spec import TrialSpec
-from armslength.trial.steps import run_attempt
 from armslength.trial.trial_folder import CHANGES, read_attempt
 from armslength.workbench.environment import Environment
 
@@ -119,64 +116,60 @@ class Author:
         return trees.overlay(own, *shown, trees.under("layer", layer))
 
     def _start(self, place: Path) -> Attempt:
-        folder, workbench = self.evaluator.folder, self.evaluator.workbench
-        state = folder.state
+        folder = self.evaluator.folder
+        spec = self._attempt_spec()
+        agent = spec.treatment.program
+        script = None
+        if isinstance(agent, Rehearsable) and not spec.treatment.model:
+            script = self._script(agent)
+        journal = Journal(folder.own)
+        settings = GatewaySettings(
+            upstream=self.providers,
+            prices=self.config.prices if self.providers else None,
+            budget=self.allowance.author,
+            outages=self.config.outages,
+            commands=self.commands,
+            copy_ledger=partial(journal.add_request, place),
+        )
+        make_folder(place.parent)
+        with journal.writing():
+            return run_attempt(
+                spec,
+                self.evaluator.workbench,
+                settings,
+                place,
+                script=script,
+                must_ask_model=agent.is_known,  # a user's program can search without a model
+            )
+
+    def _attempt_spec(self) -> AttemptSpec:
+        folder = self.evaluator.folder
+        workbench = self.evaluator.workbench
         store = workbench.trees
         given = folder.kept("author")
         client = Entry.of(Path(__file__).with_name("author_client.py").read_bytes(), 0o755)
+        treatment = Treatment(
+            agent=folder.state.author,
+            agent_files=store.add(trees.overlay(given, {"bin/search": client})),
+            model=folder.state.search.author_model,
+            layer=Layer(files=store.add({}), home=store.add({})),
+        )
         prompt = BRIEF.format(
-            agent=state.agent or self.config.agent.kind,
-            reference=REFERENCE * ("reference" in given),
+            agent=folder.state.agent or self.config.agent.kind,
+            reference=REFERENCE if "reference" in given else "",
             command=COMMAND,
             usage=USAGE,
         )
-        none, seconds = store.add({}), max(self.allowance.seconds, 1)
-        task = Task(
-            name="search",
-            config=TaskConfig(judged=True),
-            issue=prompt + CONTINUED * bool(folder.starts),
-            base=store.add(self._workspace()),
-            service_files={},
-            image_files=None,
-            oracle_kind="tests",
-            oracle=none,
-            solution=none,
-            wrong={},
-            suites={},
+        if folder.starts:
+            prompt += CONTINUED
+        seconds = max(self.allowance.seconds, 1)
+        timeout_ms = str(round(1000 * seconds))  # or claude would cut a long attempt off
+        environment = Environment(
+            image=workbench.engine.resolve_image(None),
+            limits=Limits(timeout_s=seconds, all_requests_mb=1 << 14),
+            variables={"BASH_DEFAULT_TIMEOUT_MS": timeout_ms, "BASH_MAX_TIMEOUT_MS": timeout_ms},
         )
-        patience = str(round(1000 * seconds))  # or claude would cut a long attempt off
-        variables = {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
-        limits = Limits(timeout_s=seconds, all_requests_mb=1 << 14)
-        spec = TrialSpec(
-            task=task,
-            arm=Arm("author", "", "", "", (), none, none),
-            repeat=1,
-            environment=Environment(
-                workbench.engine.resolve_image(None), limits, variables=variables
-            ),
-            agent=state.author,
-            agent_files=store.add(trees.overlay(given, {"bin/search": client})),
-            model=state.search.author_model,
-            reference=Showing(),
-            secrets=(),
-            other_arms=(),
-            weights=Weights(),
-            checks=Checks({}, none),
-            must_ask_model=isinstance(AGENTS[state.author.kind], Rehearsable),
-        )
-        prices = self.config.prices if self.providers else None
-        model = spec.model
-        terms = GatewaySettings(
-            self.providers, prices, self.allowance.author, self.config.outages, self.commands
-        )
-        if not model and isinstance(agent := AGENTS[state.author.kind], Rehearsable):
-            terms = replace(terms, upstream=ScriptedModel(self._script(agent)))
-            model = agent.rehearsal_model
-        journal = Journal(folder.own)
-        make_folder(place.parent)
-        with journal.writing():
-            terms = replace(terms, copy_ledger=partial(journal.add_request, place))
-            return run_attempt(spec, workbench, terms, model, place)
+        return AttemptSpec(treatment, prompt, store.add(self._workspace()), environment)
 
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""

@@ -1,8 +1,9 @@
 """How an attempt came about, from its requests, transcript and tree. It needs no sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 
-from armslength.agents import AGENTS
 from armslength.audit import leaks
 from armslength.audit.delivery import DeliveryAudit, DeliveryReport
 from armslength.audit.derivable import Given
@@ -12,109 +13,154 @@ from armslength.gateway.conversation import read_conversation
 from armslength.gateway.untrusted_json import json_lines, strings
 from armslength.layers.parts import Part, find_parts
 from armslength.results.records import SkillUse
-from armslength.study.model import Arm
+from armslength.study.model import Arm, TreeStore
 from armslength.trees import Entry
+from armslength.trial.attempt_spec import AttemptSpec, Layer
 from armslength.trial.capture import StoredAttempt
 from armslength.trial.endings import UNFLAGGED
 from armslength.trial.trial_folder import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT
 
+Flags = dict[str, list[str]]  # with the reasons for each
 
-class Audit:
-    def __init__(self, remains: StoredAttempt) -> None:
-        self._remains, self._spec, self._store = remains, remains.spec, remains.store
-        self._conversation = read_conversation(remains.folder)
-        agent = AGENTS[remains.spec.agent.kind]
-        self._events = agent.read_events(json_lines(remains.folder / TRANSCRIPT))
 
-    @property
-    def has_requests(self) -> bool:
-        return bool(self._conversation.requests)
+class AttemptLog:
+    """The requests and the transcript in an attempt's folder. Reading them needs no task."""
 
-    def delivery(self) -> DeliveryReport:
-        spec, store, folder = self._spec, self._store, self._remains.folder
-        parts = self._parts(spec.arm)
-        advice = spec.arm.preflight and (folder / ADVICE).read_text("utf-8", "replace")
-        if advice.strip():
-            parts.append(Part("prompt", "the preflight's output", advice))
-        prompt = (folder / PROMPT).read_text("utf-8")
-        return DeliveryAudit(spec.agent.kind, self._conversation, self._events, spec.model).report(
-            parts,
-            spec.arm.accept_cuts,
-            {arm.name: self._parts(arm) for arm in spec.other_arms},
-            [prompt, store[spec.arm.files], store[spec.arm.home], store[spec.task.base]],
-        )
+    def __init__(self, spec: AttemptSpec, store: TreeStore, folder: Path) -> None:
+        self._spec = spec
+        self._store = store
+        self._folder = folder
+        self.conversation = read_conversation(folder)
+        self.events = spec.treatment.program.read_events(json_lines(folder / TRANSCRIPT))
 
-    def _parts(self, arm: Arm) -> list[Part]:
-        parts = find_parts(self._store[arm.files], self._store[arm.home], self._spec.agent.kind)
-        if arm.preamble.strip():
-            parts.append(Part("prompt", "the preamble", arm.preamble))
+    def delivery(self, accept_cuts: tuple[str, ...], other_arms: Sequence[Arm]) -> DeliveryReport:
+        """Whether the attempt's own layer reached the model, and no other arm's did."""
+        treatment = self._spec.treatment
+        layer = treatment.layer
+        parts = self._parts(layer)
+        if layer.preflight:
+            advice = (self._folder / ADVICE).read_text("utf-8", "replace")
+            if advice.strip():
+                parts.append(Part("prompt", "the preflight's output", advice))
+        other_parts = {arm.name: self._parts(Layer.of(arm)) for arm in other_arms}
+        prompt = (self._folder / PROMPT).read_text("utf-8")
+        given = [self._store[tree] for tree in (layer.files, layer.home, self._spec.fixture)]
+        audit = DeliveryAudit(treatment.agent.kind, self.conversation, self.events, treatment.model)
+        return audit.report(parts, accept_cuts, other_parts, [prompt, *given])
+
+    def _parts(self, layer: Layer) -> list[Part]:
+        agent = self._spec.treatment.agent.kind
+        parts = find_parts(self._store[layer.files], self._store[layer.home], agent)
+        if layer.preamble.strip():
+            parts.append(Part("prompt", "the preamble", layer.preamble))
         return parts
 
-    def skill_use(self, delivery: DeliveryReport) -> SkillUse | None:
-        if delivery.skill_use == "listed" and self._remains.attempt.ending not in UNFLAGGED:
-            return "cut_short"  # it might yet have been opened
-        return delivery.skill_use
-
-    def flags(self) -> dict[str, list[str]]:
-        """With the reasons for each."""
-        remains, attempt, config = self._remains, self._remains.attempt, self._spec.task.config
-        noted = {
-            "leak": self._leaks(),
-            "out_of_scope": []
-            if config.judged
-            else remains.changes.out_of_scope(remains.submission),
-            "refusal": [f"the provider refused a request: {why}" for why in attempt.refusals],
-            "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
-            "permission_denied": [
-                f"the layer's permissions or hooks denied a call of {quote(tool)}"
-                for tool in dict.fromkeys(self._events.denied_tools)
-            ],
-            "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
-        }
-        flags = {flag: whys for flag, whys in noted.items() if whys}
-        if attempt.ending not in UNFLAGGED:
-            flags.setdefault(attempt.ending, [])
-        may_be_unseen = not remains.has_tree or config.container  # in an image it may be anywhere
-        if not (may_be_unseen or remains.changes.meant or config.no_change or config.judged):
-            flags["no_action"] = []
-        return flags
-
-    def _leaks(self) -> list[str]:
-        conversation, changes = self._conversation, self._remains.changes
-        left = (changes.after[path] for path in changes.all if path in changes.after)
-        places = {
-            "the requests": [*conversation.given, *conversation.fetched, *conversation.said],
-            "the transcript": self._transcript(),
-            "the tree": (text for entry in left for text in leaks.texts_of(entry)),
-        }
-        spec, store = self._spec, self._store
-        login, home = spec.environment.login, store[spec.arm.home]
-        prompt = f"{spec.arm.preamble}\n{spec.task.issue}"
-        given = Given(prompt, [store[spec.task.base], store[spec.arm.files], home])
-        found = leaks.find_leaks(spec.secrets, places, given)
-        if login.workdir == login.home:
-            home = {**home, **self._remains.start}
-        # What a preflight installs in HOME is not recorded, and is part of the layer.
-        if not spec.arm.preflight:
-            found += leaks.user_level_files(conversation, home, login.home, given)
-        if conversation.used_hosted_tool or self._events.searched_web:
-            found.append("the agent got results from a hosted web tool")
-        return found
-
-    def _transcript(self) -> Iterator[str]:
+    def printed_texts(self) -> Iterator[str]:
+        """All that the agent printed, as it is and with any JSON decoded."""
         for name in (TRANSCRIPT, AGENT_ERRORS):
-            path = self._remains.folder / name
+            path = self._folder / name
             yield from leaks.texts_of(Entry("file", path, path.stat().st_size))
             for event in json_lines(path):
                 yield from strings(event)
 
+
+class AttemptAudit:
+    """The audits of a trial's attempt: delivery, receipts, leaks and the other flags."""
+
+    def __init__(self, stored: StoredAttempt) -> None:
+        self._stored = stored
+        self._spec = stored.spec
+        self._store = stored.store
+        self._log = AttemptLog(stored.spec.attempt, stored.store, stored.folder)
+
+    @property
+    def lacked_model(self) -> bool:
+        """Whether the agent sent requests in a run that names no model."""
+        return bool(self._log.conversation.requests) and not self._spec.attempt.treatment.model
+
+    @cached_property
+    def delivery(self) -> DeliveryReport:
+        return self._log.delivery(self._spec.arm.accept_cuts, self._spec.other_arms)
+
+    @cached_property
     def receipts(self) -> ReceiptReport:
-        spec, actions = self._spec, self._conversation.actions
-        is_known = spec.agent.kind != "command"
-        return ReceiptAudit(
-            spec.arm.receipts,
-            self._store[spec.arm.files],
-            self._remains.changes,
+        arm = self._spec.arm
+        actions = self._log.conversation.actions
+        is_known = self._spec.attempt.treatment.program.is_known
+        audit = ReceiptAudit(
+            arm.receipts,
+            self._store[arm.files],
+            self._stored.changes,
             actions if is_known or actions else None,
             shows_subagents=is_known,
-        ).report()
+        )
+        return audit.report()
+
+    def skill_use(self) -> SkillUse | None:
+        if self.delivery.skill_use == "listed" and self._stored.attempt.ending not in UNFLAGGED:
+            return "cut_short"  # it might yet have been opened
+        return self.delivery.skill_use
+
+    def flags(self) -> Flags:
+        attempt = self._stored.attempt
+        denied_tools = dict.fromkeys(self._log.events.denied_tools)
+        reasons = {
+            "leak": self._leaks(),
+            "out_of_scope": self._out_of_scope(),
+            "refusal": [f"the provider refused a request: {why}" for why in attempt.refusals],
+            "web_tool": [f"the gateway refused {tool}" for tool in attempt.web_tools],
+            "permission_denied": [
+                f"the layer's permissions or hooks denied a call of {quote(tool)}"
+                for tool in denied_tools
+            ],
+            "service_ended": [f"{name} ended before the agent" for name in attempt.ended_services],
+        }
+        flags = {flag: found for flag, found in reasons.items() if found}
+        if attempt.ending not in UNFLAGGED:
+            flags.setdefault(attempt.ending, [])
+        if self._took_no_action():
+            flags["no_action"] = []
+        return flags
+
+    def _out_of_scope(self) -> list[str]:
+        if self._spec.task.config.judged:
+            return []
+        return self._stored.changes.out_of_scope(self._stored.submission)
+
+    def _took_no_action(self) -> bool:
+        config = self._spec.task.config
+        if config.no_change or config.judged:
+            return False
+        if config.container or not self._stored.has_tree:  # its work may be where we cannot see
+            return False
+        return not self._stored.changes.meant
+
+    def _leaks(self) -> list[str]:
+        task = self._spec.task
+        arm = self._spec.arm
+        conversation = self._log.conversation
+        places = {
+            "the requests": [*conversation.given, *conversation.fetched, *conversation.said],
+            "the transcript": self._log.printed_texts(),
+            "the tree": self._written_texts(),
+        }
+        home = self._store[arm.home]
+        given_trees = [self._store[task.base], self._store[arm.files], home]
+        given = Given(f"{arm.preamble}\n{task.issue}", given_trees)
+        found = leaks.find_leaks(self._spec.secrets, places, given)
+
+        login = self._spec.environment.login
+        if login.workdir == login.home:
+            home = {**home, **self._stored.start}
+        # What a preflight installs in HOME is not recorded, and is part of the layer.
+        if not arm.preflight:
+            found += leaks.user_level_files(conversation, home, login.home, given)
+        if conversation.used_hosted_tool or self._log.events.searched_web:
+            found.append("the agent got results from a hosted web tool")
+        return found
+
+    def _written_texts(self) -> Iterator[str]:
+        changes = self._stored.changes
+        for path in changes.all:
+            if path in changes.after:
+                yield from leaks.texts_of(changes.after[path])

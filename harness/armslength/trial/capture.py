@@ -61,7 +61,7 @@ class StoredAttempt:
 
     @cached_property
     def start(self) -> Tree:
-        return self.spec.start(self.store)
+        return self.spec.attempt.start(self.store)
 
     @cached_property
     def submission(self) -> Submission:

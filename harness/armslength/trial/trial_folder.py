@@ -1,15 +1,14 @@
-"""What a trial has on disk, and how far that shows it to have come."""
+"""What a trial has on disk, and so which of its steps are done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
 from armslength.errors import Abort
 from armslength.gateway.money import read_ledger
-from armslength.results.records import Attempt, Trial, TrialRecord
+from armslength.results.records import Attempt, GradeRecord, Trial, TrialRecord
 from armslength.results.usage import Usage
 from armslength.storage import make_folder
 from armslength.study.parsing import read_if_whole, write_document
@@ -17,6 +16,7 @@ from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 
 RECORD = "record.json"
+GRADE = "grade.json"  # beside the graders' output
 # In an attempt's folder:
 ATTEMPT = "attempt.json"
 RECOVERED = "recovered.json"  # what could be pieced together of a lost attempt.json
@@ -33,40 +33,67 @@ PATCH = "patch.diff"
 def read_attempt(folder: Path) -> Attempt:
     """One that left no account of itself was interrupted, and its ledger has what it cost."""
     for name in (ATTEMPT, RECOVERED):
-        if attempt := read_if_whole(folder / name, Attempt):
+        attempt = read_if_whole(folder / name, Attempt)
+        if attempt:
             return attempt
     return Attempt(reason="it was interrupted", usage=read_ledger(folder))
 
 
+def total_usage(attempts: Iterable[Attempt]) -> Usage:
+    return sum((attempt.usage for attempt in attempts), Usage())
+
+
 class TrialFolder:
-    """Attempts are only ever added, and the record is made from them."""
+    """One trial's stored attempts, grade and record.
+
+    Attempts are only ever added. The grade and the record can be made again from them.
+    """
 
     def __init__(self, spec: TrialSpec, folder: Path, regrade: int) -> None:
-        self.spec, self.folder, self.regrade = spec, folder, regrade
-        agent = AGENTS[spec.agent.kind]
-        self.rehearsed = agent if spec.model is None and isinstance(agent, Rehearsable) else None
+        self.spec = spec
+        self.folder = folder
+        self.regrade = regrade
         self.damage: str | None = None  # why its stored work cannot be graded
         self._awaits_regrade = False
         self.read()
 
     def read(self) -> None:
-        # One that is missing or half written is made again from its attempts.
+        # A record that is missing or half written is made again from the attempts.
         self._stored = read_if_whole(self.folder / RECORD, TrialRecord)
         self.attempts: list[Attempt] = []
-        while self.attempt_folder(len(self.attempts) + 1).exists():
-            self.attempts.append(read_attempt(self.attempt_folder(len(self.attempts) + 1)))
+        while self.next_attempt_folder.exists():
+            self.attempts.append(read_attempt(self.next_attempt_folder))
+
+    @property
+    def rehearsed(self) -> Rehearsable | None:
+        """The agent, if the scripted model is to drive it."""
+        treatment = self.spec.attempt.treatment
+        if treatment.model is None and isinstance(treatment.program, Rehearsable):
+            return treatment.program
+        return None
 
     def attempt_folder(self, number: int) -> Path:
         return self.folder / f"attempt-{number}"
 
     @property
+    def last_folder(self) -> Path:
+        return self.attempt_folder(len(self.attempts))
+
+    @property
     def next_attempt_folder(self) -> Path:
         return self.attempt_folder(len(self.attempts) + 1)
+
+    @property
+    def output_folder(self) -> Path:
+        """Where its graders write."""
+        if self.regrade:
+            return self.folder / f"regrade-{self.regrade}"
+        return self.last_folder
 
     @contextmanager
     def new_attempt(self) -> Iterator[Path]:
         """Its folder. Whatever is left there counts, however it ends."""
-        folder = self.attempt_folder(len(self.attempts) + 1)
+        folder = self.next_attempt_folder
         make_folder(self.folder)
         try:
             yield folder
@@ -75,18 +102,13 @@ class TrialFolder:
                 self.attempts.append(read_attempt(folder))
 
     @property
-    def last_folder(self) -> Path:
-        return self.attempt_folder(len(self.attempts))
-
-    @property
-    def output_folder(self) -> Path:
-        """Where its graders write."""
-        return self.folder / f"regrade-{self.regrade}" if self.regrade else self.last_folder
+    def _last_action(self) -> str | None:
+        return ENDINGS[self.attempts[-1].ending].action if self.attempts else None
 
     @property
     def has_work(self) -> bool:
         """Whether the agent has had its turn, which is never paid for again."""
-        return bool(self.attempts) and ENDINGS[self.attempts[-1].ending].action == "grade"
+        return self._last_action == "grade"
 
     @property
     def is_settled(self) -> bool:
@@ -97,22 +119,34 @@ class TrialFolder:
         return self.has_work and record.regrade == self.regrade and record.attempts == self.attempts
 
     @property
-    def is_worth_listing(self) -> bool:
+    def belongs_in_results(self) -> bool:
         """One that was only interrupted, at no cost, might as well not have started."""
         if any(attempt.ending != "interrupted" for attempt in self.attempts):
             return True
         return self.usage.cost_usd != 0 or bool(self.usage.cut)
 
-    def reduce_caps(self, spent_usd: float) -> None:
-        """A trial's retries share its caps."""
-        self.spec = replace(self.spec, caps=self.spec.caps.after(spent_usd))
-
     @property
     def usage(self) -> Usage:
-        return sum((attempt.usage for attempt in self.attempts), Usage())
+        return total_usage(self.attempts)
+
+    def reduce_caps(self, spent_usd: float) -> None:
+        """A trial's retries share its caps."""
+        attempt = self.spec.attempt
+        reduced = replace(attempt, caps=attempt.caps.after(spent_usd))
+        self.spec = replace(self.spec, attempt=reduced)
+
+    def stored_grade(self) -> GradeRecord | None:
+        """None unless it is whole, and is of the last attempt."""
+        grade = read_if_whole(self.output_folder / GRADE, GradeRecord)
+        if grade and grade.attempt == self.attempts[-1]:
+            return grade
+        return None
+
+    def save_grade(self, grade: GradeRecord) -> None:
+        write_document(self.output_folder / GRADE, grade)
 
     def record(self, abort: Abort | None = None) -> TrialRecord:
-        """The verdict if there is one, and else why there is none."""
+        """The verdict if there is one, and else a record of why there is none."""
         if self._stored and self.is_settled:
             return self._stored
         record = self.blank_record()
@@ -122,43 +156,55 @@ class TrialFolder:
                 "file, or exclude the task"
             )
         elif self.has_work:
-            record.reason = f"its tree is stored and not graded{f': {abort}' if abort else ''}"
+            record.reason = "its tree is stored and not graded"
+            if abort:
+                record.reason += f": {abort}"
         else:
             record.reason = str(abort) if abort else self.attempts[-1].reason
-            if self.attempts and ENDINGS[self.attempts[-1].ending].action == "void":
-                record.status, record.delivery = "void", "missing"
+            if self._last_action == "void":
+                record.status = "void"
+                record.delivery = "missing"
         return record
 
     def blank_record(self) -> TrialRecord:
-        spec, usage, stored = self.spec, self.usage, self._stored
+        """With what the attempts cost, and no verdict."""
+        usage = self.usage
         last = self.attempts[-1] if self.attempts else Attempt()
-        earlier = list(stored.earlier) if stored else []
-        if stored and self.has_work and stored.status != "error" and stored.regrade < self.regrade:
-            earlier.append(Trial.model_validate(stored.model_dump()))
         return TrialRecord(
-            task=spec.task.name,
-            arm=spec.arm.name,
-            repeat=spec.repeat,
-            suite=spec.task.config.suite,
+            task=self.spec.task.name,
+            arm=self.spec.arm.name,
+            repeat=self.spec.repeat,
+            suite=self.spec.task.config.suite,
             rehearsal=bool(self.rehearsed),
             status="error",
             public_pass=None,
             oracle_pass=None,
             seconds=last.seconds,
             cost_usd=usage.cost_usd,
-            retry_cost_usd=sum((a.usage for a in self.attempts[:-1]), Usage()).cost_usd,
+            retry_cost_usd=total_usage(self.attempts[:-1]).cost_usd,
             cold_cost_usd=last.cold_cost_usd,
             tokens=last.usage.tokens,
             models=last.models,
             metering=usage.metering,
             attempts=list(self.attempts),
             regrade=self.regrade,
-            earlier=earlier,
+            earlier=self._earlier_verdicts(),
         )
+
+    def _earlier_verdicts(self) -> list[Trial]:
+        stored = self._stored
+        if not stored:
+            return []
+        earlier = list(stored.earlier)
+        if self.has_work and stored.status != "error" and stored.regrade < self.regrade:
+            earlier.append(Trial.model_validate(stored.model_dump()))
+        return earlier
 
     def begin_regrade(self, number: int, keeps_verdict: bool) -> None:
         self.regrade = number
-        self._awaits_regrade = True  # even if a record of this number is left from a lost manifest
+        # A manifest restored from a copy may give a number again, whose files are then outdated.
+        self._awaits_regrade = True
+        (self.output_folder / GRADE).unlink(missing_ok=True)
         if keeps_verdict and self._stored:
             self.save(self._stored.model_copy(update={"regrade": number}))
 

@@ -22,7 +22,7 @@ from armslength.study.config import AgentKind, StudyConfig
 from armslength.study.model import TreeHash, TreeStore
 from armslength.study.secret_values import require_secrets
 from armslength.trees import Tree
-from armslength.trial import steps
+from armslength.trial.run_trial import run_trial
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.environment import Environment
@@ -105,7 +105,7 @@ def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environ
     is_named = (config.image or job.choice.image) and not (job.setup or config.setup)
     if is_named and own.image != spec.environment.image:
         raise Abort("no_start", "a worker has another image under that name. Pull it again")
-    if build := AGENTS[spec.agent.kind].build:
+    if build := spec.attempt.treatment.program.build:
         workbench.engine.install(build)
     return own
 
@@ -195,9 +195,8 @@ def _run_trial(
             job.config.outages,
             copy_ledger=line.copy_ledger,
         )
-        spec = replace(spec, environment=_own_environment(workbench, job, spec))
-        abort = steps.run_trial(
-            TrialFolder(spec, stay.trial, regrade), workbench, terms, send_attempt
-        )
+        environment = _own_environment(workbench, job, spec)
+        spec = replace(spec, attempt=replace(spec.attempt, environment=environment))
+        abort = run_trial(TrialFolder(spec, stay.trial, regrade), workbench, terms, send_attempt)
         send()
         return abort

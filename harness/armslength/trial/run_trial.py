@@ -1,0 +1,77 @@
+"""One trial: attempt, grade, measure. Each step is stored, and runs only if it is not stored yet.
+
+So a new trial, a resumed one and a regraded one all take this same way.
+"""
+
+from collections.abc import Callable
+
+from armslength.errors import Abort
+from armslength.gateway.channel import GatewaySettings
+from armslength.results.records import GradeRecord, TrialRecord
+from armslength.trial.attempt import FAULTS, run_attempt
+from armslength.trial.audits import AttemptAudit
+from armslength.trial.capture import StoredAttempt
+from armslength.trial.grade import Marker
+from armslength.trial.measure import measure_trial, void_record
+from armslength.trial.rehearsal import write_script
+from armslength.trial.trial_folder import TrialFolder
+from armslength.workbench.workbench import Workbench
+
+
+def run_trial(
+    trial: TrialFolder,
+    workbench: Workbench,
+    settings: GatewaySettings,
+    after_attempt: Callable[[], None],
+) -> Abort | None:
+    """Try once for a verdict. It returns what prevented one, if anything did."""
+    try:
+        if not trial.has_work:
+            _attempt(trial, workbench, settings)
+            after_attempt()
+        if not trial.has_work:
+            last = trial.attempts[-1]
+            return Abort(last.ending, last.reason or "", last.retry_at)
+        trial.save(_grade_and_measure(trial, workbench))
+    except FAULTS as error:
+        return Abort.of(error)
+    return None
+
+
+def _attempt(trial: TrialFolder, workbench: Workbench, settings: GatewaySettings) -> None:
+    spec = trial.spec
+    script = None
+    if trial.rehearsed:
+        script = write_script(trial.rehearsed, spec.task, spec.arm, spec.repeat, workbench.trees)
+    with trial.new_attempt() as folder:
+        run_attempt(spec.attempt, workbench, settings, folder, script=script)
+
+
+def _grade_and_measure(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
+    stored = StoredAttempt(trial.spec, workbench.trees, trial.attempts[-1], trial.last_folder)
+    trial.output_folder.mkdir(exist_ok=True)
+    audit = AttemptAudit(stored)
+    if audit.delivery.voids:  # a layer that did not arrive was not tested
+        return void_record(trial.blank_record(), audit)
+    grade = trial.stored_grade()
+    if not grade:
+        grade = _grade(stored, workbench, trial)
+        trial.save_grade(grade)
+    return measure_trial(trial.blank_record(), stored, grade, audit)
+
+
+def _grade(stored: StoredAttempt, workbench: Workbench, trial: TrialFolder) -> GradeRecord:
+    marker = Marker(workbench, stored, trial.output_folder)
+    marks = marker.mark()
+    grade = GradeRecord(attempt=stored.attempt, flags=marks.flags, cuts=marks.cuts)
+    if marks.oracle:
+        grade.has_oracle = True
+        grade.public_pass = marks.public_pass
+        grade.oracle_pass = marks.oracle.passed
+        grade.score = marks.oracle.score
+        grade.failed_tests = marks.oracle.failed_tests
+        grade.details = marks.details
+        grade.shortcuts = marks.shortcuts
+        grade.regression = marker.regression(is_honest="tamper" not in marks.flags)
+    grade.checks = marker.checks()
+    return grade
