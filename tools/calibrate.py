@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 from armslength.analysis.comparison import compare
-from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.estimates import ComparisonRules, CountEstimate
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import Look, plan_looks
 from armslength.analysis.power import PowerQuestion, tasks_until_decided
@@ -84,6 +84,33 @@ class CostWorld:
             arm *= np.where(random.random(arm.shape) < chance, times, 1)
             arm /= 1 + chance * (times - 1)
         return sizes * arm.mean(0), sizes * control.mean(0)
+
+
+@dataclass(frozen=True)
+class CountWorld:
+    """Poisson counts, whose rate varies by task and by trial. Spreads are SDs of logarithms."""
+
+    mean: float  # in the control
+    task_spread: float = 0.5
+    noises: tuple[float, float] = (0.3, 0.3)  # in the arm and in the control
+
+    def counts(self, random: Random, times: float, repeats: int, *shape: int) -> list[Floats]:
+        """The arm's and the control's mean count on each task. The arm has `times` as many."""
+        sizes = self.mean * random.lognormal(-(self.task_spread**2) / 2, self.task_spread, shape)
+        means = []
+        for factor, sd in zip((times, 1), self.noises, strict=True):
+            rates = factor * sizes * random.lognormal(-sd * sd / 2, sd, (repeats, *shape))
+            means.append(random.poisson(rates).mean(0))
+        return means
+
+
+COUNT_WORLDS = [
+    CountWorld(0.1),
+    CountWorld(1),
+    CountWorld(10),
+    CountWorld(100, task_spread=1),
+    CountWorld(100, noises=(0.9, 0.3)),
+]
 
 
 def judge(
@@ -184,6 +211,32 @@ def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         yield row
 
 
+def counts(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Iterator[str]:
+    """Coverage is of the true mean difference, which is 0 or half the control's mean."""
+    yield "| Tasks x repeats | False winners | Coverage | Finds 15 against 10 |"
+    yield "|---|---|---|---|"
+    random = np.random.default_rng(4)
+    rules = ComparisonRules()
+    for tasks, repeats in sizes:
+        winners = []
+        coverages = []
+        for world, times in product(COUNT_WORLDS, (1, 1.5)):
+            arm, control = world.counts(random, times, repeats, studies, tasks)
+            truth = (times - 1) * world.mean
+            found = [CountEstimate(a, c, rules) for a, c in zip(arm, control, strict=True)]
+            coverages.append(np.mean([each.ci[0] <= truth <= each.ci[1] for each in found]))
+            if times == 1:
+                winners.append(np.mean([each.excludes_zero and each.p <= ALPHA for each in found]))
+        arm, control = CountWorld(10).counts(random, 1.5, repeats, studies, tasks)
+        found = [CountEstimate(a, c, rules) for a, c in zip(arm, control, strict=True)]
+        power = np.mean([each.ci[0] > 0 and each.p <= ALPHA for each in found])
+        row = f"| {tasks} x {repeats} | {max(winners):.1%} | {min(coverages):.1%} | {power:.0%} |"
+        is_too_bold = max(winners) > 0.05 + slack(0.05, studies)
+        if is_too_bold or min(coverages) < 0.93 - slack(0.93, studies):
+            faults.append(row)
+        yield row
+
+
 def until_decided(shares: Floats, looks: list[ComparisonRules]) -> Comparison:
     arm, control = shares
     for rules in looks:
@@ -244,12 +297,15 @@ def harm(difficulty: str, share: float) -> World:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer studies, as the tests run it")
-    parser.add_argument("--only", choices=("rates", "ratios", "stopping"), help="one of the tables")
+    parser.add_argument(
+        "--only", choices=("rates", "ratios", "counts", "stopping"), help="one of the tables"
+    )
     arguments = parser.parse_args()
     quick, faults = arguments.quick, list[str]()
     tables = {
         "rates": fixed_size(1000 if quick else 20_000, faults),
         "ratios": ratios(1000 if quick else 5000, RATIO_SIZES[: 6 if quick else None], faults),
+        "counts": counts(500 if quick else 3000, RATIO_SIZES[: 6 if quick else None], faults),
         "stopping": early_stopping(400 if quick else 4000, 1 if quick else len(STOPPING), faults),
     }
     for table in [tables[arguments.only]] if arguments.only else tables.values():

@@ -117,18 +117,18 @@ def test_the_normal_approximation(delta, tasks):
 @pytest.mark.parametrize(("sd", "delta"), [(20, 10), (20, 15), (45, 20)])
 def test_the_advised_size_has_its_power_under_the_real_rule(sd, delta, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
-    from calibrate import Rules, judge
+    from calibrate import ComparisonRules, judge
 
     tasks, random = PowerQuestion(sd, delta).tasks_for_verdict(), np.random.default_rng(0)
     draws = random.normal(delta / 100, sd / 100, (1500, tasks)).round(1)
-    power = np.mean([judge(each, 0 * each, Rules()).verdict == "helps" for each in draws])
+    power = np.mean([judge(each, 0 * each, ComparisonRules()).verdict == "helps" for each in draws])
     assert 0.77 < power < 0.9
 
 
 def test_the_quick_calibration():
     command = [sys.executable, ROOT / "tools/calibrate.py", "--quick"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("%")) == (0, 91), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count("%")) == (0, 109), done.stdout + done.stderr
 
 
 def test_power_from_a_pilot(tmp_path):

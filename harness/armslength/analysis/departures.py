@@ -7,42 +7,61 @@ from armslength.results.records import Results
 
 
 def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """The first few, and how many more there are."""
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{listed} and {len(names) - most} more"
+    return listed
 
 
 def departures(results: Results) -> list[str]:
-    return list(_departures(results, results.preregistration)) if results.preregistration else []
+    plan = results.preregistration
+    if not plan:
+        return []
+    return [
+        *_changed_inputs(results, plan),
+        *_changed_settings(results, plan),
+        *_other_runs(results, plan),
+    ]
 
 
-def _departures(results: Results, promised: Preregistration) -> Iterator[str]:
+def _changed_inputs(results: Results, plan: Preregistration) -> Iterator[str]:
     excluded = {exclusion.task for exclusion in results.excluded}
     tasks = {task: sha for task, sha in results.hashes.tasks.items() if task not in excluded}
-    yield from _differences("Tasks", promised.hashes.tasks, tasks)
+    yield from _differences("Tasks", plan.hashes.tasks, tasks)
     arms = {arm: sha for arm, sha in results.hashes.arms.items() if arm not in results.generated}
-    yield from _differences("Arms", promised.hashes.arms, arms)
-    now, then = results.analysis, promised.analysis
+    yield from _differences("Arms", plan.hashes.arms, arms)
+
+
+def _changed_settings(results: Results, plan: Preregistration) -> Iterator[str]:
+    now = results.analysis
+    then = plan.analysis
     settings: dict[str, tuple[object, object]] = {
         "primary outcome": (now.primary, then.primary),
         "margin": (f"{now.margin:g}", f"{then.margin:g}"),
         "claim": (" < ".join(now.claim) or "none", " < ".join(then.claim) or "none"),
-        "control": (results.control, promised.control),
-        "number of repeats": (results.repeats, promised.repeats),
-        "weighting": (results.weights, promised.weights),
-        "size": (_size(bool(results.looks)), _size(promised.until_decided)),
+        "control": (results.control, plan.control),
+        "number of repeats": (results.repeats, plan.repeats),
+        "weighting": (results.weights, plan.weights),
+        "size": (_size(bool(results.looks)), _size(plan.until_decided)),
     }
-    for name, limit in results.setup.limits if results.setup else ():
-        settings[f"limit {name}"] = (limit, getattr(promised.limits, name))
+    if results.setup:
+        for name, limit in results.setup.limits:
+            settings[f"limit {name}"] = (limit, getattr(plan.limits, name))
     for name, (used, registered) in settings.items():
         if used != registered:
             yield f"The {name} is {used}, and was registered as {registered}."
-    if results.hashes.agent != promised.hashes.agent:
+    if results.hashes.agent != plan.hashes.agent:
         yield "The agent or its settings changed."
+
+
+def _other_runs(results: Results, plan: Preregistration) -> Iterator[str]:
     for exclusion in results.excluded:
         if exclusion.run:
             yield f"Run {exclusion.run} was excluded."
     for earlier in results.earlier_runs:
-        is_later = earlier.started and earlier.started >= promised.registered
-        when = f"{'after' if is_later else 'before'} the registration"
+        is_later = earlier.started and earlier.started >= plan.registered
+        when = "after the registration" if is_later else "before the registration"
         yield f"Run {earlier.run}, made {when}, had already tried {earlier.tasks} of the tasks."
 
 
@@ -51,10 +70,11 @@ def _size(until_decided: bool) -> str:
 
 
 def _differences(what: str, then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
-    for how, names in {
+    changes = {
         "left out": then.keys() - now.keys(),
         "added": now.keys() - then.keys(),
         "edited": {name for name in then.keys() & now.keys() if then[name] != now[name]},
-    }.items():
+    }
+    for how, names in changes.items():
         if names:
             yield f"{what} {how}: {some(sorted(names), 20)}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from armslength.analysis.intervals import padded_interval
@@ -18,6 +19,7 @@ from armslength.results.figures import Interval
 Mask = NDArray[np.bool_]
 LARGEST_LOG = 700  # beyond it, a ratio overflows
 SMALLEST_RATIO = 1e-11
+COUNT_RUNAWAY = 2  # times the widest gap between the arms on any task; see tools/calibrate.py
 
 
 @dataclass(frozen=True)
@@ -124,11 +126,21 @@ class CountEstimate(Estimate):
         super().__init__(rules)
         self.differences = arm - control
         self.delta = _rounded(float(self.differences.mean()))
-        # A share's interval is padded with the largest difference that is possible. A count has
-        # none, so it is padded with the largest that was seen, and at least with 1.
-        pad = max(float(np.abs(self.differences).max()), 1)
-        low, high = _mean_interval(self.differences / pad, rules.look.alpha)
-        self.ci = (_rounded(pad * low), _rounded(pad * high))
+        reach = self._reach(rules.look.alpha)
+        self.ci = (_rounded(self.delta - reach), _rounded(self.delta + reach))
+
+    def _reach(self, alpha: float) -> float:
+        """Half of a t interval that allows for half a task more, on which one arm runs away.
+
+        Counts are skewed, as costs are: a small sample tends to miss the rare large ones, and
+        then looks steadier than it is. It also keeps tasks that all tie from giving no width.
+        """
+        tasks = len(self.differences)
+        runaway = max(COUNT_RUNAWAY * float(np.abs(self.differences).max()), 1)
+        squares = float(np.square(self.differences - self.delta).sum())
+        error = math.sqrt(squares + runaway**2 / 2) / tasks
+        t = -float(scipy.special.stdtrit(max(tasks - 1, 1), alpha / 2))
+        return runaway / 2 / tasks + t * error
 
     @property
     def sd(self) -> float:
@@ -177,12 +189,7 @@ def _percent(share: float) -> float:
     return _rounded(100 * share)
 
 
-def _mean_interval(differences: Floats, alpha: float) -> Interval:
+def _points_interval(differences: Floats, alpha: float) -> Interval:
     squares = np.square(differences).sum()
     low, high = padded_interval(len(differences), differences.sum(), squares, alpha)
-    return float(low), float(high)
-
-
-def _points_interval(differences: Floats, alpha: float) -> Interval:
-    low, high = _mean_interval(differences, alpha)
-    return _percent(max(low, -1)), _percent(min(high, 1))
+    return _percent(max(float(low), -1)), _percent(min(float(high), 1))

@@ -42,21 +42,27 @@ def padded_sd(found: Comparison) -> float:
 
 def wilson(shares: Sequence[float]) -> Rate:
     """Each task's share counts as one pass or fail, which repeats can only make steadier."""
-    tasks, z = len(shares), -NormalDist().inv_cdf(ALPHA / 2)
-    mean, pull = math.fsum(shares) / tasks, z * z / tasks
+    tasks = len(shares)
+    z = -NormalDist().inv_cdf(ALPHA / 2)
+    mean = math.fsum(shares) / tasks
+    pull = z * z / tasks
     centre = (mean + pull / 2) / (1 + pull)
     half = z * math.sqrt(max(mean * (1 - mean) + pull / 4, 0) / tasks) / (1 + pull)
     return _rate(tasks, mean, centre - half, centre + half)
 
 
 def mean_of_rates(rates: Sequence[Rate]) -> Rate:
-    """Each has one vote. The interval combines theirs in quadrature, one side at a time."""
+    """Each counts once. The interval combines theirs in quadrature, one side at a time."""
     scale = 100 * len(rates)
     mean = math.fsum(rate.rate for rate in rates) / scale
-    below, above = (math.hypot(*(r.ci[end] - r.rate for r in rates)) / scale for end in (0, 1))
+    below = math.hypot(*(rate.ci[0] - rate.rate for rate in rates)) / scale
+    above = math.hypot(*(rate.ci[1] - rate.rate for rate in rates)) / scale
     return _rate(sum(rate.tasks for rate in rates), mean, mean - below, mean + above)
 
 
 def _rate(tasks: int, mean: float, low: float, high: float) -> Rate:
-    mean, low, high = (round(100 * min(max(share, 0), 1), 9) for share in (mean, low, high))
-    return Rate(tasks=tasks, rate=mean, ci=(low, high))
+    return Rate(tasks=tasks, rate=_percent(mean), ci=(_percent(low), _percent(high)))
+
+
+def _percent(share: float) -> float:
+    return round(100 * min(max(share, 0), 1), 9)

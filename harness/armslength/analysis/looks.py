@@ -49,10 +49,14 @@ class Look:
         """The level of this look's interval, at which those of all looks hold together."""
         if len(self.tasks) == 1:
             return ALPHA
-        low, high = 1.0, 5.0
-        for _ in range(30):
+        low = 1.0
+        high = 5.0
+        for _ in range(30):  # bisection, for the last look's bound
             middle = (low + high) / 2
-            low, high = (middle, high) if self._crossing(middle) > ALPHA else (low, middle)
+            if self._crossing(middle) > ALPHA:
+                low = middle
+            else:
+                high = middle
         return 2 * float(scipy.special.ndtr(-high * self._share ** (SHAPE - 0.5)))
 
     def corrected(self, p: float) -> float:
@@ -83,11 +87,13 @@ class Look:
         chances = np.ones(1)
         crossed = 0.0
         before = 0.0
-        for share in (tasks / self.tasks[-1] for tasks in self.tasks):
+        for tasks in self.tasks:
+            share = tasks / self.tasks[-1]
             edge = last_bound * share**SHAPE
             spread = math.sqrt(share - before)
             crossed += 2 * float(chances @ scipy.special.ndtr((places - edge) / spread))
             cuts = np.linspace(-edge, edge, GRID + 1)
             chances = chances @ np.diff(scipy.special.ndtr((cuts - places[:, None]) / spread))
-            places, before = (cuts[1:] + cuts[:-1]) / 2, share
+            places = (cuts[1:] + cuts[:-1]) / 2
+            before = share
         return crossed

@@ -13,6 +13,8 @@ from armslength.results.figures import Comparison, Interval
 
 
 class Tried(NamedTuple):
+    """One valid attempt of a search."""
+
     score: float  # what the search saw
     held_out: float | None = None
 
@@ -30,6 +32,8 @@ def kept_by(scores: Sequence[float], patience: int) -> dict[str, int]:
 
 
 class Share(BaseModel):
+    """In how many of the searches something happened."""
+
     count: int
     of: int
     ci: Interval | None  # in percent
@@ -40,6 +44,8 @@ class Share(BaseModel):
 
 
 class Policy(BaseModel):
+    """The mean score of the attempts that one rule for stopping would have kept."""
+
     policy: str
     mean: float
     ci: Interval | None
@@ -62,40 +68,43 @@ class Iteration(BaseModel):
 
 
 def _mean(values: Sequence[float]) -> tuple[float, Interval | None]:
-    mean, count = statistics.fmean(values), len(values)
+    """With its t interval."""
+    mean = statistics.fmean(values)
+    count = len(values)
     if count < 2:
         return round(mean, 9), None
-    half = (
-        -float(scipy.special.stdtrit(count - 1, ALPHA / 2))
-        * statistics.stdev(values)
-        / math.sqrt(count)
-    )
+    t = -float(scipy.special.stdtrit(count - 1, ALPHA / 2))
+    half = t * statistics.stdev(values) / math.sqrt(count)
     return round(mean, 9), (round(mean - half, 9), round(mean + half, 9))
 
 
 def iteration(by_setting: Mapping[str, Sequence[Tried]], patience: int) -> Iteration:
     """Each setting has its valid attempts, in order. Either all have a held-out score or none."""
-    searches = [
-        (own, kept_by([t.score for t in own], patience)) for own in by_setting.values() if own
-    ]
-    is_held_out = searches[0][0][0].held_out is not None
-    worth = [
-        {policy: own[place][is_held_out] or 0 for policy, place in kept.items()}
-        for own, kept in searches
-    ]
+    searches = [attempts for attempts in by_setting.values() if attempts]
+    is_held_out = searches[0][0].held_out is not None
+    kept_scores: dict[str, list[float]] = {}
+    beat_first = []
+    ended_below_peak = []
+    for attempts in searches:
+        kept = kept_by([attempt.score for attempt in attempts], patience)
+        for policy, place in kept.items():
+            score = attempts[place].held_out if is_held_out else attempts[place].score
+            kept_scores.setdefault(policy, []).append(score or 0)
+        beat_first.append(kept["best"] > 0)
+        if kept["best"] < kept["last"]:
+            ended_below_peak.append(attempts[-1].score < attempts[kept["best"]].score)
+
     policies = []
-    for policy in worth[0]:
-        mean, ci = _mean([each[policy] for each in worth])
-        gain, gain_ci = _mean([each[policy] - each["first"] for each in worth])
+    for policy, scores in kept_scores.items():
+        gains = [score - first for score, first in zip(scores, kept_scores["first"], strict=True)]
+        mean, ci = _mean(scores)
+        gain, gain_ci = _mean(gains)
         policies.append(Policy(policy=policy, mean=mean, ci=ci, gain=gain, gain_ci=gain_ci))
-    went_on = [(own, kept) for own, kept in searches if kept["best"] < kept["last"]]
     return Iteration(
         settings=len(searches),
-        without_valid_attempt=sorted(name for name, own in by_setting.items() if not own),
-        beat_first=Share.among([kept["best"] > 0 for _, kept in searches]),
-        ended_below_peak=Share.among(
-            [own[-1].score < own[kept["best"]].score for own, kept in went_on]
-        ),
+        without_valid_attempt=sorted(name for name, attempts in by_setting.items() if not attempts),
+        beat_first=Share.among(beat_first),
+        ended_below_peak=Share.among(ended_below_peak),
         patience=patience,
         judged_on="held_out" if is_held_out else "score",
         policies=policies,

@@ -34,6 +34,8 @@ def tasks_until_decided(tasks_for_verdict: int) -> int:
 
 @dataclass(frozen=True)
 class PowerQuestion:
+    """A difference to be found, and the noise in which to find it."""
+
     sd: float  # of the tasks' differences, in points
     delta: float = 5
     power: float = 0.8
@@ -53,18 +55,19 @@ class PowerQuestion:
         return _first(lambda delta: replace(self, delta=delta).chance(tasks) >= self.power, 1, 100)
 
     def chance(self, tasks: int) -> float:
-        """Of `helps`, in the less kind of two worlds, and with no other arm to ease Holm."""
+        """Of `helps`, in the harder of two simulated worlds, and with no other arm to ease Holm."""
         if tasks < fewest_tasks(self.comparisons):
             return 0
-        return min(
-            float(np.mean((low > 0) & (p * self.comparisons <= ALPHA)))
-            for total, squares, p in self._worlds(tasks)
-            for low in padded_interval(tasks, total, squares)[:1]
-        )
+        chances = []
+        for total, squares, p in self._worlds(tasks):
+            low, _ = padded_interval(tasks, total, squares)
+            chances.append(float(np.mean((low > 0) & (p * self.comparisons <= ALPHA))))
+        return min(chances)
 
     def _worlds(self, tasks: int) -> Iterator[tuple[Any, Any, Any]]:
         """For many studies: the sum of the differences, of their squares, and p."""
-        random, delta = np.random.default_rng(0), self.delta / 100
+        random = np.random.default_rng(0)
+        delta = self.delta / 100
         sd = max(min(self.sd / 100, math.sqrt(1 - delta**2)), 1e-9)  # no difference exceeds 1
 
         # Normal differences, for which the t test is a close stand-in for the sign-flip test.
@@ -84,7 +87,8 @@ class PowerQuestion:
 
 def tasks_for_ratio(sd: float, change: float, comparisons: int = 1) -> int | None:
     """To show a ratio this many percent above 1, four times in five. None if over a million."""
-    log, spread = math.log1p(change / 100), sd / 100
+    log = math.log1p(change / 100)
+    spread = sd / 100
 
     def is_enough(tasks: int) -> bool:
         unlucky = log - float(scipy.special.ndtri(0.8)) * spread / math.sqrt(tasks)
@@ -95,12 +99,17 @@ def tasks_for_ratio(sd: float, change: float, comparisons: int = 1) -> int | Non
 
 
 def _first(is_enough: Callable[[int], bool], low: int, most: int) -> int | None:
+    """The least number from `low` to `most` that is enough: by doubling, and then bisection."""
     high = low
     while high > most or not is_enough(high):
         if high >= most:
             return None
-        low, high = high + 1, min(2 * high, most)
+        low = high + 1
+        high = min(2 * high, most)
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if is_enough(middle) else (middle + 1, high)
+        if is_enough(middle):
+            high = middle
+        else:
+            low = middle + 1
     return high

@@ -15,6 +15,8 @@ from armslength.results.records import Results, Trial
 
 @dataclass(frozen=True)
 class Pricing:
+    """All that sets a trial's dollars, apart from its tokens."""
+
     is_cold: bool
     is_notional: bool
     changed_prices: frozenset[tuple[str, str]]  # of the models that had more than one price
@@ -27,7 +29,9 @@ def priced_trials(results: Results) -> list[Trial]:
 
 def repriced_models(trials: Sequence[Trial]) -> set[str]:
     """Those that had one price in some of these trials, and another in others."""
-    known = {pair for trial in trials for pair in _prices(trial)}
+    known = set()
+    for trial in trials:
+        known.update(_prices(trial))
     counts = Counter(model for model, _ in known)
     return {model for model, count in counts.items() if count > 1}
 

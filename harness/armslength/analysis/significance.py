@@ -25,7 +25,8 @@ def sign_flip(differences: Floats) -> tuple[float, bool]:
     observed = abs(float(differences.sum()))
     if observed <= TIE:
         return 1.0, True
-    if (p := _on_lattice(differences)) is not None:
+    p = _on_lattice(differences)
+    if p is not None:
         return tidy(p), True
     if len(sizes) <= MAX_ENUMERATED:
         return tidy(_enumerated(sizes, observed)), True
@@ -33,17 +34,17 @@ def sign_flip(differences: Floats) -> tuple[float, bool]:
 
 
 def sign_test(higher: int, lower: int) -> float:
-    return (
-        tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
-        if higher + lower
-        else 1
-    )
+    if not higher + lower:
+        return 1
+    return tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    adjusted, floor = [1.0] * len(p_values), 0.0
+    adjusted = [1.0] * len(p_values)
+    largest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = floor = max(floor, tidy(p_values[index] * (len(p_values) - rank)))
+        largest = max(largest, tidy(p_values[index] * (len(p_values) - rank)))
+        adjusted[index] = largest
     return adjusted
 
 
@@ -70,7 +71,8 @@ def _on_lattice(differences: Floats) -> float | None:
     if terms @ spans > MAX_ADDITIONS:
         return None
     # chances[i] is the chance that the positive steps add up to first + i.
-    chances, first = np.ones(1), 0
+    chances = np.ones(1)
+    first = 0
     for step, count in zip(values, counts, strict=True):
         heads = np.arange(count + 1)
         ways = (

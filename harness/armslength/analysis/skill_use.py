@@ -10,21 +10,35 @@ from armslength.results.records import Results, Trial
 
 
 def firing(results: Results) -> Iterator[Firing]:
-    arms = {trial.arm for trial in results.trials if trial.skill}
-    for arm in (summary.arm for summary in results.arms if summary.arm in arms):
-        own = [trial for trial in results.kept if trial.arm == arm]
-        states = [trial.skill for trial in own if trial.task not in results.triggers]
-        queries = [trial for trial in own if trial.task in results.triggers]
-        yield Firing(
-            arm=arm,
-            trials=len(states),
-            listed=sum(state in ("listed", "opened", "cut_short") for state in states),
-            opened=states.count("opened"),
-            unknown=sum(state in (None, "cut_short", "unobserved") for state in states),
-            hits=_opened([trial for trial in queries if results.triggers[trial.task]]),
-            false_alarms=_opened([trial for trial in queries if not results.triggers[trial.task]]),
-            unknown_triggers=sum(not _is_known(trial) for trial in queries),
-        )
+    with_skill = {trial.arm for trial in results.trials if trial.skill}
+    for summary in results.arms:
+        if summary.arm in with_skill:
+            yield _firing_in(summary.arm, results)
+
+
+def _firing_in(arm: str, results: Results) -> Firing:
+    states = []
+    should_trigger = []
+    should_not_trigger = []
+    for trial in results.kept:
+        if trial.arm != arm:
+            continue
+        if trial.task not in results.triggers:
+            states.append(trial.skill)
+        elif results.triggers[trial.task]:
+            should_trigger.append(trial)
+        else:
+            should_not_trigger.append(trial)
+    return Firing(
+        arm=arm,
+        trials=len(states),
+        listed=sum(state in ("listed", "opened", "cut_short") for state in states),
+        opened=states.count("opened"),
+        unknown=sum(state in (None, "cut_short", "unobserved") for state in states),
+        hits=_opened(should_trigger),
+        false_alarms=_opened(should_not_trigger),
+        unknown_triggers=sum(not _is_known(trial) for trial in should_trigger + should_not_trigger),
+    )
 
 
 def _is_known(trial: Trial) -> bool:

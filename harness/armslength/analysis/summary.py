@@ -10,59 +10,95 @@ from typing import Any
 
 from armslength.analysis.gaps import absent_trials
 from armslength.results.design import RunEntry
-from armslength.results.figures import ArmSummary, PassK
+from armslength.results.figures import ArmSummary, Interval, PassK
 from armslength.results.records import Results, Trial
 
 MAX_K = 10
 COLUMNS = (
-    *("task", "public_pass", "oracle_pass", "score", "checks", "robustness", "neutral_robustness"),
-    *("flags", "cost_usd", "retry_cost_usd", "seconds"),
+    "task",
+    "public_pass",
+    "oracle_pass",
+    "score",
+    "checks",
+    "robustness",
+    "neutral_robustness",
+    "flags",
+    "cost_usd",
+    "retry_cost_usd",
+    "seconds",
 )
 
 
 def tallied(results: Results) -> Results:
     """The document with its trials in order and counted. It is quick, and compares nothing."""
-    trials = sorted(results.trials, key=lambda trial: (trial.task, trial.arm, trial.repeat))
+    trials = sorted(results.trials, key=attrgetter("task", "arm", "repeat"))
     repeats = results.repeats or max((trial.repeat for trial in trials), default=1)
-    seen = {trial.arm for trial in trials} | {arm for _, arm, _ in results.pending}
-    by_arm: dict[str, list[Trial]] = {
-        name: [] for name in (*(arm.arm for arm in results.arms), *sorted(seen))
-    }
-    runs = results.runs or [RunEntry(run=results.run)]
-    if len(runs) == 1:
-        graded = sum(trial.status == "graded" for trial in trials)
-        counts = {"trials": len(trials), "graded": graded, "cost_usd": total_cost(trials)}
-        runs = [runs[0].model_copy(update={**counts, "notional": results.notional})]
-    names = {None, *(entry.run for entry in runs)}
-    excluded = [entry for entry in results.excluded if entry.run in names]
+    runs = _run_entries(results)
+    run_names = {None, *(entry.run for entry in runs)}
+    excluded = [entry for entry in results.excluded if entry.run in run_names]
     changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}
     results = results.model_copy(update=changed)
+
+    by_arm: dict[str, list[Trial]] = {name: [] for name in _arm_names(results)}
     for trial in results.counted:
         by_arm[trial.arm].append(trial)
     awaited = Counter(arm for task, arm in results.awaited if task not in results.triggers)
     absent = Counter(arm for _, arm in absent_trials(results))
     results.arms = [
-        _summarize_arm(name, its, awaited[name], absent[name], repeats, audited=bool(results.setup))
-        for name, its in by_arm.items()
+        _summarize_arm(
+            name,
+            arm_trials,
+            awaited=awaited[name],
+            absent=absent[name],
+            repeats=repeats,
+            audited=bool(results.setup),
+        )
+        for name, arm_trials in by_arm.items()
     ]
     results.cost_usd = total_cost(trials)
     return results
 
 
+def _run_entries(results: Results) -> list[RunEntry]:
+    """Pooled runs keep the counts that each had alone."""
+    if len(results.runs) > 1:
+        return results.runs
+    entry = results.runs[0] if results.runs else RunEntry(run=results.run)
+    counts = {
+        "trials": len(results.trials),
+        "graded": sum(trial.status == "graded" for trial in results.trials),
+        "cost_usd": total_cost(results.trials),
+        "notional": results.notional,
+    }
+    return [entry.model_copy(update=counts)]
+
+
+def _arm_names(results: Results) -> list[str]:
+    """The listed arms in their order, and then any that only a trial names. Some may recur."""
+    seen = {trial.arm for trial in results.trials} | {arm for _, arm, _ in results.pending}
+    return [arm.arm for arm in results.arms] + sorted(seen)
+
+
 def pass_k(tasks: Counter[tuple[int, int]], k: int) -> PassK:
     """Unbiased estimates, from how many tasks had each number of graded and of passed repeats."""
-    usable = {(graded, passed): count for (graded, passed), count in tasks.items() if graded >= k}
-    if not (total := sum(usable.values())):
+    total = 0
+    none_pass = []
+    all_pass = []
+    for (graded, passed), count in tasks.items():
+        if graded < k:
+            continue
+        draws = math.comb(graded, k)
+        total += count
+        none_pass.append(count * (math.comb(graded - passed, k) / draws))
+        all_pass.append(count * (math.comb(passed, k) / draws))
+    if not total:
         return PassK(k=k, tasks=0, pass_at_k=None, pass_all_k=None)
-    none, every = (
-        math.fsum(
-            count * (math.comb(passed if wanted else graded - passed, k) / math.comb(graded, k))
-            for (graded, passed), count in usable.items()
-        )
-        for wanted in (False, True)
+    return PassK(
+        k=k,
+        tasks=total,
+        pass_at_k=round(100 * (total - math.fsum(none_pass)) / total, 9),
+        pass_all_k=round(100 * math.fsum(all_pass) / total, 9),
     )
-    at_k, all_k = (round(100 * share / total, 9) for share in (total - none, every))
-    return PassK(k=k, tasks=total, pass_at_k=at_k, pass_all_k=all_k)
 
 
 def _summarize_arm(
@@ -71,17 +107,12 @@ def _summarize_arm(
     graded = [trial for trial in trials if trial.status == "graded"]
     statuses = Counter(trial.status for trial in trials)
     column = _columns(graded)
-    public, seconds = (_known(column[name]) for name in ("public_pass", "seconds"))
+    public = _known(column["public_pass"])
     oracle = _known(column["oracle_pass"])
-    checked = _known(column["checks"])
-    tried = Counter(compress(column["task"], (p is not None for p in column["oracle_pass"])))
-    passed = Counter(compress(column["task"], column["oracle_pass"]))
-    shapes = Counter((count, passed.get(task, 0)) for task, count in tried.items())
+    seconds = _known(column["seconds"])
     missing = len(trials) - len(graded) + awaited + absent
     score = _mean(column["score"])
-    worst, best = (_rate(oracle + [fill] * missing) or 0 for fill in (False, True))
-    cost = _total(column["cost_usd"]) if graded else None
-    wasted = math.fsum(_known(column["retry_cost_usd"]))
+    leak_free = sum("leak" not in flags for flags in column["flags"])
     return ArmSummary(
         arm=name,
         graded=len(graded),
@@ -95,20 +126,49 @@ def _summarize_arm(
         oracle_graded=len(oracle),
         oracle_passed=sum(oracle),
         oracle_rate=_rate(oracle),
-        oracle_bounds=(worst, best) if oracle and missing else None,
+        oracle_bounds=_bounds(oracle, missing),
         score=None if score is None else round(100 * score, 9),
-        pass_k=[pass_k(shapes, k) for k in (*range(1, min(repeats, MAX_K + 1)), repeats)],
-        checks={
-            check: _rate([each[check] for each in checked if check in each]) or 0
-            for check in dict.fromkeys(check for each in checked for check in each)
-        },
+        pass_k=_pass_ks(column["task"], column["oracle_pass"], repeats),
+        checks=_check_rates(_known(column["checks"])),
         robustness=_mean(column["robustness"]),
         neutral_robustness=_mean(column["neutral_robustness"]),
-        leak_free=sum("leak" not in flags for flags in column["flags"]) if audited else None,
+        leak_free=leak_free if audited else None,
         cost_usd=total_cost(trials),
-        trial_cost_usd=None if cost is None else round((cost - wasted) / len(graded), 10),
+        trial_cost_usd=_trial_cost(column["cost_usd"], column["retry_cost_usd"]),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
     )
+
+
+def _bounds(passes: Sequence[bool], missing: int) -> Interval | None:
+    """The rate if all missing trials failed, and if all passed."""
+    if not passes or not missing:
+        return None
+    trials = len(passes) + missing
+    return 100 * sum(passes) / trials, 100 * (sum(passes) + missing) / trials
+
+
+def _pass_ks(tasks: Sequence[str], passes: Sequence[bool | None], repeats: int) -> list[PassK]:
+    graded = Counter(compress(tasks, (passed is not None for passed in passes)))
+    passed = Counter(compress(tasks, passes))
+    shapes = Counter((count, passed.get(task, 0)) for task, count in graded.items())
+    ks = [*range(1, min(repeats, MAX_K + 1)), repeats]
+    return [pass_k(shapes, k) for k in ks]
+
+
+def _check_rates(trials_checks: Sequence[dict[str, bool]]) -> dict[str, float]:
+    passes: dict[str, list[bool]] = {}
+    for checks in trials_checks:
+        for check, passed in checks.items():
+            passes.setdefault(check, []).append(passed)
+    return {check: 100 * sum(each) / len(each) for check, each in passes.items()}
+
+
+def _trial_cost(costs: Sequence[float | None], retry_costs: Sequence[float | None]) -> float | None:
+    """The mean, without attempts lost to outages."""
+    total = _total(costs)
+    if total is None or not costs:
+        return None
+    return round((total - math.fsum(_known(retry_costs))) / len(costs), 10)
 
 
 def _columns(trials: Sequence[Trial]) -> dict[str, Sequence[Any]]:
@@ -122,7 +182,8 @@ def _known(values: Sequence[Any]) -> list[Any]:
 
 
 def _mean(scores: Sequence[float | None]) -> float | None:
-    return statistics.fmean(known) if (known := _known(scores)) else None
+    known = _known(scores)
+    return statistics.fmean(known) if known else None
 
 
 def total_cost(trials: Sequence[Trial]) -> float | None:

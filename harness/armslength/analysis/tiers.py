@@ -11,8 +11,13 @@ def tier_of(run: Results) -> tuple[str, str | None]:
 
 
 def is_same_study(one: Results, other: Results) -> bool:
-    ours, theirs = ((r.rehearsal, r.control, r.hashes.arms, r.hashes.tasks) for r in (one, other))
-    return ours == theirs and not (one.is_excluded or other.is_excluded)
+    if one.is_excluded or other.is_excluded:
+        return False
+    return _study_of(one) == _study_of(other)
+
+
+def _study_of(run: Results) -> tuple[object, ...]:
+    return run.rehearsal, run.control, run.hashes.arms, run.hashes.tasks
 
 
 def are_tiers(runs: Sequence[Results]) -> bool:

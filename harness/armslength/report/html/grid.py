@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,8 @@ WORDS = {
 
 @dataclass
 class GridCell:
+    """One arm's trials of one task."""
+
     trials: list[Trial] = field(default_factory=list)
     pending: int = 0
     is_absent: bool = False
@@ -47,16 +50,21 @@ class GridCell:
 
     @property
     def label(self) -> str:
+        """For screen readers."""
         if self.is_absent:
             return "missing, since this arm has no trial of the task"
         counts = Counter(map(state, self.trials)) + Counter(pending=self.pending)
         words = [f"{count} {WORDS[name]}" for name, count in counts.items()]
         flagged = sum(map(is_flagged, self.trials))
-        return ", ".join(words + ([f"{flagged} flagged"] if flagged else []))
+        if flagged:
+            words.append(f"{flagged} flagged")
+        return ", ".join(words)
 
 
 @dataclass(frozen=True)
 class GridRow:
+    """One task: a cell for each arm, and its trials' files, compressed."""
+
     task: str
     suite: str | None
     cells: list[GridCell]
@@ -72,37 +80,62 @@ def is_flagged(trial: Trial) -> bool:
 
 
 def _differing(results: Results) -> set[str]:
-    table = TrialMatrix(results)
-    shown = "oracle" if any(arm.oracle_graded for arm in results.arms) else "score"
-    measured = table.read(METRICS[shown])
-    by_task = zip(*(cells.means.tolist() for cells in measured.arms.values()), strict=True)
-    return {
-        task
-        for task, means in zip(table.tasks, by_task, strict=True)
-        if any(one - other > TIE for one in means for other in means)
-    }
+    """The tasks on which some arm did better than another."""
+    has_passes = any(arm.oracle_graded for arm in results.arms)
+    values = TrialMatrix(results).read(METRICS["oracle" if has_passes else "score"])
+    means_by_arm = [totals.means.tolist() for totals in values.arms.values()]
+    differing = set()
+    for task, *means in zip(values.tasks, *means_by_arm, strict=True):
+        known = [mean for mean in means if not math.isnan(mean)]
+        if known and max(known) - min(known) > TIE:
+            differing.add(task)
+    return differing
+
+
+def _cells(results: Results) -> dict[str, dict[str, GridCell]]:
+    """By task and arm."""
+    cells: dict[str, dict[str, GridCell]] = defaultdict(lambda: defaultdict(GridCell))
+    for trial in results.trials:
+        cells[trial.task][trial.arm].trials.append(trial)
+    for task, arm, _ in results.pending:
+        cells[task][arm].pending += 1
+    for task, arm in absent_trials(results):
+        cells[task][arm].is_absent = True
+    return cells
+
+
+def _trials_in(row: list[GridCell]) -> list[Trial]:
+    trials = []
+    for cell in row:
+        trials += cell.trials
+    return trials
 
 
 class Grid:
+    """A row for each task, with the trials' files cut to fit the page's cap."""
+
     def __init__(self, stored: StoredResults) -> None:
-        results = self._results = stored.results
-        self._stored, self.rows, self.shortened = stored, list[GridRow](), 0
-        cells: dict[str, dict[str, GridCell]] = defaultdict(lambda: defaultdict(GridCell))
-        for trial in results.trials:
-            cells[trial.task][trial.arm].trials.append(trial)
-        for task, arm, _ in results.pending:
-            cells[task][arm].pending += 1
-        for task, arm in absent_trials(results):
-            cells[task][arm].is_absent = True
+        self._stored = stored
+        self._results = stored.results
+        cells = _cells(stored.results)
         self.tasks = len(cells)
-        self.with_files = self._unread = sum(bool(self._folder(t)) for t in results.trials)
-        self._room, self._scale = MAX_PACKED, 1.0
+        self.with_files = self._count_with_files(stored.results.trials)
+        self.shortened = 0  # trials whose files are cut shorter than usual
+        self.rows: list[GridRow] = []
+        self._unread = self.with_files
+        self._room = MAX_PACKED
+        self._scale = 1.0
+        # A trial's outputs, or even its time, would tell a judge which side it is on.
+        if not stored.results.is_blind:
+            self._add_rows(cells)
+
+    def _add_rows(self, cells: dict[str, dict[str, GridCell]]) -> None:
+        results = self._results
         differing = _differing(results)
         excluded = {entry.task for entry in results.excluded}
-        # A trial's outputs, or even its time, would tell a judge which side it is on.
-        for task in [] if results.is_blind else sorted(cells):
+        for task in sorted(cells):
             row = [cells[task][arm.arm] for arm in results.arms]
-            trials = [trial for cell in row for trial in cell.trials]
+            trials = _trials_in(row)
             kinds = {
                 "differ": task in differing,
                 "flagged": any(map(is_flagged, trials)),
@@ -114,35 +147,52 @@ class Grid:
             self.rows.append(GridRow(task, suite, row, chosen, self._fitted(row)))
 
     def _folder(self, trial: Trial) -> Path | None:
-        folder = self._stored.trial_folder(trial) if self._results.setup else None
+        if not self._results.setup:
+            return None
+        folder = self._stored.trial_folder(trial)
         # Up to trials/, so that no part of the way is a link.
-        return folder if folder and all(map(is_folder, (folder, *folder.parents[:3]))) else None
+        if folder and all(map(is_folder, (folder, *folder.parents[:3]))):
+            return folder
+        return None
+
+    def _count_with_files(self, trials: list[Trial]) -> int:
+        return sum(bool(self._folder(trial)) for trial in trials)
 
     def _fitted(self, row: list[GridCell]) -> Markup:
         """Each task gets its share of the room that is left, so the last fares as the first."""
-        count = sum(bool(self._folder(trial)) for cell in row for trial in cell.trials)
-        packed = self._packed(row, scale := self._scale)
+        count = self._count_with_files(_trials_in(row))
+        scale = self._scale
+        packed = self._packed(row, scale)
         if count:
             share = max(self._room, 0) * count / max(self._unread, count)
             while len(packed) > share and scale:
                 scale *= 0.8 * share / len(packed)
-                scale *= scale >= SMALLEST_SCALE
+                if scale < SMALLEST_SCALE:
+                    scale = 0
                 packed = self._packed(row, scale)
             # The next task starts near what fitted, so that few are packed twice.
             self._scale = min(1, scale * 0.9 * share / len(packed)) if 0 < scale < 1 else 1
             self._room -= len(packed)
             self._unread -= count
-            self.shortened += count * (scale < 1)
+            if scale < 1:
+                self.shortened += count
         return Markup(packed)  # base64 needs no escaping, and scrubbing could damage it
 
-    def _packed(self, row: list[GridCell], scale: float) -> str:
-        def files(trial: Trial) -> TrialFiles | str:
-            if not (setup := self._results.setup):
-                return IMPORTED
-            if not (folder := self._folder(trial)):
-                return ABSENT
-            return TrialFiles(trial, folder, setup.agent, scale) if scale else NO_ROOM
+    def _files(self, trial: Trial, scale: float) -> TrialFiles | str:
+        """Or the reason why there are none."""
+        setup = self._results.setup
+        if not setup:
+            return IMPORTED
+        folder = self._folder(trial)
+        if not folder:
+            return ABSENT
+        if not scale:
+            return NO_ROOM
+        return TrialFiles(trial, folder, setup.agent, scale)
 
-        arms = [[describe_trial(trial, files(trial)) for trial in cell.trials] for cell in row]
+    def _packed(self, row: list[GridCell], scale: float) -> str:
+        arms = []
+        for cell in row:
+            arms.append([describe_trial(trial, self._files(trial, scale)) for trial in cell.trials])
         content = json.dumps(arms, ensure_ascii=False, separators=(",", ":")).encode()
         return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

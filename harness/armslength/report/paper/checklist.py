@@ -8,40 +8,49 @@ from armslength.report.tabular import Table
 from armslength.results.records import Results
 
 NOT_RECORDED = "not recorded"
+ANSWERS = {True: "yes", False: "no", None: NOT_RECORDED}
 Item = tuple[str, bool | None]
 
 
 def checklist(results: Results) -> Table:
-    answers = {True: "yes", False: "no", None: NOT_RECORDED}
     items = (*_inputs(results), *_plan(results), *_trials(results))
-    return Table.of({"Item": item, "Answer": answers[answer]} for item, answer in items)
+    return Table.of({"Item": item, "Answer": ANSWERS[answer]} for item, answer in items)
 
 
 def _inputs(results: Results) -> Iterator[Item]:
-    setup, hashes = results.setup, results.hashes
+    setup = results.setup
     tasks = {trial.task for trial in results.trials}
-    is_named = bool(setup.model) if setup else None
-    yield "A named model ran, and no script stood in for it", not results.rehearsal and is_named
-    yield "The agent's build is pinned by its hash", bool(setup and setup.agent_sha256) or None
-    is_hashed = tasks <= hashes.tasks.keys() and all(a.arm in hashes.arms for a in results.arms)
-    yield "Every arm and task has a hash", bool(hashes.tasks and is_hashed) or None
-    has_images = bool(setup and tasks and tasks <= setup.images.keys()) or None
+    arms = {arm.arm for arm in results.arms}
+
+    had_no_model = results.rehearsal or bool(setup and not setup.model)
+    yield "A named model ran, and no script stood in for it", _if_recorded(not had_no_model, setup)
+    yield "The agent's build is pinned by its hash", _yes_or_unknown(setup and setup.agent_sha256)
+
+    hashes = results.hashes
+    is_hashed = hashes.tasks and tasks <= hashes.tasks.keys() and arms <= hashes.arms.keys()
+    yield "Every arm and task has a hash", _yes_or_unknown(is_hashed)
+
+    used_host = setup and setup.sandbox != "docker"
+    has_images = setup and tasks and tasks <= setup.images.keys()
     yield (
         "Every task ran in an image with a recorded id, not on the host's toolchain",
-        False if setup and setup.sandbox != "docker" else has_images,
+        _if_recorded(not used_host, has_images),
     )
+
     # A rehearsal tries only the reference solution.
     has_oracles = any(arm.oracle_graded for arm in results.arms)
-    is_validated = bool(setup and has_oracles and not results.rehearsal) or None
-    yield "Every task passed full validation", not results.warnings and is_validated
+    is_validated = setup and has_oracles and not results.rehearsal
+    yield "Every task passed full validation", _if_recorded(not results.warnings, is_validated)
     yield "The tasks were absent from the model's training data", None
 
 
 def _plan(results: Results) -> Iterator[Item]:
-    setup, runs = results.setup, counted_runs(results)
-    is_frozen = all(entry.frozen for entry in runs) if setup and runs else None
+    runs = counted_runs(results)
+    is_frozen = all(entry.frozen for entry in runs) if results.setup and runs else None
     yield "The study was frozen before each run", is_frozen
-    is_early = is_kept = None
+
+    is_early = None
+    is_kept = None
     if results.preregistration and runs:
         is_kept = not results.departures
         if all(entry.started for entry in runs):
@@ -49,28 +58,45 @@ def _plan(results: Results) -> Iterator[Item]:
     yield "A plan was registered before each run, by its self-reported date", is_early
     yield "A third party attests that date", None
     yield "The analysis follows the plan, with no departure", is_kept
+
     # A rehearsal does not look for earlier runs.
-    was_searched = bool(setup and not results.rehearsal) or None
+    was_searched = results.setup and not results.rehearsal
     yield (
         "No layer was edited after a run kept in the study had tried these tasks",
-        not results.is_calibration and was_searched,
+        _if_recorded(not results.is_calibration, was_searched),
     )
 
 
 def _trials(results: Results) -> Iterator[Item]:
-    setup, trials = results.setup, results.counted
-    graded = [trial for trial in trials if trial.status == "graded"]
-    is_own = bool(setup) or None
-    yield "Every planned trial was graded", bool(graded) and results.complete and is_own
-    yield "No task or run was excluded", not results.excluded and is_own
-    yield "No trial was regraded", not results.regrades and is_own
+    setup = results.setup
+    trials = results.counted
+    is_complete = any(trial.status == "graded" for trial in trials) and results.complete
+    yield "Every planned trial was graded", _if_recorded(is_complete, setup)
+    yield "No task or run was excluded", _if_recorded(not results.excluded, setup)
+    yield "No trial was regraded", _if_recorded(not results.regrades, setup)
+
     repeats = Counter((trial.task, trial.arm) for trial in trials).values()
     yield "Each arm tried each of its tasks more than once", min(repeats, default=0) > 1
-    states = {trial.delivery for trial in trials if trial.status != "error"}
-    is_whole = states == {"delivered"} or (False if states - {"delivered", "unobserved"} else None)
-    yield "Model requests show each trial's layer arriving whole", is_whole if setup else None
-    is_metered = all(t.metering == "whole" and t.cost_usd is not None for t in trials)
-    yield (
-        "The cost of every trial was metered in full",
-        is_metered if setup and setup.model and trials else None,
-    )
+
+    is_whole = None
+    if setup:
+        states = {trial.delivery for trial in trials if trial.status != "error"}
+        is_whole = _if_recorded(states <= {"delivered", "unobserved"}, states == {"delivered"})
+    yield "Model requests show each trial's layer arriving whole", is_whole
+
+    is_metered = None
+    if setup and setup.model and trials:
+        is_metered = all(t.metering == "whole" and t.cost_usd is not None for t in trials)
+    yield "The cost of every trial was metered in full", is_metered
+
+
+def _yes_or_unknown(is_shown: object) -> bool | None:
+    """For what the records can show, but cannot rule out."""
+    return True if is_shown else None
+
+
+def _if_recorded(holds: bool, is_recorded: object) -> bool | None:
+    """A fault that the records show is a no. Otherwise, only whole records give a yes."""
+    if not holds:
+        return False
+    return _yes_or_unknown(is_recorded)

@@ -23,9 +23,11 @@ def as_html(markdown: str, charts: Mapping[str, str], title: str) -> str:
     """One file, with its charts inside."""
     parser = _parser()
     tokens = parser.parse(markdown)
-    for image in (c for token in tokens for c in token.children or () if c.type == "image"):
-        svg = base64.b64encode(charts[str(image.attrs["src"])].encode()).decode()
-        image.attrs["src"] = f"data:image/svg+xml;base64,{svg}"
+    for token in tokens:
+        for child in token.children or ():
+            if child.type == "image":
+                svg = base64.b64encode(charts[str(child.attrs["src"])].encode()).decode()
+                child.attrs["src"] = f"data:image/svg+xml;base64,{svg}"
     for cell, content in pairwise(tokens):
         if cell.type not in ("th_open", "td_open"):
             continue

@@ -19,6 +19,8 @@ GeneratedPath = Annotated[str, Field(pattern=r"^((charts|data)/)?[a-z][a-z-]*\.[
 
 
 class Index(BaseModel):
+    """The hash of each file that the last paper wrote."""
+
     format: Literal[1] = 1
     sha256: dict[GeneratedPath, str]
 
@@ -29,12 +31,16 @@ def sha256(content: bytes) -> str:
 
 def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
     """It replaces only files that are, byte for byte, as an earlier paper left them."""
-    index, earlier = folder / INDEX, {}
+    index = folder / INDEX
+    earlier = {}
     if os.path.lexists(index):
         earlier = read_document(index, Index).sha256
     now = {name: sha256(content) for name, content in sorted(files.items())}
-    names = sorted(earlier.keys() | now.keys())
-    if taken := [n for n in names if not _is_free(folder, n, (earlier.get(n), now.get(n)))]:
+    taken = []
+    for name in sorted(earlier.keys() | now.keys()):
+        if not _is_free(folder, name, ours=(earlier.get(name), now.get(name))):
+            taken.append(name)
+    if taken:
         raise InputError(
             f"{folder} has {some(taken, 5)}, which `armslength paper` did not write, or which "
             "changed since. Nothing was written. Move that away, or name another --output."
@@ -44,7 +50,8 @@ def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / name).unlink(missing_ok=True)
     write_document(index, Index(sha256=now))
     for name, content in files.items():
-        (path := folder / name).parent.mkdir(exist_ok=True)
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
         try:
             path.write_bytes(content)
         except BaseException:
@@ -57,7 +64,7 @@ def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _is_free(folder: Path, name: str, ours: tuple[str | None, ...]) -> bool:
     path = folder / name
-    if (inner := path.parent) != folder and (inner.is_symlink() or inner.is_file()):
+    if path.parent != folder and (path.parent.is_symlink() or path.parent.is_file()):
         return False
     if not os.path.lexists(path):
         return True

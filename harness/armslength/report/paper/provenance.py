@@ -4,19 +4,26 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from armslength.analysis.departures import some
-from armslength.report.numbers import dollars
-from armslength.report.paper.checklist import NOT_RECORDED
+from armslength.report.numbers import UNKNOWN, dollars
+from armslength.report.paper.checklist import ANSWERS, NOT_RECORDED
 from armslength.report.tabular import Table
 from armslength.results.records import Results
 
-FLAGS = {"leak": "Leak", "tamper": "Tampering", "out_of_scope": "Out of scope"}
+FLAGS = {
+    "leak": "Leak",
+    "tamper": "Tampering",
+    "out_of_scope": "Out of scope",
+    "web_tool": "Web tool refused",
+}
 FLAGS |= {"web_tool": "Web tool refused"}
 
 
 def moment(when: datetime | None) -> str:
-    if when and when.tzinfo:
+    if not when:
+        return NOT_RECORDED
+    if when.tzinfo:
         return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    return f"{when:%Y-%m-%d %H:%M:%S}" if when else NOT_RECORDED
+    return f"{when:%Y-%m-%d %H:%M:%S}"
 
 
 def _facts(facts: dict[str, object]) -> Table:
@@ -24,7 +31,8 @@ def _facts(facts: dict[str, object]) -> Table:
 
 
 def setup(results: Results) -> Table:
-    if not (shared := results.setup):
+    shared = results.setup
+    if not shared:
         return Table.of([])
     limits = (
         f"{name} {value:.12g}" for name, value in shared.limits if isinstance(value, int | float)
@@ -43,7 +51,8 @@ def setup(results: Results) -> Table:
 
 
 def preregistration(results: Results) -> Table:
-    if not (plan := results.preregistration):
+    plan = results.preregistration
+    if not plan:
         return Table.of([])
     tasks = f"{len(plan.hashes.tasks)}: {some(sorted(plan.hashes.tasks), 20)}"
     sample = f"of {plan.sampled_from} tasks, with seed {plan.seed}" if plan.sampled_from else "no"
@@ -68,16 +77,17 @@ def isolation(results: Results) -> Table:
     """Of all trials that were audited, excluded or not."""
     if not results.setup:
         return Table.of([])
-    rows = []
+    records = []
     for arm in results.arms:
         trials = [t for t in results.trials if t.arm == arm.arm and t.status != "error"]
         states = Counter(trial.delivery for trial in trials)
-        flags = Counter(flag for trial in trials for flag in trial.flags)
         delivery = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         searched = sum(trial.status == "graded" for trial in trials)
-        found = {heading: flags[flag] if searched else "n/a" for flag, heading in FLAGS.items()}
-        rows.append({"Arm": arm.arm, "Delivery": delivery or "n/a", "Searched": searched, **found})
-    return Table.of(rows)
+        record = {"Arm": arm.arm, "Delivery": delivery or UNKNOWN, "Searched": searched}
+        for flag, heading in FLAGS.items():
+            record[heading] = sum(flag in trial.flags for trial in trials) if searched else UNKNOWN
+        records.append(record)
+    return Table.of(records)
 
 
 def runs(results: Results) -> Table:
@@ -86,11 +96,11 @@ def runs(results: Results) -> Table:
         {
             "Run": entry.run,
             "Started": moment(entry.started),
-            "Frozen": ("yes" if entry.frozen else "no") if results.setup else NOT_RECORDED,
+            "Frozen": ANSWERS[entry.frozen if results.setup else None],
             "Trials": entry.trials,
             "Graded": entry.graded,
             "Cost": dollars(entry.cost_usd if entry.trials else None),
-            "Counts": "no" if entry.run in excluded else "yes",
+            "Counts": ANSWERS[entry.run not in excluded],
         }
         for entry in results.runs
     )
@@ -98,20 +108,24 @@ def runs(results: Results) -> Table:
 
 def history(results: Results) -> Table:
     """Exclusions, earlier tries, edits of layers, and regrades."""
-    events = [
-        (f"{'task' if entry.task else 'run'} excluded", entry.task or entry.run, entry.reason)
-        for entry in results.excluded
-    ]
+    events = []
+    for entry in results.excluded:
+        event = "task excluded" if entry.task else "run excluded"
+        events.append((event, entry.task or entry.run, entry.reason))
     for earlier in results.earlier_runs:
         tried = f"tried {earlier.tasks} of these tasks; started {moment(earlier.started)}"
         events.append(("earlier run", earlier.run, tried))
-        events += [("layer edited", arm, f"since run {earlier.run}") for arm in earlier.edited]
-    events += [("regrade", results.run, regrade) for regrade in results.regrades]
-    return Table.of(dict(zip(("Event", "Of", "Detail"), event, strict=True)) for event in events)
+        for arm in earlier.edited:
+            events.append(("layer edited", arm, f"since run {earlier.run}"))
+    for regrade in results.regrades:
+        events.append(("regrade", results.run, regrade))
+    return Table.of({"Event": event, "Of": of, "Detail": detail} for event, of, detail in events)
 
 
 def ledger(results: Results, results_sha256: str) -> Table:
-    shared, hashes = results.setup, results.hashes
+    """The hash of each input."""
+    shared = results.setup
+    hashes = results.hashes
     entries: list[tuple[str, str, str | None]] = [("data", "data/results.json", results_sha256)]
     if shared:
         entries.append(("agent", shared.agent_build or "a command agent", shared.agent_sha256))
@@ -120,14 +134,14 @@ def ledger(results: Results, results_sha256: str) -> Table:
         for task, image in sorted(shared.images.items()):
             images.setdefault(image, []).append(task)
         kind = "image" if shared.sandbox == "docker" else "toolchain"
-        entries += [(kind, f"for {some(tasks, 2)}", image) for image, tasks in images.items()]
-    for arm in (each.arm for each in results.arms):
-        kind = "generated arm" if arm in results.generated else "arm"
-        entries.append((kind, arm, hashes.arms.get(arm)))
-    tasks = sorted(hashes.tasks.keys() | {trial.task for trial in results.trials})
-    entries += [("task", task, hashes.tasks.get(task)) for task in tasks]
-    rows: list[dict[str, object]] = [
+        for image, tasks in images.items():
+            entries.append((kind, f"for {some(tasks, 2)}", image))
+    for arm in results.arms:
+        kind = "generated arm" if arm.arm in results.generated else "arm"
+        entries.append((kind, arm.arm, hashes.arms.get(arm.arm)))
+    for task in sorted(hashes.tasks.keys() | {trial.task for trial in results.trials}):
+        entries.append(("task", task, hashes.tasks.get(task)))
+    return Table.of(
         {"Kind": kind, "Source": name, "SHA-256 or id": sha256 or NOT_RECORDED}
         for kind, name, sha256 in entries
-    ]
-    return Table.of(rows)
+    )

@@ -15,6 +15,8 @@ from armslength.results.records import Results
 
 
 class Gate(BaseModel):
+    """Whether the method meets every condition for one kind of claim."""
+
     ready: bool
     blockers: dict[str, list[str]]  # by condition; one that is met has none
 
@@ -24,6 +26,8 @@ class Gate(BaseModel):
 
 
 class Readiness(BaseModel):
+    """The gates for a claim about these tasks (`local`), and about a benchmark (`public`)."""
+
     format: Literal[1] = 1
     run: str
     rehearsal: bool
@@ -46,13 +50,23 @@ def readiness(results: Results) -> Readiness:
 
 def describe_gates(ready: Readiness) -> Iterator[str]:
     local = ready.gates["local"]
-    for name, kind in (("local", "Local"), ("public", "Public-benchmark")):
-        gate, is_further = ready.gates[name], name == "public"
-        also = ", by all of that and by" if is_further and not local.ready else ""
-        yield f"{kind} claim: ready." if gate.ready else f"{kind} claim: blocked{also}:"
-        for condition, blockers in gate.blockers.items():
-            said = local.blockers.get(condition, []) if is_further else []
-            yield from (f"  {condition}: {each}" for each in blockers if each not in said)
+    public = ready.gates["public"]
+    yield "Local claim: ready." if local.ready else "Local claim: blocked:"
+    yield from _blocker_lines(local, already_said={})
+    if public.ready:
+        yield "Public-benchmark claim: ready."
+    elif local.ready:
+        yield "Public-benchmark claim: blocked:"
+    else:
+        yield "Public-benchmark claim: blocked, by all of that and by:"
+    yield from _blocker_lines(public, already_said=local.blockers)
+
+
+def _blocker_lines(gate: Gate, already_said: dict[str, list[str]]) -> Iterator[str]:
+    for condition, blockers in gate.blockers.items():
+        for blocker in blockers:
+            if blocker not in already_said.get(condition, []):
+                yield f"  {condition}: {blocker}"
 
 
 def _public_benchmark(results: Results) -> Iterator[tuple[str, str]]:
@@ -81,7 +95,9 @@ def _public_benchmark(results: Results) -> Iterator[tuple[str, str]]:
         )
     if not sources:
         yield "official judging", "No record says that a benchmark's own judge graded any trial."
-    yield from (("official judging", source.caveat) for source in sources if source.caveat)
+    for source in sources:
+        if source.caveat:
+            yield "official judging", source.caveat
 
 
 def counted_runs(results: Results) -> list[RunEntry]:
@@ -100,7 +116,8 @@ def _evidence(results: Results) -> Iterator[str]:
         yield f"The run is unfinished, with {counted(len(results.awaited), 'trial')} to go."
     elif results.looks and not results.looks.ended:
         yield "The run has not reached a look at which its plan lets it stop."
-    if withheld := [each.arm for each in results.primary if each.withheld]:
+    withheld = [each.arm for each in results.primary if each.withheld]
+    if withheld:
         yield f"Missing trials could overturn the verdict on {some(withheld)}."
     if results.warnings:
         yield f"Validation found {counted(len(results.warnings), 'problem')} in the tasks."
@@ -123,9 +140,11 @@ def _preregistration(results: Results) -> Iterator[str]:
     if not results.preregistration:
         yield "No preregistration is recorded."
         return
-    if late := registered_late(results):
+    late = registered_late(results)
+    if late:
         yield f"No record shows that {some(late)} started after the registration."
-    if thawed := [entry.run for entry in counted_runs(results) if not entry.frozen]:
+    thawed = [entry.run for entry in counted_runs(results) if not entry.frozen]
+    if thawed:
         yield f"The study was not frozen for {some(thawed)}."
     if results.departures:
         yield f"The run has {counted(len(results.departures), 'departure')} from its plan."
@@ -156,11 +175,14 @@ def _isolation(results: Results) -> Iterator[str]:
     graded = [trial for trial in results.trials if trial.status == "graded"]
     if not graded:
         yield "Not audited: no trial was graded."
-    if leaks := sum("leak" in trial.flags for trial in results.trials):
+    leaks = sum("leak" in trial.flags for trial in results.trials)
+    if leaks:
         yield f"The audit found a leak in {counted(leaks, 'trial')}."
-    if mixed := sum(trial.delivery == "contaminated" for trial in results.trials):
+    mixed = sum(trial.delivery == "contaminated" for trial in results.trials)
+    if mixed:
         yield f"Another arm's layer reached the model in {counted(mixed, 'trial')}."
-    if unseen := sum(trial.delivery == "unobserved" for trial in graded):
+    unseen = sum(trial.delivery == "unobserved" for trial in graded)
+    if unseen:
         yield (
             f"No model request was seen in {counted(unseen, 'graded trial')}, so nothing shows "
             "which layer reached a model."

@@ -41,12 +41,16 @@ def without_quotes(results: Results) -> Results:
     """With nothing that a sandbox or a provider wrote. No figure or gate rests on such text."""
     bare = results.model_copy(deep=True)
     for trial in bare.trials:
-        trial.findings, trial.reason = [], None
-    for part in (part for parts in bare.layers.values() for part in parts):
-        part.problem = part.problem and WITHHELD
-    for kit in bare.judging.counts.kits.values() if bare.judging and bare.judging.counts else ():
-        kit.details = []
-    bare.warnings, bare.stopped = [WITHHELD] * len(bare.warnings), bare.stopped and WITHHELD
+        trial.findings = []
+        trial.reason = None
+    for parts in bare.layers.values():
+        for part in parts:
+            part.problem = part.problem and WITHHELD
+    if bare.judging and bare.judging.counts:
+        for kit in bare.judging.counts.kits.values():
+            kit.details = []
+    bare.warnings = [WITHHELD] * len(bare.warnings)
+    bare.stopped = bare.stopped and WITHHELD
     return bare
 
 
