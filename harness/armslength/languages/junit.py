@@ -1,4 +1,4 @@
-"""JUnit XML, the one source of test verdicts. Reports come out of sandboxes, and are untrusted."""
+"""Reading test reports in JUnit XML. They come out of sandboxes, and are untrusted."""
 
 import posixpath
 import re
@@ -54,15 +54,17 @@ def fetch_report(sandbox: Sandbox, path: str, output: Path) -> bytes:
 
 
 def _escaped(reference: re.Match[str]) -> str:
+    """A match of AMPERSAND, made harmless if XML does not allow it."""
     decimal, hexadecimal, name = reference.groups()
     if name:
         return reference[0]
     if not (decimal or hexadecimal):
         return "&amp;"
     code = int(decimal) if decimal else int(hexadecimal, 16)
-    if code > 0x10FFFF or 0xD800 <= code <= 0xDFFF or FORBIDDEN.match(chr(code)):
-        return f"#x{code:02X}"
-    return reference[0]
+    is_character = code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF
+    if is_character and not FORBIDDEN.match(chr(code)):
+        return reference[0]
+    return f"#x{code:02X}"
 
 
 def _repaired(content: bytes) -> str:
@@ -85,7 +87,7 @@ def _roots(content: bytes) -> list[ElementTree.Element]:
 
 
 def why_unreadable(content: bytes) -> str:
-    """Of a file that `cases_of` does not take for a report."""
+    """What is wrong with a file that `cases_of` does not accept as a report."""
     try:
         _roots(content)
     except ElementTree.ParseError as error:
@@ -94,7 +96,7 @@ def why_unreadable(content: bytes) -> str:
 
 
 def _id(suites: tuple[str, ...], case: ElementTree.Element) -> str:
-    """With its file and suites where the class name does not tell them, as node's never does."""
+    """A test's id. It has the file and the suites, unless the class name already gives them."""
     owner = case.get("classname", "")
     parts = []
     file = posixpath.basename(case.get("file", ""))

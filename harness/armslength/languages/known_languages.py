@@ -16,13 +16,15 @@ DEFAULT_LANGUAGE = "python"  # of a task that names none
 
 
 def language_of(config: TaskConfig) -> Language:
-    name = config.language or DEFAULT_LANGUAGE
-    if name not in LANGUAGES:
+    return LANGUAGES[config.language or DEFAULT_LANGUAGE]
+
+
+def check_language(task_name: str, config: TaskConfig) -> None:
+    if config.language and config.language not in LANGUAGES:
         raise InputError(
-            f"'language' in task.toml is {name!r}, and must be one of: {', '.join(LANGUAGES)}. "
-            "For any other language, leave it out and set 'test_command'."
+            f"benchmarks/{task_name}/task.toml: 'language' is {config.language!r}, and must be one "
+            f"of: {', '.join(LANGUAGES)}. For any other, leave it out and set 'test_command'."
         )
-    return LANGUAGES[name]
 
 
 def patterns_of_tests(config: TaskConfig) -> list[str]:

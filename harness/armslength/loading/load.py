@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from armslength.errors import InputError
+from armslength.languages.known_languages import check_language
 from armslength.loading.load_arm import load_arm
 from armslength.metrics.table import check_primary
 from armslength.study.config import Exclusion, StudyConfig
@@ -29,6 +30,7 @@ def load_study(inputs: Tree) -> Study:
     tasks = {}
     for name, folder in root.folder("benchmarks").folders().items():
         tasks[name] = load_task(name, folder, oracles, store, inputs)
+        check_language(name, tasks[name].config)
     if not tasks:
         raise InputError("benchmarks/ has no task. Add benchmarks/NAME/ with issue.md and base/.")
     _check_names(config, arms, tasks)

@@ -18,7 +18,7 @@ from armslength.study.model import Study, TreeStore
 from armslength.workbench.workbench import Workbench
 
 MEMORY_OF_A_TRIAL = 2 << 30
-MOST_USUAL_JOBS = 16
+MAX_DEFAULT_JOBS = 16
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Stud
 def usual_jobs(engine: Engine) -> int:
     """A trial mostly waits for the model, but its tests should not wait for a core."""
     fit_in_memory = engine.memory_bytes // MEMORY_OF_A_TRIAL
-    jobs = min(engine.cores + 1, fit_in_memory, MOST_USUAL_JOBS)
+    jobs = min(engine.cores + 1, fit_in_memory, MAX_DEFAULT_JOBS)
     return max(jobs, 1)
 
 

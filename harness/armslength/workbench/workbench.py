@@ -59,9 +59,11 @@ class Workbench:
         channel: Channel | None = None,
         services: Mapping[str, Tree] | None = None,
     ) -> Iterator[Sandbox]:
-        """With the environment's services and allowed hosts. With no channel, it is a grader's.
+        """Open a sandbox with the environment's services, packages and allowed hosts.
 
-        `services` are files to start them with, in place of their own.
+        `folder` gets the gateway's logs. `channel` connects an agent to its model, so a sandbox
+        with none is a grader's. `services` has files, by name, to start a service with in place
+        of its own.
         """
         replaced = services or {}
         started = []
