@@ -31,30 +31,33 @@ from armslength.cli import (
     unblind_command,
     validate_command,
 )
+from armslength.cli.shared import INCOMPLETE
 from armslength.cli.streams import outlive_readers
 from armslength.errors import ArmslengthError
 
+CTRL_C = 130  # Typer's exit status for it
+# In the order of the help: running, reading, building a study, judging, and upkeep.
 COMMANDS: tuple[Callable[..., None], ...] = (
+    compare_command.compare,
+    ablate_command.ablate,
     run_command.run,
-    freeze_command.freeze,
-    validate_command.validate,
-    regrade_command.regrade,
-    init_command.init,
-    doctor_command.doctor,
-    clean_command.clean,
     summarize_command.summarize,
     report_command.report,
     paper_command.paper,
     analyze_command.analyze,
     power_command.power,
-    compare_command.compare,
+    init_command.init,
+    mine_command.mine,
+    import_command.import_,
+    validate_command.validate,
+    freeze_command.freeze,
+    regrade_command.regrade,
+    search_command.search,
     judge_command.judge,
     count_command.count,
     unblind_command.unblind,
-    mine_command.mine,
-    ablate_command.ablate,
-    search_command.search,
-    import_command.import_,
+    doctor_command.doctor,
+    clean_command.clean,
 )
 
 
@@ -79,7 +82,19 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Does this instruction layer make a coding agent better, worse, or only more expensive?"""
+    """Find out whether your CLAUDE.md, AGENTS.md or skill helps a coding agent, and what it costs.
+
+    To start, run `armslength compare` in your repository. Nothing is spent until you name a
+    --model. `armslength COMMAND --help` has examples.
+
+    \b
+    Words that the commands use:
+      layer   the instructions under test: CLAUDE.md, AGENTS.md, skills, hooks
+      arm     one set-up of the agent, such as with the layer or without it
+      task    a project and a request to change it, graded by hidden tests
+      trial   one arm on one task, once
+      study   a folder that holds arms, tasks and the results of its runs
+    """
 
 
 def _start(app: typer.Typer) -> None:
@@ -93,18 +108,17 @@ def _start(app: typer.Typer) -> None:
 
         from armslength.report.terminal import say
 
-        remedy = (
-            ". Check the path, its permissions and free space."
-            if isinstance(error, OSError)
-            else ""
-        )
-        say(Console(stderr=True), f"error: {error}{remedy}", "red")
+        message = f"error: {error}"
+        if isinstance(error, OSError):
+            message += ". Check the path, its permissions and free space."
+        say(Console(stderr=True), message, "red")
         sys.exit(getattr(error, "exit_status", 2))
     except SystemExit as end:
-        if end.code == 130:  # Typer's status for Ctrl-C; ours is "incomplete"
-            print("\nInterrupted.", file=sys.stderr)
         gc.freeze()  # nothing is worth collecting now
-        sys.exit(3 if end.code == 130 else end.code)
+        if end.code == CTRL_C:
+            print("\nInterrupted.", file=sys.stderr)
+            sys.exit(INCOMPLETE)
+        sys.exit(end.code)
 
 
 def _alias(command: Callable[..., None]) -> None:

@@ -8,14 +8,18 @@ from armslength.cli.shared import check_spending, show_results, typed_arguments
 
 def ablate(
     part: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Vary only this part. Can be repeated.")
+        list[str] | None,
+        Option(metavar="NAME", help="Test only this section, skill or file. Can be repeated."),
     ] = None,
     primary: Annotated[
-        str | None, Option(metavar="OUTCOME", help="A check's name, in place of the pass rate.")
+        str | None,
+        Option(metavar="OUTCOME", help="Judge the parts by this check, in place of the pass rate."),
     ] = None,
     check: options.Checks = None,
     study: options.StudyFolder = None,
-    arm: Annotated[str | None, Option(metavar="NAME", help="In a study, the arm to split.")] = None,
+    arm: Annotated[
+        str | None, Option(metavar="NAME", help="In a study, the arm whose layer to split.")
+    ] = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
     limit: options.Limit = None,
@@ -25,7 +29,13 @@ def ablate(
     package: options.Packages = None,
     output: options.Output = None,
     repeat: Annotated[
-        int | None, Option(min=1, max=10_000, metavar="N", help="Of each mix. By default 1.")
+        int | None,
+        Option(
+            min=1,
+            max=10_000,
+            metavar="N",
+            help="Trials of each mix of parts on each task. By default 1.",
+        ),
     ] = None,
     jobs: options.Jobs = None,
     agent: options.Agent = None,
@@ -41,7 +51,10 @@ def ablate(
     secret: options.Secrets = None,
     json: options.Json = False,
 ) -> None:
-    """Find the sections and skills that earn their tokens, and confirm a trimmed layer.
+    """Find which sections and skills of a layer help.
+
+    It runs mixes of the parts, drops those that show no sign of helping, and tests the trimmed
+    layer on other tasks. With no --model, it is a free rehearsal.
 
     \b
     Examples:

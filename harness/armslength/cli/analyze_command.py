@@ -15,7 +15,12 @@ def analyze(
         str | None, Option("--control", metavar="NAME", help="The arm to compare the others with.")
     ] = None,
     margin: Annotated[
-        float, Option("--margin", metavar="POINTS", help="A difference too small to matter.")
+        float,
+        Option(
+            "--margin",
+            metavar="POINTS",
+            help="The largest difference, in percentage points, that is too small to matter.",
+        ),
     ] = 5,
     claim: Annotated[
         str | None,
@@ -28,7 +33,7 @@ def analyze(
     patience: options.Patience = 2,
     json: options.Json = False,
 ) -> None:
-    """Compare the arms of anyone's results.
+    """Compare the arms in results that were made elsewhere.
 
     Each row is a trial with a task, an arm and a score: 0 to 1, true or false, or empty if the
     trial is missing. Each Harbor job folder is an arm. With no --control, each row is an attempt

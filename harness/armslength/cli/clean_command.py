@@ -7,13 +7,15 @@ from armslength.cli import options
 
 def clean(
     everything: Annotated[
-        bool, Option("--all", help="Also the default image and all volumes of ours.")
+        bool,
+        Option("--all", help="Also remove the default image, and all of armslength's volumes."),
     ] = False,
     study: options.StudyFolder = None,
 ) -> None:
-    """Remove the containers and temporary files that killed runs left.
+    """Remove what killed runs left behind.
 
-    Live runs, other people's containers and all results stay.
+    That is their containers and temporary files. Live runs, other people's containers and all
+    results stay.
 
     \b
     Example:

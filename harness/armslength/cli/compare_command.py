@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -11,19 +12,28 @@ from armslength.errors import InputError
 def compare(
     without: Annotated[
         str | None,
-        Option(metavar="PART", help="Compare with the layer less a section, skill or file."),
+        Option(
+            metavar="PART", help="Compare with the same layer less this section, skill or file."
+        ),
     ] = None,
     against: Annotated[
         str | None,
-        Option(metavar="REV|DIR", help="Compare with the layer at REV, or the skill in DIR."),
+        Option(
+            metavar="REV|DIR",
+            help="Compare with the layer at this git revision, or the skill in this folder.",
+        ),
     ] = None,
     check: options.Checks = None,
     fail_on: Annotated[
         list[str] | None,
-        Option(metavar="GATE", help="Exit 1 on hurts, delivery, cost=RATIO or tokens=RATIO."),
+        Option(
+            metavar="GATE",
+            help="For CI: exit 1 if the layer hurts (hurts), does not reach the model (delivery), "
+            "or grows by more than a ratio (cost=RATIO, tokens=RATIO).",
+        ),
     ] = None,
     summary: Annotated[
-        Path | None, Option(metavar="FILE", help="For the Markdown summary.")
+        Path | None, Option(metavar="FILE", help="Where to write the summary in Markdown.")
     ] = None,
     limit: options.Limit = None,
     pins: options.Pins = None,
@@ -40,14 +50,15 @@ def compare(
             "--prompts",
             "--triggers",
             metavar="FILE",
-            help="Text, Markdown, evals or a trigger set. Can be repeated. By default its evals.",
+            help="Prompts for --skill: text, Markdown, evals or trigger queries. Can be repeated. "
+            "By default the skill's own evals.",
         ),
     ] = None,
     forced: Annotated[
-        bool, Option("--forced", help="Add an arm that invokes the skill by name.")
+        bool, Option("--forced", help="Also test telling the agent to use the skill.")
     ] = False,
     study: Annotated[
-        Path | None, Option(metavar="DIR", help="A study whose tasks and settings to use.")
+        Path | None, Option(metavar="DIR", help="Test --skill on the tasks of this study.")
     ] = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
@@ -67,7 +78,11 @@ def compare(
     secret: options.Secrets = None,
     json: options.Json = False,
 ) -> None:
-    """Does this repository's layer help, on tasks from its history? With no --model, it is free.
+    """Test this repository's CLAUDE.md or AGENTS.md, or a skill.
+
+    It makes tasks from the repository's past commits, and runs the agent on each with your
+    instructions and without them. With no --model, it is a free rehearsal: a dry run in which a
+    script stands in for the model.
 
     \b
     Examples:
@@ -94,17 +109,22 @@ def compare(
     from armslength.storage import default_place
 
     check_spending(model, budget, yes, trial_budget)
-    of_skills = {"prompts": prompts, "forced": forced, "study": study}
-    of_layers: dict[str, object] = {
-        "without": without,
-        "check": check,
-        "fail-on": fail_on,
-        "summary": summary,
-    }
-    of_layers |= {"limit": limit, "pins": pins, "test-command": test_command}
-    of_layers |= {"whole-suite": whole_suite, "package": package}
-    for flag in (flag for flag, value in (of_layers if skill else of_skills).items() if value):
-        raise InputError(f"--{flag} {'does not go with' if skill else 'needs'} --skill DIR.")
+    if skill:
+        for_repositories: dict[str, object] = {
+            "--without": without,
+            "--check": check,
+            "--fail-on": fail_on,
+            "--summary": summary,
+            "--limit": limit,
+            "--pins": pins,
+            "--test-command": test_command,
+            "--whole-suite": whole_suite,
+            "--package": package,
+        }
+        _refuse_any(for_repositories, "does not go with --skill DIR. Leave one of them out.")
+    else:
+        for_skills = {"--prompts": prompts, "--forced": forced, "--study": study}
+        _refuse_any(for_skills, "needs --skill DIR. Name the skill, or leave it out.")
     chosen = Choices(
         tasks=task or (),
         suites=suite or (),
@@ -120,9 +140,7 @@ def compare(
     with TerminalProgress(yes) as progress:
         if skill:
             other = Path(against) if against else None
-            for folder in filter(None, (skill, other)):
-                if output and output.resolve().is_relative_to(folder.resolve()):
-                    raise InputError(f"--output is inside {folder}. Name a folder outside it.")
+            _refuse_output_inside(output, skill, other)
             wanted = SkillStudy(
                 skill,
                 against=other,
@@ -136,7 +154,8 @@ def compare(
                 prices=prices,
                 secrets=secret or (),
             )
-            write_study(wanted.inputs(progress.warn), place := output or default_place(skill))
+            place = output or default_place(skill)
+            write_study(wanted.inputs(progress.warn), place)
             progress.notify(f"Study: {place}")
             with open_study(place, progress.notify) as (root, loaded):
                 done = Compared(*run_study(root, loaded, chosen, engine, progress))
@@ -156,3 +175,15 @@ def compare(
         notes=done.notes,
         failures=done.failures,
     )
+
+
+def _refuse_any(options: Mapping[str, object], why: str) -> None:
+    for option, value in options.items():
+        if value:
+            raise InputError(f"{option} {why}")
+
+
+def _refuse_output_inside(output: Path | None, *skills: Path | None) -> None:
+    for skill in skills:
+        if output and skill and output.resolve().is_relative_to(skill.resolve()):
+            raise InputError(f"--output is inside {skill}. Name a folder outside it.")

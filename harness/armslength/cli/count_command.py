@@ -9,7 +9,11 @@ from armslength.cli.shared import print_json
 
 def count(
     validator: Annotated[
-        str, Option(metavar="COMMAND", help="It prints JSON with `assets` and `problems`.")
+        str,
+        Option(
+            metavar="COMMAND",
+            help="A command that checks one output, and prints JSON with `assets` and `problems`.",
+        ),
     ],
     name: options.RunName = None,
     beside: Annotated[
@@ -22,7 +26,9 @@ def count(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Run a validator in a sandbox on each trial's outputs. Exit 1 on any problem.
+    """Count the problems in a blind run's outputs.
+
+    Your validator runs in a sandbox on each output. The exit status is 1 if it finds a problem.
 
     \b
     Example:

@@ -13,7 +13,9 @@ def doctor(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Check this machine and the study, and give the remedy for each lack.
+    """Check that this machine and the study are ready to run.
+
+    For anything that is missing, it says how to get it.
 
     \b
     Example:
@@ -27,14 +29,14 @@ def doctor(
     from armslength.run.checks.doctor import examine
     from armslength.workbench.opening import EngineChoice
 
-    console, findings = Console(stderr=json), []
+    console = Console(stderr=json)
+    findings = []
     styles = {"ok": "", "note": "yellow", "lack": "red"}
     own = examine(study, EngineChoice(sandbox, image), TerminalProgress().notify)
     for finding in chain(own, readiness()):
         findings.append(finding)
-        say(
-            console, f"{finding.state:6}{finding.subject:13}{finding.detail}", styles[finding.state]
-        )
+        line = f"{finding.state:6}{finding.subject:13}{finding.detail}"
+        say(console, line, styles[finding.state])
     if json:
         print_json({"findings": list(map(asdict, findings))})
     raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

@@ -9,26 +9,36 @@ from armslength.cli.shared import print_json
 
 def freeze(
     check: Annotated[
-        bool, Option("--check", help="Write nothing. Exit 1 and name what has drifted.")
+        bool,
+        Option(
+            "--check",
+            help="Write nothing. List what changed since the freeze, and exit 1 if anything did.",
+        ),
     ] = False,
     preregister: Annotated[
         bool,
-        Option("--preregister", help="Also record the tasks, arms and [analysis] as the plan."),
+        Option(
+            "--preregister",
+            help="Also record the plan: the tasks, the arms and how they are compared.",
+        ),
     ] = False,
     arm: options.Arms = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
     sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Preregister a seeded subset of the tasks.")
+        int | None,
+        Option(min=1, metavar="N", help="Preregister a random sample of this many tasks."),
     ] = None,
     seed: Annotated[
-        int | None, Option(metavar="N", help="For --sample. By default study.toml's.")
+        int | None, Option(metavar="N", help="The seed for --sample. By default the study's.")
     ] = None,
     until_decided: options.UntilDecided = False,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Write manifest.json: the SHA-256 of every input. A run then refuses any change.
+    """Lock a study against changes.
+
+    It writes manifest.json, with the SHA-256 of every input. A run then refuses any change.
 
     \b
     Examples:
@@ -53,15 +63,17 @@ def freeze(
         if json:
             print_json({"drift": drift})
         raise Exit(1 if drift else 0)
-    loaded, promised = load_study(read_inputs(root)), None
+    loaded = load_study(read_inputs(root))
     chosen = Choices(
         arms=arm or (), tasks=task or (), suites=suite or (), until_decided=until_decided
     )
+    promised = None
     if preregister or sample or seed is not None or chosen != Choices():
         promised = registry.preregister(loaded, chosen, sample, seed)
     frozen = manifest.freeze_study(root, loaded, promised)
     say(console, f"Froze {len(frozen.files)} files in {root / manifest.MANIFEST_NAME}")
-    if kept := frozen.preregistration:
-        say(console, describe_preregistration(kept, is_new=bool(promised)), wrap=True)
+    if frozen.preregistration:
+        plan = describe_preregistration(frozen.preregistration, is_new=bool(promised))
+        say(console, plan, wrap=True)
     if json:
         print_json(frozen)

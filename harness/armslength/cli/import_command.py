@@ -12,26 +12,32 @@ KINDS = "harbor, swebench, aec-bench, commit0, programbench or appworld."
 def import_(
     kind: Annotated[str, Argument(metavar="KIND", help=KINDS)],
     source: Annotated[
-        str, Argument(metavar="SOURCE", help="A folder, a file of rows, or a dataset on the hub.")
+        str, Argument(metavar="SOURCE", help="A folder, a file of rows, or a Hugging Face dataset.")
     ],
     sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Only a seeded subset of this size.")
+        int | None,
+        Option(min=1, metavar="N", help="Import only a random sample of this many tasks."),
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For --sample. By default 0.")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="The seed for --sample. By default 0.")
+    ] = None,
     task: Annotated[
         list[str] | None,
-        Option(metavar="PATTERN", help="Only tasks with such names. Can be repeated."),
+        Option(metavar="PATTERN", help="Only tasks whose names match. Can be repeated."),
     ] = None,
     split: Annotated[
-        str | None, Option(metavar="NAME", help="Of a dataset. By default its test split.")
+        str | None,
+        Option(metavar="NAME", help="The split of a dataset. By default its test split."),
     ] = None,
     suite: Annotated[
-        str | None, Option(metavar="NAME", help="The tasks' suite. By default KIND.")
+        str | None, Option(metavar="NAME", help="The group to put the tasks in. By default KIND.")
     ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Turn a public benchmark into tasks of this study, which is made if there is none.
+    """Add a public benchmark's tasks to a study.
+
+    The study is created if there is none.
 
     \b
     Examples:
@@ -55,16 +61,17 @@ def import_(
         if done.want_network:
             progress.warn(
                 f"{counted(done.want_network, 'task')} would have the open network in Harbor, and "
-                "here none. To open it, set allow_hosts or verifier_hosts in study.toml"
+                "will have none here. To open it, set allow_hosts or verifier_hosts in study.toml"
             )
         if done.has_skills:
-            progress.notify(f"The tasks' own skills are now the arm '{SKILLS_ARM}' alone.")
-        progress.notify(
+            progress.notify(f"The tasks' own skills are now only in the arm '{SKILLS_ARM}'.")
+        message = (
             f"Imported {len(done.tasks)} of {counted(done.benchmark.tasks, 'task')} into {root}. "
-            "`armslength validate` there tries each one's gold answer."
-            + " They need Docker."
-            * IMPORTERS[kind].needs_docker
+            "Run `armslength validate` there to check that each one's reference solution passes."
         )
+        if IMPORTERS[kind].needs_docker:
+            message += " They need Docker."
+        progress.notify(message)
     if json:
         listed = {"tasks": done.tasks, "refused": done.refused}
         print_json({"benchmark": done.benchmark.model_dump(), **listed})

@@ -12,7 +12,7 @@ def init(
     ] = None,
     study: options.StudyFolder = None,
 ) -> None:
-    """Start a study of your own, as a copy of the bundled one.
+    """Start a study of your own, from a copy of the example.
 
     \b
     Example:
@@ -23,4 +23,5 @@ def init(
     root = (folder or study or Path.cwd()).resolve()
     copy_bundled(root)
     print(f"Copied the bundled study to {root}")
-    print("Put your layer in arms/NAME/files/, then rehearse it there with `armslength run`.")
+    print("Put your CLAUDE.md or other instructions in arms/NAME/files/.")
+    print("Then try them for free with `armslength run` in that folder.")

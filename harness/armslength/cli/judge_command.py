@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, print_json, run_reference, warn
+from armslength.cli.shared import INCOMPLETE, check_spending, print_json, run_reference, warn
 from armslength.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,13 +19,20 @@ def judge(
     name: options.RunName = None,
     judge_name: Annotated[
         str | None,
-        Option("--as", metavar="NAME", help="Whose choices these are. A sent folder asks for it."),
+        Option(
+            "--as",
+            metavar="NAME",
+            help="Your name as a judge. A folder that you were sent needs one.",
+        ),
     ] = None,
     port: Annotated[
-        int | None, Option(min=0, max=65535, metavar="N", help="By default the last one, or any.")
+        int | None,
+        Option(
+            min=0, max=65535, metavar="N", help="The page's port. By default the last one, or any."
+        ),
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="ID", help="Have this model judge. It spends money.")
+        str | None, Option(metavar="ID", help="Have this model judge. This spends money.")
     ] = None,
     budget: options.Budget = None,
     yes: options.Yes = False,
@@ -33,7 +40,9 @@ def judge(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Judge a run's pairs blind, on a page or by a model. RUN may be a judge's folder.
+    """Choose the better of each pair of outputs, blind.
+
+    You judge on a web page, or a model judges. RUN may also be a folder that you were sent.
 
     \b
     Examples:
@@ -61,7 +70,8 @@ def judge(
     if not model:
         if judge_name is None:
             judge_name = UNNAMED if folder.run else _ask_for_name(folder)
-        return _serve(folder, judge_name, port, json)
+        _serve(folder, judge_name, port, json)
+        return
 
     from rich.console import Console
 
@@ -74,7 +84,7 @@ def judge(
     say(Console(stderr=json), judging.describe())
     if json:
         print_json(judging)
-    raise Exit(0 if judging.complete else 3)
+    raise Exit(0 if judging.complete else INCOMPLETE)
 
 
 def _checked_name(name: str) -> str:
@@ -100,9 +110,11 @@ def _ask_for_name(folder: "JudgesFolder") -> str:
         reason += f" It has choices by {', '.join(earlier)}: give that name only if it is yours."
     if not (sys.stdin and sys.stdin.isatty()):
         raise InputError(f"{reason} Add --as NAME.")
-    say(console := Console(stderr=True), reason)
+    console = Console(stderr=True)
+    say(console, reason)
     console.print("Your name: ", end="")
-    if not (name := sys.stdin.readline().strip()):
+    name = sys.stdin.readline().strip()
+    if not name:
         raise InputError("No name was given. Run it again, or add --as NAME.")
     return _checked_name(name)
 
@@ -133,14 +145,14 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
     judged = sum(bool(vote.choice) for vote in server.votes().values())
     if folder.is_locked:
         then = "The judgements are locked."
-    elif judged < total:
+    elif judged < total and folder.run:
         then = "Run the same command to go on."
-        if not folder.run:
-            then = (
-                f"To go on: armslength judge {shlex.join([str(folder.path), '--as', judge_name])}"
-            )
+    elif judged < total:
+        then = f"To go on: armslength judge {shlex.join([str(folder.path), '--as', judge_name])}"
+    elif unblind:
+        then = f"Next: {unblind}"
     else:
-        then = f"Next: {unblind}" if unblind else f"Send {folder.path} back."
+        then = f"Send {folder.path} back."
     say(console, f"\n{judged} of {total} pairs judged. {then}")
 
 

@@ -26,7 +26,9 @@ def mine(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Turn a repository's commits into tasks of this study, which is made if there is none.
+    """Add tasks made from a repository's past commits to a study.
+
+    The study is created if there is none.
 
     \b
     Example:
@@ -45,7 +47,7 @@ def mine(
     choice = EngineChoice(sandbox, image, jobs)
     with TerminalProgress(yes) as progress:
         mined = mine_into(root, repository, wanted, setup, model, budget, choice, progress)
-        progress.notify(f"Study: {root}. dropped.txt there has each commit's reason.")
+        progress.notify(f"Study: {root}. dropped.txt there says why any commit was not used.")
     if json:
         tasks = [{"task": each.name, "commit": each.change.commit.hexsha} for each in mined.kept]
         dropped = {reason: len(commits) for reason, commits in mined.dropped.items()}

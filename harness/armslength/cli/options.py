@@ -11,9 +11,8 @@ def _folders_of(parent: str) -> Callable[[Context], list[str]]:
     """For the shell to complete."""
 
     def names(context: Context) -> list[str]:
-        return sorted(
-            path.name for path in Path(context.params.get("study") or "").glob(f"{parent}/*/")
-        )
+        study = Path(context.params.get("study") or "")
+        return sorted(path.name for path in study.glob(f"{parent}/*/"))
 
     return names
 
@@ -23,11 +22,14 @@ StudyFolder = Annotated[
     Option("--study", metavar="DIR", help="The study's folder, if it is not the current one."),
 ]
 RunName = Annotated[
-    Path | None, Argument(metavar="[RUN]", help="A folder of results/. By default the newest.")
+    Path | None, Argument(metavar="[RUN]", help="A run's name or folder. By default the newest.")
 ]
 Runs = Annotated[
     list[Path] | None,
-    Argument(metavar="[RUN]...", help="Runs or results files, to pool. By default the newest."),
+    Argument(
+        metavar="[RUN]...",
+        help="Runs or results files. Several are pooled. By default the newest run.",
+    ),
 ]
 Arms = Annotated[
     list[str] | None,
@@ -39,7 +41,11 @@ Arms = Annotated[
     ),
 ]
 UntilDecided = Annotated[
-    bool, Option("--until-decided", help="Stop at a planned look, on a verdict or on futility.")
+    bool,
+    Option(
+        "--until-decided",
+        help="Check the results at planned points, and stop once a verdict is reached or unlikely.",
+    ),
 ]
 Repeats = Annotated[
     int | None,
@@ -48,65 +54,103 @@ Repeats = Annotated[
         min=1,
         max=10_000,
         metavar="N",
-        help="By default study.toml's; in a rehearsal, 1.",
+        help="Trials of each arm on each task. By default the study's, or 1 in a rehearsal.",
     ),
 ]
 Agent = Annotated[
-    Literal["claude", "codex", "command"] | None, Option("--agent", help="By default study.toml's.")
+    Literal["claude", "codex", "command"] | None,
+    Option("--agent", help="The coding agent to test. By default the study's, or claude."),
 ]
 Model = Annotated[
-    str | None, Option("--model", metavar="ID", help="The model's full id. This spends money.")
+    str | None,
+    Option("--model", metavar="ID", help="The full id of the model to use. This spends money."),
 ]
 Budget = Annotated[
-    float | None, Option("--budget", metavar="USD", help="A hard stop for the cost.")
+    float | None, Option("--budget", metavar="USD", help="The most to spend in all, in dollars.")
 ]
 TrialBudget = Annotated[
     float | None,
     Option(
         "--trial-budget",
         metavar="USD",
-        help="A cap on each trial's cost. By default about a quarter of --budget.",
+        help="The most that one trial may spend. By default about a quarter of --budget.",
     ),
 ]
 Price = Annotated[
     str | None,
     Option(
-        "--price", metavar="IN,OUT", help="Dollars for a million tokens, if not the list price."
+        "--price",
+        metavar="IN,OUT",
+        help="Dollars for a million input and output tokens, if not the list price.",
     ),
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")]
 Setup = Annotated[
     str | None,
-    Option("--setup", metavar="COMMAND", help="Run once in the Docker image, to install things."),
+    Option(
+        "--setup",
+        metavar="COMMAND",
+        help="A command that installs what the tasks need. It runs once, in the Docker image.",
+    ),
 ]
 Output = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="DIR", help="For the study. By default your data folder."),
+    Option(
+        "--output",
+        "-o",
+        metavar="DIR",
+        help="Where to write the study and its results. By default in your data folder.",
+    ),
 ]
 AgentCommand = Annotated[
-    str | None, Option("--command", metavar="COMMAND", help="Any program as the agent.")
+    str | None,
+    Option(
+        "--command",
+        metavar="COMMAND",
+        help="Test this shell command as the agent, in place of claude or codex.",
+    ),
 ]
 Limit = Annotated[
-    int | None, Option("--limit", min=1, metavar="N", help="The most tasks to mine. By default 30.")
+    int | None,
+    Option(
+        "--limit",
+        min=1,
+        metavar="N",
+        help="The most tasks to make from past commits. By default 30.",
+    ),
 ]
 Pins = Annotated[
     Path | None,
-    Option("--pins", metavar="FILE", help="Mine only these commits. By default .armslength-tasks."),
+    Option(
+        "--pins",
+        metavar="FILE",
+        help="Use only the commits that this file lists. By default .armslength-tasks.",
+    ),
 ]
 TestCommand = Annotated[
     str | None,
-    Option("--test-command", metavar="COMMAND", help="In place of pytest. It writes $JUNIT_XML."),
+    Option(
+        "--test-command",
+        metavar="COMMAND",
+        help="Run the tests with this, in place of pytest. It must write a report to $JUNIT_XML.",
+    ),
 ]
 WholeSuite = Annotated[
-    bool, Option("--whole-suite", help="Make the whole suite the oracle, however slow it is.")
+    bool,
+    Option("--whole-suite", help="Grade each task with the whole test suite, however slow it is."),
 ]
 Packages = Annotated[
     list[str] | None,
-    Option("--package", metavar="NAME", help="One more Python package. Can be repeated."),
+    Option("--package", metavar="NAME", help="Also install this Python package. Can be repeated."),
 ]
 Checks = Annotated[
     list[str] | None,
-    Option("--check", metavar="NAME=COMMAND", help="Run on each finished tree. Can be repeated."),
+    Option(
+        "--check",
+        metavar="NAME=COMMAND",
+        help="Also compare how often this command, such as a linter, passes on the agent's work. "
+        "Can be repeated.",
+    ),
 ]
 Secrets = Annotated[
     list[str] | None,
@@ -117,10 +161,13 @@ Secrets = Annotated[
     ),
 ]
 Patience = Annotated[
-    int, Option(min=1, metavar="N", help="For that policy: attempts with no gain before it stops.")
+    int,
+    Option(min=1, metavar="N", help="Attempts with no gain after which the patience policy stops."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
-All = Annotated[bool, Option("--all", help="Everything that no other option narrows (default).")]
+All = Annotated[
+    bool, Option("--all", help="Use all that no other option leaves out. This is the default.")
+]
 Tasks = Annotated[
     list[str] | None,
     Option(
@@ -131,15 +178,19 @@ Tasks = Annotated[
     ),
 ]
 Suites = Annotated[
-    list[str] | None, Option("--suite", metavar="NAME", help="Only this suite. Can be repeated.")
+    list[str] | None,
+    Option("--suite", metavar="NAME", help="Only this group of tasks. Can be repeated."),
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", "-j", min=1, max=256, metavar="N", help="How many to run at a time."),
+    Option("--jobs", "-j", min=1, max=256, metavar="N", help="How many to run at the same time."),
 ]
 SandboxKind = Annotated[
     Literal["docker", "bubblewrap"] | None,
-    Option("--sandbox", help="By default Docker, or bubblewrap where no engine answers."),
+    Option(
+        "--sandbox",
+        help="What isolates the agent. By default Docker, or bubblewrap if Docker is not running.",
+    ),
 ]
 Image = Annotated[
     str | None,

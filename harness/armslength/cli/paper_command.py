@@ -11,16 +11,26 @@ def paper(
     runs: options.Runs = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="DIR", help="By default the study's paper/."),
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="The folder to write. By default the study's paper/.",
+        ),
     ] = None,
     require: Annotated[
         Literal["local", "public"] | None,
-        Option(help="Exit 1 if the gate for this kind of claim is blocked."),
+        Option(
+            help="Exit 1 unless the run is fit for this kind of claim: about these tasks (local), "
+            "or one to publish (public)."
+        ),
     ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Write a paper with its data and a reviewer's packet, and say what blocks a claim.
+    """Write a run up as a paper, with its data.
+
+    It also writes a packet for reviewers, and says what the run lacks to support a claim.
 
     \b
     Examples:
@@ -37,10 +47,12 @@ def paper(
     from armslength.run.stored.store import latest_of, study_of
 
     root = study_of(runs[0] if runs else None, study) or Path.cwd()
-    root = root if runs else latest_of(root).parents[1]
+    if not runs:
+        root = latest_of(root).parents[1]
     console = Console(stderr=json)
     files, ready = build_paper(open_results(runs or [], root).results)
-    write_paper(folder := output or root / "paper", files)
+    folder = output or root / "paper"
+    write_paper(folder, files)
     kind = "paper" if ready.gates["local"].ready else "draft"
     say(console, f"Wrote the {kind} {folder / 'paper.pdf'}, and {len(files)} files beside it.")
     say(console, "\n".join(describe_gates(ready)))

@@ -14,26 +14,37 @@ def power(
     sd: Annotated[
         float | None,
         Option(
-            metavar="POINTS", help="Of the tasks' paired differences. By default a pilot run's."
+            metavar="POINTS",
+            help="How much the difference between two arms varies from task to task, as a standard "
+            "deviation. By default it is measured in RUN.",
         ),
     ] = None,
     delta: Annotated[
-        float | None, Option(metavar="POINTS", help="The effect to find. By default the margin.")
+        float | None,
+        Option(
+            metavar="POINTS",
+            help="The difference to find, in percentage points. By default 5, or RUN's margin.",
+        ),
     ] = None,
     chance: Annotated[
         float, Option("--power", metavar="FRACTION", help="The wanted chance of finding it.")
     ] = 0.8,
     arms: Annotated[
-        int | None, Option(min=2, max=1000, metavar="N", help="With the control. By default 2.")
+        int | None,
+        Option(min=2, max=1000, metavar="N", help="How many arms, with the control. By default 2."),
     ] = None,
     repeat: Annotated[
         int | None, Option(min=1, metavar="N", help="The repeats that --sd is for. By default 1.")
     ] = None,
-    cost: Annotated[float | None, Option(min=0, metavar="USD", help="Of one trial.")] = None,
+    cost: Annotated[
+        float | None, Option(min=0, metavar="USD", help="The cost of one trial.")
+    ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Say how many tasks, trials and dollars a verdict needs, from --sd or from a pilot run.
+    """Say how many tasks, trials and dollars a verdict needs.
+
+    It works from --sd, or from an earlier run as a pilot.
 
     \b
     Examples:
@@ -49,10 +60,14 @@ def power(
 
     root = study or Path.cwd()
     if sd is None and not (runs or latest_of(root).parent.exists()):
-        raise InputError("There is no pilot run here. Give --sd, such as 35 for three repeats.")
-    pilot = open_results(runs or [], root).results if runs or sd is None else None
-    size = size_study(pilot, sd, delta, chance, arms, repeat, cost)
+        raise InputError(
+            "There is no run here to plan from. Give --sd, such as 35 for three repeats."
+        )
+    pilot = None
+    if runs or sd is None:
+        pilot = open_results(runs or [], root).results
+    size = size_study(pilot, sd=sd, delta=delta, power=chance, arms=arms, repeats=repeat, cost=cost)
     if json:
-        print_json({**asdict(size)})
+        print_json(asdict(size))
     else:
         say(Console(), describe_size(size), wrap=True)

@@ -10,7 +10,9 @@ def regrade(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Grade a run's stored trees again, with today's oracles. Free; the old verdicts are kept.
+    """Grade a run's stored work again, after you fix a test.
+
+    It is free, and the earlier grades are kept.
 
     \b
     Example:

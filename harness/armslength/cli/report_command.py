@@ -11,12 +11,19 @@ def report(
     runs: options.Runs = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="By default report.html beside the results."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. By default report.html, beside the results.",
+        ),
     ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Write one HTML file with the verdict, charts, and each trial's patch and transcript.
+    """Write a run's report as one HTML file.
+
+    It has the verdict, charts, and each trial's patch and transcript.
 
     \b
     Examples:

@@ -21,11 +21,14 @@ def run(
     trial_budget: options.TrialBudget = None,
     until_decided: options.UntilDecided = False,
     placebo: Annotated[
-        bool, Option("--placebo", help="Add an arm of neutral text, as long as the layer.")
+        bool,
+        Option("--placebo", help="Add an arm with neutral text of the same length as the layer."),
     ] = False,
-    aa: Annotated[bool, Option("--aa", help="Add a second copy of the control.")] = False,
+    aa: Annotated[
+        bool, Option("--aa", help="Add a copy of the control, to see what chance alone does.")
+    ] = False,
     resume: Annotated[
-        bool, Option("--resume", help="Finish RUN: only what is missing is run.")
+        bool, Option("--resume", help="Finish RUN. Only its missing trials are run.")
     ] = False,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
@@ -36,7 +39,9 @@ def run(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Run each arm on each task. With no --model, it is a free rehearsal.
+    """Run a study: each of its arms on each of its tasks.
+
+    With no --model, it is a free rehearsal: a dry run in which a script stands in for the model.
 
     \b
     Examples:
@@ -53,9 +58,12 @@ def run(
 
     check_spending(model, budget, yes, trial_budget)
     if name and not resume:
-        raise InputError(f"'{name}' is no option. To finish a run of that name, add --resume.")
-    wanted: dict[Literal["placebo", "aa"], bool] = {"placebo": placebo, "aa": aa}
-    generated = [kind for kind, is_wanted in wanted.items() if is_wanted]
+        raise InputError(f"Unexpected argument '{name}'. To finish that run, add --resume.")
+    generated: list[Literal["placebo", "aa"]] = []
+    if placebo:
+        generated.append("placebo")
+    if aa:
+        generated.append("aa")
     chosen = Choices(
         arms=arm or (),
         tasks=task or (),

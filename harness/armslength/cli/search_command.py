@@ -10,39 +10,48 @@ from armslength.errors import InputError
 
 def search(
     name: Annotated[
-        Path | None, Argument(metavar="[SEARCH]", help="With --resume. By default the newest.")
+        Path | None,
+        Argument(metavar="[SEARCH]", help="The search to --resume. By default the newest."),
     ] = None,
     arm: Annotated[
         str | None, Option(metavar="NAME", help="The layer to start from. By default the control.")
     ] = None,
     suite: options.Suites = None,
     held_out: Annotated[
-        int | None, Option(metavar="N", help="Tasks that the author never sees. By default half.")
+        int | None,
+        Option(
+            metavar="N",
+            help="How many tasks to keep from the author, for the final test. By default half.",
+        ),
     ] = None,
     seed: Annotated[
-        int | None, Option(metavar="N", help="For that split. By default study.toml's.")
+        int | None,
+        Option(metavar="N", help="The seed that picks those tasks. By default the study's."),
     ] = None,
     repeat: options.Repeats = None,
     agent: options.Agent = None,
     model: options.Model = None,
     author: Annotated[
         Literal["claude", "codex", "command"] | None,
-        Option(help="Who writes the layers. By default the agent under test, or claude."),
+        Option(help="The agent that writes the layers. By default the one under test, or claude."),
     ] = None,
-    author_model: Annotated[str | None, Option(metavar="ID", help="By default --model.")] = None,
+    author_model: Annotated[
+        str | None, Option(metavar="ID", help="The author's model. By default --model.")
+    ] = None,
     author_command: Annotated[
-        str | None, Option(metavar="COMMAND", help="Any program as the author.")
+        str | None, Option(metavar="COMMAND", help="Use this shell command as the author.")
     ] = None,
     reference: Annotated[
         Path | None, Option(metavar="DIR", help="Material that the author may read.")
     ] = None,
     budget: options.Budget = None,
     minutes: Annotated[
-        float | None, Option(metavar="N", help="The wall time of it all. By default 240.")
+        float | None,
+        Option(metavar="N", help="The time limit for the whole search. By default 240."),
     ] = None,
     patience: options.Patience = 2,
     resume: Annotated[
-        bool, Option("--resume", help="Go on with SEARCH, as it was set up.")
+        bool, Option("--resume", help="Continue SEARCH with its own settings.")
     ] = False,
     yes: options.Yes = False,
     jobs: options.Jobs = None,
@@ -51,9 +60,10 @@ def search(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Let an agent improve a layer, and judge the result on tasks that it never saw.
+    """Let an agent improve a layer by trial and error.
 
-    With no --model, it is a free rehearsal.
+    That agent is the author. Its best layer is then tested on tasks that it never saw. With no
+    --model, it is a free rehearsal.
 
     \b
     Examples:
@@ -70,7 +80,7 @@ def search(
     if minutes is not None and not 0 < minutes <= 7 * 24 * 60:
         raise InputError(f"--minutes is {minutes:g}. Give a time above 0, and up to a week.")
     if name and not resume:
-        raise InputError(f"'{name}' is no option. To finish a search of that name, add --resume.")
+        raise InputError(f"Unexpected argument '{name}'. To finish that search, add --resume.")
     chosen = Choices(
         arms=[arm] if arm else (),
         suites=suite or (),
@@ -90,7 +100,7 @@ def search(
                 results, folder = start_search(
                     root, loaded, chosen, wanted, minutes, choice, progress
                 )
-    written = {"The layer, as an arm": "arms/*", "Its files, as a patch": PATCH}
-    notes = [f"{what}: {at}" for what, pattern in written.items() for at in folder.glob(pattern)]
+    notes = [f"The layer, as an arm: {path}" for path in folder.glob("arms/*")]
+    notes += [f"Its files, as a patch: {path}" for path in folder.glob(PATCH)]
     arguments = () if resume else typed_arguments("search")
     show_results(results, folder, json, arguments=arguments, notes=notes)

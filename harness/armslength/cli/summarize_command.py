@@ -7,7 +7,7 @@ from armslength.cli.shared import print_json, whereabouts
 def summarize(
     runs: options.Runs = None, study: options.StudyFolder = None, json: options.Json = False
 ) -> None:
-    """Show each arm's figures, a verdict for each comparison, and the next step.
+    """Show what a run found, and what to do next.
 
     \b
     Examples:

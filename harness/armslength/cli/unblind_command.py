@@ -11,18 +11,20 @@ def unblind(
     name: options.RunName = None,
     returned: Annotated[
         list[Path] | None,
-        Option("--from", metavar="DIR", help="A judge's folder that came back. Can be repeated."),
+        Option("--from", metavar="DIR", help="A folder that a judge sent back. Can be repeated."),
     ] = None,
     partial: Annotated[
-        bool, Option("--partial", help="Go on though some pairs are not judged.")
+        bool, Option("--partial", help="Go on even if some pairs are not judged.")
     ] = False,
     judge: Annotated[
-        str | None, Option(metavar="NAME", help="Whose choices give the verdict.")
+        str | None, Option(metavar="NAME", help="The judge whose choices give the verdict.")
     ] = None,
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Lock the judgements, reveal the sides, and give the verdict.
+    """Reveal which output was which, and give the verdict.
+
+    The judges' choices cannot be changed afterwards.
 
     \b
     Example:

@@ -14,7 +14,9 @@ def validate(
     study: options.StudyFolder = None,
     json: options.Json = False,
 ) -> None:
-    """Check that each oracle passes the reference solution and fails wrong ones. Free.
+    """Check that each task can be graded fairly.
+
+    Its hidden tests must pass the reference solution, and fail wrong ones. It is free.
 
     \b
     Example:

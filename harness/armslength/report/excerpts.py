@@ -27,7 +27,8 @@ class Ends(NamedTuple):
 
     @classmethod
     def between_words(cls, head: bytes, tail: bytes, size: int) -> "Ends":
-        head, tail = head.rstrip(WORD), tail.lstrip(WORD)
+        head = head.rstrip(WORD)
+        tail = tail.lstrip(WORD)
         return cls(head, size - len(head) - len(tail), tail)
 
 
@@ -44,7 +45,8 @@ def shown(ends: Ends) -> Excerpt:
 
 def excerpt(text: str | bytes, limit: int) -> Excerpt:
     content = text.encode(errors="backslashreplace") if isinstance(text, str) else text
-    if (size := len(content)) <= limit:
+    size = len(content)
+    if size <= limit:
         return shown(Ends(content))
     return shown(Ends.between_words(content[: limit // 2], content[size - limit // 2 :], size))
 
@@ -62,13 +64,15 @@ def is_folder(path: Path) -> bool:
 
 def read_ends(path: Path, limit: int) -> Ends | None:
     """None unless it is a regular file that can be read."""
-    if stat.S_ISREG(_mode(path)):
-        with suppress(OSError), path.open("rb") as file:
-            if (size := os.fstat(file.fileno()).st_size) <= limit:
-                return Ends(file.read(limit))
-            head = file.read(limit // 2)
-            file.seek(size - limit // 2)
-            return Ends.between_words(head, file.read(limit // 2), size)
+    if not stat.S_ISREG(_mode(path)):
+        return None
+    with suppress(OSError), path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size <= limit:
+            return Ends(file.read(limit))
+        head = file.read(limit // 2)
+        file.seek(size - limit // 2)
+        return Ends.between_words(head, file.read(limit // 2), size)
     return None
 
 
@@ -77,12 +81,19 @@ def read_members(path: Path, wanted: re.Pattern[str]) -> dict[str, bytes] | None
     if not stat.S_ISREG(_mode(path)):
         return None
     with suppress(OSError, ValueError, RecursionError, tarfile.TarError):
-        if path.stat().st_size <= MAX_ARCHIVE_BYTES:
-            with tarfile.open(path, "r:") as archive:
-                return {
-                    member.name: file.read()
-                    for member in archive
-                    if member.isreg() and not member.issparse() and wanted.search(member.name)
-                    if (file := archive.extractfile(member))
-                }
+        if path.stat().st_size > MAX_ARCHIVE_BYTES:
+            return None
+        with tarfile.open(path, "r:") as archive:
+            return _regular_files(archive, wanted)
     return None
+
+
+def _regular_files(archive: tarfile.TarFile, wanted: re.Pattern[str]) -> dict[str, bytes]:
+    contents = {}
+    for member in archive:
+        if not member.isreg() or member.issparse() or not wanted.search(member.name):
+            continue
+        file = archive.extractfile(member)
+        if file:
+            contents[member.name] = file.read()
+    return contents

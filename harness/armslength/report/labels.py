@@ -32,8 +32,10 @@ def _clashes(labels: dict[str, str]) -> list[list[str]]:
 
 
 def _without_middle(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
     half = length // 2
-    return text if len(text) <= length else f"{text[: half - 1]}…{text[-half:]}"
+    return f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _from_difference(text: str, shared: str, length: int) -> str:

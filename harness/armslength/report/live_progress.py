@@ -9,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from armslength.errors import InputError
+from armslength.report.numbers import counted
 from armslength.report.sizing import reach
 from armslength.report.terminal import describe, describe_layer, say
 from armslength.results.records import PartDelivery, TrialRecord
@@ -19,6 +20,8 @@ MAX_LAYERS = 8
 
 
 class TerminalProgress:
+    """Tells the user what a command is doing, and asks before it spends money."""
+
     def __init__(self, assume_yes: bool = False) -> None:
         self._console = Console(stderr=True)
         self._assume_yes = assume_yes
@@ -72,7 +75,9 @@ class TerminalProgress:
         self.advance()
         self._warned.clear()
         stage = self._bar.tasks[0]
-        place = f"{'rehearsal ' if record.rehearsal else ''}{stage.completed}/{stage.total}"
+        place = f"{stage.completed}/{stage.total}"
+        if record.rehearsal:
+            place = f"rehearsal {place}"
         line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
         say(self._console, line, "" if record.status == "graded" else "yellow")
 
@@ -83,22 +88,19 @@ class TerminalProgress:
 
     def confirm(self, plan: Plan, trials: int) -> bool:
         self._bar.live.stop()
-        cap = f"a budget of ${plan.budget_usd:g}" if plan.budget_usd else "no --budget"
         if plan.untested_claim:
             self.warn(plan.untested_claim)
         if plan.compared and not (plan.fits_budget or plan.parts):
             words, can_decide = reach(plan)
-            (self.notify if can_decide else self.warn)(words)
-        say(
-            self._console,
-            f"Trials to pay for: {'up to ' * bool(plan.looks or plan.fits_budget)}{trials} "
-            f"(arms {len(plan.arms)} x tasks {len(plan.tasks)} x "
-            f"repeats {plan.repeats}), by {plan.agent.kind} with {plan.model} and {cap}.",
-        )
-        if share := plan.largest_share_usd:
+            if can_decide:
+                self.notify(words)
+            else:
+                self.warn(words)
+        say(self._console, _describe_spending(plan, trials))
+        if plan.largest_share_usd:
             self.notify(
-                f"A trial that has spent ${share:.2f} is stopped with no grade, to leave money for "
-                "the others. --trial-budget changes that cap."
+                f"A trial that has spent ${plan.largest_share_usd:.2f} is stopped with no grade, "
+                "to leave money for the others. --trial-budget changes that cap."
             )
         elif plan.trial_budget_usd:
             self.notify(
@@ -115,3 +117,20 @@ class TerminalProgress:
             raise InputError(NO_TERMINAL)
         self._console.print(Text(f"{question} [y/N] "), end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _describe_spending(plan: Plan, trials: int) -> str:
+    count = f"up to {trials}" if plan.looks or plan.fits_budget else str(trials)
+    factors = (
+        counted(len(plan.arms), "arm"),
+        counted(len(plan.tasks), "task"),
+        counted(plan.repeats, "repeat"),
+    )
+    if plan.budget_usd:
+        limit = f"The budget is ${plan.budget_usd:g}."
+    else:
+        limit = "There is no --budget, so nothing limits the total cost."
+    return (
+        f"Trials to pay for: {count} (the run has {' x '.join(factors)}), by {plan.agent.kind} "
+        f"with {plan.model}. {limit}"
+    )

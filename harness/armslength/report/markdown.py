@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from armslength.report.markup import escaped, markdown_table
-from armslength.report.sections.advice import NextStep
 from armslength.report.sharing import scrubbed
-from armslength.report.suggested_commands import Whereabouts
+from armslength.report.suggested_commands import NextStep, Whereabouts
 from armslength.report.summary import Summary, summarize
 from armslength.report.tables.run_tables import delivery_table
 from armslength.report.terminal import plain

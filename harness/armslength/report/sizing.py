@@ -17,10 +17,13 @@ from armslength.report.numbers import counted, dollars
 from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
 from armslength.results.records import Results
 from armslength.run.planning.plan import Plan
+from armslength.study.config import Analysis
 
 
 @dataclass(frozen=True)
 class Size:
+    """The answer of `armslength power`, as its JSON gives it."""
+
     sd: float
     delta: float
     power: float
@@ -46,15 +49,21 @@ def size_study(
     if pilot:
         if sd is None:
             sd = _pilot_sd(pilot, repeats)
-        delta = pilot.analysis.margin if delta is None else delta
+        if delta is None:
+            delta = pilot.analysis.margin
+        if cost is None:
+            cost = trial_cost(pilot)
         arms = arms or max(len(pilot.arms), 2)
         repeats = repeats or usual_repeats(pilot)
-        cost = trial_cost(pilot) if cost is None else cost
     assert sd is not None
-    arms, repeats = arms or 2, repeats or 1
-    question = PowerQuestion(sd, 5 if delta is None else abs(delta), power, arms - 1)
+    if delta is None:
+        delta = Analysis().margin
+    arms = arms or 2
+    repeats = repeats or 1
+    question = PowerQuestion(sd=sd, delta=abs(delta), power=power, comparisons=arms - 1)
     _check(question, cost)
-    if not (needed := question.tasks_for_verdict()):
+    needed = question.tasks_for_verdict()
+    if not needed:
         raise InputError(f"That needs over {MOST_TASKS:,} tasks. Raise --delta.")
     trials = needed * arms * repeats
     return Size(
@@ -76,17 +85,20 @@ def _pilot_sd(pilot: Results, repeats: int | None) -> float:
         raise InputError(f"study.toml excludes {pilot.run}. Name another pilot, or give --sd.")
     if metric_named(pilot.analysis.primary).scale == "ratio":
         raise InputError(
-            f"The primary outcome of {pilot.run} is a ratio, which `summarize` sizes. For its pass "
-            "rate, give --sd."
+            f"The primary outcome of {pilot.run} is a ratio, and `armslength summarize` says how "
+            "many tasks that needs. To plan for its pass rate, give --sd."
         )
     if pilot.rehearsal:
-        raise InputError(f"{pilot.run} is a rehearsal, which shows no real noise. Give --sd.")
-    if not (question := pilot_question(pilot)):
+        raise InputError(
+            f"{pilot.run} is a rehearsal, so it cannot show how real trials vary. Give --sd."
+        )
+    question = pilot_question(pilot)
+    if not question:
         raise InputError(f"{pilot.run} has no two arms with two tasks in common. Give --sd.")
     if repeats not in (None, usual_repeats(pilot)):
         raise InputError(
-            f"The pilot's noise is that of {counted(usual_repeats(pilot), 'repeat')}. "
-            "Leave out --repeat, or give --sd too."
+            f"{pilot.run} had {counted(usual_repeats(pilot), 'repeat')}, and cannot show how "
+            "another number would vary. Leave out --repeat, or give --sd too."
         )
     return question.sd
 
@@ -105,36 +117,42 @@ def _check(question: PowerQuestion, cost: float | None) -> None:
 
 def describe_size(size: Size) -> str:
     price = "" if size.cost_usd is None else f", about {dollars(size.cost_usd)}"
-    usual = f"The usual normal approximation says {size.tasks:,}"
+    textbook = f"The usual normal approximation says {size.tasks:,} tasks"
+    if size.tasks < size.tasks_for_verdict:
+        textbook += ", which is too few for a verdict"
     return (
-        f"To find a difference of {size.delta:g} points {100 * size.power:g}% of the time, where "
-        f"tasks' differences have an SD of {size.sd:.3g}, run {size.tasks_for_verdict:,} tasks.\n"
+        f"Run {size.tasks_for_verdict:,} tasks. If the arms really differ by {size.delta:g} "
+        f"points, that finds it {100 * size.power:g}% of the time.\n"
         f"With {size.arms} arms and {counted(size.repeats, 'repeat')}, that is "
         f"{size.trials:,} trials{price}.\n"
         f"With --until-decided, have {size.tasks_until_decided:,} tasks ready; it often stops "
         "well before.\n"
-        f"{usual}{', which is too few for a verdict' * (size.tasks < size.tasks_for_verdict)}."
+        "This assumes that the difference varies from task to task with a standard deviation of "
+        f"{size.sd:.3g} points. {textbook}."
     )
 
 
 def reach(plan: Plan) -> tuple[str, bool]:
     """What a run of this size can detect, and whether it can reach a verdict at all."""
-    tasks, comparisons = plan.units, plan.comparisons
-    is_judged = all(task.config.judged for task in plan.compared)
-    if not comparisons:
+    if not plan.comparisons:
         return "No arm runs beside the control, so there will be no verdict.", False
-    if tasks < (fewest := fewest_tasks(comparisons)):
-        return (
-            f"{counted(tasks, 'task')} can reach no verdict, even if an arm wins them all. "
-            f"That takes {fewest}, whatever the repeats.",
-            False,
+    tasks = plan.units
+    fewest = fewest_tasks(plan.comparisons)
+    if tasks < fewest:
+        too_few = (
+            f"{counted(tasks, 'task')} can reach no verdict, even if one arm wins every time. "
+            f"A verdict takes at least {fewest} tasks, however many repeats there are."
         )
-    as_fixed = max(round(tasks / ROOM_FOR_LOOKS), fewest) if plan.looks else tasks
-    sd = assumed_sd(plan.repeats, is_judged)
-    smallest = PowerQuestion(sd, comparisons=comparisons).smallest_delta(as_fixed) or 100
-    return (
-        f"The smallest effect that this run will find 4 times in 5 is about {smallest} points of "
-        f"{'net wins' if is_judged else 'pass rate'}, if tasks' differences have an SD of "
-        f"{sd:.0f}. See `armslength power`.",
-        True,
+        return too_few, False
+    if plan.looks:  # the right to stop early costs some power
+        tasks = max(round(tasks / ROOM_FOR_LOOKS), fewest)
+    is_judged = all(task.config.judged for task in plan.compared)
+    outcome = "wins less losses" if is_judged else "pass rate"
+    question = PowerQuestion(assumed_sd(plan.repeats, is_judged), comparisons=plan.comparisons)
+    smallest = question.smallest_delta(tasks) or 100
+    enough = (
+        f"If the arms really differ by {smallest} points of {outcome} or more, this run will show "
+        "that about 4 times in 5. It may well miss a smaller difference. To plan a larger run, see "
+        f"`armslength power --sd {question.sd:.0f}`."
     )
+    return enough, True

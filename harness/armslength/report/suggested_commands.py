@@ -39,6 +39,19 @@ class SuggestedCommand:
     writes_report: bool = False
 
 
+@dataclass(frozen=True)
+class NextStep:
+    """What to do about a run."""
+
+    advice: str
+    command: SuggestedCommand
+
+    @property
+    def text(self) -> str:
+        """All that stands before the command."""
+        return f"{self.advice} {self.command.purpose}:"
+
+
 class CommandWriter:
     """Writes the commands that act on one set of results."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
 from armslength.report.sections import verdicts
-from armslength.report.sections.advice import NextStep, next_step
+from armslength.report.sections.advice import next_step
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.caveats import caveats
 from armslength.report.sections.judges import judge_findings
@@ -14,7 +14,7 @@ from armslength.report.sections.layer_cost import layer_cost
 from armslength.report.sections.search_attempts import search_tables
 from armslength.report.sections.skill_findings import skill_findings
 from armslength.report.sections.verdicts import Finding
-from armslength.report.suggested_commands import CommandWriter, Whereabouts
+from armslength.report.suggested_commands import CommandWriter, NextStep, Whereabouts
 from armslength.report.tables.arm_tables import arms_table
 from armslength.report.tables.bug_tables import planted_tables
 from armslength.report.tabular import Table

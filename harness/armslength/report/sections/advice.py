@@ -1,35 +1,20 @@
 """What to do next: one piece of advice, and a command that acts on it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from armslength.analysis.power import fewest_tasks, tasks_for_ratio
 from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import FORCED, ArmNames
-from armslength.report.numbers import capitalized, counted, dollars
-from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
+from armslength.report.numbers import capitalized, counted
+from armslength.report.pilot import trial_cost
 from armslength.report.sections.judges import judges_disagree
+from armslength.report.sections.more_tasks import ROOM_IN_BUDGET, LargerRun
 from armslength.report.sections.verdicts import against_placebo, checked, quantity
-from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, SuggestedCommand
+from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, NextStep
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
 
 TO_SHARE = "To write a report that you can share"
-GROWTH = 4  # four times the tasks halve the interval
-ROOM_IN_BUDGET = 1.5
-
-
-@dataclass(frozen=True)
-class NextStep:
-    """What to do about a run."""
-
-    advice: str
-    command: SuggestedCommand
-
-    @property
-    def text(self) -> str:
-        """All that stands before the command."""
-        return f"{self.advice} {self.command.purpose}:"
 
 
 def control_differs_from_copy(results: Results) -> bool:
@@ -119,7 +104,7 @@ class _Adviser:
                 "Every trial failed, or nearly, so these tasks cannot tell the arms apart. Read a "
                 "few trials to see whether the set-up works. If it does, add easier tasks."
             )
-        is_open = any(each.verdict == "inconclusive" for each in primary)
+        is_open = _with_verdict("inconclusive", primary)
         if is_open and results.analysis.primary == "cost" and unevenly_priced_tasks(results):
             return self._run_all_arms("Run the arms together, so that they are priced alike.")
         metric = metric_named(results.analysis.primary)
@@ -163,32 +148,31 @@ class _Adviser:
                 "Keep the parts that help. Drop the others only once a trimmed layer is confirmed "
                 "on other tasks, as `armslength ablate` does."
             )
-        for check in checked(results):
-            if check.verdict == "hurts" and len(primary) < 2:
-                using = self._names.using(check.arm)
-                label = metric_named(check.outcome).label
-                return self._read(f"Read the trials {using} that failed the {label}.")
+        lost = _with_verdict("hurts", checked(results))
+        if lost and len(primary) < 2:
+            using = self._names.using(lost[0].arm)
+            label = metric_named(lost[0].outcome).label
+            return self._read(f"Read the trials {using} that failed the {label}.")
         # A change in the pass rate outweighs one in cost or in evidence.
         raw = {each.arm: each.verdict for each in results.comparisons if not each.primary}
         harmless = [each for each in primary if raw.get(each.arm) != "hurts"]
-        helping = [each for each in harmless if each.verdict == "helps"]
+        helping = _with_verdict("helps", harmless)
         if helping:
             return self._adopt(helping)
-        if results.mined and not any(each.verdict == "hurts" for each in primary):
-            for check in checked(results):
-                if check.verdict == "helps":
-                    layer = self._names.noun(check.arm)
-                    label = metric_named(check.outcome).label
-                    return self._decide(f"Keep {layer} for the {label}, if that is worth its cost.")
+        gained = _with_verdict("helps", checked(results))
+        if gained and results.mined and not _with_verdict("hurts", primary):
+            layer = self._names.noun(gained[0].arm)
+            label = metric_named(gained[0].outcome).label
+            return self._decide(f"Keep {layer} for the {label}, if that is worth its cost.")
         for found in primary:
             if raw.get(found.arm) == "helps":
                 return self._run_again(
                     f"{capitalized(self._names.noun(found.arm))} passed more, but that was not "
                     'the question asked. To confirm it, set primary = "oracle" in study.toml.'
                 )
-        if any(each.verdict == "inconclusive" for each in harmless):
-            return self._add_tasks()
-        if any(each.verdict == "equivalent" for each in harmless):
+        if _with_verdict("inconclusive", harmless):
+            return LargerRun(results, primary).next_step(self._commands)
+        if _with_verdict("equivalent", harmless):
             return self._choose_otherwise()
         fault = "oracle" if "hurts" in raw.values() else results.analysis.primary
         return self._keep_control(metric_named(fault).label)
@@ -250,88 +234,10 @@ class _Adviser:
             choice = f"Keep {self._names.noun(control)}."
         return self._read(f"{choice} Read the trials in which {loser} lost on {fault}.")
 
-    def _add_tasks(self) -> NextStep:
-        results = self._results
-        primary = self._primary
-        tasks = max(each.tasks for each in primary)
-        wanted = max(GROWTH * tasks, 5 * fewest_tasks(1))
-        needed = self._tasks_needed()
-        always_passed = len(results.ceiling)
-        always_failed = len(results.floor)
-        is_about_passing = primary[0].outcome in ("oracle", "score")
-        padded = [each for each in primary if each.rests_on_floor]
-        if is_about_passing and 2 * max(always_passed, always_failed) > tasks:
-            if always_passed > always_failed:
-                advice = "Add harder tasks: most of these were always passed, so they show nothing."
-            else:
-                advice = "Add easier tasks: most of these were always failed, so they show nothing."
-        elif padded:
-            advice = (
-                f"Add easier tasks: both sides fail {padded[0].at_floor:,} of these, and the rest "
-                "are too few to rule out a difference."
-            )
-        elif not needed:
-            fewest = fewest_tasks(len(results.primary))
-            advice = f"Add tasks: no verdict is possible with fewer than {fewest}."
-        elif needed <= tasks:
-            advice = "Add tasks: the difference is too close to call with these."
-        else:
-            advice = f"Add tasks. {self._reach(tasks, needed)}"
-            wanted = min(wanted, needed)
-        return NextStep(advice, self._larger_run(wanted))
-
-    def _tasks_needed(self) -> int | None:
-        """To find a difference as large as the margin."""
-        primary = self._primary
-        if any(each.ratio for each in primary):
-            sd = max(each.sd or 0 for each in primary)
-            return tasks_for_ratio(sd, self._results.analysis.margin, len(primary))
-        question = pilot_question(self._results)
-        return question.tasks_for_verdict() if question else None
-
-    def _trials_for(self, tasks: int) -> int:
-        return tasks * len(self._results.arms) * usual_repeats(self._results)
-
-    def _smallest_difference(self, tasks: int) -> int | None:
-        """In points. None if the outcome has none, or so few tasks can show nothing."""
-        question = pilot_question(self._results)
-        if not question or any(each.ratio for each in self._primary):
-            return None
-        return question.smallest_delta(tasks)
-
-    def _reach(self, tasks: int, needed: int) -> str:
-        margin = self._results.analysis.margin
-        trials = self._trials_for(needed)
-        each = trial_cost(self._results)
-        price = f", about {dollars(trials * each)}" if each else ""
-        size = f"about {needed:,} tasks ({trials:,} trials{price})"
-        if any(found.ratio for found in self._primary):
-            return f"A difference of {margin:g}% takes {size}."
-        small = f"difference of {margin:g} points takes {size}."
-        smallest = self._smallest_difference(tasks)
-        if not smallest:
-            return f"To show a {small}"
-        return f"These {tasks} can reliably show only {smallest} points or more. A {small}"
-
-    def _larger_run(self, tasks: int) -> SuggestedCommand:
-        results = self._results
-        question = pilot_question(results)
-        if not results.setup and question:
-            return self._commands.power(question.sd, question.delta, usual_repeats(results))
-        each = trial_cost(results)
-        budget = ROOM_IN_BUDGET * each * self._trials_for(tasks) if each else None
-        smallest = self._smallest_difference(tasks)
-        enough = f", enough to show a difference of about {smallest} points" if smallest else ""
-        if self._commands.can_mine_more:
-            purpose = f"This tries {tasks} tasks, if the repository's history has them{enough}"
-            limit = tasks
-        else:
-            purpose = f"Run again once you have about {tasks:,} tasks{enough}"
-            limit = None
-        return self._commands.new_run(
-            purpose, budget_usd=budget, limit=limit, without=NARROWING_OPTIONS
-        )
-
 
 def _suffers_from_gaps(found: Comparison) -> bool:
     return bool(found.withheld or (found.unpaired and found.verdict == "inconclusive"))
+
+
+def _with_verdict(verdict: str, comparisons: Iterable[Comparison]) -> list[Comparison]:
+    return [each for each in comparisons if each.verdict == verdict]

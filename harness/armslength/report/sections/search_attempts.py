@@ -1,6 +1,6 @@
 """A search's attempts and policies, and anyone's, in words, tables and charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from armslength.analysis.policies import Iteration, Policy, Share, kept_by
@@ -13,9 +13,12 @@ from armslength.results.records import Results
 from armslength.results.search_records import SearchAttempt
 
 OPTIMISTIC = (
-    "Development scores are optimistic: the author tuned on those tasks, and the best of several "
-    "noisy scores is too high."
+    "Development scores are optimistic: the author (the agent that wrote the layers) tuned on "
+    "those tasks, and the best of several noisy scores is too high."
 )
+DEVELOPMENT_SCORE = "Development score (optimistic)"
+MAX_REASON = 60
+FEWEST_ATTEMPTS_DRAWN = 5
 
 
 def _policy_name(policy: str, patience: int) -> str:
@@ -24,48 +27,62 @@ def _policy_name(policy: str, patience: int) -> str:
 
 
 def _status(attempt: SearchAttempt, chosen: int | None) -> Cell:
-    word = "start" if not attempt.attempt else "chosen" if attempt.attempt == chosen else ""
-    return Cell(word or attempt.status, (attempt.reason or "").partition("\n")[0][:60])
+    reason = (attempt.reason or "").partition("\n")[0][:MAX_REASON]
+    if attempt.attempt == 0:
+        return Cell("start", reason)
+    if attempt.attempt == chosen:
+        return Cell("chosen", reason)
+    return Cell(attempt.status, reason)
 
 
 def search_tables(results: Results) -> Iterator[Table]:
-    if not (search := results.search):
+    search = results.search
+    if not search:
         return
     yield tabulate(
-        "Attempts",
-        OPTIMISTIC,
-        [search.baseline, *results.attempts],
-        {
+        title="Attempts",
+        note=OPTIMISTIC,
+        items=[search.baseline, *results.attempts],
+        columns={
             "Attempt": lambda each: str(each.attempt),
             "Status": lambda each: _status(each, search.chosen),
-            "Development score (optimistic)": lambda each: figure(each.score),
+            DEVELOPMENT_SCORE: lambda each: figure(each.score),
             "Cost": lambda each: dollars(each.cost_usd) if search.budget_usd else "",
             "Time": lambda each: figure(each.seconds, "s"),
         },
         words=2,
     )
-    if scored := [each for each in results.attempts if each.score is not None]:
-        kept = kept_by([each.score or 0 for each in scored], search.patience)
-        yield tabulate(
-            "Policies",
-            "The attempt that each rule would have kept. Only the chosen one met the held-out "
-            "tasks, and on development scores no rule can beat the best so far.",
-            [(policy, scored[place]) for policy, place in kept.items()],
-            {
-                "Policy": lambda each: _policy_name(each[0], search.patience),
-                "Keeps attempt": lambda each: str(each[1].attempt),
-                "Development score (optimistic)": lambda each: figure(each[1].score),
-            },
-        )
+    scored = [each for each in results.attempts if each.score is not None]
+    if scored:
+        yield _policies_table(scored, search.patience)
+
+
+def _policies_table(scored: Sequence[SearchAttempt], patience: int) -> Table:
+    kept = kept_by([each.score or 0 for each in scored], patience)
+    return tabulate(
+        title="Policies",
+        note=(
+            "The attempt that each rule for stopping would have kept. Only the chosen attempt was "
+            "tested on the held-out tasks. On development scores, no rule can beat the best so far."
+        ),
+        items=list(kept),
+        columns={
+            "Policy": lambda policy: _policy_name(policy, patience),
+            "Keeps attempt": lambda policy: str(scored[kept[policy]].attempt),
+            DEVELOPMENT_SCORE: lambda policy: figure(scored[kept[policy]].score),
+        },
+    )
 
 
 def search_caveats(results: Results) -> Iterator[str]:
-    if not (search := results.search):
+    search = results.search
+    if not search:
         return
     how = "the author submitted" if search.was_submitted else "was the best, as none was submitted"
     yield (
-        f"The final evaluation has {counted(len(search.held_out), 'held-out task')}, for attempt "
-        f"{search.chosen} of {len(results.attempts)}, which {how}. {OPTIMISTIC}"
+        f"The final evaluation has {counted(len(search.held_out), 'held-out task')}, which the "
+        f"author never saw. It tests attempt {search.chosen} of {len(results.attempts)}, which "
+        f"{how}. The development scores are optimistic."
     )
     if not search.author_model and search.author != "command":
         yield "A script stood in for the author's model."
@@ -82,59 +99,67 @@ def search_caveats(results: Results) -> Iterator[str]:
 
 
 def search_charts(results: Results) -> Iterator[str]:
-    if not (search := results.search):
+    """The scores by attempt, and by cost if the attempts cost anything."""
+    search = results.search
+    if not search:
         return
     attempts = [search.baseline, *results.attempts]
-    places: dict[str, list[float]] = {"attempt": [each.attempt for each in attempts]}
-    if (spent := list(accumulate(each.cost_usd for each in attempts)))[-1]:
-        places["cost of the attempts so far"] = spent
-    for label, values in places.items():
-        is_cost = label != "attempt"
-        ticks = [
-            t for t in round_ticks(0, max(values[-1], 0 if is_cost else 5)) if is_cost or t % 1 == 0
-        ]
-        yield templates.get_template("search.svg").render(
+
+    def chart(label: str, places: Sequence[float], ticks: dict[float, str]) -> str:
+        points = zip(places, attempts, strict=True)
+        return templates.get_template("search.svg").render(
             width=WIDTH,
             label=label,
-            points=[
-                (x, each)
-                for x, each in zip(values, attempts, strict=True)
-                if each.score is not None
-            ],
+            points=[(place, each) for place, each in points if each.score is not None],
             chosen=search.chosen,
-            across=Axis({t: f"{'$' * is_cost}{t:g}" for t in ticks}, 48, WIDTH - 28),
+            across=Axis(ticks, 48, WIDTH - 28),
             up=Axis({score: str(score) for score in range(0, 101, 25)}, 236, 52),
             rehearsal=results.rehearsal,
         )
 
+    numbers = [each.attempt for each in attempts]
+    ticks = round_ticks(0, max(numbers[-1], FEWEST_ATTEMPTS_DRAWN))
+    yield chart("attempt", numbers, {tick: f"{tick:g}" for tick in ticks if tick % 1 == 0})
+    spent = list(accumulate(each.cost_usd for each in attempts))
+    if spent[-1]:
+        ticks = round_ticks(0, spent[-1])
+        yield chart("cost of the attempts so far", spent, {tick: f"${tick:g}" for tick in ticks})
+
 
 def _with_interval(value: float, ci: Interval | None, sign: str = "") -> str:
-    return f"{value:{sign}.4g}" + (f" ({ci[0]:{sign}.4g} to {ci[1]:{sign}.4g})" if ci else "")
+    text = f"{value:{sign}.4g}"
+    if ci:
+        text += f" ({ci[0]:{sign}.4g} to {ci[1]:{sign}.4g})"
+    return text
 
 
-def _share(share: Share, noun: str) -> str:
-    ci = f" (95% interval {share.ci[0]:.0f}% to {share.ci[1]:.0f}%)" if share.ci else ""
-    return f"{share.count} of {counted(share.of, noun)}{ci}"
+def _settings(share: Share) -> str:
+    text = f"{share.count} of {counted(share.of, 'setting')}"
+    if share.ci:
+        text += f" (95% interval {share.ci[0]:.0f}% to {share.ci[1]:.0f}%)"
+    return text
 
 
 def describe_iteration(found: Iteration) -> tuple[list[str], Table]:
+    """What `analyze` says of a table of attempts."""
+
     def gain(policy: Policy) -> str:
         return "" if policy.policy == "first" else _with_interval(policy.gain, policy.gain_ci, "+")
 
     lines = [
-        "By score, iteration beat the first valid attempt in "
-        f"{_share(found.beat_first, 'setting')}.",
-        "Of those that went on past their peak, the last attempt fell below it in "
-        f"{_share(found.ended_below_peak, 'setting')}.",
+        f"A later attempt scored above the first valid one in {_settings(found.beat_first)}.",
+        "Where the attempts went on after their best score, the last one fell below it in "
+        f"{_settings(found.ended_below_peak)}.",
     ]
-    if left_out := found.without_valid_attempt:
-        lines.append(f"Left out, with no valid attempt: {', '.join(left_out)}.")
-    note = (
-        "The policies chose by score, and are judged on held_out."
-        if found.judged_on == "held_out"
-        else "These means are optimistic: each policy is judged on the scores that it chose by. "
-        "Noise alone makes a later attempt beat the first. Add a held_out column."
-    )
+    if found.without_valid_attempt:
+        lines.append(f"Left out, with no valid attempt: {', '.join(found.without_valid_attempt)}.")
+    if found.judged_on == "held_out":
+        note = "Each policy chose an attempt by its score, and is judged on its held_out score."
+    else:
+        note = (
+            "These means are optimistic: each policy is judged on the scores that it chose by. "
+            "Noise alone makes a later attempt beat the first. Add a held_out column."
+        )
     columns = {
         "Policy": lambda each: _policy_name(each.policy, found.patience),
         "Mean (95% interval)": lambda each: _with_interval(each.mean, each.ci),
