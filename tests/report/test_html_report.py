@@ -190,7 +190,10 @@ def test_the_keyboard_reaches_every_trial(show, tmp_path):
     for key in ("Tab", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#task")).to_have_text("task-001")
-    assert page.locator(".state").all_inner_texts() == ["Passed the oracle", "Failed the oracle"]
+    assert page.locator(".state").all_inner_texts() == [
+        "Passed the hidden tests",
+        "Failed the hidden tests",
+    ]
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#tab-receipts")).to_have_attribute("aria-selected", "true")
     page.keyboard.press("Escape")

@@ -1,78 +1,20 @@
-"""Several runs as one, if their trials were alike; and arms under their present names."""
+"""Several runs as one, if their trials were alike."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, combinations
 from typing import TypeVar
 
 from armslength.analysis.departures import some
 from armslength.analysis.pricing import priced_trials, repriced_models, unevenly_priced_tasks
+from armslength.analysis.renaming import move_trial
 from armslength.analysis.summary import tallied
 from armslength.errors import InputError
-from armslength.results.design import Hashes
-from armslength.results.figures import ArmSummary
-from armslength.results.records import Results, Trial
-from armslength.study.config import Analysis
+from armslength.results.design import EarlierRun, Hashes
+from armslength.results.records import Results
 
 Value = TypeVar("Value")
 SHARED_SETUP = ("agent", "agent_build", "model", "sandbox", "architecture", "limits")
-BY_NAME = (
-    "allowed_hosts",
-    "fixture_instructions",
-    "layers",
-    "generated",
-    "labels",
-    "triggers",
-    "mined",
-    "newer_layers",
-    "prompts_by",
-    "benchmarks",
-    "exceptions",
-    "units",
-    "written_suites",
-)
-
-
-def _moved(trial: Trial, run: str, arm: str, repeat: int) -> Trial:
-    trial.origin = trial.origin or (run, trial.arm, trial.repeat)
-    trial.arm, trial.repeat = arm, repeat
-    return trial
-
-
-def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
-    """`present_names` is by former name."""
-    arms = {arm.arm for arm in results.arms} | {trial.arm for trial in results.trials}
-    if len({present_names.get(arm, arm) for arm in arms}) < len(arms):
-        raise InputError(
-            f"Run {results.run} has an arm under two names, so they were two arms. Take "
-            f"'{min(arms & present_names.keys())}' out of 'former_names' in its arm.toml."
-        )
-
-    def name(arm: str) -> str:
-        return present_names.get(arm, arm)
-
-    def keyed(by_arm: Mapping[str, Value]) -> dict[str, Value]:
-        return {name(arm): value for arm, value in by_arm.items()}
-
-    def claimed(analysis: Analysis) -> Analysis:
-        return analysis.model_copy(update={"claim": list(map(name, analysis.claim))})
-
-    for trial in results.trials:
-        if trial.arm in present_names:
-            _moved(trial, results.run, name(trial.arm), trial.repeat)
-    results.arms = [ArmSummary(arm=name(arm.arm)) for arm in results.arms]
-    results.pending = [(task, name(arm), repeat) for task, arm, repeat in results.pending]
-    results.control = results.control and name(results.control)
-    results.labels = keyed(results.labels)
-    results.layers, results.generated = keyed(results.layers), keyed(results.generated)
-    results.analysis, results.hashes.arms = claimed(results.analysis), keyed(results.hashes.arms)
-    for earlier in results.earlier_runs:
-        earlier.edited = list(map(name, earlier.edited))
-    for pair in results.judging.pairs.values() if results.judging else ():
-        pair.arms = (name(pair.arms[0]), name(pair.arms[1]))
-    if promised := results.preregistration:
-        promised.control, promised.analysis = name(promised.control), claimed(promised.analysis)
-        promised.hashes.arms = keyed(promised.hashes.arms)
 
 
 def merged(given: Sequence[Results]) -> Results:
@@ -80,38 +22,59 @@ def merged(given: Sequence[Results]) -> Results:
     if len(given) == 1:
         return given[0]
     runs = sorted(map(tallied, given), key=lambda run: run.run)
-    entries = [entry for run in runs for entry in run.runs]
+    entries = _chained(run.runs for run in runs)
     for name, count in Counter(entry.run for entry in entries).items():
         if count > 1:
             raise InputError(f"Run {name} is given twice, and would count twice. Leave one out.")
     kept = [run for run in runs if not run.is_excluded]
     if not kept:
         raise InputError("study.toml excludes all of these runs. Name another.")
-    for one, other in combinations(kept, 2):
-        if differences := list(_differences(one, other)):
-            raise InputError(
-                f"Runs {one.run} and {other.run} cannot be pooled: {'; '.join(differences)}. "
-                "Name them one at a time."
-            )
+    _refuse_unlike_runs(kept)
+
     whole = kept[0].model_copy(update={"trials": [], "pending": [], "runs": entries})
-    taken: Counter[tuple[str, str]] = Counter()
-    for run in kept:
-        before = taken.copy()
-        for trial in run.trials:
-            repeat = before[trial.task, trial.arm] + trial.repeat
-            whole.trials.append(_moved(trial, run.run, trial.arm, repeat))
-        whole.pending += [(task, arm, before[task, arm] + n) for task, arm, n in run.pending]
-        for task, arm, repeat in (
-            *((t.task, t.arm, t.repeat) for t in whole.trials),
-            *whole.pending,
-        ):
-            taken[task, arm] = max(taken[task, arm], repeat)
+    _join_trials(whole, kept)
     _join_notes(whole, kept)
     whole.run = "+".join(run.run for run in kept)
-    whole.repeats = max(taken.values(), default=1)
-    whole.excluded = list(dict.fromkeys(entry for run in runs for entry in run.excluded))
+    whole.excluded = list(dict.fromkeys(_chained(run.excluded for run in runs)))
     _refuse_uneven_prices(whole, kept)
     return whole
+
+
+def _chained(lists: Iterable[Iterable[Value]]) -> list[Value]:
+    return list(chain.from_iterable(lists))
+
+
+def _united(tables: Iterable[Mapping[str, Value]]) -> dict[str, Value]:
+    united: dict[str, Value] = {}
+    for table in tables:
+        united.update(table)
+    return united
+
+
+def _refuse_unlike_runs(runs: Sequence[Results]) -> None:
+    for one, other in combinations(runs, 2):
+        differences = "; ".join(_differences(one, other))
+        if differences:
+            raise InputError(
+                f"Runs {one.run} and {other.run} cannot be pooled: {differences}. "
+                "Name them one at a time."
+            )
+
+
+def _join_trials(whole: Results, runs: Sequence[Results]) -> None:
+    last_repeat: Counter[tuple[str, str]] = Counter()  # by task and arm
+    for run in runs:
+        before = last_repeat.copy()
+        for trial in run.trials:
+            cell = (trial.task, trial.arm)
+            move_trial(trial, run.run, trial.arm, before[cell] + trial.repeat)
+            whole.trials.append(trial)
+            last_repeat[cell] = max(last_repeat[cell], trial.repeat)
+        for task, arm, stored_repeat in run.pending:
+            repeat = before[task, arm] + stored_repeat
+            whole.pending.append((task, arm, repeat))
+            last_repeat[task, arm] = max(last_repeat[task, arm], repeat)
+    whole.repeats = max(last_repeat.values(), default=1)
 
 
 def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
@@ -121,7 +84,8 @@ def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
     paired = {task for task, arms in arms_by_task.items() if arms > 1}
     if not paired or paired - unevenly_priced_tasks(whole):
         return
-    if models := sorted(repriced_models(trials)):
+    models = sorted(repriced_models(trials))
+    if models:
         cause = f"the price of {some(models)} changed between them"
     elif len({run.notional for run in runs}) > 1:
         cause = "a subscription paid for some, at notional prices, and a key for others"
@@ -135,28 +99,40 @@ def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
 
 
 def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
-    for field in BY_NAME:
-        setattr(whole, field, {k: v for run in runs for k, v in getattr(run, field).items()})
+    """All but the trials. Each dictionary in the results is by task, arm or check."""
+    for field in Results.model_fields:
+        if isinstance(getattr(whole, field), dict):
+            setattr(whole, field, _united(getattr(run, field) for run in runs))
     for field in ("warnings", "layer_warnings", "regrades"):
-        setattr(whole, field, list(dict.fromkeys(n for run in runs for n in getattr(run, field))))
+        notes = _chained(getattr(run, field) for run in runs)
+        setattr(whole, field, list(dict.fromkeys(notes)))
     whole.hashes = Hashes(
         agent=whole.hashes.agent,
-        arms={arm: sha for run in runs for arm, sha in run.hashes.arms.items()},
-        tasks={task: sha for run in runs for task, sha in run.hashes.tasks.items()},
+        arms=_united(run.hashes.arms for run in runs),
+        tasks=_united(run.hashes.tasks for run in runs),
     )
     if whole.setup:
-        images = {t: image for run in runs if run.setup for t, image in run.setup.images.items()}
+        images = _united(run.setup.images for run in runs if run.setup)
         whole.setup = whole.setup.model_copy(update={"images": images})
-    pooled = {run.run for run in runs}
-    earlier = sorted((e for run in runs for e in run.earlier_runs), key=lambda e: bool(e.edited))
-    whole.earlier_runs = list({e.run: e for e in earlier if e.run not in pooled}.values())
-    whole.arms = [arm for run in runs for arm in run.arms]
+    whole.earlier_runs = _earlier_runs(runs)
+    whole.arms = _chained(run.arms for run in runs)
     first_stopped = next((run for run in runs if run.stopped), whole)
     whole.stopped = first_stopped.stopped
     whole.stop_cause = first_stopped.stop_cause
     whole.notional = any(run.notional for run in runs)
     whole.planned = len(whole.trials) + len(whole.pending)
     whole.budget_usd = None
+
+
+def _earlier_runs(runs: Sequence[Results]) -> list[EarlierRun]:
+    """Those outside the pool. Of two accounts of one run, one that names an edit is kept."""
+    pooled = {run.run for run in runs}
+    accounts = _chained(run.earlier_runs for run in runs)
+    by_name = {}
+    for earlier in sorted(accounts, key=lambda earlier: bool(earlier.edited)):
+        if earlier.run not in pooled:
+            by_name[earlier.run] = earlier
+    return list(by_name.values())
 
 
 def _differences(one: Results, other: Results) -> Iterator[str]:
@@ -176,7 +152,8 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
             yield f"they differ in their {field.replace('_', ' ')}"
     for what, ours in _by_name(one).items():
         theirs = _by_name(other)[what]
-        if changed := sorted(n for n in ours.keys() & theirs.keys() if ours[n] != theirs[n]):
+        changed = sorted(name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name])
+        if changed:
             yield f"the {what} of {some(changed)} changed"
 
 

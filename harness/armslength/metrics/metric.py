@@ -48,6 +48,11 @@ class Metric:
         return self.name.startswith(CHECK)
 
     @property
+    def needs_a_column(self) -> bool:
+        """Whether a list of a trial's fields would leave it out."""
+        return self.is_check or not (self.has_own_fields or self.is_judged)
+
+    @property
     def can_be_primary(self) -> bool:
         """A study's question needs a direction, and a margin by which to size the run."""
         return not self.is_secondary and self.better != "neither" and self.scale != "count"

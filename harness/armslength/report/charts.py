@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
+from armslength.report.arm_names import ArmNames
 from armslength.report.labels import short_labels
 from armslength.report.numbers import capitalized, dollars, effect, figure, interval
 from armslength.report.sections.verdicts import against_placebo, headlines
@@ -47,8 +48,11 @@ def round_ticks(low: float, high: float) -> list[float]:
 
 def _labels(results: Results, length: int) -> dict[str, str]:
     """The same in every chart."""
-    names = [arm.arm for arm in results.arms]
-    return short_labels([*names, *results.parts], max(length, SHORTEST_LABEL))
+    names = ArmNames(results)
+    labels = {arm.arm: names.label(arm.arm) for arm in results.arms}
+    labels |= {part: part for part in results.parts}
+    short = short_labels(labels.values(), max(length, SHORTEST_LABEL))
+    return {name: short[label] for name, label in labels.items()}
 
 
 def effects_chart(results: Results) -> str | None:
@@ -100,6 +104,8 @@ def _panel(comparisons: Sequence[Comparison], results: Results) -> dict[str, obj
         deltas += each.ci or ()
     axis = _effect_axis(metric, deltas)
     control = _labels(results, HEADING_LENGTH - len(metric.label)).get(first.control, first.control)
+    if ArmNames(results).is_absence(first.control):
+        control = "going without"
     labels = _labels(results, LABEL_LENGTH)
     return {
         "heading": f"{capitalized(metric.label)} against {control}",

@@ -15,7 +15,7 @@ from armslength.analysis.significance import TIE
 from armslength.analysis.trial_matrix import TrialMatrix
 from armslength.metrics.table import METRICS
 from armslength.report.excerpts import is_folder
-from armslength.report.html.trial_view import TrialFiles, describe_trial, state
+from armslength.report.html.trial_view import TrialFiles, describe_trial, listed_metrics, state
 from armslength.results.records import Results, Trial
 from armslength.run.stored.reading import StoredResults
 
@@ -23,14 +23,14 @@ MAX_PACKED = 32_000_000  # bytes of the page, for all trials' files
 SMALLEST_SCALE = 0.005
 ABSENT = "This trial's folder is not here. Git keeps only results.json."
 IMPORTED = "These results came without the trials' files."
-NO_ROOM = "This trial's files are left out, since the page is at its cap. They are in its folder."
+NO_ROOM = "This trial's files are left out, to keep the page small. They are in its folder."
 WORDS = {
     "pass": "passed",
     "fail": "failed",
     "scored": "scored",
     "unscored": "without a score",
     "error": "lost to an error",
-    "void": "void",
+    "void": "void, since the layer did not reach the model",
     "pending": "not run",
 }
 
@@ -122,6 +122,7 @@ class Grid:
         self.with_files = self._count_with_files(stored.results.trials)
         self.shortened = 0  # trials whose files are cut shorter than usual
         self.rows: list[GridRow] = []
+        self._metrics = listed_metrics(stored.results)
         self._unread = self.with_files
         self._room = MAX_PACKED
         self._scale = 1.0
@@ -193,6 +194,9 @@ class Grid:
     def _packed(self, row: list[GridCell], scale: float) -> str:
         arms = []
         for cell in row:
-            arms.append([describe_trial(trial, self._files(trial, scale)) for trial in cell.trials])
+            trials = []
+            for trial in cell.trials:
+                trials.append(describe_trial(trial, self._files(trial, scale), self._metrics))
+            arms.append(trials)
         content = json.dumps(arms, ensure_ascii=False, separators=(",", ":")).encode()
         return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

@@ -37,7 +37,9 @@ from armslength.storage import write_atomically
 REPORT = "report.html"
 
 
-class Written(BaseModel):
+class WrittenReport(BaseModel):
+    """What `report --json` prints."""
+
     format: Literal[1] = 1
     report: Path
     bytes: int
@@ -80,10 +82,8 @@ def _tables(results: Results) -> list[Table]:
 
 
 def _render(results: Results, grid: Grid) -> str:
-    (style, style_source), (script, script_source) = (
-        _asset("page.css", "page_trials.css", "print.css", "page_print.css"),
-        _asset("page.js"),
-    )
+    style, style_source = _asset("page.css", "page_trials.css", "print.css", "page_print.css")
+    script, script_source = _asset("page.js")
     policy = (
         f"default-src 'none'; style-src {style_source}; script-src {script_source}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -128,11 +128,12 @@ def _keep_out_of_git(folder: Path) -> None:
     if path.is_symlink():
         return
     lines = path.read_bytes().splitlines() if path.exists() else []
-    if (line := f"/{REPORT}".encode()) not in lines:
+    line = f"/{REPORT}".encode()
+    if line not in lines:
         path.write_bytes(b"\n".join([*lines, line, b""]))
 
 
-def write_page(stored: StoredResults, root: Path, output: Path | None = None) -> Written:
+def write_page(stored: StoredResults, root: Path, output: Path | None = None) -> WrittenReport:
     path = output or _default_folder(stored, root) / REPORT
     # This also keeps a slip from replacing results.json.
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
@@ -142,7 +143,7 @@ def write_page(stored: StoredResults, root: Path, output: Path | None = None) ->
         write_atomically(path, _render(stored.results, grid))
     if grid.with_files and not output:
         _keep_out_of_git(path.parent)
-    return Written(
+    return WrittenReport(
         report=path.absolute(),
         bytes=path.stat().st_size,
         trials=len(stored.results.trials),

@@ -1,29 +1,30 @@
 """What the page shows of one trial: its verdict, and blocks of text under each tab."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from armslength.agents import AGENTS
 from armslength.agents.steps import Step
+from armslength.metrics.metric import Metric
+from armslength.metrics.table import metrics_with
 from armslength.oracles.tests.hidden_tests import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
-from armslength.report.numbers import counted, dollars, figure
+from armslength.report.numbers import capitalized, counted, dollars, figure
+from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_steps
-from armslength.results.records import Trial, TrialRecord
+from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
 from armslength.trial import trial_folder as stored
 
 # In bytes. All but the first shrink together where the page would outgrow its own cap.
-MAX_READ, MAX_PATCH, MAX_TRANSCRIPT, MAX_OUTPUT, MAX_STEP = (
-    8_000_000,
-    100_000,
-    200_000,
-    16_000,
-    4000,
-)
+MAX_READ = 8_000_000
+MAX_PATCH = 100_000
+MAX_TRANSCRIPT = 200_000
+MAX_OUTPUT = 16_000
+MAX_STEP = 4000
 MIN_ITEM = 200
 MAX_TITLE = 1000
 MAX_LISTED = 40
@@ -67,51 +68,105 @@ def _note(text: str) -> Block:
 
 
 def _listed(lines: list[str]) -> list[str]:
-    more = [f"and {len(lines) - MAX_LISTED:,} more"] if lines[MAX_LISTED:] else []
-    return [*map(_line, lines[:MAX_LISTED]), *more]
+    listed = [_line(line) for line in lines[:MAX_LISTED]]
+    if len(lines) > MAX_LISTED:
+        listed.append(f"and {len(lines) - MAX_LISTED:,} more")
+    return listed
 
 
-def _facts(trial: Trial) -> list[tuple[str, str]]:
-    words = {True: "pass", False: "fail", None: None}
-    at_least = "at least " if trial.metering == "partial" else ""
-    facts = {
-        "Public tests": words[trial.public_pass],
-        "Score": None if trial.score is None else f"{trial.score:.4g}",
-        "Robustness": None if trial.robustness is None else figure(trial.robustness),
-        "Arm-neutral": None if trial.robustness is None else figure(trial.neutral_robustness),
-        "Cost": "unknown" if trial.cost_usd is None else at_least + dollars(trial.cost_usd),
-        "Time": None if trial.seconds is None else figure(trial.seconds, " s"),
-        "Flags": _line(", ".join(trial.flags)) if trial.flags else None,
-        "Stored as": trial.origin and _line("{}, {}, repeat {}".format(*trial.origin)),
+def _list_block(title: str, lines: list[str]) -> Block:
+    return {"kind": "list", "title": title, "items": _listed(lines)}
+
+
+def _facts(trial: Trial, metrics: Sequence[Metric]) -> list[tuple[str, str]]:
+    """Its figures, each with its name."""
+    facts = []
+    if trial.public_pass is not None:
+        facts.append(("Public tests", _pass_or_fail(trial.public_pass)))
+    if trial.score is not None:
+        facts.append(("Score", f"{trial.score:.4g}"))
+    for metric in metrics:
+        value = metric.value(trial)
+        if value is not None:
+            facts.append((capitalized(metric.label), _value_text(metric, value)))
+    cost = dollars(trial.cost_usd)
+    if trial.cost_usd is not None and trial.metering == "partial":
+        cost = f"at least {cost}"
+    facts.append(("Cost", cost))
+    if trial.seconds is not None:
+        facts.append(("Time", figure(trial.seconds, " s")))
+    if trial.flags:
+        facts.append(("Flags", _line(", ".join(trial.flags))))
+    if trial.origin:
+        run, arm, repeat = trial.origin
+        facts.append(("Stored as", _line(f"{run}, {arm}, repeat {repeat}")))
+    return facts
+
+
+def _pass_or_fail(passed: object) -> str:
+    return "pass" if passed else "fail"
+
+
+def _value_text(metric: Metric, value: float) -> str:
+    if metric.is_check:
+        return _pass_or_fail(value)
+    if metric.scale == "share":
+        return mean_text(metric, 100 * value)
+    return f"{value:,.10g}"
+
+
+def _part_line(part: PartDelivery) -> str:
+    line = f"{part.name} ({part.kind}): {part.state.replace('_', ' ')}"
+    if part.tokens:
+        line += f", about {part.tokens:,} tokens"
+    if part.problem:
+        line += f". {part.problem}"
+    return line
+
+
+def _step_block(step: Step, cap: int) -> Block:
+    return vars(step) | {
+        "title": _line(step.title),
+        "text": excerpt(step.text, cap),
+        "output": None if step.output is None else excerpt(step.output, cap),
     }
-    return [(name, value) for name, value in facts.items() if value]
+
+
+def _read_record(folder: Path) -> TrialRecord | None:
+    content = read_ends(folder / stored.RECORD, MAX_READ)
+    if not content:
+        return None
+    try:
+        return TrialRecord.model_validate_json(content.head)
+    except ValidationError:
+        return None
 
 
 class TrialFiles:
     """One trial's folder, read within caps that `scale` shrinks."""
 
     def __init__(self, trial: Trial, folder: Path, agent: str, scale: float) -> None:
-        self._trial, self._folder, self._agent, self._scale = trial, folder, agent, scale
+        self._trial = trial
+        self._folder = folder
+        self._agent = agent
+        self._scale = scale
         self._attempts = 1
         while is_folder(folder / f"attempt-{self._attempts + 1}"):
             self._attempts += 1
         self._last = folder / f"attempt-{self._attempts}"
-        self._record: TrialRecord | None = None
-        with suppress(ValidationError):
-            content = read_ends(folder / stored.RECORD, MAX_READ)
-            self._record = TrialRecord.model_validate_json(content.head) if content else None
+        self._record = _read_record(folder)
 
     def _cap(self, full: int) -> int:
         return max(int(full * self._scale), MIN_ITEM)
 
     def _file(self, path: Path, title: str, cap: int = MAX_OUTPUT, **more: object) -> list[Block]:
         """Nothing if it is empty or absent."""
-        ends = read_ends(path, self._cap(cap)) if is_folder(path.parent) else None
-        return (
-            [{"kind": "file", "title": title, "text": shown(ends), **more}]
-            if ends and any(ends)
-            else []
-        )
+        if not is_folder(path.parent):
+            return []
+        ends = read_ends(path, self._cap(cap))
+        if not ends or not any(ends):
+            return []
+        return [{"kind": "file", "title": title, "text": shown(ends), **more}]
 
     def patch(self) -> list[Block]:
         path = self._last / stored.PATCH
@@ -137,59 +192,61 @@ class TrialFiles:
         # One step keeps more of its size than the whole, so that a small page still reads.
         cap = max(int(MAX_STEP * self._scale**0.75), MIN_ITEM)
         room = self._cap(MAX_TRANSCRIPT)
-        ends = (list[Block](), list[Block]())
-        kept = 0
-        while kept < len(steps):
-            step = steps[-1 - kept // 2] if kept % 2 else steps[kept // 2]
-            texts = (step.title, step.text, step.output or "")
-            room -= MIN_ITEM // 4 + sum(min(len(t.encode(errors="replace")), cap) for t in texts)
+        left = deque(steps)
+        first: list[Block] = []
+        last: list[Block] = []
+        while left:
+            is_from_end = len(first) > len(last)
+            step = left[-1] if is_from_end else left[0]
+            room -= MIN_ITEM // 4
+            for text in (step.title, step.text, step.output or ""):
+                room -= min(len(text.encode(errors="replace")), cap)
             if room < 0:
                 break
-            output = None if step.output is None else excerpt(step.output, cap)
-            text = {"title": _line(step.title), "text": excerpt(step.text, cap), "output": output}
-            ends[kept % 2].append(vars(step) | text)
-            kept += 1
-        cut = (
-            [_note(f"Cut here: {counted(len(steps) - kept, 'step')}.")] if kept < len(steps) else []
-        )
-        return [*ends[0], *cut, *reversed(ends[1])]
+            if is_from_end:
+                last.append(_step_block(left.pop(), cap))
+            else:
+                first.append(_step_block(left.popleft(), cap))
+        if left:
+            first.append(_note(f"Cut here: {counted(len(left), 'step')}."))
+        return [*first, *reversed(last)]
 
     def tests(self) -> Iterator[Block]:
+        record = self._record
         if self._trial.status != "graded":
             yield _note("It was not graded.")
-        elif not (record := self._record):
+        elif not record:
             yield _note(f"Its {stored.RECORD} cannot be read.")
         elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
             yield _note("Its folder holds another grade than these results, so no test is shown.")
         else:
-            for title, listed in (("Details", record.details), ("Shortcuts", record.shortcuts)):
-                if items := [f"{name}: {value}" for name, value in (listed or {}).items() if value]:
-                    yield {"kind": "list", "title": title, "items": _listed(items)}
-            if failed := record.failed_tests:
-                title = f"{counted(len(failed), 'expected test')} did not pass"
-                yield {"kind": "list", "title": title, "items": _listed(failed)}
-            elif record.oracle_pass and record.public_pass is not False and not record.details:
-                yield _note("No expected test failed.")
-            output = self._folder / f"regrade-{record.regrade}" if record.regrade else self._last
-            yield from self._file(output / ORACLE_OUTPUT, "Oracle", folded=record.oracle_pass)
-            public = output / PUBLIC_OUTPUT
-            yield from self._file(public, "Public tests", folded=record.public_pass)
+            yield from self._grade(record)
+
+    def _grade(self, record: TrialRecord) -> Iterator[Block]:
+        for title, listed in (("Details", record.details), ("Shortcuts", record.shortcuts)):
+            lines = [f"{name}: {value}" for name, value in (listed or {}).items() if value]
+            if lines:
+                yield _list_block(title, lines)
+        if record.failed_tests:
+            title = f"{counted(len(record.failed_tests), 'expected test')} did not pass"
+            yield _list_block(title, record.failed_tests)
+        elif record.oracle_pass and record.public_pass is not False and not record.details:
+            yield _note("No expected test failed.")
+        output = self._folder / f"regrade-{record.regrade}" if record.regrade else self._last
+        yield from self._file(output / ORACLE_OUTPUT, "Hidden tests", folded=record.oracle_pass)
+        yield from self._file(output / PUBLIC_OUTPUT, "Public tests", folded=record.public_pass)
 
     def delivery(self) -> Iterator[Block]:
         if self._record and self._record.parts:
-            lines = [
-                f"{part.name} ({part.kind}): {part.state.replace('_', ' ')}"
-                + (f", about {part.tokens:,} tokens" if part.tokens else "")
-                + (f". {part.problem}" if part.problem else "")
-                for part in sorted(self._record.parts, key=lambda part: not part.problem)
-            ]
-            yield {"kind": "list", "title": "Parts of the layer", "items": _listed(lines)}
+            parts = sorted(self._record.parts, key=lambda part: not part.problem)
+            yield _list_block("Parts of the layer", [_part_line(part) for part in parts])
 
     def receipts(self) -> Iterator[Block]:
         yield from self._file(self._last / stored.ADVICE, "The preflight's output", folded=True)
         if self._trial.receipts == "none_required" or not is_folder(self._last):
             return
-        if (found := read_members(self._last / stored.CHANGES, RECEIPT)) is None:
+        found = read_members(self._last / stored.CHANGES, RECEIPT)
+        if found is None:
             yield _note(f"{stored.CHANGES} is absent, too large or broken: no receipt is shown.")
             return
         yield _note(f"It left {counted(len(found), 'changed file')} with 'receipt' in the path.")
@@ -200,9 +257,11 @@ class TrialFiles:
             yield _note(f"Cut here: {counted(len(found) - MAX_LISTED, 'file')}.")
 
 
-def describe_trial(trial: Trial, files: TrialFiles | str) -> dict[str, object]:
+def describe_trial(
+    trial: Trial, files: TrialFiles | str, metrics: Sequence[Metric]
+) -> dict[str, object]:
     """`files` may be the reason why there are none."""
-    tabs = {
+    tabs: dict[str, list[Block]] = {
         "patch": [],
         "transcript": [],
         "tests": [],
@@ -210,13 +269,25 @@ def describe_trial(trial: Trial, files: TrialFiles | str) -> dict[str, object]:
         "receipts": [{"kind": "note", "title": RECEIPTS[trial.receipts]}],
     }
     for name, blocks in tabs.items():
-        blocks += (
-            [{"kind": "note", "title": files}] if isinstance(files, str) else getattr(files, name)()
-        )
+        if isinstance(files, str):
+            blocks.append({"kind": "note", "title": files})
+        else:
+            blocks.extend(getattr(files, name)())
+    findings = [trial.reason, *trial.findings] if trial.reason else trial.findings
     return {
         "repeat": trial.repeat,
         "state": state(trial),
-        "facts": _facts(trial),
-        "findings": _listed([*filter(None, [trial.reason]), *trial.findings]),
+        "facts": _facts(trial, metrics),
+        "findings": _listed(findings),
         "tabs": tabs,
     }
+
+
+def listed_metrics(results: Results) -> list[Metric]:
+    """Those whose values each trial lists, besides its grade, cost and time."""
+    hidden = hidden_metrics(results)
+    listed = []
+    for metric in metrics_with(results.checks):
+        if metric.name not in hidden and (metric.is_evidence or metric.needs_a_column):
+            listed.append(metric)
+    return listed

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from armslength import __version__
 from armslength.metrics.table import metric_named
+from armslength.report.arm_names import ArmNames
 from armslength.report.charts import cost_chart, effects_chart
 from armslength.report.markup import csv_text, escaped, markdown_table, one_line
 from armslength.report.numbers import counted
@@ -130,7 +131,7 @@ def _figure_tables(results: Results, ready: Readiness, variants: Variants) -> di
         "claimed_order": claim_table(results, is_brief=True),
         "rates": suites_table(results),
         "repeats": repeats_table(results),
-        "variations": sensitivity_table(variants),
+        "variations": sensitivity_table(variants, ArmNames(results)),
         "preregistration": provenance.preregistration(results),
     }
 
@@ -166,6 +167,7 @@ def _sentences(results: Results, summary: Summary, local: Gate) -> dict[str, obj
     return {
         "title": summary.title,
         "summary": summary,
+        "names": ArmNames(results),
         # A draft advises nobody to adopt a layer.
         "next_step": summary.next_step.advice if local.ready or not would_adopt else None,
         "primary": metric_named(results.analysis.primary).label,

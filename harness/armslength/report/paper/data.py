@@ -69,10 +69,7 @@ def _ends(name: str, ends: Interval | None) -> Record:
 
 def _metrics_without_columns(results: Results) -> list[Metric]:
     """The checks, and the metrics that have no field of their own in a trial."""
-    metrics = metrics_with(results.checks)
-    return [
-        each for each in metrics if each.is_check or not (each.has_own_fields or each.is_judged)
-    ]
+    return [metric for metric in metrics_with(results.checks) if metric.needs_a_column]
 
 
 def _trials(results: Results) -> list[Record]:

@@ -17,6 +17,8 @@ POWERS = (0.8, 0.9)
 
 @dataclass(frozen=True)
 class Power:
+    """The noise that is assumed, what this run can find in it, and the sizes of other runs."""
+
     sd: float
     is_measured: bool
     arms: int
@@ -44,7 +46,8 @@ def power(results: Results) -> Power:
     pilot = None if results.rehearsal else pilot_question(results)
     sd = pilot.sd if pilot else assumed_sd(results.repeats or 1)
     cost = None if results.rehearsal else trial_cost(results)
-    arms, sizes = max(len(results.arms), 2), []
+    arms = max(len(results.arms), 2)
+    sizes = []
     for delta in sorted({results.analysis.margin, *DELTAS}):
         for chance in POWERS:
             with suppress(InputError):  # a margin so small that no study could show it

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from armslength.analysis.analyse import analysed
+from armslength.report.arm_names import ArmNames
 from armslength.report.sections.verdicts import headlines
 from armslength.report.tables.comparison_tables import (
     effect_cell,
@@ -47,12 +48,12 @@ def _question(comparison: Comparison) -> tuple[str, str, str]:
     return comparison.arm, comparison.control, comparison.outcome
 
 
-def sensitivity_table(variants: Variants) -> Table:
+def sensitivity_table(variants: Variants, names: ArmNames) -> Table:
     """Each comparison's variants stand together."""
     groups: dict[tuple[str, str], list[list[Cell]]] = {}
     for name, comparisons in variants.items():
         for each in comparisons:
-            row = [Cell(each.arm), outcome_cell(each), Cell(name), verdict_cell(each)]
+            row = [Cell(names.label(each.arm)), outcome_cell(each), Cell(name), verdict_cell(each)]
             row += [Cell(f"{each.tasks:,}"), effect_cell(each), holm_cell(each)]
             groups.setdefault((each.arm, each.outcome), []).append(row)
     rows = []

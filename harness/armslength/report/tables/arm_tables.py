@@ -150,7 +150,8 @@ class _ArmsTable:
         if not self._is_brief and any(arm.missing for arm in self._results.arms):
             sentences.append(
                 "Bounds are the share of trials that would have passed if all the missing ones "
-                "had failed, and if all had passed. A task that an arm lacks is one absent trial."
+                "had failed, and if all had passed. A task that an arm lacks is one absent trial. "
+                "A trial is void if its layer did not reach the model."
             )
         if has_evidence:
             sentences.append(
@@ -194,15 +195,17 @@ def _bounds(arm: ArmSummary) -> str:
 
 def suites_table(results: Results) -> Table:
     """Each arm's pass rate with its interval: over all tasks, and in each suite."""
+    names = ArmNames(results)
     rows = []
     for arm in results.arms:
+        name = names.label(arm.arm)
         if not (arm.micro and arm.macro):
             continue
-        rows.append(_rate_row(arm.arm, "all tasks", arm.micro))
+        rows.append(_rate_row(name, "all tasks", arm.micro))
         if len(arm.suites) > 1:
-            rows.append(_rate_row(arm.arm, "all suites, each counting once", arm.macro))
+            rows.append(_rate_row(name, "all suites, each counting once", arm.macro))
             for suite, rate in arm.suites.items():
-                rows.append(_rate_row(arm.arm, f"suite {suite}", rate))
+                rows.append(_rate_row(name, f"suite {suite}", rate))
     label = capitalized(rate_label(results))
     return Table(
         title=f"{label} by suite",
@@ -223,6 +226,7 @@ def _rate_row(arm: str, over: str, rate: Rate) -> list[Cell]:
 
 def repeats_table(results: Results) -> Table:
     """How often some or all of a task's repeats pass. With one repeat, that is the pass rate."""
+    names = ArmNames(results)
     rows = []
     for by_arm in zip(*(arm.pass_k for arm in results.arms), strict=True):
         k = by_arm[0].k
@@ -241,6 +245,6 @@ def repeats_table(results: Results) -> Table:
             "pass@k is the chance that at least one of k repeats of a task passes, and pass^k "
             "that all k do. Each covers the tasks that have k graded repeats."
         ),
-        headings=["Measure", *(arm.arm for arm in results.arms)],
+        headings=["Measure", *(names.label(arm.arm) for arm in results.arms)],
         rows=rows,
     )

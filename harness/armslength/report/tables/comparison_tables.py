@@ -5,6 +5,7 @@ from functools import partial
 
 from armslength.analysis.claims import scoring_metric
 from armslength.metrics.table import metric_named
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import UNKNOWN, effect, figure, interval, p_value
 from armslength.report.sections.verdicts import claim_sentence
 from armslength.report.tables.shown_metrics import hidden_metrics
@@ -28,7 +29,7 @@ def comparisons_table(
     """A row for each comparison. A brief table has only the p that decides the verdict."""
     columns: dict[str, Callable[[Comparison], Cell | str]] = {
         "Outcome": outcome_cell,
-        "Arm": lambda each: Cell(each.arm, f"against {each.control}"),
+        "Arm": partial(_arm_cell, ArmNames(results)),
     }
     if not results.rehearsal:
         columns["Verdict"] = verdict_cell
@@ -65,6 +66,13 @@ def _comparisons_note(results: Results, comparisons: Sequence[Comparison], is_br
     if results.looks:
         sentences.append("The sign test makes no allowance for early stopping.")
     return " ".join(sentences)
+
+
+def _arm_cell(names: ArmNames, comparison: Comparison) -> Cell:
+    control = names.label(comparison.control)
+    if names.is_absence(comparison.control):
+        control = "going without"
+    return Cell(names.label(comparison.arm), f"against {control}")
 
 
 def outcome_cell(comparison: Comparison) -> Cell:

@@ -1,6 +1,7 @@
 """The tables about skills and blind judging."""
 
 from armslength.analysis.preference import decided
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import effect, interval
 from armslength.report.sections.judges import judge_label
 from armslength.report.tabular import Cell, Table, tabulate
@@ -13,7 +14,7 @@ from armslength.results.records import Results
 def judging_tables(results: Results) -> list[Table]:
     tables = [_tiers_table(results), _judges_table(results)]
     if results.judging:
-        tables.append(_pairs_table(results.judging))
+        tables.append(_pairs_table(results.judging, ArmNames(results)))
     return tables
 
 
@@ -26,9 +27,11 @@ def _verdict_cell(comparison: Comparison | None) -> Cell:
 
 def _tiers_table(results: Results) -> Table:
     arms = [arm.arm for arm in results.arms if arm.arm != results.control]
+    names = ArmNames(results)
     headings = ["Model"]
     for arm in arms:
-        headings += [arm, f"{arm}: opened", f"{arm}: cost"]
+        label = names.label(arm)
+        headings += [label, f"{label}: opened", f"{label}: cost"]
     rows = []
     for tier in results.tiers:
         source = f"{tier.agent}, {tier.run}"
@@ -57,6 +60,7 @@ def _tier_cells(tier: Tier, arm: str) -> list[Cell]:
 
 
 def _judges_table(results: Results) -> Table:
+    names = ArmNames(results)
     return tabulate(
         title="Judges",
         note=(
@@ -67,7 +71,7 @@ def _judges_table(results: Results) -> Table:
         items=results.preferences,
         columns={
             "Judge": lambda each: judge_label(each.judge, each.model_labelled),
-            "Arm": lambda each: each.comparison.arm,
+            "Arm": lambda each: names.label(each.comparison.arm),
             "Won": lambda each: str(each.wins),
             "Tied": lambda each: str(each.ties),
             "Lost": lambda each: str(each.losses),
@@ -78,7 +82,7 @@ def _judges_table(results: Results) -> Table:
     )
 
 
-def _pairs_table(judging: Judging) -> Table:
+def _pairs_table(judging: Judging, names: ArmNames) -> Table:
     pairs = judging.pairs
     return tabulate(
         title="Pairs",
@@ -89,15 +93,16 @@ def _pairs_table(judging: Judging) -> Table:
                 name, "may not have been blind" if pairs[name].gave_away else ""
             ),
             "Prompt": lambda name: f"{pairs[name].task} #{pairs[name].repeat}",
-            "A, B": lambda name: ", ".join(pairs[name].arms),
-            "Winner": lambda name: _winner_cell(pairs[name], judging.judges[0].name),
+            "A, B": lambda name: ", ".join(map(names.label, pairs[name].arms)),
+            "Winner": lambda name: _winner_cell(pairs[name], judging.judges[0].name, names),
             "Problems": lambda name: ", ".join(map(str, pairs[name].problems or ())),
         },
         words=4,
     )
 
 
-def _winner_cell(pair: JudgedPair, judge: str) -> Cell:
-    winners = {"A": pair.arms[0], "B": pair.arms[1], "tie": "tie", None: "not judged"}
+def _winner_cell(pair: JudgedPair, judge: str, names: ArmNames) -> Cell:
+    side_a, side_b = map(names.label, pair.arms)
+    winners = {"A": side_a, "B": side_b, "tie": "tie", None: "not judged"}
     notes = " ".join(f"{name}: {note}" for name, note in pair.notes.items())
     return Cell(winners[decided(pair, judge)], notes)

@@ -1,5 +1,6 @@
 """The tables of what was run: the runs, and each arm's layer."""
 
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import dollars
 from armslength.report.tabular import Cell, Table, tabulate
 from armslength.results.design import RunEntry
@@ -7,7 +8,8 @@ from armslength.results.records import PartDelivery, Results
 
 
 def layer_tables(results: Results) -> list[Table]:
-    return [_layer_table(arm, parts) for arm, parts in results.layers.items()]
+    names = ArmNames(results)
+    return [_layer_table(names.label(arm), parts) for arm, parts in results.layers.items()]
 
 
 def _layer_table(arm: str, parts: list[PartDelivery]) -> Table:
@@ -32,6 +34,7 @@ def _state_cell(part: PartDelivery) -> Cell:
 
 def delivery_table(results: Results) -> Table:
     """All arms' layers in one table, without the files that the agent does not load by itself."""
+    names = ArmNames(results)
     records = []
     for arm, parts in results.layers.items():
         for part in parts:
@@ -39,7 +42,7 @@ def delivery_table(results: Results) -> Table:
                 continue
             records.append(
                 {
-                    "Arm": arm,
+                    "Arm": names.label(arm),
                     "Part": part.name,
                     "Reached the model": _state_cell(part).text,
                     "Tokens in each request": f"{part.tokens:,}",

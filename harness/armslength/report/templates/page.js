@@ -2,8 +2,8 @@
 // Everything from a trial is untrusted. It reaches the page only as text nodes, through `make`.
 
 const STATES = {
-  pass: "Passed the oracle",
-  fail: "Failed the oracle",
+  pass: "Passed the hidden tests",
+  fail: "Failed the hidden tests",
   scored: "Scored",
   unscored: "No score",
   error: "Error: not graded",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armslength.analysis.analyse import analysed
-from armslength.analysis.pooling import merged, rename_arms
+from armslength.analysis.pooling import merged
+from armslength.analysis.renaming import rename_arms
 from armslength.analysis.tiers import are_tiers, as_tier, is_same_study, tier_of
 from armslength.errors import InputError
 from armslength.loading.load import check_exclusions, present_names
