@@ -170,6 +170,6 @@ def test_a_key_that_the_upstream_quotes_does_not_reach_the_agent(connect, upstre
 
 @pytest.mark.parametrize("address", ["localhost:8080", "ftp://a", "http://user:secret@a"])
 def test_a_bad_base_url_is_named_and_not_shown(address):
-    with pytest.raises(InputError, match="OPENAI_BASE_URL is no base URL") as error:
+    with pytest.raises(InputError, match="OPENAI_BASE_URL is not a base URL") as error:
         find_accounts(["openai"], {"OPENAI_BASE_URL": address})
     assert address not in str(error.value)

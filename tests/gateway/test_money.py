@@ -6,9 +6,9 @@ import time
 import pytest
 from armslength.agents import AGENTS
 from armslength.gateway.answer import Answer
+from armslength.gateway.bill import Bill
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
-from armslength.gateway.money import Bill
 from armslength.gateway.prices import cost_of
 from armslength.gateway.scripted import role_marker
 from armslength.gateway.upstream import Call
@@ -164,7 +164,7 @@ def test_a_subscriptions_limit_pauses_the_run_and_its_dollars_are_notional(study
 def settle(provider, model, usage, **answered):
     ended = {"type": "message_stop" if provider == "anthropic" else "response.completed"}
     answer = read(provider, {"response": {"usage": usage, **answered}}, ended)
-    return Bill(provider, {"model": model}, 30_000, {}).settle(answer)
+    return Bill(provider, model, {}, 30_000, {}).settle(answer)
 
 
 def test_the_tier_that_the_answer_names_is_priced():

@@ -1,60 +1,168 @@
-"""One question to a model, from the harness itself."""
+"""Questions that the harness itself asks a model, outside any sandbox."""
 
-import json
+import asyncio
 import os
 import re
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from armslength.errors import InputError
-from armslength.gateway.providers import Account, find_accounts
+from armslength.gateway.answer import Answer
+from armslength.gateway.bill import Bill
+from armslength.gateway.event_stream import event_data
+from armslength.gateway.providers import Account, Providers, find_accounts
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Call, Provider
+from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
+from armslength.gateway.wire.model_provider import ModelProvider
+from armslength.gateway.wire.wire_format import QuestionFormat
+from armslength.gateway.wire.wire_values import ModelQuestion
+from armslength.study.config import Price
+
+QUESTION_FORMATS = {
+    wire_format.provider.name: wire_format
+    for wire_format in WIRE_FORMATS
+    if isinstance(wire_format, QuestionFormat)
+}
+
+
+@dataclass
+class ModelResponse:
+    """As much of the response to a question as has arrived."""
+
+    answer: Answer
+    status: int = 0  # until its head arrives
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+
+    @property
+    def is_http_error(self) -> bool:
+        return self.status >= 300
+
+    @property
+    def text(self) -> str:
+        """What the model said, without any thinking."""
+        texts = []
+        for event in _events(self.body):
+            texts += _texts(event)
+        return "".join(texts)
+
+    @property
+    def early_stop_reason(self) -> str | None:
+        """Why the model was stopped before it had finished, if it was."""
+        keys = []
+        reasons: list[str] = []
+        for wire_format in QUESTION_FORMATS.values():
+            keys.append(wire_format.stop_reason_key)
+            reasons += wire_format.early_stop_reasons
+        # Inside the answer's text these quotes would be escaped, so only a real field matches.
+        pattern = rf'"(?:{"|".join(keys)})"\s*:\s*"({"|".join(reasons)})"'
+        found = re.search(pattern.encode(), self.body)
+        return found[1].decode() if found else None
+
+
+class ModelClient:
+    """Asks one model, with the account that this process's environment has for it."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.provider, self.account = account_for(model)
+        self._format = QUESTION_FORMATS[self.provider]
+        self._upstream = Providers({self.provider: self.account})
+
+    @property
+    def takes_pdf(self) -> bool:
+        return self._format.takes_pdf(is_direct=self.provider in self._upstream.direct)
+
+    def call(self, question: ModelQuestion) -> Call:
+        return self._format.question_call(self.model, question)
+
+    def bill(self, size: int, prices: Mapping[str, Price]) -> Bill:
+        """For a question of that many bytes."""
+        settings = self._format.question_settings(self.model)
+        return Bill(self.provider, self.model[:200], settings, size, prices)
+
+    def new_response(self) -> ModelResponse:
+        return ModelResponse(Answer(self.provider))
+
+    async def send(self, call: Call, response: ModelResponse, timeout_s: float) -> None:
+        """Fills `response`, so that what came before UpstreamUnreachable or a timeout is billed."""
+        async with asyncio.timeout(timeout_s), self._upstream.send(call) as reply:
+            response.status = reply.status
+            response.headers = reply.headers
+            async for chunk in reply.chunks:
+                response.answer.feed(chunk)
+                response.body += chunk
+        response.answer.finish()
+
+    async def close(self) -> None:
+        """Ends its connections. It can be used again, on any event loop."""
+        await self._upstream.close()
+        self._upstream = Providers(self._upstream.accounts)
 
 
 def account_for(model: str) -> tuple[Provider, Account]:
-    found = find_accounts(("anthropic", "openai"), os.environ)
-    is_claude = model[:6] == "claude"
-    provider: Provider = "anthropic" if is_claude or [*found] == ["anthropic"] else "openai"
-    if not (account := found.get(provider)):
-        others = ", OPENAI_API_KEY, or OPENAI_BASE_URL for a local server" if not is_claude else ""
-        raise InputError(f"--model {model} needs a key. Set ANTHROPIC_API_KEY{others}.")
-    if account.variable == "CLAUDE_CODE_OAUTH_TOKEN" or account.key.startswith("sk-ant-oat"):
-        raise InputError(
-            f"{account.variable} is a subscription's token, which only Claude Code may use, so it "
-            "cannot pay for this. Set ANTHROPIC_API_KEY or OPENAI_API_KEY to an API key."
-        )
-    return provider, account
-
-
-def settings(model: str) -> dict[str, Any]:
-    """OpenAI's later models refuse max_tokens, and other servers may ignore its successor."""
-    key = "max_completion_tokens" if re.match(r"gpt-\d|o\d", model) else "max_tokens"
-    return {"model": model, key: 8192}
-
-
-def answer_text(body: bytes) -> str:
-    """From one JSON document or from events, of either provider, without any thinking."""
-    events = (json_object(line[5:]) for line in body.split(b"\n") if line.startswith(b"data:"))
-    texts = []
-    for event in [whole] if (whole := json_object(body)) else events:
-        with suppress(AttributeError, LookupError, TypeError):
-            for choice in event.get("choices") or [{}]:
-                content = (choice.get("message") or choice.get("delta") or event).get("content")
-                blocks = content if isinstance(content, list) else [{"text": content}]
-                blocks = [*blocks, event.get("content_block") or {}, event.get("delta") or {}]
-                texts += [block.get("text") for block in blocks]
-    return "".join(text for text in texts if isinstance(text, str))
-
-
-def chat_call(provider: Provider, model: str, system: str, content: object) -> Call:
-    user = {"role": "user", "content": content}
-    headers = {"content-type": "application/json"}
-    if provider == "anthropic":
-        target = "/v1/messages"
-        body = {"system": system, "messages": [user]}
-        headers["anthropic-version"] = "2023-06-01"
+    accounts = find_accounts(list(PROVIDERS), os.environ)
+    candidates = _providers_of(model)
+    if len(candidates) == 1:
+        provider = candidates[0].name
+    elif len(accounts) == 1:
+        [provider] = accounts
     else:
-        target = "/v1/chat/completions"
-        body = {"messages": [{"role": "system", "content": system}, user]}
-    return Call(provider, "POST", target, headers, json.dumps(settings(model) | body).encode())
+        provider = next(each.name for each in candidates if each.serves_other_models)
+    if provider not in accounts:
+        raise InputError(f"--model {model} needs a key. Set {_variables_to_set(candidates)}.")
+    _refuse_subscription(accounts[provider])
+    return provider, accounts[provider]
+
+
+def _providers_of(model: str) -> list[ModelProvider]:
+    """The one that its name shows, or else all."""
+    for provider in PROVIDERS.values():
+        if model.startswith(provider.model_prefixes):
+            return [provider]
+    return list(PROVIDERS.values())
+
+
+def _variables_to_set(providers: list[ModelProvider]) -> str:
+    variables = [provider.api_key_variable for provider in providers]
+    for provider in providers:
+        if provider.serves_other_models:
+            variables.append(f"or {provider.base_url_variable} for a local server")
+    return ", ".join(variables)
+
+
+def _refuse_subscription(account: Account) -> None:
+    variables = " or ".join(provider.api_key_variable for provider in PROVIDERS.values())
+    for provider in PROVIDERS.values():
+        plan = provider.subscription
+        if not plan:
+            continue
+        if account.variable == plan.variable or account.key.startswith(plan.token_prefix):
+            raise InputError(
+                f"{account.variable} is a subscription's token, which only {plan.agent} may use, "
+                f"so it cannot pay for this. Set {variables} to an API key."
+            )
+
+
+def _events(body: bytes) -> list[dict[str, Any]]:
+    """The one JSON document in a body, or else its events."""
+    document = json_object(body)
+    if document:
+        return [document]
+    events = []
+    for line in body.split(b"\n"):
+        data = event_data(line)
+        if data is not None:
+            events.append(json_object(data))
+    return events
+
+
+def _texts(event: dict[str, Any]) -> list[str]:
+    # From the last format, since the first takes any event for its own.
+    for wire_format in reversed(QUESTION_FORMATS.values()):
+        texts = wire_format.answer_texts(event)
+        if texts is not None:
+            return [text for text in texts if isinstance(text, str)]
+    return []

@@ -1,22 +1,17 @@
-"""What recorded requests show, in any provider's format. Their content is untrusted."""
+"""What recorded requests show, in any wire format. Their content is untrusted."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from armslength.gateway.request_log import read_requests
-from armslength.gateway.untrusted_json import json_object, strings
+from armslength.gateway.request_reading import subagent_of
+from armslength.gateway.untrusted_json import strings
+from armslength.gateway.wire import WIRE_FORMATS
+from armslength.gateway.wire.wire_format import WireFormat
+from armslength.gateway.wire.wire_values import ItemKind, RecordedCall, RecordedResult
 
-CALLS = ("tool_use", "function_call", "custom_tool_call")
-RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
-HOSTED = ("web_search_tool_result", "web_fetch_tool_result", "web_search_call", "mcp_tool_result")
 Texts = dict[str, None]  # each once, in order
-
-
-def subagent_of(headers: Mapping[str, str]) -> str | None:
-    """None for the main agent's request."""
-    return headers.get("thread-id" if "x-openai-subagent" in headers else "x-claude-code-agent-id")
 
 
 @dataclass
@@ -36,6 +31,8 @@ class Action:
 
 @dataclass
 class Conversation:
+    """The texts and tool calls in all of an attempt's requests."""
+
     requests: int = 0
     given: Texts = field(default_factory=dict)  # by the program: prompts, instructions, lists
     fetched: Texts = field(default_factory=dict)  # by tools
@@ -50,7 +47,7 @@ class Conversation:
     def add(self, headers: dict[str, str], body: dict[str, Any]) -> None:
         self.requests += 1
         subagent = subagent_of(headers)
-        calls: dict[str, Action] = {}
+        calls: dict[str, Action] = {}  # by id
         pending: list[tuple[object, Texts]] = [(body, self.given)]
         while pending:
             item, texts = pending.pop()
@@ -59,37 +56,45 @@ class Conversation:
             elif isinstance(item, list):
                 pending += [(inner, texts) for inner in reversed(item)]
             elif isinstance(item, dict):
-                kind, role = item.get("type"), item.get("role")
-                self.used_hosted_tool |= kind in HOSTED
-                if kind in CALLS or (texts is self.said and "function" in item):
-                    self._add_call(item, subagent, calls)
+                self.used_hosted_tool |= _is_hosted_result(item)
+                formats = _formats_by_kind(item, in_models_turn=texts is self.said)
+                if "tool_call" in formats:
+                    call = formats["tool_call"].read_tool_call(item)
+                    calls[call.id] = self._add_call(call, subagent)
                     continue
-                if kind in RESULTS or role == "tool":
-                    _add_result(item, calls)
+                if "tool_result" in formats:
+                    _add_result(formats["tool_result"].read_tool_result(item), calls)
                     texts = self.fetched
-                elif role == "assistant" or kind in ("agent_message", "reasoning"):
+                elif "from_model" in formats:
                     texts = self.said
                 pending += [(inner, texts) for inner in reversed(item.values())]
 
-    def _add_call(
-        self, item: dict[str, Any], subagent: str | None, calls: dict[str, Action]
-    ) -> None:
-        call = item["function"] if isinstance(item.get("function"), dict) else item
-        given = call.get("input", call.get("arguments"))
-        if not isinstance(given, dict):
-            given = json_object(str(given).encode(errors="replace")) or {"input": given}
-        action = Action(subagent, str(call.get("name")), given)
-        call_id = str(item.get("call_id") or item.get("id"))
-        # Each request repeats the earlier calls, and a subagent may inherit its parent's.
-        calls[call_id] = self._actions.setdefault((call_id, action.text), action)
+    def _add_call(self, call: RecordedCall, subagent: str | None) -> Action:
+        action = Action(subagent, call.tool, call.arguments)
         self.said[action.text] = None
+        # Each request repeats the earlier calls, and a subagent may inherit its parent's.
+        return self._actions.setdefault((call.id, action.text), action)
 
 
-def _add_result(item: dict[str, Any], calls: dict[str, Action]) -> None:
-    call_id = str(item.get("tool_use_id") or item.get("call_id") or item.get("tool_call_id"))
-    if (action := calls.get(call_id)) and not action.output:
-        action.output = "\n".join(strings(item.get("content", item.get("output"))))
-        action.failed = failed if isinstance(failed := item.get("is_error"), bool) else None
+def _formats_by_kind(item: dict[str, Any], in_models_turn: bool) -> dict[ItemKind, WireFormat]:
+    """What the formats take this object for, each with the first format that does."""
+    formats: dict[ItemKind, WireFormat] = {}
+    for wire_format in WIRE_FORMATS:
+        kind = wire_format.item_kind(item, in_models_turn)
+        if kind:
+            formats.setdefault(kind, wire_format)
+    return formats
+
+
+def _is_hosted_result(item: dict[str, Any]) -> bool:
+    return any(item.get("type") in each.hosted_result_types for each in WIRE_FORMATS)
+
+
+def _add_result(result: RecordedResult, calls: dict[str, Action]) -> None:
+    action = calls.get(result.call_id)
+    if action and not action.output:
+        action.output = "\n".join(strings(result.output))
+        action.failed = result.failed
 
 
 def read_conversation(folder: Path) -> Conversation:

@@ -10,23 +10,29 @@ from contextlib import suppress
 from aiohttp import web
 
 from armslength.errors import Abort
-from armslength.gateway import faults, untrusted_json
+from armslength.gateway import faults
 from armslength.gateway.answer import Answer
-from armslength.gateway.conversation import subagent_of
 from armslength.gateway.faults import Cause, ProviderError
+from armslength.gateway.request_reading import subagent_of
+from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Call, NotConnected, Reply, Upstream, UpstreamUnreachable
+from armslength.gateway.wire import PROVIDERS, key_headers
 
 MAX_ERROR_BYTES = 1 << 20
 SILENCE_AFTER_ANSWER_S = 2.0
 HOP_HEADERS = frozenset(
     {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
     | {"content-length", "content-encoding", "accept-encoding", "proxy-authorization"}
-    | {"authorization", "x-api-key", "set-cookie", "location"}
+    | {"set-cookie", "location", *key_headers()}
 )
 
 
 class Exchange:
-    """An answer's opening events are held back, so that a failure just after them is unseen."""
+    """One request and its answer.
+
+    The answer's opening events are held back, so that the agent never sees a failure just after
+    them, and the request can be repeated.
+    """
 
     def __init__(self, call: Call, model: str, silence_s: float, served: Collection[str]) -> None:
         """`served` are the models that have answered this attempt."""
@@ -44,7 +50,8 @@ class Exchange:
         self.started_at = self.ended_at = time.monotonic()
         self.silent_s = 0.0  # how long the upstream had sent nothing, if the agent left
         self.stalled_s = 0.0  # the same, where pings count as nothing
-        self._silence_s, self._served = silence_s, served
+        self._silence_s = silence_s
+        self._served = served
         self._response = web.StreamResponse()
 
     @property
@@ -77,7 +84,8 @@ class Exchange:
                 with suppress(ConnectionError):
                     await self._response.write(b"\n")
                 return self._response
-            self.billable &= not isinstance(error, NotConnected)
+            if isinstance(error, NotConnected):
+                self.billable = False
             self._fail("outage", str(error) or f"the upstream was silent for {self._silence_s:g} s")
         finally:
             self.ended_at = time.monotonic()
@@ -95,7 +103,7 @@ class Exchange:
     def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
         """Both agents retry a broken connection, and give up on some errors inside a stream."""
         if not self._response.prepared:
-            body = untrusted_json.error_body("api_error", str(self.fault))
+            body = PROVIDERS[self.call.provider].error_body("api_error", str(self.fault))
             return web.Response(status=502, body=body, content_type="application/json")
         if request.transport:
             request.transport.close()
@@ -104,7 +112,8 @@ class Exchange:
     async def _pass_answer(
         self, reply: Reply, request: web.BaseRequest, clock: asyncio.Timeout
     ) -> None:
-        answer, held = self.answer, bytearray()
+        answer = self.answer
+        held = bytearray()
         self._response = web.StreamResponse(status=reply.status, headers=end_to_end(reply.headers))
         async for chunk in reply.chunks:
             events = answer.events
@@ -155,7 +164,7 @@ class Exchange:
         headers = end_to_end(reply.headers)
         async for chunk in reply.chunks:
             body = (body + chunk)[:MAX_ERROR_BYTES]
-        error = ProviderError.read(reply.status, untrusted_json.json_object(body), body)
+        error = ProviderError.read(reply.status, json_object(body), body)
         cause = faults.cause_of(error, headers, self.model, self._served)
         words = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
         self._fail(cause, words, faults.retry_time(headers))
@@ -164,16 +173,20 @@ class Exchange:
         self.may_repeat = headers.get("x-should-retry") != "false"
         return web.Response(status=reply.status, headers=headers, body=body)
 
-    def _fail(self, cause: Cause, words: str, retry_at: float = 0) -> None:
+    def _fail(self, cause: Cause, reason: str, retry_at: float = 0) -> None:
         self.cause = cause
-        if cause not in ("request", "refusal"):
+        if cause not in ("request", "refusal"):  # those two are the agent's doing
             ending = "outage" if cause == "overload" else cause
-            self.fault = Abort(ending, f"the model failed: {words}", retry_at)
+            self.fault = Abort(ending, f"the model failed: {reason}", retry_at)
 
 
 def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    """The headers to pass on, in lower case, with repeated ones joined."""
     kept: dict[str, str] = {}
-    for name, value in headers.items():
-        if (name := name.lower()) not in HOP_HEADERS:
-            kept[name] = f"{kept[name]}, {value}" if name in kept else value
+    for given_name, value in headers.items():
+        name = given_name.lower()
+        if name in kept:
+            kept[name] += f", {value}"
+        elif name not in HOP_HEADERS:
+            kept[name] = value
     return kept

@@ -3,11 +3,13 @@
 import math
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from armslength.gateway.untrusted_json import table
+from armslength.gateway.wire import PROVIDERS
+from armslength.gateway.wire.wire_values import ErrorCodes
 
 Cause = Literal[
     "request",  # the request itself was wrong
@@ -18,14 +20,20 @@ Cause = Literal[
     "usage_limit",  # a subscription's
 ]
 
-REFUSAL_CODE = re.compile(r"\w+_policy(_violation)?|content_filter|invalid_prompt")
+
+def _any_providers(codes_of: Callable[[ErrorCodes], tuple[str, ...]]) -> re.Pattern[str]:
+    """A proxy may pass on the error of any provider behind it."""
+    patterns: list[str] = []
+    for provider in PROVIDERS.values():
+        patterns += codes_of(provider.error_codes)
+    return re.compile("|".join(patterns))
+
+
+REFUSAL_CODE = _any_providers(lambda codes: codes.refusal)
+KEY_CODE = _any_providers(lambda codes: codes.bad_key)
+OVERLOAD_CODE = _any_providers(lambda codes: codes.overload)
+REQUEST_CODE = _any_providers(lambda codes: codes.bad_request)
 BILLING_CODE = re.compile(r"billing|quota|credit|budget|spend|payment|balance|deactivated")
-KEY_CODES = ("authentication_error", "invalid_api_key")
-OVERLOAD_CODE = re.compile(r"overloaded|rate_limit|slow_down")
-REQUEST_CODE = re.compile(
-    r"context_length_exceeded|exceed_context_size_error|request_too_large"
-    r"|\w+_above_max_length|invalid_(value|type|function_parameters)|\w*image\w*"
-)
 AGENTS_PARTS = ("input", "messages", "tools")  # of a request
 GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror")
 
@@ -53,7 +61,7 @@ REQUEST_WORDS = re.compile(
 
 @dataclass(frozen=True)
 class ProviderError:
-    """An error as either provider writes it. Its texts are in lower case."""
+    """An error as any provider writes it. Its texts are in lower case."""
 
     status: int | None  # None if it came inside an answer that had begun well
     type: str
@@ -64,13 +72,14 @@ class ProviderError:
     @classmethod
     def read(cls, status: int | None, document: dict[str, Any], text: bytes) -> Self:
         error = table(document, "error") or document
-        code = error.get("code")
-        if not isinstance(code, str) or code.isdecimal():  # some proxies repeat the status
-            code = ""
         message = error.get("message") or text[:2000].decode(errors="replace")
-        kind = str(error.get("type") or "")
-        parameter = str(error.get("param") or "")
-        return cls(status, kind.lower(), code.lower(), str(message).lower(), parameter)
+        return cls(
+            status=status,
+            type=str(error.get("type") or "").lower(),
+            code=_code_of(error).lower(),
+            message=str(message).lower(),
+            parameter=str(error.get("param") or ""),
+        )
 
     @property
     def name(self) -> str:
@@ -92,7 +101,7 @@ class ProviderError:
         return "outage"
 
     def _is_about_the_account(self) -> bool:
-        if self.status in (401, 402) or self.name in KEY_CODES:
+        if self.status in (401, 402) or KEY_CODE.fullmatch(self.name):
             return True
         if BILLING_CODE.search(f"{self.type} {self.code}"):
             return True
@@ -140,15 +149,24 @@ def cause_of(
 
 def retry_time(headers: Mapping[str, str]) -> float:
     """When the provider says that it will serve again, in Unix time. 0 if it does not say."""
-    if _subscription_is_spent(headers):
-        if reset := _number(headers.get("anthropic-ratelimit-unified-reset")):
+    for provider in PROVIDERS.values():
+        reset = _number(provider.subscription_reset(headers))
+        if reset and provider.subscription_is_spent(headers):
             return reset
     wait_s = _number(headers.get("retry-after-ms")) / 1000 or _number(headers.get("retry-after"))
     return time.time() + wait_s if wait_s else 0
 
 
 def _subscription_is_spent(headers: Mapping[str, str]) -> bool:
-    return headers.get("anthropic-ratelimit-unified-status") == "rejected"
+    return any(provider.subscription_is_spent(headers) for provider in PROVIDERS.values())
+
+
+def _code_of(error: dict[str, Any]) -> str:
+    for provider in PROVIDERS.values():
+        code = provider.error_code(error)
+        if code:
+            return code
+    return ""
 
 
 def _number(text: str | None) -> float:

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from armslength.gateway.bill import Bill
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
-from armslength.gateway.money import Bill
 from armslength.gateway.prices import describe_rates
-from armslength.gateway.untrusted_json import table
+from armslength.gateway.request_reading import requested_effort
 from armslength.results.usage import ModelUse, Usage
 
 
 class Meter:
+    """Adds up the requests of one attempt."""
+
     def __init__(self) -> None:
         self.usage = Usage()
         self.own_usd = 0.0  # against the trial's cap: without requests that the provider failed
@@ -39,14 +41,15 @@ class Meter:
             self.own_usd = round(self.own_usd + usage.charged_usd, 10)
             self._add_cold_cost(exchange, bill, usage)
         if exchange.answered:
-            self._models[self._settings(exchange, body, bill)] += 1
+            self._models[self._model_use(exchange, body, bill)] += 1
         return usage
 
     def _add_cold_cost(self, exchange: Exchange, bill: Bill | None, usage: Usage) -> None:
         if self.cold_cost_usd is None or usage.cost_usd is None:
             self.cold_cost_usd = None
             return
-        cost, billed = usage.cost_usd, exchange.answer.tokens
+        cost = usage.cost_usd
+        billed = exchange.answer.tokens
         if bill and billed and cost:
             tier = exchange.answer.tier
             cold = self._cold_start.tokens(exchange, bill.request, billed)
@@ -54,23 +57,17 @@ class Meter:
                 cost += (bill.cost(cold, tier) or 0) - (bill.cost(billed, tier) or 0)
         self.cold_cost_usd = round(self.cold_cost_usd + cost, 10)
 
-    def _settings(self, exchange: Exchange, body: Mapping[str, Any], bill: Bill | None) -> ModelUse:
-        model, answer = exchange.model, exchange.answer
+    def _model_use(
+        self, exchange: Exchange, body: Mapping[str, Any], bill: Bill | None
+    ) -> ModelUse:
+        model = exchange.model
+        answer = exchange.answer
         if bill and model not in self._rates:
             self._rates[model] = describe_rates(bill.provider, model, bill.prices)
         return ModelUse(
             model=model,
             answered_by=None if answer.model == model else answer.model,
-            effort=_effort(body),
+            effort=requested_effort(body),
             tier=answer.tier.label,
             prices=self._rates.get(model),
         )
-
-
-def _effort(body: Mapping[str, Any]) -> str | None:
-    effort = (
-        table(body, "output_config").get("effort")
-        or table(body, "reasoning").get("effort")
-        or body.get("reasoning_effort")
-    )
-    return str(effort)[:40] if effort else None

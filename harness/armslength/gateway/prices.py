@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from armslength.gateway.counts import STANDARD, ServiceTier
 from armslength.gateway.upstream import Provider
+from armslength.gateway.wire import PROVIDERS
+from armslength.gateway.wire.wire_values import STANDARD_TIER, ServiceTier
 from armslength.results.usage import Tokens
 from armslength.study.config import Price
 
 US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which the list does not have
-TIER_KEYS: dict[Provider, str] = {"anthropic": "speed", "openai": "service_tier"}
 # A guess at an ordinary trial, for want of a run to go by.
 USUAL_REQUESTS = 30
 USUAL_REQUEST = Tokens(cache_read=30_000, cache_write=1_667, output=400)
@@ -24,12 +24,13 @@ def cost_of(
     provider: Provider,
     model: str,
     prices: Mapping[str, Price],
-    tier: ServiceTier = STANDARD,
+    tier: ServiceTier = STANDARD_TIER,
 ) -> float | None:
     """Of one request, since long ones may have dearer rates. None if there is no price."""
-    if price := prices.get(price_name(model, tier)):
-        rates = {"cache_write_1h": 2 * price.input} | price.model_dump(exclude_none=True)
-        cost: float | None = sum(count * rates[bucket] for bucket, count in tokens) / 1e6
+    price = prices.get(price_name(model, tier))
+    cost: float | None
+    if price:
+        cost = _study_cost(tokens, price)
     elif model in prices:  # the study does not pay list prices, so those for tiers say nothing
         cost = None
     else:
@@ -37,6 +38,11 @@ def cost_of(
     if cost is not None and tier.is_us_only:
         return cost * US_ONLY_FACTOR
     return cost
+
+
+def _study_cost(tokens: Tokens, price: Price) -> float:
+    rates = {"cache_write_1h": 2 * price.input} | price.model_dump(exclude_none=True)
+    return float(sum(count * rates[bucket] for bucket, count in tokens) / 1e6)
 
 
 def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: ServiceTier) -> float | None:
@@ -49,7 +55,7 @@ def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: ServiceTier
         cache_write_1h_tokens=tokens.cache_write_1h,
         output_tokens=tokens.output,
     )
-    context = {TIER_KEYS[provider]: tier.name} if tier.name else None
+    context = {PROVIDERS[provider].tier_key: tier.name} if tier.name else None
     try:
         found = genai_prices.calc_price(usage, model, provider_id=provider, price_context=context)
     except LookupError:
@@ -78,6 +84,7 @@ def usual_trial_cost(
     """A guess. None without a price."""
     layer = Tokens(cache_read=layer_tokens, cache_write=layer_tokens // USUAL_REQUESTS)
     for provider in providers:
-        if cost := cost_of(USUAL_REQUEST + layer, provider, model, prices):
+        cost = cost_of(USUAL_REQUEST + layer, provider, model, prices)
+        if cost:
             return USUAL_REQUESTS * cost
     return None

@@ -4,22 +4,19 @@ It keeps no state. Each call's id holds its role and turn, so a request shows ho
 conversation has come, whether it is retried or runs beside a subagent's.
 """
 
-import json
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from armslength.gateway import untrusted_json
+from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Call, Reply
+from armslength.gateway.wire import PROVIDERS, format_for
 from armslength.gateway.wire.wire_values import ToolCall
 
 FINAL_WORDS = "This was a rehearsal: a script chose these steps, and no model was asked."
 CALL_ID = re.compile(rb"toolu_rehearsal_(\d+)_(\d+)_")
 ROLE_MARKER = re.compile(rb"\[rehearsal role (\d+)\]")
-Event = dict[str, Any]
-
 
 Turn = Sequence[ToolCall]  # calls that do not depend on each other
 Script = Sequence[Sequence[Turn]]  # the main agent's turns, then each subagent's
@@ -32,72 +29,45 @@ def role_marker(role: int) -> str:
 
 @dataclass(frozen=True)
 class ScriptedModel:
+    """Answers each request with the next turn of a script."""
+
     script: Script
 
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
-        request = untrusted_json.json_object(call.body)
-        path = call.target.partition("?")[0]
+        stream = self._stream(call)
+        if stream is None:
+            message = "A rehearsal only streams answers."
+            body = PROVIDERS[call.provider].error_body("not_found_error", message)
+            yield Reply.in_one_chunk(404, {"content-type": "application/json"}, body)
+        else:
+            yield Reply.in_one_chunk(200, {"content-type": "text/event-stream"}, stream)
+
+    def _stream(self, call: Call) -> bytes | None:
+        wire_format = format_for(call.method, call.path, call.headers)
+        if not wire_format:
+            return None
         calls = self._next_calls(call.body)
-        model = str(request.get("model"))
-        if not request.get("stream") or path not in ("/v1/messages", "/v1/responses"):
-            refusal = untrusted_json.error_body(
-                "not_found_error", "A rehearsal only streams answers."
-            )
-            yield Reply(404, {"content-type": "application/json"}, _each([refusal]))
-            return
-        events = (_messages if call.provider == "anthropic" else _responses)(model, calls)
-        stream = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
-        yield Reply(200, {"content-type": "text/event-stream"}, _each(["".join(stream).encode()]))
+        return wire_format.scripted_stream(call, json_object(call.body), calls, FINAL_WORDS)
 
     def _next_calls(self, body: bytes) -> dict[str, ToolCall]:
-        played = [(int(role), int(turn)) for role, turn in CALL_ID.findall(body)]
-        marker = ROLE_MARKER.search(body)
-        # The main agent's own conversation holds the markers that it gave to subagents.
-        role = min(played)[0] if played else int(marker[1]) if marker else 0
-        turn = max((turn + 1 for who, turn in played if who == role), default=0)
-        turns = self.script[role] if role < len(self.script) else []
-        calls = turns[turn] if turn < len(turns) else []
-        return {f"toolu_rehearsal_{role}_{turn}_{n}": call for n, call in enumerate(calls)}
+        """By their ids. There are none after the role's last turn."""
+        role, turn = _next_turn(body)
+        if role >= len(self.script) or turn >= len(self.script[role]):
+            return {}
+        calls = enumerate(self.script[role][turn])
+        return {f"toolu_rehearsal_{role}_{turn}_{number}": call for number, call in calls}
 
 
-async def _each(chunks: Sequence[bytes]) -> AsyncIterator[bytes]:
-    for chunk in chunks:
-        yield chunk
-
-
-def _messages(model: str, calls: Mapping[str, ToolCall]) -> Iterator[Event]:
-    usage = {"input_tokens": 0, "output_tokens": 0}
-    identity = {"id": f"msg_{next(iter(calls), 'final')}", "type": "message", "role": "assistant"}
-    message = {**identity, "model": model, "content": [], "usage": usage}
-    yield {"type": "message_start", "message": message}
-    blocks: list[tuple[Event, Event]] = [
-        (
-            {"type": "tool_use", "id": call_id, "name": call.name, "input": {}},
-            {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)},
-        )
-        for call_id, call in calls.items()
-    ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": FINAL_WORDS})]
-    for index, (block, delta) in enumerate(blocks):
-        yield {"type": "content_block_start", "index": index, "content_block": block}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    reason = "tool_use" if calls else "end_turn"
-    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
-    yield {"type": "message_stop"}
-
-
-def _responses(model: str, calls: Mapping[str, ToolCall]) -> Iterator[Event]:
-    response = {"id": f"resp_{next(iter(calls), 'final')}", "model": model}
-    yield {"type": "response.created", "response": response}
-    text = [{"type": "output_text", "text": FINAL_WORDS}]
-    items: list[Event] = [
-        {"type": "function_call", "call_id": call_id, "name": call.name}
-        | {"arguments": json.dumps(call.arguments)}
-        | ({"namespace": call.namespace} if call.namespace else {})
-        for call_id, call in calls.items()
-    ] or [{"type": "message", "role": "assistant", "content": text}]
-    for index, item in enumerate(items):
-        yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+def _next_turn(body: bytes) -> tuple[int, int]:
+    """The role that sent this request, and the number of the turn that it is due."""
+    played = [(int(role), int(turn)) for role, turn in CALL_ID.findall(body)]
+    # Calls come first, since the main agent's conversation holds its subagents' markers.
+    if played:
+        own_role, _ = min(played)
+        last_turn = max(turn for role, turn in played if role == own_role)
+        return own_role, last_turn + 1
+    marker = ROLE_MARKER.search(body)
+    if marker:
+        return int(marker[1]), 0
+    return 0, 0

@@ -15,7 +15,7 @@ LEAST_LIMIT_AT_THE_START_S = 20.0
 
 
 class Outage:
-    """From a request that the provider fails until the next one that it serves."""
+    """Times an attempt's outages, each from a failed request until the next one that is served."""
 
     def __init__(self, settings: Outages) -> None:
         self._settings = settings
@@ -60,7 +60,7 @@ class Outage:
         self._next_try = exchange.ended_at + wait_s
 
     async def wait(self) -> None:
-        """Until the provider is worth asking again."""
+        """Until it is time to ask the provider again."""
         wait_s = min(self._next_try - time.monotonic(), self._patience_s)
         if wait_s > 0:
             await asyncio.sleep(wait_s)
@@ -69,13 +69,13 @@ class Outage:
         """Whether the gateway may send once more a request that first failed then."""
         return self._next_try <= min(first_failed_at, self._failed_at) + self._patience_s
 
-    def is_too_long(self, is_worth_waiting: bool) -> bool:
-        """Whether the agent's own retries are to be ended too."""
-        limit_s = self._limit_s if is_worth_waiting else LEAST_LIMIT_AT_THE_START_S
+    def is_too_long(self, may_pass: bool) -> bool:
+        """Whether to end the agent's own retries too. `may_pass` if the fault may be brief."""
+        limit_s = self._limit_s if may_pass else LEAST_LIMIT_AT_THE_START_S
         return self._next_try > self._failed_at + limit_s
 
 
-class Queue:
+class BudgetWait:
     """The time during which any request of the attempt waited for a budget."""
 
     def __init__(self) -> None:

@@ -1,6 +1,5 @@
 """What a model judge is asked about a pair, and how its answer is read."""
 
-import base64
 import json
 import re
 import secrets
@@ -10,11 +9,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from armslength.errors import Abort
-from armslength.gateway.answer import Answer
-from armslength.gateway.asking import chat_call
+from armslength.gateway.asking import ModelResponse
 from armslength.gateway.faults import ProviderError, cause_of, retry_time
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import Call, Provider, Reply
+from armslength.gateway.wire.wire_values import PDF, Attachment, ModelQuestion
 from armslength.judging.judges_folder import JudgesFolder
 from armslength.results.judgements import SIDES, Choice, Outputs, Pair, Side, Vote
 
@@ -25,7 +23,6 @@ MAX_CHARACTERS, MAX_ATTACHMENTS, MAX_ATTACHED_BYTES = 80_000, 6, 7_000_000
 MAX_ATTACHMENT_BYTES = 3_500_000
 MAX_PAGES = 30
 PICTURE_AS_TEXT = 9000  # the bytes of text that cost about as much as an image or a page
-PDF = "application/pdf"
 SIGNATURES = {
     rb"\x89PNG\r\n": "image/png",
     rb"\xff\xd8\xff": "image/jpeg",
@@ -35,10 +32,6 @@ SIGNATURES = {
 }
 MEDIA = frozenset(SIGNATURES.values())
 LIKE_A_VERDICT = re.compile(r"choice(\\[nrt]|\W)++(A|B|tie)\b|\\u00[4-7]", re.I)
-# Inside the answer's text these quotes would be escaped, so only the provider's own field matches.
-STOPPED_EARLY = re.compile(
-    rb'"(?:stop|finish)_reason"\s*:\s*"(max_tokens|length|model_context_window_exceeded|error)"'
-)
 INSTRUCTIONS = """\
 Two assistants were given the same task. Judge whose output the person who set it would prefer: \
 first by whether it is correct and does what was asked, then by its quality. Length and the order \
@@ -55,29 +48,6 @@ output shows that it is met.
 Answer with one JSON object and nothing after it:
 {{"reason": "a few sentences", "met": {{"A": [true or false, ...], "B": [...]}}, \
 "choice": "A" or "B" or "tie", "check": "{mark}"}}"""
-
-
-@dataclass(frozen=True)
-class Attachment:
-    media_type: str
-    content: bytes
-
-    @property
-    def pages(self) -> int:
-        """Ten, for a PDF whose list of pages is compressed."""
-        listed = self.media_type != PDF or len(re.findall(rb"/Type\s*/Page\b", self.content))
-        return listed or 10
-
-    def block(self, provider: Provider) -> dict[str, Any]:
-        data = base64.b64encode(self.content).decode()
-        is_pdf = self.media_type == PDF
-        if provider == "anthropic":
-            source = {"type": "base64", "media_type": self.media_type, "data": data}
-            return {"type": "document" if is_pdf else "image", "source": source}
-        url = f"data:{self.media_type};base64,{data}"
-        if is_pdf:
-            return {"type": "file", "file": {"filename": "file.pdf", "file_data": url}}
-        return {"type": "image_url", "image_url": {"url": url}}
 
 
 @dataclass(frozen=True)
@@ -177,14 +147,9 @@ class JudgeQuestion:
             and sum(each.pages for each in (one, *others)) <= MAX_PAGES
         )
 
-    def call(self, provider: Provider, model: str) -> Call:
-        blocks = [
-            {"type": "text", "text": part} if isinstance(part, str) else part.block(provider)
-            for part in self._parts
-        ]
-        # Some local servers take only a string.
-        content = blocks if self.attachments else self._text
-        return chat_call(provider, model, INSTRUCTIONS.format(mark=self._mark), content)
+    @property
+    def for_model(self) -> ModelQuestion:
+        return ModelQuestion(INSTRUCTIONS.format(mark=self._mark), self._parts)
 
     def verdict(self, answer: str) -> JudgeVerdict | None:
         """None if it is unreadable. No output knows the mark, so none can forge it."""
@@ -210,28 +175,31 @@ class JudgeQuestion:
         return JudgeVerdict(self._order, choice, reason, by_side, self._partly_seen)
 
 
-def http_abort(reply: Reply, body: bytes, model: str) -> Abort:
+def http_abort(response: ModelResponse, model: str) -> Abort:
     """Only after the ending "request" is a question asked again without its attachments."""
-    error = ProviderError.read(reply.status, json_object(body), body)
-    ending = cause_of(error, reply.headers, model, served=())
+    status = response.status
+    body = response.body
+    error = ProviderError.read(status, json_object(body), body)
+    ending = cause_of(error, response.headers, model, served=())
     if ending in ("outage", "overload"):
         # Some local servers answer an image with a 500.
-        refuses_images = reply.status == 500 and b"image" in body
-        ending = "request" if reply.status in (400, 413, 415, 422) or refuses_images else "outage"
-    reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-    return Abort(ending, reason, retry_time(reply.headers))
+        refuses_images = status == 500 and b"image" in body
+        ending = "request" if status in (400, 413, 415, 422) or refuses_images else "outage"
+    reason = f"HTTP {status}: {body[:300].decode(errors='replace').strip()}"
+    return Abort(ending, reason, retry_time(response.headers))
 
 
-def require_finished(answer: Answer, body: bytes) -> None:
+def require_finished(response: ModelResponse) -> None:
     """What a model wrote before it was stopped is no verdict, even if it reads like one."""
+    answer = response.answer
     if answer.refusal:
         raise Abort("refusal", f"the provider refused to answer ({answer.refusal})")
     if answer.failure and answer.failure.cause in ("refused_key", "usage_limit"):
         raise Abort(answer.failure.cause, str(answer.error))
     if not answer.is_whole:
         raise Abort("outage", answer.error or "the response had no whole answer")
-    if stopped := STOPPED_EARLY.search(body):
-        raise Abort("unreadable", f"the answer was cut short ({stopped[1].decode()})")
+    if response.early_stop_reason:
+        raise Abort("unreadable", f"the answer was cut short ({response.early_stop_reason})")
 
 
 def _line(item: dict[str, Any]) -> str:

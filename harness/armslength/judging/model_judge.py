@@ -14,11 +14,12 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from armslength.errors import Abort, InputError
-from armslength.gateway import asking, upstream
-from armslength.gateway.answer import Answer
-from armslength.gateway.money import BYTES_PER_TOKEN, Bill, Budget
+from armslength.gateway.asking import ModelClient
+from armslength.gateway.bill import BYTES_PER_TOKEN
+from armslength.gateway.money import Budget
 from armslength.gateway.prices import cost_of
-from armslength.gateway.providers import Providers
+from armslength.gateway.upstream import NotConnected, UpstreamUnreachable
+from armslength.gateway.wire.wire_values import PDF
 from armslength.judging import judge_format as form
 from armslength.judging.judge_format import JudgeQuestion, JudgeVerdict, Order
 from armslength.judging.judges_folder import JudgesFolder
@@ -129,10 +130,9 @@ class _Judge:
     stopped: str | None = None
 
     def __post_init__(self) -> None:
-        self._provider, self._account = asking.account_for(self.model)
-        self._upstream = Providers({self._provider: self._account})
-        takes_pdf = self._provider == "anthropic" or self._account.base_url.host == "api.openai.com"
-        self._media = form.MEDIA if takes_pdf else form.MEDIA - {form.PDF}
+        self._client = ModelClient(self.model)
+        self._account = self._client.account
+        self._media = form.MEDIA if self._client.takes_pdf else form.MEDIA - {PDF}
         self._settled = spent_before(self.folder, self.name, self._usual_cost_of_any)
         self._budget = Budget(self.budget_usd, self._settled.charged_usd)
         self._in_flight: dict[
@@ -143,7 +143,7 @@ class _Judge:
     def _usual_cost(self, jobs: list[Job]) -> float | None:
         size = sum(JudgeQuestion(self.folder, *job, self._media).size for job in jobs) // len(jobs)
         usual = Tokens(input=size // BYTES_PER_TOKEN, output=USUAL_ANSWER_TOKENS)
-        return cost_of(usual, self._provider, self.model, self.config.prices)
+        return cost_of(usual, self._client.provider, self.model, self.config.prices)
 
     def _usual_cost_of_any(self) -> float:
         return self._usual_cost([(pair, "AB") for pair in self.folder.index.pairs]) or 0
@@ -173,7 +173,7 @@ class _Judge:
             await self._work(islice(rest := iter(todo), 1))  # alone, so a bad key is tried once
             await asyncio.gather(*(self._work(rest) for _ in range(jobs)))
         finally:
-            await self._upstream.close()
+            await self._client.close()
         if self._refused:
             raise InputError(f"{self._account.describe()}: {self.stopped}. Check it and --model.")
 
@@ -210,35 +210,38 @@ class _Judge:
             tries += 1
 
     async def _ask(self, question: JudgeQuestion) -> None:
-        bill = Bill(self._provider, asking.settings(self.model), question.size, self.config.prices)
-        if not await self._budget.hold(at_most := bill.at_most() or 0):
+        bill = self._client.bill(question.size, self.config.prices)
+        at_most = bill.at_most() or 0
+        if not await self._budget.hold(at_most):
             raise Abort("stop", self.stopped or f"the budget of ${self.budget_usd:g} was spent")
         if self.stopped:
             self._budget.release(at_most)
             raise Abort("stop", self.stopped)
-        answer, verdict, usage = Answer(self._provider), None, None
-        call = question.call(self._provider, self.model)
+        call = self._client.call(question.for_model)
+        response = self._client.new_response()
+        verdict = None
+        was_sent = True
         silence_s = self.config.outages.silence_s
         self._in_flight[question] = bill.pending()
         self._save()
         try:
-            async with asyncio.timeout(silence_s), self._upstream.send(call) as reply:
-                usage = Usage(requests=1) if reply.status >= 300 else None
-                body = b""
-                async for chunk in reply.chunks:
-                    answer.feed(chunk)
-                    body += chunk
-            answer.finish()
-            if reply.status >= 300:
-                raise form.http_abort(reply, body, self.model)
-            form.require_finished(answer, body)
-            if not (verdict := question.verdict(asking.answer_text(body))):
+            await self._client.send(call, response, silence_s)
+            if response.is_http_error:
+                raise form.http_abort(response, self.model)
+            form.require_finished(response)
+            verdict = question.verdict(response.text)
+            if not verdict:
                 raise Abort("unreadable", "the answer had no verdict that could be read")
-        except (upstream.UpstreamUnreachable, TimeoutError) as error:
-            usage = Usage() if isinstance(error, upstream.NotConnected) else usage
+        except (UpstreamUnreachable, TimeoutError) as error:
+            was_sent = not isinstance(error, NotConnected)
             raise Abort("outage", str(error) or f"no answer came in {silence_s:g} s") from None
         finally:
-            usage = usage or bill.settle(answer)
+            if not was_sent:
+                usage = Usage()
+            elif response.is_http_error:
+                usage = Usage(requests=1)
+            else:
+                usage = bill.settle(response.answer)
             self._settled += usage
             self._budget.charge(usage.charged_usd)
             self._budget.release(at_most)

@@ -13,6 +13,23 @@ ItemKind = Literal["tool_call", "tool_result", "from_model"]
 
 
 @dataclass(frozen=True)
+class ServiceTier:
+    """What changes a request's price, beside its model."""
+
+    name: str | None = None  # None is the standard one
+    is_us_only: bool = False
+
+    @property
+    def label(self) -> str | None:
+        if not self.is_us_only:
+            return self.name
+        return f"{self.name}, US only" if self.name else "US only"
+
+
+STANDARD_TIER = ServiceTier()
+
+
+@dataclass(frozen=True)
 class ToolCall:
     """A tool call for the scripted model to make."""
 
@@ -41,7 +58,7 @@ class RecordedResult:
 
 @dataclass(frozen=True)
 class ErrorCodes:
-    """Regular expressions for an API's error codes in lower case, by what they mean."""
+    """Regular expressions for a provider's error codes in lower case, by what they mean."""
 
     bad_key: tuple[str, ...] = ()
     refusal: tuple[str, ...] = ()
@@ -68,7 +85,7 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelQuestion:
     """What the harness itself asks a model."""
 
     instructions: str
