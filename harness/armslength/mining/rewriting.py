@@ -1,16 +1,12 @@
 """A model turns a commit into an issue. Each answer is kept, so none is paid for twice."""
 
 import asyncio
-import re
 
 from armslength.errors import InputError, SandboxError
 from armslength.gateway.asking import ModelClient, ModelResponse
-from armslength.gateway.wire.wire_values import ModelQuestion
-from armslength.gateway.answer import Answer
-from armslength.gateway.money import Bill
 from armslength.gateway.prices import cost_of
-from armslength.gateway.providers import Providers
 from armslength.gateway.upstream import Call, UpstreamUnreachable
+from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.mining import commit_messages, drop_reasons
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import Dropped
