@@ -27,6 +27,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "results": records.Results,
     "record": records.TrialRecord,
     "attempt": records.Attempt,
+    "grade": records.GradeRecord,
     "search": SearchState,
     "pairs": judgements.Pairs,
     "judgement": judgements.Ballot,

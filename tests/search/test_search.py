@@ -203,8 +203,8 @@ def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
         )
         process.send_signal(signal.SIGKILL)
         process.wait()
-        [ledger] = study.root.glob("results/*/search/search.json")
-        deadlines.add(json.loads(ledger.read_text())["search"]["deadline"])
+        [state] = study.root.glob("results/*/search/search.json")
+        deadlines.add(json.loads(state.read_text())["search"]["deadline"])
         flags = resume
     results = json.loads(study.command(*resume).stdout)
     assert [attempt["score"] for attempt in results["attempts"]] == [0, 100] and len(deadlines) == 1

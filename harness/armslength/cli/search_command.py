@@ -73,7 +73,8 @@ def search(
     """
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.planning.plan import Choices
-    from armslength.search.workflow import PATCH, Wanted, resume_search, start_search
+    from armslength.search.search_steps import LAYER_PATCH
+    from armslength.search.start_search import SearchChoices, resume_search, start_search
     from armslength.workbench.opening import EngineChoice, open_study
 
     check_spending(model or author_model, budget, yes)
@@ -89,7 +90,9 @@ def search(
         model=model,
         budget_usd=budget,
     )
-    wanted = Wanted(author, author_model, author_command, reference, held_out, seed, patience)
+    wanted = SearchChoices(
+        author, author_model, author_command, reference, held_out, seed, patience
+    )
     with TerminalProgress(yes) as progress:
         if resume:
             root = (study or Path.cwd()).resolve()
@@ -101,6 +104,6 @@ def search(
                     root, loaded, chosen, wanted, minutes, choice, progress
                 )
     notes = [f"The layer, as an arm: {path}" for path in folder.glob("arms/*")]
-    notes += [f"Its files, as a patch: {path}" for path in folder.glob(PATCH)]
+    notes += [f"Its files, as a patch: {path}" for path in folder.glob(LAYER_PATCH)]
     arguments = () if resume else typed_arguments("search")
     show_results(results, folder, json, arguments=arguments, notes=notes)

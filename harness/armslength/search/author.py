@@ -20,6 +20,7 @@ from armslength.sandbox.layout import AGENT_FILES, WORKSPACE
 from armslength.search.allowance import Allowance
 from armslength.search.author_commands import USAGE, AuthorCommands
 from armslength.search.evaluation import Evaluator
+from armslength.search.feedback import feedback
 from armslength.storage import make_folder
 from armslength.study.config import Limits, StudyConfig
 from armslength.trees import Entry, Tree
@@ -30,7 +31,7 @@ from armslength.trial.trial_folder import CHANGES, read_attempt
 from armslength.workbench.environment import Environment
 
 COMMAND = f"{AGENT_FILES}/bin/search"
-IDLE_STARTS = 3  # in a row with no new attempt, after which it is not continued
+MAX_IDLE_STARTS = 3  # in a row with no new attempt, after which it is not started again
 BRIEF = """\
 Improve an instruction layer, so that a coding agent ({agent}) scores higher on tasks like the
 development ones. Your submission will be compared once with the starting layer, on other tasks that
@@ -63,6 +64,8 @@ REHEARSED = (
 
 @dataclass(frozen=True)
 class Author:
+    """The agent that edits the layer and asks for attempts, until it submits one."""
+
     evaluator: Evaluator
     allowance: Allowance
     commands: AuthorCommands
@@ -72,48 +75,59 @@ class Author:
     def work(self) -> None:
         """Start it again and again, until it submits or nothing more can be tried."""
         folder = self.evaluator.folder
-        outages = self.config.outages
-        idle = 0
+        idle_starts = 0
         faults = 0
-        while not (self.commands.is_closed() or self.allowance.shortage or idle >= IDLE_STARTS):
-            tried = len(folder.attempts)
-            place = folder.own / f"author/{len(folder.starts) + 1}"
-            ended = self._start(place)
-            self.commands.settle()
-            rule = ENDINGS[ended.ending]
+        while idle_starts < MAX_IDLE_STARTS and self._may_go_on():
+            attempts_before = len(folder.attempts)
+            ended = self._start(folder.own / f"author/{len(folder.author_starts) + 1}")
+            self.commands.finish_pending()
             if self.evaluator.workbench.cancel.is_set():
                 raise Interrupted
             if ended.ending == "budget" and self.allowance.shortage:
                 return
-            if rule.action == "grade" or ended.ending == "budget":
-                idle, faults = (idle + 1) * (len(folder.attempts) == tried), 0
-            elif rule.action in ("retry", "pause") and faults < outages.retries:
+            policy = ENDINGS[ended.ending]
+            if policy.action == "grade" or ended.ending == "budget":
+                was_idle = len(folder.attempts) == attempts_before
+                idle_starts = idle_starts + 1 if was_idle else 0
+                faults = 0
+            elif policy.action in ("retry", "pause") and faults < self.config.outages.retries:
                 faults += 1
-                self.evaluator.progress.warn(f"the author: {ended.reason}. It is started again")
-                until = max(ended.retry_at, time.time() + outages.backoff_s * faults)
-                self.evaluator.workbench.wait_until(
-                    min(until, time.time() + self.allowance.seconds)
-                )
+                self._wait_after_fault(ended, faults)
             else:
-                raise SandboxError(
-                    f"The author cannot go on: {ended.reason}. {rule.advice}".strip()
-                )
+                message = f"The author cannot go on: {ended.reason}. {policy.advice}"
+                raise SandboxError(message.strip())
+
+    def _may_go_on(self) -> bool:
+        return not (self.commands.is_closed() or self.allowance.shortage)
+
+    def _wait_after_fault(self, ended: Attempt, faults: int) -> None:
+        self.evaluator.progress.warn(f"the author: {ended.reason}. It is started again")
+        now = time.time()
+        until = max(ended.retry_at, now + self.config.outages.backoff_s * faults)
+        self.evaluator.workbench.wait_until(min(until, now + self.allowance.seconds))
 
     def _workspace(self) -> Tree:
         """As it was last left, with all that the attempts have shown."""
         folder = self.evaluator.folder
-        kept = [each for each in folder.state.attempts if each.status != "refused"]
-        layer = (
-            folder.kept(f"layer-{kept[-1].attempt}") if kept else self.evaluator.candidates.start
-        )
-        notes: dict[str, Entry] = {}
-        for start in (each for each in folder.starts if (each / CHANGES).exists()):
-            if read_attempt(start).ending != "interrupted":
+        admitted = [each for each in folder.state.attempts if each.status != "refused"]
+        layer = self.evaluator.candidates.start
+        if admitted:
+            layer = folder.layer(admitted[-1].attempt)
+        shown = [feedback(folder, attempt) for attempt in folder.attempts]
+        return trees.overlay(self._notes(), *shown, trees.under("layer", layer))
+
+    def _notes(self) -> Tree:
+        """The files that it wrote for itself in its earlier starts."""
+        written: dict[str, Entry] = {}
+        for start in self.evaluator.folder.author_starts:
+            if (start / CHANGES).exists() and read_attempt(start).ending != "interrupted":
                 with suppress(OSError):  # it can do without its notes
-                    notes |= read_whole_archive(start / CHANGES)
-        own = {p: e for p, e in notes.items() if p.split("/")[0] not in ("layer", "attempts")}
-        shown = map(self.evaluator.feedback, folder.attempts)
-        return trees.overlay(own, *shown, trees.under("layer", layer))
+                    written |= read_whole_archive(start / CHANGES)
+        notes = {}
+        for path, entry in written.items():
+            if path.split("/")[0] not in ("layer", "attempts"):
+                notes[path] = entry
+        return notes
 
     def _start(self, place: Path) -> Attempt:
         folder = self.evaluator.folder
@@ -126,7 +140,7 @@ class Author:
         settings = GatewaySettings(
             upstream=self.providers,
             prices=self.config.prices if self.providers else None,
-            budget=self.allowance.author,
+            budget=self.allowance.author_budget,
             outages=self.config.outages,
             commands=self.commands,
             copy_ledger=partial(journal.add_request, place),
@@ -146,7 +160,7 @@ class Author:
         folder = self.evaluator.folder
         workbench = self.evaluator.workbench
         store = workbench.trees
-        given = folder.kept("author")
+        given = folder.author_files
         client = Entry.of(Path(__file__).with_name("author_client.py").read_bytes(), 0o755)
         treatment = Treatment(
             agent=folder.state.author,
@@ -160,7 +174,7 @@ class Author:
             command=COMMAND,
             usage=USAGE,
         )
-        if folder.starts:
+        if folder.author_starts:
             prompt += CONTINUED
         seconds = max(self.allowance.seconds, 1)
         timeout_ms = str(round(1000 * seconds))  # or claude would cut a long attempt off
@@ -174,11 +188,13 @@ class Author:
     def _script(self, agent: Rehearsable) -> Script:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""
         done = len(self.evaluator.folder.state.attempts)
-        steps = [f"{COMMAND} time", f"{COMMAND} budget"]
+        commands = [f"{COMMAND} time", f"{COMMAND} budget"]
         for advice in REHEARSED[done:]:
-            steps.append(
+            commands.append(
                 f"cd {WORKSPACE}/layer/files; f=AGENTS.md; "
                 "[ -s $f -o ! -e CLAUDE.md ] || f=CLAUDE.md; "
                 f"echo {shlex.quote(advice)} >>$f; {COMMAND} attempt --note {shlex.quote(advice)}"
             )
-        return [[[agent.shell(step)] for step in (*steps, f"{COMMAND} submit {len(REHEARSED)}")]]
+        commands.append(f"{COMMAND} submit {len(REHEARSED)}")
+        turns = [[agent.shell(command)] for command in commands]
+        return [turns]

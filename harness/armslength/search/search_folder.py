@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Self
 
 from armslength import trees
 from armslength.errors import InputError
@@ -14,6 +15,8 @@ from armslength.study.parsing import read_document, read_if_whole, write_documen
 from armslength.trees import Tree
 
 STATE_FILE = "search/search.json"
+STUDY = "study.tar"
+AUTHOR_FILES = "author.tar"
 
 
 def _search_runs(root: Path) -> list[Path]:
@@ -40,26 +43,37 @@ def tuned_on(root: Path, tasks: Collection[str]) -> list[str]:
 
 
 class SearchFolder:
+    """A search's state, with its stored inputs, layers and runs."""
+
     def __init__(self, run: Path, state: SearchState) -> None:
-        self.run, self.own, self.state = run, run / "search", state
+        self.run = run  # the final evaluation's folder
+        self.own = run / "search"
+        self.state = state
 
     @classmethod
-    def create(cls, run: Path, state: SearchState, study: Tree, author: Tree) -> "SearchFolder":
-        (made := cls(run, state)).own.mkdir(parents=True)
+    def create(cls, run: Path, state: SearchState, study: Tree, author_files: Tree) -> Self:
+        folder = cls(run, state)
+        folder.own.mkdir(parents=True)
         (run / ".gitignore").write_text(IGNORED_BY_GIT)
-        made.keep("study", study)
-        made.keep("author", author)
-        made.save()  # last, since it marks a search
-        return made
+        trees.write_archive(study, folder.own / STUDY)
+        trees.write_archive(author_files, folder.own / AUTHOR_FILES)
+        folder.save()  # last, since it marks a search
+        return folder
 
     @classmethod
-    def find(cls, root: Path, name: Path | None) -> "SearchFolder":
-        if not (found := [run for run in _search_runs(root) if not name or run.name == name.name]):
+    def find(cls, root: Path, name: Path | None) -> Self:
+        """The search of that name, or else the latest."""
+        runs = _search_runs(root)
+        wanted = "search"
+        if name:
+            runs = [run for run in runs if run.name == name.name]
+            wanted += f" {name}"
+        if not runs:
             raise InputError(
-                f"{root / 'results'} has no search{f' {name}' if name else ''}. Name one of its "
-                "folders, or start one with `armslength search`."
+                f"{root / 'results'} has no {wanted}. Name one of its folders, or start a search "
+                "with `armslength search`."
             )
-        run = found[-1]
+        run = runs[-1]
         if not (run / STATE_FILE).exists():
             raise InputError(
                 f"{run / STATE_FILE} is missing, so that search cannot go on. Restore the file, or "
@@ -70,27 +84,47 @@ class SearchFolder:
     def save(self) -> None:
         write_document(self.run / STATE_FILE, self.state)
 
-    def keep(self, name: str, tree: Tree) -> None:
-        trees.write_archive(tree, self.own / f"{name}.tar")
+    @property
+    def study_inputs(self) -> Tree:
+        return read_whole_archive(self.own / STUDY)
 
-    def kept(self, name: str) -> Tree:
-        return read_whole_archive(self.own / f"{name}.tar")
+    @property
+    def author_files(self) -> Tree:
+        """What the author finds at /agent."""
+        return read_whole_archive(self.own / AUTHOR_FILES)
+
+    def layer(self, number: int) -> Tree:
+        return read_whole_archive(self.own / f"layer-{number}.tar")
+
+    def save_layer(self, number: int, layer: Tree) -> None:
+        trees.write_archive(layer, self.own / f"layer-{number}.tar")
+
+    @property
+    def baseline(self) -> SearchAttempt:
+        """The starting layer's attempt."""
+        return self.state.search.baseline
 
     @property
     def attempts(self) -> list[SearchAttempt]:
         """By number, the starting layer's too."""
-        return [self.state.search.baseline, *self.state.attempts]
+        return [self.baseline, *self.state.attempts]
 
     @property
     def scored(self) -> list[SearchAttempt]:
         return [attempt for attempt in self.state.attempts if attempt.status == "scored"]
 
+    def attempt_with(self, layer_digest: str) -> SearchAttempt | None:
+        for attempt in self.state.attempts:
+            if attempt.layer == layer_digest:
+                return attempt
+        return None
+
     def run_of(self, attempt: SearchAttempt) -> Path:
         return self.own / "results" / f"attempt-{attempt.attempt}"
 
     @property
-    def starts(self) -> list[Path]:
-        """Each start of the author, even one whose folder is gone."""
+    def author_starts(self) -> list[Path]:
+        """The folder of each start of the author, even one that is gone."""
         journaled = Journal(self.own).folders(within=self.own / "author")
         names = [path.name for path in (*self.own.glob("author/*/"), *journaled)]
         count = max((int(name) for name in names if name.isdecimal()), default=0)
@@ -99,9 +133,9 @@ class SearchFolder:
     @property
     def author_cost(self) -> float:
         journal = Journal(self.own)
-        charged = settle_charges([account_of(start, journal) for start in self.starts])
+        charged = settle_charges([account_of(start, journal) for start in self.author_starts])
         return max(charged, self.state.search.author_cost_usd)
 
     def cost_of(self, attempt: SearchAttempt) -> float:
-        """From its run's accounts, which outlive a crash. It never falls."""
+        """From what its run has stored, which outlives a crash. It never falls."""
         return max(charged_usd(self.run_of(attempt)), attempt.cost_usd)
