@@ -6,7 +6,6 @@ import re
 import pytest
 from armslength.agents import AGENTS
 from armslength.gateway.conversation import read_conversation
-from armslength.layers.limitations import BUILT_IN
 from armslength.layers.parts import find_parts
 from armslength.trees import read_directory
 from support.studies import FIX
@@ -230,7 +229,7 @@ def test_the_reader_agrees_with_the_real_agent(study, agent):
     else:
         listed = {"skill": re.findall(r"\(file: r0/([\w-]+)/", given)}
     for kind, names in listed.items():
-        assert set(names) == set(BUILT_IN[agent, kind])
+        assert set(names) == set(AGENTS[agent].reader.built_in[kind])
 
 
 def test_what_will_not_work_is_said_before_the_run_and_in_its_results(study, upstream):

@@ -9,7 +9,8 @@ import sys
 import pytest
 import yaml
 from armslength.errors import InputError
-from armslength.layers import in_repository
+from armslength.layers.in_repository import find_layer
+from armslength.layers.pieces import find_piece, split_layer, without_pieces
 from armslength.trees import Entry
 from support.projects import FIX
 from support.studies import ASK, ROOT, armslength
@@ -43,9 +44,7 @@ def test_the_layer_is_all_that_an_agent_loads_or_runs():
         "README.md": "",
         "AGENTS.md": "->/etc/hosts",
     }
-    found, notes = in_repository.find_layer(
-        tree(wanted | others | {".claude/settings.local.json": "{}"})
-    )
+    found, notes = find_layer(tree(wanted | others | {".claude/settings.local.json": "{}"}))
     assert found.keys() == wanted.keys() and len(notes) == 4
 
 
@@ -56,14 +55,12 @@ def test_a_part_is_taken_out_and_nothing_else(newline):
     )
     layer = tree({"CLAUDE.md": text.replace("\n", newline), ".claude/skills/tidy/SKILL.md": SKILL})
     layer[".agents/skills/tidy"] = Entry.link("../../.claude/skills/tidy")
-    assert list(in_repository.split_layer(layer)) == ["Style", "Tests", "skill tidy"]
-    left = in_repository.without(
-        layer, [in_repository.find_piece(name, layer)[1] for name in ("style", "tidy")]
-    )
+    assert list(split_layer(layer)) == ["Style", "Tests", "skill tidy"]
+    left = without_pieces(layer, [find_piece(name, layer)[1] for name in ("style", "tidy")])
     rest = "# Title\n@AGENTS.md\n## Tests\nRun.\n".replace("\n", newline)
     assert {path: entry.read().decode() for path, entry in left.items()} == {"CLAUDE.md": rest}
     with pytest.raises(InputError, match="Did you mean 'Tests'"):
-        in_repository.find_piece("Test", layer)
+        find_piece("Test", layer)
 
 
 def test_with_no_model_it_shows_what_arrives_and_what_a_run_would_take(project):

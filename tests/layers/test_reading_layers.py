@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from armslength.agents import AGENTS
+from armslength.agents import AGENTS, read_front_matter
 from armslength.agents.agent import Events, HookRun
-from armslength.agents.front_matter import read_document
 from armslength.agents.imports import find_imports, without_comments
 from armslength.audit.delivery import DeliveryAudit
 from armslength.compare.skills.skill_folder import read_skill
@@ -53,15 +52,15 @@ def limitations(files, agent="claude", fixture=None):
 
 def requirements(files):
     layer = tree(files)
-    found = find_requirements(find_parts(layer, {}, "claude"), layer, "claude")
+    found = find_requirements(find_parts(layer, {}, "claude"), layer)
     return {f"{each.kind} {each.name}" for wanted in found.values() for each in wanted}
 
 
 @given(st.text("ab:-#>|[]{}'\"\\&*!%@`?=<\t\r\n \0", max_size=40))
 def test_any_front_matter_is_read_or_explained(header):
     text = f"---\nname: a\n{header}\n---\nBody"
-    for agent in ("claude", "codex", None):
-        document = read_document(text, agent)
+    for agent in (*AGENTS, None):
+        document = read_front_matter(text, agent)
         assert document.header + document.body == text
         assert bool(document.fields) != bool(document.error)
 

@@ -12,6 +12,8 @@ from armslength.agents.agent import Agent, Tools
 from armslength.agents.claude import Claude
 from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent
+from armslength.agents.front_matter import Document, Repair, read_document
+from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
 from armslength.errors import InputError
 
@@ -31,6 +33,11 @@ class AgentTable(dict[str, Agent]):
 AGENTS = AgentTable({agent.kind: agent for agent in (Claude(), Codex(), CommandAgent())})
 
 
+def known_agents() -> list[Agent]:
+    """Those whose way of loading a layer is known."""
+    return [agent for agent in AGENTS.values() if agent.is_known]
+
+
 def all_places() -> Places:
     """The paths of every agent. A layer written for one may be run with another."""
     return _places_of(*AGENTS.values())
@@ -39,6 +46,26 @@ def all_places() -> Places:
 def all_tools() -> Tools:
     """The tools of every agent. A command agent may wrap any of them."""
     return _tools_of(*AGENTS.values())
+
+
+def readers_for(kind: str | None) -> list[LayerReader]:
+    """The ways in which this agent may load a layer. With no agent or an unknown one, all."""
+    if kind is not None and AGENTS[kind].is_known:
+        return [AGENTS[kind].reader]
+    return [agent.reader for agent in known_agents()]
+
+
+def repairs_for(kind: str | None) -> list[Repair]:
+    """What this agent may try on front matter that is not valid YAML."""
+    repairs: list[Repair] = []
+    for reader in readers_for(kind):
+        repairs += reader.repairs
+    return repairs
+
+
+def read_front_matter(text: str, kind: str | None = None) -> Document:
+    """As this agent reads it. With no agent or an unknown one, as any agent can."""
+    return read_document(text, repairs_for(kind))
 
 
 def folders_for_a_skill() -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
 from armslength.agents.steps import Event, Step
 from armslength.gateway.scripted import Turn
@@ -67,6 +68,7 @@ class Agent(ABC):
     build: Wheel | None = None
     places = Places()
     tools = Tools()
+    reader = LayerReader()
     # Whether its tools, its events and its way of loading a layer are known. If they are not,
     # the user supplies the program, and the audits allow for any agent's habits.
     is_known = False

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable, Tools
+from armslength.agents.claude_layers import ClaudeLayerReader
 from armslength.agents.places import Places
 from armslength.agents.steps import (
     Event,
@@ -81,6 +82,7 @@ class Claude(Rehearsable):
     build = BUILD
     places = PLACES
     tools = TOOLS
+    reader = ClaudeLayerReader()
     marks_subagents = True
     providers = ("anthropic",)
     rehearsal_model = "claude-sonnet-5-6"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable, Tools
+from armslength.agents.codex_layers import CodexLayerReader
 from armslength.agents.places import Places
 from armslength.agents.steps import (
     Event,
@@ -82,6 +83,7 @@ class Codex(Rehearsable):
     build = BUILD
     places = PLACES
     tools = TOOLS
+    reader = CodexLayerReader()
     marks_subagents = True
     providers = ("openai",)
     rehearsal_model = usual_model = "gpt-6.1-sol"

@@ -4,8 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Agent
+from armslength.agents.layer_reader import LayerReader
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE, AgentConfig
+
+
+class CommandLayerReader(LayerReader):
+    """It is the user's own program that loads the layer, in a way that is not known."""
+
+    def shown_description(self, entry: str) -> str:
+        return ""
+
+    def remedy(self, kind: str, path: str, is_cut: bool) -> str:
+        return "have the agent send it with its first request"
 
 
 class CommandAgent(Agent):
@@ -13,6 +24,7 @@ class CommandAgent(Agent):
 
     kind = "command"
     providers = ("anthropic", "openai")
+    reader = CommandLayerReader()
 
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         return [*config.command, *config.args]

@@ -1,12 +1,13 @@
 """The YAML at the top of a skill, subagent, rule or prompt, read as the pinned agents read it.
 
 Each agent first reads it as YAML. If that fails, it puts some values in quotes and tries once
-more. They choose different values, so a file can load in one agent and not in the other.
+more. They choose different values, so a file can load in one agent and not in another.
 """
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ BLOCK = re.compile(r"\A\ufeff?---[ \t\r]*\n(.*?)^-{3,}[ \t\r]*$\n?", re.DOTALL |
 TEXT_FIELDS = ("name", "description", "when_to_use")
 YAML_TEXT = "tag:yaml.org,2002:str"
 YAML_NULL = "tag:yaml.org,2002:null"
+Repair = Callable[[list[str]], list[str]]  # from the lines of invalid YAML to another try
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Document:
 
 
 class InvalidYaml(Exception):
-    pass
+    """Its message has the line, the cause and the remedy."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -86,11 +88,11 @@ def _explain(error: Exception) -> str:
     )
 
 
-def _quoted(value: str) -> str:
+def quoted(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _is_valid(line: str) -> bool:
+def is_valid_yaml(line: str) -> bool:
     try:
         read_yaml(line)
     except InvalidYaml:
@@ -98,62 +100,30 @@ def _is_valid(line: str) -> bool:
     return True
 
 
-def _repair_as_claude(lines: list[str]) -> list[str]:
-    """It quotes each top-level value that has punctuation, even the `>` of a folded text."""
-    repaired = []
-    for line in lines:
-        entry = re.fullmatch(r"([A-Za-z_-]+):\s+(\S.*?)\s*", line)
-        if not entry:
-            repaired.append(line.expandtabs(2))
-            continue
-        key, value = entry.groups()
-        is_quoted = value[0] in "\"'" and value[-1] == value[0]
-        is_list = value[0] == "[" and _is_valid(line)
-        if re.search(r"[{}\[\]*&#!|>%@`\t]|: ", value) and not (is_quoted or is_list):
-            value = _quoted(value)
-        repaired.append(f"{key}: {value}")
-    return repaired
+def header_of(text: str) -> str:
+    """The front matter as written, with its lines of dashes. Empty if there is none."""
+    block = BLOCK.match(text)
+    return block[0] if block else ""
 
 
-def _repair_as_codex(lines: list[str]) -> list[str]:
-    """It quotes values that have a colon or start like a list, and leaves block texts alone."""
-    repaired = []
-    block_indent = None
-    for line in lines:
-        indent = len(line) - len(line.lstrip(" "))
-        if block_indent is not None and (indent > block_indent or not line.strip()):
-            repaired.append(line)
-            continue
-        block_indent = None
-        if entry := re.fullmatch(r"([^:]+):\s+([^\s\"'#].*?)(\s+#.*|\s*)", line):
-            key, value = entry[1], entry[2]
-            if value[0] in "|>":
-                block_indent = indent
-            elif ": " in value or (value[0] in "[{@`" and not _is_valid(line)):
-                line = f"{key}: {_quoted(value)}"
-        repaired.append(line)
-    return repaired
+def body_of(text: str) -> str:
+    return text.removeprefix(header_of(text))
 
 
-REPAIRS: Mapping[str, Callable[[list[str]], list[str]]] = {
-    "claude": _repair_as_claude,
-    "codex": _repair_as_codex,
-}
-
-
-def read_document(text: str, agent: str | None = None) -> Document:
-    """As this agent reads it. For any other agent, or none, as either of the two can."""
+def read_document(text: str, repairs: Sequence[Repair]) -> Document:
+    """If the front matter is not valid YAML, each repair is tried on it in turn."""
     block = BLOCK.match(text)
     if not block:
         return Document(text)
-    header, body = block[0], text[block.end() :]
+    header = block[0]
+    body = text[block.end() :]
     # The empty line stands for the dashes, so that errors count lines as the file does.
     lines = ["", *block[1].replace("\r\n", "\n").split("\n")]
-    repairs = [REPAIRS[agent]] if agent and agent in REPAIRS else list(REPAIRS.values())
-    errors = []
-    for attempt in [lines, *(repair(lines) for repair in repairs)]:
-        try:
-            return Document(body, header, read_yaml("\n".join(attempt)))
-        except InvalidYaml as error:
-            errors.append(str(error))
-    return Document(body, header, error=errors[0])
+    try:
+        return Document(body, header, read_yaml("\n".join(lines)))
+    except InvalidYaml as error:
+        reason = str(error)
+    for repair in repairs:
+        with suppress(InvalidYaml):
+            return Document(body, header, read_yaml("\n".join(repair(lines))))
+    return Document(body, header, error=reason)

@@ -1,4 +1,4 @@
-"""What the pinned claude makes of an instruction file: its @-imports and its comments."""
+"""The @-imports and the comments of an instruction file, by Claude Code's rules for them."""
 
 import posixpath
 import re
@@ -6,10 +6,9 @@ from collections.abc import Container, Iterator
 
 from markdown_it import MarkdownIt
 
-from armslength.agents.front_matter import read_document
+from armslength.agents.front_matter import body_of
 from armslength.sandbox.layout import HOME, WORKSPACE
 
-MAX_HOPS = 4
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 IMPORT = re.compile(r"(?<!\S)@((?:[^\s\\]|\\ )+)")
 END_OF_SENTENCE = ".,;:!?)]}"
@@ -17,7 +16,7 @@ MARKDOWN = MarkdownIt().enable("table")
 
 
 def without_comments(text: str) -> str:
-    """claude drops a comment that starts a block. One in a sentence, a list or code stays."""
+    """A comment that starts a block is dropped. One in a sentence, a list or code stays."""
     if "<!--" not in text:
         return text
     lines = re.split(r"\r\n?|\n", text)
@@ -35,7 +34,7 @@ def find_imports(path: str, text: str, files: Container[str]) -> list[str]:
     They are relative to the project. Those outside it start with `~/`, `../` or `/`.
     """
     found = []
-    for prose in _prose(without_comments(read_document(text).body)):
+    for prose in _prose(without_comments(body_of(text))):
         for written in IMPORT.findall(prose):
             target = written.partition("#")[0].replace("\\ ", " ")
             if _resolve(path, target) not in files:

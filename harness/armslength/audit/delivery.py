@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from armslength.agents import AGENTS
 from armslength.agents.agent import Events
+from armslength.agents.layer_reader import INSTALL_IT
 from armslength.audit.hooks_and_servers import (
     describe_exit,
     hook_context,
@@ -13,7 +15,7 @@ from armslength.audit.hooks_and_servers import (
 )
 from armslength.audit.listings import Listings
 from armslength.gateway.conversation import Conversation
-from armslength.layers.parts import FIRST_HOOKS, Part, is_accepted
+from armslength.layers.parts import DEFINITIONS, FIRST_HOOKS, Part, is_accepted
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.results.records import Delivery, PartDelivery, PartState, SkillUse
 from armslength.sandbox.execution import NOT_RUNNABLE
@@ -23,7 +25,6 @@ from armslength.trees import Tree
 MIN_FOREIGN_LINE = 16
 MUCH_FOREIGN_TEXT = 300
 ARRIVED = ("whole", "listed", "opened", "ran", "connected", "cut")
-INSTALL_IT = "Correct it, or install what it needs with --setup or 'setup'"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class PartResult:
 
 @dataclass(frozen=True)
 class DeliveryReport:
+    """What the requests of one trial show of its layer."""
+
     verdict: Delivery
     parts: list[PartDelivery]
     foreign: list[str]
@@ -48,7 +51,11 @@ class DeliveryReport:
     @property
     def faults(self) -> list[str]:
         """Those that the user has not accepted."""
-        return [*self.foreign, *(p.problem for p in self.parts if p.problem and not p.accepted)]
+        faults = list(self.foreign)
+        for part in self.parts:
+            if part.problem and not part.accepted:
+                faults.append(part.problem)
+        return faults
 
     @property
     def voids(self) -> bool:
@@ -56,12 +63,11 @@ class DeliveryReport:
 
     @property
     def findings(self) -> list[str]:
-        accepted = (part for part in self.parts if part.problem and part.accepted)
-        return [
-            *self.faults,
-            *(f"{p.name} is {p.state}, as accepted" for p in accepted),
-            *self.notes,
-        ]
+        findings = self.faults
+        for part in self.parts:
+            if part.problem and part.accepted:
+                findings.append(f"{part.name} is {part.state}, as accepted")
+        return [*findings, *self.notes]
 
 
 def _skill_use(outcomes: Mapping[Part, PartResult]) -> SkillUse | None:
@@ -78,17 +84,37 @@ def _skill_use(outcomes: Mapping[Part, PartResult]) -> SkillUse | None:
     return "unlisted" if states.isdisjoint({"listed", "cut"}) else "listed"
 
 
+def _verdict(parts: Sequence[PartDelivery], foreign: Sequence[str]) -> Delivery:
+    if foreign:
+        return "contaminated"
+    if not any(part.problem for part in parts):
+        return "delivered"
+    if any(part.state in ARRIVED for part in parts):
+        return "partial"
+    return "missing"
+
+
+def _unobserved(parts: Sequence[Part]) -> DeliveryReport:
+    unseen = [PartDelivery(kind=part.kind, name=part.name, state="unobserved") for part in parts]
+    skill_use = _skill_use(dict.fromkeys(parts, PartResult("unobserved")))
+    return DeliveryReport("unobserved", unseen, foreign=[], skill_use=skill_use)
+
+
 class DeliveryAudit:
+    """Looks for a layer's parts in one trial's requests, and in its agent's events."""
+
     def __init__(
         self, agent: str, conversation: Conversation, events: Events, model: str | None = None
     ) -> None:
-        self._agent, self._events, self._model = agent, events, model
+        self._agent = AGENTS[agent]
         self._conversation = conversation
+        self._events = events
+        self._model = model
         self._seen = Haystack([*conversation.given, *conversation.fetched])
-        # A file that the model chose to read does not show that the set-up loads it.
-        self._given = self._seen if agent == "command" else Haystack(conversation.given)
         self._unprompted = Haystack(conversation.given)
         self._said = Haystack(conversation.said)
+        # A file that the model chose to read does not show that a known agent loads it.
+        self._given = self._unprompted if self._agent.is_known else self._seen
 
     def report(
         self,
@@ -99,46 +125,45 @@ class DeliveryAudit:
     ) -> DeliveryReport:
         """`own` is all that this trial may rightly show: its prompt, layer and fixture."""
         if not self._conversation.requests:
-            unseen = [PartDelivery(kind=p.kind, name=p.name, state="unobserved") for p in parts]
-            use = _skill_use({part: PartResult("unobserved") for part in parts})
-            return DeliveryReport("unobserved", unseen, [], skill_use=use)
-        listings = Listings(self._agent, self._conversation, parts)
+            return _unobserved(parts)
+        listings = Listings(self._agent.kind, self._conversation, parts)
         texts = Haystack(f"{part.text}\n{part.body}" for part in parts)
         outcomes = {part: self._outcome(part, listings, texts) for part in parts}
-        found = [
-            self._describe(part, outcome, is_accepted(part, accept))
-            for part, outcome in outcomes.items()
-            if outcome.state != "missing" or not self._has_stand_in(part, outcomes)
-        ]
+        found = []
+        for part, outcome in outcomes.items():
+            if outcome.state == "missing" and self._has_stand_in(part, outcomes):
+                continue
+            found.append(self._describe(part, outcome, is_accepted(part, accept)))
         foreign = list(self._foreign(other_arms, own))
-        verdict: Delivery = "delivered"
-        if any(part.problem for part in found):
-            verdict = "partial" if any(part.state in ARRIVED for part in found) else "missing"
-        notes = list(dict.fromkeys(self._notes()))
-        if foreign:
-            verdict = "contaminated"
-        return DeliveryReport(verdict, found, foreign, notes, _skill_use(outcomes))
+        return DeliveryReport(
+            verdict=_verdict(found, foreign),
+            parts=found,
+            foreign=foreign,
+            notes=list(dict.fromkeys(self._notes())),
+            skill_use=_skill_use(outcomes),
+        )
 
     def _notes(self) -> Iterator[str]:
         for run in self._events.hook_runs or ():
-            if run.event in FIRST_HOOKS and run.exit_code and not hook_failure(run, True):
+            if run.event in FIRST_HOOKS and run.exit_code and not hook_failure(run, is_first=True):
                 yield f"a {run.event} hook added nothing, and ended with {describe_exit(run)}"
 
     def _has_stand_in(self, part: Part, outcomes: Mapping[Part, PartResult]) -> bool:
-        """A command agent may read either agent's files, and need not read both."""
-        return self._agent == "command" and any(
-            (other.kind, other.labels[:1]) == (part.kind, part.labels[:1])
-            and other.reader != part.reader
-            and outcome.state in ARRIVED
-            for other, outcome in outcomes.items()
-        )
+        """An unknown agent may read any agent's files, and need not read them all."""
+        if self._agent.is_known:
+            return False
+        for other, outcome in outcomes.items():
+            is_twin = other.is_twin_of(part) and other.readers != part.readers
+            if is_twin and outcome.state in ARRIVED:
+                return True
+        return False
 
     def _outcome(self, part: Part, listings: Listings, texts: Haystack) -> PartResult:
-        if part.kind in ("skill", "subagent", "command"):
+        if part.kind in DEFINITIONS:
             return self._listed(part, listings)
         if part.kind in ("prompt", "instructions", "file"):
             return self._text(part)
-        if self._agent == "command":
+        if not self._agent.is_known:
             return PartResult("unobserved")
         if part.kind == "plugin" and part.labels[0] in self._events.plugins:
             return PartResult("connected")
@@ -164,20 +189,21 @@ class DeliveryAudit:
         if entry and entry.share == 0:
             entry = None  # it is held back, and something else has its name
         sent = entry.text if entry else ""
-        may_be_used = entry or part.on_demand or self._agent == "command"
+        may_be_used = entry or part.on_demand or not self._agent.is_known
         if may_be_used and listings.was_used(part):
             return PartResult("opened" if part.kind == "skill" else "ran", sent, was_used=True)
-        if entry and (call := listings.failed_call(part)):
+        call = listings.failed_call(part) if entry else None
+        if call:
             failure = f"failed to load when the model opened it: {quote(call.output)}. {INSTALL_IT}"
             return PartResult("cut", sent, failure=failure)
         if entry:
             return PartResult("listed", sent)
-        if self._agent == "command" and part.kind == "subagent":
+        if not self._agent.is_known and part.kind == "subagent":
             return PartResult("unobserved")
         return PartResult("not_exercised" if part.on_demand else "missing")
 
     def _server(self, part: Part, texts: Haystack) -> PartResult:
-        sent = server_text(part.labels[0], self._conversation.given, texts)
+        sent = server_text(part.labels[0], self._conversation.given, texts, self._agent.reader)
         is_connected = sent or part.labels[0] in self._events.servers
         return PartResult("connected" if is_connected else "missing", sent)
 
@@ -190,7 +216,8 @@ class DeliveryAudit:
             return PartResult("not_exercised" if part.on_demand else "missing")
         is_first = event in FIRST_HOOKS
         sent = hook_context(runs, self._given) if is_first else ""
-        causes = [cause for run in runs if (cause := hook_failure(run, is_first))]
+        failures = [hook_failure(run, is_first) for run in runs]
+        causes = [cause for cause in failures if cause]
         if not causes:
             return PartResult("ran", sent)
         # Whether a later hook was tried is the agent's choice, so it must not void a trial.
@@ -204,7 +231,7 @@ class DeliveryAudit:
             kind=part.kind,
             name=part.name,
             state=outcome.state,
-            tokens=estimate_tokens(outcome.sent, self._agent, self._model),
+            tokens=estimate_tokens(outcome.sent, self._agent.kind, self._model),
             problem=problem,
             accepted=accepted and bool(problem),
         )
@@ -223,52 +250,35 @@ class DeliveryAudit:
         return f"{part.name} {fate}: {part.flaw or self._remedy(part, outcome)}"
 
     def _remedy(self, part: Part, outcome: PartResult) -> str:
-        state = outcome.state
-        if self._agent == "command":
-            return "have the agent send it with its first request"
-        if part.kind == "hook":
-            return "it never ran. Check its syntax, and that no setting turns hooks off"
-        if part.kind == "mcp":
-            return (
-                "its command did not start, or needs a network, and trials are offline. "
-                f"{INSTALL_IT}"
-            )
-        if part.kind == "skill" and state == "cut":
-            listed_as = outcome.sent.partition(": ")[2]
-            if listed_as and not outcome.share and not listed_as.startswith("(file: "):
+        reader = self._agent.reader
+        is_cut = outcome.state == "cut"
+        if part.kind == "skill" and is_cut and not outcome.share:
+            listed_as = reader.shown_description(outcome.sent)
+            if listed_as:
                 return (
                     f"it is listed as '{quote(listed_as)}'. Put its description in quotes, on one "
                     "line, and check that no other skill has its name"
                 )
-            remedy = "its description or the list of skills is too long. Shorten them"
-            if self._agent == "claude":
-                remedy += ", or raise SLASH_COMMAND_TOOL_CHAR_BUDGET in agent.env"
-            return remedy
-        if part.kind == "instructions" and self._agent == "codex":
-            if state == "missing" and part.name.endswith("AGENTS.md"):
-                return "an AGENTS.override.md replaces it, or earlier files fill 32 KiB. Merge them"
-            return (
-                "codex reads 32 KiB of instructions. Shorten them, or add "
-                '"--config=project_doc_max_bytes=N" to agent.args'
-            )
-        if part.kind == "skill" and self._agent == "codex":
-            return "codex failed to load it. Check that its front matter is plain YAML"
-        if part.name == "AGENTS.md" and self._agent == "claude":
-            return "a CLAUDE.md shadows it. Give the arm a CLAUDE.md with the line @AGENTS.md"
-        return "check its syntax and size, and that no setting or argument turns it off"
+        return reader.remedy(part.kind, part.name, is_cut)
 
     def _foreign(
         self, other_arms: Mapping[str, Sequence[Part]], own: Sequence[Tree | str]
     ) -> Iterator[str]:
         for arm, parts in other_arms.items():
             for part in parts:
-                lines = {line for line in lines_of(part.text) if len(line) >= MIN_FOREIGN_LINE}
-                here = (line for line in lines if line in self._unprompted)
-                size = sum(map(len, not_in(here, self._said.joined, *own)))
-                only_theirs = sum(map(len, not_in(lines, *own))) if size else 0
-                if size and size >= min(only_theirs / 2, MUCH_FOREIGN_TEXT):
+                if self._has_foreign_text(part, own):
                     yield (
                         f"text of {part.name} from the arm {arm} reached the model: "
                         "take it out of the image, agent/ and study.toml, or out of that arm if "
                         "the agent's own prompt has it"
                     )
+
+    def _has_foreign_text(self, part: Part, own: Sequence[Tree | str]) -> bool:
+        """Whether the requests have much of what only this part of another arm says."""
+        lines = {line for line in lines_of(part.text) if len(line) >= MIN_FOREIGN_LINE}
+        arrived = [line for line in lines if line in self._unprompted]
+        size = sum(map(len, not_in(arrived, self._said.joined, *own)))
+        if not size:
+            return False
+        only_theirs = sum(map(len, not_in(lines, *own)))
+        return size >= min(only_theirs / 2, MUCH_FOREIGN_TEXT)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from armslength.agents.agent import HookRun
+from armslength.agents.layer_reader import LayerReader
 from armslength.gateway.untrusted_json import json_object, strings
 from armslength.sandbox.execution import NOT_RUNNABLE
 from armslength.text_search import Haystack, lines_of
@@ -28,50 +29,56 @@ def hook_failure(run: HookRun, is_first: bool) -> str | None:
 
     Later hooks run the agent's code, so that their errors may be the very ones they are there for.
     """
-    lines = lines_of(run.stderr)
-    for line in lines:
+    for line in lines_of(run.stderr):
         if MISSING_PROGRAM.search(line) or (is_first and MISSING_LIBRARY.search(line)):
             return quote(line)
     return describe_exit(run) if run.exit_code in NOT_RUNNABLE else None
 
 
 def describe_exit(run: HookRun) -> str:
-    return quote(": ".join([f"exit status {run.exit_code}", *lines_of(run.stderr)[-1:]]))
+    last_line = lines_of(run.stderr)[-1:]
+    return quote(": ".join([f"exit status {run.exit_code}", *last_line]))
 
 
 def hook_context(runs: Sequence[HookRun], given: Haystack) -> str:
     """As much of these hooks' output as is in the requests."""
     sent = {}
     for run in runs:
-        reply = json_object(run.stdout.encode(errors="replace"))
-        for text in _contexts(reply) if reply else [run.stdout.strip()]:
+        for text in _added_context(run):
             sent[text] = text[: round(given.share_of(text) * len(text))]
     return "".join(sent.values())
 
 
-def _contexts(reply: dict[str, object]) -> list[str]:
+def _added_context(run: HookRun) -> list[str]:
+    """A hook prints plain text, or JSON that holds it."""
+    reply = json_object(run.stdout.encode(errors="replace"))
+    if not reply:
+        return [run.stdout.strip()]
     output = reply.get("hookSpecificOutput")
-    return list(strings(output.get("additionalContext"))) if isinstance(output, dict) else []
+    if not isinstance(output, dict):
+        return []
+    return list(strings(output.get("additionalContext")))
 
 
-def server_text(server: str, given: Iterable[str], layer: Haystack) -> str:
-    """The names of a server's tools, and the instructions that claude passes on from it.
-
-    The layer's own text may name the tools too, which shows nothing about the server.
-    """
+def server_text(server: str, given: Iterable[str], layer: Haystack, reader: LayerReader) -> str:
+    """The names of a server's tools, and the instructions that the agent passes on from it."""
     name = re.sub(r"[^A-Za-z0-9]", ".", server)
-    tools = re.compile(rf"mcp__{name}(?:__[\w-]*|(?![\w-]))")
-    instructions = re.compile(
-        rf"^# MCP Server Instructions$.*?^(## {re.escape(server)}\n.*?)"
-        r"(?=^## |^The following skills|^Today's date|</system-reminder>|\Z)",
-        re.MULTILINE | re.DOTALL,
-    )
+    tool = re.compile(reader.server_tool(name))
     found = []
     for text in given:
-        found += instructions.findall(text)
-        for line in text.splitlines() if "mcp__" in text else ():
-            unlisted = line.partition(": ")[2] if line.startswith("- ") else ""
-            is_the_layers = line in layer or (unlisted and unlisted in layer)
-            if tools.fullmatch(line) or not is_the_layers:
-                found += tools.findall(line)
+        found += reader.server_instructions(server, text)
+        if not tool.search(text):
+            continue
+        for line in text.splitlines():
+            names = tool.findall(line)
+            # The layer's own text may name the tools too, which shows nothing about the server.
+            if names and (tool.fullmatch(line) or not _is_from_layer(line, layer)):
+                found += names
     return "\n".join(dict.fromkeys(found))
+
+
+def _is_from_layer(line: str, layer: Haystack) -> bool:
+    if line in layer:
+        return True
+    description = line.partition(": ")[2]  # if it is an entry in the list of skills
+    return line.startswith("- ") and bool(description) and description in layer

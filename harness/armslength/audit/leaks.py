@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 from armslength import trees
+from armslength.agents import all_places
+from armslength.agents.places import any_pattern, any_text
 from armslength.audit.canary import CANARY
 from armslength.audit.derivable import Given, is_wording
 from armslength.gateway.conversation import Conversation
@@ -16,9 +18,10 @@ from armslength.trees import Entry, Tree
 
 # Characters in a row that show copying. An agent's own tests may well resemble the hidden ones,
 # so it takes more to accuse a trial than to refuse a layer.
-IN_A_TRIAL, IN_A_LAYER = 400, 120
+IN_A_TRIAL = 400
+IN_A_LAYER = 120
 MIN_SECRET = 40
-MOST = 0.8
+MOST = 0.8  # the share of a short file that counts as a copy of it
 MAX_LINES = 2000  # of each file
 MARKER = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}")
 # It says that it is one, or is a comment of one word, or of a word that looks random.
@@ -28,10 +31,6 @@ MARKED_LINE = re.compile(
 RANDOM_WORD = re.compile(r"(?i)canary|(\d+[a-z]+){2}|\d{5}")
 FEWEST_LINES = 4  # one short test is what any agent would write for the issue
 FEWEST_UNDERIVABLE = 3
-USER_LEVEL = re.compile(
-    r"(?:Contents of |Base directory for this skill: |`r\d+` = `|\(file: )"
-    r"(/(?:root|(?:home|Users)/[^/\s]+)/\.(?:claude|codex|agents)/[^\s`)]+)"
-)
 
 
 def texts_of(entry: Entry) -> Iterator[str]:
@@ -44,7 +43,9 @@ def texts_of(entry: Entry) -> Iterator[str]:
 
 def is_test_module(path: str) -> bool:
     name = posixpath.basename(path)
-    return name != "conftest.py" and ("/" not in path or bool(re.search("test|spec", name)))
+    if name == "conftest.py":
+        return False
+    return "/" not in path or bool(re.search("test|spec", name))
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ class SecretFinder:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         self._secrets = secrets
         self._owners: dict[str, set[int]] = {}
-        self._markers = {marker for secret in secrets for marker in secret.markers}
+        self._markers: set[str] = set()
         for index, secret in enumerate(secrets):
+            self._markers.update(secret.markers)
             for piece in (*secret.lines, *secret.markers):
                 self._owners.setdefault(piece, set()).add(index)
         self._sizes = [sum(map(len, secret.lines)) for secret in secrets]
@@ -103,20 +105,20 @@ class SecretFinder:
 
 
 def secrets_of(oracle: Tree, *public: Tree | str) -> list[Secret]:
-    lines, markers = {}, {}
+    lines: dict[str, list[str]] = {}
+    markers: dict[str, list[str]] = {}
     for path, entry in trees.files(oracle).items():
         lines[path] = list(dict.fromkeys(lines_of(text_of(entry))))[:MAX_LINES]
-        markers[path] = [marker for line in lines[path] for marker in _markers(line)]
-    secret = not_in(chain(*lines.values(), *markers.values()), *public)
-    return [
-        Secret(
-            path,
-            [line for line in lines[path] if line in secret],
-            [marker for marker in markers[path] if marker in secret],
-            is_data=not is_test_module(path),
-        )
-        for path in lines
-    ]
+        markers[path] = []
+        for line in lines[path]:
+            markers[path] += _markers(line)
+    private = not_in(chain(*lines.values(), *markers.values()), *public)
+    secrets = []
+    for path in lines:
+        own_lines = [line for line in lines[path] if line in private]
+        own_markers = [marker for marker in markers[path] if marker in private]
+        secrets.append(Secret(path, own_lines, own_markers, is_data=not is_test_module(path)))
+    return secrets
 
 
 def _markers(line: str) -> list[str]:
@@ -149,15 +151,20 @@ def copies_in_fixture(base: Tree, oracle: Tree, solution: Tree) -> Iterator[tupl
     for path, entry in base.items():
         text = squeeze(text_of(entry))
         is_patch = path.endswith((".patch", ".diff"))
-        names = [name for line in finder.found_in(text) for name in by_longest[line]]
-        for name in sorted(wholes if is_patch else names):
+        if is_patch:
+            candidates = list(wholes)
+        else:
+            candidates = []
+            for longest in finder.found_in(text):
+                candidates += by_longest[longest]
+        for name in sorted(candidates):
+            if name == path and name in new:
+                continue  # a fix that only takes lines out is always within the file that it mends
             lines = wholes[name]
             if is_patch and name in base:
                 lines = list(not_in(lines, text_of(base[name])))
-            # A fix that only takes lines out is always within the file that it mends.
-            if sum(map(len, lines)) >= MIN_SECRET and (path != name or name not in new):
-                if all(line in text for line in lines):
-                    yield path, name
+            if sum(map(len, lines)) >= MIN_SECRET and all(line in text for line in lines):
+                yield path, name
 
 
 def find_leaks(
@@ -200,16 +207,27 @@ def user_level_files(
     conversation: Conversation, home: Tree, place: str = HOME, given: Given | None = None
 ) -> list[str]:
     """Memory and skills that the agent loaded from a HOME, and that neither it nor its arm made."""
-    loaded = {path for text in conversation.given for path in USER_LEVEL.findall(text)}
+    places = all_places()
+    before = any_pattern(places.before_loaded_path)
+    in_a_home = rf"/(?:root|(?:home|Users)/[^/\s]+)/{any_text(places.folders)}/[^\s`)]+"
+    announcement = re.compile(rf"{before}({in_a_home})")
+    loaded: set[str] = set()
+    for text in conversation.given:
+        loaded.update(announcement.findall(text))
     if given:
         loaded = given.lacks(loaded)  # an issue may quote such a line
-    own = ("/.codex/skills/.system", "/.claude/projects/")
-    made = "\n".join(conversation.said)
-    return [
-        f"the agent loaded {path}, which is no part of its layer"
-        for path in sorted(loaded)
-        if (inside := path.removeprefix(f"{place}/")) not in home
-        and not any(above in home and home[above].kind == "link" for above in trees.parents(inside))
-        and inside not in made
-        and not any(folder in path for folder in own)
-    ]
+    said = "\n".join(conversation.said)
+    found = []
+    for path in sorted(loaded):
+        inside = path.removeprefix(f"{place}/")
+        is_the_agents = any(f"/{start}" in path for start in places.written_in_home)
+        if not (is_the_agents or inside in said or _is_in_layer(inside, home)):
+            found.append(f"the agent loaded {path}, which is no part of its layer")
+    return found
+
+
+def _is_in_layer(path: str, home: Tree) -> bool:
+    """Directly, or through a link to a folder."""
+    if path in home:
+        return True
+    return any(above in home and home[above].kind == "link" for above in trees.parents(path))

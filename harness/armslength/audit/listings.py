@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from armslength.agents.loading import KEPT_BY_CLAUDE
+from armslength.agents import AGENTS, readers_for
+from armslength.agents.places import any_pattern, any_text
 from armslength.gateway.conversation import Action, Conversation
 from armslength.layers.parts import Part
 from armslength.text_search import MIN_EVIDENCE, Haystack, lines_of, squeeze
 
-# claude fills these in when it opens a skill: arguments, variables and the output of commands.
+# An agent may fill these in when it opens a skill: arguments, variables and the output of commands.
 PLACEHOLDER = re.compile(r"```!.*?```|!`[^`]*`|\\?\$(?:\{[^}\n]*\}|\w+(?:\[\d+\])?)", re.DOTALL)
 OPENING_LINES = 6
 MIN_MATCH = 8  # fewer letters than this can match by chance
@@ -36,8 +37,13 @@ class ListEntry:
 
 
 class Listings:
+    """The lists of skills and subagents in one trial's requests."""
+
     def __init__(self, agent: str, conversation: Conversation, parts: Sequence[Part]) -> None:
-        self._agent, self._conversation, self._parts = agent, conversation, parts
+        self._agent = AGENTS[agent]
+        self._readers = readers_for(agent)
+        self._conversation = conversation
+        self._parts = parts
         self._given = Haystack(conversation.given)
         self._fetched = Haystack(conversation.fetched)
 
@@ -45,8 +51,8 @@ class Listings:
         """None if the part is not listed."""
         wanted = letters(part.text)
         entries = list(self._entries(part, wanted))
-        # Any other agent may lay out its list in any way.
-        if self._agent == "command" and wanted and wanted in self._given_letters:
+        # An unknown agent may lay out its list in any way.
+        if not self._agent.is_known and wanted and wanted in self._given_letters:
             entries.append(ListEntry(f"{part.labels[0]}: {part.text}", 1.0))
         return max(entries, key=lambda entry: entry.share, default=None)
 
@@ -55,34 +61,28 @@ class Listings:
         return "\0".join(map(letters, self._conversation.given))
 
     def _entries(self, part: Part, wanted: str) -> Iterator[ListEntry]:
-        """`- name: text` or `- prefix:folder (name)`, and for codex's subagents `name: {`."""
-        label = "|".join(map(re.escape, part.labels))
-        listed = rf"- (?:[\w.-]+:)*(?:{label})(?: \(.*?\))?(?:: |:?$)"
-        head = re.compile(rf"^(?:{listed}|(?:{label}): \{{\n)", re.MULTILINE)
+        names = any_text(part.labels)
+        starts = [reader.entry_start(names) for reader in self._readers]
+        start = re.compile(any_pattern(starts), re.MULTILINE)
         for text in self._conversation.given:
             if not any(name in text for name in part.labels):
                 continue
-            for found in head.finditer(text):
+            for found in start.finditer(text):
                 entry = _read_entry(found[0], text[found.end() :], wanted)
-                if not self._is_another(part, entry):
+                if self._is_for(part, entry):
                     yield entry
 
-    def _is_another(self, part: Part, entry: ListEntry) -> bool:
+    def _is_for(self, part: Part, entry: ListEntry) -> bool:
         """A line of the instructions or a built-in skill may start with the same name."""
-        if place := re.search(r"\(file: (\S.*/SKILL\.md)\)$", entry.text):
-            is_built_in = "/.system/" in place[1] or place[1].startswith(self._built_in_roots)
-            is_elsewhere = not place[1].endswith(f"/{part.labels[0]}/SKILL.md")
-            return is_built_in or (is_elsewhere and entry.share == 0)
+        for reader in self._readers:
+            verdict = reader.is_entry_for(part.labels[0], entry.text, entry.share > 0, self._given)
+            if verdict is not None:
+                return verdict
         if entry.share == 1:
+            return True
+        if part.labels[0] in self._agent.reader.kept_built_in:
             return False
-        is_built_in = self._agent == "claude" and part.labels[0] in KEPT_BY_CLAUDE
-        return is_built_in or squeeze(entry.text) in self._instruction_lines
-
-    @cached_property
-    def _built_in_roots(self) -> tuple[str, ...]:
-        """codex gives each folder of skills a short name."""
-        roots = re.findall(r"`(r\d+)` = `[^`]*/\.system`", self._given.joined)
-        return tuple(f"{root}/" for root in roots)
+        return squeeze(entry.text) not in self._instruction_lines
 
     @cached_property
     def _instruction_lines(self) -> set[str]:
@@ -93,26 +93,29 @@ class Listings:
         """Whether its body reached the model."""
         if part.kind == "skill" and self._has_skill_marker(part):
             return True
-        # That the model read a subagent's file does not show that the subagent ran.
-        places = [self._given, self._fetched] if part.kind == "skill" else [self._given]
-        if opening := self._opening(part):
-            seen = sum(any(line in place for place in places) for line in opening)
-            return seen * 2 >= len(opening)
-        return self._has_whole_body(part)
+        opening = self._opening(part)
+        if not opening:
+            return self._has_whole_body(part)
+        seen = 0
+        for line in opening:
+            # That the model read a subagent's file does not show that the subagent ran.
+            if line in self._given or (part.kind == "skill" and line in self._fetched):
+                seen += 1
+        return seen * 2 >= len(opening)
 
     def _has_skill_marker(self, part: Part) -> bool:
-        """What claude, or codex when told to use a skill, writes before its body."""
-        folder = re.escape(posixpath.dirname(part.name).removeprefix("~/"))
-        marker = re.compile(
-            rf"^Base directory for this skill: \S*/{folder}$|<path>\S*/{folder}/SKILL\.md</path>",
-            re.MULTILINE,
-        )
-        return any(marker.search(text) for text in self._conversation.given)
+        folder = posixpath.dirname(part.name).removeprefix("~/")
+        for reader in self._readers:
+            if any(reader.has_opened_skill(folder, text) for text in self._conversation.given):
+                return True
+        return False
 
     def _opening(self, part: Part) -> list[str]:
         """The first lines of its body that are sent unchanged, and that no other text has."""
-        # claude lists a skill by its first line if it has no description to show.
-        listed_as = "" if part.text and not part.flaw else "".join(lines_of(part.body)[:1])
+        # An agent may list a skill by its first line if it has no description to show.
+        listed_as = ""
+        if part.flaw or not part.text:
+            listed_as = "".join(lines_of(part.body)[:1])
         own = []
         for line in _fixed_lines(part.body):
             if len(line) < MIN_EVIDENCE or line in listed_as:
@@ -145,7 +148,7 @@ class Listings:
                 is_about_it = part.labels[0] in action.text
                 if is_about_it and Haystack([action.output]).share_of(part.body) == 1:
                     return True
-        is_inlined = part.kind == "subagent" or self._agent == "command"
+        is_inlined = part.kind == "subagent" or not self._agent.is_known
         if not is_inlined or part.body in self._always_sent:
             return False
         if len(squeeze(part.body)) >= MIN_EVIDENCE:
@@ -153,10 +156,11 @@ class Listings:
         return set(lines_of(part.body)) <= set(lines_of("\n".join(self._conversation.given)))
 
     def failed_call(self, part: Part) -> Action | None:
-        """A call of claude's Skill tool that did not open this skill."""
+        """A call of the agent's tool for opening skills that did not open this one."""
         for action in self._conversation.actions:
-            name = str(action.arguments.get("skill")).removeprefix("/")
-            if action.tool == "Skill" and action.failed and name in part.labels:
+            if not action.failed:
+                continue
+            if any(reader.skill_called(action) in part.labels for reader in self._readers):
                 return action
         return None
 
@@ -168,7 +172,8 @@ def _fixed_lines(body: str) -> list[str]:
 def _read_entry(head: str, rest: str, wanted: str) -> ListEntry:
     """An entry goes on for as many lines as follow the description."""
     lines = rest.split("\n")
-    kept, matched = [], 0
+    kept = []
+    matched = 0
     for line in lines:
         own = letters(line)
         common = len(os.path.commonprefix([own, wanted[matched:]]))

@@ -8,9 +8,8 @@ from typing import Any
 from armslength.analysis.part_effects import MOST_PARTS, mixes
 from armslength.errors import InputError
 from armslength.generated_study import arm_inputs
-from armslength.layers import in_repository
-from armslength.layers.in_repository import Piece
 from armslength.layers.parts import find_parts, sent_parts
+from armslength.layers.pieces import Piece, find_piece, split_layer, without_pieces
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted
 from armslength.study.parsing import choices
@@ -28,7 +27,7 @@ def pieces_to_vary(
     layer: Tree, wanted: Sequence[str], agent: str, unseen: Collection[str]
 ) -> dict[str, Piece]:
     if wanted:
-        pieces = dict(in_repository.find_piece(name, layer) for name in wanted)
+        pieces = dict(find_piece(name, layer) for name in wanted)
     else:
         pieces = _pieces_in_each_request(layer, agent, unseen)
     if len(pieces) < 2:
@@ -48,8 +47,8 @@ def _pieces_in_each_request(layer: Tree, agent: str, unseen: Collection[str]) ->
     """Those without which this agent would send the model something else."""
     sent = {part for part in sent_parts(layer, {}, agent) if part.name not in unseen}
     pieces = {}
-    for name, piece in in_repository.split_layer(layer).items():
-        remaining = find_parts(in_repository.without(layer, [piece]), {}, agent)
+    for name, piece in split_layer(layer).items():
+        remaining = find_parts(without_pieces(layer, [piece]), {}, agent)
         if not sent.issubset(remaining):
             pieces[name] = piece
     return pieces
@@ -66,7 +65,7 @@ class AblationDesign:
 
     def files(self, kept: Collection[str]) -> Tree:
         dropped = [piece for name, piece in self.pieces.items() if name not in kept]
-        return in_repository.without(self.layer, dropped)
+        return without_pieces(self.layer, dropped)
 
     def arm(self, name: str, kept: Collection[str]) -> Tree:
         about = f"With {', '.join(kept) or 'none of the parts'}."
@@ -86,7 +85,7 @@ class AblationDesign:
         tokens_of_whole = tokens_of(self.layer, self.agent)
         parts = {}
         for name, piece in self.pieces.items():
-            tokens_without = tokens_of(in_repository.without(self.layer, [piece]), self.agent)
+            tokens_without = tokens_of(without_pieces(self.layer, [piece]), self.agent)
             parts[name] = {
                 "tokens": max(tokens_of_whole - tokens_without, 0),
                 "arms_with": [arm for arm in arms if name in arms[arm]],

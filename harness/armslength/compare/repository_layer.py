@@ -12,7 +12,8 @@ from armslength.compare.repository_setup import Trying
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
 from armslength.generated_study import arm_inputs, toml, write_study
-from armslength.layers import in_repository
+from armslength.layers.in_repository import find_layer
+from armslength.layers.pieces import find_piece, without_pieces
 from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
@@ -54,14 +55,14 @@ def _control(
         raise InputError("--without and --against each make the control. Give one of them.")
     if revision:
         commit = history.commit(revision)
-        earlier = in_repository.find_layer(history.tree(history.listing(commit.hexsha)))[0]
+        earlier = find_layer(history.tree(history.listing(commit.hexsha)))[0]
         about = f"The layer at {commit.hexsha[:12]}."
         return arm_names.PREVIOUS, earlier, about, f"at {commit.hexsha[:7]}"
     if not layer:
         raise InputError(repository_setup.NO_LAYER.format(history.root))
     if part:
-        name, piece = in_repository.find_piece(part, layer)
-        reduced = in_repository.without(layer, [piece])
+        name, piece = find_piece(part, layer)
+        reduced = without_pieces(layer, [piece])
         return arm_names.REDUCED, reduced, f"The layer without {name}.", f"without '{name}'"
     return arm_names.EMPTY, {}, "With no layer.", ""
 

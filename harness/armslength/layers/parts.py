@@ -1,60 +1,30 @@
-"""The parts of a layer, as each agent finds them."""
+"""The parts of a layer, as one agent finds them."""
 
-import json
 import posixpath
 import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from armslength import trees
+from armslength.agents import AGENTS, all_places, known_agents, repairs_for
+from armslength.agents.agent import Agent
 from armslength.agents.front_matter import Document, read_document
-from armslength.agents.imports import (
-    COMMENT,
-    MAX_HOPS,
-    find_imports,
-    is_outside,
-    without_comments,
-)
-from armslength.agents.loading import folder_flaw, is_conditional, listed_description, loading_flaw
+from armslength.agents.imports import find_imports
+from armslength.agents.layer_reader import LayerReader
+from armslength.agents.places import SKILL_FILE, FileKind, any_text
+from armslength.agents.settings_files import Settings, read_settings, read_text, section
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
-Kind = Literal[
-    "prompt",
-    "instructions",
-    "skill",
-    "subagent",
-    "command",
-    "hook",
-    "mcp",
-    "plugin",
-    "settings",
-    "file",
-]
-# Where each agent looks. A path that starts with ~/ is in its HOME.
-PLACES: Mapping[str, Mapping[Kind, str]] = {
-    "claude": {
-        "instructions": r"CLAUDE(\.local)?\.md|AGENTS\.md|(~/)?\.claude/(CLAUDE|rules/.+)\.md",
-        "skill": r"(~/)?\.claude/skills/[^/]+/SKILL\.md",
-        "subagent": r"(~/)?\.claude/agents/.+\.md",
-        "command": r"(~/)?\.claude/commands/.+\.md",
-        "settings": r"(~/)?\.claude/settings(\.local)?\.json|\.mcp\.json",
-    },
-    "codex": {
-        "instructions": r"(~/\.codex/)?AGENTS(\.override)?\.md",
-        "skill": r"(~/)?\.(agents|codex)/skills/.+/SKILL\.md",
-        "subagent": r"(~/)?\.codex/agents/.+\.toml",
-        "settings": r"(~/)?\.codex/(hooks\.json|config\.toml)",
-    },
-}
-MISPLACED: Mapping[Kind, str] = {
-    "instructions": r"(?i)(~/|\.(claude|codex|agents)/)?(CLAUDE|AGENTS?)\.md(\.txt)?",
-    "skill": r"(?i)(.*/)?SKILL\.md",
-}
-SKILL_OF_A_FOLDER = r"[^~].*/\.(claude|codex|agents)/skills/[^/]+/SKILL\.md"  # for work in there
+PartKind = FileKind | Literal["prompt", "hook", "mcp", "plugin", "file"]
+# The kinds of agent that look in a place. None stands for all of them.
+Readers = frozenset[str] | None
+NOBODY: Readers = frozenset()
+
+DEFINITIONS = ("skill", "subagent", "command")
 FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")
 MAX_FILE_BYTES = 1 << 20
 NO_PLUGINS = (
@@ -67,19 +37,26 @@ NO_PLUGINS = (
 class Part:
     """One thing in a layer that an agent loads, or should."""
 
-    kind: Kind
+    kind: PartKind
     name: str
     text: str = ""  # what is sent with each request, or for a file when it is read
     body: str = ""  # what is sent when a skill or subagent is used
     labels: tuple[str, ...] = ()  # what the agent calls it
     on_demand: bool = False
-    reader: str | None = None  # the one agent that looks here; "" if neither does
+    readers: Readers = None
     flaw: str = ""  # why it may not load, and the remedy
+    document: Document = field(default=Document(""), compare=False)  # of a skill or subagent
+
+    def is_read_by(self, agent: str) -> bool:
+        return self.readers is None or agent in self.readers
+
+    def is_twin_of(self, other: "Part") -> bool:
+        """Whether the two are one thing, written for different agents."""
+        return self.kind == other.kind and self.labels[:1] == other.labels[:1]
 
 
 def is_agent_file(path: str) -> bool:
-    patterns = (pattern for places in PLACES.values() for pattern in places.values())
-    return any(re.fullmatch(pattern, path) for pattern in patterns)
+    return all_places().kind_of(path) is not None
 
 
 def is_accepted(part: Part, patterns: tuple[str, ...]) -> bool:
@@ -87,27 +64,14 @@ def is_accepted(part: Part, patterns: tuple[str, ...]) -> bool:
 
 
 def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
-    """What should reach this agent. A twin of one of them for the other agent is left out."""
+    """What should reach this agent. A twin of one of them for another agent is left out."""
     layer = layer_files(files, home)
-    parts = [part for path in layer for part in _parts_of(path, layer, agent)]
-    if agent == "claude":
-        parts += _imported_parts(parts, layer)
-    parts = _without_repeated_files(parts)
-    mentions = "\n".join(part.text for part in parts if part.kind == "instructions")
-    kept = []
-    for part in parts:
-        if part.reader in (None, agent) or (agent == "command" and part.reader):
-            kept.append(part)
-        elif part.kind == "skill" and (posixpath.dirname(part.name) or part.name) in mentions:
-            kept.append(replace(part, on_demand=True))  # the instructions point to it
-        elif part.kind == "skill" and _is_inside_a_skill(part.name, layer):
-            continue  # a template or an example
-        elif part.kind == "skill" and re.fullmatch(SKILL_OF_A_FOLDER, part.name):
-            kept.append(replace(part, on_demand=True))
-        elif not any(_stands_in_for(other, part, agent) for other in parts):
-            flaw = f"{agent} does not look there. Move it: docs/studies.md lists the places"
-            kept.append(replace(part, flaw=flaw))
-    return kept
+    parts: list[Part] = []
+    for path in layer:
+        parts += _parts_of(path, layer, AGENTS[agent])
+    if AGENTS[agent].reader.follows_imports:
+        parts += _imported_parts(parts, layer, AGENTS[agent])
+    return _meant_for(AGENTS[agent], _without_repeated_files(parts), layer)
 
 
 def sent_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
@@ -135,45 +99,40 @@ def layer_files(files: Tree, home: Tree) -> Tree:
     return {path: entry for path, entry in layer.items() if entry.kind == "file"}
 
 
-def read_text(entry: trees.Entry) -> str:
-    return entry.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-
-def read_settings(path: str, layer: Tree) -> dict[str, Any] | None:
-    """A file of JSON or TOML. None if it cannot be parsed."""
-    text = read_text(layer[path])
-    try:
-        table = tomllib.loads(text) if path.endswith(".toml") else json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        return None
-    return table if isinstance(table, dict) else None
-
-
-def section(settings: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """Empty if the settings have something else than a table there."""
-    table = settings.get(key)
-    return table if isinstance(table, dict) else {}
-
-
-def read_definition(path: str, layer: Tree, agent: str | None) -> Document:
-    """A skill, subagent or command. codex's subagents are TOML."""
-    if not path.endswith(".toml"):
-        return read_document(read_text(layer[path]), agent)
-    fields = read_settings(path, layer)
-    if fields is None:
-        return Document("", error="it is not valid TOML. Correct its syntax")
-    return Document(str(fields.get("developer_instructions", "")), fields=fields)
+def _meant_for(agent: Agent, parts: Sequence[Part], layer: Tree) -> list[Part]:
+    """A part where this agent does not look gets a flaw, unless there is a reason for its place."""
+    instructions = "\n".join(part.text for part in parts if part.kind == "instructions")
+    kept = []
+    for part in parts:
+        may_be_read = not agent.is_known and bool(part.readers)
+        is_skill = part.kind == "skill"
+        if part.is_read_by(agent.kind) or may_be_read:
+            kept.append(part)
+        elif is_skill and (posixpath.dirname(part.name) or part.name) in instructions:
+            kept.append(replace(part, on_demand=True))  # the instructions point to it
+        elif is_skill and _is_inside_a_skill(part.name, layer):
+            continue  # a template or an example
+        elif is_skill and _is_for_a_subfolder(part.name):
+            kept.append(replace(part, on_demand=True))
+        elif not any(_stands_in_for(other, part, agent) for other in parts):
+            flaw = f"{agent.kind} does not look there. Move it: docs/studies.md lists the places"
+            kept.append(replace(part, flaw=flaw))
+    return kept
 
 
 def _is_inside_a_skill(path: str, layer: Tree) -> bool:
     above = trees.parents(posixpath.dirname(path))
-    return any(f"{folder}/SKILL.md" in layer for folder in above)
+    return any(f"{folder}/{SKILL_FILE}" in layer for folder in above)
 
 
-def _stands_in_for(twin: Part, part: Part, agent: str) -> bool:
-    if (twin.kind, twin.labels[:1]) != (part.kind, part.labels[:1]):
-        return False
-    if twin.reader not in (None, agent):
+def _is_for_a_subfolder(skill: str) -> bool:
+    """Such a skill is loaded once the agent works in that folder of the project."""
+    skills = any_text(all_places().skill_folders)
+    return bool(re.fullmatch(rf"[^~].*/{skills}/[^/]+/SKILL\.md", skill))
+
+
+def _stands_in_for(twin: Part, part: Part, agent: Agent) -> bool:
+    if not (twin.is_twin_of(part) and twin.is_read_by(agent.kind)):
         return False
     # A rule for some paths does not stand in for instructions that are always sent.
     return part.kind != "instructions" or part.on_demand or not twin.on_demand
@@ -187,106 +146,123 @@ def _without_repeated_files(parts: list[Part]) -> list[Part]:
     return [part for part in parts if part.kind != "file" or part.name in plain]
 
 
-def _place_of(path: str) -> tuple[Kind, str]:
-    """What a file is by its path, and which agent looks there."""
-    if re.fullmatch(r"(?i)(~/)?\.claude/agents/(.+/)?README\.md", path):
-        return "file", ""
-    for reader, places in {**PLACES, "": MISPLACED}.items():
-        for kind, pattern in places.items():
-            if re.fullmatch(pattern, path):
-                return kind, reader
-    return "file", ""
+@dataclass(frozen=True)
+class LayerFile:
+    """A file that is meant for an agent, and who loads it."""
+
+    path: str
+    kind: FileKind
+    readers: Readers
+    owner: LayerReader  # in whose format it is written
 
 
-def _parts_of(path: str, layer: Tree, agent: str) -> Iterator[Part]:
-    kind, reader = _place_of(path)
-    if kind == "settings":
-        yield from _settings_parts(path, layer, reader)
-    elif kind == "instructions":
-        yield _instructions(path, layer, reader, agent)
-    elif kind != "file":
-        yield _definition(kind, path, layer, reader, agent)
-    elif path.endswith((".md", ".txt")) and layer[path].size < MAX_FILE_BYTES:
-        yield Part("file", path, read_text(layer[path]), on_demand=True)
+def _classify(path: str, agent: Agent) -> LayerFile | None:
+    """None for a plain file."""
+    kind = all_places().kind_of(path)
+    if kind == "subagent" and posixpath.basename(path).lower() == "readme.md":
+        return None
+    if kind is None:
+        misplaced = _misplaced_kind(path)
+        return LayerFile(path, misplaced, NOBODY, LayerReader()) if misplaced else None
+    known = known_agents()
+    looking = [each for each in known if each.places.kind_of(path)]
+    owner = agent if agent in looking else looking[0]
+    readers = None if looking == known else frozenset(each.kind for each in looking)
+    return LayerFile(path, kind, readers, owner.reader)
 
 
-def _instructions(path: str, layer: Tree, reader: str, agent: str) -> Part:
-    written = read_text(layer[path])
-    document = read_document(written, "claude")
-    if agent == "codex":
-        text = written
-    elif agent == "claude":
-        text = without_comments(document.body)
-    else:  # another agent may drop any comment
-        text = COMMENT.sub("\n", document.body)
-    on_demand = "/rules/" in path and is_conditional(document)
-    is_for_both = path == "AGENTS.md"
+def _misplaced_kind(path: str) -> FileKind | None:
+    """What a file was meant to be, if its name is nearly right and no agent looks there."""
+    if posixpath.basename(path).lower() == SKILL_FILE.lower():
+        return "skill"
+    places = all_places()
+    folders = any_text(("~", *places.folders))
+    names = any_text((*places.main_instructions, "AGENT.md"))
+    if re.fullmatch(rf"({folders}/)?{names}(\.txt)?", path, re.IGNORECASE):
+        return "instructions"
+    return None
+
+
+def _parts_of(path: str, layer: Tree, agent: Agent) -> Iterator[Part]:
+    file = _classify(path, agent)
+    if file is None:
+        if path.endswith((".md", ".txt")) and layer[path].size < MAX_FILE_BYTES:
+            yield Part("file", path, read_text(layer[path]), on_demand=True)
+    elif file.kind == "settings":
+        yield from _settings_parts(file, layer)
+    elif file.kind == "instructions":
+        yield _instructions(file, layer, agent)
+    else:
+        yield _definition(file, layer, agent)
+
+
+def _instructions(file: LayerFile, layer: Tree, agent: Agent) -> Part:
+    written = read_text(layer[file.path])
+    document = read_document(written, file.owner.repairs)
     return Part(
-        "instructions", path, text, on_demand=on_demand, reader=None if is_for_both else reader
+        kind="instructions",
+        name=file.path,
+        text=agent.reader.instruction_text(written),
+        on_demand=file.owner.holds_back(file.kind, file.path, document, layer),
+        readers=file.readers,
     )
 
 
-def _definition(kind: Kind, path: str, layer: Tree, reader: str, agent: str) -> Part:
-    document = read_definition(path, layer, agent)
-    if kind == "skill":
-        own_name = posixpath.basename(posixpath.dirname(path))
+def _definition(file: LayerFile, layer: Tree, agent: Agent) -> Part:
+    """A skill, subagent or command."""
+    entry = layer[file.path]
+    document = file.owner.read_definition(file.path, entry, repairs_for(agent.kind))
+    if file.kind == "skill":
+        file_name = posixpath.basename(posixpath.dirname(file.path))
     else:
-        own_name = posixpath.splitext(posixpath.basename(path))[0]
-    if kind == "command":  # it is the user's to call
+        file_name = posixpath.splitext(posixpath.basename(file.path))[0]
+    if file.kind == "command":  # it is the user's to call
         on_demand = True
-    elif kind == "skill" and reader == "claude":
-        on_demand = is_conditional(document) or document.is_on("disable-model-invocation")
+        flaw = ""
     else:
-        on_demand = kind == "skill" and reader == "codex" and _is_by_name_only(path, layer)
-    flaw = "" if kind == "command" else loading_flaw(document, layer[path].read(), kind, agent)
-    if (agent, kind) == ("claude", "skill"):
-        flaw = folder_flaw(own_name) or flaw
+        on_demand = file.owner.holds_back(file.kind, file.path, document, layer)
+        flaw = agent.reader.flaw(file.kind, document, entry.read())
+    if file.kind == "skill":
+        flaw = agent.reader.folder_flaw(file_name) or flaw
+    written_name = " ".join(document.text("name").split())
     return Part(
-        kind,
-        path,
-        text=listed_description(document, agent, is_skill=kind != "subagent"),
+        kind=file.kind,
+        name=file.path,
+        text=agent.reader.description(file.kind, document),
         body=document.body,
-        labels=(own_name, " ".join(document.text("name").split()) or own_name),
+        labels=(file_name, written_name or file_name),
         on_demand=on_demand,
-        reader=reader,
+        readers=file.readers,
         flaw=flaw,
+        document=document,
     )
 
 
-def codex_metadata(skill: str, layer: Tree) -> Mapping[str, Any]:
-    """The fields of the skill's agents/openai.yaml, if it has one."""
-    path = posixpath.join(posixpath.dirname(skill), "agents/openai.yaml")
-    if path not in layer:
-        return {}
-    text = read_text(layer[path]).removeprefix("---\n")
-    return read_document(f"---\n{text}\n---\n", "codex").fields
-
-
-def _is_by_name_only(skill: str, layer: Tree) -> bool:
-    policy = section(codex_metadata(skill, layer), "policy")
-    return policy.get("allow_implicit_invocation") is False
-
-
-def _settings_parts(path: str, layer: Tree, reader: str) -> Iterator[Part]:
-    settings = read_settings(path, layer)
+def _settings_parts(file: LayerFile, layer: Tree) -> Iterator[Part]:
+    settings = read_settings(file.path, layer[file.path])
     if settings is None:
-        yield Part("settings", path, reader=reader, flaw="it cannot be parsed. Correct its syntax")
+        flaw = "it cannot be parsed. Correct its syntax"
+        yield Part("settings", file.path, readers=file.readers, flaw=flaw)
         return
-    for event, groups in _enabled(settings, "hooks"):
+
+    def entry(kind: PartKind, label: str) -> Part:
+        return Part(kind, f"{file.path}: {label}", labels=(label,), readers=file.readers)
+
+    for event, groups in _enabled(settings, ["hooks"]):
         is_certain = event in FIRST_HOOKS and _fires_at_startup(event, groups)
-        name = f"{path}: {event}"
-        yield Part("hook", name, labels=(event,), on_demand=not is_certain, reader=reader)
-    for server, _ in _enabled(settings, "mcpServers", "mcp_servers"):
-        yield Part("mcp", f"{path}: {server}", labels=(server,), reader=reader)
-    for plugin, _ in _enabled(settings, "enabledPlugins", "plugins"):
-        yield Part("plugin", f"{path}: {plugin}", labels=(plugin,), reader=reader, flaw=NO_PLUGINS)
-    if instructions := settings.get("developer_instructions"):
-        yield Part("instructions", path, str(instructions), reader=reader)
-    if style := settings.get("outputStyle"):
-        yield from _output_style(str(style), layer)
+        yield replace(entry("hook", event), on_demand=not is_certain)
+    # Under any agent's key, so that one written for the wrong agent is reported as missing.
+    for server, _ in _enabled(settings, all_places().server_keys):
+        yield entry("mcp", server)
+    for plugin, _ in _enabled(settings, all_places().plugin_keys):
+        yield replace(entry("plugin", plugin), flaw=NO_PLUGINS)
+    for found in file.owner.instructions_in(file.path, settings, layer):
+        yield Part(
+            "instructions", found.path, found.text, labels=found.labels, readers=file.readers
+        )
 
 
-def _enabled(settings: Mapping[str, Any], *keys: str) -> Iterator[tuple[str, Any]]:
+def _enabled(settings: Settings, keys: Sequence[str]) -> Iterator[tuple[str, Any]]:
     for key in keys:
         for label, entry in section(settings, key).items():
             is_disabled = isinstance(entry, dict) and entry.get("enabled") is False
@@ -298,55 +274,41 @@ def _fires_at_startup(event: str, groups: object) -> bool:
     if not isinstance(groups, list):
         return True  # it is malformed, and should be reported
     for group in groups:
-        matcher = str(group.get("matcher") or "*") if isinstance(group, dict) else "*"
-        if event != "SessionStart" or {"*", "startup"} & set(matcher.split("|")):
+        if event != "SessionStart" or not isinstance(group, dict):
+            return True
+        occasions = str(group.get("matcher") or "*").split("|")
+        if "*" in occasions or "startup" in occasions:
             return True
     return False
 
 
-def _output_style(name: str, layer: Tree) -> Iterator[Part]:
-    for path in layer:
-        if style := re.fullmatch(r"(?:~/)?\.claude/output-styles/([^/]+)\.md", path):
-            document = read_definition(path, layer, "claude")
-            if name == (document.text("name") or style[1]):
-                yield Part("instructions", path, document.body, labels=(name,), reader="claude")
-
-
-def _imported_parts(parts: list[Part], layer: Tree) -> list[Part]:
-    """What claude's instructions import, and what that imports."""
-    importers = [
-        part
-        for part in parts
-        if part.kind == "instructions" and part.reader in (None, "claude") and not part.labels
-    ]
-    known = {part.name for part in parts if part.kind != "file"}
+def _imported_parts(parts: Sequence[Part], layer: Tree, agent: Agent) -> list[Part]:
+    """What the agent's instructions import, and what that imports."""
+    importers = []
+    for part in parts:
+        if part.kind == "instructions" and part.is_read_by(agent.kind) and not part.labels:
+            importers.append(part)
+    seen = {part.name for part in parts if part.kind != "file"}
     imported = []
     # A file that both import is always sent, so those that are always sent go first.
     for on_demand in (False, True):
-        level = [(part, part.name) for part in importers if part.on_demand == on_demand]
-        hops = 0
-        while level:
-            hops += 1
-            next_level = []
-            for importer, origin in level:
-                for path in find_imports(importer.name, read_text(layer[importer.name]), layer):
-                    if path in known or path not in layer:
-                        continue
-                    known.add(path)
-                    text = without_comments(read_document(read_text(layer[path])).body)
-                    flaw = _import_flaw(path, origin, hops)
-                    part = Part("instructions", path, text, on_demand=on_demand, flaw=flaw)
-                    imported.append(part)
-                    next_level.append((part, origin))
-            level = next_level
+        origins = [part.name for part in importers if part.on_demand == on_demand]
+        for path, origin, hops in _follow_imports(origins, layer, seen):
+            text = agent.reader.instruction_text(read_text(layer[path]))
+            flaw = agent.reader.import_flaw(path, origin, hops)
+            imported.append(Part("instructions", path, text, on_demand=on_demand, flaw=flaw))
     return imported
 
 
-def _import_flaw(path: str, origin: str, hops: int) -> str:
-    if hops > MAX_HOPS:
-        return f"claude follows {MAX_HOPS} imports in a row, and no more. Import it earlier"
-    if path.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")):
-        return "claude imports only text. Name it without the @"
-    if is_outside(path) and not is_outside(origin):
-        return "a project's instructions cannot import from outside it. Move it into the project"
-    return ""
+def _follow_imports(
+    origins: Sequence[str], layer: Tree, seen: set[str]
+) -> Iterator[tuple[str, str, int]]:
+    """Each file not yet seen, the nearest first, with its origin and its distance from that."""
+    queue = deque((origin, origin, 0) for origin in origins)
+    while queue:
+        importer, origin, hops = queue.popleft()
+        for path in find_imports(importer, read_text(layer[importer]), layer):
+            if path in layer and path not in seen:
+                seen.add(path)
+                queue.append((path, origin, hops + 1))
+                yield path, origin, hops + 1

@@ -12,15 +12,10 @@ from typing import Any, Literal
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from armslength.agents import all_places
 from armslength.agents.imports import MARKDOWN
-from armslength.layers.parts import (
-    MAX_FILE_BYTES,
-    Part,
-    read_definition,
-    read_settings,
-    read_text,
-    section,
-)
+from armslength.agents.settings_files import read_settings, read_text, section
+from armslength.layers.parts import MAX_FILE_BYTES, Part
 from armslength.trees import Tree
 
 Kind = Literal["program", "Python module", "Node package", "variable", "download"]
@@ -32,6 +27,8 @@ DOWNLOADS = re.compile(
     r"(pip3?|uv pip|pipx|npm|pnpm|yarn|brew|apt|apt-get|cargo|gem|go) (install|add|ci)\b|npx|uvx"
 )
 INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`")
+NOT_RUN = re.compile(r"/(node_modules|\.venv|tests?|examples?|templates?|assets)/")
+SHEBANG = re.compile(r"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(?:\S*/)?([\w.-]+)")
 NODE_IMPORT = re.compile(
     r"""(?:\brequire\(|^import .*?|^\} from )["']((?:@[\w.-]+/)?\w[\w.-]*)[/"']""", re.MULTILINE
 )
@@ -42,18 +39,18 @@ KEY_VARIABLE = re.compile(
 
 @dataclass(frozen=True)
 class Requirement:
+    """Something that a part of a layer needs from the sandbox."""
+
     kind: Kind
     name: str
 
 
-def find_requirements(
-    parts: Sequence[Part], layer: Tree, agent: str
-) -> dict[str, set[Requirement]]:
+def find_requirements(parts: Sequence[Part], layer: Tree) -> dict[str, set[Requirement]]:
     """By the name of the part. Whether the sandbox meets them is for the caller to find out."""
     found = {}
     for part in parts:
         if part.kind == "skill":
-            found[part.name] = set(_of_skill(part, layer, agent))
+            found[part.name] = set(_of_skill(part, layer))
         elif part.kind == "command":
             found[part.name] = set(_of_inline_commands(part.body))
         elif part.kind in ("hook", "mcp") and not part.flaw:
@@ -61,8 +58,8 @@ def find_requirements(
     return {name: wanted for name, wanted in found.items() if wanted}
 
 
-def _of_skill(skill: Part, layer: Tree, agent: str) -> Iterator[Requirement]:
-    fields = read_definition(skill.name, layer, agent).fields
+def _of_skill(skill: Part, layer: Tree) -> Iterator[Requirement]:
+    fields = skill.document.fields
     yield from _declared(fields)
     for command in _commands_in(fields.get("hooks")):
         yield from _of_shell(command)
@@ -73,7 +70,7 @@ def _of_skill(skill: Part, layer: Tree, agent: str) -> Iterator[Requirement]:
     folder = posixpath.dirname(skill.name)
     own = {path: entry for path, entry in layer.items() if path.startswith(f"{folder}/")}
     for path in own:
-        if not re.search(r"/(node_modules|\.venv|tests?|examples?|templates?|assets)/", path):
+        if not NOT_RUN.search(path):
             yield from _of_script(path, own)
 
 
@@ -82,7 +79,9 @@ def _declared(fields: Mapping[str, Any]) -> Iterator[Requirement]:
     kinds: dict[str, Kind] = {"bins": "program", "env": "variable"}
     for key, kind in kinds.items():
         names = section(fields, "requires").get(key)
-        for name in names if isinstance(names, list) else ():
+        if not isinstance(names, list):
+            continue
+        for name in names:
             if NAME.fullmatch(str(name)):
                 yield Requirement(kind, str(name))
     metadata = section(fields, "metadata")
@@ -92,15 +91,15 @@ def _declared(fields: Mapping[str, Any]) -> Iterator[Requirement]:
 
 
 def _of_inline_commands(body: str) -> Iterator[Requirement]:
-    """Those that claude runs when it opens a skill."""
+    """Those that an agent may run as it opens a skill."""
     for command in INLINE_COMMAND.findall(body):
         yield from _of_shell(command)
 
 
 def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
     path = part.name.removesuffix(f": {part.labels[0]}")
-    settings = read_settings(path, layer) or {}
-    keys = ("hooks",) if part.kind == "hook" else ("mcpServers", "mcp_servers")
+    settings = read_settings(path, layer[path]) or {}
+    keys = ("hooks",) if part.kind == "hook" else all_places().server_keys
     for key in keys:
         for command in _commands_in(section(settings, key).get(part.labels[0])):
             yield from _of_shell(command)
@@ -116,8 +115,11 @@ def _commands_in(setting: object, depth: int = 0) -> Iterator[str]:
         arguments = setting.get("args")
         words = arguments if isinstance(arguments, list) else []
         yield " ".join([setting["command"], *map(str, words)])
-    elif isinstance(setting, dict | list):
-        for inner in setting.values() if isinstance(setting, dict) else setting:
+    elif isinstance(setting, dict):
+        for inner in setting.values():
+            yield from _commands_in(inner, depth + 1)
+    elif isinstance(setting, list):
+        for inner in setting:
             yield from _commands_in(inner, depth + 1)
 
 
@@ -125,7 +127,7 @@ def _of_script(path: str, files: Tree) -> Iterator[Requirement]:
     if files[path].size > MAX_FILE_BYTES:
         return
     text = read_text(files[path])
-    shebang = re.match(r"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(?:\S*/)?([\w.-]+)", text)
+    shebang = SHEBANG.match(text)
     interpreter = shebang[1] if shebang else ""
     if interpreter:
         yield Requirement("program", interpreter)
@@ -158,7 +160,9 @@ def _of_python(source: str, files: Tree) -> Iterator[Requirement]:
             modules += [alias.name for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
             modules.append(statement.module)
-    own = {name.removesuffix(".py") for path in files for name in path.split("/")[-2:]}
+    own: set[str] = set()
+    for path in files:
+        own.update(name.removesuffix(".py") for name in path.split("/")[-2:])
     for module in modules:
         package = module.partition(".")[0]
         is_own = package in own and not _is_only_the_skills_name(package, files)
@@ -173,7 +177,8 @@ def _is_only_the_skills_name(package: str, files: Tree) -> bool:
 
 
 def _of_shell(script: str) -> Iterator[Requirement]:
-    commands, functions = [], set()
+    commands = []
+    functions = set()
     pending = [Parser(BASH).parse(script.encode(errors="replace")).root_node]
     while pending:
         node = pending.pop()
@@ -181,15 +186,15 @@ def _of_shell(script: str) -> Iterator[Requirement]:
             functions.add(_source(node.child_by_field_name("name")))
         elif node.type == "command" and not node.has_error:
             arguments = node.children_by_field_name("argument")
-            commands.append(
-                [_source(word) for word in (node.child_by_field_name("name"), *arguments)]
-            )
+            program = node.child_by_field_name("name")
+            commands.append([_source(word) for word in (program, *arguments)])
         if not node.is_error:
             pending += node.children
     for words in commands:
         while words[1:] and words[0] in RUNS_ITS_ARGUMENT:
             words = words[1:]
-        if download := DOWNLOADS.match(" ".join(words)):
+        download = DOWNLOADS.match(" ".join(words))
+        if download:
             yield Requirement("download", download[0])
         elif re.fullmatch(r"[a-z][a-z0-9+-]*", words[0]) and words[0] not in functions:
             yield Requirement("program", words[0])

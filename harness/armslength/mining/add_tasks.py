@@ -5,9 +5,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from armslength import trees
+from armslength.agents import all_places
 from armslength.errors import InputError
 from armslength.generated_study import new_study, toml
-from armslength.layers.in_repository import AT_THE_ROOT, find_layer
+from armslength.layers.in_repository import find_layer
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import without_secrets
@@ -45,7 +46,7 @@ def open_history(path: Path) -> Iterator[History]:
 
 def working_layer(history: History, progress: Progress) -> Tree:
     """The layer as it is on disk now, committed or not."""
-    layer, notes = find_layer(history.work_tree(*AT_THE_ROOT))
+    layer, notes = find_layer(history.work_tree(*all_places().in_project))
     for note in notes:
         progress.warn(note)
     return without_secrets(layer, ignored_files(history.root, layer), progress.warn)

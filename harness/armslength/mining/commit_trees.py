@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from armslength import trees
-from armslength.layers.in_repository import OWN, find_layer, own_files
+from armslength.agents import all_places
+from armslength.layers.in_repository import find_layer, own_files
 from armslength.mining.history import Change
 from armslength.trees import Tree
 
@@ -18,11 +19,11 @@ class CommitTrees:
     @cached_property
     def project_paths(self) -> list[str]:
         """The paths that the commit adds, changes or removes, except a layer's."""
-        return [path for path in self.change.paths if not OWN.fullmatch(path)]
+        return [path for path in self.change.paths if not all_places().is_for_agents(path)]
 
     @property
     def layer_paths(self) -> list[str]:
-        return [path for path in self.change.paths if OWN.fullmatch(path)]
+        return [path for path in self.change.paths if all_places().is_for_agents(path)]
 
     @cached_property
     def parent(self) -> Tree:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
-from armslength.agents.front_matter import InvalidYaml, read_document, read_yaml
-from armslength.agents.loading import is_conditional, loading_flaw
+from armslength.agents import known_agents, read_front_matter
+from armslength.agents.front_matter import InvalidYaml, read_yaml
+from armslength.agents.layer_reader import named
 from armslength.errors import InputError
-from armslength.layers.limitations import named
 from armslength.loading.secret_rule import without_secrets
 from armslength.study.config import MEGABYTE
 from armslength.study.ignored import ignored_files
@@ -23,7 +23,6 @@ Warn = Callable[[str], None]
 SKILL = "SKILL.md"
 MAX_MEGABYTES = 100
 MAX_FILES = 10_000
-MAX_DESCRIPTION = 1024
 FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
@@ -70,8 +69,8 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
     _warn_of_siblings(path, text, name, warn)
     if content.startswith(b"\xef\xbb\xbf"):
         warn(
-            f"{path} starts with a byte order mark, for which codex drops a skill. It is removed "
-            "in the copy that is tested. Save yours as UTF-8 without BOM."
+            f"{path} starts with a byte order mark, for which some agents drop a skill. It is "
+            "removed in the copy that is tested. Save yours as UTF-8 without BOM."
         )
     return Skill(name, files | {SKILL: Entry.of(text.encode())})
 
@@ -113,41 +112,39 @@ def _find(given: Path) -> Path:
 
 
 def _check_front_matter(path: Path, text: str, warn: Warn) -> None:
-    """It refuses only what neither agent can read. A rehearsal shows what each makes of it."""
-    flaws = {
-        agent: loading_flaw(read_document(text, agent), text.encode(), "skill", agent)
-        for agent in ("claude", "codex")
-    }
-    document = read_document(text)
-    if all(flaws.values()):
+    """It refuses only what no agent can read. A rehearsal shows what each makes of it."""
+    flaws = {}
+    for agent in known_agents():
+        flaw = agent.reader.flaw("skill", read_front_matter(text, agent.kind), text.encode())
+        if flaw:
+            flaws[agent] = flaw
+    if len(flaws) == len(known_agents()):
+        first, *_ = flaws.values()
         raise InputError(
-            f"{path}: {flaws['claude']}. As it is, codex drops the skill, and claude loses the "
-            "description by which the model would choose it."
+            f"{path}: {first}. As it is, each agent drops the skill, or loses the description by "
+            "which the model would choose it."
         )
-    if flaws["codex"]:
-        warn(f"{path}: codex will drop this skill: {flaws['codex']}.")
-    if flaws["claude"]:
-        warn(f"{path}: claude will misread this skill: {flaws['claude']}.")
+    document = read_front_matter(text)
     description = document.text("description")
-    if not description:
-        warn(f"{path} has no description, so claude lists it by its first line.")
-    if len(description) > MAX_DESCRIPTION:
-        warn(
-            f"{path}: the description has {len(description):,} characters. codex shows the model "
-            f"the first {MAX_DESCRIPTION:,}, and claude the first 1,536."
-        )
+    for agent in known_agents():
+        reader = agent.reader
+        if agent in flaws:
+            warn(f"{path}: {agent.kind} will {reader.effect_of_flaw} this skill: {flaws[agent]}.")
+        if reader.cuts_description(description):
+            warn(
+                f"{path}: the description has {len(description):,} characters, and {agent.kind} "
+                f"shows the model only the first {reader.max_description:,}."
+            )
+        for warning in reader.skill_warnings(document):
+            warn(f"{path} {warning}.")
     comment = re.search(r"^description: +[^\s\"'|>].*?( #.*)", document.header, re.M)
     if comment and comment[1].strip() not in description:
         warn(f"{path}: YAML takes {comment[1]!r:.40} for a comment. Put the description in quotes.")
-    if document.is_on("disable-model-invocation"):
-        warn(f"{path} sets disable-model-invocation, so claude uses it only if told. Add --forced.")
-    if is_conditional(document):
-        warn(f"{path} sets paths, so claude lists it only once it works on a file that matches.")
 
 
 def _installed_name(path: Path, text: str, warn: Warn) -> str:
     """The name in its front matter, if that can be a command. Otherwise its folder's name."""
-    given = read_document(text).text("name")
+    given = read_front_matter(text).text("name")
     if FOLDER_NAME.fullmatch(given):
         return given
     name = path.parent.resolve().name
@@ -186,8 +183,8 @@ def slug(text: str, length: int) -> str:
 
 
 def front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:
-    """The fields, and the text after them. It refuses what neither agent can read."""
-    document = read_document(text)
+    """The fields, and the text after them. It refuses what no agent can read."""
+    document = read_front_matter(text)
     if document.error:
         raise InputError(f"{path}: {document.error}.")
     return dict(document.fields), document.body

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
-from armslength.agents.front_matter import read_document
+from armslength.agents import all_places, folders_for_a_skill, known_agents, read_front_matter
+from armslength.agents.places import any_text
 from armslength.compare.skills.answer_keys import without_answer_keys
 from armslength.compare.skills.prompt import Prompt
 from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
-from armslength.compare.skills.skill_folder import MAX_DESCRIPTION, SKILL, Skill, read_skill
+from armslength.compare.skills.skill_folder import SKILL, Skill, read_skill
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, borrowed, toml
 from armslength.layers.parts import find_parts
@@ -108,12 +109,11 @@ def _without_answer_keys(
 
 
 def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
-    """One copy, where claude looks, and a link to it where codex does: each can run the study."""
-    place = f".claude/skills/{skill.name}"
-    layer = {
-        **trees.under(place, skill.files),
-        f".agents/skills/{skill.name}": Entry.link(f"../../{place}"),
-    }
+    """One copy, and links to it where other agents look, so that each can run the study."""
+    place, *others = [f"{folder}/{skill.name}" for folder in folders_for_a_skill()]
+    layer = dict(trees.under(place, skill.files))
+    for other in others:
+        layer[other] = Entry.link("../" * other.count("/") + place)
     # The agents accept a long description and shorten it, so it is tested as it arrives.
     accepted = [f".*/skills/{skill.name}/{SKILL}"] if _is_only_too_long(skill) else []
     inputs = arm_inputs(name, layer, description, accepted)
@@ -123,23 +123,26 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
 
 
 def _callable_by_name(skill: Skill) -> dict[str, Entry]:
-    """codex is told to use a skill by its `name`, so the forced arm's copy needs a plain one."""
-    document = read_document(skill.files[SKILL].read().decode())
+    """Some agents invoke a skill by its `name`, so the forced arm's copy needs a plain one."""
+    document = read_front_matter(skill.files[SKILL].read().decode())
     if document.text("name") in ("", skill.name):
         return {}
     header = re.sub(r"(?m)^name:.*(\n[ \t]+.*)*", f"name: {skill.name}", document.header)
     renamed = Entry.of((header + document.body).encode())
-    return {f"arms/forced/files/.claude/skills/{skill.name}/{SKILL}": renamed}
+    return {f"arms/forced/files/{folders_for_a_skill()[0]}/{skill.name}/{SKILL}": renamed}
 
 
 def _is_only_too_long(skill: Skill) -> bool:
     files = {
-        f"{folder}/skills/{skill.name}/{SKILL}": skill.files[SKILL]
-        for folder in (".claude", ".agents")
+        f"{folder}/{skill.name}/{SKILL}": skill.files[SKILL] for folder in folders_for_a_skill()
     }
-    parts = find_parts(files, {}, "claude") + find_parts(files, {}, "codex")
-    is_long = any(len(part.text) > MAX_DESCRIPTION for part in parts)
-    return is_long and not any(part.flaw for part in parts)
+    parts = []
+    for agent in known_agents():
+        parts += find_parts(files, {}, agent.kind)
+    if any(part.flaw for part in parts):
+        return False
+    longest = max((part.text for part in parts), key=len, default="")
+    return any(agent.reader.cuts_description(longest) for agent in known_agents())
 
 
 def _home(skill: Skill) -> dict[str, Entry]:
@@ -147,9 +150,8 @@ def _home(skill: Skill) -> dict[str, Entry]:
 
     They are put there too, but for SKILL.md, with which the agent would find a second skill.
     """
-    installed = re.compile(
-        rf"(?:~|\$\{{?HOME\}}?)\"?/(\.(?:claude|codex|agents)/skills/{skill.name})(?![\w-])"
-    )
+    skills = any_text(all_places().skill_folders)
+    installed = re.compile(rf"(?:~|\$\{{?HOME\}}?)\"?/({skills}/{skill.name})(?![\w-])")
     files = trees.files(skill.files)
     places = {place for entry in files.values() for place in installed.findall(text_of(entry))}
     others = {path: entry for path, entry in files.items() if path.split("/")[-1] != SKILL}

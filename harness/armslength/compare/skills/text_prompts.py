@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from armslength.agents.front_matter import header_of
 from armslength.compare.skills.prompt import FoundPrompt, make_prompt, read_input
 from armslength.compare.skills.skill_folder import Warn
 from armslength.errors import InputError
@@ -17,7 +18,7 @@ from armslength.trees import Entry
 LIST_MARKER = re.compile(r"^([-*+•]|\d+[.)])\s+")
 COMMENT_LINE = re.compile(r"#+(\s|$)")
 PARAGRAPH_BREAK = re.compile(r"\S\s*\n\s*\n\s*\S")
-FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n---\n", re.S)
+FIRST_FIELD = re.compile(r"---\n[\w-]+:")  # without one, the dashes only separate prompts
 HTML_COMMENT = re.compile(r"<!--.*-->\s*", re.S)
 HEADING_WITHOUT_SPACE = re.compile(r"^##+\w.*", re.M)
 CLOSING_RULE = re.compile(r"(^|\n)[-*_]{3,}$")
@@ -74,10 +75,10 @@ class MarkdownFile:
     """A Markdown file's lines and blocks, without its front matter and comments."""
 
     def __init__(self, text: str) -> None:
-        front_matter = FRONT_MATTER.match(text)
-        if front_matter:
-            blank_lines = "\n" * front_matter[0].count("\n")  # so that line numbers stay true
-            text = blank_lines + text[front_matter.end() :]
+        header = header_of(text)
+        if FIRST_FIELD.match(header):
+            blank_lines = "\n" * header.count("\n")  # so that line numbers stay true
+            text = blank_lines + text.removeprefix(header)
         text = re.sub(r"(?m)^(#+)\xa0", r"\1 ", text)  # as Option-space types it
         self.lines = text.split("\n")
         self.blocks = []

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from armslength.agents.agent import Access
-from armslength.layers.limitations import Workspace, find_limitations, named
+from armslength.layers.limitations import Workspace, find_limitations
+from armslength.agents.layer_reader import named
 from armslength.layers.parts import Part, find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
 from armslength.run.preparation import Preparation
@@ -50,7 +51,7 @@ def warn_of_layers(
         fixture = store[specs[0].fixture] if has_real_tasks else None
         sentences = find_limitations(parts, Workspace(files, fixture), agent)
         if checks_sandbox:
-            wanted = find_requirements(parts, files, agent)
+            wanted = find_requirements(parts, files)
             unmet = inventory.unmet(set().union(*wanted.values()), specs)
             for part, requirements in wanted.items():
                 sentences += _describe(part, requirements & unmet)
@@ -70,7 +71,7 @@ def _read_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
     """Without those that only another agent reads. A skill that is there for both counts once."""
     parts: dict[object, Part] = {}
     for part in find_parts(files, home, agent):
-        if part.reader in (None, agent) or not part.flaw:
+        if part.is_read_by(agent) or not part.flaw:
             identity = (part.labels, part.body) if part.kind == "skill" else part.name
             parts.setdefault(identity, part)
     return list(parts.values())

@@ -1,0 +1,30 @@
+"""Reading a layer's text and settings. Users write them, so they may have any shape."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+from armslength.trees import Entry
+
+Settings = Mapping[str, Any]
+
+
+def read_text(entry: Entry) -> str:
+    return entry.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def read_settings(path: str, entry: Entry) -> Settings | None:
+    """A file of JSON or TOML. None if it cannot be parsed."""
+    text = read_text(entry)
+    try:
+        table = tomllib.loads(text) if path.endswith(".toml") else json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return table if isinstance(table, dict) else None
+
+
+def section(settings: Settings, key: str) -> dict[str, Any]:
+    """Empty if the settings have something other than a table there."""
+    table = settings.get(key)
+    return table if isinstance(table, dict) else {}
