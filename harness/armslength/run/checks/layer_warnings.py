@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from armslength.agents.agent import Access
-from armslength.layers.limitations import Workspace, find_limitations
 from armslength.agents.layer_reader import named
+from armslength.layers.limitations import Workspace, find_limitations
 from armslength.layers.parts import Part, find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
 from armslength.run.preparation import Preparation
