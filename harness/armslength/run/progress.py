@@ -7,6 +7,8 @@ from armslength.run.planning.plan import Plan
 
 
 class Progress(Protocol):
+    """Where a run sends its messages and its progress, and where it asks before spending."""
+
     def notify(self, message: str) -> None: ...
 
     def warn(self, message: str) -> None: ...

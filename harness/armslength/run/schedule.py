@@ -131,9 +131,8 @@ class Scheduler:
         last_failure = Abort.of(Interrupted())
         retries = 0
         next_try = 0.0
-        while self._workbench.wait_until(next_try) and self._workbench.wait_until(
-            self._paused_until
-        ):
+        wait_until = self._workbench.wait_until
+        while wait_until(next_try) and wait_until(self._paused_until):
             with self._pace.slot() as report_rate_limit:
                 if self._workbench.is_ending:
                     break

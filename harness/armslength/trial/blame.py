@@ -26,12 +26,13 @@ class AgentExit:
 def graded_ending(channel: Channel, agent: AgentExit) -> tuple[str, str | None]:
     """An ending that is graded, and its reason. Any other is raised."""
     outcome = agent.outcome
-    if channel.cut and ENDINGS[channel.cut.ending].action != "grade":
-        raise channel.cut
     if channel.cut:
+        if ENDINGS[channel.cut.ending].action != "grade":
+            raise channel.cut
         return channel.cut.ending, str(channel.cut)
     for exchange in _left_unserved(channel.exchanges):
-        if abort := _abort(exchange, agent):
+        abort = _blame_request(exchange, agent)
+        if abort:
             raise abort
     had_an_answer = any(exchange.answered for exchange in channel.exchanges)
     if agent.needs_an_answer and not had_an_answer and outcome.ending != "stopped":
@@ -42,7 +43,8 @@ def graded_ending(channel: Channel, agent: AgentExit) -> tuple[str, str | None]:
 
 
 def _never_answered(channel: Channel, agent: AgentExit) -> Abort:
-    ended = f"and ended with {agent.outcome.limit or f'exit status {agent.outcome.exit_code}'}"
+    cause = agent.outcome.limit or f"exit status {agent.outcome.exit_code}"
+    ended = f"and ended with {cause}"
     if agent.last_words:
         ended += f": {agent.last_words}"
     if channel.exchanges:
@@ -66,9 +68,10 @@ def _left_unserved(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return unserved
 
 
-def _abort(exchange: Exchange, agent: AgentExit) -> Abort | None:
+def _blame_request(exchange: Exchange, agent: AgentExit) -> Abort | None:
     """None if the agent would have ended as it did, whatever became of this request."""
-    fault, limit = exchange.fault, agent.outcome.limit
+    fault = exchange.fault
+    limit = agent.outcome.limit
     if exchange.subagent and fault and fault.ending != "queued":
         # The main agent may end well after a subagent's work was lost.
         return Abort(fault.ending, f"for a subagent, {fault}", fault.retry_at)

@@ -29,6 +29,8 @@ CONFIG = """\
 
 
 class Repository:
+    """A git folder whose one commit is the tree that a trial starts from."""
+
     def __init__(self, folder: Path, start: Tree) -> None:
         self._git_folder = folder / ".git"
         for directory in ("objects", "refs/heads", "refs/tags", "info", "hooks"):
@@ -83,9 +85,9 @@ class Repository:
 
 
 def patch_between(before: Tree, after: Tree) -> bytes:
+    changed, deleted = trees.difference(trees.files(before), trees.files(after))
     with scratch_directory() as scratch:
-        changes = trees.difference(trees.files(before), trees.files(after))
-        Repository(scratch, before).write_patch(*changes, scratch / "patch")
+        Repository(scratch, before).write_patch(changed, deleted, scratch / "patch")
         return (scratch / "patch").read_bytes()
 
 
@@ -103,7 +105,9 @@ def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterat
 
 
 def _mode(entry: Entry) -> int:
-    return 0o120000 if entry.kind == "link" else 0o100755 if entry.executable else 0o100644
+    if entry.kind == "link":
+        return 0o120000
+    return 0o100755 if entry.executable else 0o100644
 
 
 def _quoted(path: str) -> bytes:

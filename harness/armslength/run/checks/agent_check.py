@@ -1,6 +1,6 @@
 """Free checks in a real sandbox, so that a broken set-up is never mistaken for a failing agent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from armslength import trees
 from armslength.agents import AGENTS
@@ -17,6 +17,7 @@ from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
 from armslength.workbench.workbench import Workbench
 
+CHECK_TIMEOUT_S = 120
 # `command -v` would name a shell's builtin, such as `true`, and not the program that is run.
 NEEDS = """\
 need() {
@@ -30,7 +31,7 @@ need() {
 
 
 def round_trip(workbench: Workbench, spec: SandboxSpec, check: str, *arguments: str) -> str | None:
-    """Run a shell check where a file must also go in and come back. Say what failed, if any."""
+    """Run a shell check, and send a file in and out. It returns what failed, if anything did."""
     argv = ["sh", "-c", f"{NEEDS}cp sent returned && {check}", "sh", *arguments]
     with (
         signals_cancel(workbench.cancel),
@@ -38,12 +39,14 @@ def round_trip(workbench: Workbench, spec: SandboxSpec, check: str, *arguments: 
         workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
         sandbox.put({WORKSPACE: {"sent": Entry.of(b"probe")}})
-        outcome = sandbox.exec(Command(argv, 120, output := scratch / "output"))
+        output = scratch / "output"
+        outcome = sandbox.exec(Command(argv, CHECK_TIMEOUT_S, output))
         if outcome.exit_code or outcome.limit:
             return outcome.limit or tail(output) or f"exit status {outcome.exit_code}"
         returned = sandbox.get(f"{WORKSPACE}/returned", scratch / "tar", MEGABYTE)
-        whole = [entry.read() for entry in trees.files(returned).values()] == [b"probe"]
-    return None if whole else "a file did not come back from the sandbox"
+        if [entry.read() for entry in trees.files(returned).values()] != [b"probe"]:
+            return "a file did not come back from the sandbox"
+    return None
 
 
 def prepare_agent(
@@ -52,28 +55,30 @@ def prepare_agent(
     files: TreeHash,
     environments: Mapping[str, Environment],
 ) -> None:
+    """Install the agent's build, and check that it can start in each image."""
+    engine = workbench.engine
     agent = AGENTS[config.kind]
+    program = agent.argv(config, Access(model=None, token=""))[0]
     if agent.build:
-        workbench.engine.install(agent.build)
-    program: Sequence[str] = agent.argv(config, Access(None, ""))[:1]
-    if agent.build:
+        engine.install(agent.build)
         check = 'need bash && "$1" --version'
         remedy = "Use an image with bash and glibc."
-    elif "/" in program[0] and not program[0].startswith("/"):
+    elif "/" in program and not program.startswith("/"):
         return  # it is in each task's repository
     else:
         check = 'need "$1"'
         remedy = "Correct 'agent.command' in study.toml, or make that file executable."
-    for image, task in {e.image: task for task, e in environments.items()}.items():
-        spec = SandboxSpec(
-            image, Limits(), {}, agent_files=workbench.trees[files], build=agent.build
-        )
-        passed = cache_entry(
-            "started", workbench.engine.description, image, files, agent.build, program
-        )
-        if passed.exists() and workbench.engine.has_images:  # only an image cannot change
+
+    task_by_image = {environment.image: task for task, environment in environments.items()}
+    for image, task in task_by_image.items():
+        passed = cache_entry("started", engine.description, image, files, agent.build, [program])
+        if passed.exists() and engine.has_images:  # this machine's own programs may have changed
             continue
-        if failure := round_trip(workbench, spec, check, *program):
+        spec = SandboxSpec(
+            image, Limits(), workspace={}, agent_files=workbench.trees[files], build=agent.build
+        )
+        failure = round_trip(workbench, spec, check, program)
+        if failure:
             raise SetupError(
                 f"The agent cannot start in the sandbox of {task}: {failure}. {remedy}"
             )

@@ -29,6 +29,8 @@ from armslength.workbench.opening import EngineChoice, open_workbench, require_g
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `doctor`'s output."""
+
     subject: str
     state: Literal["ok", "note", "lack"]  # only a lack stops a rehearsal
     detail: str
@@ -48,6 +50,7 @@ def examine(folder: Path | None, choice: EngineChoice, notify: Notify) -> Iterat
 
 
 def finding_of(subject: str, check: Callable[[], str], needed: bool = True) -> Finding:
+    """`check` returns what it found, or raises with the remedy."""
     try:
         return Finding(subject, "ok", check())
     except (ArmslengthError, OSError) as error:
@@ -55,7 +58,9 @@ def finding_of(subject: str, check: Callable[[], str], needed: bool = True) -> F
 
 
 def _cache() -> str:
-    nearest = next(path for path in (cache_root(), *cache_root().parents) if path.exists())
+    nearest = cache_root()
+    while not nearest.exists():
+        nearest = nearest.parent
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise SetupError(f"{nearest} is not writable. Set ARMSLENGTH_CACHE to a folder that is.")
     return str(cache_root())
@@ -81,7 +86,8 @@ def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
         engine = workbench.engine
         spec = SandboxSpec(engine.resolve_image(None), Limits(), {})
         check = "need bash && need git && need python3 && python3 -m pytest --version"
-        if failure := round_trip(workbench, spec, check):
+        failure = round_trip(workbench, spec, check)
+        if failure:
             where = "the image" if engine.has_images else "this machine"
             raise SetupError(f"{engine.description}: {failure}. Install it on {where}.")
         return f"{engine.description} ran bash, git and pytest, and returned a file"
@@ -89,7 +95,8 @@ def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
 
 def _key(agent: Agent) -> str:
     [provider] = agent.providers
-    if not (account := find_accounts([provider], os.environ).get(provider)):
+    account = find_accounts([provider], os.environ).get(provider)
+    if not account:
         variables = " or ".join(KEY_VARIABLES[provider])
         raise InputError(f"It can rehearse. For --model, set {variables}.")
     return f"{account.describe()} (not tried)"

@@ -1,14 +1,12 @@
 """Before a run: the secrets that it is to pass are set, and are in nothing that it stores."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from armslength import trees
 from armslength.agents import AGENTS
-from armslength.audit import screening
 from armslength.errors import InputError
-from armslength.gateway.providers import KEY_VARIABLES, Providers
+from armslength.gateway.providers import KEY_VARIABLES
 from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, RunManifest
 from armslength.run.progress import Progress
@@ -50,24 +48,24 @@ def _refuse_copies(study: Study, name: str) -> None:
             )
 
 
-def refuse_keys_on_disk(root: Path, study: Study, providers: Providers | None) -> None:
-    """The key that pays is refused even where the rule kept it out: studies get committed."""
-    if providers and (root / "study.toml").exists():
-        left_out = trees.difference(study.inputs, read_as_written(root))[0]
-        screening.refuse_keys(replace(study, inputs=left_out), providers.accounts.values())
-
-
 def as_it_began(root: Path, study: Study, manifest: RunManifest, progress: Progress) -> Study:
-    """A stored run may have begun with secrets in its layers, and its trials must be alike."""
+    """The study to resume a run with.
 
-    def changes(inputs: Tree) -> set[str]:
-        return set(manifest.drift(Manifest.of(inputs))) - {"changed: study.toml"}
+    A run from before secrets were taken out of layers must keep them, so that its trials are alike.
+    """
 
-    if not (changes(study.inputs) and (root / "study.toml").exists()):
+    def has_changed(inputs: Tree) -> bool:
+        return any(line != "changed: study.toml" for line in manifest.drift(Manifest.of(inputs)))
+
+    if not has_changed(study.inputs) or not (root / "study.toml").exists():
         return study
-    if changes(written := read_as_written(root)):
+    written = read_as_written(root)
+    if has_changed(written):
         return study
-    progress.warn("this run began with its layers whole, so it ends so, secrets included")
+    progress.warn(
+        "this run began with nothing left out of its layers, so its remaining trials also get "
+        "them whole, secrets included"
+    )
     return load_study(written)
 
 

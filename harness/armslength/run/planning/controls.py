@@ -1,13 +1,14 @@
 """Arms that a run makes for itself: a placebo, and a second copy of the control."""
 
-import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import cycle
 
+from armslength.agents import AGENTS
 from armslength.errors import InputError
 from armslength.layers.parts import Part, sent_parts
 from armslength.results.records import Generated
-from armslength.study.model import Arm, Study
+from armslength.study.model import Arm, Study, TreeStore
 from armslength.trees import Entry
 
 PLACES = ("harbour", "orchard", "valley", "market", "meadow", "river", "square")
@@ -30,7 +31,7 @@ FACTS = (
 def neutral_text(size: int) -> str:
     """Plain prose that asks for nothing. Runs are resumed with it, so it must never change."""
     text = ""
-    for time, place, fact in zip(*map(itertools.cycle, (TIMES, PLACES, FACTS)), strict=True):
+    for time, place, fact in zip(cycle(TIMES), cycle(PLACES), cycle(FACTS)):
         if len(text) >= size:
             break
         text += f"In {time}, {fact.format(place)}.\n"
@@ -40,43 +41,62 @@ def neutral_text(size: int) -> str:
 def with_controls(
     study: Study, kinds: Collection[Generated], arms: Sequence[str], agent: str
 ) -> Study:
-    """Each is named for its kind. `arms` are those of the run, or none for all."""
-    for name in set(kinds) & study.arms.keys():
-        raise InputError(f"--{name} adds an arm of that name, and arms/{name} exists. Rename it.")
-    made = {}
+    """The study with a generated arm named for each kind. `arms` are the run's, or none for all."""
+    for kind in kinds:
+        if kind in study.arms:
+            raise InputError(
+                f"--{kind} adds an arm of that name, and arms/{kind} exists. Rename that folder."
+            )
+    generated = {}
     if "aa" in kinds:
-        made["aa"] = replace(study.arms[study.control], name="aa", former_names=())
+        generated["aa"] = replace(study.arms[study.control], name="aa", former_names=())
     if "placebo" in kinds:
-        names = [
-            name for name in study.arms if name != study.control and (name in arms or not arms)
-        ]
-        made["placebo"] = _placebo(study, [study.arms[name] for name in names], agent)
-    return replace(study, arms={**study.arms, **made})
+        compared = []
+        for name, arm in study.arms.items():
+            if name != study.control and (name in arms or not arms):
+                compared.append(arm)
+        generated["placebo"] = _placebo(study.trees, compared, agent)
+    return replace(study, arms={**study.arms, **generated})
 
 
-def _placebo(study: Study, arms: Sequence[Arm], agent: str) -> Arm:
+def _placebo(store: TreeStore, arms: Sequence[Arm], agent: str) -> Arm:
     """As long as the longest layer's text in each request, and in the same place."""
-    store = study.trees
-
-    def sent(arm: Arm) -> list[Part]:
-        return sent_parts(store[arm.files], store[arm.home], agent)
-
-    def size(*texts: str) -> int:
-        return len("".join(texts).encode())
-
-    sizes = {arm.name: size(arm.preamble, *(part.text for part in sent(arm))) for arm in arms}
+    parts = {arm.name: sent_parts(store[arm.files], store[arm.home], agent) for arm in arms}
+    sizes = {arm.name: len(arm.preamble.encode()) + _size(parts[arm.name]) for arm in arms}
     if not any(sizes.values()):
         raise InputError(
-            "--placebo copies the length of a layer, and no arm but the control has any text "
-            "in each request. Add such an arm, or leave the flag out."
+            "--placebo copies the length of a layer, but no arm other than the control adds text "
+            "to each request. Add such an arm, or leave the flag out."
         )
-    model = max(arms, key=lambda arm: sizes[arm.name])
-    in_files = sizes[model.name] - size(model.preamble)
+    longest = max(arms, key=lambda arm: sizes[arm.name])
+    bytes_in_files = _size(parts[longest.name])
+    file_name = _instruction_file(parts[longest.name])
     files: dict[str, Entry] = {}
-    for name in ("CLAUDE.md", "AGENTS.md"):
-        if in_files and not files and any(part.name == name for part in sent(model)):
-            files[name] = Entry.of(neutral_text(in_files).encode())
-    preamble = neutral_text(sizes[model.name])[in_files if files else 0 :]
-    description = f"Neutral text, as long as the layer of {model.name}."
-    layer, home = store.add(files), store.add({})
-    return Arm("placebo", description, preamble, "", (), layer, home, model.accept_cuts)
+    preamble = neutral_text(sizes[longest.name])
+    if bytes_in_files and file_name:
+        files[file_name] = Entry.of(preamble[:bytes_in_files].encode())
+        preamble = preamble[bytes_in_files:]
+    return Arm(
+        name="placebo",
+        description=f"Neutral text, as long as the layer of {longest.name}.",
+        preamble=preamble,
+        preflight="",
+        receipts=(),
+        files=store.add(files),
+        home=store.add({}),
+        accept_cuts=longest.accept_cuts,
+    )
+
+
+def _size(parts: Sequence[Part]) -> int:
+    return sum(len(part.text.encode()) for part in parts)
+
+
+def _instruction_file(parts: Sequence[Part]) -> str | None:
+    """The first agent's usual instruction file that is among these parts."""
+    names = {part.name for part in parts}
+    for agent in AGENTS.values():
+        for name in agent.places.main_instructions:
+            if name in names:
+                return name
+    return None

@@ -13,17 +13,19 @@ from armslength.study.model import Study, Task
 def preregister(
     study: Study, chosen: Choices, sample: int | None, seed: int | None
 ) -> Preregistration:
-    plan, config = make_plan(study, chosen, None)[1], study.config
-    if untested := plan.untested_claim:
-        raise InputError(untested)
-    if study.control not in (arm.name for arm in plan.arms):
+    """`sample` is how many of the chosen tasks to draw at random, by `seed`."""
+    config = study.config
+    _, plan = make_plan(study, chosen, None)
+    if plan.untested_claim:
+        raise InputError(plan.untested_claim)
+    if not any(arm.name == study.control for arm in plan.arms):
         raise InputError(f"--arm leaves out the control. Add --arm {study.control}.")
-    tasks: Sequence[Task] = plan.tasks
+    tasks = plan.tasks
     if sample:
-        if sample > len(tasks):
-            raise InputError(f"--sample is {sample}, and there are {len(tasks)} tasks. Lower it.")
-        seed = config.seed if seed is None else seed
-        tasks = sorted(shuffled(tasks, seed, "sample")[:sample], key=lambda task: task.name)
+        if seed is None:
+            seed = config.seed
+        tasks = _sample_of(tasks, sample, seed)
+        # It raises if these tasks alone cannot be run as chosen.
         make_plan(study, replace(chosen, tasks=[task.name for task in tasks], suites=()), None)
     elif seed is not None:
         raise InputError("--seed chooses the tasks of --sample. Add --sample N, or leave it out.")
@@ -39,3 +41,9 @@ def preregister(
         seed=seed,
         until_decided=chosen.until_decided,
     )
+
+
+def _sample_of(tasks: Sequence[Task], size: int, seed: int) -> list[Task]:
+    if size > len(tasks):
+        raise InputError(f"--sample is {size}, but there are only {len(tasks)} tasks. Lower it.")
+    return sorted(shuffled(tasks, seed, "sample")[:size], key=lambda task: task.name)
