@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 import typst
 from armslength.analysis.preference import SHARE_FOR_A, decided
-from armslength.judging.kits import Brief, Kit
+from armslength.judging.kits import Kit, TaskInputs
 from armslength.judging.masking import Mask
 from armslength.judging.outputs import MAX_FILES, gives_away, mask_for, outputs_of
 from armslength.judging.pairing import Blinding
@@ -192,7 +192,7 @@ def test_a_diff_has_only_real_changes(line):
     before = {"notes.txt": f"{line}\nport 80\n"}
     edited = kit({"notes.txt": f"{line}\nport 81\n"}, before)
     kits = [edited, kit({}, before)]
-    mask = mask_for({"brand-kit"}, Brief("Change the port.", TaskConfig(), tree(before)), kits)
+    mask = mask_for({"brand-kit"}, TaskInputs("Change the port.", TaskConfig(), tree(before)), kits)
     [file] = outputs_of(edited, mask)[0].files
     assert file.diff.split("\n")[1:] == [f" {line}", "-port 80", "+port 81"]
     assert not gives_away(kits, mask, set())

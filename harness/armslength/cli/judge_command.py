@@ -122,7 +122,8 @@ def _ask_for_name(folder: "JudgesFolder") -> str:
 def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool) -> None:
     from rich.console import Console
 
-    from armslength.judging.page_server import JudgingServer, listen
+    from armslength.judging.page_address import listen
+    from armslength.judging.page_server import JudgingServer
     from armslength.report.terminal import say
 
     console = Console(stderr=True)
@@ -130,7 +131,7 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
     total = len(folder.index.pairs)
     if not total:
         raise InputError(f"{folder.path} has no pairs. Ask for the folder again.")
-    with folder.held():  # a folder that cannot take a vote fails now, before any is made
+    with folder.write_lock():  # a folder that cannot take a vote fails now, before any is made
         folder.ballot(judge_name)
     listener, address = listen(folder, judge_name, port, warn)
     server = JudgingServer(folder, judge_name, address.secret, unblind)

@@ -32,7 +32,8 @@ def plain_text(content: bytes) -> str | None:
 
 def texts_in(content: bytes, depth: int = 0) -> Iterator[str]:
     """Of text, markup, PDFs, and zip files such as docx, xlsx and pptx. No image is read."""
-    if (text := plain_text(content)) is not None:
+    text = plain_text(content)
+    if text is not None:
         yield text
         if "<" in text or "&" in text:
             # A tag may stand between two words, or in the middle of one.

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from armslength.errors import InputError
-from armslength.judging.ballots import absorb
+from armslength.judging.ballot_merging import merge_into
 from armslength.results.judgements import Ballot, OutputFile, Pairs
 from armslength.results.manifest import MANIFEST_NAME
 from armslength.run.stored.store import BLIND
@@ -21,19 +21,21 @@ PAIRS = "pairs.json"
 JUDGEMENTS = "judgements"
 BALLOTS = "[!.]*.json"
 LOCKED = "LOCKED"
+INPUTS = "inputs"  # a pair's input files are kept like a third side
 
 
 class JudgesFolder:
-    """While it is in its run, choices are kept beside it, so that a copy of it holds nobody's."""
+    """A run's blind/ folder, or a copy of one, with its judges' ballots.
+
+    While it is in its run, the ballots are kept beside it, so that a copy holds nobody's choices.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         if not (path / PAIRS).is_file():
             raise InputError(f"{path} has no {PAIRS}. Name a run, or the blind/ folder of one.")
         self.index = read_document(path / PAIRS, Pairs)
-        place = path.resolve()
-        is_in_run = place.name == BLIND and (place.parent / MANIFEST_NAME).is_file()
-        self.run = place.parent if is_in_run else None
+        self.run = _run_around(path)
         self.judgements = (self.run or path) / JUDGEMENTS
         if self.run:
             self._move_ballots_out()
@@ -43,7 +45,7 @@ class JudgesFolder:
         inside = self.path / JUDGEMENTS
         if not any(inside.glob(BALLOTS)):
             return
-        with self.held():
+        with self.write_lock():
             for path in sorted(inside.glob(BALLOTS)):
                 target = self.judgements / path.name
                 if not target.exists():
@@ -51,7 +53,7 @@ class JudgesFolder:
                     continue
                 ballot = self._read(target)
                 is_newer = path.stat().st_mtime > target.stat().st_mtime
-                absorb(ballot, self._read(path), wins_if_undated=is_newer)
+                merge_into(ballot, self._read(path), wins_if_undated=is_newer)
                 write_document(target, ballot)
                 path.unlink()
 
@@ -60,9 +62,11 @@ class JudgesFolder:
         return (self.path / LOCKED).exists()
 
     def read(self, pair: str, side: str, file: OutputFile) -> bytes | None:
-        """`side` is A, B or inputs. No link is followed."""
+        """`side` is A, B or INPUTS. No symbolic link is followed."""
         path = self.path.resolve() / "pairs" / pair / side / (file.stored or "")
-        return path.read_bytes() if path.resolve() == path and path.is_file() else None
+        if path.resolve() != path or not path.is_file():
+            return None
+        return path.read_bytes()
 
     def ballot_files(self) -> dict[Path, Ballot]:
         return {path: self._read(path) for path in sorted(self.judgements.glob(BALLOTS))}
@@ -71,14 +75,19 @@ class JudgesFolder:
         return list(self.ballot_files().values())
 
     def judged_pairs(self) -> set[str]:
-        """A ballot that cannot be read may have a vote on any."""
         try:
-            return {pair for ballot in self.ballots() for pair in ballot.votes}
-        except InputError:
+            ballots = self.ballots()
+        except InputError:  # a ballot that cannot be read may have a vote on any pair
             return {pair.id for pair in self.index.pairs}
+        judged: set[str] = set()
+        for ballot in ballots:
+            judged.update(ballot.votes)
+        return judged
 
     def ballot(self, judge: str, model_labelled: bool = False) -> Ballot:
-        if (path := self.ballot_path(judge, model_labelled)).exists():
+        """This judge's saved ballot, or an empty one."""
+        path = self.ballot_path(judge, model_labelled)
+        if path.exists():
             return self._read(path)
         return Ballot(
             key_sha256=self.index.key_sha256,
@@ -90,13 +99,14 @@ class JudgesFolder:
     @contextmanager
     def editing(self, judge: str, model_labelled: bool = False) -> Iterator[Ballot]:
         """The ballot as it is on disk, and saved at the end."""
-        with self.held():
+        with self.write_lock():
             self.refuse_if_locked()
-            yield (ballot := self.ballot(judge, model_labelled))
+            ballot = self.ballot(judge, model_labelled)
+            yield ballot
             write_document(self.ballot_path(judge, model_labelled), ballot)
 
-    def held(self) -> FileLock:
-        """So that no vote is lost to another, or comes after the lock."""
+    def write_lock(self) -> FileLock:
+        """Held while ballots change, so that no vote overwrites another or follows unblinding."""
         self.judgements.mkdir(exist_ok=True)
         if self.run and not (self.judgements / ".gitignore").exists():
             write_atomically(self.judgements / ".gitignore", "*\n")
@@ -120,3 +130,11 @@ class JudgesFolder:
         if ballot.key_sha256 != self.index.key_sha256:
             raise InputError(f"{path} has judgements of another run. Move it away.")
         return ballot
+
+
+def _run_around(folder: Path) -> Path | None:
+    """The folder of the run that this one is in. None for a copy that was sent away."""
+    place = folder.resolve()
+    if place.name == BLIND and (place.parent / MANIFEST_NAME).is_file():
+        return place.parent
+    return None

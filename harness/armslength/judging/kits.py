@@ -1,4 +1,4 @@
-"""A kit is what one trial delivered: its last words and its files."""
+"""A kit is what one trial delivered: the agent's last message and its files."""
 
 import posixpath
 import re
@@ -35,6 +35,8 @@ AGENT_CONFIGURATION = re.compile(
 
 @dataclass(frozen=True)
 class Kit:
+    """What one trial delivered, for a judge or a validator to look at."""
+
     answer: str
     files: Tree  # those that matter most come first
     deleted: Sequence[str] = ()
@@ -45,17 +47,20 @@ class Kit:
 
 
 @dataclass(frozen=True)
-class Brief:
+class TaskInputs:
+    """What a task gave to every arm."""
+
     prompt: str
     config: TaskConfig
     base: Tree
 
 
-class Kits:
-    """Of a stored run, from its own copy of the inputs."""
+class KitReader:
+    """Reads the kits of a stored run, and what its arms and tasks were, from the run's folder."""
 
     def __init__(self, store: RunStore) -> None:
-        self._store, self._inputs = store, store.inputs
+        self._store = store
+        self._inputs = store.inputs
         root = Folder("", self._inputs)
         self._tasks = root.folder("benchmarks")
         self._arms = root.folder("arms").folders()
@@ -71,8 +76,12 @@ class Kits:
 
     @cached_property
     def skills(self) -> set[str]:
-        paths = (path for path, _ in self._layer_files() if path.endswith("/SKILL.md"))
-        return {posixpath.basename(posixpath.dirname(path)) for path in paths}
+        """The names of the skills in every arm's layer."""
+        names = set()
+        for path, _ in self._layer_files():
+            if path.endswith("/SKILL.md"):
+                names.add(posixpath.basename(posixpath.dirname(path)))
+        return names
 
     @cached_property
     def layer_hashes(self) -> set[str]:
@@ -85,7 +94,10 @@ class Kits:
 
     @cached_property
     def _receipts(self) -> set[str]:
-        return {receipt.path for config in self._configs.values() for receipt in config.receipts}
+        paths: set[str] = set()
+        for config in self._configs.values():
+            paths.update(receipt.path for receipt in config.receipts)
+        return paths
 
     def _layer(self, arm: str | None, task: str) -> Tree:
         """What this arm lays over the task's files."""
@@ -98,11 +110,11 @@ class Kits:
             folder.folder("tasks").folder(task).folder("files").tree,
         )
 
-    def brief(self, task: str) -> Brief:
+    def task_inputs(self, task: str) -> TaskInputs:
         folder = self._tasks.folder(task)
         prompt = decode("issue.md", folder.read("issue.md") or b"")
         config = folder.config("task.toml", TaskConfig)
-        return Brief(prompt, config, fixture_of(config, folder, self._inputs))
+        return TaskInputs(prompt, config, fixture_of(config, folder, self._inputs))
 
     def kit(self, task: str, arm: str, repeat: int) -> Kit | None:
         """None unless the trial was graded, and its files can still be read."""
@@ -112,50 +124,57 @@ class Kits:
             return None
 
     def _read_kit(self, task: str, arm: str, repeat: int) -> Kit | None:
-        path = trial_folder(self._store.folder, task, arm, repeat) / stored.RECORD
-        record = read_document(path, TrialRecord) if path.exists() else None
-        if not (record and record.status == "graded"):
+        record_path = trial_folder(self._store.folder, task, arm, repeat) / stored.RECORD
+        if not record_path.exists():
             return None
-        folder = path.with_name(f"attempt-{len(record.attempts)}")
-        brief, layer = self.brief(task), self._layer(arm, task)
-        changes = _changes(record, folder, trees.overlay(brief.base, layer))
+        record = read_document(record_path, TrialRecord)
+        if record.status != "graded":
+            return None
+        folder = record_path.with_name(f"attempt-{len(record.attempts)}")
+        given = self.task_inputs(task)
+        layer = self._layer(arm, task)
+        changes = _changes(record, folder, trees.overlay(given.base, layer))
         after = trees.files(changes.after)
         made = self._without_leftovers(changes)
         outputs = [path for path in made if not self._is_by_product(path, changes, layer)]
+        deleted = [path for path in changes.all if path not in after and path in given.base]
 
         # A log or an ignored file does not take the place of what a command printed.
-        meant = set(changes.meant)
-        deleted = [path for path in changes.all if path not in after and path in brief.base]
+        changed_files = bool(deleted) or not set(changes.meant).isdisjoint(outputs)
         agent = AGENTS[self._store.manifest.agent.kind]
-        answer = agent.answer(folder / stored.TRANSCRIPT, bool(deleted or meant & set(outputs)))
+        answer = agent.answer(folder / stored.TRANSCRIPT, changed_files)
 
-        said = f"{brief.prompt}\n{answer}"
-        words = {word.rstrip(".") for word in re.findall(r"[\w./@+-]+", said)}
-        names = {posixpath.basename(word) for word in words}
-        delivered = {path for path in changes.all if path in words and path in after}
-        delivered -= self._receipts
+        # A file that the prompt or the answer names is kept, even if it is a by-product.
+        mentioned = _possible_paths(f"{given.prompt}\n{answer}")
+        delivered = mentioned.intersection(changes.all, after) - self._receipts
         if outputs or answer.strip():
+            mentioned_names = {posixpath.basename(path) for path in mentioned}
             delivered.update(outputs)
-            delivered.update(path for path in made if posixpath.basename(path) in names)
+            delivered.update(path for path in made if posixpath.basename(path) in mentioned_names)
         else:
             delivered.update(made)
 
-        def importance(path: str) -> tuple[bool, bool, int, str]:
-            is_copy = after[path].sha256 in self.layer_hashes
-            return path not in meant, is_copy, path.count("/"), path
-
-        files = {}
-        for name in sorted(delivered, key=importance):
-            files[name] = follow_links(changes.after, name) or after[name]
         return Kit(
             answer=answer,
-            files=files,
+            files=self._most_important_first(delivered, changes),
             deleted=deleted,
             leaked="leak" in record.flags,
             before=changes.before,
             after=changes.after,
             edited_layer=not delivered.isdisjoint(layer),
         )
+
+    def _most_important_first(self, paths: set[str], changes: Changes) -> Tree:
+        meant = set(changes.meant)
+
+        def rank(path: str) -> tuple[bool, bool, int, str]:
+            is_copy = changes.after[path].sha256 in self.layer_hashes
+            return path not in meant, is_copy, path.count("/"), path
+
+        files = {}
+        for path in sorted(paths, key=rank):
+            files[path] = follow_links(changes.after, path) or changes.after[path]
+        return files
 
     def _without_leftovers(self, changes: Changes) -> list[str]:
         """The new and changed files, without receipts, installed packages and caches."""
@@ -180,6 +199,10 @@ class Kits:
         if path in layer or changes.after[path].sha256 in self._instruction_hashes:
             return True
         return path.startswith(AGENT_FOLDERS) and not AGENT_CONFIGURATION.fullmatch(path)
+
+
+def _possible_paths(text: str) -> set[str]:
+    return {word.rstrip(".") for word in re.findall(r"[\w./@+-]+", text)}
 
 
 def _changes(record: TrialRecord, folder: Path, start: Tree) -> Changes:

@@ -27,7 +27,7 @@ UNQUOTED = re.compile(r"[\w@%+~./-]+")
 PUBLIC_FOLDERS = ("public", "static")
 
 
-def candidates(address: str, source: str) -> Iterator[str]:
+def candidate_paths(address: str, source: str) -> Iterator[str]:
     """The paths that `address` can mean in the file `source`, the likeliest first."""
     if not address.startswith("/"):
         yield posixpath.normpath(posixpath.join(posixpath.dirname(source), address))
@@ -46,13 +46,21 @@ def candidates(address: str, source: str) -> Iterator[str]:
 def follow_links(tree: Tree, path: str) -> Entry | None:
     """The regular file at this path. Symbolic links are followed within the tree only."""
     for _ in range(MAX_LINKS_IN_A_ROW):
-        steps = (*trees.parents(path), path)
-        link = next((step for step in steps if step in tree and tree[step].kind == "link"), None)
+        link = _first_link(tree, path)
         if link is None:
             entry = tree.get(path)
             return entry if entry and entry.kind == "file" else None
         target = posixpath.join(posixpath.dirname(link), os.fsdecode(tree[link].read()))
-        path = posixpath.normpath(target + path.removeprefix(link)).removeprefix(f"{WORKSPACE}/")
+        path = posixpath.normpath(target + path.removeprefix(link))
+        path = path.removeprefix(f"{WORKSPACE}/")
+    return None
+
+
+def _first_link(tree: Tree, path: str) -> str | None:
+    """The first symbolic link on the way to this path."""
+    for step in (*trees.parents(path), path):
+        if step in tree and tree[step].kind == "link":
+            return step
     return None
 
 
@@ -63,12 +71,14 @@ def linked_files(answer: str, files: Tree, workspace: Tree) -> dict[str, Entry]:
     while pending:
         source, entry = pending.pop()
         for address in _addresses(source, entry):
-            for path in candidates(address, source):
-                if found := follow_links(workspace, path):
-                    if path not in loaded:
-                        loaded[path] = found
-                        pending.append((path, found))
-                    break
+            for path in candidate_paths(address, source):
+                found = follow_links(workspace, path)
+                if not found:
+                    continue
+                if path not in loaded:
+                    loaded[path] = found
+                    pending.append((path, found))
+                break
     return {path: loaded[path] for path in sorted(loaded.keys() - files.keys())}
 
 

@@ -7,35 +7,40 @@ from collections.abc import Iterable
 from armslength.judging.documents import plain_text
 
 # Ordinary words, since a mark such as "[masked]" on one side would tell as much as the name.
-FOLDER, PHRASE, NAME = "resources", "guidelines", ("local", "tools")
+FOLDER = "resources"
+PHRASE = "guidelines"
+NAME = ("local", "tools")
 SKILLS_FOLDER = r"\.(?:claude|agents|codex)/skills"
 HINTS = (r"\b(?:the|this|your|that) skill\b", r"\b(?:skill|agents|claude)\.md", SKILLS_FOLDER)
+MATCHES_NOTHING = "(?!)"
 QUOTE = r"[`'\"*]*"
 BETWEEN_WORDS = r"[\s*_\u2010-\u2015-]*"
 
 
 class Mask:
-    """It treats both sides alike, so a word that either could use honestly must be left alone."""
+    """Replaces the names of skills in an output by ordinary words.
+
+    It treats both sides alike, so a word that either could use honestly must be left alone.
+    """
 
     def __init__(self, skills: Iterable[str], task: str) -> None:
         """`task` is the text that both sides were given: the prompt, and the input files."""
         self._task = task.lower()
-        folders, phrases, names, hints = [], [], [], list(HINTS)
+        patterns: dict[str, list[str]] = {"folder": [], "phrase": [], "name": []}
+        hints = list(HINTS)
         for skill in sorted(skills, key=len, reverse=True):
             words = [re.escape(word) for word in re.split(r"[-_ ]+", skill.lower())]
-            spaced = "[-_ ]".join(words)
-            folders.append(rf"{SKILLS_FOLDER}/{re.escape(skill)}(?![\w-])")
-            phrases.append(rf"(?:(?<![\w`'\"*]){QUOTE}|\b){spaced}{QUOTE} skill\b")
-            phrases.append(rf"\bskill:? {QUOTE}{spaced}\b{QUOTE}")
             any_spelling = rf"(?<![a-z0-9]){BETWEEN_WORDS.join(words)}(?![a-z0-9])"
             hints.append(any_spelling)
+            patterns["folder"].append(rf"{SKILLS_FOLDER}/{re.escape(skill)}(?![\w-])")
+            patterns["phrase"] += _phrase_patterns(words)
             if len(words) > 1 and not re.search(any_spelling, self._task):
-                camel_case = "".join(word.capitalize() for word in words[1:])
-                names.append(rf"(?<![a-z0-9]){'[-_]'.join(words)}(?![a-z0-9])")
-                names.append(rf"(?<![a-z0-9]){words[0]}(?-i:{camel_case}(?![a-z0-9]))")
-        groups = {"folder": folders, "phrase": phrases, "name": names}
-        shapes = [f"(?P<{kind}>{'|'.join(found)})" for kind, found in groups.items() if found]
-        self._pattern = re.compile("|".join(shapes) or "(?!)", re.IGNORECASE)
+                patterns["name"] += _identifier_patterns(words)
+        groups = []
+        for kind, alternatives in patterns.items():
+            if alternatives:
+                groups.append(f"(?P<{kind}>{'|'.join(alternatives)})")
+        self._pattern = re.compile("|".join(groups) or MATCHES_NOTHING, re.IGNORECASE)
         self._hints = [re.compile(hint) for hint in hints if not re.search(hint, self._task)]
 
     def text(self, text: str) -> str:
@@ -63,6 +68,24 @@ class Mask:
         if match.lastgroup == "phrase":
             return PHRASE
         return _spelled_like(found)
+
+
+def _phrase_patterns(words: list[str]) -> list[str]:
+    """Such as "brand kit skill" and "skill: `brand-kit`"."""
+    name = "[-_ ]".join(words)
+    return [
+        rf"(?:(?<![\w`'\"*]){QUOTE}|\b){name}{QUOTE} skill\b",
+        rf"\bskill:? {QUOTE}{name}\b{QUOTE}",
+    ]
+
+
+def _identifier_patterns(words: list[str]) -> list[str]:
+    """Such as brand-kit, BRAND_KIT and brandKit."""
+    camel_case = "".join(word.capitalize() for word in words[1:])
+    return [
+        rf"(?<![a-z0-9]){'[-_]'.join(words)}(?![a-z0-9])",
+        rf"(?<![a-z0-9]){words[0]}(?-i:{camel_case}(?![a-z0-9]))",
+    ]
 
 
 def _spelled_like(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Two kits as a judge gets them, and whether they tell which is which."""
+"""Turning a kit into what a judge is shown, and noticing if it still reveals its arm."""
 
 import difflib
 import posixpath
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from armslength import trees
 from armslength.judging.documents import plain_text, texts_in
-from armslength.judging.kits import Brief, Kit
+from armslength.judging.kits import Kit, TaskInputs
 from armslength.judging.links import linked_files
 from armslength.judging.masking import Mask
 from armslength.results.judgements import OutputFile, Outputs
@@ -22,59 +22,65 @@ MAX_SIDE_BYTES = 128 * MEGABYTE
 MAX_DIFFED_BYTES = MEGABYTE // 4
 
 
-def shown_inputs(brief: Brief) -> Tree:
-    """A whole repository is too much to read."""
-    given = trees.files(brief.base)
+def shown_inputs(task: TaskInputs) -> Tree:
+    """The task's files, if they are few. A whole repository is too much to read."""
+    given = trees.files(task.base)
     return given if len(given) <= MAX_INPUT_FILES else {}
 
 
-def mask_for(skills: set[str], brief: Brief, kits: Sequence[Kit]) -> Mask:
-    """Words that the task gave to both sides are not masked, and tell no side."""
-    paths = set(shown_inputs(brief))
+def mask_for(skills: set[str], task: TaskInputs, kits: Sequence[Kit]) -> Mask:
+    """Words that the task gave to both sides are not masked, since they reveal no side."""
+    paths = set(shown_inputs(task))
     for kit in kits:
-        paths |= kit.files.keys() & brief.base.keys()
-    texts = [brief.prompt, *brief.base]
+        paths |= kit.files.keys() & task.base.keys()
+    texts = [task.prompt, *task.base]
     for path in sorted(paths):
-        if _is_storable(brief.base[path]):
-            texts.append(plain_text(brief.base[path].read()) or "")
+        if _is_storable(task.base[path]):
+            texts.append(plain_text(task.base[path].read()) or "")
     return Mask(skills, "\n".join(texts))
 
 
 def outputs_of(kit: Kit, mask: Mask) -> tuple[Outputs, Tree]:
     """What the judge is shown, and the files' contents under names of our own making."""
+    listed, linked = _chosen_files(kit)
+
+    def display_order(path: str) -> tuple[int, str]:
+        """By the name that the judge sees, so that the order reveals nothing."""
+        name = _masked(path, mask)
+        return name.count("/"), name
+
+    in_order = sorted(listed, key=display_order)
+    numbers = {path: number for number, path in enumerate([*in_order, *linked], start=1)}
+
+    files = {}
     contents: dict[str, Entry] = {}
-    room = MAX_SIDE_BYTES
-
-    def masked(text: str) -> str:
-        return mask.text(text.encode(errors="replace").decode())
-
-    def store(path: str, entry: Entry, number: int) -> OutputFile:
-        nonlocal room
-        file = OutputFile(path=masked(path), stored=None, size=entry.size)
-        if not _is_storable(entry) or entry.size > room:
-            return file
-        room -= entry.size
+    bytes_left = MAX_SIDE_BYTES
+    for path, entry in (listed | linked).items():  # the most important files get the room first
+        file = OutputFile(path=_masked(path, mask), stored=None, size=entry.size)
+        files[path] = file
+        if not _is_storable(entry) or entry.size > bytes_left:
+            continue
+        bytes_left -= entry.size
         content = mask.content(entry.read())
-        plain = re.sub(r"[^A-Za-z0-9_.-]", "_", posixpath.basename(file.path))[-80:]
-        file.stored = f"{number}-{plain}"
+        safe_name = re.sub(r"[^A-Za-z0-9_.-]", "_", posixpath.basename(file.path))[-80:]
+        file.stored = f"{numbers[path]}-{safe_name}"
         file.size = len(content)
         file.diff = _diff(kit.before.get(path), content, mask)
         contents[file.stored] = Entry.of(content)
-        return file
 
-    listed, linked = _chosen_files(kit)
-    # By the name that the judge sees, so that the order tells nothing.
-    in_order = sorted(listed, key=lambda path: (masked(path).count("/"), masked(path)))
-    numbers = {path: number for number, path in enumerate([*in_order, *linked], start=1)}
-    files = {path: store(path, entry, numbers[path]) for path, entry in (listed | linked).items()}
     outputs = Outputs(
-        answer=masked(kit.answer),
+        answer=_masked(kit.answer, mask),
         files=[files[path] for path in in_order],
-        deleted=[masked(path) for path in kit.deleted[:MAX_FILES]],
+        deleted=[_masked(path, mask) for path in kit.deleted[:MAX_FILES]],
         more_files=len(kit.files) - len(listed),
         linked=[files[path] for path in linked],
     )
     return outputs, contents
+
+
+def _masked(text: str, mask: Mask) -> str:
+    valid_utf8 = text.encode(errors="replace").decode()
+    return mask.text(valid_utf8)
 
 
 def gives_away(kits: Sequence[Kit], mask: Mask, layer_hashes: set[str]) -> bool:
@@ -116,11 +122,17 @@ def _is_storable(entry: Entry) -> bool:
 
 def _diff(before: Entry | None, after: bytes, mask: Mask) -> str | None:
     """`after` is masked, so `before` must be too, or the mask would show as a change."""
-    if not before or before.kind != "file" or max(before.size, len(after)) > MAX_DIFFED_BYTES:
+    if not before or before.kind != "file":
         return None
-    old = mask.content(before.read())
-    if b"\0" in old + after:
+    if max(before.size, len(after)) > MAX_DIFFED_BYTES:
         return None
-    was = [line.decode(errors="backslashreplace") for line in old.splitlines()]
-    now = [line.decode(errors="backslashreplace") for line in after.splitlines()]
-    return "\n".join(list(difflib.unified_diff(was, now, lineterm=""))[2:]) or None
+    masked_before = mask.content(before.read())
+    if b"\0" in masked_before or b"\0" in after:
+        return None
+    diff = list(difflib.unified_diff(_lines(masked_before), _lines(after), lineterm=""))
+    without_header = diff[2:]
+    return "\n".join(without_header) or None
+
+
+def _lines(content: bytes) -> list[str]:
+    return [line.decode(errors="backslashreplace") for line in content.splitlines()]

@@ -1,7 +1,6 @@
 """What a model judge has spent on a folder. A lost or empty count never gives budget back."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from armslength.errors import InputError
@@ -14,20 +13,14 @@ SPENT = ".spent"
 
 
 def keep_second_record(folder: JudgesFolder, ballot: Ballot) -> None:
-    """Apart from the ballot, which someone may delete."""
+    """Record the spending apart from the ballot too, since someone may delete the ballot."""
     write_document(_second_record(folder, ballot.judge), ballot.model_copy(update={"votes": {}}))
 
 
 def spent_before(folder: JudgesFolder, judge: str, usual_cost: Callable[[], float]) -> Usage:
-    """By the fuller record. An answer that neither accounts for is charged the usual cost."""
+    """An answer that no record accounts for is charged the usual cost."""
     ballot = folder.ballot(judge, model_labelled=True)
-    usage = ballot.usage or Usage()
-    with suppress(FileNotFoundError, InputError):
-        second = read_document(_second_record(folder, judge), Ballot)
-        is_fuller = second.usage and second.usage.requests > usage.requests
-        if second.usage and is_fuller and second.key_sha256 == ballot.key_sha256:
-            usage = second.usage
-
+    usage = _recorded_usage(folder, ballot)
     answers = sum(len(vote.orders) for vote in ballot.votes.values())
     if answers and not usage.charged_usd:
         # The model had no price then, or the provider counted no tokens.
@@ -35,10 +28,27 @@ def spent_before(folder: JudgesFolder, judge: str, usual_cost: Callable[[], floa
         usage = usage.model_copy(update={"charged_usd": charged})
         if usage.tokens == Tokens():
             usage += Usage(tokens=None, cost_usd=None)
-    if (lost := answers - usage.requests) > 0:
-        usage += Usage(requests=lost, tokens=None, cost_usd=None, charged_usd=lost * usual_cost())
+    unrecorded = answers - usage.requests
+    if unrecorded > 0:
+        charged = unrecorded * usual_cost()
+        usage += Usage(requests=unrecorded, tokens=None, cost_usd=None, charged_usd=charged)
+    return usage
+
+
+def _recorded_usage(folder: JudgesFolder, ballot: Ballot) -> Usage:
+    """From the ballot or the second record, whichever has more requests."""
+    usage = ballot.usage or Usage()
+    try:
+        second = read_document(_second_record(folder, ballot.judge), Ballot)
+    except (FileNotFoundError, InputError):
+        return usage
+    if not second.usage or second.key_sha256 != ballot.key_sha256:
+        return usage
+    if second.usage.requests > usage.requests:
+        return second.usage
     return usage
 
 
 def _second_record(folder: JudgesFolder, judge: str) -> Path:
-    return (folder.run or folder.path) / SPENT / folder.ballot_path(judge, True).name
+    name = folder.ballot_path(judge, model_labelled=True).name
+    return (folder.run or folder.path) / SPENT / name

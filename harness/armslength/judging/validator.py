@@ -1,8 +1,9 @@
 """A user's validator, run in a sandbox once on each kit."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from armslength import trees
@@ -11,7 +12,7 @@ from armslength.gateway.untrusted_json import json_object
 from armslength.judging.kits import Kit
 from armslength.judging.masking import Mask
 from armslength.judging.pairing import Blinding
-from armslength.results.judgements import SIDES, Counts, KitCount
+from armslength.results.judgements import Counts, KitCount
 from armslength.run.progress import Progress
 from armslength.run.stored.store import COUNTS, RunStore
 from armslength.sandbox.execution import Command
@@ -33,17 +34,10 @@ MAX_DETAILS = 20
 MAX_DETAIL_LENGTH = 300
 
 
-def kit_names(blinding: Blinding) -> dict[tuple[str, str, int], str]:
-    """Each trial is called by the first pair and side that it is on, such as 007-B."""
-    names: dict[tuple[str, str, int], str] = {}
-    for name, pair in blinding.key.pairs.items():
-        for side, arm in zip(SIDES, pair.arms, strict=True):
-            names.setdefault((pair.task, arm, pair.repeat), f"{name}-{side}")
-    return names
-
-
 @dataclass(frozen=True)
-class _Job:
+class _KitToCheck:
+    """One kit, with what the validator needs to run on it."""
+
     name: str
     kit: Kit
     inputs: Tree
@@ -60,36 +54,30 @@ def count_run(
     progress: Progress,
 ) -> Counts:
     with RunStore.open(root, name) as store:
-        blinding, used = Blinding(store), store.manifest.setup
-        choice = EngineChoice(choice.sandbox or used.sandbox, choice.image, choice.jobs)
+        blinding = Blinding(store)
+        run_setup = store.manifest.setup
+        choice = EngineChoice(choice.sandbox or run_setup.sandbox, choice.image, choice.jobs)
         found: dict[str, KitCount] = {}
 
-        def jobs(workbench: Workbench) -> Iterator[_Job]:
-            for (task, arm, repeat), label in kit_names(blinding).items():
-                if kit := blinding.kits.kit(task, arm, repeat):
-                    is_same = workbench.engine.name == used.sandbox == "docker" and not choice.image
-                    wanted = used.images[task] if is_same else None
-                    image = workbench.engine.resolve_image(wanted, [setup] if setup else [])
-                    brief = blinding.kits.brief(task)
-                    yield _Job(
-                        label, kit, brief.base, image, Mask(blinding.kits.skills, brief.prompt)
-                    )
-
-        def keep(job: _Job, count: KitCount) -> None:
+        def keep(job: _KitToCheck, count: KitCount) -> None:
             found[job.name] = count
             progress.advance()
 
         with open_workbench(root, TreeStore(), choice, progress.notify) as workbench:
-            progress.begin("Kits to check", len(wanted := list(jobs(workbench))))
+            both_in_docker = workbench.engine.name == "docker" and run_setup.sandbox == "docker"
+            run_images = run_setup.images if both_in_docker and not choice.image else None
+            jobs = _kits_to_check(blinding, workbench, run_images, setup)
+            progress.begin("Kits to check", len(jobs))
             finish_each(
-                workbench, lambda job: _check(workbench, job, validator, used.limits), wanted, keep
+                workbench, partial(_check, workbench, validator, run_setup.limits), jobs, keep
             )
-        counts = Counts(validator=validator.text, kits=dict(sorted(found.items())))
         if not any(kit.assets or kit.problems for kit in found.values()):
             raise InputError(
-                f"The validator found nothing to check in {len(found)} kits, so they are not "
-                "shown to be clean. It starts among a trial's new and changed files."
+                f"The validator found nothing to check in {len(found)} kits, so it has not shown "
+                "that they are free of problems. Make it look in its working folder, which has "
+                "one trial's new and changed files."
             )
+        counts = Counts(validator=validator.text, kits=dict(sorted(found.items())))
         if store.manifest.judging:
             progress.warn("the run is unblinded, so this count changes none of its results")
         else:
@@ -97,41 +85,92 @@ def count_run(
         return counts
 
 
-def _check(workbench: Workbench, job: _Job, validator: Program, limits: Limits) -> KitCount:
+def _kits_to_check(
+    blinding: Blinding,
+    workbench: Workbench,
+    run_images: Mapping[str, str] | None,
+    setup: str | None,
+) -> list[_KitToCheck]:
+    """`run_images` has each task's image in the run. With None, the engine's default is used."""
+    setup_commands = [setup] if setup else []
+    jobs = []
+    for (task, arm, repeat), name in blinding.kit_names().items():
+        kit = blinding.kits.kit(task, arm, repeat)
+        if not kit:
+            continue
+        base_image = None if run_images is None else run_images[task]
+        image = workbench.engine.resolve_image(base_image, setup_commands)
+        given = blinding.kits.task_inputs(task)
+        mask = Mask(blinding.kits.skills, given.prompt)
+        jobs.append(_KitToCheck(name=name, kit=kit, inputs=given.base, image=image, mask=mask))
+    return jobs
+
+
+def _check(workbench: Workbench, validator: Program, limits: Limits, job: _KitToCheck) -> KitCount:
     workspace = trees.overlay(job.kit.files)
     spec = SandboxSpec(job.image, limits, workspace, agent_files=validator.files, is_grader=True)
-    beside = {"answer.md": Entry.of(job.kit.answer.encode(errors="replace"))}
-    argv = ["sh", "-c", validator.command + ' "$1"' * validator.ends_in_file, "sh", WORKSPACE]
+    answer = {"answer.md": Entry.of(job.kit.answer.encode(errors="replace"))}
+    script = validator.command
+    if validator.ends_in_file:
+        script += ' "$1"'
+    argv = ["sh", "-c", script, "sh", WORKSPACE]
     env = {"ARMSLENGTH_ANSWER": ANSWER, "ARMSLENGTH_INPUTS": INPUTS}
     with (
         scratch_directory() as scratch,
         workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
-        sandbox.put({"/tmp/kit": beside | trees.under("inputs", job.inputs)})
-        output, errors = scratch / "output", scratch / "errors"
+        sandbox.put({"/tmp/kit": answer | trees.under("inputs", job.inputs)})
+        output = scratch / "output"
+        errors = scratch / "errors"
         outcome = sandbox.exec(Command(argv, limits.test_timeout_s, output, errors, env=env))
-        count = None if outcome.limit else _read(output.read_bytes())
+        count = None if outcome.limit else _parse_count(output.read_bytes())
+        # A validator may exit with an error because it found problems.
         if not count or (outcome.exit_code and not count.problems):
             sandbox.stop()  # raises if the engine is to blame
-            cause = outcome.limit or f"exit status {outcome.exit_code}"
-            if not (outcome.limit or outcome.exit_code):
-                cause = "it printed no JSON object with `assets` and `problems`"
-            said = (tail(errors) or tail(output)).rpartition("\n")[2]
-            crash = f"the validator failed ({cause}){f': {said}' * bool(said)}"
-            count = KitCount(assets=count.assets if count else 0, problems=1, details=[crash])
-            count.crashed = True
+            message = _crash_message(outcome.limit, outcome.exit_code, tail(errors) or tail(output))
+            assets = count.assets if count else 0
+            count = KitCount(assets=assets, problems=1, details=[message], crashed=True)
     count.details = [job.mask.text(detail) for detail in count.details]
     return count
 
 
-def _read(output: bytes) -> KitCount | None:
-    """All of the output, or its last line. Each value is a number, or a list."""
-    report = json_object(output) or json_object(output.strip().rpartition(b"\n")[2])
-    values = [report.get(key) for key in ("assets", "problems")]
-    assets, problems = (len(value) if isinstance(value, list) else value for value in values)
-    if not (type(assets) is int and type(problems) is int and min(assets, problems) >= 0):
+def _crash_message(limit: str | None, exit_code: int | None, printed: str) -> str:
+    if limit:
+        cause = limit
+    elif exit_code:
+        cause = f"exit status {exit_code}"
+    else:
+        cause = "it printed no JSON object with `assets` and `problems`"
+    message = f"the validator failed ({cause})"
+    last_line = printed.rpartition("\n")[2]
+    if last_line:
+        message += f": {last_line}"
+    return message
+
+
+def _parse_count(output: bytes) -> KitCount | None:
+    """The JSON object may be all of the output, or its last line."""
+    last_line = output.strip().rpartition(b"\n")[2]
+    report = json_object(output) or json_object(last_line)
+    assets = _how_many(report.get("assets"))
+    problems = _how_many(report.get("problems"))
+    if assets is None or problems is None:
         return None
-    listed = values[1][:MAX_DETAILS] if isinstance(values[1], list) else []
-    texts = (item if isinstance(item, str) else json.dumps(item) for item in listed)
-    details = [text[:MAX_DETAIL_LENGTH].encode(errors="replace").decode() for text in texts]
+    details = []
+    if isinstance(report["problems"], list):
+        details = [_detail(problem) for problem in report["problems"][:MAX_DETAILS]]
     return KitCount(assets=assets, problems=problems, details=details)
+
+
+def _how_many(value: object) -> int | None:
+    """A validator gives a number or a list. None for anything else, including true and false."""
+    if isinstance(value, list):
+        return len(value)
+    if type(value) is int and value >= 0:
+        return value
+    return None
+
+
+def _detail(problem: object) -> str:
+    text = problem if isinstance(problem, str) else json.dumps(problem)
+    return text[:MAX_DETAIL_LENGTH].encode(errors="replace").decode()

@@ -67,6 +67,11 @@ class Vote(BaseModel):
     chosen_at: AwareDatetime | None = None  # also when the choice was taken back
     noted_at: AwareDatetime | None = None
 
+    @property
+    def orders_disagree(self) -> bool:
+        """Whether a model chose differently when the sides were swapped."""
+        return len(set(self.orders.values())) > 1
+
 
 class Ballot(BaseModel):
     """One judge's votes: a file of judgements/, in the run or in a folder that was sent."""

@@ -98,16 +98,37 @@ function write(id, text) {
 
 const isInFrame = () => document.activeElement?.tagName === "IFRAME";
 
+function warningText(waiting) {
+  const changes = `${waiting} unsaved change${waiting === 1 ? "" : "s"}`;
+  if (state?.locked) {
+    const locked = "The run was unblinded, so the choices are locked.";
+    return waiting ? `${locked} ${changes} came too late to count.` : locked;
+  }
+  if (!trouble || !waiting) return trouble;
+  if (unsent.memory.size) return `${trouble} Keep this page open, or ${changes} will be lost.`;
+  return `${trouble} This browser has kept ${changes}, and will keep trying to save.`;
+}
+
+function drawSaveStatus(all, waiting, warning) {
+  let text = "";
+  let style = "";
+  if (waiting && warning) {
+    text = "Unsaved";
+    style = "unsaved";
+  } else if (waiting) {
+    text = "Saving…";
+    style = "saving";
+  } else if ([...all.values()].some((vote) => vote.choice || vote.note)) {
+    text = "Saved";
+  }
+  write("saved", text);
+  $("saved").className = style;
+}
+
 function draw() {
   $("framed").hidden = !isInFrame();
   const waiting = unsent.all().size;
-  const changes = `${waiting} unsaved change${waiting === 1 ? "" : "s"}`;
-  const kept = unsent.memory.size ? "Keep this page open" : "Kept in this browser";
-  let warning = trouble && trouble + (waiting ? ` ${kept}, to be sent then: ${changes}.` : "");
-  if (state?.locked) {
-    warning = "The run was unblinded, so the choices are locked.";
-    if (waiting) warning += ` Too late to count: ${changes}.`;
-  }
+  const warning = warningText(waiting);
   write("trouble", warning);
   $("trouble").hidden = !warning;
   if (!state) return;
@@ -118,9 +139,7 @@ function draw() {
   const who = state.judge === "person" ? "" : ` by ${state.judge}`;
   write("place", at < 0 ? "" : `Pair ${at + 1} of ${all.size}`);
   write("progress", `${judged} of ${all.size} judged${who}`);
-  const hasWork = [...all.values()].some((vote) => vote.choice || vote.note);
-  write("saved", !waiting ? (hasWork ? "Saved" : "") : warning ? "Unsaved" : "Saving…");
-  $("saved").className = !waiting ? "" : warning ? "unsaved" : "saving";
+  drawSaveStatus(all, waiting, warning);
   $("rehearsal").hidden = !state.rehearsal;
   drawMarks(all);
 
@@ -173,7 +192,8 @@ function drawMarks(all) {
   [...all].forEach(([id, vote], index) => {
     const mark = marks.children[index];
     mark.title = `Pair ${index + 1}: ${WORDS[vote.choice] ?? "not judged"}${vote.unsaved ? ", unsaved" : ""}`;
-    mark.className = vote.unsaved && trouble ? "unsaved" : vote.choice ? "judged" : "";
+    mark.className = vote.choice ? "judged" : "";
+    if (vote.unsaved && trouble) mark.className = "unsaved";
     mark.tabIndex = -1; // the arrow keys do this
     mark.setAttribute("aria-current", id === shown);
     mark.onclick = () => show(id);
@@ -189,7 +209,8 @@ function nextUnjudged() {
 
 function neighbour(step) {
   if (shown === DONE) return step < 0 ? state.pairs.at(-1) : undefined;
-  const to = state.pairs[state.pairs.indexOf(shown) + step] ?? (step > 0 && nextUnjudged());
+  let to = state.pairs[state.pairs.indexOf(shown) + step];
+  if (!to && step > 0) to = nextUnjudged();
   return to === shown ? undefined : to;
 }
 
