@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from armslength.report.tabular import Table
 from armslength.report.terminal import plain
 
 MAX_ROWS = 120
+MAX_COLUMNS = 9  # that fit across a printed page
 MARKUP = re.compile(
     r"[\\`*\[\]|~#@]|<(?! )|&(?=#?\w+;)|\$(?!\d)|(?<![^\W_])_|_(?![^\W_])"
     r"|^[>=]|^[-+](?![\d.])"  # these open a block
@@ -34,15 +36,30 @@ def escaped(value: object) -> Markdown:
 
 
 def markdown_table(table: Table, whole_in: str | None = None) -> Markdown:
-    """A long table is cut, if `whole_in` names a file that has all of it."""
+    """A wide table is drawn as several. A long one is cut, if `whole_in` names a file with all."""
     shown = table.rows[:MAX_ROWS] if whole_in else table.rows
-    lines = [_markdown_row(table.headings), "|" + " --- |" * len(table.headings)]
-    for row in shown:
-        lines.append(_markdown_row(cell.inline for cell in row))
+    blocks = []
+    for columns in _column_groups(table):
+        lines = [_markdown_row(table.headings[column] for column in columns)]
+        lines.append("|" + " --- |" * len(columns))
+        for row in shown:
+            lines.append(_markdown_row(row[column].inline for column in columns))
+        blocks.append("\n".join(lines))
     left_out = len(table.rows) - len(shown)
     if left_out:
-        lines += ["", f"`{whole_in}` has {left_out:,} more."]
-    return Markdown("\n".join(lines))
+        blocks.append(f"`{whole_in}` has {left_out:,} more.")
+    return Markdown("\n\n".join(blocks))
+
+
+def _column_groups(table: Table) -> list[list[int]]:
+    """Of about equal size. Each starts with the columns of words."""
+    words = list(range(table.words))
+    figures = list(range(table.words, len(table.headings)))
+    if len(table.headings) <= MAX_COLUMNS:
+        return [words + figures]
+    groups = math.ceil(len(figures) / (MAX_COLUMNS - 1 - table.words))
+    size = math.ceil(len(figures) / groups)
+    return [words + figures[start : start + size] for start in range(0, len(figures), size)]
 
 
 def _markdown_row(texts: Iterable[str]) -> str:
