@@ -13,7 +13,7 @@ from armslength.analysis.intervals import wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.power import PowerQuestion
 from armslength.analysis.significance import holm, sign_flip, sign_test
-from armslength.analysis.summary import pass_k
+from armslength.analysis.tallies import pass_k
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx

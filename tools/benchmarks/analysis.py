@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from armslength.analysis.summary import tallied
+from armslength.analysis.tallies import tallied
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.results.records import Evidence, Results, Trial
 from armslength.results.usage import Tokens

@@ -17,7 +17,7 @@ from armslength.analysis.looks import Look
 from armslength.analysis.part_effects import part_effects
 from armslength.analysis.preference import agreements, preferences
 from armslength.analysis.skill_use import firing
-from armslength.analysis.summary import tallied
+from armslength.analysis.tallies import tallied
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.table import check_primary
 from armslength.results.figures import ArmSummary, Comparison

@@ -8,7 +8,7 @@ from typing import TypeVar
 from armslength.analysis.departures import some
 from armslength.analysis.pricing import priced_trials, repriced_models, unevenly_priced_tasks
 from armslength.analysis.renaming import move_trial
-from armslength.analysis.summary import tallied
+from armslength.analysis.tallies import tallied
 from armslength.errors import InputError
 from armslength.results.design import EarlierRun, Hashes
 from armslength.results.records import Results

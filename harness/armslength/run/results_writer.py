@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from armslength.analysis.analyse import analysed
-from armslength.analysis.summary import tallied
+from armslength.analysis.tallies import tallied
 from armslength.errors import Abort
 from armslength.layers.age import newer_arms
 from armslength.oracles.official import write_predictions
