@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.channel import Channel, GatewaySettings
+from armslength.gateway.gateway_server import Gateway
 from armslength.gateway.providers import Providers, find_accounts
-from armslength.gateway.server import Gateway
 from armslength.study.config import Limits, Outages
 from support.gateway import BODY, Client
 from support.upstream import KEY

@@ -86,7 +86,7 @@ def test_an_answer_that_is_cut_off_makes_the_cost_a_floor(study, upstream):
     study.agent("ask")
     trial = study.trial(*study.pay(upstream, tables="[outages]\nretries = 0"), status=3)
     assert (trial["status"], trial["metering"]) == ("error", "partial")
-    assert "It cost at least" in study.stderr
+    assert "The run cost at least" in study.stderr
 
 
 def test_what_is_unknown_is_null_and_cannot_be_capped(study, upstream):

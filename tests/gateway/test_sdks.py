@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 
 import pytest
 from armslength.gateway.channel import Channel, GatewaySettings
+from armslength.gateway.gateway_server import Gateway
 from armslength.gateway.money import read_ledger
 from armslength.gateway.providers import Providers, find_accounts
-from armslength.gateway.server import Gateway
 from armslength.study.config import Limits
 from support.studies import wait_until
 from support.upstream import KEY

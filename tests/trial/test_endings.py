@@ -16,8 +16,8 @@ from typing import get_args
 import pytest
 from armslength.errors import Abort
 from armslength.gateway.channel import Channel, GatewaySettings
+from armslength.gateway.gateway_server import Gateway
 from armslength.gateway.money import Budget, read_ledger
-from armslength.gateway.server import Gateway
 from armslength.gateway.upstream import NotConnected, Reply, UpstreamUnreachable
 from armslength.sandbox.execution import CommandResult, Ending
 from armslength.study.config import Limits, Outages, Price

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from aiohttp import ClientSession, web
 from armslength.gateway.channel import Channel, GatewaySettings
+from armslength.gateway.gateway_server import Gateway
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers, find_accounts
-from armslength.gateway.server import Gateway
 from armslength.study.config import Limits
 
 STREAMS, REQUESTS, CHUNKS, GAP_S, TOKEN = 32, 10, 50, 0.02, "made-up"

@@ -21,8 +21,8 @@ def clean(
     Example:
       armslength clean --all
     """
-    from armslength.sandbox.docker import connection
+    from armslength.sandbox.docker import cleaning
     from armslength.storage import remove_abandoned_scratch
 
     remove_abandoned_scratch()
-    print("\n".join(connection.clean(everything)))
+    print("\n".join(cleaning.clean(everything)))

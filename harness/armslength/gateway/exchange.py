@@ -166,8 +166,8 @@ class Exchange:
             body = (body + chunk)[:MAX_ERROR_BYTES]
         error = ProviderError.read(reply.status, json_object(body), body)
         cause = faults.cause_of(error, headers, self.model, self._served)
-        words = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-        self._fail(cause, words, faults.retry_time(headers))
+        reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
+        self._fail(cause, reason, faults.retry_time(headers))
         if cause == "refusal":
             self.refusal = error.name
         self.may_repeat = headers.get("x-should-retry") != "false"

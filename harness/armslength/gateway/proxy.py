@@ -17,7 +17,8 @@ HOSTS_LOG = "hosts.jsonl"
 MAX_LOG_BYTES = 16 << 20
 # Requests for the gateway itself come this way too, from clients that ignore NO_PROXY.
 PROXY_REQUEST = re.compile(
-    rb"(CONNECT |[A-Z]+ http://)(?!127\.0\.0\.1:%d/)([\w.-]+)(?::(\d{1,5}))?([/? ])" % GATEWAY_PORT
+    rb"(?P<start>CONNECT |[A-Z]+ http://)(?!127\.0\.0\.1:%d/)"
+    rb"(?P<host>[\w.-]+)(?::(?P<port>\d{1,5}))?(?P<path>[/? ])" % GATEWAY_PORT
 )
 
 
@@ -33,25 +34,31 @@ def environment(allowed: Sequence[str], services: Sequence[str]) -> dict[str, st
 
 
 def is_allowed(allowed: Sequence[str], host: str, port: int) -> bool:
-    entries = (entry.partition(":") for entry in allowed if entry != EVERY_HOST)
-    return any(
-        fnmatchcase(host, name) and port in ((int(only),) if only else (80, 443))
-        for name, _, only in entries
-    )
+    """Whether an entry names it. An entry with no port allows the web's two."""
+    for entry in allowed:
+        pattern, _, named_port = entry.partition(":")
+        if entry == EVERY_HOST or not fnmatchcase(host, pattern):
+            continue
+        ports = (int(named_port),) if named_port else (80, 443)
+        if port in ports:
+            return True
+    return False
 
 
 async def public_address(host: str, port: int) -> str | None:
     """Opening every host must not open this machine, or its network's own."""
     with suppress(OSError, ValueError, OverflowError):
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        if all(ipaddress.ip_address(place[0]).is_global for *_, place in found):
-            return str(found[0][4][0])
+        addresses = [str(place[0]) for *_, place in found]
+        if all(ipaddress.ip_address(address).is_global for address in addresses):
+            return addresses[0]
     return None
 
 
 async def is_for_proxy(connection: socket.socket) -> bool:
     """Looks at the start of the first request, and leaves it to be read."""
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
     loop.add_reader(connection, readable.set)
     try:
         await readable.wait()
@@ -64,33 +71,56 @@ async def serve(connection: socket.socket, allowed: Sequence[str], folder: Path)
     client, to_client = await asyncio.open_connection(sock=connection)
     with closing(to_client), suppress(OSError, EOFError, asyncio.LimitOverrunError):
         head = await client.readuntil(b"\r\n\r\n")
-        if not (match := PROXY_REQUEST.match(head)):
+        request = PROXY_REQUEST.match(head)
+        if not request:
             return
-        is_tunnel = match[1] == b"CONNECT "
-        host = match[2].decode().lower()
-        port = int(match[3] or (443 if is_tunnel else 80))
-        address = host if is_allowed(allowed, host, port) else None
-        if not address and EVERY_HOST in allowed:
-            address = await public_address(host, port)
-        with (folder / HOSTS_LOG).open("a") as log:
-            if log.tell() > MAX_LOG_BYTES:
-                return  # nothing passes unlogged
-            log.write(json.dumps({"host": host, "port": port, "allowed": bool(address)}) + "\n")
+        is_tunnel = request["start"] == b"CONNECT "
+        host = request["host"].decode().lower()
+        default_port = 443 if is_tunnel else 80
+        port = int(request["port"] or default_port)
+
+        address = await _allowed_address(allowed, host, port)
+        if not _log(folder, host, port, is_allowed=bool(address)):
+            return  # nothing passes unlogged
         if not address:
-            return to_client.write(_reply(b"403 Not in allow_hosts"))
+            to_client.write(_reply(b"403 Not in allow_hosts"))
+            return
         try:
             server, to_server = await asyncio.wait_for(asyncio.open_connection(address, port), 30)
         except (OSError, ValueError, OverflowError):
-            return to_client.write(_reply(b"502 The host does not answer"))
+            to_client.write(_reply(b"502 The host does not answer"))
+            return
         with closing(to_server):
             if is_tunnel:
                 to_client.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-            else:  # one request a connection, since the next could be for another host
-                rest = head[match.start(4) :].removeprefix(b"/")
-                rest = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\n", b"", rest)
-                method = match[1].split()[0]
-                to_server.write(b"%b /%bConnection: close\r\n\r\n" % (method, rest[:-2]))
+            else:
+                to_server.write(_head_for_server(request))
             await asyncio.gather(_copy(client, to_server), _copy(server, to_client))
+
+
+async def _allowed_address(allowed: Sequence[str], host: str, port: int) -> str | None:
+    if is_allowed(allowed, host, port):
+        return host
+    if EVERY_HOST in allowed:
+        return await public_address(host, port)
+    return None
+
+
+def _log(folder: Path, host: str, port: int, is_allowed: bool) -> bool:
+    """False if the log is full."""
+    with (folder / HOSTS_LOG).open("a") as log:
+        if log.tell() > MAX_LOG_BYTES:
+            return False
+        log.write(json.dumps({"host": host, "port": port, "allowed": is_allowed}) + "\n")
+    return True
+
+
+def _head_for_server(request: re.Match[bytes]) -> bytes:
+    """It closes the connection afterwards, since the next request could be for another host."""
+    method = request["start"].split()[0]
+    rest = request.string[request.start("path") :].removeprefix(b"/")
+    rest = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\n", b"", rest)
+    return b"%b /%bConnection: close\r\n\r\n" % (method, rest[:-2])
 
 
 async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:

@@ -31,6 +31,8 @@ SHORTEST_SHARED = 200  # anything shorter is left in place, to be read
 
 @dataclass(frozen=True)
 class _Base:
+    """An earlier request, which later ones may refer to."""
+
     request: str
     body: dict[str, Any]
     sizes: dict[bytes, int]  # of its messages, tools and other large parts, by hash
@@ -59,7 +61,7 @@ class RequestLog:
 
 
 class _Hashes:
-    """Of JSON values, which it works out once for each."""
+    """The hashes of JSON values, each worked out once."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[bytes, int]] = {}
@@ -74,7 +76,8 @@ class _Hashes:
     def of_parts(self, body: dict[str, Any]) -> dict[bytes, int]:
         sizes = {}
         for value in body.values():
-            for part in value if isinstance(value, list) else [value]:
+            parts = value if isinstance(value, list) else [value]
+            for part in parts:
                 digest, size = self.of(part)
                 sizes[digest] = size
         return sizes
@@ -99,7 +102,8 @@ def _split(new: Any, old: Any, hashes: _Hashes, depth: int) -> tuple[Any, Any]:
 def _split_object(
     new: dict[str, Any], old: dict[str, Any], hashes: _Hashes, depth: int
 ) -> tuple[Any, Any]:
-    rest, reuse = {}, {}
+    rest = {}
+    reuse = {}
     for key, value in new.items():
         rest[key], reused = _split(value, old.get(key), hashes, depth)
         if reused is not None:
@@ -109,7 +113,9 @@ def _split_object(
 
 def _split_list(new: list[Any], old: list[Any], hashes: _Hashes, depth: int) -> tuple[Any, Any]:
     old_hashes = [hashes.of(item)[0] for item in old]
-    places = {digest: place for place, digest in reversed(list(enumerate(old_hashes)))}
+    first_places: dict[bytes, int] = {}
+    for place, digest in enumerate(old_hashes):
+        first_places.setdefault(digest, place)
     rest: list[Any] = []
     steps: list[Any] = []
     expected = 0  # the old item that would come next
@@ -118,8 +124,10 @@ def _split_list(new: list[Any], old: list[Any], hashes: _Hashes, depth: int) -> 
         is_next = old_hashes[expected : expected + 1] == [digest]
         if is_next and steps and isinstance(steps[-1], list):
             steps[-1][1] += 1
-        elif is_next or digest in places:
-            expected = expected if is_next else places[digest]
+        elif is_next:
+            steps.append([expected, expected + 1])
+        elif digest in first_places:
+            expected = first_places[digest]
             steps.append([expected, expected + 1])
         else:
             alike = old[expected] if expected < len(old) else None
@@ -139,7 +147,8 @@ def _join(rest: Any, reuse: Any, old: Any) -> Any:
         return old + rest
     if isinstance(reuse, dict):
         return rest | {key: _join(rest[key], inner, old[key]) for key, inner in reuse.items()}
-    items, unused = [], list(reversed(rest))
+    items = []
+    unused = list(reversed(rest))
     for step in reuse:
         if isinstance(step, list):
             items += old[step[0] : step[1]]
@@ -155,7 +164,8 @@ def read_requests(folder: Path) -> Iterator[dict[str, Any]]:
     uses = Counter(entry.get("base") for entry in _entries(folder))
     bases: dict[str, Any] = {}
     for entry in _entries(folder):
-        if base := entry.pop("base", None):
+        base = entry.pop("base", None)
+        if base:
             try:
                 entry["body"] = _join(entry["body"], entry.pop("reuse"), bases[base])
             except (LookupError, TypeError):

@@ -15,6 +15,7 @@ from armslength.judging.pairing import Blinding
 from armslength.results.judgements import Counts, KitCount
 from armslength.run.progress import Progress
 from armslength.run.stored.store import COUNTS, RunStore
+from armslength.sandbox.engine import has_images
 from armslength.sandbox.execution import Command
 from armslength.sandbox.layout import WORKSPACE
 from armslength.sandbox.sandbox_spec import SandboxSpec
@@ -64,8 +65,8 @@ def count_run(
             progress.advance()
 
         with open_workbench(root, TreeStore(), choice, progress.notify) as workbench:
-            both_in_docker = workbench.engine.name == "docker" and run_setup.sandbox == "docker"
-            run_images = run_setup.images if both_in_docker and not choice.image else None
+            same_images = workbench.engine.has_images and has_images(run_setup.sandbox)
+            run_images = run_setup.images if same_images and not choice.image else None
             jobs = _kits_to_check(blinding, workbench, run_images, setup)
             progress.begin("Kits to check", len(jobs))
             finish_each(

@@ -7,6 +7,7 @@ from armslength.results.records import Setup
 from armslength.run.planning.controls import with_controls
 from armslength.run.planning.plan import Choices, Plan, select_tasks, triggered_arms
 from armslength.run.stored.store import RunStore
+from armslength.sandbox.engine import has_images
 from armslength.study.config import StudyConfig
 from armslength.study.model import Study
 from armslength.study.parsing import parse_toml
@@ -52,7 +53,7 @@ def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
 def stored_engine(given: EngineChoice, manifest: RunManifest) -> EngineChoice:
     """The run's sandbox and image, wherever the user names none."""
     sandbox = given.sandbox or manifest.setup.sandbox
-    run_image = manifest.image if sandbox == "docker" else None
+    run_image = manifest.image if has_images(sandbox) else None
     return replace(given, sandbox=sandbox, image=given.image or run_image)
 
 

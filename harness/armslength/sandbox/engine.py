@@ -12,6 +12,11 @@ from armslength.trees import Tree
 Notify = Callable[[str], None]
 
 
+def has_images(engine_name: str) -> bool:
+    """If not, its sandboxes show this machine's own programs, which can change at any time."""
+    return engine_name == "docker"
+
+
 class Engine(ABC):
     """Makes sandboxes of one kind. Use it in `contextlib.closing`."""
 
@@ -20,7 +25,10 @@ class Engine(ABC):
     architecture: str
     cores: int
     memory_bytes: int
-    has_images: bool  # if not, sandboxes show this machine's own programs, which can change
+
+    @property
+    def has_images(self) -> bool:
+        return has_images(self.name)
 
     @abstractmethod
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:

@@ -19,8 +19,10 @@ class Heartbeat:
         self._is_running = is_running
         self._lock = threading.Lock()
         self._ended = threading.Event()
-        self._beat_at, self._beat_on_calendar = time.monotonic(), time.time()
-        self._lost_s = self._longest_s = 0.0
+        self._beat_at = time.monotonic()
+        self._beat_on_calendar = time.time()
+        self._lost_s = 0.0
+        self._longest_s = 0.0
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep_beating, daemon=True).start()
@@ -61,4 +63,5 @@ class Heartbeat:
             counted_s, whole_s = self._present_gap()
             self._lost_s += counted_s
             self._longest_s = max(self._longest_s, whole_s)
-            self._beat_at, self._beat_on_calendar = time.monotonic(), time.time()
+            self._beat_at = time.monotonic()
+            self._beat_on_calendar = time.time()

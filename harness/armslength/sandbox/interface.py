@@ -36,12 +36,13 @@ HARMFUL_GAP_S = 5.0  # a suspension in which a command's own time limits may run
 
 
 class Sandbox(ABC):
-    """Entering it starts it; leaving it removes all that it made."""
+    """An isolated place to run commands. Entering starts it; leaving removes all that it made."""
 
     def __init__(self, spec: SandboxSpec, cancel: threading.Event) -> None:
-        self.spec, self._cancel = spec, cancel
+        self.spec = spec
+        self._cancel = cancel
         self._cleanup = ExitStack()
-        self._last_words: dict[str, Callable[[], str | None]] = {}
+        self._final_output: dict[str, Callable[[], str | None]] = {}
 
     def __enter__(self) -> Self:
         if self._cancel.is_set():
@@ -76,7 +77,7 @@ class Sandbox(ABC):
         """
 
     def ended_services(self) -> list[str]:
-        return [name for name, words in self._last_words.items() if words() is not None]
+        return [name for name, output in self._final_output.items() if output() is not None]
 
     def get(self, path: str, archive: Path, max_bytes: int) -> Tree:
         """Save a file or directory as an archive. The tree is keyed from its last component."""
@@ -86,7 +87,9 @@ class Sandbox(ABC):
                     raise trees.TreeTooLarge(f"more than {max_bytes // MEGABYTE} MB")
                 file.write(chunk)
         self.spec.secrets.blank_archive(archive)
-        return trees.read_archive(archive, trees.MAX_ENTRIES) if archive.stat().st_size else {}
+        if not archive.stat().st_size:
+            return {}
+        return trees.read_archive(archive, trees.MAX_ENTRIES)
 
     def exec(self, command: Command) -> CommandResult:
         """Run in the workspace. When the command ends, so does every process that it started.
@@ -97,41 +100,43 @@ class Sandbox(ABC):
         login = command.login or self.spec.login
         env = {**login.variables, **self.spec.secrets.variables, **command.env}
         argv = [*WITH_PACKAGES, *command.argv] if self.spec.packages else command.argv
+        max_output_bytes = self.spec.limits.output_mb * MEGABYTE
         started = time.monotonic()
         with (
-            CommandOutput(
-                command, self.spec.limits.output_mb * MEGABYTE, self.spec.secrets
-            ) as output,
+            CommandOutput(command, max_output_bytes, self.spec.secrets) as output,
             Heartbeat(self._is_running) as heartbeat,
             ThreadPoolExecutor(1) as pool,
         ):
             running = pool.submit(self._run, argv, env, login, command.stdin, output.write)
             try:
                 ending = self._watch(command, running, output, heartbeat, started)
-                finished, lost_s, gap_s = (
-                    time.monotonic(),
-                    heartbeat.lost_s,
-                    heartbeat.longest_gap_s,
-                )
+                finished = time.monotonic()
+                lost_s = heartbeat.lost_s
+                gap_s = heartbeat.longest_gap_s
             finally:
                 while not running.done():  # again, if the stop overtook the command's start
                     self.stop()
                     wait([running], 1)
             exit_code = running.result()
-        if not ending and exit_code > 128:
-            self._cancel.wait(SIGNAL_SPREAD_S)
-        if not ending and exit_code and self._cancel.is_set():
-            raise Interrupted
+        if not ending:
+            self._check_not_interrupted(exit_code)
         self._check_undisturbed()
+
         if ending == "lingered":
             finished = output.ended_at or finished
         seconds = max(finished - started - command.excused_s() - lost_s, 0)
-        outcome = CommandResult(
-            ending or self._diagnose(exit_code, output), exit_code, seconds, gap_s
-        )
+        ending = ending or self._diagnose(exit_code, output)
+        outcome = CommandResult(ending, exit_code, seconds, suspended_s=gap_s)
         if gap_s >= HARMFUL_GAP_S and not self._outlasts_suspension(outcome):
             raise Suspended(gap_s)
         return outcome
+
+    def _check_not_interrupted(self, exit_code: int) -> None:
+        """The signal that ended the command may be on its way to the harness too."""
+        if exit_code > 128:
+            self._cancel.wait(SIGNAL_SPREAD_S)
+        if exit_code and self._cancel.is_set():
+            raise Interrupted
 
     def _watch(
         self,
@@ -175,21 +180,24 @@ class Sandbox(ABC):
             return "output_limit"
         if exit_code == KILLED and self._ran_out_of_memory():
             return "memory_limit"
-        return "disk_limit" if exit_code and self._disk_is_full() else "exited"
+        if exit_code and self._disk_is_full():
+            return "disk_limit"
+        return "exited"
 
     def _disk_is_full(self) -> bool:
         return self._disk_bytes() >= self.spec.limits.disk_mb * MEGABYTE
 
     def _await_service(
-        self, service: Service, listens: Callable[[], bool], last_words: Callable[[], str | None]
+        self, service: Service, listens: Callable[[], bool], final_output: Callable[[], str | None]
     ) -> None:
-        """`last_words` gives the service's output once it has ended, and None until then."""
+        """`final_output` gives the service's output once it has ended, and None until then."""
         deadline = time.monotonic() + SERVICE_START_S
-        self._last_words[service.name] = last_words
+        self._final_output[service.name] = final_output
         while not listens():
             if self._cancel.wait(0.05):
                 raise Interrupted
-            if (output := last_words()) is not None or time.monotonic() > deadline:
+            output = final_output()
+            if output is not None or time.monotonic() > deadline:
                 raise ServiceFailed(
                     f"service '{service.name}' did not listen on port {service.port}. "
                     f"Check its command and port in task.toml. {output or ''}".strip()

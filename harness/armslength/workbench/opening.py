@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armslength.errors import SetupError
-from armslength.gateway.server import Gateway
+from armslength.gateway.gateway_server import Gateway
 from armslength.loading.inputs import find_inputs, snapshot
 from armslength.loading.load import load_study
 from armslength.sandbox.choose import open_engine

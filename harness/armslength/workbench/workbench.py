@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.gateway.channel import Channel
-from armslength.gateway.server import Gateway
+from armslength.gateway.gateway_server import Gateway
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import SandboxSpec, ServiceSpec

@@ -77,8 +77,10 @@ class ChatFormat(QuestionFormat):
         choices = event.get("choices")
         if not choices:
             return None
+        if not isinstance(choices, list):
+            return []
         texts: list[object] = []
-        for choice in choices if isinstance(choices, list) else ():
+        for choice in choices:
             if not isinstance(choice, dict):
                 break
             # A proxy may leave another API's blocks in a choice.

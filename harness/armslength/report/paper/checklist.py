@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from armslength.report.paper.readiness import counted_runs, registered_late
 from armslength.report.tabular import Table
 from armslength.results.records import Results
+from armslength.sandbox.engine import has_images
 
 NOT_RECORDED = "not recorded"
 ANSWERS = {True: "yes", False: "no", None: NOT_RECORDED}
@@ -30,11 +31,11 @@ def _inputs(results: Results) -> Iterator[Item]:
     is_hashed = hashes.tasks and tasks <= hashes.tasks.keys() and arms <= hashes.arms.keys()
     yield "Every arm and task has a hash", _yes_or_unknown(is_hashed)
 
-    used_host = setup and setup.sandbox != "docker"
-    has_images = setup and tasks and tasks <= setup.images.keys()
+    used_host = setup and not has_images(setup.sandbox)
+    names_images = setup and tasks and tasks <= setup.images.keys()
     yield (
         "Every task ran in an image with a recorded id, not on the host's toolchain",
-        _if_recorded(not used_host, has_images),
+        _if_recorded(not used_host, names_images),
     )
 
     # A rehearsal tries only the reference solution.

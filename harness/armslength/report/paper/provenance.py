@@ -8,6 +8,7 @@ from armslength.report.numbers import UNKNOWN, dollars
 from armslength.report.paper.checklist import ANSWERS, NOT_RECORDED
 from armslength.report.tabular import Table
 from armslength.results.records import Results
+from armslength.sandbox.engine import has_images
 
 FLAGS = {
     "leak": "Leak",
@@ -133,7 +134,7 @@ def ledger(results: Results, results_sha256: str) -> Table:
         images: dict[str, list[str]] = {}
         for task, image in sorted(shared.images.items()):
             images.setdefault(image, []).append(task)
-        kind = "image" if shared.sandbox == "docker" else "toolchain"
+        kind = "image" if has_images(shared.sandbox) else "toolchain"
         for image, tasks in images.items():
             entries.append((kind, f"for {some(tasks, 2)}", image))
     for arm in results.arms:

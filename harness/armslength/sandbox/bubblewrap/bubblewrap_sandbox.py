@@ -10,7 +10,7 @@ from pathlib import Path
 
 from armslength.errors import SandboxError
 from armslength.sandbox import layout
-from armslength.sandbox.bubblewrap.namespaces import Namespaces
+from armslength.sandbox.bubblewrap.namespaces import EXIT_STATUS, Namespaces
 from armslength.sandbox.execution import Write
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Login, SandboxSpec, ServeConnection, ServiceSpec
@@ -23,64 +23,70 @@ ARCHIVE = """chmod u+rX "$1"; cd "$1" && { [ -e "$2" ] || [ -h "$2" ]; } || exit
 [ -h "$2" ] || chmod -R u+rX "$2"
 exec tar --create --format=pax --blocking-factor=1 --file=- "$2"
 """
-MakeCell = Callable[[Sequence[str], Mapping[str, Path | Tree]], Namespaces]
+MakeNamespaces = Callable[[Sequence[str], Mapping[str, Path | Tree]], Namespaces]
 
 
 class BubblewrapSandbox(Sandbox):
+    """One set of namespaces for commands, and one for each service, joined by forwarded ports."""
+
     def __init__(
         self,
         spec: SandboxSpec,
         cancel: threading.Event,
-        make_cell: MakeCell,
+        make_namespaces: MakeNamespaces,
         mounted: Mapping[str, Path],
     ) -> None:
         super().__init__(spec, cancel)
-        self._make_cell, self._mounted = make_cell, mounted
-        self._service_cells: dict[int, Namespaces] = {}
+        self._make_namespaces = make_namespaces
+        self._mounted = mounted
+        self._services: dict[int, Namespaces] = {}  # by port
         self._connection_slots = threading.Semaphore(MAX_SERVICE_CONNECTIONS)
 
     def _start(self) -> None:
         for service in self.spec.services:
             self._start_service(service)
-        self._cell = self._open_cell({**self._mounted, **self.spec.read_only})
+        self._own = self._open_namespaces({**self._mounted, **self.spec.read_only})
         if self.spec.gateway:
-            self._listen(self._cell, GATEWAY_PORT, self.spec.gateway)
+            self._listen(self._own, GATEWAY_PORT, self.spec.gateway)
         self.put({layout.WORKSPACE: self.spec.workspace, layout.HOME: self.spec.home})
 
-    def _open_cell(self, shown: Mapping[str, Path | Tree]) -> Namespaces:
-        """A cell that can reach the services started so far."""
-        cell = self._make_cell([service.config.name for service in self.spec.services], shown)
-        self._cleanup.callback(cell.close)
-        for port in self._service_cells:
-            self._listen(cell, port, partial(self._forward, port))
-        return cell
+    def _open_namespaces(self, shown: Mapping[str, Path | Tree]) -> Namespaces:
+        """They can reach the services that have started so far."""
+        hosts = [service.config.name for service in self.spec.services]
+        namespaces = self._make_namespaces(hosts, shown)
+        self._cleanup.callback(namespaces.close)
+        for port in self._services:
+            self._listen(namespaces, port, partial(self._forward, port))
+        return namespaces
 
     def _start_service(self, service: ServiceSpec) -> None:
-        cell = self._open_cell({})
+        namespaces = self._open_namespaces({})
         config = service.config
         output = bytearray()
-        cell.put({layout.WORKSPACE: service.files})
+        namespaces.put({layout.WORKSPACE: service.files})
 
         def run() -> None:
             argv = ["sh", "-c", config.command or ""]
             env = Login().variables | config.env
-            with suppress(SandboxError):  # closing the cell is how a service ends
-                for stream, data in cell.run(argv, env, []):
-                    output[:] = (output + data)[-500:] if stream != 3 else output
+            with suppress(SandboxError):  # closing its namespaces is how a service ends
+                for stream, data in namespaces.run(argv, env, []):
+                    if stream != EXIT_STATUS:
+                        output[:] = (output + data)[-500:]
 
         def listens() -> bool:
-            with cell.socket() as probe:
+            with namespaces.socket() as probe:
                 return probe.connect_ex(("127.0.0.1", config.port)) == 0
+
+        def final_output() -> str | None:
+            return None if thread.is_alive() else output.decode(errors="replace")
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
-        self._await_service(
-            config, listens, lambda: None if thread.is_alive() else output.decode(errors="replace")
-        )
-        self._service_cells[config.port] = cell
+        self._await_service(config, listens, final_output)
+        self._services[config.port] = namespaces
 
-    def _listen(self, cell: Namespaces, port: int, serve: ServeConnection) -> None:
-        listener = self._cleanup.enter_context(cell.socket())
+    def _listen(self, namespaces: Namespaces, port: int, serve: ServeConnection) -> None:
+        listener = self._cleanup.enter_context(namespaces.socket())
         listener.bind(("127.0.0.1", port))
         listener.listen(256)
 
@@ -95,33 +101,27 @@ class BubblewrapSandbox(Sandbox):
         self._cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
 
     def _forward(self, port: int, client: socket.socket) -> None:
-        def copy(source: socket.socket, target: socket.socket) -> None:
-            with suppress(OSError):
-                while data := source.recv(1 << 16):
-                    target.sendall(data)
-            with suppress(OSError):
-                target.shutdown(socket.SHUT_WR)
-
-        def splice() -> None:
-            service = self._service_cells[port]
-            with client, suppress(OSError, SandboxError), service.socket() as server:
-                server.connect(("127.0.0.1", port))
-                upward = threading.Thread(target=copy, args=(client, server), daemon=True)
-                upward.start()
-                copy(server, client)
-                upward.join()
-            self._connection_slots.release()
-
         if self._connection_slots.acquire(blocking=False):
-            threading.Thread(target=splice, daemon=True).start()
+            threading.Thread(target=self._splice, args=(port, client), daemon=True).start()
         else:
             client.close()
 
+    def _splice(self, port: int, client: socket.socket) -> None:
+        """Copies both ways between a client and the service on that port."""
+        service = self._services[port]
+        with client, suppress(OSError, SandboxError), service.socket() as server:
+            server.connect(("127.0.0.1", port))
+            upward = threading.Thread(target=_copy, args=(client, server), daemon=True)
+            upward.start()
+            _copy(server, client)
+            upward.join()
+        self._connection_slots.release()
+
     def put(self, places: Mapping[str, Tree]) -> None:
-        self._cell.put(places)
+        self._own.put(places)
 
     def stop(self) -> None:
-        self._cell.ask("stop")
+        self._own.ask("stop")
 
     def _run(
         self,
@@ -133,15 +133,15 @@ class BubblewrapSandbox(Sandbox):
     ) -> int:
         # Tests are not traced, since debuggers and leak checkers then fail.
         is_agent = self.spec.gateway is not None and not self.spec.is_grader
-        for stream, data in self._cell.run(argv, env, [stdin], trace=is_agent):
-            if stream != 3:
+        for stream, data in self._own.run(argv, env, [stdin], trace=is_agent):
+            if stream != EXIT_STATUS:
                 write(stream, data)
         return int(data)
 
     def _archive(self, path: str) -> Generator[bytes, None, None]:
         argv = ["sh", "-c", ARCHIVE, "sh", *posixpath.split(path)]
         try:
-            for stream, data in self._cell.run(argv, {}, []):
+            for stream, data in self._own.run(argv, {}, []):
                 if stream == 1:
                     yield data
         finally:
@@ -150,15 +150,24 @@ class BubblewrapSandbox(Sandbox):
             raise SandboxError(f"tar could not read {path} in the sandbox")
 
     def _is_running(self) -> bool:
-        cells = [self._cell, *self._service_cells.values()]
-        return not any(cell.ask("usage")["is_frozen"] for cell in cells)
+        all_namespaces = [self._own, *self._services.values()]
+        return not any(namespaces.ask("usage")["is_frozen"] for namespaces in all_namespaces)
 
     def _check_undisturbed(self) -> None:
-        for cell in (self._cell, *self._service_cells.values()):
-            cell.ask("usage")  # a supervisor ends at a signal from outside, and then this raises
+        # A supervisor ends at a signal from outside, and then asking it raises.
+        for namespaces in (self._own, *self._services.values()):
+            namespaces.ask("usage")
 
     def _disk_bytes(self) -> int:
-        return self._cell.ask("usage")["disk_bytes"]
+        return self._own.ask("usage")["disk_bytes"]
 
     def _ran_out_of_memory(self) -> bool:
-        return bool(self._cell.ask("usage")["ran_out_of_memory"])
+        return bool(self._own.ask("usage")["ran_out_of_memory"])
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)

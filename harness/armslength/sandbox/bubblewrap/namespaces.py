@@ -26,6 +26,7 @@ from armslength.trees import Entry, Tree
 WRITABLE = (layout.WORKSPACE, layout.HOME, "/tmp", "/var/tmp", "/dev/shm")
 SPARE_USER_IDS = range(61184, 65520)  # what systemd keeps free for short-lived users
 SUPERVISOR = inspect.getsource(supervisor)
+EXIT_STATUS = 3  # the stream after standard output and standard error
 
 
 def isolation() -> tuple[list[str], int]:
@@ -43,7 +44,45 @@ def isolation() -> tuple[list[str], int]:
     return arguments, secrets.choice(SPARE_USER_IDS)
 
 
+def _file_arguments(
+    user: int, hosts: Sequence[str], shown: Mapping[str, Path | Tree], scratch: Path
+) -> list[str]:
+    """Bubblewrap's arguments for /etc and for `shown`, whose trees are written to `scratch`."""
+    account = f"agent:x:{user}:{user}::{layout.HOME}:/bin/bash"
+    settings = {
+        "/etc/passwd": f"root:x:0:0::/root:/bin/sh\n{account}\n",
+        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+        "/etc/hosts": f"127.0.0.1 localhost sandbox {' '.join(hosts)}\n::1 localhost\n",
+    }
+    generated: dict[str, Entry] = {}
+    arguments = []
+    for target, text in settings.items():
+        generated[target[1:]] = Entry.of(text.encode())
+        arguments += read_only(scratch / target[1:], target)
+    for target, source in shown.items():
+        if isinstance(source, Path):
+            arguments += read_only(source, target)
+        else:
+            generated |= trees.under(target[1:], source)
+            arguments += read_only(scratch / target[1:], target)
+    trees.write_directory(generated, scratch)
+    return arguments
+
+
+def _read_until_closed(selector: selectors.BaseSelector) -> Iterator[tuple[int, bytes]]:
+    """What arrives on each registered pipe, with its stream's number."""
+    while selector.get_map():
+        for key, _ in selector.select():
+            data = os.read(key.fd, trees.CHUNK_BYTES)
+            if data:
+                yield key.data, data
+            else:
+                selector.unregister(key.fd)
+
+
 class Namespaces:
+    """A running bubblewrap process, and the socket to its supervisor."""
+
     def __init__(
         self,
         bwrap: Path,
@@ -53,39 +92,25 @@ class Namespaces:
         shown: Mapping[str, Path | Tree],
     ) -> None:
         namespaces, user = isolation()
-        account = f"agent:x:{user}:{user}::{layout.HOME}:/bin/bash"
-        settings = {
-            "/etc/passwd": f"root:x:0:0::/root:/bin/sh\n{account}\n",
-            "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
-            "/etc/hosts": f"127.0.0.1 localhost sandbox {' '.join(hosts)}\n::1 localhost\n",
-        }
         self._lock = threading.Lock()
         with ExitStack() as cleanup:
             scratch = cleanup.enter_context(scratch_directory())
             arguments = [str(bwrap), *namespaces, "--proc", "/proc", "--dev", "/dev"]
             for directory in WRITABLE:
-                size = str(limits.disk_mb * MEGABYTE)
-                arguments += ["--size", size, "--tmpfs", directory]
+                arguments += ["--size", str(limits.disk_mb * MEGABYTE), "--tmpfs", directory]
             arguments += toolchain.mounts
-            generated = {path[1:]: Entry.of(text.encode()) for path, text in settings.items()}
-            for target, source in shown.items():
-                if not isinstance(source, Path):
-                    generated |= trees.under(target[1:], source)
-            trees.write_directory(generated, scratch)
-            for target in (*settings, *shown):
-                source = shown.get(target, {})
-                source = source if isinstance(source, Path) else scratch / target[1:]
-                arguments += read_only(source, target)
-            options = json.dumps([user, limits.processes, limits.memory_mb * MEGABYTE, WRITABLE])
+            arguments += _file_arguments(user, hosts, shown, scratch)
             arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+            options = json.dumps([user, limits.processes, limits.memory_mb * MEGABYTE, WRITABLE])
+
             self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            self._complaints = cleanup.enter_context((scratch / "stderr").open("w+b"))
+            self._stderr = cleanup.enter_context((scratch / "stderr").open("w+b"))
             with theirs:
                 process = subprocess.Popen(
                     [*arguments, toolchain.python, "-ISc", SUPERVISOR, options],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
-                    stderr=self._complaints,
+                    stderr=self._stderr,
                     env={"LANG": "C.UTF-8"},
                     start_new_session=True,  # Ctrl-C is for the harness to handle
                 )
@@ -103,16 +128,18 @@ class Namespaces:
         raise self._failure()
 
     def _failure(self) -> SandboxError:
-        cause = b"" if self._complaints.closed else os.pread(self._complaints.fileno(), 2000, 0)
-        words = cause.decode(errors="replace").strip() or "it was killed from outside"
-        return SandboxError(f"bubblewrap ended: {words}")
+        stderr = b"" if self._stderr.closed else os.pread(self._stderr.fileno(), 2000, 0)
+        cause = stderr.decode(errors="replace").strip() or "it was killed from outside"
+        return SandboxError(f"bubblewrap ended: {cause}")
 
     def ask(self, action: str) -> dict[str, int]:
-        return dict(self._exchange({"do": action}, [])[0])
+        reply, _ = self._exchange({"do": action}, [])
+        return dict(reply)
 
     def socket(self) -> socket.socket:
-        """An unconnected socket on the cell's own loopback."""
-        return socket.socket(fileno=self._exchange({"do": "socket"}, [])[1][0])
+        """An unconnected socket on the loopback of these namespaces."""
+        _, descriptors = self._exchange({"do": "socket"}, [])
+        return socket.socket(fileno=descriptors[0])
 
     def run(
         self,
@@ -121,39 +148,43 @@ class Namespaces:
         stdin: Iterable[bytes],
         trace: bool = False,
     ) -> Iterator[tuple[int, bytes]]:
-        """Yield output from streams 1 and 2, and last the exit status, as stream 3."""
-        pipes = [os.pipe() for _ in range(4)]
-        theirs = [pipes[0][0], *(pipe[1] for pipe in pipes[1:])]
+        """Yield output from streams 1 and 2, and last the exit status, as EXIT_STATUS."""
+        their_stdin, our_stdin = os.pipe()
+        outputs = {stream: os.pipe() for stream in (1, 2, EXIT_STATUS)}
+        theirs = [their_stdin]
 
         def feed() -> None:
-            with suppress(BrokenPipeError), open(pipes[0][1], "wb") as pipe:
+            with suppress(BrokenPipeError), open(our_stdin, "wb") as pipe:
                 pipe.writelines(stdin)
 
         threading.Thread(target=feed, daemon=True).start()
         with ExitStack() as cleanup:
             selector = cleanup.enter_context(selectors.DefaultSelector())
-            for stream, (readable, _) in enumerate(pipes[1:], start=1):
+            for stream, (readable, writable) in outputs.items():
                 cleanup.callback(os.close, readable)
                 selector.register(readable, selectors.EVENT_READ, stream)
-            with ExitStack() as handed_over:
-                for descriptor in theirs:
-                    handed_over.callback(os.close, descriptor)
-                    os.fchmod(descriptor, 0o666)  # so that another user can open /dev/stdout
-                request = {"do": "start", "argv": list(argv), "env": {"PATH": PATH, **env}}
-                self._exchange({**request, "trace": trace}, theirs)
+                theirs.append(writable)
+            self._start(argv, env, trace, theirs)
             status = b""
-            while selector.get_map():
-                for key, _ in selector.select():
-                    data = os.read(key.fd, trees.CHUNK_BYTES)
-                    if not data:
-                        selector.unregister(key.fd)
-                    elif key.data == 3:
-                        status += data
-                    else:
-                        yield key.data, data
+            for stream, data in _read_until_closed(selector):
+                if stream == EXIT_STATUS:
+                    status += data
+                else:
+                    yield stream, data
         if not status:
             raise self._failure()
-        yield 3, status
+        yield EXIT_STATUS, status
+
+    def _start(
+        self, argv: Sequence[str], env: Mapping[str, str], trace: bool, descriptors: Sequence[int]
+    ) -> None:
+        """Starts a command on these descriptors, and closes our copies of them."""
+        request = {"do": "start", "argv": list(argv), "env": {"PATH": PATH, **env}, "trace": trace}
+        with ExitStack() as handed_over:
+            for descriptor in descriptors:
+                handed_over.callback(os.close, descriptor)
+                os.fchmod(descriptor, 0o666)  # so that another user can open /dev/stdout
+            self._exchange(request, descriptors)
 
     def put(self, places: Mapping[str, Tree]) -> None:
         tree: dict[str, Entry] = {}

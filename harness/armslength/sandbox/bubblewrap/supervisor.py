@@ -12,6 +12,7 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -66,7 +67,9 @@ class Tracer:
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
-        self.is_attached = self.is_frozen = self.last_was_from_outside = False
+        self.is_attached = False
+        self.is_frozen = False
+        self.last_was_from_outside = False
 
     def attach(self) -> None:
         """The kernel allows it only once the program has started."""
@@ -75,7 +78,8 @@ class Tracer:
 
     def resume(self, status: int) -> None:
         """A traced process waits for this at each signal, and as it is stopped or continued."""
-        number, is_signal = os.WSTOPSIG(status), status >> 16 == 0
+        number = os.WSTOPSIG(status)
+        is_signal = status >> 16 == 0
         self.is_frozen = False
         if is_signal:
             details = SignalDetails(sender=-1)
@@ -91,9 +95,22 @@ class Tracer:
             ptrace(PTRACE_LISTEN, self.pid)
 
 
+def private_bytes(status_lines: Iterable[bytes]) -> int:
+    """A process's memory without mapped files, from its /proc/PID/status."""
+    total = 0
+    for line in status_lines:
+        if line.startswith((b"RssAnon", b"RssShmem")):
+            total += int(line.split()[1]) * 1024
+    return total
+
+
 class Supervisor:
+    """Runs one command at a time, within the limits on processes and memory."""
+
     def __init__(self, processes: int, memory_bytes: int, directories: list[str]) -> None:
-        self.processes, self.memory_bytes, self.directories = processes, memory_bytes, directories
+        self.processes = processes
+        self.memory_bytes = memory_bytes
+        self.directories = directories  # the writable ones, the working directory first
         self.command: int | None = None
         self.tracer: Tracer | None = None
         self.status_pipe = -1
@@ -104,19 +121,7 @@ class Supervisor:
         self.command = os.fork()
         if not self.command:
             try:
-                for number, stream in enumerate(streams):
-                    os.dup2(stream, number)
-                os.closerange(3, 1024)
-                os.setsid()
-                for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-                    signal.signal(ignored, signal.SIG_DFL)
-                resource.setrlimit(resource.RLIMIT_NPROC, (self.processes, self.processes))
-                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
-                # With a full queue, the kernel would drop the sender's id from the next signal.
-                queued = resource.getrlimit(resource.RLIMIT_SIGPENDING)[0] // 2
-                resource.setrlimit(resource.RLIMIT_SIGPENDING, (queued, queued))
-                os.chdir(self.directories[0])
+                self.prepare_child(streams)
                 os.execvpe(argv[0], argv, env)
             except (OSError, ValueError) as error:
                 os.write(2, f"{argv[0]}: {error}\n".encode())
@@ -125,6 +130,21 @@ class Supervisor:
         for stream in streams:
             os.close(stream)
         return self.command
+
+    def prepare_child(self, streams: list[int]) -> None:
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        os.closerange(3, 1024)
+        os.setsid()
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_NPROC, (self.processes, self.processes))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
+        # With a full queue, the kernel would drop the sender's id from the next signal.
+        queued = resource.getrlimit(resource.RLIMIT_SIGPENDING)[0] // 2
+        resource.setrlimit(resource.RLIMIT_SIGPENDING, (queued, queued))
+        os.chdir(self.directories[0])
 
     def reap(self, stop: bool = False) -> None:
         """Collect ended processes. Once the command has ended, or on request, end them all."""
@@ -143,22 +163,26 @@ class Supervisor:
                     if not stop:
                         return  # a flood of signals must not keep the harness waiting
                 elif pid == self.command:
-                    exit_code, stop = os.waitstatus_to_exitcode(status), True
+                    exit_code = os.waitstatus_to_exitcode(status)
+                    stop = True
         if exit_code is not None:
-            check_own_signals()
-            status = exit_code if exit_code >= 0 else 128 - exit_code
-            with suppress(BrokenPipeError):  # the harness has stopped reading
-                os.write(self.status_pipe, b"%d" % status)
-            os.close(self.status_pipe)
-            self.command = self.tracer = None
+            self.report_exit(exit_code)
+
+    def report_exit(self, exit_code: int) -> None:
+        check_own_signals()
+        status = exit_code if exit_code >= 0 else 128 - exit_code  # a signal, as a shell has it
+        with suppress(BrokenPipeError):  # the harness has stopped reading
+            os.write(self.status_pipe, b"%d" % status)
+        os.close(self.status_pipe)
+        self.command = None
+        self.tracer = None
 
     def limit_memory(self) -> None:
         """There is no cgroup here, so do as the kernel would in one: kill the largest."""
         sizes = {}
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
-                private = (line for line in status if line.startswith((b"RssAnon", b"RssShmem")))
-                sizes[int(pid)] = sum(int(line.split()[1]) * 1024 for line in private)
+                sizes[int(pid)] = private_bytes(status)
         del sizes[1]
         if sum(sizes.values()) > self.memory_bytes:
             self.ran_out_of_memory = True
@@ -178,7 +202,9 @@ class Supervisor:
         message, descriptors, _, _ = socket.recv_fds(control, 1 << 20, 4)
         if not message:
             sys.exit()  # the harness has gone, and the kernel ends everything with process 1
-        request, reply, opened = json.loads(message), {}, []
+        request = json.loads(message)
+        reply = {}
+        opened = []
         try:
             if request["do"] == "start":
                 pid = self.start(request["argv"], request["env"], descriptors)

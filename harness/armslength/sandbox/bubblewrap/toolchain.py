@@ -42,6 +42,8 @@ DESCRIBE = "import json, platform, sys; print(json.dumps([platform.python_versio
 
 @dataclass(frozen=True)
 class Toolchain:
+    """The Python that a sandbox runs, and bubblewrap's arguments for all that it sees."""
+
     python: str
     description: str
     mounts: list[str]
@@ -51,11 +53,15 @@ def _find_python() -> tuple[Path, str, Path]:
     """The system's Python if it is recent enough, else the one that runs the harness."""
     own = Path(sys.base_prefix, "bin", f"python3.{sys.version_info.minor}")
     for python in (Path("/usr/local/bin/python3"), Path("/usr/bin/python3"), own):
-        if python.exists():
-            answer = subprocess.run([python, "-ISc", DESCRIBE], capture_output=True)
-            version, prefix = json.loads(answer.stdout or '["0.0", ""]')
-            if [int(part) for part in version.split(".")[:2]] >= [3, 11]:
-                return python.resolve(), version, Path(prefix).resolve()
+        if not python.exists():
+            continue
+        answer = subprocess.run([python, "-ISc", DESCRIBE], capture_output=True)
+        if not answer.stdout:
+            continue
+        version, prefix = json.loads(answer.stdout)
+        major, minor = version.split(".")[:2]
+        if (int(major), int(minor)) >= (3, 11):
+            return python.resolve(), version, Path(prefix).resolve()
     raise SetupError("Bubblewrap needs Python 3.11 or later. Install the system's python3.")
 
 
@@ -70,7 +76,8 @@ def _pytest_environment(python: Path, version: str, notify: Notify) -> Path:
         subprocess.run([python, *compile_all], cwd=directory, capture_output=True)
         (directory / "pyvenv.cfg").write_text(f"home = {python.parent}\n")
         (directory / "lib64").symlink_to("lib")
-        (programs := directory / "bin").mkdir()
+        programs = directory / "bin"
+        programs.mkdir()
         for name in ("python", "python3"):
             (programs / name).symlink_to(python)
         (programs / "pytest").write_text(
@@ -84,14 +91,19 @@ def _pytest_environment(python: Path, version: str, notify: Notify) -> Path:
 
 def system_mounts() -> tuple[list[str], list[Path]]:
     """Bubblewrap's arguments for the system's programs, and the folders that they show."""
-    arguments, shown = [], []
-    for path in (Path("/", name) for name in SYSTEM_ROOTS):
+    arguments = []
+    shown = []
+    for name in SYSTEM_ROOTS:
+        path = Path("/", name)
         if path.is_symlink():
             arguments += ["--symlink", os.readlink(path), str(path)]
         elif path.is_dir():
             shown.append(path)
-    shown += [path for name in SYSTEM_SETTINGS for path in Path("/etc").glob(name) if path.exists()]
-    return arguments + [word for path in shown for word in read_only(path, str(path))], shown
+    for pattern in SYSTEM_SETTINGS:
+        shown += [path for path in Path("/etc").glob(pattern) if path.exists()]
+    for path in shown:
+        arguments += read_only(path, str(path))
+    return arguments, shown
 
 
 def read_only(source: Path, target: str) -> list[str]:

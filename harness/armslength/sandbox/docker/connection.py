@@ -46,9 +46,13 @@ def connect() -> docker.DockerClient:
 
 def endpoint(client: docker.DockerClient) -> str:
     adapter = client.api.get_adapter(client.api.base_url)
-    if path := getattr(adapter, "socket_path", None):
-        return f"unix://{path}"
-    return f"ssh://{host}" if (host := getattr(adapter, "ssh_host", None)) else client.api.base_url
+    socket_path = getattr(adapter, "socket_path", None)
+    if socket_path:
+        return f"unix://{socket_path}"
+    ssh_host = getattr(adapter, "ssh_host", None)
+    if ssh_host:
+        return f"ssh://{ssh_host}"
+    return client.api.base_url
 
 
 @contextmanager
@@ -62,8 +66,9 @@ def engine_errors() -> Iterator[None]:
 
 def _machine() -> str:
     # Process ids mean nothing across pid namespaces, as when CI jobs share one engine.
-    namespace = "/proc/self/ns/pid"
-    return f"{socket.gethostname()}/{os.stat(namespace).st_ino if os.path.exists(namespace) else 0}"
+    path = "/proc/self/ns/pid"
+    namespace = os.stat(path).st_ino if os.path.exists(path) else 0
+    return f"{socket.gethostname()}/{namespace}"
 
 
 def _owner() -> str:
@@ -120,7 +125,7 @@ def remove_own(api: docker.APIClient) -> None:
 def remove_abandoned(api: docker.APIClient) -> tuple[list[str], int]:
     """The containers that were removed, and how many of ours are kept."""
     ours = api.containers(all=True, filters={"label": OWNER_LABEL})
-    abandoned = [c["Id"] for c in ours if _is_abandoned(c["Labels"][OWNER_LABEL])]
+    abandoned = [each["Id"] for each in ours if _is_abandoned(each["Labels"][OWNER_LABEL])]
     for container in abandoned:
         try:
             api.remove_container(container, force=True, v=True)
@@ -128,31 +133,6 @@ def remove_abandoned(api: docker.APIClient) -> tuple[list[str], int]:
             if error.status_code not in (404, 409):  # gone, or going
                 raise
     return abandoned, len(ours) - len(abandoned)
-
-
-@engine_errors()
-def clean(everything: bool) -> list[str]:
-    """Remove what ended runs left behind, and say what was done. Live runs keep theirs."""
-    try:
-        api = connect().api
-    except SetupError:
-        return ["No Docker engine answers, and bubblewrap leaves nothing to remove."]
-    removed, kept = remove_abandoned(api)
-    done = [f"Removed container {container[:12]}" for container in removed]
-    if kept:
-        return [*done, f"Containers kept, as their runs are alive or on other machines: {kept}"]
-    if everything:
-        ours: dict[str, Any] = {"label": LABEL}
-        for volume in api.volumes(filters=ours)["Volumes"] or []:
-            api.remove_volume(volume["Name"])
-            done.append(f"Removed volume {volume['Name']}")
-        # By name as well: images that were built from ours inherit its label.
-        for image in api.images(IMAGE_REPOSITORY, filters=ours):
-            for tag in image["RepoTags"]:
-                if tag.startswith(f"{IMAGE_REPOSITORY}:"):
-                    api.remove_image(tag)
-                    done.append(f"Removed image {tag}")
-    return done or ["Nothing to remove."]
 
 
 class ContainerStreams:

@@ -34,7 +34,7 @@ RUN apt-get update \\
  && rm -rf /var/lib/apt/lists/* \\
  && useradd --uid {USER_ID} --home-dir {HOME} --no-create-home --shell /bin/bash agent
 """.encode()
-INSTEAD = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
+DEFAULT_REMEDY = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 WHO = 'id -u; echo "$(id -un)"; [ -w "$HOME" ] && [ "$HOME" != / ] && echo "${HOME%/}" || echo'
 MOST_REMOVALS = 16
@@ -46,15 +46,20 @@ def image_tag(recipe: bytes) -> str:
 
 
 class DockerEngine(Engine):
+    """Makes sandboxes as containers, on a local or a remote engine."""
+
     name = "docker"
-    has_images = True
 
     def __init__(self, default_image: str | None, notify: Notify) -> None:
         self._client = connection.connect()
-        self._api, self._default_image, self._notify = self._client.api, default_image, notify
+        self._api = self._client.api
+        self._default_image = default_image
+        self._notify = notify
         with engine_errors():
-            version, info = self._api.version(), self._api.info()
-        self.cores, self.memory_bytes = info["NCPU"], info["MemTotal"]
+            version = self._api.version()
+            info = self._api.info()
+        self.cores = info["NCPU"]
+        self.memory_bytes = info["MemTotal"]
         self.description = f"Docker {version['Version']}"
         self.architecture = ARCHITECTURES.get(version["Arch"], version["Arch"])
         self.endpoint = connection.endpoint(self._client)
@@ -68,7 +73,7 @@ class DockerEngine(Engine):
     @engine_errors()
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
         if isinstance(image, Mapping):
-            resolved = self._build(image, "A task's image", "Mend its Dockerfile.")
+            resolved = self._build(image, "A task's image", "Fix its Dockerfile.")
             self._resolved[resolved] = resolved
         else:
             resolved = self._resolve(image or self._default_image)
@@ -76,34 +81,45 @@ class DockerEngine(Engine):
             return resolved
         steps = "".join(f"RUN {json.dumps(['sh', '-ec', command])}\n" for command in setup)
         recipe = f"FROM {resolved}\nUSER 0\nENV HOME=/root\n{steps}".encode()
-        return self._build(recipe, "The image with 'setup'", "Mend 'setup'.")
+        return self._build(recipe, "The image with 'setup'", "Fix the commands in 'setup'.")
 
     @engine_errors()
     def login(self, image: str, user: str, workdir: str) -> Login:
         config = self._api.inspect_image(image)["Config"] or {}
-        if volumes := config.get("Volumes"):
+        volumes = config.get("Volumes")
+        if volumes:
             raise InputError(
                 f"its image has a VOLUME at {min(volumes)}, and work there would be lost. "
                 "Build it without, or exclude the task in study.toml."
             )
         user = user or config.get("User") or "0"
-        workdir = workdir or config.get("WorkingDir", "")
-        known = cache_entry("logins", image, user)
-        if not known.exists():
-            with self._scratch_container(image, ["sh", "-c", WHO], user=user) as container:
-                try:
-                    self._api.start(container)
-                except APIError as error:
-                    raise InputError(
-                        f"the image cannot start a shell as '{user}': {error.explanation}. "
-                        "Check the user, and that the image has sh."
-                    ) from None
-                self._api.wait(container)
-                write_atomically(known, self._api.logs(container, stderr=False).decode())
-        uid, name, home = known.read_text().splitlines()
-        path = dict(pair.split("=", 1) for pair in config.get("Env") or ()).get("PATH", Login.path)
-        places = home or layout.HOME, posixpath.normpath(workdir or "/")
-        return Login(user, int(uid), name, *places, path)
+        workdir = workdir or config.get("WorkingDir") or "/"
+        cached = cache_entry("logins", image, user)
+        if not cached.exists():
+            write_atomically(cached, self._describe_user(image, user))
+        uid, name, home = cached.read_text().splitlines()
+        variables = dict(pair.split("=", 1) for pair in config.get("Env") or ())
+        return Login(
+            user=user,
+            uid=int(uid),
+            name=name,
+            home=home or HOME,
+            workdir=posixpath.normpath(workdir),
+            path=variables.get("PATH", Login.path),
+        )
+
+    def _describe_user(self, image: str, user: str) -> str:
+        """Three lines: its id, its name, and its home folder if it can write there."""
+        with self._scratch_container(image, ["sh", "-c", WHO], user=user) as container:
+            try:
+                self._api.start(container)
+            except APIError as error:
+                raise InputError(
+                    f"the image cannot start a shell as '{user}': {error.explanation}. "
+                    "Check the user, and that the image has sh."
+                ) from None
+            self._api.wait(container)
+            return str(self._api.logs(container, stderr=False).decode())
 
     def is_custom(self, image: str) -> bool:
         return image != self._resolved.get(None)
@@ -113,12 +129,12 @@ class DockerEngine(Engine):
         connection.remove_abandoned(self._api)
 
     def _resolve(self, image: str | None) -> str:
-        if image not in self._resolved:
-            self._resolved[image] = (
-                self._pull(image)
-                if image
-                else self._build(DOCKERFILE, "The default image", INSTEAD)
-            )
+        if image in self._resolved:
+            return self._resolved[image]
+        if image:
+            self._resolved[image] = self._pull(image)
+        else:
+            self._resolved[image] = self._build(DOCKERFILE, "The default image", DEFAULT_REMEDY)
         return self._resolved[image]
 
     def _find(self, image: str) -> str | None:
@@ -129,7 +145,8 @@ class DockerEngine(Engine):
 
     def _pull(self, image: str) -> str:
         try:
-            if found := self._find(image):
+            found = self._find(image)
+            if found:
                 return found
             self._notify(f"Pulling {image}")
             return str(self._client.images.pull(image).id)
@@ -141,10 +158,16 @@ class DockerEngine(Engine):
 
     def _build(self, source: bytes | Tree, name: str, remedy: str) -> str:
         """From a Dockerfile, or a folder that has one."""
-        recipe = source if isinstance(source, bytes) else trees.digest(source).encode()
-        context = {"Dockerfile": trees.Entry.of(source)} if isinstance(source, bytes) else source
+        context: Tree
+        if isinstance(source, bytes):
+            recipe = source
+            context = {"Dockerfile": trees.Entry.of(source)}
+        else:
+            recipe = trees.digest(source).encode()
+            context = source
         with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}"):
-            if found := self._find(image_tag(recipe)):
+            found = self._find(image_tag(recipe))
+            if found:
                 return found
             self._notify(f"{name} is being built (once)")
             try:
@@ -165,13 +188,17 @@ class DockerEngine(Engine):
             return str(image.id)
 
     def _relay_image(self) -> str:
-        """A relay needs Python. An image that is already here saves building ours for it."""
         with self._lock:
             if not self._python_image:
-                known = list(self._resolved.items())
-                usable = (image for name, image in known if not name or self._has_python(image))
-                self._python_image = next(usable, None) or self._resolve(None)
+                self._python_image = self._find_python_image()
             return self._python_image
+
+    def _find_python_image(self) -> str:
+        """A relay needs Python. An image that is already here saves building ours for it."""
+        for name, image in list(self._resolved.items()):
+            if not name or self._has_python(image):
+                return image
+        return self._resolve(None)
 
     def _has_python(self, image: str) -> bool:
         check = "import socket, sys; sys.exit(sys.version_info < (3, 7))"
@@ -218,9 +245,9 @@ class DockerEngine(Engine):
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
         volumes = {place: self._volume(content) for place, content in spec.mounted.items()}
-        return DockerSandbox(spec, cancel, self._api, self._relays, volumes, self._later)
+        return DockerSandbox(spec, cancel, self._api, self._relays, volumes, self._remove_later)
 
-    def _later(self, removal: Callable[[], None]) -> None:
+    def _remove_later(self, removal: Callable[[], None]) -> None:
         """In the background, but never so many that containers pile up."""
         self._removal_slots.acquire()
         self._removals.submit(removal).add_done_callback(lambda _: self._removal_slots.release())

@@ -36,6 +36,7 @@ ENDED_FROM_OUTSIDE = "a container was ended from outside while the trial ran"
 
 
 def _rooted(places: Mapping[str, Tree]) -> Tree:
+    """One tree from the container's root."""
     tree = {}
     for directory, content in places.items():
         tree.update(trees.under(directory, content))
@@ -50,6 +51,8 @@ def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
 
 
 class DockerSandbox(ImageSandbox):
+    """A container that runs while a command does, and is stopped to end all of its processes."""
+
     def __init__(
         self,
         spec: SandboxSpec,
@@ -57,13 +60,17 @@ class DockerSandbox(ImageSandbox):
         api: docker.APIClient,
         relays: RelayPool,
         volumes: Mapping[str, str],
-        later: Callable[[Callable[[], None]], None],
+        remove_later: Callable[[Callable[[], None]], None],
     ) -> None:
         super().__init__(spec, cancel)
-        self._later, self._had_room = later, False
-        self._api, self._relays, self._volumes = api, relays, volumes
+        self._api = api
+        self._relays = relays
+        self._volumes = volumes
+        self._remove_later = remove_later
         self._relay: Relay | None = None
-        self._stopped, self._state_lock = True, threading.RLock()
+        self._state_lock = threading.RLock()
+        self._stopped = True
+        self._had_room = False  # the last command could still write to the disk as it ended
         self._services: list[str] = []
         self._ended_services: set[str] = set()
         self._paused_since: float | None = None
@@ -72,7 +79,10 @@ class DockerSandbox(ImageSandbox):
     def _remove(self) -> None:
         """The next trial need not wait for it, unless something may still be running."""
         is_quiet = not self.spec.services and (self._stopped or not self.spec.gateway)
-        self._later(self._cleanup.close) if is_quiet else self._cleanup.close()
+        if is_quiet:
+            self._remove_later(self._cleanup.close)
+        else:
+            self._cleanup.close()
 
     @engine_errors()
     def _start(self) -> None:
@@ -128,7 +138,8 @@ class DockerSandbox(ImageSandbox):
         if not service.config.has_own_image:
             usual = Login()
             config = {"environment": usual.variables | service.config.env, "user": usual.user}
-        if command := service.config.command:
+        command = service.config.command
+        if command:
             config |= {"entrypoint": ["sh", "-c", command], "working_dir": layout.WORKSPACE}
         log = {"type": "json-file", "config": {"max-size": "1m"}}
         container = self._create(
@@ -140,12 +151,14 @@ class DockerSandbox(ImageSandbox):
         self._services.append(container)
 
         @engine_errors()
-        def last_words() -> str | None:
+        def final_output() -> str | None:
             if self._api.inspect_container(container)["State"]["Running"]:
                 return None
             return str(self._api.logs(container, tail=5).decode(errors="replace"))
 
-        self._await_service(service.config, lambda: relay.listens(service.config.port), last_words)
+        self._await_service(
+            service.config, lambda: relay.listens(service.config.port), final_output
+        )
 
     @engine_errors()
     def put(self, places: Mapping[str, Tree]) -> None:
@@ -175,7 +188,8 @@ class DockerSandbox(ImageSandbox):
 
     @engine_errors()
     def put_changes(self, changes: ImageChanges, is_wanted: Callable[[str], bool]) -> None:
-        if deleted := [f"/{path}" for path in changes.deleted if is_wanted(path)]:
+        deleted = [f"/{path}" for path in changes.deleted if is_wanted(path)]
+        if deleted:
             listed = "\0".join(deleted).encode()
             root = Login("0", workdir="/")
             if self._run(["xargs", "-0", "rm", "-rf"], {}, root, listed, lambda *_: None):
@@ -214,10 +228,12 @@ class DockerSandbox(ImageSandbox):
             if self._stopped:
                 self._api.start(self._container)
                 self._stopped = False
-            self._had_room, is_usual = False, not self.spec.own_login  # whose /tmp may be closed
+            self._had_room = False
+            checks_room = not self.spec.own_login  # a task's own image may have /tmp closed
+            wrapper = WRAPPER % (HAS_ROOM if checks_room else ":")
             process = self._api.exec_create(
                 self._container,
-                ["sh", "-c", WRAPPER % (HAS_ROOM if is_usual else ":"), "sh", *argv],
+                ["sh", "-c", wrapper, "sh", *argv],
                 stdin=True,
                 user=login.user,
                 workdir=login.workdir,
@@ -234,13 +250,20 @@ class DockerSandbox(ImageSandbox):
             with suppress(ConnectionResetError):  # unread input resets it; the status decides
                 for stream, data in attachment.frames():
                     write(1 if stream == 1 else 2, data)
-        while (state := self._api.exec_inspect(process))["Running"]:
-            time.sleep(0.02)
-        exit_code = execution.KILLED if state["ExitCode"] is None else int(state["ExitCode"])
-        self._had_room = is_usual and exit_code <= 128
+        exit_code = self._wait_for_exit(process)
+        self._had_room = checks_room and exit_code <= 128
         if exit_code > 128:  # the wrapper may have died before it could end the others
             self.stop()
         return exit_code
+
+    def _wait_for_exit(self, process: str) -> int:
+        state = self._api.exec_inspect(process)
+        while state["Running"]:
+            time.sleep(0.02)
+            state = self._api.exec_inspect(process)
+        if state["ExitCode"] is None:
+            return execution.KILLED
+        return int(state["ExitCode"])
 
     def _archive(self, path: str) -> Generator[bytes, None, None]:
         with engine_errors():

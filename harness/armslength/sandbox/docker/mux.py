@@ -22,8 +22,11 @@ MAX_FRAME = 1 << 16
 
 
 class Mux:
+    """One end of the stream, with its connections by number."""
+
     def __init__(self, write: Callable[[bytes], object]) -> None:
-        self._write, self._lock = write, threading.Lock()
+        self._write = write
+        self._lock = threading.Lock()
         self._sockets: dict[int, socket.socket] = {}
 
     def send(self, number: int, length: int, data: bytes = b"") -> None:
@@ -54,7 +57,8 @@ class Mux:
             if length < 0:
                 on_signal(number, length)
                 continue
-            data, connection = read(length), self._sockets.get(number)
+            data = read(length)
+            connection = self._sockets.get(number)
             with suppress(OSError):
                 if connection and data:
                     connection.sendall(data)

@@ -22,9 +22,13 @@ PROBE = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv
 
 
 class Relay:
+    """One relay container, and the harness's end of its stream."""
+
     def __init__(self, api: docker.APIClient, image: str, hosts: Sequence[str], port: int) -> None:
-        self._api, self._ready = api, threading.Event()
-        self._buffer, self._complaints = bytearray(), b""
+        self._api = api
+        self._ready = threading.Event()
+        self._buffer = bytearray()
+        self._stderr = b""
         self.serve: ServeConnection | None = None
         self.alive = True
         host = {
@@ -54,7 +58,7 @@ class Relay:
             api.start(self.container)
             threading.Thread(target=self._receive, daemon=True).start()
             if not (self._ready.wait(60) and self.alive):
-                cause = self._complaints.decode(errors="replace")
+                cause = self._stderr.decode(errors="replace")
                 raise SandboxError(f"the relay container did not start: {cause}")
             self.close = cleanup.pop_all().close
 
@@ -70,19 +74,24 @@ class Relay:
         self._ready.set()
 
     def _read(self, length: int) -> bytes:
-        while len(self._buffer) < length and (frame := next(self._frames, None)):
-            if frame[0] == 1:
-                self._buffer += frame[1]
+        while len(self._buffer) < length:
+            frame = next(self._frames, None)
+            if not frame:
+                break
+            stream, content = frame
+            if stream == 1:
+                self._buffer += content
             else:
-                self._complaints = (self._complaints + frame[1])[-500:]
+                self._stderr = (self._stderr + content)[-500:]
         data = bytes(self._buffer[:length])
         del self._buffer[:length]
         return data
 
     def _on_signal(self, number: int, signal: int) -> None:
+        serve = self.serve  # another thread may take it away
         if signal == mux.READY:
             self._ready.set()
-        elif serve := self.serve:
+        elif serve:
             ours, theirs = socket.socketpair()
             self._mux.add(number, ours)
             serve(theirs)
@@ -121,7 +130,9 @@ class RelayPool:
                 self._idle[kind].append(relay)
 
     def close(self) -> None:
-        idle = [relay for relays in self._idle.values() for relay in relays]
+        idle = []
+        for relays in self._idle.values():
+            idle += relays
         self._idle.clear()
         for relay in idle:  # so that they end side by side
             relay.hang_up()

@@ -23,6 +23,8 @@ LOGGER.addHandler(logging.NullHandler())
 
 
 class Gateway:
+    """The thread on which all sandboxes' connections are served."""
+
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -36,11 +38,11 @@ class Gateway:
         self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path
     ) -> Iterator[Callable[[socket.socket], None]]:
         """The function that serves one sandbox's connections. A grader's has no channel."""
-        door = _Door(channel, allowed_hosts, folder)
+        connections = _Connections(channel, allowed_hosts, folder)
         try:
-            yield lambda connection: self.wait_for(door.admit(connection))
+            yield lambda connection: self.wait_for(connections.admit(connection))
         finally:
-            self.wait_for(door.shut())
+            self.wait_for(connections.close())
 
     def close(self) -> None:
         self.wait_for(self._loop.shutdown_asyncgens())
@@ -49,9 +51,13 @@ class Gateway:
         self._loop.close()
 
 
-class _Door:
+class _Connections:
+    """One sandbox's connections, each of which goes to the proxy or to the channel."""
+
     def __init__(self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path) -> None:
-        self._channel, self._allowed_hosts, self._folder = channel, allowed_hosts, folder
+        self._channel = channel
+        self._allowed_hosts = allowed_hosts
+        self._folder = folder
         self._server: web.Server | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._is_open = True
@@ -81,12 +87,15 @@ class _Door:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self._track(asyncio.current_task())
-        return await self._channel.handle(request) if self._channel else web.Response(status=403)
+        if not self._channel:
+            return web.Response(status=403)
+        return await self._channel.handle(request)
 
-    async def shut(self) -> None:
+    async def close(self) -> None:
         self._is_open = False
-        for connection in self._server.connections if self._server else ():
-            connection.force_close()
+        if self._server:
+            for connection in self._server.connections:
+                connection.force_close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
