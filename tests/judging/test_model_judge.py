@@ -11,10 +11,10 @@ from contextlib import ExitStack
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.wire.openai_chat import ChatFormat
-from armslength.judging import judge_format
-from armslength.judging.judge_format import MEDIA, JudgeQuestion
+from armslength.judging.judge_question import JudgeQuestion
 from armslength.judging.judges_folder import JudgesFolder
-from armslength.judging.model_judge import judge_with_model
+from armslength.judging.model_judging import judge_with_model
+from armslength.judging.model_view import ATTACHABLE_TYPES, MAX_CHARACTERS
 from armslength.judging.pairing import open_folder
 from armslength.report.live_progress import TerminalProgress
 from armslength.results.judgements import OutputFile, Outputs, Pair, Pairs
@@ -79,7 +79,7 @@ class Bench:
             return judge_with_model(self.folder, model, self.root, budget, jobs, progress)
 
     def question(self, order="AB"):
-        return JudgeQuestion(self.folder, self.folder.index.pairs[0], order, MEDIA)
+        return JudgeQuestion(self.folder, self.folder.index.pairs[0], order, ATTACHABLE_TYPES)
 
     @property
     def votes(self):
@@ -299,7 +299,7 @@ def test_the_orders_differ_only_in_the_order_of_escaped_data(bench):
         ({"a.png": PNG}, "m", b"data:image/png;base64,", 0),
         ({"b.pdf": PDF}, "m", b"not_shown", 3),
         ({"c.zip": b"PK\0"}, "m", b'c.zip\\", \\"bytes\\": 3', 3),
-        ({"d.txt": b"x" * judge_format.MAX_CHARACTERS}, "m", b'characters_cut\\": 4', 3),
+        ({"d.txt": b"x" * MAX_CHARACTERS}, "m", b'characters_cut\\": 4', 3),
     ],
 )
 def test_files_are_shown_or_the_pair_is_marked(bench, provider, files, model, sent, partly):

@@ -75,7 +75,7 @@ def judge(
 
     from rich.console import Console
 
-    from armslength.judging.model_judge import judge_with_model
+    from armslength.judging.model_judging import judge_with_model
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.terminal import say
 
