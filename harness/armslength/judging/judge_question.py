@@ -134,12 +134,12 @@ class JudgeQuestion:
 
     def _own_object(self, answer: str) -> dict[str, Any]:
         """The object with the model's choice. Empty if it could be a quotation of an output."""
-        with_choice = [found for found in _json_objects(answer) if "choice" in found]
+        with_choice = [each for each in _json_objects(answer) if "choice" in each]
         if not with_choice:
             return {"choice": answer}  # it may be just "A"
-        for found in reversed(with_choice):
-            if found.get("check") == self._mark:
-                return found
+        marked = [each for each in with_choice if each.get("check") == self._mark]
+        if marked:
+            return marked[-1]
         if len(with_choice) > 1 or LIKE_A_VERDICT.search(self._text):
             return {}
         is_whole_answer = bool(json_object(answer.strip("`\n ").removeprefix("json").encode()))
