@@ -35,7 +35,7 @@ def git_url(folder):
     ("source", "installer"),
     [(built_wheel, "uv"), pytest.param(git_url, "pip", marks=pytest.mark.slow)],
 )
-def test_it_runs_in_an_empty_folder(source, installer, tmp_path):
+def test_the_installed_package_runs_in_an_empty_folder(source, installer, tmp_path):
     programs, empty = tmp_path / "venv/bin", tmp_path / "empty"
     empty.mkdir()
     call(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)

@@ -55,6 +55,8 @@ DEARER = 1.5
 
 @dataclass(frozen=True)
 class World:
+    """How hard the tasks are, and what the arm does to their chances of a pass."""
+
     difficulty: str
     effect: Effect
 
@@ -127,15 +129,34 @@ def slack(share: float, studies: int) -> float:
     return 3 * math.sqrt(share * (1 - share) / studies)
 
 
+def errs_too_often(error_rates: list[float], coverage: float, studies: int) -> bool:
+    if max(error_rates) > 0.05 + slack(0.05, studies):
+        return True
+    return coverage < 0.93 - slack(0.93, studies)
+
+
+def share_with(verdicts: tuple[str, ...], comparisons: list[Comparison]) -> float:
+    return float(np.mean([each.verdict in verdicts for each in comparisons]))
+
+
+def true_effects(random: Random, tasks: int) -> dict[tuple[str, str], float]:
+    """By difficulty and effect, from this many simulated tasks."""
+    truths = {}
+    for difficulty, name in product(DIFFICULTIES, EFFECTS):
+        arm, control = World(difficulty, EFFECTS[name]).chances(random, tasks)
+        truths[difficulty, name] = 0 if name in ZERO_ON_AVERAGE else float((arm - control).mean())
+    return truths
+
+
 def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
     yield "| Tasks x repeats | False winners | False `equivalent` | Coverage | Width | Against t |"
     yield "|---|---|---|---|---|---|"
-    random, truths = np.random.default_rng(1), {}
-    for difficulty, name in product(DIFFICULTIES, EFFECTS):
-        arm, control = World(difficulty, EFFECTS[name]).chances(random, 100 * studies)
-        truths[difficulty, name] = 0 if name in ZERO_ON_AVERAGE else float((arm - control).mean())
+    random = np.random.default_rng(1)
+    truths = true_effects(random, 100 * studies)
     for tasks, repeats in SIZES:
-        winners, equivalents, coverages = [], [], []
+        winners = []
+        equivalents = []
+        coverages = []
         for (difficulty, name), truth in truths.items():
             arm, control = World(difficulty, EFFECTS[name]).shares(random, repeats, studies, tasks)
             differences = arm - control
@@ -155,11 +176,8 @@ def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
             f"| {tasks} x {repeats} | {max(winners):.1%} | {max(equivalents):.1%} "
             f"| {min(coverages):.1%} | {100 * width:.0f} | {against_t:.2f} |"
         )
-        if (
-            max(winners + equivalents) > 0.05 + slack(0.05, studies)
-            or min(coverages) < 0.93 - slack(0.93, studies)
-            or ((tasks, repeats) == (30, 3) and against_t > 1.15)
-        ):
+        is_too_wide = (tasks, repeats) == (30, 3) and against_t > 1.15
+        if errs_too_often(winners + equivalents, min(coverages), studies) or is_too_wide:
             faults.append(row)
         yield row
 
@@ -202,9 +220,8 @@ def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
             f"| {power:.0%} | {', '.join(fooled)} |"
         )
         if (
-            max(winners + equivalents) > 0.05 + slack(0.05, studies)
+            errs_too_often(winners + equivalents, min(coverages), studies)
             or max(holm_winners) > 0.05 + 3 * slack(0.05 / 3, studies)
-            or min(coverages) < 0.93 - slack(0.93, studies)
             or ((tasks, repeats) == (30, 3) and power < 0.9)
         ):
             faults.append(row)
@@ -231,8 +248,7 @@ def counts(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         found = [CountEstimate(a, c, rules) for a, c in zip(arm, control, strict=True)]
         power = np.mean([each.ci[0] > 0 and each.p <= ALPHA for each in found])
         row = f"| {tasks} x {repeats} | {max(winners):.1%} | {min(coverages):.1%} | {power:.0%} |"
-        is_too_bold = max(winners) > 0.05 + slack(0.05, studies)
-        if is_too_bold or min(coverages) < 0.93 - slack(0.93, studies):
+        if errs_too_often(winners, min(coverages), studies):
             faults.append(row)
         yield row
 
@@ -255,42 +271,51 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
     yield "|---|---|---|---|---|---|---|---|"
     random = np.random.default_rng(2)
     for difficulty, repeats, delta in STOPPING[:plans]:
-        a, b = DIFFICULTIES[difficulty]
-        worlds = [harm(difficulty, times * delta / 100 * (a + b) / a) for times in (0, 1, 2)]
-        sd = 100 * float(np.subtract(*worlds[1].shares(random, repeats, 1_000_000)).std())
+        planned_world = harm(difficulty, delta)
+        sd = 100 * float(np.subtract(*planned_world.shares(random, repeats, 1_000_000)).std())
         fixed = PowerQuestion(sd, delta).tasks_for_verdict() or 0
         sizes = plan_looks(tasks_until_decided(fixed))
         looks = [ComparisonRules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
-        runs = [
-            [until_decided(w.shares(random, repeats, sizes[-1]), looks) for _ in range(studies)]
-            for w in worlds
-        ]
-        winners = np.mean([each.verdict in ("helps", "hurts") for each in runs[0]])
-        power = np.mean([each.verdict == "hurts" for each in runs[1]])
-        equivalent = np.mean([each.verdict == "equivalent" for each in runs[1]])
-        coverage = min(
-            np.mean([bool(each.ci and each.ci[0] <= -times * delta <= each.ci[1]) for each in run])
-            for times, run in enumerate(runs)
-        )
-        used = [np.mean([each.tasks for each in run]) / fixed for run in runs]
+
+        runs = []
+        coverages = []
+        used = []
+        for loss in (0, delta, 2 * delta):
+            world = harm(difficulty, loss)
+            run = []
+            for _ in range(studies):
+                run.append(until_decided(world.shares(random, repeats, sizes[-1]), looks))
+            runs.append(run)
+            coverages.append(np.mean([covers(each, -loss) for each in run]))
+            used.append(np.mean([each.tasks for each in run]) / fixed)
+        with_no_effect, with_planned_effect, _ = runs
+        winners = share_with(("helps", "hurts"), with_no_effect)
+        power = share_with(("hurts",), with_planned_effect)
+        equivalent = share_with(("equivalent",), with_planned_effect)
         row = (
             f"| {difficulty}, {repeats} | {delta} | {fixed}, {sizes[-1]} | {winners:.1%} "
-            f"| {power:.0%} | {equivalent:.1%} | {coverage:.1%} "
+            f"| {power:.0%} | {equivalent:.1%} | {min(coverages):.1%} "
             f"| {', '.join(f'{share:.2f}' for share in used)} |"
         )
+        targets = [0.85, 0.85 if fixed > SMALL else 1, 0.55]
         noise = 3 * 0.3 / math.sqrt(studies)  # a run's size has an SD of about 0.3 of the fixed
         if (
-            max(winners, equivalent) > 0.05 + slack(0.05, studies)
-            or coverage < 0.93 - slack(0.93, studies)
+            errs_too_often([winners, equivalent], min(coverages), studies)
             or power < 0.8 - slack(0.8, studies)
-            or max(used[0] - 0.85, used[1] - (0.85 if fixed > SMALL else 1), used[2] - 0.55) > noise
+            or np.subtract(used, targets).max() > noise
         ):
             faults.append(row)
         yield row
 
 
-def harm(difficulty: str, share: float) -> World:
-    """A loss of passes, since near the ceiling there is no room for a gain."""
+def covers(comparison: Comparison, truth: float) -> bool:
+    return bool(comparison.ci and comparison.ci[0] <= truth <= comparison.ci[1])
+
+
+def harm(difficulty: str, points: float) -> World:
+    """A mean loss of this many points, since near the ceiling there is no room for a gain."""
+    a, b = DIFFICULTIES[difficulty]
+    share = points / 100 * (a + b) / a
     return World(difficulty, lambda p, random: p * (1 - share))
 
 
@@ -301,14 +326,24 @@ def main() -> int:
         "--only", choices=("rates", "ratios", "counts", "stopping"), help="one of the tables"
     )
     arguments = parser.parse_args()
-    quick, faults = arguments.quick, list[str]()
-    tables = {
-        "rates": fixed_size(1000 if quick else 20_000, faults),
-        "ratios": ratios(1000 if quick else 5000, RATIO_SIZES[: 6 if quick else None], faults),
-        "counts": counts(500 if quick else 3000, RATIO_SIZES[: 6 if quick else None], faults),
-        "stopping": early_stopping(400 if quick else 4000, 1 if quick else len(STOPPING), faults),
-    }
-    for table in [tables[arguments.only]] if arguments.only else tables.values():
+    faults: list[str] = []
+    if arguments.quick:
+        tables = {
+            "rates": fixed_size(1000, faults),
+            "ratios": ratios(1000, RATIO_SIZES[:6], faults),
+            "counts": counts(500, RATIO_SIZES[:6], faults),
+            "stopping": early_stopping(400, 1, faults),
+        }
+    else:
+        tables = {
+            "rates": fixed_size(20_000, faults),
+            "ratios": ratios(5000, RATIO_SIZES, faults),
+            "counts": counts(3000, RATIO_SIZES, faults),
+            "stopping": early_stopping(4000, len(STOPPING), faults),
+        }
+    if arguments.only:
+        tables = {arguments.only: tables[arguments.only]}
+    for table in tables.values():
         for row in (*table, ""):
             print(row, flush=True)
     print("\n".join(f"FAILED {row}" for row in faults) or "All is within its limit.")

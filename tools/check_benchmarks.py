@@ -34,14 +34,20 @@ for name, row, log in json.load(sys.stdin):
 
 def armslength(study: Path, *arguments: str) -> Any:
     command = [sys.executable, "-m", "armslength", *arguments, "--json", f"--study={study}"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout or sys.exit(2))
+    output = subprocess.run(command, stdout=subprocess.PIPE).stdout
+    if not output:
+        sys.exit(2)
+    return json.loads(output)
 
 
 def validated(study: Path, *flags: str) -> Iterator[Line]:
     for task in armslength(study, "validate", *flags)["tasks"]:
-        has_gold = (study / "oracles" / task["task"] / "solution").exists()
-        for case, right in [("solution", 1)] * has_gold + [("untouched", 0)]:
-            yield task["task"], case, [task["scores"].get(case, {}).get("score")], right
+        name = task["task"]
+        cases = [("untouched", 0)]
+        if (study / "oracles" / name / "solution").exists():
+            cases.insert(0, ("solution", 1))
+        for case, right in cases:
+            yield name, case, [task["scores"].get(case, {}).get("score")], right
 
 
 def harbor(study: Path, source: Path) -> Iterator[Line]:
@@ -83,18 +89,26 @@ def swebench(study: Path) -> Iterator[Line]:
 
 def main(kind: str, source: str) -> None:
     with tempfile.TemporaryDirectory() as name:
-        armslength(study := Path(name), "import", kind, source)
+        study = Path(name)
+        armslength(study, "import", kind, source)
         if kind == "harbor":
             lines = list(harbor(study, Path(source)))
+        elif kind == "swebench":
+            lines = list(swebench(study))
         else:
-            lines = list(swebench(study) if kind == "swebench" else validated(study))
+            lines = list(validated(study))
     wrong = 0
     for task, case, said, right in lines:
-        wrong += (is_wrong := any(each != right for each in said))
-        print("WRONG" if is_wrong else "ok   ", task, case, *said)
+        status = "ok   "
+        if any(each != right for each in said):
+            status = "WRONG"
+            wrong += 1
+        print(status, task, case, *said)
     print(f"{len(lines) - wrong} of {len(lines)} are right")
     sys.exit(bool(wrong) or not lines)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) == 3 else sys.exit(__doc__)
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

@@ -24,25 +24,35 @@ EXPECTED = {
 def is_right(label: str, found: Score) -> bool:
     if label in EXPECTED:
         return (found.score, found.details) == EXPECTED[label]
-    wanted = (1, {"caught"}) if label == "solution" else (0, {"missed"})
-    return (found.score, set(found.details.values())) == wanted
+    bug_labels = set(found.details.values())
+    if label == "solution":
+        return found.score == 1 and bug_labels == {"caught"}
+    return found.score == 0 and bug_labels == {"missed"}
 
 
 def main() -> int:
-    started, flags = time.monotonic(), sys.argv[1:]
-    sandbox = [] if any(f.startswith("--sandbox") for f in flags) else ["--sandbox=bubblewrap"]
+    started = time.monotonic()
+    flags = sys.argv[1:]
+    if not any(flag.startswith("--sandbox") for flag in flags):
+        flags.insert(0, "--sandbox=bubblewrap")
     command = [sys.executable, "-m", "armslength", "validate", f"--study={EXAMPLE}", "--json"]
-    done = subprocess.run([*command, *sandbox, *flags], stdout=subprocess.PIPE)
+    done = subprocess.run([*command, *flags], stdout=subprocess.PIPE)
     if done.returncode:
         return done.returncode
     wrong = 0
     for task in json.loads(done.stdout)["tasks"]:
         name = task["task"]
-        for label in ("solution", "untouched", *(EXPECTED if name == "checkout-total" else ())):
-            found = Score.model_validate(task["scores"][label])
-            wrong += not (right := is_right(label, found))
-            labels = "; ".join(f"{bug}: {said}" for bug, said in found.details.items())
-            print(f"{'ok   ' if right else 'WRONG'} {name}, {label}: {found.score:.2f} ({labels})")
+        suites = ["solution", "untouched"]
+        if name == "checkout-total":
+            suites.extend(EXPECTED)
+        for suite in suites:
+            found = Score.model_validate(task["scores"][suite])
+            status = "ok   "
+            if not is_right(suite, found):
+                status = "WRONG"
+                wrong += 1
+            labels = "; ".join(f"{bug}: {label}" for bug, label in found.details.items())
+            print(f"{status} {name}, {suite}: {found.score:.2f} ({labels})")
     print(f"{wrong} wrong, in {time.monotonic() - started:.0f} s")
     return 1 if wrong else 0
 

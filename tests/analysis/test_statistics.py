@@ -53,7 +53,7 @@ def test_monte_carlo_is_seeded_and_close_to_the_exact_value(monkeypatch):
     assert sign_flip(differences) == sign_flip(differences[::-1])
 
 
-def test_holm():
+def test_holm_corrects_each_p_by_its_rank():
     assert holm([0.04, 0.01, 0.03, 0.9]) == [0.09, 0.04, 0.09, 0.9]
 
 
@@ -152,5 +152,5 @@ def test_power_from_a_pilot(tmp_path):
         ("", "Give --sd"),
     ],
 )
-def test_power_refuses(tmp_path, flags, message):
+def test_power_refuses_bad_flags(tmp_path, flags, message):
     assert message in armslength("power", *flags.split(), cwd=tmp_path, status=2).stderr

@@ -44,7 +44,7 @@ def estimated(passes, rows):
     return part_effects(values, parts, ComparisonRules())
 
 
-def test_it_is_more_precise_than_leaving_one_out_with_over_three_times_the_trials():
+def test_ablation_beats_leaving_one_out_with_over_three_times_the_trials():
     random, effects = np.random.default_rng(0), np.array([0.25, -0.25, 0, 0, 0, 0, 0, 0])
     rows, one_out, repeats = mixes(8), np.vstack([np.ones(8), 1 - np.eye(8)]), 6
     assert len(one_out) * repeats > 3 * len(rows)
@@ -60,7 +60,7 @@ def test_it_is_more_precise_than_leaving_one_out_with_over_three_times_the_trial
 
 
 @pytest.mark.slow
-def test_it_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path):
+def test_ablation_finds_the_section_that_helps_and_the_one_that_harms(study, tmp_path):
     for n in range(14):
         study.add_quick_task(f"task-{n}")
     words = ["plain"] * 8
@@ -119,7 +119,7 @@ def test_unknown_costs_and_deleted_trials_free_none_of_its_budget(study, upstrea
     assert "This step was paid for" in study.command("ablate", *flags, status=2).stderr
 
 
-def test_it_keeps_the_studys_analysis_but_not_its_claim(study, tmp_path):
+def test_ablation_keeps_the_studys_analysis_but_not_its_claim(study, tmp_path):
     study.add_quick_task("other")
     study.write("arms/mine/files/CLAUDE.md", TWO_SECTIONS)
     study.configure('[analysis]\nprimary = "cost"\nmargin = 12\nclaim = ["native", "mine"]')

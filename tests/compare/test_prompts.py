@@ -195,7 +195,7 @@ def test_a_skills_evals_and_its_trigger_set(folder):
     assert len(folder.warnings) == 1 and folder.warned("not read: setup")
 
 
-def test_plugin_cases(folder):
+def test_a_plugins_eval_cases_are_read_as_prompts(folder):
     one, two = folder.evals(
         {
             "evals/a/prompt.md": "---\nmax_turns: 3\n---\n# Do\nOne\n",

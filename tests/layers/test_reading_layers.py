@@ -73,7 +73,7 @@ def test_any_front_matter_is_read_or_explained(header):
         ("`@a.md` me@b.md (@c.md)\n\n~~~\n@d.md\n~~~\n\n    @e.md\n\n<!-- @f.md -->", []),
     ],
 )
-def test_imports(text, imported):
+def test_the_files_that_instructions_import_are_found(text, imported):
     assert find_imports("d/CLAUDE.md", text, ()) == imported
 
 

@@ -22,7 +22,7 @@ def test_with_no_engine_and_no_bwrap_the_one_in_the_codex_wheel_is_used(study, t
     assert study.latest["trials"][0]["oracle_pass"] is True
 
 
-def test_it_refuses_an_image(study):
+def test_bubblewrap_refuses_an_image(study):
     assert "--image needs Docker" in study.refusal("--image", "node:22")
     study.write("benchmarks/double/task.toml", 'image = "node:22"')
     assert "benchmarks/double/task.toml: 'image' is 'node:22'" in study.refusal()

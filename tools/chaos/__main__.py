@@ -59,13 +59,16 @@ def describe(name: str, run: Run, seconds: float) -> None:
         "Answers": f"{sum(request.completed for request in log)} to {len(log)} requests",
         "Solved again": f"{solved.total() - len(solved)}, as a fault came before it was stored",
     }
-    print(f"{name}: {seconds:.0f} s", *(f"  {k:16} {v}" for k, v in rows.items()), sep="\n")
+    print(f"{name}: {seconds:.0f} s")
+    for label, value in rows.items():
+        print(f"  {label:16} {value}")
 
 
 def judge(found: Mapping[str, Iterable[str]]) -> bool:
     failures = {check: list(each) for check, each in found.items()}
     for check, each in failures.items():
-        print(f"{check:40} {f'FAILED ({len(each)})' if each else 'ok'}")
+        status = f"FAILED ({len(each)})" if each else "ok"
+        print(f"{check:40} {status}")
         for failure in each[:MAX_FAILURES_SHOWN]:
             print(f"  {failure}")
     return not any(failures.values())
@@ -93,9 +96,11 @@ def experiment(folder: Path, options: argparse.Namespace, held: ExitStack) -> bo
     left = engine.containers("--all")
 
     planned = Counter(dict.fromkeys(faulty.faults, options.others) | {KILL: options.kills})
-    chance, started = random.Random(options.seed), time.monotonic()
+    chance = random.Random(options.seed)
     last = int(options.trials * LAST_FAULT_AT)
-    for after_trials, fault in sorted((chance.randint(0, last), f) for f in planned.elements()):
+    schedule = sorted((chance.randint(0, last), fault) for fault in planned.elements())
+    started = time.monotonic()
+    for after_trials, fault in schedule:
         faulty.inject(fault, after_trials, chance)
     faulty.complete()
     describe("The faulty run", faulty, time.monotonic() - started)

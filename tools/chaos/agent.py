@@ -26,7 +26,9 @@ if __name__ == "__main__":
     layer = Path("AGENTS.md")
     system = layer.read_text() if layer.exists() else "You mend code."
     messages = [{"role": "user", "content": sys.stdin.read()}]
-    print(plan := ask(system, messages))
+    plan = ask(system, messages)
+    print(plan)
     messages += [{"role": "assistant", "content": plan}, {"role": "user", "content": "Write it."}]
-    if code := ask(system, messages):
+    code = ask(system, messages)
+    if code:
         Path("calc.py").write_text(code)

@@ -20,8 +20,12 @@ def listed(run: Run) -> dict[Trial, Any]:
 
 
 def endings(run: Run) -> Counter[str]:
-    stored = (folder / "attempt.json" for folder in run.results.glob("*/trials/*/*/1/attempt-*"))
-    return Counter(read(path)["ending"] if path.exists() else "no account" for path in stored)
+    found: Counter[str] = Counter()
+    for folder in run.results.glob("*/trials/*/*/1/attempt-*"):
+        path = folder / "attempt.json"
+        ending = read(path)["ending"] if path.exists() else "no account"
+        found[ending] += 1
+    return found
 
 
 def as_planned(clean: Run, trials: int) -> Iterator[str]:
@@ -42,10 +46,13 @@ def ends_well(run: Run) -> Iterator[str]:
 
 
 def same_verdicts(clean: Run, run: Run) -> Iterator[str]:
-    wanted, found = listed(clean), listed(run)
+    wanted = listed(clean)
+    found = listed(run)
     for trial in sorted(wanted | found):
         for key in VERDICT:
-            if (was := wanted.get(trial, {}).get(key)) != (now := found.get(trial, {}).get(key)):
+            was = wanted.get(trial, {}).get(key)
+            now = found.get(trial, {}).get(key)
+            if was != now:
                 yield f"{trial}: {key} is {now}, and not {was}"
 
 
@@ -61,7 +68,9 @@ def not_run_twice(run: Run) -> Iterator[str]:
 
 
 def nothing_changed(run: Run) -> Iterator[str]:
-    yield from (str(path) for path, then in run.fixed.items() if fingerprint(path) != then)
+    for path, earlier in run.fixed.items():
+        if fingerprint(path) != earlier:
+            yield str(path)
 
 
 def _ledger(folder: Path) -> list[Any]:
@@ -76,32 +85,55 @@ def _ledger(folder: Path) -> list[Any]:
 
 
 def all_metered(run: Run) -> Iterator[str]:
-    found, folders = listed(run), run.folders
+    found = listed(run)
+    folders = run.folders
     for trial, verdict in found.items():
-        ledger, cost = _ledger(folders[trial]), verdict["cost_usd"]
         asked = [request for request in run.upstream.log if request.trial == trial]
-        whole = {usage["tokens"]["input"] for usage in ledger if not usage["cut"]}
-        metered = sum(r.usd for r in asked if r.completed and r.input_tokens in whole)
-        missed = sum(r.completed and r.input_tokens not in whole for r in asked)
-        most = metered if verdict["metering"] == "whole" else sum(r.usd for r in asked)
-        if len(ledger) < len(asked) or missed > sum(usage["cut"] for usage in ledger):
-            yield f"{trial}: its ledgers lack a request"
-        if missed and verdict["metering"] != "partial":
-            yield f"{trial}: an answer is not in its cost, and metering is {verdict['metering']}"
-        if cost is None or not metered - 1e-9 <= cost <= most + 1e-9:
-            yield f"{trial}: its cost is {cost}, and not from {metered} to {most}"
+        for failure in _metering_failures(verdict, _ledger(folders[trial]), asked):
+            yield f"{trial}: {failure}"
     total = read(run.results / "latest.json")["cost_usd"]
-    if not math.isclose(total or 0, sum(t["cost_usd"] or 0 for t in found.values()), abs_tol=1e-4):
+    sum_of_trials = sum(verdict["cost_usd"] or 0 for verdict in found.values())
+    if not math.isclose(total or 0, sum_of_trials, abs_tol=1e-4):
         yield f"the run's cost, {total}, is not that of its trials"
+
+
+def _metering_failures(verdict: Any, ledger: list[Any], asked: list[Any]) -> Iterator[str]:
+    """`asked` are the trial's requests as the upstream saw them, each known by its input tokens."""
+    entered_whole = {usage["tokens"]["input"] for usage in ledger if not usage["cut"]}
+    metered_usd = 0
+    missed = 0
+    for request in asked:
+        if not request.completed:
+            continue
+        if request.input_tokens in entered_whole:
+            metered_usd += request.usd
+        else:
+            missed += 1
+    if len(ledger) < len(asked) or missed > sum(usage["cut"] for usage in ledger):
+        yield "its ledgers lack a request"
+    if missed and verdict["metering"] != "partial":
+        yield f"an answer is not in its cost, and metering is {verdict['metering']}"
+
+    most_usd = metered_usd
+    if verdict["metering"] != "whole":
+        most_usd = sum(request.usd for request in asked)
+    cost = verdict["cost_usd"]
+    if cost is None or not metered_usd - 1e-9 <= cost <= most_usd + 1e-9:
+        yield f"its cost is {cost}, and not from {metered_usd} to {most_usd}"
 
 
 def all_fired(run: Run, planned: Counter[str]) -> Iterator[str]:
     """Each fault was made, and the harness met it."""
     served = {request.fault for request in run.upstream.log}
-    yield from (f"no request met '{fault}'" for fault in upstream.FAULTS if fault not in served)
-    yield from (f"{fault}: {n} too few" for fault, n in (planned - run.fired).items())
+    for fault in upstream.FAULTS:
+        if fault not in served:
+            yield f"no request met '{fault}'"
+    for fault, shortfall in (planned - run.fired).items():
+        yield f"{fault}: {shortfall} too few"
     ended = endings(run)
-    yield from (f"no attempt ended in '{e}'" for e in ("outage", "no account") if not ended[e])
+    for ending in ("outage", "no account"):
+        if not ended[ending]:
+            yield f"no attempt ended in '{ending}'"
     for words in ("Docker failed", "disk is full"):
         if words not in run.log.read_text():
             yield f"the harness never said '{words}'"
