@@ -19,6 +19,7 @@ from armslength.analysis.trial_matrix import MetricValues, TaskTotals
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import METRICS
 from armslength.results.figures import Comparison
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 Random = np.random.Generator
@@ -129,10 +130,10 @@ def slack(share: float, studies: int) -> float:
     return 3 * math.sqrt(share * (1 - share) / studies)
 
 
-def errs_too_often(error_rates: list[float], coverage: float, studies: int) -> bool:
-    if max(error_rates) > 0.05 + slack(0.05, studies):
+def errs_too_often(error_rates: ArrayLike, coverages: ArrayLike, studies: int) -> bool:
+    if np.max(error_rates) > 0.05 + slack(0.05, studies):
         return True
-    return coverage < 0.93 - slack(0.93, studies)
+    return bool(np.min(coverages) < 0.93 - slack(0.93, studies))
 
 
 def share_with(verdicts: tuple[str, ...], comparisons: list[Comparison]) -> float:
@@ -177,7 +178,7 @@ def fixed_size(studies: int, faults: list[str]) -> Iterator[str]:
             f"| {min(coverages):.1%} | {100 * width:.0f} | {against_t:.2f} |"
         )
         is_too_wide = (tasks, repeats) == (30, 3) and against_t > 1.15
-        if errs_too_often(winners + equivalents, min(coverages), studies) or is_too_wide:
+        if errs_too_often(winners + equivalents, coverages, studies) or is_too_wide:
             faults.append(row)
         yield row
 
@@ -220,7 +221,7 @@ def ratios(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
             f"| {power:.0%} | {', '.join(fooled)} |"
         )
         if (
-            errs_too_often(winners + equivalents, min(coverages), studies)
+            errs_too_often(winners + equivalents, coverages, studies)
             or max(holm_winners) > 0.05 + 3 * slack(0.05 / 3, studies)
             or ((tasks, repeats) == (30, 3) and power < 0.9)
         ):
@@ -248,7 +249,7 @@ def counts(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         found = [CountEstimate(a, c, rules) for a, c in zip(arm, control, strict=True)]
         power = np.mean([each.ci[0] > 0 and each.p <= ALPHA for each in found])
         row = f"| {tasks} x {repeats} | {max(winners):.1%} | {min(coverages):.1%} | {power:.0%} |"
-        if errs_too_often(winners, min(coverages), studies):
+        if errs_too_often(winners, coverages, studies):
             faults.append(row)
         yield row
 
@@ -300,7 +301,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         targets = [0.85, 0.85 if fixed > SMALL else 1, 0.55]
         noise = 3 * 0.3 / math.sqrt(studies)  # a run's size has an SD of about 0.3 of the fixed
         if (
-            errs_too_often([winners, equivalent], min(coverages), studies)
+            errs_too_often([winners, equivalent], coverages, studies)
             or power < 0.8 - slack(0.8, studies)
             or np.subtract(used, targets).max() > noise
         ):
