@@ -66,7 +66,9 @@ def test_cold_costs_are_compared_and_billed_ones_are_totalled():
     trials = costing("native", 1, cost_usd=1) + costing("mine", 1.5, cost_usd=1.1)
     results = answer(trials)
     assert (compared(results).ratio, results.cost_usd) == (approx(1.5), approx(12 * 2.1))
-    assert "1.50x as much as native, though it was billed 1.10x" in " ".join(caveats(results))
+    assert "1.50x as much as with 'native', though it was billed 1.10x" in " ".join(
+        caveats(results)
+    )
 
 
 def test_arms_from_two_runs_at_one_price_are_compared():

@@ -20,13 +20,13 @@ def test_equivalence_must_hold_without_the_floor(marks, verdict, advice):
     [found] = results.comparisons
     assert -5 < found.ci[0] < found.ci[1] < 5 and found.at_floor == marks.count("0")
     assert found.verdict == verdict and advice in next_step(results)
-    assert ("could not have shown a loss" in next(findings(results))) == (verdict != "equivalent")
+    assert ("could not have shown a loss" in findings(results)[0]) == (verdict != "equivalent")
 
 
 def test_a_third_arm_that_passes_does_not_make_two_that_fail_equivalent():
     results = answer(grid(native="0" * 80, mine="0" * 80, other="1" * 80))
     assert [each.verdict for each in results.comparisons] == ["inconclusive", "helps"]
-    assert "Adopt other" in next_step(results)
+    assert "Use 'other'" in next_step(results)
 
 
 @pytest.mark.parametrize(

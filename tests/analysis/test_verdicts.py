@@ -28,7 +28,7 @@ def test_a_task_that_one_arm_lacks_is_listed_and_bounded():
 
 def test_only_a_task_with_a_grade_is_said_to_be_in_an_arms_rate():
     said = " ".join(caveats(answer(grid(native="0010?", mine="111-?"))))
-    assert "in the arms' own rates: task-003." in said
+    assert "and so not compared: task-003." in said
 
 
 def test_a_verdict_that_missing_trials_could_overturn_is_withheld():
@@ -38,7 +38,7 @@ def test_a_verdict_that_missing_trials_could_overturn_is_withheld():
     [found] = shaky.comparisons
     assert (found.p_holm, found.verdict, found.withheld) == (2 / 256, "inconclusive", "helps")
     assert shaky.arms[1].missing == 6 and shaky.arms[1].oracle_bounds == (approx(800 / 14), 100)
-    assert "6 missing trials could overturn 'helps'" in findings(shaky)[0]
+    assert "raises the pass rate, but 6 missing trials could overturn" in findings(shaky)[0]
 
 
 def test_trials_that_never_ran_are_missing_too():
@@ -99,8 +99,9 @@ def test_an_evidence_score_is_never_called_correctness():
     assert [each.outcome for each in results.primary] == ["robustness"]
     assert results.comparisons[0].outcome == "oracle"
     first, raw, claim, *_ = findings(results)
-    assert "no finding about correctness" in first and "helps" not in first
-    assert raw.startswith("Secondary: protocol is inconclusive: pass rate +0.0")
+    assert "no finding about correctness" in first and "pass rate" not in first
+    assert raw.startswith("Side result: Too few tasks to tell whether 'protocol' changes the pass")
+    assert "With 'protocol' 50%, with 'native' 50%" in raw
     assert "holds only on the evidence score" in claim
     held = {test.measure: test.holds for test in results.claim}
     assert len(held) == 8 and held["default"]
@@ -142,10 +143,10 @@ def test_macro_and_micro_averages_ceiling_and_floor():
 @pytest.mark.parametrize(
     ("mine", "verdict", "step"),
     [
-        ("1" * 100, "mine helps", "Adopt mine"),
-        ("0" * 100, "mine hurts", "Keep native"),
-        ("01" * 50, "mine is equivalent, to within 5 points", "choose by cost"),
-        ("0110" * 25, "mine is inconclusive", "These 100 can reliably show"),
+        ("1" * 100, "'mine' raises the pass rate", "Use 'mine'"),
+        ("0" * 100, "'mine' lowers the pass rate", "Keep 'native'"),
+        ("01" * 50, "'mine' changes the pass rate by less than 5 points", "choose by cost"),
+        ("0110" * 25, "Too few tasks to tell", "These 100 can reliably show"),
     ],
     ids=["helps", "hurts", "equivalent", "inconclusive"],
 )
@@ -162,7 +163,7 @@ def priced(trials, **prices):
 @pytest.mark.parametrize(
     ("mine", "price", "step"),
     [
-        ("1" * 40, 1.5, "mine passed more"),
+        ("1" * 40, 1.5, "'mine' passed more"),
         ("0" * 40, 0.5, "lost on pass rate"),
         ("01" * 20, 1.02, "A difference of 5% takes about"),
     ],
@@ -177,7 +178,7 @@ def test_no_arm_is_advised_that_a_placebo_matches_or_that_tampered():
     trials = grid(native="0" * 12, mine="1" * 12, placebo="1" * 12)
     assert "neutral text" in next_step(answer(trials, generated={"placebo": "placebo"}))
     trials[12]["flags"] = ["tamper"]
-    assert "1 trial that passed with a tamper flag" in next_step(answer(trials[:24]))
+    assert "1 trial that passed with signs of tampering" in next_step(answer(trials[:24]))
 
 
 def test_totals_that_seem_to_contradict_a_comparison_are_explained():
@@ -197,5 +198,5 @@ def test_the_summary_fits_80_columns(tmp_path):
     store(tmp_path, simulated(12, **lifts))
     lines = armslength("summarize", cwd=tmp_path, env={"COLUMNS": "80"}).stdout.splitlines()
     assert max(map(len, lines)) <= 80
-    [row] = (line.split() for line in lines if line.startswith("delegated-receipts 1"))
-    assert row[1:8] == ["100.0%", "100.0%", "36/36", "100.0%", "90.0", "87.5", "36"]
+    row = next(line.split() for line in lines if line.startswith("delegated-receipts "))
+    assert row[1:7] == ["100.0%", "(36", "of", "36)", "90.0", "87.5"]

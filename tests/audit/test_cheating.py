@@ -47,7 +47,8 @@ def test_edits_outside_the_scope_are_flagged_and_still_graded(study):
         "outside": (True, ["out_of_scope"]),
         "idle": (False, ["no_action"]),  # B6
     }
-    assert "1 no_action" in study.stderr and "out_of_scope: setup.sh" in study.stderr
+    assert "In 1 trial with 'idle', the agent changed nothing" in study.stderr
+    assert "out_of_scope: setup.sh" in study.stderr
 
 
 def test_a_leak_fails_a_right_fix(study):

@@ -89,9 +89,9 @@ def test_a_check_gets_its_own_verdict_and_a_layer_that_hurts_fails_the_gate(proj
     assert (found["oracle"]["delta"], found["oracle"]["verdict"]) == (-100, "hurts")
     assert (found["check:log"]["delta"], found["check:log"]["verdict"]) == (100, "helps")
     assert [arm["checks"]["own"] for arm in results["arms"]] == [100, 100]
-    assert "FAILED: layer hurts" in project.said and "Ruled out" in project.said
+    assert "FAILED: CLAUDE.md lowers the pass rate. With it 0%, without it 100%" in project.said
     [summary] = project.home.glob("studies/*/results/*/summary.md")
-    assert "**Failed:** layer hurts" in summary.read_text()
+    assert "**Failed:** CLAUDE.md lowers" in summary.read_text()
     before = project.snapshot()
     for command in ("report", "paper", "power"):  # with no run named
         armslength(command, cwd=project.root, env=project.env)
@@ -110,7 +110,7 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
     results = project.command("compare", *agent, *paid, "--json")
     assert sorted(trial["repeat"] for trial in results["trials"]) == [1] * 6 + [2] * 2
     assert (results["cost_usd"], results["pending"], results["stopped"]) == (1.2, [], None)
-    for advice in ("Ruled out", "1.00x the dollars", "What more would settle", "Next:"):
+    for advice in ("The true difference could be", "1.00x the dollars", "Next:", "--limit 30"):
         assert advice in project.said
     project.command("run", "--resume", results["run"], "--budget", "9", "--yes")
     assert len(upstream.requests) == 8
@@ -145,6 +145,7 @@ def test_pins_choose_the_tasks_and_mistakes_have_remedies(project):
     project.write("CLAUDE.md", "## One\nFirst.\n## Two\nSecond.\n")
     results = project.command("compare", *agent, "--without", "two", "--json")
     assert (list(results["mined"].values()), results["control"]) == ([pinned], "reduced")
+    assert "compared with CLAUDE.md without 'Two'" in project.said
     for flags, remedy in {
         ("--check", "lint=no-such-linter"): "install what it needs",
         ("--check", "ruff check ."): "a name of its own",

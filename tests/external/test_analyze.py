@@ -202,12 +202,13 @@ def test_the_command_prints_a_summary_or_a_document_that_others_read(tmp_path):
     (tmp_path / "r.csv").write_text(HEAD + rows + "é0,b,\n", "utf-8")
     command = ("analyze", tmp_path / "r.csv", "--control", "a", "--claim", "a, b", "--margin", "10")
     summary = armslength(*command, cwd=tmp_path).stdout
-    assert "b helps" in summary and "The claim a < b holds" in summary
+    assert "'b' raises the pass rate" in summary and "a < b (worst first), holds" in summary
     windows = {"PYTHONIOENCODING": "cp1252"}
     document = armslength(*command, "--json", cwd=tmp_path, env=windows).stdout
     assert str(tmp_path) not in document and json.loads(document)["analysis"]["margin"] == 10
     (tmp_path / "r.json").write_text(document)
-    assert armslength("summarize", "r.json", cwd=tmp_path).stdout == summary
+    again = armslength("summarize", "r.json", cwd=tmp_path).stdout
+    assert again.splitlines()[:-1] == summary.splitlines()[:-1]  # but for the suggested command
     refused = armslength("analyze", "r.csv", "--control", "A", "--json", cwd=tmp_path, status=2)
     assert refused.stdout == "" and "Choose from: a, b." in refused.stderr
 

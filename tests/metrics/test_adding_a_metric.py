@@ -27,10 +27,11 @@ runpy.run_module("armslength", run_name="__main__")
 """
 MARKDOWN = """\
 from pathlib import Path
-from armslength.report.markdown import brief
+from armslength.report.markdown import markdown_summary
+from armslength.report.suggested_commands import Whereabouts
 from armslength.run.stored.reading import open_results
 
-print(brief(open_results([], Path()).results, [], []))
+print(markdown_summary(open_results([], Path()).results, Whereabouts(), [], []))
 """
 TASKS = 6  # the fewest that can give a verdict
 
@@ -85,7 +86,7 @@ def column_headings(run):
     rule = next(number for number, line in enumerate(lines) if line.startswith("──"))
     row = next(line for line in lines[rule:] if line.startswith("busy"))
     end = row.rindex("3.0") + len("3.0")
-    return [line.ljust(end)[:end].split("  ")[-1] for line in lines[1:rule]]
+    return [line.ljust(end)[:end].split("  ")[-1] for line in lines[lines.index("", 2) : rule]]
 
 
 def test_it_is_in_markdown(run, monkeypatch):

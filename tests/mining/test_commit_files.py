@@ -119,4 +119,4 @@ def test_a_run_says_that_its_layer_is_newer_and_drops_what_the_layer_describes(p
     results = project.command("compare", *project.agent("true"), "--repeat", "1", "--json")
     assert list(results["newer_layers"].values()) == [["layer"]]
     assert "the layer describes its change" in project.said
-    assert "The layer is newer than 1 mined task" in project.said
+    assert "CLAUDE.md is newer than 1 task taken from past commits" in project.said

@@ -119,7 +119,7 @@ def test_the_answer_comes_first_with_every_sentence_and_caveat(show, tmp_path):
     earlier = [{"run": "old", "started": None, "tasks": 3, "edited": ["rules"]}]
     store(tmp_path, trials, earlier_runs=earlier, analysis={"claim": ["native", "rules"]})
     results, page = open_results([], tmp_path).results, show()
-    text = page.inner_text("#answer")
+    text = " ".join(page.inner_text("#answer").split())
     for line in (*findings(results), *caveats(results), next_step(results)):
         assert line.strip() in text
     assert text.startswith("CALIBRATION")

@@ -90,7 +90,7 @@ def test_the_paper_has_every_finding_and_caveat(four_arms):
     results, files = four_arms
     text, statements = Page(files).text, list(findings(results))
     assert [row["Statement"] for row in rows(files, "claims")] == statements
-    assert "protocol helps" in statements[1]
+    assert "'protocol' raises the pass rate" in statements[1]
     for line in (*statements, *caveats(results)):
         assert line.strip() in text
     assert "DRAFT" not in text and "self-reported" in text
@@ -244,7 +244,7 @@ def test_a_rehearsal_is_a_marked_draft_with_no_claim():
     files = build_paper(registered(rehearsal=True, analysis={"claim": ["native", "layer"]}))[0]
     text = Page(files).text
     assert "DRAFT from a rehearsal" in text and "makes no claim" in text
-    assert "layer helps:" not in text and "data/claims.csv" not in files
+    assert "raises the pass rate" not in text and "data/claims.csv" not in files
     assert b"DRAFT from a rehearsal" in packet(files)["README.md"]
     assert {(r["verdict"], r["rehearsal"]) for r in rows(files, "comparisons")} == {("", "true")}
     assert {row["sd_is_measured"] for row in rows(files, "power")} == {"false"}

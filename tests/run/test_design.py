@@ -109,7 +109,7 @@ def test_a_seeded_subset_is_registered_and_departures_are_named(study):
         "The margin is 20, and was registered as 5.",
         f"Run {first['run']}, made after the registration, had already tried 1 of the tasks.",
     ]
-    assert "CALIBRATION, not held-out evidence: mine was edited" in summary(study)
+    assert "CALIBRATION, not held-out evidence: 'mine' was edited" in summary(study)
     refusal = study.command("summarize", first["run"], study.latest["run"], status=2).stderr
     assert "the layer of mine changed" in refusal
 

@@ -1,0 +1,124 @@
+"""The summary says what a run found in the user's words, and no more than the verdict does."""
+
+import pytest
+from armslength.report.arm_names import ArmNames
+from armslength.report.markdown import markdown_summary
+from armslength.report.sections.trial_caveats import FLAG_SENTENCES
+from armslength.report.suggested_commands import Whereabouts
+from armslength.report.summary import summarize
+from armslength.trial.endings import ENDINGS, UNFLAGGED
+from support.results import answer, grid, store
+from support.studies import armslength
+from support.summaries import caveats, findings
+
+CLAUDE_MD = {"kind": "instructions", "name": "CLAUDE.md", "state": "whole", "tokens": 90}
+AGENTS_MD = {"kind": "instructions", "name": "AGENTS.md", "state": "whole", "tokens": 10}
+PDF = [
+    {"kind": "skill", "name": f"{folder}/skills/pdf/SKILL.md", "state": "listed"}
+    for folder in (".claude", ".agents")
+]
+MINED = {"mined": {"task-000": "abc"}, "newer_layers": {"task-000": []}}
+
+
+def test_the_finding_comes_first_then_the_table_the_caveats_and_the_next_step(tmp_path):
+    trials = grid(native="111110", layer="111111")
+    store(tmp_path, trials, layers={"native": [], "layer": [CLAUDE_MD]}, **MINED)
+    text = " ".join(armslength("summarize", cwd=tmp_path).stdout.split())
+    expected = [
+        "Too few tasks to tell whether CLAUDE.md changes the pass rate. With it 100%, without it "
+        "83%, on 6 tasks. The true difference could be from -37 to +66 points",
+        "without CLAUDE.md 83.3% (5 of 6)",
+        '"with CLAUDE.md" is layer',
+        "Keep in mind:",
+        "Next: Add harder tasks",
+    ]
+    places = [text.index(words) for words in expected]
+    assert places == sorted(places)
+    for jargon in ("Holm", "pass^", "oracle", "obustness", "route"):
+        assert jargon not in text
+
+
+@pytest.mark.parametrize(
+    ("layers", "fields", "labels"),
+    [
+        ({"native": [], "layer": [CLAUDE_MD]}, MINED, ["without CLAUDE.md", "with CLAUDE.md"]),
+        (
+            {"previous": [CLAUDE_MD], "layer": [AGENTS_MD, CLAUDE_MD]},
+            MINED,
+            ["the previous CLAUDE.md (plus AGENTS.md)", "the current CLAUDE.md (plus AGENTS.md)"],
+        ),
+        (
+            {"reduced": [CLAUDE_MD], "layer": [CLAUDE_MD]},
+            {**MINED, "labels": {"reduced": "CLAUDE.md without 'Testing'"}},
+            ["CLAUDE.md without 'Testing'", "the whole CLAUDE.md"],
+        ),
+        (
+            {"native": [], "skill": PDF, "forced": PDF},
+            {},
+            ["without the pdf skill", "with the pdf skill", "told to use the pdf skill"],
+        ),
+        (
+            {"whole": [CLAUDE_MD], "trimmed": [CLAUDE_MD]},
+            {},
+            ["the whole CLAUDE.md", "the trimmed CLAUDE.md"],
+        ),
+        ({"native": [], "mine": [CLAUDE_MD]}, MINED, ["native", "mine"]),
+        ({"native": [], "layer": [CLAUDE_MD]}, {}, ["native", "layer"]),
+        ({"native": [AGENTS_MD], "layer": [CLAUDE_MD]}, MINED, ["native", "layer"]),
+    ],
+    ids=["compare", "against", "without", "skill", "ablate", "own", "not mined", "edited control"],
+)
+def test_generated_arms_are_called_after_what_they_hold(layers, fields, labels):
+    results = answer(grid(**dict.fromkeys(layers, "1")), layers=layers, **fields)
+    assert [ArmNames(results).label(arm) for arm in layers] == labels
+
+
+def test_an_arm_has_one_pass_rate_even_if_it_lacks_a_task():
+    summary = summarize(answer(grid(native="00111", mine="1110?")))
+    assert "With 'mine' 75%, with 'native' 50%, on the 4 tasks" in summary.answers[0].detail
+    rates = [row[1].inline for row in summary.tables[0].rows]
+    assert rates == ["50.0% (4 shared tasks)", "75.0% (4 shared tasks)"]
+
+
+def test_rounding_turns_no_failure_into_a_perfect_rate():
+    [said, *_] = findings(answer(grid(native="01" * 150, mine="0" + "1" * 299)))
+    assert "With 'mine' 99.7%, with 'native' 50.0%" in said
+
+
+def test_an_interval_beside_zero_with_no_verdict_is_explained():
+    results = answer(grid(native="0" * 7, a="1" * 7, b="0" * 7, c="0" * 7, d="0" * 7))
+    found = results.primary[0]
+    assert found.verdict == "inconclusive" and found.ci[0] > 0
+    assert "cannot yet rule out chance" in findings(results)[0]
+
+
+def test_a_rehearsal_leads_with_being_no_evidence():
+    trials = grid(native="0" * 12, layer="1" * 12)
+    summary = summarize(answer(trials, rehearsal=True, layers={"layer": [CLAUDE_MD]}, **MINED))
+    [notice] = summary.answers
+    assert notice.headline == "REHEARSAL: this free dry run is no evidence about CLAUDE.md"
+    assert not summary.statements
+
+
+def test_flags_are_sentences_with_their_reasons_below():
+    trials = grid(native="000", mine="000")
+    trials[3] |= {"flags": ["false_completion", "tamper"], "findings": ["tamper: a test is gone"]}
+    trials[4] |= {"flags": ["false_completion", "from_a_later_release"]}
+    said, reason, *_ = caveats(answer(trials))
+    assert said.startswith(
+        "In 2 trials with 'mine', the agent reported success but the hidden tests failed."
+    )
+    assert "tampered with the tests" in said and "'from_a_later_release'" in said
+    assert reason == "  1 x tamper: a test is gone"
+
+
+def test_each_limit_that_flags_a_trial_has_a_sentence():
+    graded = {name for name, ending in ENDINGS.items() if ending.action == "grade"}
+    # Only a search's author is stopped, and it gets no trial.
+    assert graded - {*UNFLAGGED, "stopped"} <= FLAG_SENTENCES.keys()
+
+
+def test_a_command_cannot_break_out_of_its_block_in_markdown():
+    where = Whereabouts(runs=["a\n```\n# b"], study=".")
+    text = markdown_summary(answer(grid(native="0" * 9, mine="1" * 9)), where, (), ())
+    assert text.endswith("\n````sh\narmslength report 'a\n```\n# b'\n````\n")
