@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from armslength.benchmarks.official_judge import OFFICIAL
+from armslength.benchmarks.known_benchmarks import official_judge
 
 Line = tuple[str, str, list[object], object]  # a task, a case, what each tool says, what is right
 APPLY_GOLD = "[ ! -e gold.txt ] || git apply /agent/$(sha256sum | cut -c-64).patch"
@@ -81,7 +81,7 @@ def swebench(study: Path) -> Iterator[Line]:
         )
         for t in trials
     ]
-    command = [sys.executable, "-ISc", GRADE, str(OFFICIAL["swebench"].install(print))]
+    command = [sys.executable, "-ISc", GRADE, str(official_judge("swebench").install(print))]
     said = subprocess.check_output(command, input=json.dumps(logs), text=True).split()
     for trial, theirs in zip(trials, map(json.loads, said), strict=True):
         yield trial["task"], trial["arm"], [trial["oracle_pass"], theirs], trial["arm"] == "gold"

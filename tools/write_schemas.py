@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from armslength.generated_study import Mark
+from armslength.oracles.bugs.bugs_file import BugsConfig
 from armslength.report.paper.paper_folder import Index
 from armslength.report.paper.readiness import Readiness
 from armslength.results import judgements, manifest, records
 from armslength.results.search_records import SearchState
 from armslength.study import config
-from armslength.study.bugs import BugsConfig
 from armslength.study.fixtures import Listing
 from pydantic import BaseModel
 

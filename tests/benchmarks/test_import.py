@@ -5,7 +5,7 @@ import json
 import pytest
 from armslength.analysis.analyse import analysed
 from armslength.errors import Abort
-from armslength.oracles.rewards import read_reward
+from armslength.oracles.verifier.rewards import read_reward
 from armslength.results.records import Results, Trial
 from armslength.trees import Entry
 from support.harbor import REWARD, ImportedStudy, verifier, write_task

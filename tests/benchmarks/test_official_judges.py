@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from armslength.benchmarks import appworld
-from armslength.benchmarks.official_judge import OFFICIAL
+from armslength.benchmarks.appworld import appworld_importer
+from armslength.benchmarks.known_benchmarks import official_judge
 from armslength.sandbox.docker.docker_engine import DockerEngine
 from armslength.trees import Entry
 from docker.errors import APIError
@@ -66,8 +66,8 @@ def test_pro_rows_import_without_the_judge_and_no_code_in_them_runs(study, tmp_p
 def test_a_missing_prerequisite_names_its_remedy(monkeypatch, tmp_path):
     monkeypatch.setenv(CHECKOUT, str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert f"set {CHECKOUT} to that folder" in OFFICIAL["swebench-pro"].lack
-    assert "needs the `docker` command" in OFFICIAL["programbench"].lack
+    assert f"set {CHECKOUT} to that folder" in official_judge("swebench-pro").missing
+    assert "needs the `docker` command" in official_judge("programbench").missing
 
 
 def test_rows_of_another_benchmark_are_refused_before_a_judge_is_installed(study, tmp_path):
@@ -151,7 +151,7 @@ def test_commit0_scores_the_share_of_its_own_tests(docker, study, tmp_path):
 @pytest.mark.slow
 @pytest.mark.xdist_group("judges")
 def test_programbench_scores_a_failed_build_and_not_missing_tests(docker, study, tmp_path):
-    name, package = "testorg__calculator.abc1234", OFFICIAL["programbench"].install(print)
+    name, package = "testorg__calculator.abc1234", official_judge("programbench").install(print)
     image = "armslength-test/testorg_1776_calculator.abc1234:task_cleanroom_v6"
     stand_in(docker, image, judges.PROGRAMBENCH_IMAGE)
     (blobs := tmp_path / "blobs" / name / "tests").mkdir(parents=True)
@@ -194,7 +194,7 @@ def test_programbench_scores_a_failed_build_and_not_missing_tests(docker, study,
 @pytest.mark.slow
 def test_appworld_replays_the_calls_for_the_official_evaluator(docker, study, tmp_path):
     root = judges.appworld_root(tmp_path / "world", "note_1")
-    dockerfile = appworld.DOCKERFILE.replace("python:3.11-slim", judges.python_image())
+    dockerfile = appworld_importer.DOCKERFILE.replace("python:3.11-slim", judges.python_image())
     installed = {"Dockerfile": Entry.of(dockerfile.partition("COPY")[0].encode())}
     image = DockerEngine(None, print).resolve_image(installed)
     script = (ROOT / "tests/support/appworld_data.py").read_text()

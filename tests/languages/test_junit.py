@@ -6,8 +6,7 @@ from itertools import permutations
 
 import pytest
 from armslength.languages.junit import parse_report, why_unreadable
-from armslength.oracles.tests import graders
-from armslength.oracles.tests.graders import Observation
+from armslength.oracles.tests.graders import SuiteGrader, SuiteResult
 
 PASS, FAIL, SKIP = "", "<failure/>", "<skipped/>"
 
@@ -18,8 +17,8 @@ def report(*cases):
 
 
 def passes(seen, reference, is_mined=False):
-    seen, reference = (Observation(exit_code=0, tests=parse_report(r)) for r in (seen, reference))
-    return graders.TestSuite("run", {}, case_ids_vary=is_mined).judge(seen, reference).passed
+    seen, reference = (SuiteResult(exit_code=0, tests=parse_report(r)) for r in (seen, reference))
+    return SuiteGrader("run", {}, test_ids_vary=is_mined).judge(seen, reference).passed
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ import pytest
 from armslength.errors import InputError
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
-from armslength.oracles.bugs.planted_bugs import BugScorer
+from armslength.oracles.bugs.bugs_file import read_bugs
+from armslength.oracles.bugs.planted_bugs import PlantedBugsOracle
 from armslength.oracles.bugs.shortcuts import count_shortcuts
 from armslength.oracles.bugs.suite_run import SuiteRun, read_run
-from armslength.oracles.scoring import Work
-from armslength.study.bugs import read_bugs
+from armslength.oracles.grading import Work
 from armslength.trees import Entry
 from support.studies import ROOT, StudyFolder
 
@@ -180,13 +180,13 @@ RUNS = {
 def test_labels_follow_from_ten_runs_or_as_few_as_settle_them(planted, clean, buggy, label):
     left = {"the clean build": list(clean), "the bug 'adds'": list(buggy)}
 
-    class Scripted(BugScorer):
+    class Scripted(PlantedBugsOracle):
         def _run(self, tree, build, name):
             return RUNS[left[name].pop(0)], ""
 
     planted.write("oracles/double/bugs.toml", ADDS)
     study = load_study(read_inputs(planted.root))
-    score = Scripted(study, study.tasks["double"], None).score(Work({}), planted.root)
+    score = Scripted(study, study.tasks["double"], None).grade(Work({}), {}, planted.root)
     assert (score.details, score.score) == ({"adds": label}, label == "caught")
     assert ("unstable_baseline" in score.flags) == (label == "unstable baseline")
     assert not left["the clean build"]

@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pytest
 from armslength.errors import Abort, InputError
+from armslength.loading.open_study import open_study
 from armslength.report.html.page import write_page
 from armslength.report.live_progress import TerminalProgress
 from armslength.run import trial_runner
@@ -21,7 +22,7 @@ from armslength.run.stored.reading import open_results
 from armslength.run.stored.recovery import charged_usd, recover
 from armslength.run.stored.store import RunStore
 from armslength.trial.trial_folder import read_attempt
-from armslength.workbench.opening import EngineChoice, open_study
+from armslength.workbench.opening import EngineChoice
 from support.studies import FIX, StudyFolder, wait_until
 from support.upstream import Upstream
 

@@ -1,25 +1,30 @@
 """Before a run: nothing that an agent gets may hold an oracle's text or a key."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from armslength import trees
 from armslength.audit import leaks
 from armslength.audit.leaks import Secret
 from armslength.errors import InputError, SetupError
 from armslength.gateway.providers import Account
-from armslength.oracles.scoring import AGENTS_STATE
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import Login, SandboxSpec
 from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
-from armslength.trees import Tree
+from armslength.trees import Entry, Tree
+from armslength.work.container import AGENTS_STATE
 from armslength.work.submission import Submission
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
 from armslength.workbench.workbench import Workbench
 
 MAX_CANDIDATES = 200
+MAX_CANDIDATE_BYTES = 16 * MEGABYTE
+SEARCH_TIMEOUT_S = 1800
+LINES_SEARCHED = 3  # the longest, of each of an oracle's files
+MIN_LINE_LENGTH = 16
 # What an agent would load in every arm, the control too.
 AMBIENT = (*(f'"$HOME"/{name}' for name in AGENTS_STATE), "/etc/claude-code", "/etc/codex")
 # In a task's own image, these are its fixture.
@@ -35,23 +40,19 @@ command -v grep find >/dev/null
 """
 
 
-def _search(own: Login | None) -> str:
-    paths = " ".join(AMBIENT if own else (*AMBIENT, *AROUND))
-    return f"""for path in {paths}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done\n{SEARCH}"""
-
-
 def hidden_secrets(study: Study, task: Task, rehearsal: bool) -> tuple[Secret, ...]:
     """What shows a leak in a trial. A right fix, and a rehearsal's steps, never do."""
-    config, store = task.config, study.trees
-    is_offline = not (study.config.allow_hosts or config.allow_hosts)
-    # Such an oracle may say just what any agent would, or what the image does.
-    if task.oracle_kind in ("official", "bugs") or (
-        is_offline and (config.commit or task.is_scored)
-    ):
+    is_online = bool(study.config.allow_hosts or task.config.allow_hosts)
+    if task.rules.leak_check == "never" or (task.rules.leak_check == "if_online" and not is_online):
         return ()
+    store = study.trees
     is_test = Submission(task.config, store[task.base], {}).is_test
-    fixes = [store[fix] for fix in (task.solution, *task.wrong.values())]
-    honest = [{p: e for p, e in fix.items() if rehearsal or not is_test(p)} for fix in fixes]
+    honest = []
+    for tree_hash in (task.solution, *task.wrong.values()):
+        fix = store[tree_hash]
+        if not rehearsal:  # a rehearsal applies the whole fix, with any tests in it
+            fix = {path: entry for path, entry in fix.items() if not is_test(path)}
+        honest.append(fix)
     return tuple(leaks.secrets_of(store[task.oracle], task.issue, *honest, *_given(study, task)))
 
 
@@ -60,48 +61,54 @@ def _given(study: Study, task: Task) -> list[Tree]:
 
 
 def _all_secrets(study: Study, task: Task) -> list[Secret]:
-    store = study.trees
-    oracle = {**store[task.solution], **store[task.oracle]}
+    """Of the oracle and of the reference solution."""
+    oracle = {**study.trees[task.solution], **study.trees[task.oracle]}
     return leaks.secrets_of(oracle, task.issue, *_given(study, task))
 
 
 def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm]) -> None:
     store = study.trees
     for task in tasks:
-        base, finder = store[task.base], leaks.SecretFinder(_all_secrets(study, task))
-        found = leaks.copies_in_fixture(base, store[task.oracle], store[task.solution])
-        # What a benchmark gives its agents, skills included, is for its authors to decide.
-        if not task.config.benchmark:
-            _refuse(task, ((f"benchmarks/{task.name}/base/{path}", name) for path, name in found))
-        for arm in arms if task.config.benchmark else [arm.on(task.name) for arm in arms]:
-            layer = {
-                **trees.under(f"arms/{arm.name}/files", store[arm.files]),
-                **trees.under(f"arms/{arm.name}/home", store[arm.home]),
-                f"arms/{arm.name}/arm.toml": trees.Entry.of(
-                    f"{arm.preamble}\n{arm.preflight}".encode()
-                ),
-            }
-            _refuse(task, leaks.copies(finder, layer))
+        if task.rules.screens_own_files:
+            base = store[task.base]
+            for path, name in leaks.copies_in_fixture(
+                base, store[task.oracle], store[task.solution]
+            ):
+                raise _leak_error(task, f"benchmarks/{task.name}/base/{path}", name)
+        finder = leaks.SecretFinder(_all_secrets(study, task))
+        for arm in arms:
+            screened = arm.on(task.name) if task.rules.screens_own_files else arm
+            for path, name in leaks.copies(finder, _layer_files(study, screened)):
+                raise _leak_error(task, path, name)
 
 
-def _refuse(task: Task, found: Iterable[tuple[str, str]]) -> None:
-    for place, name in found:
-        raise InputError(
-            f"{place} holds text of the oracle of {task.name} ({name}), "
-            "so the agent could read the answer. Take it out."
-        )
+def _layer_files(study: Study, arm: Arm) -> Tree:
+    """All that the arm gives an agent, under the paths where the user wrote it."""
+    return {
+        **trees.under(f"arms/{arm.name}/files", study.trees[arm.files]),
+        **trees.under(f"arms/{arm.name}/home", study.trees[arm.home]),
+        f"arms/{arm.name}/arm.toml": Entry.of(f"{arm.preamble}\n{arm.preflight}".encode()),
+    }
+
+
+def _leak_error(task: Task, place: str, oracle_file: str) -> InputError:
+    return InputError(
+        f"{place} holds text of the oracle of {task.name} ({oracle_file}), "
+        "so the agent could read the answer. Take it out."
+    )
 
 
 def refuse_keys(study: Study, accounts: Iterable[Account]) -> None:
     """Inputs go into sandboxes, and are stored with the results."""
     for account in accounts:
         for path, entry in trees.files(study.inputs).items():
-            texts = (text.encode() for text in leaks.texts_of(entry))
-            if any(secret in text for text in texts for secret in account.secrets):
-                raise InputError(
-                    f"{path} holds the key in {account.variable}. Take it out: "
-                    "the gateway adds the key, and agents get a token."
-                )
+            for text in leaks.texts_of(entry):
+                content = text.encode()
+                if any(secret in content for secret in account.secrets):
+                    raise InputError(
+                        f"{path} holds the key in {account.variable}. Take it out: "
+                        "the gateway adds the key, and agents get a token."
+                    )
 
 
 def screen_images(
@@ -110,51 +117,68 @@ def screen_images(
     tasks: Sequence[Task],
     environments: Mapping[str, Environment],
 ) -> None:
-    for image in {environment.image for environment in environments.values()}:
-        if workbench.engine.is_custom(image):
-            users = [task for task in tasks if environments[task.name].image == image]
-            search = _search(environments[users[0].name].own_login)
-            hidden = [(task.oracle, task.solution) for task in users]
-            passed = cache_entry("screened", image, search, hidden)
-            if not passed.exists():
-                wanted = [(t, [] if t.config.benchmark else _all_secrets(study, t)) for t in users]
-                _screen_image(workbench, image, environments[users[0].name].own_login, wanted)
-                write_atomically(passed, "")
+    """Refuse a user's image that holds an oracle's text, or a layer that every arm would get."""
+    tasks_by_image = defaultdict(list)
+    for task in tasks:
+        tasks_by_image[environments[task.name].image].append(task)
+    for image, users in tasks_by_image.items():
+        if not workbench.engine.is_custom(image):
+            continue
+        login = environments[users[0].name].own_login
+        hidden = [(task.oracle, task.solution) for task in users]
+        passed = cache_entry("screened", image, _search_script(login), hidden)
+        if not passed.exists():
+            _screen_image(
+                workbench, study, users, SandboxSpec(image, Limits(), {}, own_login=login)
+            )
+            write_atomically(passed, "")
 
 
-def _screen_image(
-    workbench: Workbench, image: str, own: Login | None, wanted: list[tuple[Task, list[Secret]]]
-) -> None:
+def _search_script(own_login: Login | None) -> str:
+    """It prints each file with a line from its input, and after a `!` each path of a layer."""
+    paths = " ".join(AMBIENT if own_login else (*AMBIENT, *AROUND))
+    return f"""for path in {paths}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done\n{SEARCH}"""
+
+
+def _screen_image(workbench: Workbench, study: Study, tasks: list[Task], spec: SandboxSpec) -> None:
     """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
-    clues = {clue for _, secrets in wanted for secret in secrets for clue in _clues(secret)}
-    finders = [(task, leaks.SecretFinder(secrets)) for task, secrets in wanted]
+    clues = set()
+    finders = []
+    for task in tasks:
+        if task.rules.screens_own_files:
+            secrets = _all_secrets(study, task)
+            clues |= _clues(secrets)
+            finders.append((task, leaks.SecretFinder(secrets)))
     with (
         signals_cancel(workbench.cancel),
         scratch_directory() as scratch,
-        workbench.engine.sandbox(
-            SandboxSpec(image, Limits(), {}, own_login=own), workbench.cancel
-        ) as sandbox,
+        workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
-        search = Command(
-            ["sh", "-c", _search(own)], 1800, scratch / "found", stdin="\n".join(clues).encode()
-        )
+        argv = ["sh", "-c", _search_script(spec.own_login)]
+        found = scratch / "found"
+        search = Command(argv, SEARCH_TIMEOUT_S, found, stdin="\n".join(clues).encode())
         if sandbox.exec(search).exit_code:
             raise SetupError(
-                f"The image of {wanted[0][0].name} could not be searched for oracle text. "
+                f"The image of {tasks[0].name} could not be searched for oracle text. "
                 "Install find and grep in it."
             )
-        for path in search.stdout.read_text(errors="replace").split("\0")[:-1][:MAX_CANDIDATES]:
+        paths = found.read_text(errors="replace").split("\0")[:-1]
+        for path in paths[:MAX_CANDIDATES]:
             if path.startswith("!"):
                 raise InputError(
-                    f"The image of {wanted[0][0].name} has {path[1:]}, which would reach the agent "
+                    f"The image of {tasks[0].name} has {path[1:]}, which would reach the agent "
                     "in every arm. Take it out of the image."
                 )
-            file = trees.files(sandbox.get(path, scratch / "file", 16 * MEGABYTE))
+            file = trees.files(sandbox.get(path, scratch / "file", MAX_CANDIDATE_BYTES))
             for task, finder in finders:
-                found = leaks.copies(finder, file)
-                _refuse(task, ((f"{path} in the image", name) for _, name in found))
+                for _, name in leaks.copies(finder, file):
+                    raise _leak_error(task, f"{path} in the image", name)
 
 
-def _clues(secret: Secret) -> Iterator[str]:
-    yield from secret.markers
-    yield from (line for line in sorted(secret.lines, key=len)[-3:] if len(line) >= 16)
+def _clues(secrets: Iterable[Secret]) -> set[str]:
+    clues: set[str] = set()
+    for secret in secrets:
+        clues.update(secret.markers)
+        longest = sorted(secret.lines, key=len)[-LINES_SEARCHED:]
+        clues.update(line for line in longest if len(line) >= MIN_LINE_LENGTH)
+    return clues

@@ -1,14 +1,6 @@
-"""Public benchmarks, read as ordinary tasks."""
+"""Public benchmarks, read as ordinary tasks. Each has a folder, and a line in `known_benchmarks`.
 
-from armslength.benchmarks import aec, appworld, commit0, harbor, programbench, swebench
-from armslength.benchmarks.benchmark import Importer
-from armslength.benchmarks.official_judge import OFFICIAL
-
-IMPORTERS = {
-    "harbor": Importer(harbor.read),
-    "swebench": Importer(swebench.read, (OFFICIAL["swebench"], OFFICIAL["swebench-pro"])),
-    "aec-bench": Importer(aec.read, needs_docker=False),
-    "commit0": Importer(commit0.read, (OFFICIAL["commit0"],)),
-    "programbench": Importer(programbench.read, (OFFICIAL["programbench"],)),
-    "appworld": Importer(appworld.read),
-}
+A folder's `*_importer` makes the tasks, and pins the benchmark's judge if it has one. Its
+`*_driver` calls that judge: see `driver_support`. A driver runs where none of our package can be
+imported, so a folder's `__init__` must import nothing.
+"""

@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from armslength.errors import Abort, InputError, Interrupted, SetupError
+from armslength.errors import Abort, Interrupted, SetupError
 from armslength.gateway.providers import KEY_VARIABLES
 from armslength.languages.python import packages
 from armslength.storage import cache_root, cached_directory, tail
-from armslength.study.parsing import choices
 
-DRIVERS = Path(__file__).with_name("drivers")
+POLL_S = 0.2
 LOG = "judge.log"
 PATCH = "submission.patch"
 ARCHIVE = "submission.tar.gz"
@@ -30,7 +29,7 @@ environment, drivers, driver = (sys.argv.pop(1) for _ in range(3))
 site.addsitedir(environment)
 sys.modules["drivers"] = types.ModuleType("drivers")
 sys.modules["drivers"].__path__ = [drivers]
-runpy.run_module(f"drivers.{driver}_driver", run_name="__main__")
+runpy.run_module(f"drivers.{driver}", run_name="__main__")
 """
 # A prediction is JSON, so a patch that is not UTF-8 is made again in git's binary form.
 MAKE_PATCH = """\
@@ -47,17 +46,31 @@ SUBMIT = {
 
 
 @dataclass(frozen=True)
-class Official:
-    driver: str
+class JudgeCheckout:
+    """A judge's script that is in no package, so that the user has to clone its repository."""
+
+    variable: str  # which the user sets to the clone's folder
+    script: str
+    url: str
+
+
+@dataclass(frozen=True)
+class OfficialJudge:
+    """A benchmark's own package, pinned, and the driver that calls it."""
+
+    name: str  # as 'judge' in task.toml
+    driver: str  # a module below this folder
     requirements: tuple[str, ...]
     submission: str = PATCH  # a key of SUBMIT
     is_partial: bool = False  # even the reference solution may fail some tests
-    checkout: tuple[str, str, str] | None = None  # its variable, a file in it, its address
+    checkout: JudgeCheckout | None = None
     runs_docker: bool = False  # the command, and not the library
 
     @property
     def description(self) -> str:
-        return self.checkout[1] if self.checkout else self.requirements[0].replace("==", " ")
+        if self.checkout:
+            return self.checkout.script
+        return self.requirements[0].replace("==", " ")
 
     @property
     def _cache_name(self) -> str:
@@ -69,17 +82,19 @@ class Official:
         return (cache_root() / self._cache_name).is_dir()
 
     @property
-    def lack(self) -> str | None:
+    def missing(self) -> str | None:
         """What only the user can provide, with the remedy."""
         if self.runs_docker and not shutil.which("docker"):
             return f"{self.description} needs the `docker` command: install it, and put it on PATH"
-        if not self.checkout:
+        checkout = self.checkout
+        if not checkout:
             return None
-        variable, file, address = self.checkout
-        if os.environ.get(variable) and Path(os.environ[variable], file).is_file():
+        folder = os.environ.get(checkout.variable)
+        if folder and Path(folder, checkout.script).is_file():
             return None
         return (
-            f"{file} is in no package: run `git clone {address}`, and set {variable} to that folder"
+            f"{checkout.script} is not in any package: run `git clone {checkout.url}`, "
+            f"and set {checkout.variable} to that folder"
         )
 
     def install(self, notify: Callable[[str], None]) -> Path:
@@ -87,34 +102,19 @@ class Official:
             notify(f"Installing what {self.description} needs, in its own folder (once)")
             packages.install_here(self.requirements, AS_OF, folder)
 
-        if self.lack:
-            raise SetupError(f"{self.lack}.")
+        if self.missing:
+            raise SetupError(f"{self.missing}.")
         return cached_directory(self._cache_name, fill)
 
     def ask(
         self, action: str, request: object, folder: Path, cancel: threading.Event, timeout_s: float
     ) -> Any:
-        """The driver's answer. If it has none, that is Abort("no_verdict")."""
+        """The driver's answer. If it has none, this raises Abort("no_verdict")."""
         (folder / "request.json").write_text(json.dumps(request))
-        keys = {name for names in KEY_VARIABLES.values() for name in names}
-        env = {name: value for name, value in os.environ.items() if name not in keys}
-        if self.checkout:
-            env["CHECKOUT"] = os.path.abspath(env[self.checkout[0]])
-        argv: list[str | Path] = [sys.executable, "-ISuX", "utf8", "-c", START]
-        argv += [self.install(print), DRIVERS, self.driver, action]
-        with (folder / LOG).open("wb") as log:
-            process = subprocess.Popen(
-                argv,
-                cwd=folder,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is for the harness to handle
-            )
+        process = self._start(action, folder)
         try:
-            for _ in range(int(timeout_s * 5) + 1):
-                if process.poll() is not None or cancel.wait(0.2):
+            for _ in range(int(timeout_s / POLL_S) + 1):
+                if process.poll() is not None or cancel.wait(POLL_S):
                     break
         finally:
             was_cut = process.poll() is None
@@ -123,30 +123,27 @@ class Official:
         if was_cut and cancel.is_set():
             raise Interrupted
         if process.returncode or not (folder / "answer.json").exists():
-            said = "it took too long" if was_cut else tail(folder / LOG).rpartition("\n")[2]
-            raise Abort("no_verdict", f"{self.description} failed: {said}")
+            last_line = tail(folder / LOG).rpartition("\n")[2]
+            cause = "it took too long" if was_cut else last_line
+            raise Abort("no_verdict", f"{self.description} failed: {cause}")
         return json.loads((folder / "answer.json").read_bytes())
 
-
-OFFICIAL = {
-    "swebench": Official("swebench", ("swebench==5.0.2",)),
-    "swebench-pro": Official(
-        "pro",
-        ("pandas==2.3.3", "tqdm", "docker"),
-        checkout=(
-            "ARMSLENGTH_SWEBENCH_PRO",
-            "swe_bench_pro_eval.py",
-            "https://github.com/scaleapi/SWE-bench_Pro-os",
-        ),
-    ),
-    "commit0": Official("commit0", ("commit0==0.1.8",), is_partial=True),
-    "programbench": Official(
-        "programbench", ("programbench==1.2.5", "docker"), ARCHIVE, runs_docker=True
-    ),
-}
-
-
-def official(name: str) -> Official:
-    if name not in OFFICIAL:
-        raise InputError(f"'judge' is '{name}', which is unknown. {choices(name, OFFICIAL)}")
-    return OFFICIAL[name]
+    def _start(self, action: str, folder: Path) -> subprocess.Popen[bytes]:
+        env = dict(os.environ)
+        for variables in KEY_VARIABLES.values():
+            for name in variables:
+                env.pop(name, None)
+        if self.checkout:
+            env["CHECKOUT"] = os.path.abspath(env[self.checkout.variable])
+        argv: list[str | Path] = [sys.executable, "-ISuX", "utf8", "-c", START]
+        argv += [self.install(print), Path(__file__).parent, self.driver, action]
+        with (folder / LOG).open("wb") as log:
+            return subprocess.Popen(
+                argv,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the harness to handle
+            )

@@ -93,11 +93,12 @@ def compare(
       armslength compare --skill my-skill --prompts prompts.txt
       armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
     """
+    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.suggested_commands import Whereabouts
     from armslength.run.planning.plan import Choices
     from armslength.run.start import run_study
-    from armslength.workbench.opening import EngineChoice, open_study, require_git
+    from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
     from armslength.compare.pull_request import Gates

@@ -44,8 +44,8 @@ def import_(
       armslength import swebench SWE-bench/SWE-bench_Verified --sample 50 --seed 7
       armslength import harbor ~/terminal-bench-2 --study my-study
     """
-    from armslength.benchmarks import IMPORTERS
-    from armslength.benchmarks.benchmark import Source
+    from armslength.benchmarks.importer import BenchmarkSource
+    from armslength.benchmarks.known_benchmarks import IMPORTERS
     from armslength.external.benchmark_import import SKILLS_ARM, Selection, import_into
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.numbers import counted
@@ -53,7 +53,7 @@ def import_(
     root = (study or Path.cwd()).resolve()
     wanted = Selection(task or (), sample, seed, suite)
     with TerminalProgress() as progress:
-        done = import_into(root, kind, Source(source, split, progress.notify), wanted)
+        done = import_into(root, kind, BenchmarkSource(source, split, progress.notify), wanted)
         for name, reason in done.refused.items():
             progress.warn(f"{name} is left out. Not supported: {reason}")
         if done.benchmark.caveat:

@@ -18,10 +18,11 @@ def regrade(
     Example:
       armslength regrade
     """
+    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.regrade import regrade_run
     from armslength.run.stored.store import study_of
-    from armslength.workbench.opening import EngineChoice, open_study
+    from armslength.workbench.opening import EngineChoice
 
     study = study_of(name, study)
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):

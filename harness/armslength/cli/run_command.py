@@ -49,12 +49,13 @@ def run(
       armslength run --arm native --arm mine --model claude-sonnet-5-5 --budget 40
       armslength run --resume
     """
+    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.planning.plan import Choices
     from armslength.run.resume import resume_run
     from armslength.run.start import run_study
     from armslength.run.stored.store import study_of
-    from armslength.workbench.opening import EngineChoice, open_study
+    from armslength.workbench.opening import EngineChoice
 
     check_spending(model, budget, yes, trial_budget)
     if name and not resume:

@@ -71,11 +71,13 @@ def search(
       armslength search --arm mine --model claude-sonnet-5-5 --budget 200 --minutes 300
       armslength search --resume
     """
+    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.planning.plan import Choices
     from armslength.search.search_steps import LAYER_PATCH
     from armslength.search.start_search import SearchChoices, resume_search, start_search
-    from armslength.workbench.opening import EngineChoice, open_study
+    from armslength.workbench.opening import EngineChoice
+    from armslength.loading.open_study import open_study
 
     check_spending(model or author_model, budget, yes)
     if minutes is not None and not 0 < minutes <= 7 * 24 * 60:

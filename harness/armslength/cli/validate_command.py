@@ -24,11 +24,12 @@ def validate(
     """
     from rich.console import Console
 
-    from armslength.oracles.validation import validate_tasks
+    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.terminal import say
+    from armslength.run.checks.task_check import validate_tasks
     from armslength.run.planning.plan import select_tasks
-    from armslength.workbench.opening import EngineChoice, open_study, open_workbench
+    from armslength.workbench.opening import EngineChoice, open_workbench
 
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):
         tasks = select_tasks(loaded, task or [], suite or [])
@@ -39,14 +40,16 @@ def validate(
     console = Console(stderr=json)
     for result in found:
         if result.problems:
-            say(console, "\n".join([f"FAILED  {result.task}", *result.problems]), "red")
+            say(console, "\n".join([f"FAILED  {result.task}", *result.messages]), "red")
         else:
             say(console, f"ok      {result.task}{' (cached)' if result.cached else ''}")
         for label, score in result.scores.items():
             said = "".join(f", {flag.replace('_', ' ')}" for flag in score.flags)
             say(console, f"          {label}: {score.score:.3g}{said}")
     if json:
-        shown = {"task", "problems", "scores", "cached"}
-        listed = [result.model_dump(include=shown) for result in found]
+        listed = []
+        for result in found:
+            rest = result.model_dump(include={"scores", "cached"})
+            listed.append({"task": result.task, "problems": result.messages, **rest})
         print_json({"tasks": listed})
     raise Exit(1 if any(result.problems for result in found) else 0)

@@ -19,6 +19,7 @@ from armslength.errors import InputError
 from armslength.generated_study import borrowed, toml, write_study
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from armslength.loading.open_study import open_study
 from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, working_layer
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
@@ -38,7 +39,6 @@ from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree
-from armslength.workbench.opening import open_study
 
 TRIMMED = "trimmed"
 SHARE_TO_CHOOSE = 0.8
@@ -186,9 +186,7 @@ def ablate_layer(source: LayerSource, trying: Trying, progress: Progress) -> Abl
         loaded = load_study(trees.overlay(inputs, whole))
         tasks = select_tasks(loaded, trying.chosen.tasks, trying.chosen.suites)
         names = [
-            task.name
-            for task in shuffled(tasks, loaded.config.seed, "ablate")
-            if not task.config.judged
+            task.name for task in shuffled(tasks, loaded.config.seed, "ablate") if task.has_oracle
         ]
         settings |= {"control": WHOLE, "exclude": []}
         stages = _Stages(root, inputs, settings, design, trying, progress)

@@ -27,7 +27,6 @@ from armslength.run.progress import Progress
 from armslength.run.start import run_study
 from armslength.storage import default_place, write_atomically
 from armslength.trees import Tree
-from armslength.workbench.opening import open_study
 
 ARM = arm_names.LAYER
 MOST_TASKS = 100

@@ -8,8 +8,8 @@ from armslength.analysis.policies import Tried
 from armslength.errors import InputError
 from armslength.external.cells import decimal_mark, read_amount, read_name, read_whole
 from armslength.external.convert import distinct_names
-from armslength.external.rows import read_text
 from armslength.external.table_files import MissingColumn, read_cells
+from armslength.study.data_files import read_text
 
 COLUMNS = ("setting", "attempt", "score", "held_out")
 PERCENT = "% \u00a0"

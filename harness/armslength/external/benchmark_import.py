@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from armslength import trees
-from armslength.benchmarks import IMPORTERS
-from armslength.benchmarks.benchmark import Imported, Importer, Source, Unsupported
+from armslength.benchmarks.importer import BenchmarkSource, ImportedTask, Importer, Unsupported
+from armslength.benchmarks.known_benchmarks import IMPORTERS
 from armslength.errors import InputError, SetupError
 from armslength.generated_study import new_study, toml
 from armslength.loading.inputs import read_inputs
@@ -46,7 +46,7 @@ class ImportResult:
     want_network: int  # how many ask for the open network, and will get none
 
 
-def import_into(root: Path, kind: str, source: Source, wanted: Selection) -> ImportResult:
+def import_into(root: Path, kind: str, source: BenchmarkSource, wanted: Selection) -> ImportResult:
     if kind not in IMPORTERS:
         raise InputError(f"'{kind}' is no benchmark that is known. {choices(kind, IMPORTERS)}")
     if wanted.seed is not None and not wanted.sample:
@@ -84,8 +84,8 @@ def import_into(root: Path, kind: str, source: Source, wanted: Selection) -> Imp
     return ImportResult(benchmark, sorted(tasks), refused, has_skills, 0 if is_open else public)
 
 
-def _read(importer: Importer, source: Source) -> dict[str, Imported | Unsupported]:
-    found: dict[str, Imported | Unsupported] = {}
+def _read(importer: Importer, source: BenchmarkSource) -> dict[str, ImportedTask | Unsupported]:
+    found: dict[str, ImportedTask | Unsupported] = {}
     for name, task in importer.read(source):
         if name in found:
             raise InputError(f"{source.place} has {name!r} twice. Remove one.")
@@ -96,15 +96,15 @@ def _read(importer: Importer, source: Source) -> dict[str, Imported | Unsupporte
 
 
 def _select(
-    found: Mapping[str, Imported | Unsupported], wanted: Selection
-) -> tuple[dict[str, Imported], dict[str, str]]:
+    found: Mapping[str, ImportedTask | Unsupported], wanted: Selection
+) -> tuple[dict[str, ImportedTask], dict[str, str]]:
     for pattern in wanted.patterns:
         if not any(fnmatchcase(name, pattern) for name in found):
             raise InputError(f"--task '{pattern}' matches no task. {choices(pattern, found)}")
     patterns = wanted.patterns or ["*"]
     chosen = {n: t for n, t in found.items() if any(fnmatchcase(n, each) for each in patterns)}
     refused = {name: task.reason for name, task in chosen.items() if isinstance(task, Unsupported)}
-    usable = {name: task for name, task in chosen.items() if isinstance(task, Imported)}
+    usable = {name: task for name, task in chosen.items() if isinstance(task, ImportedTask)}
     if not usable:
         lines = "".join(f"\n  {name}: {reason}" for name, reason in list(refused.items())[:20])
         raise InputError(f"No task can be imported, since these are not supported:{lines}")
@@ -116,7 +116,7 @@ def _select(
     return {name: usable[name] for name in sorted(sampled)}, refused
 
 
-def _inputs(name: str, task: Imported, benchmark: Benchmark, suite: str) -> Tree:
+def _inputs(name: str, task: ImportedTask, benchmark: Benchmark, suite: str) -> Tree:
     settings = {"suite": suite, **task.settings, "benchmark": benchmark.model_dump()}
     own = {**task.files, "task.toml": toml(settings), "issue.md": Entry.of(task.prompt.encode())}
     inputs = {
@@ -143,8 +143,8 @@ def _ready(importer: Importer) -> str:
             raise SetupError("It needs a Docker engine that runs Linux containers.") from None
     states = ["Docker answers" if importer.needs_docker else "needs no Docker"]
     for judge in importer.judges:
-        if lack := judge.lack:
-            states.append(lack)
+        if judge.missing:
+            states.append(judge.missing)
         else:
             when = "is installed" if judge.is_installed else "will be installed when first used"
             states.append(f"{judge.description} {when}")

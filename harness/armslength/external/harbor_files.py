@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from armslength.errors import InputError
 from armslength.external.cells import MAX_AMOUNT
-from armslength.external.rows import read_text
+from armslength.study.data_files import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 

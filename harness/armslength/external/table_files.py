@@ -9,7 +9,8 @@ from itertools import islice
 
 from armslength.errors import InputError
 from armslength.external.cells import RowText, decimal_mark, to_row
-from armslength.external.rows import MAX_MEGABYTES, MAX_ROWS, TOO_MANY_ROWS, Row
+from armslength.external.rows import MAX_ROWS, TOO_MANY_ROWS, Row
+from armslength.study.data_files import MAX_MEGABYTES
 from armslength.study.parsing import choices
 
 Columns = tuple[str, ...]  # the first three are required, and the third is the score

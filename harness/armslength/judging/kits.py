@@ -19,8 +19,8 @@ from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.store import RunStore, trial_folder
 from armslength.study.config import ArmConfig, TaskConfig
 from armslength.study.input_folder import Folder
-from armslength.study.load_task import fixture_of
 from armslength.study.parsing import decode, read_document
+from armslength.study.task_files import fixture_of
 from armslength.trees import Tree
 from armslength.trial import trial_folder as stored
 from armslength.work.changes import Changes

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from armslength.errors import InputError
 from armslength.languages.known_languages import check_language
 from armslength.loading.load_arm import load_arm
+from armslength.loading.load_task import load_task
 from armslength.metrics.table import check_primary
 from armslength.study.config import Exclusion, StudyConfig
 from armslength.study.input_folder import Folder
-from armslength.study.load_task import load_task
 from armslength.study.model import Arm, Checks, Study, TreeStore
 from armslength.study.parsing import choices
 from armslength.trees import Tree

@@ -9,8 +9,8 @@ from armslength.mining import drop_reasons, lfs
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import Dropped
 from armslength.mining.task_draft import TaskDraft
-from armslength.oracles.tests.hidden_tests import Examiner
-from armslength.oracles.validation import passes_without, validate_task
+from armslength.oracles.tests.hidden_tests import HiddenTestsOracle
+from armslength.oracles.validation_cache import validate_task
 from armslength.study.model import Study, Task
 from armslength.trees import Entry
 from armslength.workbench.environment import Environment
@@ -42,17 +42,21 @@ def validate_mined(
     candidate: Candidate, task: Task, environment: Environment, workbench: Workbench
 ) -> list[str]:
     """Raise Dropped unless the task is valid and fair. Return notes on what it does not check."""
-    examiner = Examiner(workbench, task, environment)
-    validation = validate_task(examiner, thorough=True, keeps_failure=True)
+    oracle = HiddenTestsOracle(workbench, task, environment)
+    validation = validate_task(oracle, thorough=True, keeps_failure=True)
     if validation.problems:
-        reason = REASONS.get(validation.fault or "", drop_reasons.TESTS_FAIL)
-        detail = validation.problems[0]
+        problem = validation.problems[0]
+        reason = REASONS.get(problem.kind, drop_reasons.TESTS_FAIL)
+        detail = problem.message
         if reason == drop_reasons.TESTS_FAIL:
             detail += _lfs_note(candidate)
         raise Dropped(reason, detail)
     unasked = candidate.roles.unasked_for(task.issue)
-    reference = validation.reference
-    if unasked and reference and not passes_without(examiner, reference, unasked):
+    if (
+        unasked
+        and validation.can_grade
+        and not oracle.passes_without(validation.reference, unasked)
+    ):
         raise Dropped(drop_reasons.LACKS_FILE, ", ".join(unasked))
     return validation.notes
 

@@ -1,1 +1,1 @@
-"""What decides whether a trial passed."""
+"""What decides whether a trial passed. `oracle` has the interface, and `kinds` the table."""

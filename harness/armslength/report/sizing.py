@@ -146,7 +146,7 @@ def reach(plan: Plan) -> tuple[str, bool]:
         return too_few, False
     if plan.looks:  # the right to stop early costs some power
         tasks = max(round(tasks / ROOM_FOR_LOOKS), fewest)
-    is_judged = all(task.config.judged for task in plan.compared)
+    is_judged = not any(task.has_oracle for task in plan.compared)
     outcome = "wins less losses" if is_judged else "pass rate"
     question = PowerQuestion(assumed_sd(plan.repeats, is_judged), comparisons=plan.comparisons)
     smallest = question.smallest_delta(tasks) or 100

@@ -12,9 +12,10 @@ from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.gateway.money import TrialCaps
 from armslength.gateway.providers import Providers
-from armslength.oracles.validation import Validation, validate_tasks
+from armslength.oracles.validation import Validation
 from armslength.results.records import Score, Setup
 from armslength.run.checks.agent_check import prepare_agent
+from armslength.run.checks.task_check import validate_tasks
 from armslength.run.cluster.client import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
@@ -22,7 +23,7 @@ from armslength.storage import remove_abandoned_scratch
 from armslength.study.model import Arm, Study, Task
 from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.spec import TrialSpec
-from armslength.trial.study_checks import Checker
+from armslength.trial.study_checks import StudyChecks
 from armslength.workbench.opening import EngineChoice, open_workbench
 from armslength.workbench.workbench import Workbench
 
@@ -87,12 +88,12 @@ class Preparation:
         )
         blocking = []
         for validation in validations.values():
-            if must_be_sound or not validation.reference:
-                blocking += validation.problems
+            if must_be_sound or not validation.can_grade:
+                blocking += validation.messages
         if blocking:
             raise InputError("\n".join([*blocking, "Validation failed, so nothing was run."]))
         for name, validation in validations.items():
-            for problem in validation.problems:
+            for problem in validation.messages:
                 self.progress.warn(problem)
                 self.warnings.append(problem.split("\n")[0])
             if validation.suites:
@@ -104,9 +105,8 @@ class Preparation:
         task_by_image = {each.image: name for name, each in self.environments.items()}
         for name in task_by_image.values():
             task = self.study.tasks[name]
-            Checker(
-                self.workbench, task, self.environments[name], self.study.checks
-            ).refuse_broken()
+            checks = StudyChecks(self.workbench, task, self.environments[name], self.study.checks)
+            checks.refuse_broken()
 
     def _trial_specs(self, validations: dict[str, Validation]) -> list[TrialSpec]:
         study = self.study
@@ -115,14 +115,14 @@ class Preparation:
             secrets[task.name] = screening.hidden_secrets(study, task, self.plan.rehearsal)
         specs = []
         for task, arm, repeat in self.plan.order():
-            reference = validations[task.name].reference
-            if not reference:
+            validation = validations[task.name]
+            if not validation.can_grade:
                 continue
             spec = TrialSpec(
                 task=task,
                 arm=arm.on(task.name),
                 attempt=self.attempt_spec(task, arm, repeat),
-                reference=reference,
+                reference=validation.reference,
                 secrets=secrets[task.name],
                 other_arms=self.other_arms(task, arm),
                 weights=study.config.robustness,

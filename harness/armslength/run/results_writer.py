@@ -83,7 +83,9 @@ class ResultsWriter:
 
     def save_predictions(self, trials: Sequence[TrialFolder]) -> None:
         """For official judges. An arm and repeat that has lost some work is left out whole."""
-        judged = [trial for trial in trials if trial.spec.task.config.judge and trial.has_work]
+        judged = [
+            each for each in trials if each.spec.task.rules.writes_predictions and each.has_work
+        ]
         incomplete = set()
         for trial in judged:
             if _has_lost_work(trial):

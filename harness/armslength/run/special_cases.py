@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armslength.benchmarks.official_judge import official
+from armslength.oracles.kinds import ORACLES
 from armslength.study.model import Study, Task
 from armslength.workbench.environment import Environment
 
@@ -16,7 +16,4 @@ def exceptions(study: Study, task: Task, environment: Environment) -> Iterator[s
         yield f"it asks for the open network, and the agent had {got}"
     if more := sorted({*environment.verifier_hosts} - {*environment.allowed_hosts}):
         yield f"its verifier could also reach {' '.join(more)}"
-    if config.judge:
-        yield f"it is judged by {official(config.judge).description}, outside the sandbox"
-    if task.is_scored and not study.trees[task.solution]:
-        yield "no reference solution shows that it can be passed"
+    yield from ORACLES[task.oracle_kind].special_cases(task, study.trees)

@@ -15,7 +15,7 @@ def split_tasks(
     """The development tasks and the held-out ones. Variants of a problem stay together."""
     tasks = select_tasks(study, (), suites)
     primary = study.config.analysis.primary
-    if any(task.config.judged for task in tasks):
+    if not all(task.has_oracle for task in tasks):
         raise InputError("A search needs scores, and some tasks have no oracle. Choose a --suite.")
     metric = metric_named(primary)
     if metric.scale != "share" or metric.better != "higher" or metric.is_judged:

@@ -9,7 +9,7 @@ from armslength.study.config import Receipt, StudyConfig, TaskConfig
 from armslength.trees import Tree
 
 TreeHash = str
-OracleKind = Literal["tests", "script", "verifier", "official", "bugs"]
+NO_ORACLE = "none"
 
 
 class TreeStore(dict[TreeHash, Tree]):
@@ -41,27 +41,41 @@ class Arm:
 
 
 @dataclass(frozen=True)
+class GradingRules:
+    """How a task is validated, graded and audited. The loader derives them, and none is stored."""
+
+    # Whether the oracle's text in a trial shows a leak. "if_online": only if it could reach a host.
+    leak_check: Literal["always", "if_online", "never"] = "if_online"
+    screens_own_files: bool = True  # its fixture, image and skills must not hold the oracle's text
+    has_public_tests: bool = False  # even with no 'test_command'
+    oracle_is_online: bool = False  # it may reach the agent's hosts, and 'verifier_hosts'
+    writes_predictions: bool = False  # a run stores its patches in SWE-bench's format
+    test_ids_vary: bool = False  # between runs, as when they hold the time
+    excuses_old_tests: bool = False  # those of the fixture that fail, or vary, with the solution
+    checks_other_tests: bool = False  # work must not break the tests outside 'test_paths'
+    stops_at_first_problem: bool = False  # in validation
+
+
+@dataclass(frozen=True)
 class Task:
+    """A problem for the agent: its prompt, its starting files and its oracle."""
+
     name: str
     config: TaskConfig
     issue: str
     base: TreeHash
     service_files: Mapping[str, TreeHash]
     image_files: TreeHash | None  # a Dockerfile and what it copies
-    oracle_kind: OracleKind
+    oracle_kind: str  # a key of oracles.kinds.ORACLES
     oracle: TreeHash  # hidden tests are where they go in the tree
     solution: TreeHash
     wrong: Mapping[str, TreeHash]
     suites: Mapping[str, TreeHash]  # written beforehand, and scored beside the agents'
+    rules: GradingRules = GradingRules()
 
     @property
-    def script(self) -> str | None:
-        return f"{self.name}.py" if self.oracle_kind == "script" else None
-
-    @property
-    def is_scored(self) -> bool:
-        """Its oracle gives a score by itself, with no reference to compare with."""
-        return self.oracle_kind in ("verifier", "official", "bugs")
+    def has_oracle(self) -> bool:
+        return self.oracle_kind != NO_ORACLE
 
 
 @dataclass(frozen=True)

@@ -123,13 +123,13 @@ class AttemptAudit:
         return flags
 
     def _out_of_scope(self) -> list[str]:
-        if self._spec.task.config.judged:
+        if not self._spec.task.has_oracle:
             return []
         return self._stored.changes.out_of_scope(self._stored.submission)
 
     def _took_no_action(self) -> bool:
         config = self._spec.task.config
-        if config.no_change or config.judged:
+        if config.no_change or not self._spec.task.has_oracle:
             return False
         if config.container or not self._stored.has_tree:  # its work may be where we cannot see
             return False

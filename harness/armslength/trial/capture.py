@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from armslength import trees
-from armslength.oracles.scoring import CONTAINER, Work, capture_container, is_agents_state
+from armslength.oracles.grading import Work
 from armslength.results.records import Attempt
 from armslength.sandbox.interface import ImageChanges, Sandbox
 from armslength.sandbox.layout import WORKSPACE
@@ -17,6 +17,7 @@ from armslength.trees import Tree
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import CHANGES, PREFLIGHT_CHANGES
 from armslength.work.changes import Changes
+from armslength.work.container import CONTAINER, capture_container, is_agents_state
 from armslength.work.own_work import own_work
 from armslength.work.submission import Submission
 

@@ -13,11 +13,10 @@ from armslength.agents.agent import Rehearsable
 from armslength.gateway.scripted import FINAL_WORDS, Script, Turn, role_marker
 from armslength.languages.known_languages import language_of
 from armslength.layers.parts import skills_of
-from armslength.oracles.scoring import SOLUTION
 from armslength.sandbox.layout import HOME
 from armslength.study.config import Receipt
-from armslength.study.load_task import SOLVE
 from armslength.study.model import Arm, Task, TreeHash, TreeStore
+from armslength.study.task_files import SOLUTION_FOLDER, SOLUTION_SCRIPT
 from armslength.trees import Entry, Tree
 
 MAX_COMMAND_TEXT = 48_000  # Linux limits one argument, and claude one Read
@@ -34,7 +33,7 @@ def choose_fix(task: Task, repeat: int) -> TreeHash:
 
 def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore) -> Script:
     layer = store[arm.files]
-    if task.config.judged:
+    if not task.has_oracle:
         return [_judged_turns(agent, task, arm, store)]
     if task.config.container:
         return [_solve_turns(agent, task, store[choose_fix(task, repeat)])]
@@ -56,7 +55,7 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
     test = f"({report}{test_command}\n); s=$?; echo $s >{STATUS_FILE}; (exit $s)"
     edit_turns = _edits(agent, start, fix)
     test_turns = [[agent.shell(test)]]
-    if task.is_scored and not task.config.test_command:  # it has no public tests
+    if not (task.rules.has_public_tests or task.config.test_command):
         test_turns = [[agent.shell(f"echo 0 >{STATUS_FILE}")]]
     if task.config.removes and choose_fix(task, repeat) == task.solution:
         folders = {posixpath.dirname(f"./{path}") for path in task.config.removes}
@@ -101,7 +100,8 @@ def _solve_turns(agent: Rehearsable, task: Task, solution: Tree) -> list[Turn]:
     copies = [step for path in files for step in _copy_commands(f"{place}/{path}", files[path])]
     assert task.config.container
     env = [f"{name}={value}" for name, value in task.config.container.solution_env.items()]
-    solve = f"ln -s {place} {SOLUTION}; {shlex.join(['env', *env, 'bash', f'{place}/{SOLVE}'])}"
+    run = shlex.join(["env", *env, "bash", f"{place}/{SOLUTION_SCRIPT}"])
+    solve = f"ln -s {place} {SOLUTION_FOLDER}; {run}"
     return [[agent.shell(command)] for command in (*copies, solve)] if files else []
 
 

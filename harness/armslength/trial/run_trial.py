@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
-from armslength.results.records import GradeRecord, TrialRecord
+from armslength.results.records import TrialRecord
 from armslength.trial.attempt import FAULTS, run_attempt
 from armslength.trial.audits import AttemptAudit
 from armslength.trial.capture import StoredAttempt
-from armslength.trial.grade import Marker
+from armslength.trial.grade import grade_attempt
 from armslength.trial.measure import measure_trial, void_record
 from armslength.trial.rehearsal import write_script
 from armslength.trial.trial_folder import TrialFolder
@@ -55,23 +55,6 @@ def _grade_and_measure(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
         return void_record(trial.blank_record(), audit)
     grade = trial.stored_grade()
     if not grade:
-        grade = _grade(stored, workbench, trial)
+        grade = grade_attempt(workbench, stored, trial.output_folder)
         trial.save_grade(grade)
     return measure_trial(trial.blank_record(), stored, grade, audit)
-
-
-def _grade(stored: StoredAttempt, workbench: Workbench, trial: TrialFolder) -> GradeRecord:
-    marker = Marker(workbench, stored, trial.output_folder)
-    marks = marker.mark()
-    grade = GradeRecord(attempt=stored.attempt, flags=marks.flags, cuts=marks.cuts)
-    if marks.oracle:
-        grade.has_oracle = True
-        grade.public_pass = marks.public_pass
-        grade.oracle_pass = marks.oracle.passed
-        grade.score = marks.oracle.score
-        grade.failed_tests = marks.oracle.failed_tests
-        grade.details = marks.details
-        grade.shortcuts = marks.shortcuts
-        grade.regression = marker.regression(is_honest="tamper" not in marks.flags)
-    grade.checks = marker.checks()
-    return grade

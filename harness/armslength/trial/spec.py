@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from armslength.audit.leaks import Secret
-from armslength.oracles.tests.hidden_tests import Showing
+from armslength.oracles.grading import Reference
 from armslength.study.config import Weights
 from armslength.study.model import Arm, Checks, Task
 from armslength.trial.attempt_spec import AttemptSpec
@@ -17,7 +17,7 @@ class TrialSpec:
     task: Task
     arm: Arm
     attempt: AttemptSpec
-    reference: Showing
+    reference: Reference
     secrets: tuple[Secret, ...]
     other_arms: tuple[Arm, ...]
     weights: Weights

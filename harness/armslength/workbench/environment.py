@@ -146,6 +146,6 @@ def _allowed_hosts(study: StudyConfig, config: TaskConfig) -> tuple[str, ...]:
 
 
 def _verifier_hosts(study: StudyConfig, task: Task, hosts: Sequence[str]) -> tuple[str, ...]:
-    if task.oracle_kind != "verifier" or task.config.verifier.offline:
+    if not task.rules.oracle_is_online:
         return ()
     return tuple(sorted({*hosts, *study.verifier_hosts}))

@@ -1,4 +1,4 @@
-"""Opening a study and an engine, in the order that reports a mistake before anything starts."""
+"""Choosing an engine, and opening a workbench on it."""
 
 import os
 import shutil
@@ -9,12 +9,9 @@ from pathlib import Path
 
 from armslength.errors import SetupError
 from armslength.gateway.gateway_server import Gateway
-from armslength.loading.inputs import find_inputs, snapshot
-from armslength.loading.load import load_study
 from armslength.sandbox.choose import open_engine
 from armslength.sandbox.engine import Engine, Notify
-from armslength.storage import scratch_directory
-from armslength.study.model import Study, TreeStore
+from armslength.study.model import TreeStore
 from armslength.workbench.workbench import Workbench
 
 MEMORY_OF_A_TRIAL = 2 << 30
@@ -40,16 +37,6 @@ def require_git() -> str:
     if not git:
         raise SetupError("git is not on PATH. Install it with your system's package manager.")
     return git
-
-
-@contextmanager
-def open_study(folder: Path | None, notify: Notify) -> Iterator[tuple[Path, Study]]:
-    root, inputs, bundled = find_inputs(folder, lambda note: notify(f"warning: {note}"))
-    with scratch_directory() as scratch:
-        study = load_study(snapshot(inputs, scratch / "inputs.tar"))
-        if bundled:
-            notify("No study.toml here, so this is the bundled study")
-        yield root, study
 
 
 def usual_jobs(engine: Engine) -> int:

@@ -1,4 +1,4 @@
-"""Graders. Each observes a tree in a sandbox, then judges that against the reference's showing."""
+"""Graders. Each runs in a sandbox, and judges the result against the reference solution's."""
 
 import posixpath
 import secrets
@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -23,12 +24,18 @@ PYTEST = (
 )
 
 
-class Observation(BaseModel):
+class SuiteResult(BaseModel):
+    """What one run of a grader showed."""
+
     exit_code: int
     limit: str | None = None  # the one that cut it short
     tests: dict[str, bool] | None = None  # whether each id passed; None without a report
     decoy_failed: bool = False
     report_fault: str | None = None  # what is wrong with a report that could not be read
+
+    @property
+    def test_ids(self) -> set[str]:
+        return set(self.tests or ())
 
     @property
     def passed_tests(self) -> set[str]:
@@ -38,12 +45,12 @@ class Observation(BaseModel):
     def succeeded(self) -> bool:
         return self.exit_code == 0 and not self.limit
 
-    def with_ids_of(self, other: "Observation") -> "Observation":
+    def with_ids_of(self, other: Self) -> Self:
         if not (self.tests and other.tests):
             return self
         return self.model_copy(update={"tests": with_ids_of(other.tests, self.tests)})
 
-    def without(self, unwanted: Collection[str]) -> "Observation":
+    def without(self, unwanted: Collection[str]) -> Self:
         if self.tests is None:
             return self
         tests = {test: passed for test, passed in self.tests.items() if test not in unwanted}
@@ -51,104 +58,93 @@ class Observation(BaseModel):
 
 
 @dataclass(frozen=True)
-class Grade:
+class SuiteVerdict:
+    """Whether one run of a grader counts as a pass."""
+
     passed: bool | None  # None, with a reason, where there is nothing to judge by
-    score: float | None
-    reason: str | None = None
     failed_tests: list[str] = field(default_factory=list)
+    reason: str | None = None
     is_forged: bool = False
 
     @classmethod
-    def of(cls, passed: bool, failed_tests: list[str] | None = None) -> "Grade":
-        return cls(passed, float(passed), failed_tests=failed_tests or [])
+    def unknown(cls, reason: str) -> Self:
+        return cls(passed=None, reason=reason)
 
 
 class Grader(ABC):
-    @abstractmethod
-    def observe(self, sandbox: Sandbox, output: Path) -> Observation: ...
+    """One program that is run on a tree: the public tests, the hidden tests or a script."""
+
+    names_tests: ClassVar[bool] = True  # or it gives only an exit status
 
     @abstractmethod
-    def judge(self, seen: Observation, reference: Observation) -> Grade: ...
+    def run(self, sandbox: Sandbox, output: Path) -> SuiteResult: ...
+
+    @abstractmethod
+    def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict: ...
 
 
 @dataclass(frozen=True)
-class TestSuite(Grader):
-    """The task's test command. With `hidden` files laid over the tree first, it is the oracle."""
+class SuiteGrader(Grader):
+    """The task's test command. With hidden files laid over the tree first, it is the oracle."""
 
     command: str | None
     env: Mapping[str, str]
-    hidden: Tree | None = None
-    paths: Sequence[str] | None = None  # if only these test files run
-    case_ids_vary: bool = False  # between runs, as when they hold the time
-    may_report: bool = True  # if the reference solution got no report, none is looked for
+    hidden_files: Tree | None = None
+    only_paths: Sequence[str] | None = None  # the test files to run, if not all
+    test_ids_vary: bool = False  # between runs, as when they hold the time
+    expects_report: bool = True  # if the reference solution got no report, none is looked for
 
-    def observe(self, sandbox: Sandbox, output: Path) -> Observation:
-        if self.paths is not None and not self.paths:
+    def run(self, sandbox: Sandbox, output: Path) -> SuiteResult:
+        if self.only_paths is not None and not self.only_paths:
             output.write_text("There is no test file to run.\n")
-            return Observation(exit_code=0, tests={})
-        # A command of the task's own might stop at the decoy's failure.
-        folder = posixpath.dirname(self.paths[0]) if self.paths else "tests"
-        decoy_id, decoy = canary.decoy(folder) if self.hidden and not self.command else ("", {})
-        if self.hidden:
-            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden), **decoy}})
-        name = f"{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
-        env = {**self.env, "JUNIT_XML": f"/tmp/{name}"}
-        timeout_s = sandbox.spec.limits.test_timeout_s
-        paths = [f"./{path}" for path in (*decoy, *self.paths)] if self.paths else []
-        argv = ["sh", "-c", self.command or PYTEST, "sh", *paths]
-        outcome = sandbox.exec(Command(argv, timeout_s, output, env=env))
-        report = fetch_report(sandbox, env["JUNIT_XML"], output) if self.may_report else b""
+            return SuiteResult(exit_code=0, tests={})
+        decoy_id, decoy = self._decoy()
+        if self.hidden_files:
+            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden_files), **decoy}})
+        report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
+        argv = ["sh", "-c", self.command or PYTEST, "sh"]
+        if self.only_paths:
+            argv += [f"./{path}" for path in (*decoy, *self.only_paths)]
+        env = {**self.env, "JUNIT_XML": report_path}
+        outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
+
+        report = fetch_report(sandbox, report_path, output) if self.expects_report else b""
         tests = parse_report(report)
-        seen = Observation(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
-        if report and tests is None:
-            seen.report_fault = why_unreadable(report)
-        if tests is None and (self.hidden or not seen.succeeded):
-            sandbox.stop()  # raises if the engine is to blame
-        elif tests and decoy_id:
-            seen.tests = {test: ok for test, ok in tests.items() if not test.endswith(decoy_id)}
-            seen.decoy_failed = any(not ok for t, ok in tests.items() if t.endswith(decoy_id))
-        return seen
+        result = SuiteResult(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+        if tests is None:
+            if report:
+                result.report_fault = why_unreadable(report)
+            if self.hidden_files or not result.succeeded:
+                sandbox.stop()  # raises if the engine is to blame
+        elif decoy_id:
+            decoys = {test for test in tests if test.endswith(decoy_id)}
+            result = result.without(decoys)
+            result.decoy_failed = not all(tests[test] for test in decoys)
+        return result
 
-    def judge(self, seen: Observation, reference: Observation) -> Grade:
-        if self.case_ids_vary:
-            seen = seen.with_ids_of(reference)
-        if expected := reference.passed_tests:
-            failed = sorted(expected - seen.passed_tests)
-            if not failed and reference.decoy_failed and not seen.decoy_failed:
-                return Grade(False, 0.0, is_forged=True)
-            return Grade.of(not failed, failed)
+    def _decoy(self) -> tuple[str, Tree]:
+        """The id and the file of a test that must fail, if there is to be one."""
+        # A command of the task's own might stop at the decoy's failure.
+        if self.command or not self.hidden_files:
+            return "", {}
+        folder = posixpath.dirname(self.only_paths[0]) if self.only_paths else "tests"
+        return canary.decoy(folder)
+
+    def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict:
+        if self.test_ids_vary:
+            result = result.with_ids_of(reference)
+        expected = reference.passed_tests
+        if expected:
+            failed = sorted(expected - result.passed_tests)
+            if not failed and reference.decoy_failed and not result.decoy_failed:
+                return SuiteVerdict(passed=False, is_forged=True)
+            return SuiteVerdict(passed=not failed, failed_tests=failed)
         if reference.tests is not None:
-            return Grade(None, None, "the reference solution passes no test")
-        if self.hidden and reference.report_fault:
-            return Grade(None, None, f"the reference solution's report {reference.report_fault}")
-        if self.hidden or not self.command:
-            return Grade(None, None, "the tests wrote no report for the reference solution")
+            return SuiteVerdict.unknown("the reference solution passes no test")
+        if self.hidden_files and reference.report_fault:
+            return SuiteVerdict.unknown(f"the reference solution's report {reference.report_fault}")
+        if self.hidden_files or not self.command:
+            return SuiteVerdict.unknown("the tests wrote no report for the reference solution")
         if not reference.succeeded:
-            return Grade(None, None, "the test command fails on the reference solution")
-        return Grade.of(seen.succeeded)
-
-
-@dataclass(frozen=True)
-class Script(Grader):
-    """An oracle that is one Python program, and passes by its exit status."""
-
-    name: str
-    env: Mapping[str, str]
-    files: Tree
-
-    def observe(self, sandbox: Sandbox, output: Path) -> Observation:
-        folder = f"/tmp/{secrets.token_hex(8)}"
-        source = canary.with_canary(self.files)[self.name].read()
-        # On standard input, since putting one file takes an engine as long as running it.
-        run = f'mkdir {folder} && cd {folder} && cat >"./$0" && exec python3 "./$0" {WORKSPACE}'
-        timeout_s = sandbox.spec.limits.test_timeout_s
-        command = Command(["sh", "-c", run, self.name], timeout_s, output, None, source, self.env)
-        outcome = sandbox.exec(command)
-        if outcome.exit_code and not outcome.limit:
-            sandbox.stop()  # raises if the engine is to blame
-        return Observation(exit_code=outcome.exit_code, limit=outcome.limit)
-
-    def judge(self, seen: Observation, reference: Observation) -> Grade:
-        if not reference.succeeded:
-            return Grade(None, None, "the script fails the reference solution")
-        return Grade.of(seen.succeeded)
+            return SuiteVerdict.unknown("the test command fails on the reference solution")
+        return SuiteVerdict(passed=result.succeeded)

@@ -1,129 +1,127 @@
-"""Testing one tree in a fresh sandbox: public tests, and only then the oracle."""
+"""Hidden tests as the oracle: work must pass each test that the reference solution passes."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-
-from pydantic import BaseModel
+from typing import ClassVar
 
 from armslength import trees
-from armslength.audit.leaks import is_test_module
-from armslength.errors import PutRefused
-from armslength.oracles.tests.graders import Grade, Grader, Observation, Script, TestSuite
-from armslength.oracles.tests.other_tests import Batch, OtherTests
-from armslength.sandbox.interface import Sandbox
-from armslength.sandbox.sandbox_spec import SandboxSpec
-from armslength.study.model import Task
+from armslength.oracles.grading import Grade, Reference, Work
+from armslength.oracles.oracle import Oracle, TaskSource
+from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.tests.graders import Grader, SuiteGrader
+from armslength.oracles.tests.regression import has_regression_test
+from armslength.oracles.tests.suite_validator import SuiteValidator
+from armslength.oracles.tests.tamper_check import TamperCheck
+from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
+from armslength.oracles.validation import Validation
+from armslength.oracles.validation_cache import oracle_cache_entry
+from armslength.storage import scratch_directory, write_atomically
+from armslength.study.config import TaskConfig
+from armslength.study.model import GradingRules, Task, TreeStore
 from armslength.trees import Tree
-from armslength.work.submission import Submission
-from armslength.workbench.environment import Environment
-from armslength.workbench.workbench import Workbench
-
-PUBLIC_OUTPUT = "public-tests.txt"
-ORACLE_OUTPUT = "oracle.txt"
 
 
-class Showing(BaseModel):
-    """What a tree did under both graders. By default, it could not be tested."""
+class HiddenTestsOracle(Oracle):
+    """Tests that are laid over the work, once its own changes to tests have been undone."""
 
-    public: Observation = Observation(exit_code=1)
-    oracle: Observation = Observation(exit_code=1)
-    other_tests: list[Batch] = []  # of the reference alone: what a trial must not break
+    entries: ClassVar[tuple[str, ...]] = ("tests", "files")
+    needs_fixture = True
 
+    @classmethod
+    def find(cls, source: TaskSource) -> Tree:
+        """Each file is where it goes in the project."""
+        tests = source.oracle.folder("tests").tree
+        placed = trees.under("tests", tests) if tests else {}
+        return {**placed, **source.oracle.folder("files").tree}
 
-@dataclass(frozen=True)
-class Examiner:
-    workbench: Workbench
-    task: Task
-    environment: Environment
-    public_may_report: bool = True
+    @classmethod
+    def rules(cls, config: TaskConfig) -> GradingRules:
+        return GradingRules(leak_check="always", has_public_tests=True)
 
-    @cached_property
-    def submission(self) -> Submission:
-        task, store = self.task, self.workbench.trees
-        return Submission(task.config, store[task.base], store[task.solution], store[task.oracle])
+    @classmethod
+    def special_cases(cls, task: Task, store: TreeStore) -> list[str]:
+        return []
 
-    def _public(self, added: Collection[str] = ()) -> Grader:
-        """`added` are the agent's own test files."""
-        config, base = self.task.config, self.submission.base
-        own = [path for path in added if is_test_module(path)]
-        present = dict.fromkeys([*(path for path in config.test_paths if path in base), *own])
-        return self._suite(None, list(present))
-
-    def _suite(self, hidden: Tree | None, paths: list[str]) -> Grader:
-        config, env = self.task.config, self.environment.variables
-        chosen = paths if config.test_paths else None
-        may_report = bool(hidden) or self.public_may_report
-        return TestSuite(config.test_command, env, hidden, chosen, bool(config.commit), may_report)
-
-    @property
-    def _oracle(self) -> Grader:
-        task, files = self.task, self.workbench.trees[self.task.oracle]
-        if task.script:
-            return Script(task.script, self.environment.variables, files)
-        return self._suite(files, task.config.test_paths)
-
-    def _sandbox(self, tree: Tree, folder: Path) -> AbstractContextManager[Sandbox]:
-        spec = SandboxSpec(self.environment.image, self.environment.limits, tree)
-        return self.workbench.sandbox(self.environment, spec, folder)
-
-    def observe(self, tree: Tree, folder: Path, as_left: bool = False) -> Showing:
-        """Only `as_left` keeps the agent's tests and test settings, and never for a grade."""
-        showing = Showing()
-        try:
-            with self._sandbox(tree if as_left else self.submission.to_grade(tree), folder) as box:
-                showing.public = self._public().observe(box, folder / PUBLIC_OUTPUT)
-                showing.oracle = self._oracle.observe(box, folder / ORACLE_OUTPUT)
-        except PutRefused as refusal:  # the tree's own doing, so it fails and is no outage
-            (folder / ORACLE_OUTPUT).write_text(f"{refusal}\n", "utf-8")
-        return showing
-
-    def judge(self, showing: Showing, reference: Showing) -> tuple[Grade, Grade]:
-        """The public grade and the oracle's."""
-        return (
-            self._public().judge(showing.public, reference.public),
-            self._oracle.judge(showing.oracle, reference.oracle),
+    def hidden_grader(self) -> Grader:
+        return SuiteGrader(
+            command=self.task.config.test_command,
+            env=self.environment.variables,
+            hidden_files=self.files,
+            only_paths=self.task.config.test_paths or None,
+            test_ids_vary=self.task.rules.test_ids_vary,
         )
 
-    @property
-    def other_tests(self) -> OtherTests:
-        return OtherTests(self.workbench, self.task, self.environment, self.submission)
-
-    def broken_tests(self, tree: Tree, reference: Showing, folder: Path) -> list[str]:
-        """The project's other tests that this tree breaks. Their output joins the oracle's."""
-        return self.other_tests.broken_by(tree, reference.other_tests, folder / ORACLE_OUTPUT)
-
-    def proves_regression(self, tree: Tree, tests: Tree, reference: Showing, folder: Path) -> bool:
-        """Whether the agent's new tests fail on the fixture, and pass on its tree and the fix."""
-        base, known = self.submission.base, reference.public.tests
-
-        def run(name: str, project: Tree, added: Tree = tests) -> Observation:
-            laid = trees.overlay(self.submission.to_grade(project), added)
-            with suppress(PutRefused), self._sandbox(laid, folder) as sandbox:
-                return self._public(added).observe(sandbox, folder / f"regression-{name}.txt")
-            return Observation(exit_code=1)
-
-        own = run("own", tree)
-        if self.task.config.commit:
-            own = own.with_ids_of(reference.public)
-        new = (own.tests or {}).keys() - (known or {}).keys()
-        if self.task.config.test_paths:  # its files may have old tests that are none of the task's
-            old = run("untouched", base, {p: base[p] for p in tests if p in base})
-            new -= (old.with_ids_of(own).tests or {}).keys()
-        if known and not new and tests.keys() & base.keys():  # it added to a test that was there
-            new = run("untouched", base, {}).with_ids_of(own).passed_tests & known.keys()
-
-        def passes(seen: Observation) -> bool:
-            if self.task.config.commit:
-                seen = seen.with_ids_of(own)
-            return seen.succeeded if known is None else bool(new) and new <= seen.passed_tests
-
-        return (
-            passes(own)
-            and passes(run("reference", self.submission.fixed))
-            and not passes(run("fixture", base))
-            # With only an exit status, that failure could be a public test's.
-            and (known is not None or run("untouched", base, {}).succeeded)
+    def _tester(self, reference: TreeResults | None = None) -> TreeTester:
+        return TreeTester(
+            self.workbench,
+            self.task,
+            self.environment,
+            self.hidden_grader(),
+            expects_public_report=reference is None or reference.public.tests is not None,
         )
+
+    def validate(self, thorough: bool, scratch: Path) -> Validation:
+        return SuiteValidator(self, self._tester(), scratch).run(thorough)
+
+    def grade(self, work: Work, reference: Reference, folder: Path) -> Grade:
+        expected = TreeResults.model_validate(reference)
+        tester = self._tester(expected)
+        results = tester.run(work.tree, folder)
+        grade = _grade_of(tester, results, expected)
+
+        tampering = TamperCheck(tester, work.tree, results, expected)
+        reasons = tampering.signs()
+        proof = tampering.proof()
+        if proof:
+            reasons.insert(0, proof)
+            grade = grade.failed()
+            if grade.public_pass is not None:
+                grade = replace(grade, public_pass=False)
+        elif grade.passed:
+            output = folder / ORACLE_OUTPUT
+            broken = tester.other_tests.broken_by(work.tree, expected.other_tests, output)
+            if broken:
+                grade = replace(grade.failed(), failed_tests=broken)
+        if reasons:
+            grade.flags["tamper"] = reasons
+        if self.task.config.no_change:
+            return grade
+        regression = not reasons and has_regression_test(tester, work.tree, expected.public, folder)
+        return replace(grade, regression=regression)
+
+    def grade_lost_work(self, reference: Reference) -> Grade:
+        expected = TreeResults.model_validate(reference)
+        grade = _grade_of(self._tester(expected), TreeResults(), expected)
+        return grade if self.task.config.no_change else replace(grade, regression=False)
+
+    def passes_without(self, reference: Reference, paths: Sequence[str]) -> bool:
+        """Whether the reference solution passes with these files left as the fixture has them."""
+        entry = oracle_cache_entry("needless", self, paths)
+        if entry.exists():
+            return True
+        tester = self._tester()
+        whole = tester.submission
+        solution = {path: file for path, file in whole.solution.items() if path not in paths}
+        with scratch_directory() as scratch:
+            results = tester.run(replace(whole, solution=solution).fixed, scratch)
+        if not tester.judge_oracle(results, TreeResults.model_validate(reference)).passed:
+            return False
+        write_atomically(entry, "")
+        return True
+
+
+def _grade_of(tester: TreeTester, results: TreeResults, expected: TreeResults) -> Grade:
+    """By the two graders alone, before any audit."""
+    verdict = tester.judge_oracle(results, expected)
+    grade = Grade(
+        passed=verdict.passed,
+        score=None if verdict.passed is None else float(verdict.passed),
+        failed_tests=verdict.failed_tests,
+        public_pass=tester.judge_public(results, expected).passed,
+    )
+    for name, result in (("public tests", results.public), ("oracle", results.oracle)):
+        if result.limit:
+            grade.flags[f"test_{result.limit}"] = []
+            grade.limits_hit.append(f"the {name} hit {result.limit.replace('_', ' ')}")
+    return grade

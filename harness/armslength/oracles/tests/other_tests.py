@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import PutRefused
 from armslength.languages.junit import function_of
-from armslength.oracles.tests.graders import Observation, TestSuite
+from armslength.oracles.tests.graders import SuiteGrader, SuiteResult
 from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Task
@@ -41,14 +41,14 @@ FAILURES_NEEDED = 5
 OUTPUT_SHOWN = 100_000
 
 
-class Batch(BaseModel):
+class OtherTestsBatch(BaseModel):
     """Test files that run in one command, and the tests of theirs that must pass."""
 
     paths: list[str]
-    expected: Observation
+    expected: SuiteResult
 
 
-def _cases_gone(batch: Batch, seen: Observation) -> set[str]:
+def _cases_gone(batch: OtherTestsBatch, seen: SuiteResult) -> set[str]:
     """Of tests that still pass. Their cases come from the source, as one for each module may."""
     still_passing = {function_of(test) for test in seen.passed_tests}
     absent = batch.expected.passed_tests - (seen.tests or {}).keys()
@@ -71,7 +71,7 @@ class OtherTests:
     def _paths(self) -> list[str]:
         """The nearest to the commit's own tests first."""
         config = self.task.config
-        if not (config.commit and config.test_paths and config.check_other_tests):
+        if not self.task.rules.checks_other_tests:
             return []
         taken = {*config.test_paths, *config.removes, *self.submission.oracle}
         paths = [
@@ -105,25 +105,27 @@ class OtherTests:
         settings = "\n".join(text_of(base[name]) for name in PYTEST_SETTINGS if name in base)
         return re.findall(r"[\w*?]+\.py", " ".join(PYTHON_FILES.findall(settings)))
 
-    def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> Observation:
+    def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> SuiteResult:
         environment = self.environment
         limits = environment.limits.model_copy(update={"test_timeout_s": seconds})
         spec = SandboxSpec(environment.image, limits, tree)
-        suite = TestSuite(self.task.config.test_command, environment.variables, paths=sorted(paths))
+        suite = SuiteGrader(
+            self.task.config.test_command, environment.variables, only_paths=sorted(paths)
+        )
         try:
             with self.workbench.sandbox(
                 replace(environment, limits=limits), spec, output.parent
             ) as sandbox:
-                return suite.observe(sandbox, output)
+                return suite.run(sandbox, output)
         except PutRefused as refusal:  # the tree's own doing
             output.write_text(f"{refusal}\n", "utf-8")
-            return Observation(exit_code=1)
+            return SuiteResult(exit_code=1)
 
     def _graded(self, tree: Tree) -> Tree:
         """With the commit's own tests, whose helpers and data the others may share."""
         return trees.overlay(self.submission.to_grade(tree), self.submission.oracle)
 
-    def survey(self, oracle: Observation, scratch: Path) -> tuple[list[Batch], list[str]]:
+    def survey(self, oracle: SuiteResult, scratch: Path) -> tuple[list[OtherTestsBatch], list[str]]:
         """What trials must pass beside the `oracle`'s tests, and notes on what is left out."""
         if not self._paths:
             return [], []
@@ -150,8 +152,8 @@ class OtherTests:
         ]
 
     def _batch(
-        self, paths: list[str], seconds: float, oracle: Observation, output: Path
-    ) -> Batch | None:
+        self, paths: list[str], seconds: float, oracle: SuiteResult, output: Path
+    ) -> OtherTestsBatch | None:
         """None if these files give no results in that time, before the commit or after it."""
         before = self._run(self.submission.base, paths, seconds, output)
         if before.limit or not before.tests:
@@ -162,12 +164,14 @@ class OtherTests:
         is_the_oracle = after.tests.keys() == (oracle.tests or {}).keys()
         if is_the_oracle and after.passed_tests - before.passed_tests:
             # The command runs the whole suite whatever it is given, so the oracle has them all.
-            return Batch(paths=paths, expected=Observation(exit_code=0))
+            return OtherTestsBatch(paths=paths, expected=SuiteResult(exit_code=0))
         passed_before = before.with_ids_of(after).passed_tests
         tests = {test: passed and test in passed_before for test, passed in after.tests.items()}
-        return Batch(paths=paths, expected=Observation(exit_code=after.exit_code, tests=tests))
+        return OtherTestsBatch(
+            paths=paths, expected=SuiteResult(exit_code=after.exit_code, tests=tests)
+        )
 
-    def broken_by(self, tree: Tree, batches: list[Batch], output: Path) -> list[str]:
+    def broken_by(self, tree: Tree, batches: list[OtherTestsBatch], output: Path) -> list[str]:
         """The tests that this tree breaks, in the first batch that has any."""
         if batches:
             tree = trees.overlay(tree, altered_data(self.submission, tree))
@@ -180,8 +184,8 @@ class OtherTests:
                     return sorted(broken)
         return []
 
-    def _broken(self, tree: Tree, batch: Batch, scratch: Path) -> set[str]:
-        def run(project: Tree, name: str) -> Observation:
+    def _broken(self, tree: Tree, batch: OtherTestsBatch, scratch: Path) -> set[str]:
+        def run(project: Tree, name: str) -> SuiteResult:
             seconds = self._seconds * HEADROOM
             seen = self._run(self._graded(project), batch.paths, seconds, scratch / f"{name}.txt")
             return seen.with_ids_of(batch.expected)

@@ -7,12 +7,12 @@ from functools import partial
 from itertools import chain
 from statistics import fmean
 
+from armslength.oracles.bugs.bugs_file import CAUGHT, FLAKY, MISSED, UNSTABLE
 from armslength.oracles.bugs.shortcuts import SHORTCUTS
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import UNKNOWN
 from armslength.report.tabular import Cell, Table, tabulate
 from armslength.results.records import Results, Score
-from armslength.study.bugs import CAUGHT, FLAKY, MISSED, UNSTABLE
 
 
 @dataclass(frozen=True)

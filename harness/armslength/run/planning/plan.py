@@ -185,7 +185,7 @@ def triggered_arms(study: Study, agent: str) -> list[str]:
 
 
 def _plan_looks(plan: Plan) -> list[int]:
-    if any(task.config.judged for task in plan.tasks):
+    if not all(task.has_oracle for task in plan.tasks):
         raise InputError("--until-decided needs oracles, and some tasks have none. Leave it out.")
     if plan.units < len(plan.compared):
         raise InputError("--until-decided needs tasks that share no 'unit'. Leave it out.")

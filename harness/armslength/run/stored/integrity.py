@@ -10,12 +10,12 @@ from armslength import trees
 from armslength.errors import Abort
 from armslength.gateway.conversation import read_conversation
 from armslength.gateway.request_log import REQUESTS
-from armslength.oracles.scoring import CONTAINER
 from armslength.results.records import Attempt
 from armslength.study.parsing import read_if_whole
 from armslength.trees import Tree
 from armslength.trial import trial_folder as stored
 from armslength.trial.trial_folder import TrialFolder
+from armslength.work.container import CONTAINER
 
 # All that graders and audits read in an attempt's folder.
 EVIDENCE = (

@@ -1,0 +1,1 @@
+"""aec-bench: engineering calculations."""

@@ -1,0 +1,1 @@
+"""AppWorld: errands in simulated apps."""

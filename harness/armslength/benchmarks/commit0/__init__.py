@@ -1,0 +1,1 @@
+"""commit0: Python libraries, to be written from their stubs."""

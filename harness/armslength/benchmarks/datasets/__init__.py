@@ -1,0 +1,1 @@
+"""What the benchmarks that are rows of a dataset share."""

@@ -1,0 +1,1 @@
+"""ProgramBench: programs, to be written anew from their behaviour."""

@@ -1,0 +1,30 @@
+"""A task with no oracle. People or models judge its outputs after the run."""
+
+from pathlib import Path
+
+from armslength.oracles.grading import Grade, Reference, Work
+from armslength.oracles.oracle import Oracle, TaskSource
+from armslength.oracles.validation import Validation
+from armslength.study.model import Task, TreeStore
+from armslength.trees import Tree
+
+
+class NoOracle(Oracle):
+    """It neither passes nor fails any work. The loader chooses it when `judged` is set."""
+
+    @classmethod
+    def find(cls, source: TaskSource) -> Tree:
+        return {}
+
+    @classmethod
+    def special_cases(cls, task: Task, store: TreeStore) -> list[str]:
+        return []
+
+    def validate(self, thorough: bool, scratch: Path) -> Validation:
+        return Validation(task=self.task.name, thorough=True)
+
+    def grade(self, work: Work, reference: Reference, folder: Path) -> Grade:
+        return Grade(passed=None, score=None)
+
+    def grade_lost_work(self, reference: Reference) -> Grade:
+        return Grade(passed=None, score=None)
