@@ -77,7 +77,6 @@ def search(
     from armslength.search.search_steps import LAYER_PATCH
     from armslength.search.start_search import SearchChoices, resume_search, start_search
     from armslength.workbench.opening import EngineChoice
-    from armslength.loading.open_study import open_study
 
     check_spending(model or author_model, budget, yes)
     if minutes is not None and not 0 < minutes <= 7 * 24 * 60:

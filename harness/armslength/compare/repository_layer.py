@@ -14,6 +14,7 @@ from armslength.gateway.providers import find_accounts
 from armslength.generated_study import arm_inputs, toml, write_study
 from armslength.layers.in_repository import find_layer
 from armslength.layers.pieces import find_piece, without_pieces
+from armslength.loading.open_study import open_study
 from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
