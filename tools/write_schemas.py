@@ -3,7 +3,9 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
+from armslength.agents import AGENTS
 from armslength.generated_study import Mark
 from armslength.oracles.bugs.bugs_file import BugsConfig
 from armslength.report.paper.paper_folder import Index
@@ -13,6 +15,7 @@ from armslength.results.search_records import SearchState
 from armslength.study import config
 from armslength.study.fixtures import Listing
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 FORMATS: dict[str, type[BaseModel]] = {
@@ -38,8 +41,19 @@ FORMATS: dict[str, type[BaseModel]] = {
 }
 
 
+class WithAgentKinds(GenerateJsonSchema):
+    """Lists the kinds from the table of agents, which the stored formats cannot import."""
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        generated = super().generate_inner(schema)
+        if generated.get("format") == config.AGENT_KIND_FORMAT:
+            return {"type": "string", "enum": list(AGENTS)}
+        return generated
+
+
 def schema_of(model: type[BaseModel]) -> str:
-    return json.dumps({"$schema": DIALECT, **model.model_json_schema()}, indent=2) + "\n"
+    schema = model.model_json_schema(schema_generator=WithAgentKinds)
+    return json.dumps({"$schema": DIALECT, **schema}, indent=2) + "\n"
 
 
 if __name__ == "__main__":

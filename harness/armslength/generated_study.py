@@ -13,12 +13,13 @@ import tomli_w
 from pydantic import BaseModel
 
 from armslength import trees
+from armslength.agents.command import CommandAgent
 from armslength.errors import InputError
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import refuse_secret_settings
 from armslength.run.stored.store import REPLACED
 from armslength.storage import default_place, studies_root, write_atomically
-from armslength.study.config import AgentConfig
+from armslength.study.config import DEFAULT_AGENT, AgentConfig
 from armslength.study.model import Study
 from armslength.study.parsing import decode, read_document
 from armslength.study.programs import pack_program
@@ -57,7 +58,7 @@ def new_study(root: Path, setup: str | None = None) -> dict[str, Entry]:
                 f"{root} has {name} and is no study. Name a new folder with --study DIR."
             )
     return {
-        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": "claude"}}),
+        "study.toml": toml({"control": "native", "setup": setup, "agent": {"kind": DEFAULT_AGENT}}),
         "arms/native/arm.toml": toml({"description": "With no layer."}),
     }
 
@@ -131,10 +132,10 @@ def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tre
     """The settings and files of the agent that the flags name."""
     if command:
         program = pack_program(command)
-        agent = {"kind": "command", "command": ["sh", "-c", program.command]}
+        agent = {"kind": CommandAgent.kind, "command": ["sh", "-c", program.command]}
         refuse_secret_settings(AgentConfig.model_validate(agent))
         return {"agent": agent}, trees.under("agent", program.files)
-    if kind == "command":
+    if kind == CommandAgent.kind:
         raise InputError("--agent command needs its command. Add --command 'bash run.sh'.")
     if kind:
         return {"agent": {"kind": kind}}, {}

@@ -82,6 +82,10 @@ class Agent(ABC):
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
         """Its variables, with those that send it to the gateway."""
 
+    def long_command_variables(self, seconds: float) -> Mapping[str, str]:
+        """Those that let one shell command run this long, if it would otherwise cut it off."""
+        return {}
+
     def invocation(self, skill: str) -> str:
         """The start of a prompt that makes it use this skill."""
         return f"Use the {skill} skill."

@@ -106,6 +106,10 @@ class Claude(Rehearsable):
         variable = "CLAUDE_CODE_OAUTH_TOKEN" if access.subscription else "ANTHROPIC_API_KEY"
         return {**SETTINGS, **config.env, "ANTHROPIC_BASE_URL": GATEWAY_URL, variable: access.token}
 
+    def long_command_variables(self, seconds: float) -> Mapping[str, str]:
+        milliseconds = str(round(1000 * seconds))
+        return {"BASH_DEFAULT_TIMEOUT_MS": milliseconds, "BASH_MAX_TIMEOUT_MS": milliseconds}
+
     def invocation(self, skill: str) -> str:
         return f"/{skill}"
 

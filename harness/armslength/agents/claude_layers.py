@@ -1,7 +1,8 @@
 """How the pinned Claude Code loads a layer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from armslength.agents.front_matter import Document, body_of, is_valid_yaml, quoted, read_document
 from armslength.agents.imports import is_outside, without_comments
@@ -13,7 +14,7 @@ from armslength.agents.layer_reader import (
     model_limitations,
     named,
 )
-from armslength.agents.settings_files import Settings, read_text, section
+from armslength.agents.settings_files import Settings, read_text, section, take_references
 from armslength.gateway.conversation import Action
 from armslength.trees import Tree
 
@@ -73,6 +74,9 @@ class ClaudeLayerReader(LayerReader):
     follows_imports = True
     max_description = 1536
     effect_of_flaw = "misread"
+    advice_to_authors = (
+        "Instructions go in files/AGENTS.md; claude reads that only if there is no CLAUDE.md."
+    )
     built_in = BUILT_IN
     kept_built_in = ("claude-api", "workflow-authoring")
 
@@ -109,6 +113,10 @@ class ClaudeLayerReader(LayerReader):
         if kind == "skill":
             return _is_for_some_paths(document) or document.is_on("disable-model-invocation")
         return False
+
+    def pass_variables(self, settings: dict[str, Any], references: Mapping[str, str]) -> None:
+        """Only .mcp.json expands ${NAME}. Elsewhere it inherits the variable."""
+        take_references(settings.get("env"), references)
 
     def flaw(self, kind: str, document: Document, content: bytes) -> str:
         common = super().flaw(kind, document, content)

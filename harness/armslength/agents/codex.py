@@ -38,6 +38,7 @@ PLACES = Places(
     skills=(r"(~/)?\.(agents|codex)/skills/.+/SKILL\.md",),
     subagents=(r"(~/)?\.codex/agents/.+\.toml",),
     settings=(r"(~/)?\.codex/(hooks\.json|config\.toml)",),
+    other_settings=(r"\.codex/agents/.+\.toml",),
     main_instructions=("AGENTS.md",),
     personal_instructions=("AGENTS.override.md",),
     own_folders=(".codex",),

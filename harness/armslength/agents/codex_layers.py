@@ -3,7 +3,8 @@
 import posixpath
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from armslength.agents.front_matter import Document, Repair, is_valid_yaml, quoted, read_document
 from armslength.agents.layer_reader import (
@@ -13,7 +14,13 @@ from armslength.agents.layer_reader import (
     built_in_clash,
     model_limitations,
 )
-from armslength.agents.settings_files import Settings, read_settings, read_text, section
+from armslength.agents.settings_files import (
+    Settings,
+    read_settings,
+    read_text,
+    section,
+    take_references,
+)
 from armslength.agents.steps import as_objects
 from armslength.text_search import Haystack
 from armslength.trees import Entry, Tree
@@ -93,6 +100,13 @@ class CodexLayerReader(LayerReader):
         text = read_text(layer[path]).removeprefix("---\n")
         return read_document(f"---\n{text}\n---\n", self.repairs).fields
 
+    def pass_variables(self, settings: dict[str, Any], references: Mapping[str, str]) -> None:
+        """Its shell inherits variables, and a server has keys that name them."""
+        take_references(section(settings, "shell_environment_policy").get("set"), references)
+        for server in section(settings, "mcp_servers").values():
+            if isinstance(server, dict):
+                _pass_to_server(server, references)
+
     def flaw(self, kind: str, document: Document, content: bytes) -> str:
         if content.startswith(BOM_UTF8) and not document.error:
             return "it starts with a BOM. Save it as UTF-8 without one"
@@ -152,3 +166,16 @@ class CodexLayerReader(LayerReader):
         if kind == "skill" and not is_cut:
             return "codex failed to load it. Check that its front matter is plain YAML"
         return super().remedy(kind, path, is_cut)
+
+
+def _pass_to_server(server: dict[str, Any], references: Mapping[str, str]) -> None:
+    variables = take_references(server.get("env"), references)
+    if variables:
+        server["env_vars"] = [*server.get("env_vars", ()), *variables]
+    headers = server.get("http_headers")
+    bearers = {f"Bearer {reference}": name for reference, name in references.items()}
+    for name in take_references(headers, bearers).values():
+        server["bearer_token_env_var"] = name
+    other_headers = take_references(headers, references)
+    if other_headers:
+        server["env_http_headers"] = {**server.get("env_http_headers", {}), **other_headers}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from armslength.agents.front_matter import Document, Repair, body_of, read_document
 from armslength.agents.imports import COMMENT
@@ -39,6 +40,7 @@ class LayerReader:
     follows_imports = False  # whether @path in its instructions brings in that file
     max_description: int | None = None  # how many characters of a skill's it shows the model
     effect_of_flaw = "drop"  # what it does to a skill that has a flaw, as a verb
+    advice_to_authors = "Instructions go in files/AGENTS.md."  # told to a search's author
     # Those of the pinned build, by kind. A test compares them with the build's own requests.
     built_in: Mapping[str, Sequence[str]] = {}
     kept_built_in: Sequence[str] = ()  # skills that a layer's skill of that name cannot replace
@@ -72,6 +74,12 @@ class LayerReader:
     def servers_needed(self, skill: str, layer: Tree) -> list[str]:
         """The MCP servers that a skill declares in a way that only this agent reads."""
         return []
+
+    def pass_variables(self, settings: dict[str, Any], references: Mapping[str, str]) -> None:
+        """Changes settings in which ${NAME} has replaced a secret, so that it reads the variable.
+
+        `references` has each variable's name by its ${NAME}.
+        """
 
     # Flaws: why a part does not load whole, with the remedy. Empty if all is well.
 

@@ -82,7 +82,8 @@ class Places:
     @property
     def in_home(self) -> tuple[str, ...]:
         """Its files and folders at the top of a HOME."""
-        return (*self.folders, *self.home_files)
+        own = sorted([*self.own_folders, *self.home_files])
+        return tuple(dict.fromkeys([*own, *self.folders]))
 
     def kind_of(self, path: str) -> FileKind | None:
         """What it loads this file as. None if it does not look there."""

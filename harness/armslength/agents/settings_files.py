@@ -28,3 +28,13 @@ def section(settings: Settings, key: str) -> dict[str, Any]:
     """Empty if the settings have something other than a table there."""
     table = settings.get(key)
     return table if isinstance(table, dict) else {}
+
+
+def take_references(table: object, references: Mapping[str, str]) -> dict[str, str]:
+    """Removes the entries whose value is one of these, and gives each one's variable by its key."""
+    taken = {}
+    if isinstance(table, dict):
+        for key, value in list(table.items()):
+            if isinstance(value, str) and value in references:
+                taken[key] = references[table.pop(key)]
+    return taken

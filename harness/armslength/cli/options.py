@@ -4,7 +4,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, BadParameter, Context, Option
+
+
+def agent_kinds() -> list[str]:
+    from armslength.agents import AGENTS
+
+    return list(AGENTS)
+
+
+def agent_kind(given: str) -> str:
+    if given not in agent_kinds():
+        raise BadParameter(f"{given!r} is not one of {', '.join(map(repr, agent_kinds()))}.")
+    return given
 
 
 def _folders_of(parent: str) -> Callable[[Context], list[str]]:
@@ -58,8 +70,14 @@ Repeats = Annotated[
     ),
 ]
 Agent = Annotated[
-    Literal["claude", "codex", "command"] | None,
-    Option("--agent", help="The coding agent to test. By default the study's, or claude."),
+    str | None,
+    Option(
+        "--agent",
+        metavar="KIND",
+        parser=agent_kind,
+        autocompletion=agent_kinds,
+        help="The coding agent to test, such as claude or codex. By default the study's, or claude.",
+    ),
 ]
 Model = Annotated[
     str | None,

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -32,8 +32,13 @@ def search(
     agent: options.Agent = None,
     model: options.Model = None,
     author: Annotated[
-        Literal["claude", "codex", "command"] | None,
-        Option(help="The agent that writes the layers. By default the one under test, or claude."),
+        str | None,
+        Option(
+            metavar="KIND",
+            parser=options.agent_kind,
+            autocompletion=options.agent_kinds,
+            help="The agent that writes the layers. By default the one under test, or claude.",
+        ),
     ] = None,
     author_model: Annotated[
         str | None, Option(metavar="ID", help="The author's model. By default --model.")

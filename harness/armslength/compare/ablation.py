@@ -159,7 +159,7 @@ def ablate_layer(source: LayerSource, trying: Trying, progress: Progress) -> Abl
         home = history.root if history else Path(study or "").resolve()
         layer = working_layer(history, progress) if history else _arm_of(home, source.arm)
         if not layer:
-            raise InputError(repository_setup.NO_LAYER.format(home))
+            raise repository_setup.no_layer(home)
         root = trying.output or default_place(home, "-ablate")
         own = None if history else load_study(read_inputs(home, progress.warn))
         inputs, settings = borrowed(own) if own else ({}, {})

@@ -27,6 +27,7 @@ from armslength.results.records import Results
 from armslength.run.progress import Progress
 from armslength.run.start import run_study
 from armslength.storage import default_place, write_atomically
+from armslength.study.config import DEFAULT_AGENT
 from armslength.trees import Tree
 
 ARM = arm_names.LAYER
@@ -59,7 +60,7 @@ def _control(
         about = f"The layer at {commit.hexsha[:12]}."
         return arm_names.PREVIOUS, earlier, about, f"at {commit.hexsha[:7]}"
     if not layer:
-        raise InputError(repository_setup.NO_LAYER.format(history.root))
+        raise repository_setup.no_layer(history.root)
     if part:
         name, piece = find_piece(part, layer)
         reduced = without_pieces(layer, [piece])
@@ -82,7 +83,7 @@ def compare_layer(
         if trees.digest(layer) == trees.digest(other):
             done.notes.append(f"The layer is unchanged since {revision}, so nothing was run.")
             return done
-        providers = AGENTS[settings.get("agent", {}).get("kind", "claude")].providers
+        providers = AGENTS[settings.get("agent", {}).get("kind", DEFAULT_AGENT)].providers
         if gates and trying.chosen.model and not find_accounts(providers, os.environ):
             progress.warn("there is no key, so no trial will run")
             trying = replace(trying, chosen=replace(trying.chosen, model=None), command=None)

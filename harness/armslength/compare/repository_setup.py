@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from armslength.agents import AGENTS
+from armslength.agents import AGENTS, all_places
 from armslength.audit.delivery import ARRIVED
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, toml
@@ -29,11 +29,17 @@ from armslength.study.config import CHECK_NAME
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_workbench
 
-NO_LAYER = (
-    "{} has no layer: no CLAUDE.md, AGENTS.md, .claude/, .codex/, .agents/ or .mcp.json. "
-    "Write one; it need not be committed."
-)
 SCRIPT = re.compile(r"(?:(?:python3?|bash|sh|node|ruby|perl) +)?([\w.~/-]+)(?!\S)")
+
+
+def no_layer(folder: Path) -> InputError:
+    places = all_places()
+    folders = [f"{name}/" for name in places.folders]
+    *others, last = [*places.main_instructions, *folders, *places.root_files]
+    return InputError(
+        f"{folder} has no layer: no {', '.join(others)} or {last}. "
+        "Write one; it need not be committed."
+    )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from armslength import trees
+from armslength.agents import all_places
+from armslength.agents.places import any_text
 from armslength.errors import InputError
 from armslength.loading.secret_rule import SUSPECT_NAME, without_secret_files, without_secrets
 from armslength.results.manifest import MANIFEST_NAME, Manifest, read_frozen
@@ -18,10 +20,14 @@ Warn = Callable[[str], None]
 IN_A_LAYER = re.compile(
     r"(?P<layer>arms/[^/]+/(tasks/[^/]+/)?(files|home)/|agent/)(?P<path>.+)", re.DOTALL
 )
-# A study's owner chose each other file, and git may ignore one for its size alone.
-MAY_BE_PRIVATE = re.compile(
-    rf"/\.(claude|codex|agents|mcp)[/.]|/CLAUDE\.local\.md|(?i:{SUSPECT_NAME.pattern})[^/]*$"
-)
+
+
+def _private_paths() -> re.Pattern[str]:
+    """A study's owner chose each other file, and git may ignore one for its size alone."""
+    places = all_places()
+    folders = any_text([*places.folders, ".mcp"])
+    files = any_text([*places.personal_instructions, *places.root_files])
+    return re.compile(rf"/{folders}[/.]|/{files}|(?i:{SUSPECT_NAME.pattern})[^/]*$")
 
 
 def _quietly(note: str) -> None:
@@ -43,7 +49,8 @@ def _without_secrets(inputs: Tree, root: Path, warn: Warn) -> Tree:
             layers[inside["layer"]][inside["path"]] = entry
         else:
             kept[path] = entry
-    ignored = ignored_files(root, [path for path in inputs if MAY_BE_PRIVATE.search(path)])
+    may_be_private = _private_paths()
+    ignored = ignored_files(root, [path for path in inputs if may_be_private.search(path)])
     for place, files in layers.items():
         own = {path for path in files if place + path in ignored}
         # A command agent is the user's own program, which has to run as it was written.

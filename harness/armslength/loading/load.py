@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
 from armslength.languages.known_languages import check_language
 from armslength.loading.load_arm import load_arm
@@ -18,6 +19,7 @@ def load_study(inputs: Tree) -> Study:
     root = Folder("", inputs)
     store = TreeStore()
     config = root.config("study.toml", StudyConfig)
+    _check_agent(config.agent.kind)
     check_primary(config.analysis)
 
     arm_folders = _arm_folders(root.folder("arms"))
@@ -40,9 +42,17 @@ def load_study(inputs: Tree) -> Study:
     return Study(config, control, arms, tasks, agent_files, inputs, store, checks)
 
 
+def _check_agent(kind: str) -> None:
+    if kind not in AGENTS:
+        *others, last = map(repr, AGENTS)
+        raise InputError(
+            f"study.toml: 'agent.kind' is {kind!r:.80}. It should be {', '.join(others)} or {last}."
+        )
+
+
 def _arm_folders(arms: Folder) -> dict[str, Folder]:
     folders = arms.folders()
-    for name in ("AGENTS.md", "CLAUDE.md", ".claude", ".agents"):
+    for name in all_places().in_project:
         if name in arms.tree:
             raise InputError(f"arms/{name} would be ignored. Move it under arms/NAME/files/.")
     if not folders:

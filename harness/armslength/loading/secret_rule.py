@@ -6,11 +6,13 @@ what stays, each secret gives way to the name of a variable, which the user may 
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from armslength import trees
+from armslength.agents import all_places, known_agents
+from armslength.agents.places import SKILL_FILE, any_pattern, any_text
 from armslength.errors import InputError
 from armslength.key_shapes import has_key
 from armslength.study.config import MEGABYTE, AgentConfig
@@ -24,7 +26,6 @@ SECRET_FILE = re.compile(
     re.IGNORECASE,
 )
 EXAMPLE_FILE = re.compile(r"example|sample|template|\.dist$|\.(md|py|[jt]s)$", re.IGNORECASE)
-AGENTS_LOGIN = re.compile(r"(.*/)?\.codex/auth\.json")
 # Such a name is also that of an ordinary script or rule, so it counts only beside other signs.
 SUSPECT_NAME = re.compile(
     r"(^|[._/-])(secrets?|credentials?|creds|passwords?|tokens?|(api_?)?keys?|auth|cookies?"
@@ -35,22 +36,13 @@ CREDENTIALS_FILE = re.compile(
     r"\.?(secrets?|credentials?|creds|passwords?|token|api[_-]?keys?)(\.(txt|json|ya?ml|toml))?",
     re.IGNORECASE,
 )
-SETTINGS_FILE = re.compile(
-    r"(.*/)?(\.?mcp|\.claude|settings(\.\w+)?|hooks|plugin)\.jsonc?"
-    r"|(.*/)?\.(claude|codex|agents)/(agents/)?[^/]+\.(jsonc?|toml)"
-)
+SETTINGS_NAME = r"(\.?mcp|settings(\.\w+)?|hooks|plugin)\.json"
 CONFIGURATION_FILE = re.compile(
     r"\.npmrc|.*(config|secret|credential|token|auth|service.?account)[^/]*"
     r"\.(json|toml|ya?ml|ini|cfg|conf|properties)",
     re.IGNORECASE,
 )
-LOADED_SETTINGS = re.compile(
-    r"(.*/)?(\.mcp\.json|\.claude\.json|\.claude/settings(\.local)?\.json|hooks\.json"
-    r"|\.codex/(config|agents/.+)\.toml|\.claude-plugin/.+)"
-)
-INSTRUCTIONS = re.compile(r"(.*/)?(CLAUDE(\.local)?|AGENTS(\.override)?|SKILL)\.md")
 LOADED_FOLDER = re.compile(r"(^|/)(skills|agents|commands|rules|hooks|output-styles|scripts)/")
-LOADED_PAGE = re.compile(r"\.claude/(rules|agents|commands)/.*\.md$")
 PROSE_OR_CODE = re.compile(r".+\.(mdc?|sh|bash|py|[cm]?[jt]s|rb|pl|wasm|jar|rules)")
 SHELL_OR_INI = re.compile(r"[^.]+|.+\.(sh|bash|ini|cfg|conf|ya?ml|properties)")
 INSTALLED = re.compile(r"(^|/)(node_modules|\.?venv|site-packages)/")
@@ -115,7 +107,7 @@ def _is_secret_file(path: str) -> bool:
     if EXAMPLE_FILE.search(name):
         return False
     is_named_so = SECRET_FILE.fullmatch(name) or CREDENTIALS_FILE.fullmatch(name)
-    return bool(is_named_so or AGENTS_LOGIN.fullmatch(path))
+    return bool(is_named_so or _ends_in(path, any_text(all_places().login_files)))
 
 
 def _holds_only_a_key(path: str, entry: Entry) -> bool:
@@ -126,10 +118,10 @@ def _is_loaded(
     path: str, entry: Entry, files: Tree, ignored: Collection[str], instructions: str
 ) -> bool:
     """Whether a git-ignored file is still a part of the layer."""
-    if entry.kind == "link" or INSTRUCTIONS.fullmatch(path) or LOADED_SETTINGS.fullmatch(path):
+    if entry.kind == "link" or _is_instructions(path) or _is_loaded_settings(path):
         return True
     name = posixpath.basename(path)
-    if CREDENTIALS_FILE.fullmatch(posixpath.splitext(name)[0]) and not LOADED_PAGE.search(path):
+    if CREDENTIALS_FILE.fullmatch(posixpath.splitext(name)[0]) and not _is_loaded_page(path):
         return False
     skill = _skill_file(path, files)
     if PROSE_OR_CODE.fullmatch(name) or entry.executable:
@@ -140,6 +132,41 @@ def _is_loaded(
             return False
         return not SUSPECT_NAME.search(path.removeprefix(posixpath.dirname(skill)))
     return False
+
+
+def _ends_in(path: str, pattern: str) -> bool:
+    """Whether the pattern matches the path, as seen from any of its folders."""
+    return bool(re.fullmatch(rf"(.*/)?{pattern}", path))
+
+
+def _is_instructions(path: str) -> bool:
+    return all_places().is_instruction_file(path) or posixpath.basename(path) == SKILL_FILE
+
+
+def _is_loaded_page(path: str) -> bool:
+    places = all_places()
+    pages = any_pattern([*places.instructions, *places.subagents, *places.commands])
+    return path.endswith(".md") and _ends_in(path, pages)
+
+
+def _is_loaded_settings(path: str) -> bool:
+    places = all_places()
+    return _ends_in(path, any_pattern([*places.settings, *places.other_settings]))
+
+
+def _is_settings(path: str) -> bool:
+    """Whether it is named like an agent's settings, even if no agent loads it from there."""
+    places = all_places()
+    name = any_pattern([SETTINGS_NAME, any_text([*places.root_files, *places.home_files])])
+    in_a_folder = rf"{any_text(places.folders)}/(agents/)?[^/]+\.(jsonc?|toml)"
+    return _ends_in(path, f"{name}c?") or _ends_in(path, in_a_folder)
+
+
+def _pass_variables(settings: dict[str, Any], names: Sequence[str]) -> None:
+    """Each agent has its own way to take a value in its settings from a variable."""
+    references = {"${" + name + "}": name for name in names}
+    for agent in known_agents():
+        agent.reader.pass_variables(settings, references)
 
 
 def _skill_file(path: str, files: Tree) -> str | None:
@@ -154,7 +181,7 @@ def _instructions(files: Tree) -> str:
     """All the text that may name a script to run or a page to read."""
     texts = []
     for path, entry in files.items():
-        if path.endswith((".md", ".sh")) or LOADED_SETTINGS.fullmatch(path):
+        if path.endswith((".md", ".sh")) or _is_loaded_settings(path):
             texts.append(_text(entry))
     return "\n".join(texts)
 
@@ -173,7 +200,7 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
         return entry, []
     cleaner = Cleaner(is_private=is_ignored)
     if settings := _read_as_settings(path, files):
-        text = cleaner.settings(settings, text)
+        text = cleaner.settings(settings, text, _pass_variables)
     elif BUILT.search(path):
         text = cleaner.document(text)
     elif is_ignored and SHELL_OR_INI.fullmatch(posixpath.basename(path)):
@@ -193,14 +220,14 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
 def _read_as_settings(path: str, files: Tree) -> str | None:
     """The path under which the file is read as settings: its own, or that of a link to it."""
     name = posixpath.basename(path)
-    if SETTINGS_FILE.fullmatch(path):
+    if _is_settings(path):
         return path
     if CONFIGURATION_FILE.fullmatch(name) and not EXAMPLE_FILE.search(name):
         return path
     if name.endswith((".json", ".toml")):
         for link, entry in files.items():
             is_link_to_it = entry.kind == "link" and trees.link_target(link, entry) == path
-            if is_link_to_it and SETTINGS_FILE.fullmatch(link):
+            if is_link_to_it and _is_settings(link):
                 return link
     return None
 

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from armslength import trees
+from armslength.agents import AGENTS, all_places, known_agents
 from armslength.agents.agent import Rehearsable
+from armslength.agents.places import SHARED_INSTRUCTIONS
 from armslength.errors import Interrupted, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers
@@ -39,7 +41,7 @@ you cannot see. So only what carries over to new tasks counts, and small gains h
 
 - /workspace/layer is the layer. Its files/ are laid over each task's repository, and its home/
   over the agent's HOME. In arm.toml you may set `preamble`, which goes before each prompt, and
-  nothing else. Instructions go in files/AGENTS.md; claude reads that only if there is no CLAUDE.md.
+  nothing else. {instructions}
 - /workspace/attempts/N has each attempt's scores, prompts, transcripts and patches. Attempt 0 is
   the starting layer.{reference}
 
@@ -168,8 +170,10 @@ class Author:
             model=folder.state.search.author_model,
             layer=Layer(files=store.add({}), home=store.add({})),
         )
+        tested = folder.state.agent or self.config.agent.kind
         prompt = BRIEF.format(
-            agent=folder.state.agent or self.config.agent.kind,
+            agent=tested,
+            instructions=AGENTS[tested].reader.advice_to_authors,
             reference=REFERENCE if "reference" in given else "",
             command=COMMAND,
             usage=USAGE,
@@ -177,11 +181,13 @@ class Author:
         if folder.author_starts:
             prompt += CONTINUED
         seconds = max(self.allowance.seconds, 1)
-        timeout_ms = str(round(1000 * seconds))  # or claude would cut a long attempt off
+        variables: dict[str, str] = {}
+        for agent in known_agents():  # the user's own author may wrap any of them
+            variables.update(agent.long_command_variables(seconds))
         environment = Environment(
             image=workbench.engine.resolve_image(None),
             limits=Limits(timeout_s=seconds, all_requests_mb=1 << 14),
-            variables={"BASH_DEFAULT_TIMEOUT_MS": timeout_ms, "BASH_MAX_TIMEOUT_MS": timeout_ms},
+            variables=variables,
         )
         return AttemptSpec(treatment, prompt, store.add(self._workspace()), environment)
 
@@ -189,10 +195,13 @@ class Author:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""
         done = len(self.evaluator.folder.state.attempts)
         commands = [f"{COMMAND} time", f"{COMMAND} budget"]
+        choose_file = f"f={SHARED_INSTRUCTIONS}; "
+        for name in all_places().main_instructions:
+            if name != SHARED_INSTRUCTIONS:
+                choose_file += f"[ -s $f -o ! -e {name} ] || f={name}; "
         for advice in REHEARSED[done:]:
             commands.append(
-                f"cd {WORKSPACE}/layer/files; f=AGENTS.md; "
-                "[ -s $f -o ! -e CLAUDE.md ] || f=CLAUDE.md; "
+                f"cd {WORKSPACE}/layer/files; {choose_file}"
                 f"echo {shlex.quote(advice)} >>$f; {COMMAND} attempt --note {shlex.quote(advice)}"
             )
         commands.append(f"{COMMAND} submit {len(REHEARSED)}")

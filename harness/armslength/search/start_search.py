@@ -6,6 +6,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.agents import AGENTS
+from armslength.agents.command import CommandAgent
 from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.gateway.providers import Providers
@@ -27,7 +28,7 @@ from armslength.search.search_folder import SearchFolder, tuned_on
 from armslength.search.search_steps import run_search
 from armslength.search.split import split_tasks
 from armslength.storage import remove_abandoned_scratch
-from armslength.study.config import AgentConfig, AgentKind, Limits
+from armslength.study.config import DEFAULT_AGENT, AgentConfig, AgentKind, Limits
 from armslength.study.model import Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree
@@ -156,10 +157,10 @@ def _starting_arm(study: Study, chosen: Choices) -> str:
 
 def _author(plan: Plan, wanted: SearchChoices) -> tuple[AgentConfig, Tree]:
     """Its settings, and the files that it finds at /agent."""
-    if wanted.author == "command" and not wanted.author_command:
+    if wanted.author == CommandAgent.kind and not wanted.author_command:
         raise InputError("--author command needs its command. Add --author-command 'bash run.sh'.")
     # A user's own agent was written to solve tasks, and may be of no use as an author.
-    usual = plan.agent.kind if AGENTS[plan.agent.kind].is_known else AgentConfig().kind
+    usual = plan.agent.kind if AGENTS[plan.agent.kind].is_known else DEFAULT_AGENT
     settings, inputs = agent_of(wanted.author or usual, wanted.author_command)
     files = trees.subtree(inputs, "agent")
     if wanted.reference:

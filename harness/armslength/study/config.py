@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 MEGABYTE = 1 << 20
 GATEWAY_PORT = 28787
@@ -37,7 +37,11 @@ def _check_name(name: str) -> str:
     return name
 
 
-AgentKind = Literal["claude", "codex", "command"]
+DEFAULT_AGENT = "claude"
+# A key of the table of agents, which is above this module. Loading a study checks it, and the
+# published schemas list the kinds in place of this format.
+AGENT_KIND_FORMAT = "agent-kind"
+AgentKind = Annotated[str, WithJsonSchema({"type": "string", "format": AGENT_KIND_FORMAT})]
 Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
@@ -144,7 +148,7 @@ class Analysis(Config):
 class AgentConfig(Config):
     """The [agent] table of study.toml."""
 
-    kind: AgentKind = "claude"
+    kind: AgentKind = DEFAULT_AGENT
     command: list[str] = []
     args: list[str] = []
     env: Environment = {}

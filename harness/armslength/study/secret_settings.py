@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tomli_w
@@ -244,8 +244,13 @@ class Cleaner:
 
     # Settings
 
-    def settings(self, path: str, text: str) -> str:
-        """JSON or TOML. Any other, and one that does not parse, is searched as text."""
+    def settings(
+        self, path: str, text: str, pass_variables: Callable[[dict[str, Any], Sequence[str]], None]
+    ) -> str:
+        """JSON or TOML. Any other, and one that does not parse, is searched as text.
+
+        `pass_variables` rewrites each ${NAME} in the cleaned settings so that the agent reads it.
+        """
         is_toml = path.endswith(".toml")
         try:
             plain = text.removeprefix("\ufeff")
@@ -258,7 +263,7 @@ class Cleaner:
                 return self.assignments(text)
             return text
         if isinstance(cleaned, dict):
-            _as_the_agents_read_them(cleaned, self.names)
+            pass_variables(cleaned, self.names)
         return tomli_w.dumps(cleaned) if is_toml else json.dumps(cleaned, indent=2) + "\n"
 
     def _value(self, key: str, value: Any, owner: str) -> Any:
@@ -328,41 +333,3 @@ class Cleaner:
 def _has_secret_comment(text: str) -> bool:
     comments = "\n".join(re.findall(r"(?m)(?:^|\s)#.*", text))
     return is_secret("", comments)
-
-
-def _as_the_agents_read_them(settings: dict[str, Any], names: list[str]) -> None:
-    """Only .mcp.json expands ${NAME}. Elsewhere a variable is inherited, or has its own key."""
-    references = {"${" + name + "}": name for name in names}
-    _take_references(settings.get("env"), references)
-    policy = settings.get("shell_environment_policy")
-    if isinstance(policy, dict):
-        _take_references(policy.get("set"), references)
-    servers = settings.get("mcp_servers")
-    if not isinstance(servers, dict):
-        return
-    for server in servers.values():
-        if isinstance(server, dict):
-            _as_codex_reads_it(server, references)
-
-
-def _as_codex_reads_it(server: dict[str, Any], references: dict[str, str]) -> None:
-    taken = _take_references(server.get("env"), references)
-    if taken:
-        server["env_vars"] = [*server.get("env_vars", ()), *taken]
-    headers = server.get("http_headers")
-    bearers = {f"Bearer {reference}": name for reference, name in references.items()}
-    for name in _take_references(headers, bearers).values():
-        server["bearer_token_env_var"] = name
-    taken = _take_references(headers, references)
-    if taken:
-        server["env_http_headers"] = {**server.get("env_http_headers", {}), **taken}
-
-
-def _take_references(table: object, references: dict[str, str]) -> dict[str, str]:
-    """Removes the entries whose value is one of these, and gives each one's variable by its key."""
-    taken = {}
-    if isinstance(table, dict):
-        for key, value in list(table.items()):
-            if isinstance(value, str) and value in references:
-                taken[key] = references[table.pop(key)]
-    return taken

@@ -5,6 +5,7 @@ import re
 from difflib import SequenceMatcher
 
 from armslength import trees
+from armslength.agents import all_places
 from armslength.languages.known_languages import is_code
 from armslength.text_search import is_comment, text_of
 from armslength.trees import Entry, Tree
@@ -13,7 +14,6 @@ from armslength.work.submission import Submission
 
 MAX_MERGED_BYTES = 256 << 10  # comparing lines can take time that grows with their square
 HOOKS = re.compile(r"^\.\w+/(settings[\w.]*\.json|hooks\.json|config\.toml|hooks/)")
-AGENTS_FOLDERS = (".claude/", ".codex/")
 WRITES = r"(>\s*|\b(tee|touch)\s+(-a\s+)?)"
 
 
@@ -54,7 +54,7 @@ def _hooks_text(before: Tree, base: Tree) -> str:
 
 def _is_written_by_hook(path: str, hooks: str) -> bool:
     """Whether a new file is a log or a note that a hook writes. One that it only reads is not."""
-    if path.startswith(AGENTS_FOLDERS):
+    if path.startswith(tuple(f"{folder}/" for folder in all_places().own_folders)):
         return bool(hooks)
     name = posixpath.basename(path)
     return name in hooks and bool(re.search(rf"{WRITES}\S*\b{re.escape(name)}", hooks))

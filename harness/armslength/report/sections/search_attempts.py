@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from armslength.agents import AGENTS
 from armslength.analysis.policies import Iteration, Policy, Share, kept_by
 from armslength.report.charts import WIDTH, Axis, round_ticks
 from armslength.report.numbers import counted, dollars, figure
@@ -84,7 +85,7 @@ def search_caveats(results: Results) -> Iterator[str]:
         f"author never saw. It tests attempt {search.chosen} of {len(results.attempts)}, which "
         f"{how}. The development scores are optimistic."
     )
-    if not search.author_model and search.author != "command":
+    if not search.author_model and AGENTS[search.author].is_known:
         yield "A script stood in for the author's model."
     if search.budget_usd:
         tried = sum(each.cost_usd for each in (search.baseline, *results.attempts))

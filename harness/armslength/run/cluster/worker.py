@@ -63,7 +63,7 @@ def _workbench(job: Job) -> Workbench:
 
 def _providers(job: Job) -> Providers | None:
     """It raises if this machine lacks a key, or a secret that the agent is to get."""
-    if job.is_paid or job.agent == "command":
+    if job.is_paid or not AGENTS[job.agent].is_known:
         require_secrets(job.config.agent.secrets)
     wanted = AGENTS[job.agent].providers
     return Providers(require_accounts(wanted, os.environ)) if job.is_paid else None
