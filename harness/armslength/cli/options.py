@@ -76,7 +76,7 @@ Agent = Annotated[
         metavar="KIND",
         parser=agent_kind,
         autocompletion=agent_kinds,
-        help="The coding agent to test, such as claude or codex. By default the study's, or claude.",
+        help="The agent to test, such as claude or codex. By default the study's, or claude.",
     ),
 ]
 Model = Annotated[
