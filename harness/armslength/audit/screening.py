@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from armslength import trees
+from armslength.agents import all_places
 from armslength.audit import leaks
 from armslength.audit.leaks import Secret
 from armslength.errors import InputError, SetupError
@@ -14,7 +15,6 @@ from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
 from armslength.trees import Entry, Tree
-from armslength.work.container import AGENTS_STATE
 from armslength.work.submission import Submission
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
@@ -25,10 +25,6 @@ MAX_CANDIDATE_BYTES = 16 * MEGABYTE
 SEARCH_TIMEOUT_S = 1800
 LINES_SEARCHED = 3  # the longest, of each of an oracle's files
 MIN_LINE_LENGTH = 16
-# What an agent would load in every arm, the control too.
-AMBIENT = (*(f'"$HOME"/{name}' for name in AGENTS_STATE), "/etc/claude-code", "/etc/codex")
-# In a task's own image, these are its fixture.
-AROUND = ("/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/.claude", "/.mcp.json", "/workspace/*")
 SEARCH = """cat >/tmp/wanted
 [ -s /tmp/wanted ] || exit 0
 for top in /* /.[!.]*; do
@@ -136,7 +132,13 @@ def screen_images(
 
 def _search_script(own_login: Login | None) -> str:
     """It prints each file with a line from its input, and after a `!` each path of a layer."""
-    paths = " ".join(AMBIENT if own_login else (*AMBIENT, *AROUND))
+    places = all_places()
+    # What an agent would load in every arm, the control too.
+    loaded = [f'"$HOME"/{name}' for name in places.in_home]
+    loaded += places.system_paths
+    if not own_login:  # in a task's own image, these are its fixture
+        loaded += [*places.above_the_project, "/workspace/*"]
+    paths = " ".join(loaded)
     return f"""for path in {paths}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done\n{SEARCH}"""
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from armslength import trees
+from armslength.agents import AGENTS
 from armslength.analysis.power import fewest_tasks
 from armslength.compare import repository_setup
 from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_vary, tokens_of
@@ -34,7 +35,7 @@ from armslength.run.start import run_study
 from armslength.run.stored.recovery import charged_usd
 from armslength.run.stored.store import REPLACED, is_run, read_manifest
 from armslength.storage import default_place, write_atomically
-from armslength.study.config import CHECK, Analysis
+from armslength.study.config import CHECK, DEFAULT_AGENT, Analysis
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
 from armslength.study.parsing import choices
@@ -170,7 +171,7 @@ def ablate_layer(source: LayerSource, trying: Trying, progress: Progress) -> Abl
         analysis = own.config.analysis if own else Analysis()
         settings["analysis"] = _analysis(analysis, source.primary, given["checks"])
         inputs = {**inputs, **files}
-        agent = settings.get("agent", {}).get("kind", "claude")
+        agent = settings.get("agent", {}).get("kind", DEFAULT_AGENT)
         shared = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
         probed = {**settings, "exclude": []}
         found = repository_setup.look_at_layers(
@@ -241,7 +242,7 @@ class _Stages:
         self.progress.notify("\n".join(["Parts, with their tokens in each request:", *listed]))
         prospect = outlook(len(tasks) - held, len(arms), repeats, guess, share, count)
         prospect += f" Confirming takes up to {2 * held * CONFIRMING_REPEATS} trials more."
-        is_rehearsal = not chosen.model and design.agent != "command"
+        is_rehearsal = not chosen.model and AGENTS[design.agent].is_known
         if not is_rehearsal:
             self.progress.notify(prospect)
         first = self._stage(

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from armslength import trees
+from armslength.agents import folders_for_a_skill
 from armslength.benchmarks.importer import BenchmarkSource, ImportedTask, Importer, Unsupported
 from armslength.benchmarks.known_benchmarks import IMPORTERS
 from armslength.errors import InputError, SetupError
@@ -124,8 +125,9 @@ def _inputs(name: str, task: ImportedTask, benchmark: Benchmark, suite: str) -> 
         **trees.under(f"oracles/{name}", {**task.oracle, **task.gold()}),
         **{f"services/{path}": entry for path, entry in task.shared.items()},
     }
-    for folder in (".claude", ".agents") if task.skills else ():  # where each agent looks
-        inputs |= trees.under(f"arms/{SKILLS_ARM}/tasks/{name}/home/{folder}/skills", task.skills)
+    if task.skills:
+        for folder in folders_for_a_skill():
+            inputs |= trees.under(f"arms/{SKILLS_ARM}/tasks/{name}/home/{folder}", task.skills)
     return inputs
 
 

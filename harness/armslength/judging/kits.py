@@ -10,7 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
-from armslength.agents import AGENTS
+from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
 from armslength.judging.links import follow_links
 from armslength.languages.known_languages import tool_leftovers
@@ -27,7 +27,6 @@ from armslength.work.changes import Changes
 
 # Python puts the first in a virtual environment of any name, and cargo the second in target/.
 TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
-AGENT_FOLDERS = (".claude/", ".agents/", ".codex/")
 AGENT_CONFIGURATION = re.compile(
     r"\.\w+/((skills|commands|agents|rules|hooks|prompts)/.+|settings\.json|config\.toml|\w+\.md)"
 )
@@ -198,7 +197,7 @@ class KitReader:
         """These are seldom part of the work, and they would tell the side."""
         if path in layer or changes.after[path].sha256 in self._instruction_hashes:
             return True
-        return path.startswith(AGENT_FOLDERS) and not AGENT_CONFIGURATION.fullmatch(path)
+        return all_places().is_in_folder(path) and not AGENT_CONFIGURATION.fullmatch(path)
 
 
 def _possible_paths(text: str) -> set[str]:

@@ -4,14 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from armslength.agents import all_places
+from armslength.agents.places import SKILL_FILE, any_text
 from armslength.judging.documents import plain_text
 
 # Ordinary words, since a mark such as "[masked]" on one side would tell as much as the name.
 FOLDER = "resources"
 PHRASE = "guidelines"
 NAME = ("local", "tools")
-SKILLS_FOLDER = r"\.(?:claude|agents|codex)/skills"
-HINTS = (r"\b(?:the|this|your|that) skill\b", r"\b(?:skill|agents|claude)\.md", SKILLS_FOLDER)
+A_SKILL = r"\b(?:the|this|your|that) skill\b"
 MATCHES_NOTHING = "(?!)"
 QUOTE = r"[`'\"*]*"
 BETWEEN_WORDS = r"[\s*_\u2010-\u2015-]*"
@@ -27,12 +28,15 @@ class Mask:
         """`task` is the text that both sides were given: the prompt, and the input files."""
         self._task = task.lower()
         patterns: dict[str, list[str]] = {"folder": [], "phrase": [], "name": []}
-        hints = list(HINTS)
+        places = all_places()
+        skills_folder = any_text(places.skill_folders)
+        layer_file = any_text(name.lower() for name in (SKILL_FILE, *places.instruction_names))
+        hints = [A_SKILL, rf"\b{layer_file}", skills_folder]
         for skill in sorted(skills, key=len, reverse=True):
             words = [re.escape(word) for word in re.split(r"[-_ ]+", skill.lower())]
             any_spelling = rf"(?<![a-z0-9]){BETWEEN_WORDS.join(words)}(?![a-z0-9])"
             hints.append(any_spelling)
-            patterns["folder"].append(rf"{SKILLS_FOLDER}/{re.escape(skill)}(?![\w-])")
+            patterns["folder"].append(rf"{skills_folder}/{re.escape(skill)}(?![\w-])")
             patterns["phrase"] += _phrase_patterns(words)
             if len(words) > 1 and not re.search(any_spelling, self._task):
                 patterns["name"] += _identifier_patterns(words)

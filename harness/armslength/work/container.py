@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from armslength.agents import all_places
 from armslength.sandbox.interface import ImageChanges, ImageSandbox, Sandbox
 from armslength.sandbox.sandbox_spec import Login
 from armslength.study.config import MEGABYTE
@@ -10,7 +11,6 @@ from armslength.study.task_files import SOLUTION_FOLDER
 from armslength.trees import Tree
 
 CONTAINER = "container.tar"
-AGENTS_STATE = (".claude", ".claude.json", ".codex", ".agents")  # in a HOME
 
 
 def is_within(path: str, *folders: str) -> bool:
@@ -19,7 +19,7 @@ def is_within(path: str, *folders: str) -> bool:
 
 
 def _agents_state(login: Login) -> list[str]:
-    return [f"{login.home}/{name}" for name in AGENTS_STATE]
+    return [f"{login.home}/{name}" for name in all_places().in_home]
 
 
 def is_agents_state(login: Login, path: str) -> bool:

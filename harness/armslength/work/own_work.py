@@ -49,7 +49,13 @@ def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
 def _hooks_text(before: Tree, base: Tree) -> str:
     """The layer's settings and the scripts that its hooks run."""
     laid, _ = trees.difference(trees.files(base), trees.files(before))
-    return "\n".join(text_of(entry) for path, entry in laid.items() if HOOKS.search(path))
+    return "\n".join(text_of(entry) for path, entry in laid.items() if _may_have_hooks(path))
+
+
+def _may_have_hooks(path: str) -> bool:
+    places = all_places()
+    is_settings = places.is_in_folder(path) and places.kind_of(path) == "settings"
+    return is_settings or bool(HOOKS.search(path))
 
 
 def _is_written_by_hook(path: str, hooks: str) -> bool:

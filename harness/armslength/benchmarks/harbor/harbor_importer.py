@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from armslength import trees
+from armslength.agents import all_places
 from armslength.benchmarks.harbor.harbor_config import HarborTask, unsupported, variables
 from armslength.benchmarks.harbor.harbor_skills import TaskSkills
 from armslength.benchmarks.importer import (
@@ -21,17 +22,17 @@ from armslength.study.parsing import decode, parse_toml
 from armslength.study.task_files import SOLUTION_SCRIPT, VERIFIER_SCRIPT
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
-from armslength.work.container import AGENTS_STATE
 
 CANARY_LINES = re.compile(r"\A([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*([ \t]*\n)*", re.I)
 NEEDS_BUILDKIT = re.compile(
     r"(?im)^\s*(RUN\s+--|(COPY|ADD)\b.*--(chmod|link)|(RUN|COPY)\b.*\s<<-?\s*['\"]?[A-Z])"
 )
 ENTRYPOINT = re.compile(r"(?im)^\s*ENTRYPOINT\s+(?!\[\s*\])")
+IN_EACH_HOME = " ".join(f"$h/{name}" for name in all_places().in_home)
 # Harbor mounts these. And every arm starts from a HOME with no agent's settings.
 SETUP = (
     "mkdir -p /logs/agent /logs/artifacts /logs/verifier; chmod 777 /logs/*\n"
-    f"for h in /root /home/*; do rm -rf {' '.join(f'$h/{name}' for name in AGENTS_STATE)}; done"
+    f"for h in /root /home/*; do rm -rf {IN_EACH_HOME}; done"
 )
 RUN_PYTHON = b'#!/bin/bash\nexec python3 "$(dirname "$0")/solve.py"\n'
 

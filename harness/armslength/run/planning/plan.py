@@ -73,7 +73,7 @@ class Plan:
 
     @property
     def rehearsal(self) -> bool:
-        return self.model is None and self.agent.kind != "command"
+        return self.model is None and AGENTS[self.agent.kind].is_known
 
     @property
     def largest_share_usd(self) -> float | None:
@@ -227,7 +227,8 @@ def select_agent(study: Study, kind: AgentKind | None) -> AgentConfig:
                 "Change 'agent.kind' and 'agent.args' together instead."
             )
         agent = agent.model_copy(update={"kind": kind})
-    if agent.kind == "command" and not agent.command:
+    is_known = AGENTS[agent.kind].is_known
+    if not is_known and not agent.command:
         raise InputError(
             "study.toml: 'agent.command' is missing. Under [agent], add one such as "
             'command = ["bash", "/agent/run.sh"].'
@@ -236,7 +237,7 @@ def select_agent(study: Study, kind: AgentKind | None) -> AgentConfig:
         inside = word.removeprefix("/")
         if word.startswith(f"{AGENT_FILES}/") and " " not in word and inside not in study.inputs:
             raise InputError(f"study.toml: 'agent.command' names {word}. Add the file {inside}.")
-    if agent.command and not kind and agent.kind != "command":
+    if agent.command and not kind and is_known:
         raise InputError(
             f"study.toml: 'agent.command' would be ignored, since 'agent.kind' is {agent.kind}. "
             'Set kind = "command", or remove it.'
