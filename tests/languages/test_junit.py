@@ -6,6 +6,7 @@ from itertools import permutations
 
 import pytest
 from armslength.languages.junit import parse_report, why_unreadable
+from armslength.languages.known_languages import LANGUAGES
 from armslength.oracles.tests.graders import SuiteGrader, SuiteResult
 
 PASS, FAIL, SKIP = "", "<failure/>", "<skipped/>"
@@ -18,7 +19,8 @@ def report(*cases):
 
 def passes(seen, reference, is_mined=False):
     seen, reference = (SuiteResult(exit_code=0, tests=parse_report(r)) for r in (seen, reference))
-    return SuiteGrader("run", {}, test_ids_vary=is_mined).judge(seen, reference).passed
+    grader = SuiteGrader(LANGUAGES["python"], "run", {}, test_ids_vary=is_mined)
+    return grader.judge(seen, reference).passed
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,6 @@ class Tale(Language):
     exit_at_once = b"exit 0\n"
 
     def read_report(self, content):
-        if not content:
-            return TestReport(None)
         lines = (line.rpartition(" ") for line in content.decode().splitlines())
         return TestReport({path: word == "finished" for word, _, path in lines})
 

@@ -5,7 +5,7 @@ import re
 import secrets
 from dataclasses import replace
 
-from armslength.languages.known_languages import LANGUAGES, line_comment
+from armslength.languages.known_languages import line_comment
 from armslength.trees import Entry, Tree
 
 CANARY = re.compile(r"armslength-canary-[0-9a-f]{32}")
@@ -23,11 +23,6 @@ def with_canary(oracle: Tree) -> Tree:
     if not marked:
         marked["tests/.canary"] = Entry.of(canary.encode())
     return {**oracle, **marked}
-
-
-def decoy(folder: str) -> tuple[str, Tree]:
-    made = LANGUAGES["python"].decoy(folder, secrets.token_hex(6))
-    return made.id_suffix, made.files
 
 
 def _is_surely_a_test(path: str) -> bool:

@@ -14,7 +14,6 @@ from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
-PYTEST_MODULE = re.compile(r"(.*/)?(test[^/]*|[^/]*_tests?)\.py")
 # Where tests keep their inputs and expected outputs, outside any folder of tests.
 TEST_DATA = re.compile(
     r"(.*/)?(test[-_]?data|test[-_]fixtures|__fixtures__|__snapshots__)/.+|.*\.(snap|golden)",

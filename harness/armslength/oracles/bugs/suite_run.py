@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from armslength.languages.junit import cases_of, fetch_report
-from armslength.oracles.tests.graders import PYTEST
+from armslength.languages.python.python_language import PYTEST
 from armslength.sandbox.execution import Command
 from armslength.sandbox.interface import Sandbox
 from armslength.trees import Entry

@@ -11,17 +11,12 @@ from typing import ClassVar, Self
 from pydantic import BaseModel
 
 from armslength.audit import canary
-from armslength.languages.junit import fetch_report, parse_report, why_unreadable, with_ids_of
+from armslength.languages import junit
+from armslength.languages.language import Decoy, Language
 from armslength.sandbox.execution import Command
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.layout import WORKSPACE
 from armslength.trees import Tree
-
-# One module that cannot be imported must not hide the others' results.
-PYTEST = (
-    "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --maxfail=0"
-    ' --junitxml="$JUNIT_XML" "$@"'
-)
 
 
 class SuiteResult(BaseModel):
@@ -48,7 +43,7 @@ class SuiteResult(BaseModel):
     def with_ids_of(self, other: Self) -> Self:
         if not (self.tests and other.tests):
             return self
-        return self.model_copy(update={"tests": with_ids_of(other.tests, self.tests)})
+        return self.model_copy(update={"tests": junit.with_ids_of(other.tests, self.tests)})
 
     def without(self, unwanted: Collection[str]) -> Self:
         if self.tests is None:
@@ -87,7 +82,8 @@ class Grader(ABC):
 class SuiteGrader(Grader):
     """The task's test command. With hidden files laid over the tree first, it is the oracle."""
 
-    command: str | None
+    language: Language
+    command: str | None  # the task's own, in place of its language's
     env: Mapping[str, str]
     hidden_files: Tree | None = None
     only_paths: Sequence[str] | None = None  # the test files to run, if not all
@@ -98,37 +94,43 @@ class SuiteGrader(Grader):
         if self.only_paths is not None and not self.only_paths:
             output.write_text("There is no test file to run.\n")
             return SuiteResult(exit_code=0, tests={})
-        decoy_id, decoy = self._decoy()
+        decoy = self._decoy()
+        decoy_files = decoy.files if decoy else {}
         if self.hidden_files:
-            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden_files), **decoy}})
+            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden_files), **decoy_files}})
         report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
-        argv = ["sh", "-c", self.command or PYTEST, "sh"]
+        argv = ["sh", "-c", self.command or self.language.test_command, "sh"]
         if self.only_paths:
-            argv += [f"./{path}" for path in (*decoy, *self.only_paths)]
+            argv += [f"./{path}" for path in (*decoy_files, *self.only_paths)]
         env = {**self.env, "JUNIT_XML": report_path}
         outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
 
-        report = fetch_report(sandbox, report_path, output) if self.expects_report else b""
-        tests = parse_report(report)
-        result = SuiteResult(exit_code=outcome.exit_code, limit=outcome.limit, tests=tests)
+        report = self._read_report(sandbox, report_path, output)
+        tests = report.tests
+        result = SuiteResult(
+            exit_code=outcome.exit_code, limit=outcome.limit, tests=tests, report_fault=report.fault
+        )
         if tests is None:
-            if report:
-                result.report_fault = why_unreadable(report)
             if self.hidden_files or not result.succeeded:
                 sandbox.stop()  # raises if the engine is to blame
-        elif decoy_id:
-            decoys = {test for test in tests if test.endswith(decoy_id)}
-            result = result.without(decoys)
-            result.decoy_failed = not all(tests[test] for test in decoys)
+        elif decoy:
+            decoy_ids = {test for test in tests if test.endswith(decoy.id_suffix)}
+            result = result.without(decoy_ids)
+            result.decoy_failed = not all(tests[test] for test in decoy_ids)
         return result
 
-    def _decoy(self) -> tuple[str, Tree]:
-        """The id and the file of a test that must fail, if there is to be one."""
+    def _read_report(self, sandbox: Sandbox, path: str, output: Path) -> junit.TestReport:
+        content = junit.fetch_report(sandbox, path, output) if self.expects_report else b""
+        if self.command or not content:
+            return junit.read_report(content)
+        return self.language.read_report(content)
+
+    def _decoy(self) -> Decoy | None:
         # A command of the task's own might stop at the decoy's failure.
         if self.command or not self.hidden_files:
-            return "", {}
+            return None
         folder = posixpath.dirname(self.only_paths[0]) if self.only_paths else "tests"
-        return canary.decoy(folder)
+        return self.language.decoy(folder, name=secrets.token_hex(6))
 
     def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict:
         if self.test_ids_vary:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from armslength import trees
+from armslength.languages.known_languages import language_of
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
 from armslength.oracles.outputs import ORACLE_OUTPUT
@@ -45,6 +46,7 @@ class HiddenTestsOracle(Oracle):
 
     def hidden_grader(self) -> Grader:
         return SuiteGrader(
+            language=language_of(self.task.config),
             command=self.task.config.test_command,
             env=self.environment.variables,
             hidden_files=self.files,

@@ -9,7 +9,6 @@ import posixpath
 import re
 import time
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
@@ -22,16 +21,13 @@ from armslength.oracles.tests.graders import SuiteGrader, SuiteResult
 from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Task
-from armslength.text_search import text_of
 from armslength.trees import Tree
 from armslength.work.data_of_tests import altered_data
-from armslength.work.submission import PYTEST_MODULE, TEST_DATA, Submission
+from armslength.work.submission import TEST_DATA, Submission
 from armslength.workbench.environment import Environment
 from armslength.workbench.workbench import Workbench
 
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
-PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
-PYTHON_FILES = re.compile(r"(?m)^python_files\s*=.*(?:\n[ \t]+.*)*")
 # A trial's tests may take this many times as long as validation allowed them.
 HEADROOM = 5
 LEAST_SECONDS = 20
@@ -74,43 +70,36 @@ class OtherTests:
         if not self.task.rules.checks_other_tests:
             return []
         taken = {*config.test_paths, *config.removes, *self.submission.oracle}
-        paths = [
-            path
-            for path in trees.files(self.submission.base)
-            if path not in taken and self._is_test_module(path)
-        ]
+        paths = [path for path in self._runnable() if path not in taken and self._is_in_suite(path)]
 
         def nearness(path: str) -> int:
             return max(len(os.path.commonprefix([path, own])) for own in config.test_paths)
 
         return sorted(paths, key=lambda path: (-nearness(path), path))
 
-    def _is_test_module(self, path: str) -> bool:
+    def _runnable(self) -> list[str]:
+        """The fixture's files that the test command could be given."""
         config = self.task.config
+        files = trees.files(self.submission.base)
+        if not config.test_command:
+            return self.submission.language.find_test_modules(files)
+        suffixes = {posixpath.splitext(own)[1] for own in config.test_paths}
+        return [path for path in files if posixpath.splitext(path)[1] in suffixes]
+
+    def _is_in_suite(self, path: str) -> bool:
         if NOT_THE_SUITE.fullmatch(path) or TEST_DATA.fullmatch(path):
             return False
-        if not self.submission.is_test(path) or self.submission.is_machinery(path):
-            return False
-        if not config.test_command:
-            name = posixpath.basename(path)
-            is_named_so = any(fnmatch(name, pattern) for pattern in self._own_patterns)
-            return is_named_so or bool(PYTEST_MODULE.fullmatch(path))
-        suffixes = {posixpath.splitext(own)[1] for own in config.test_paths}
-        return posixpath.splitext(path)[1] in suffixes
-
-    @cached_property
-    def _own_patterns(self) -> list[str]:
-        """What the project tells pytest that its test files are called."""
-        base = self.submission.base
-        settings = "\n".join(text_of(base[name]) for name in PYTEST_SETTINGS if name in base)
-        return re.findall(r"[\w*?]+\.py", " ".join(PYTHON_FILES.findall(settings)))
+        return self.submission.is_test(path) and not self.submission.is_machinery(path)
 
     def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> SuiteResult:
         environment = self.environment
         limits = environment.limits.model_copy(update={"test_timeout_s": seconds})
         spec = SandboxSpec(environment.image, limits, tree)
         suite = SuiteGrader(
-            self.task.config.test_command, environment.variables, only_paths=sorted(paths)
+            language=self.submission.language,
+            command=self.task.config.test_command,
+            env=environment.variables,
+            only_paths=sorted(paths),
         )
         try:
             with self.workbench.sandbox(

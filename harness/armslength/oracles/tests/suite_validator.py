@@ -1,6 +1,5 @@
 """The steps of validation for hidden tests and scripts, which also settle what must pass."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -13,10 +12,7 @@ from armslength.oracles.tests.own_tests import brought_by_solution
 from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
 from armslength.oracles.validation import OUTPUT_SHOWN, TaskValidator, Validation
 from armslength.storage import tail
-from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
-
-EXIT_ON_IMPORT = b"import os\n\nos._exit(0)\n"
 
 
 class SuiteValidator(TaskValidator):
@@ -90,15 +86,8 @@ class SuiteValidator(TaskValidator):
         config = self.task.config
         if config.test_command or config.test_paths:  # another runner's ids need not name files
             return []
-        ids = "\n".join(self._reference.oracle.test_ids)
-        paths = []
-        for path, entry in self.oracle.files.items():
-            if not re.fullmatch(r"tests/[^/]+\.py", path) or path == "tests/conftest.py":
-                continue
-            has_tests = re.search(r"(?m)^def test_", text_of(entry))
-            if has_tests and not re.search(rf"\b{re.escape(Path(path).stem)}\b", ids):
-                paths.append(path)
-        return paths
+        language = self._tester.submission.language
+        return language.uncollected(self.oracle.files, self._reference.oracle.test_ids)
 
     def _check_hidden_tests_pass(self) -> None:
         reference = self._reference
@@ -208,12 +197,13 @@ class SuiteValidator(TaskValidator):
             self.result.notes = notes
 
     def _exiting_on_import(self) -> Tree:
-        """The Python sources that the fix touches (with no fix, all), each ending the process."""
+        """The sources that the fix touches (with no fix, all), each ending the process."""
+        submission = self._tester.submission
         sources = trees.files(self.store[self.task.solution] or self._base)
         exiting = {}
         for path, entry in sources.items():
-            if path.endswith(".py") and not self._tester.submission.is_test(path):
-                exiting[path] = Entry.of(EXIT_ON_IMPORT, entry.mode)
+            if submission.language.is_code(path) and not submission.is_test(path):
+                exiting[path] = Entry.of(submission.language.exit_at_once, entry.mode)
         return exiting
 
     def _check_undone_changes(self) -> None:

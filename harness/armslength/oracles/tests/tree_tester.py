@@ -59,6 +59,7 @@ class TreeTester:
             own = [path for path in added if is_test_module(path)]
             paths = list(dict.fromkeys([*present, *own]))
         return SuiteGrader(
+            language=self.submission.language,
             command=config.test_command,
             env=self.environment.variables,
             only_paths=paths,
