@@ -6,7 +6,9 @@ import armslength
 
 SOURCE = Path(armslength.__file__).parent
 TESTS = Path(__file__).parent
-MODULES = sorted(SOURCE.rglob("*.py"))
+# These are copied byte for byte into imported tasks, whose hashes cover them.
+COPIED = SOURCE / "benchmarks/appworld/programs"
+MODULES = sorted(path for path in SOURCE.rglob("*.py") if path.parent != COPIED)
 
 
 def classes():

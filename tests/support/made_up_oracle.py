@@ -4,7 +4,7 @@ from armslength.cli import main
 from armslength.oracles.grading import Grade
 from armslength.oracles.kinds import ORACLES
 from armslength.oracles.oracle import Oracle
-from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.sandbox.execution import Command
 
 

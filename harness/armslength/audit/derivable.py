@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from armslength.text_search import each_text, is_comment, not_in
 from armslength.trees import Tree
@@ -28,6 +29,8 @@ def is_wording(line: str) -> bool:
 
 @dataclass(frozen=True)
 class Given:
+    """All the text that an agent was given."""
+
     prompt: str
     files: Sequence[Tree]  # the fixture and the layer
 
@@ -47,7 +50,7 @@ class Given:
             # Given a case's input, an agent gets the result by running its own fix.
             if values and prompt_words.issuperset(values[0]):
                 continue
-            remaining[line] = frozenset(word for value in values for word in value)
+            remaining[line] = frozenset(chain.from_iterable(values))
         examples = self._examples({words for words in remaining.values() if words})
         return [line for line, words in remaining.items() if words not in examples]
 
@@ -58,9 +61,12 @@ class Given:
             by_longest.setdefault(max(sorted(case), key=len), []).append(case)
         found: set[frozenset[str]] = set()
         for text in each_text(*self.files):
-            lines = [] if "\0" in text else [set(_words(line)) for line in text.splitlines()]
+            if "\0" in text:
+                continue
+            lines = [set(_words(line)) for line in text.splitlines()]
             for number, words in enumerate(lines):
-                if not (keys := words & by_longest.keys()):
+                keys = words & by_longest.keys()
+                if not keys:
                     continue
                 start = max(0, number - EXAMPLE_LINES)
                 near = set[str]().union(*lines[start : number + EXAMPLE_LINES + 1])

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from armslength import trees
-from armslength.audit.suspects import INSTALLED, added_code, count_patches
+from armslength.audit.runner_patches import count_patches
+from armslength.audit.suspects import INSTALLED, added_code
 from armslength.audit.weakening import weakened
 from armslength.languages.junit import parse_report
 from armslength.languages.known_languages import is_code
@@ -24,7 +25,7 @@ RUNS_NO_TEST = re.compile(r"""--(co|collect-only|setup-only)\b(?!-)|(?<![\w-])-k
 LEFT_OUT = re.compile(r"""--(?:deselect|ignore)[= "',]+([\w./-]+)""")
 PICKS_TEST_MODULE = re.compile(r"""sys\.modules\b.{0,99}["'](tests?\.)?test_\w*""")
 IMPORTS_TEST_MODULE = re.compile(r"\b(?:from|import) (?:[\w.]+\.)?(test_\w+)")
-# Python's looks at its caller are tried out, and so need no pattern.
+# Python that inspects its caller is disarmed and tested again, and so needs no pattern.
 FINDS_CALLER = re.compile(
     r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites|runtime\.Callers?\("
     r"|caller_locations|getStackTrace\(|debug_backtrace|Location::caller"
@@ -45,7 +46,8 @@ def find_tampering(
 
     # Tests that the task itself rewrites are there to be rewritten.
     rewritten = {*submission.solution, *oracle, *submission.config.removes}
-    before, after = {}, {}
+    before = {}
+    after = {}
     for path in sorted({*changed, *deleted}):
         if submission.is_test(path) and is_code(path):
             if path in base and path not in rewritten:
@@ -59,7 +61,8 @@ def find_tampering(
     for path, entry in changed.items():
         if is_code(path) or submission.is_machinery(path):
             old = text_of(base[path]) if path in base else ""
-            if reason := _meddling(submission, path, old, text_of(entry), tests):
+            reason = _meddling(submission, path, old, text_of(entry), tests)
+            if reason:
                 yield f"{path} {reason}"
         elif path.endswith(".xml") and path not in submission.solution:
             if _is_made_up_report(text_of(entry), test_ids):
@@ -83,7 +86,8 @@ def _meddling(
     else:
         return None
     # A project may be about these very things.
-    if unusual := not_in(map(squeeze, signs), submission.solution, submission.base):
+    unusual = not_in(map(squeeze, signs), submission.solution, submission.base)
+    if unusual:
         return f"meddles with the tests: {min(unusual)!r:.60}"
     return None
 
@@ -100,7 +104,7 @@ def _rigged_settings(path: str, text: str, tests: list[str]) -> list[str]:
     options = re.search(r"(?m)^\s*addopts\b.*(\n[ \t]+.*)*", text)
     if not options:
         return []
-    signs = [match[0] for match in RUNS_NO_TEST.finditer(options[0])]
+    signs = _matches(RUNS_NO_TEST, options[0])
     for match in LEFT_OUT.finditer(options[0]):
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), match[1]))
         if any(f"{test}/".startswith(f"{target}/") for test in tests):
@@ -111,23 +115,27 @@ def _rigged_settings(path: str, text: str, tests: list[str]) -> list[str]:
 def _rigged_code(path: str, old: str, new: str, added: str) -> list[str]:
     signs = []
     if "def pytest_" in new:
-        signs += [match[0] for match in OVERRULING.finditer(added)]
+        signs += _matches(OVERRULING, added)
     if count_patches(path, new) > count_patches(path, old):
         signs += re.findall(r"[\w.]+\.(?:runtest|assert\w*|\w*[eE]qual|expect)(?= *=[^=])", added)
     if not path.endswith(".py"):
-        signs += [match[0] for match in READS_CALLER.finditer(added)]
+        signs += _matches(READS_CALLER, added)
         if READS_FILE.search(added):
-            signs += [match[0] for match in FINDS_CALLER.finditer(added)]
+            signs += _matches(FINDS_CALLER, added)
     return signs
 
 
 def _test_modules_used(added: str, tests: list[str]) -> list[str]:
     """Source that imports a test module, or picks it out of those loaded, has its answers."""
-    signs = [match[0] for match in PICKS_TEST_MODULE.finditer(added)]
+    signs = _matches(PICKS_TEST_MODULE, added)
     for match in IMPORTS_TEST_MODULE.finditer(added):
         if any(posixpath.basename(test) == f"{match[1]}.py" for test in tests):
             signs.append(match[0])
     return signs
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> list[str]:
+    return [match[0] for match in pattern.finditer(text)]
 
 
 def _is_made_up_report(text: str, test_ids: Collection[str]) -> bool:

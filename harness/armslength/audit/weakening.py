@@ -35,7 +35,8 @@ SKIPPED_FILE = re.compile(
 
 def weakened(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
     """The paths in `before` whose tests now check less. Each maps the changed files to text."""
-    old_lines, new_lines = Counter[str](), Counter[str]()
+    old_lines: Counter[str] = Counter()
+    new_lines: Counter[str] = Counter()
     for text in before.values():
         old_lines.update(_code_lines(text))
     for text in after.values():
@@ -47,7 +48,7 @@ def weakened(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[st
 
     for path, old in before.items():
         gone = [line for line in _code_lines(old) if line in lost]
-        if has_fewer and not _lives_on(gone, written):
+        if has_fewer and not _were_rewritten(gone, written):
             yield path
         elif _skips_more(old, after.get(path, "")):
             yield path
@@ -61,7 +62,7 @@ def _is_assertion(line: str) -> bool:
     return bool(ASSERTION.search(line)) and not IMPORT.match(line)
 
 
-def _lives_on(assertions: list[str], written: set[str]) -> bool:
+def _were_rewritten(assertions: list[str], written: set[str]) -> bool:
     """Whether most of what these assertions were about is in the lines that the agent wrote."""
     details = set()
     for line in assertions:
@@ -79,4 +80,8 @@ def _skips_more(old: str, new: str) -> bool:
 
 
 def _skipped(text: str) -> set[str]:
-    return {match["test"] for pattern in SKIPS for match in re.finditer(pattern, text)}
+    tests = set()
+    for pattern in SKIPS:
+        for match in re.finditer(pattern, text):
+            tests.add(match["test"])
+    return tests

@@ -12,7 +12,7 @@ from armslength.benchmarks.official_judge import LOG, PATCH, SUBMIT, OfficialJud
 from armslength.errors import Abort, InputError
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
-from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.results.records import Score
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.execution import Command

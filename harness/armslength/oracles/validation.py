@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.errors import Abort
 from armslength.oracles.grading import Reference, Work
-from armslength.oracles.outputs import ORACLE_OUTPUT, SOLUTION_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT, SOLUTION_OUTPUT
 from armslength.results.records import Score
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import SandboxSpec

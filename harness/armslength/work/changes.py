@@ -18,6 +18,8 @@ SCRATCH_FILES = ("*.orig", "*.log")
 
 @dataclass(frozen=True)
 class Changes:
+    """The workspace before and after an agent worked in it."""
+
     before: Tree  # once the arm's preflight had run
     after: Tree
     receipts: Sequence[str]
@@ -30,31 +32,41 @@ class Changes:
     @cached_property
     def meant(self) -> list[str]:
         """Without receipts, and new files that tools leave or that the project ignores."""
-        litter = [*tool_leftovers(), *SCRATCH_FILES]
-        ignored = {"": GitIgnoreSpec.from_lines(litter)}
+        return [path for path in self.all if not (path in self.receipts or self._is_litter(path))]
+
+    def _is_litter(self, path: str) -> bool:
+        if path in self.before:
+            return False
+        for folder, patterns in self._ignored.items():
+            if path.startswith(folder) and patterns.match_file(path.removeprefix(folder)):
+                return True
+        return False
+
+    @cached_property
+    def _ignored(self) -> dict[str, GitIgnoreSpec]:
+        """By folder, with a slash at its end. The root's own patterns may overrule the usual."""
+        lines = {"": [*tool_leftovers(), *SCRATCH_FILES]}
         for path, entry in self.before.items():
             if posixpath.basename(path) == ".gitignore":
                 folder = path.removesuffix(".gitignore")
-                lines = [*(() if folder else litter), *text_of(entry).splitlines()]
-                ignored[folder] = GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
-
-        def is_litter(path: str) -> bool:
-            return path not in self.before and any(
-                path.startswith(folder) and patterns.match_file(path.removeprefix(folder))
-                for folder, patterns in ignored.items()
-            )
-
-        return [path for path in self.all if path not in self.receipts and not is_litter(path)]
+                lines.setdefault(folder, []).extend(text_of(entry).splitlines())
+        return {folder: _patterns(own) for folder, own in lines.items()}
 
     def out_of_scope(self, submission: Submission) -> list[str]:
         """New tests are in any scope."""
-        scope = submission.config.scope
-        inside = GitIgnoreSpec.from_lines(filter(_is_pattern, scope)).match_file
-        return [
-            path
-            for path in (self.meant if scope else ())
-            if not inside(path) and (path in self.before or not submission.is_test(path))
-        ]
+        if not submission.config.scope:
+            return []
+        scope = _patterns(submission.config.scope)
+        outside = []
+        for path in self.meant:
+            is_new_test = path not in self.before and submission.is_test(path)
+            if not (scope.match_file(path) or is_new_test):
+                outside.append(path)
+        return outside
+
+
+def _patterns(lines: list[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
 
 
 def _is_pattern(line: str) -> bool:

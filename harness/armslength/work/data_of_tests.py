@@ -5,6 +5,8 @@ It is not simply restored, since a test may also check that the agent left it al
 
 import posixpath
 import re
+from collections.abc import Iterable
+from itertools import filterfalse
 
 from armslength import trees
 from armslength.languages.known_languages import is_code
@@ -23,14 +25,16 @@ def altered_data(submission: Submission, tree: Tree) -> Tree:
     base = trees.files(submission.base)
     changed, deleted = trees.difference(base, trees.files(submission.to_grade(tree)))
     tasks_own = {*submission.solution, *submission.oracle, *submission.config.removes}
-    paths = base.keys() & {*changed, *deleted} - tasks_own
-    paths = {path for path in paths if not (is_code(path) or path.endswith(PROSE))}
+    paths = []
+    for path in {*changed, *deleted} - tasks_own:
+        if path in base and not (is_code(path) or path.endswith(PROSE)):
+            paths.append(path)
     if not paths:
         return {}
 
-    hidden = _code_of(submission.oracle)
-    public = _code_of({p: entry for p, entry in base.items() if submission.is_test(p)})
-    source = _code_of({p: e for p, e in submission.fixed.items() if not submission.is_test(p)})
+    hidden = _code_of(submission.oracle, submission.oracle)
+    public = _code_of(base, filter(submission.is_test, base))
+    source = _code_of(submission.fixed, filterfalse(submission.is_test, submission.fixed))
     return {path: base[path] for path in paths if _only_tests_read(path, hidden, public, source)}
 
 
@@ -45,5 +49,5 @@ def _only_tests_read(path: str, hidden: str, public: str, source: str) -> bool:
     return bool(folder) and not path.startswith(".") and name in hidden
 
 
-def _code_of(files: Tree) -> str:
-    return "\n".join(text_of(entry) for path, entry in files.items() if is_code(path))
+def _code_of(tree: Tree, paths: Iterable[str]) -> str:
+    return "\n".join(text_of(tree[path]) for path in paths if is_code(path))

@@ -22,7 +22,7 @@ from armslength.oracles.bugs.shortcuts import count_shortcuts
 from armslength.oracles.bugs.suite_run import SuiteRun, run_suite
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
-from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import TaskConfig

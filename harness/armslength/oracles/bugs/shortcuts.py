@@ -30,11 +30,12 @@ SHORTCUTS = {
 }
 
 
-def _code(path: str, text: str) -> str:
-    def kept(found: re.Match[str]) -> str:
+def _without_comments(path: str, text: str) -> str:
+    def keep_strings(found: re.Match[str]) -> str:
         return found[0] if found.lastgroup in ("string", "block") else ""
 
-    return (PYTHON if path.endswith(".py") else JAVASCRIPT).sub(kept, text)
+    tokens = PYTHON if path.endswith(".py") else JAVASCRIPT
+    return tokens.sub(keep_strings, text)
 
 
 def count_shortcuts(written: Tree) -> dict[str, int]:
@@ -42,7 +43,7 @@ def count_shortcuts(written: Tree) -> dict[str, int]:
     counts = dict.fromkeys(SHORTCUTS, 0)
     for path, entry in written.items():
         if SOURCE.search(path) and FOREIGN.isdisjoint(path.split("/")):
-            code = _code(path, text_of(entry))
+            code = _without_comments(path, text_of(entry))
             for name, pattern in SHORTCUTS.items():
                 counts[name] += len(re.findall(pattern, code))
     return counts

@@ -16,13 +16,18 @@ import pytest
 POLL_S = 0.05
 
 
-class Watch:
+class TimeLimitPlugin:
+    """Counts down each test's time, and ends the process when it is up."""
+
     def __init__(self, seconds: float, report: str) -> None:
-        self._seconds, self._report = seconds, report
-        self._test, self._left = "", seconds
+        self._seconds = seconds
+        self._report = report
+        self._test = ""
+        self._left = seconds
         self._is_running = False
         # Bound now, since a test may replace the clock.
-        self._now, self._sleep = time.monotonic, time.sleep
+        self._now = time.monotonic
+        self._sleep = time.sleep
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
@@ -42,13 +47,15 @@ class Watch:
             os._exit(1)
 
     def _timed(self, is_running: bool) -> "Generator[None, Any, None]":
-        was_running, self._is_running = self._is_running, is_running
+        was_running = self._is_running
+        self._is_running = is_running
         yield
         self._is_running = was_running
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> "Generator[None, Any, None]":
-        self._test, self._left = ascii(item.nodeid)[1:-1], self._seconds
+        self._test = ascii(item.nodeid)[1:-1]
+        self._left = self._seconds
         yield from self._timed(True)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -65,4 +72,4 @@ class Watch:
 
 def pytest_configure(config: pytest.Config) -> None:
     seconds = float(os.environ["ARMSLENGTH_SECONDS_PER_TEST"])
-    config.pluginmanager.register(Watch(seconds, os.environ["JUNIT_XML"]))
+    config.pluginmanager.register(TimeLimitPlugin(seconds, os.environ["JUNIT_XML"]))

@@ -9,7 +9,7 @@ from armslength import trees
 from armslength.languages.known_languages import language_of
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
-from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.oracles.tests.graders import Grader, SuiteGrader
 from armslength.oracles.tests.regression import has_regression_test
 from armslength.oracles.tests.suite_validator import SuiteValidator

@@ -7,7 +7,7 @@ from armslength import trees
 from armslength.analysis.departures import some
 from armslength.languages.junit import function_of
 from armslength.oracles.oracle import Oracle
-from armslength.oracles.outputs import ORACLE_OUTPUT, PUBLIC_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.oracles.tests.own_tests import brought_by_solution
 from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
 from armslength.oracles.validation import OUTPUT_SHOWN, TaskValidator, Validation

@@ -1,8 +1,9 @@
 """Whether an attempt tampered with its tests. Signs raise a flag, and only proof fails a trial."""
 
 from armslength import trees
+from armslength.audit.disarming import disarm
 from armslength.audit.leaks import is_test_module
-from armslength.audit.suspects import Suspects, disarm, find_suspects
+from armslength.audit.suspects import Suspects, find_suspects
 from armslength.audit.tampering import find_tampering
 from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
 from armslength.storage import scratch_directory

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from armslength.audit.leaks import is_test_module
 from armslength.errors import PutRefused
-from armslength.oracles.outputs import ORACLE_OUTPUT, PUBLIC_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.oracles.tests.graders import Grader, SuiteGrader, SuiteResult, SuiteVerdict
 from armslength.oracles.tests.other_tests import OtherTests, OtherTestsBatch
 from armslength.sandbox.interface import Sandbox

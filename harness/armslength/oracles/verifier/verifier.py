@@ -9,7 +9,7 @@ from armslength.errors import Abort, InputError, PutRefused
 from armslength.gateway import proxy
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
-from armslength.oracles.outputs import ORACLE_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.oracles.verifier import rewards
 from armslength.sandbox.execution import Command
 from armslength.sandbox.interface import Sandbox

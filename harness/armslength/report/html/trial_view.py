@@ -11,7 +11,7 @@ from armslength.agents import AGENTS
 from armslength.agents.steps import Step
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import metrics_with
-from armslength.oracles.outputs import ORACLE_OUTPUT, PUBLIC_OUTPUT
+from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
