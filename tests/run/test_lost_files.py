@@ -21,7 +21,7 @@ from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.reading import open_results
 from armslength.run.stored.recovery import charged_usd, recover
 from armslength.run.stored.store import RunStore
-from armslength.trial.trial_folder import read_attempt
+from armslength.trial.attempt_files import read_attempt
 from armslength.workbench.opening import EngineChoice
 from support.studies import FIX, StudyFolder, wait_until
 from support.upstream import Upstream

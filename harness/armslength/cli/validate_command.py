@@ -28,7 +28,7 @@ def validate(
     from armslength.report.live_progress import TerminalProgress
     from armslength.report.terminal import say
     from armslength.run.checks.task_check import validate_tasks
-    from armslength.run.planning.plan import select_tasks
+    from armslength.run.planning.selection import select_tasks
     from armslength.workbench.opening import EngineChoice, open_workbench
 
     with TerminalProgress() as progress, open_study(study, progress.notify) as (root, loaded):

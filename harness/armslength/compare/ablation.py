@@ -28,7 +28,8 @@ from armslength.report.sections.verdicts import checked
 from armslength.results.figures import Comparison
 from armslength.results.manifest import Manifest
 from armslength.results.records import Results
-from armslength.run.planning.plan import select_tasks, shuffled
+from armslength.run.planning.selection import select_tasks
+from armslength.run.planning.shuffling import shuffled
 from armslength.run.progress import Progress
 from armslength.run.resume import resume_run
 from armslength.run.start import run_study

@@ -16,7 +16,7 @@ from armslength.generated_study import new_study, toml
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.run.checks.doctor import Finding, finding_of
-from armslength.run.planning.plan import drawn
+from armslength.run.planning.shuffling import drawn
 from armslength.sandbox.docker import connection
 from armslength.study.config import Benchmark
 from armslength.study.parsing import choices

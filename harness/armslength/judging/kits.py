@@ -22,7 +22,12 @@ from armslength.study.input_folder import Folder
 from armslength.study.parsing import decode, read_document
 from armslength.study.task_files import fixture_of
 from armslength.trees import Tree
-from armslength.trial import trial_folder as stored
+from armslength.trial.attempt_files import (
+    CHANGES,
+    PREFLIGHT_CHANGES,
+    TRANSCRIPT,
+)
+from armslength.trial.trial_folder import RECORD
 from armslength.work.changes import Changes
 
 # Python puts the first in a virtual environment of any name, and cargo the second in target/.
@@ -123,7 +128,7 @@ class KitReader:
             return None
 
     def _read_kit(self, task: str, arm: str, repeat: int) -> Kit | None:
-        record_path = trial_folder(self._store.folder, task, arm, repeat) / stored.RECORD
+        record_path = trial_folder(self._store.folder, task, arm, repeat) / RECORD
         if not record_path.exists():
             return None
         record = read_document(record_path, TrialRecord)
@@ -141,7 +146,7 @@ class KitReader:
         # A log or an ignored file does not take the place of what a command printed.
         changed_files = bool(deleted) or not set(changes.meant).isdisjoint(outputs)
         agent = AGENTS[self._store.manifest.agent.kind]
-        answer = agent.answer(folder / stored.TRANSCRIPT, changed_files)
+        answer = agent.answer(folder / TRANSCRIPT, changed_files)
 
         # A file that the prompt or the answer names is kept, even if it is a by-product.
         mentioned = _possible_paths(f"{given.prompt}\n{answer}")
@@ -206,14 +211,14 @@ def _possible_paths(text: str) -> set[str]:
 
 def _changes(record: TrialRecord, folder: Path, start: Tree) -> Changes:
     attempt = record.attempts[-1]
-    prepared = folder / stored.PREFLIGHT_CHANGES
+    prepared = folder / PREFLIGHT_CHANGES
     before = _without(start, attempt.deleted_by_preflight)
     if prepared.exists():
         before = trees.overlay(before, read_whole_archive(prepared))
     if attempt.ending == "tree_limit":
         return Changes(before, before, ())
     kept = _without(start, attempt.deleted)
-    return Changes(before, trees.overlay(kept, read_whole_archive(folder / stored.CHANGES)), ())
+    return Changes(before, trees.overlay(kept, read_whole_archive(folder / CHANGES)), ())
 
 
 def _without(tree: Tree, paths: Sequence[str]) -> Tree:

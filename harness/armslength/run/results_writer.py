@@ -14,10 +14,11 @@ from armslength.results.manifest import RunManifest
 from armslength.results.records import Results, Stop, Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.preparation import Preparation
-from armslength.run.special_cases import exceptions
 from armslength.run.stored.store import RunStore
+from armslength.run.task_exceptions import task_exceptions
 from armslength.study.model import Task
-from armslength.trial.trial_folder import CHANGES, TrialFolder
+from armslength.trial.attempt_files import CHANGES
+from armslength.trial.trial_folder import TrialFolder
 
 SHARE_OF_TIME_TO_SAVE = 0.02  # so a small run is saved after each trial
 COPIED_FROM_MANIFEST = {
@@ -155,9 +156,9 @@ def _describe_task(results: Results, prepared: Preparation, task: Task) -> None:
         results.prompts_by[task.name] = config.prompt_by
     if environment.allowed_hosts:
         results.allowed_hosts[task.name] = list(environment.allowed_hosts)
-    special_cases = list(exceptions(study, task, environment))
-    if special_cases:
-        results.exceptions[task.name] = special_cases
+    exceptions = list(task_exceptions(study, task, environment))
+    if exceptions:
+        results.exceptions[task.name] = exceptions
     own_instructions = list(instruction_files(study.trees[task.base]))
     if own_instructions:
         results.fixture_instructions[task.name] = own_instructions

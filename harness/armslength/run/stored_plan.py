@@ -5,7 +5,8 @@ from dataclasses import replace
 from armslength.results.manifest import Manifest, RunManifest
 from armslength.results.records import Setup
 from armslength.run.planning.controls import with_controls
-from armslength.run.planning.plan import Choices, Plan, select_tasks, triggered_arms
+from armslength.run.planning.plan import Choices, Plan, triggered_arms
+from armslength.run.planning.selection import select_tasks
 from armslength.run.stored.store import RunStore
 from armslength.sandbox.engine import has_images
 from armslength.study.config import StudyConfig

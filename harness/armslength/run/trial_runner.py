@@ -12,8 +12,9 @@ from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import fuller
 from armslength.storage import has_moved
 from armslength.study.parsing import write_document
+from armslength.trial.attempt_files import ATTEMPT
 from armslength.trial.run_trial import run_trial
-from armslength.trial.trial_folder import ATTEMPT, TrialFolder
+from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.workbench import Workbench
 
 

@@ -27,9 +27,9 @@ from armslength.storage import make_folder
 from armslength.study.config import Limits, StudyConfig
 from armslength.trees import Entry, Tree
 from armslength.trial.attempt import run_attempt
+from armslength.trial.attempt_files import CHANGES, read_attempt
 from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.endings import ENDINGS
-from armslength.trial.trial_folder import CHANGES, read_attempt
 from armslength.workbench.environment import Environment
 
 COMMAND = f"{AGENT_FILES}/bin/search"

@@ -9,7 +9,7 @@ from armslength.results.search_records import SearchAttempt
 from armslength.run.stored.store import read_results, trial_folder
 from armslength.search.search_folder import SearchFolder
 from armslength.trees import Entry, Tree
-from armslength.trial.trial_folder import PATCH, PROMPT, TRANSCRIPT
+from armslength.trial.attempt_files import PATCH, PROMPT, TRANSCRIPT
 
 SHOWN_BYTES = 1 << 20  # of each file
 

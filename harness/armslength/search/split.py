@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from armslength.analysis.power import fewest_tasks
 from armslength.errors import InputError
 from armslength.metrics.table import metric_named
-from armslength.run.planning.plan import drawn, select_tasks
+from armslength.run.planning.selection import select_tasks
+from armslength.run.planning.shuffling import drawn
 from armslength.study.model import Study
 
 
@@ -22,10 +23,11 @@ def split_tasks(
         raise InputError(
             f"study.toml: a search cannot raise '{primary}'. Choose another 'primary'."
         )
-    unit = {task.name: task.config.unit or task.name for task in tasks}
-    units = drawn(set(unit.values()), seed)
+    unit_by_task = {task.name: task.config.unit or task.name for task in tasks}
+    units = drawn(set(unit_by_task.values()), seed)
     fewest = fewest_tasks(1)
-    wanted = max((len(units) + 1) // 2, fewest) if held_out is None else held_out
+    half = (len(units) + 1) // 2
+    wanted = max(half, fewest) if held_out is None else held_out
     if wanted < fewest:
         raise InputError(
             f"--held-out is {wanted}. With under {fewest} held-out tasks no verdict can be "
@@ -37,4 +39,6 @@ def split_tasks(
             f"to learn from. A verdict takes at least {fewest}. Add tasks."
         )
     hidden = set(units[:wanted])
-    return [t for t in unit if unit[t] not in hidden], [t for t in unit if unit[t] in hidden]
+    development_tasks = [task for task, unit in unit_by_task.items() if unit not in hidden]
+    held_out_tasks = [task for task, unit in unit_by_task.items() if unit in hidden]
+    return development_tasks, held_out_tasks

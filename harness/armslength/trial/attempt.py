@@ -21,11 +21,7 @@ from armslength.study.config import MEGABYTE
 from armslength.study.parsing import write_document
 from armslength.study.secret_values import SecretValues
 from armslength.trees import Tree, TreeTooLarge
-from armslength.trial.attempt_spec import AttemptSpec
-from armslength.trial.blame import AgentExit, graded_ending
-from armslength.trial.capture import capture
-from armslength.trial.git_repository import Repository
-from armslength.trial.trial_folder import (
+from armslength.trial.attempt_files import (
     ADVICE,
     AGENT_ERRORS,
     ATTEMPT,
@@ -36,6 +32,10 @@ from armslength.trial.trial_folder import (
     PROMPT,
     TRANSCRIPT,
 )
+from armslength.trial.attempt_spec import AttemptSpec
+from armslength.trial.blame import AgentExit, graded_ending
+from armslength.trial.capture import capture
+from armslength.trial.git_repository import Repository
 from armslength.workbench.workbench import Workbench
 
 FAULTS = (Abort, SandboxError, Interrupted, OSError)  # they end one trial, and not the program

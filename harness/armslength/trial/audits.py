@@ -15,10 +15,10 @@ from armslength.layers.parts import Part, find_parts
 from armslength.results.records import SkillUse
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Entry
+from armslength.trial.attempt_files import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT
 from armslength.trial.attempt_spec import AttemptSpec, Layer
-from armslength.trial.capture import StoredAttempt
 from armslength.trial.endings import UNFLAGGED
-from armslength.trial.trial_folder import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT
+from armslength.trial.stored_attempt import StoredAttempt
 
 Flags = dict[str, list[str]]  # with the reasons for each
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.oracles.kinds import oracle_of
 from armslength.results.records import GradeRecord
-from armslength.trial.capture import StoredAttempt
+from armslength.trial.stored_attempt import StoredAttempt
 from armslength.trial.study_checks import StudyChecks
 from armslength.workbench.workbench import Workbench
 

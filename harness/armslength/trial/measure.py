@@ -5,7 +5,7 @@ from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
 from armslength.trial.audits import AttemptAudit, Flags
-from armslength.trial.capture import StoredAttempt
+from armslength.trial.stored_attempt import StoredAttempt
 
 MAX_FINDINGS = 20
 MAX_REASONS_OF_A_FLAG = 3

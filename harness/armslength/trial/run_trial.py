@@ -10,10 +10,10 @@ from armslength.gateway.channel import GatewaySettings
 from armslength.results.records import TrialRecord
 from armslength.trial.attempt import FAULTS, run_attempt
 from armslength.trial.audits import AttemptAudit
-from armslength.trial.capture import StoredAttempt
 from armslength.trial.grade import grade_attempt
 from armslength.trial.measure import measure_trial, void_record
 from armslength.trial.rehearsal import write_script
+from armslength.trial.stored_attempt import StoredAttempt
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.workbench import Workbench
 

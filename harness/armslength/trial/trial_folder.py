@@ -7,36 +7,16 @@ from pathlib import Path
 
 from armslength.agents.agent import Rehearsable
 from armslength.errors import Abort
-from armslength.gateway.money import read_ledger
 from armslength.results.records import Attempt, GradeRecord, Trial, TrialRecord
 from armslength.results.usage import Usage
 from armslength.storage import make_folder
 from armslength.study.parsing import read_if_whole, write_document
+from armslength.trial.attempt_files import read_attempt
 from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 
 RECORD = "record.json"
 GRADE = "grade.json"  # beside the graders' output
-# In an attempt's folder:
-ATTEMPT = "attempt.json"
-RECOVERED = "recovered.json"  # what could be pieced together of a lost attempt.json
-PROMPT = "prompt.md"
-ADVICE = "preflight.txt"
-PREFLIGHT_ERRORS = "preflight-stderr.txt"
-PREFLIGHT_CHANGES = "preflight.tar"
-TRANSCRIPT = "transcript.jsonl"
-AGENT_ERRORS = "agent-stderr.txt"
-CHANGES = "changes.tar"
-PATCH = "patch.diff"
-
-
-def read_attempt(folder: Path) -> Attempt:
-    """One that left no account of itself was interrupted, and its ledger has what it cost."""
-    for name in (ATTEMPT, RECOVERED):
-        attempt = read_if_whole(folder / name, Attempt)
-        if attempt:
-            return attempt
-    return Attempt(reason="it was interrupted", usage=read_ledger(folder))
 
 
 def total_usage(attempts: Iterable[Attempt]) -> Usage:

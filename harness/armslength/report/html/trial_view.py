@@ -17,7 +17,15 @@ from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_steps
 from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
-from armslength.trial import trial_folder as stored
+from armslength.trial.attempt_files import (
+    ADVICE,
+    AGENT_ERRORS,
+    CHANGES,
+    PATCH,
+    PROMPT,
+    TRANSCRIPT,
+)
+from armslength.trial.trial_folder import RECORD
 
 # In bytes. All but the first shrink together where the page would outgrow its own cap.
 MAX_READ = 8_000_000
@@ -133,7 +141,7 @@ def _step_block(step: Step, cap: int) -> Block:
 
 
 def _read_record(folder: Path) -> TrialRecord | None:
-    content = read_ends(folder / stored.RECORD, MAX_READ)
+    content = read_ends(folder / RECORD, MAX_READ)
     if not content:
         return None
     try:
@@ -169,23 +177,23 @@ class TrialFiles:
         return [{"kind": "file", "title": title, "text": shown(ends), **more}]
 
     def patch(self) -> list[Block]:
-        path = self._last / stored.PATCH
+        path = self._last / PATCH
         is_stored = is_folder(self._last) and read_ends(path, 0)
         missing = "The agent changed nothing." if is_stored else "No patch is stored."
-        return self._file(path, stored.PATCH, MAX_PATCH, kind="diff") or [_note(missing)]
+        return self._file(path, PATCH, MAX_PATCH, kind="diff") or [_note(missing)]
 
     def transcript(self) -> Iterator[Block]:
-        path = self._last / stored.TRANSCRIPT
+        path = self._last / TRANSCRIPT
         if self._attempts > 1:
             yield _note(f"This is the last of {self._attempts} attempts.")
-        yield from self._file(self._last / stored.PROMPT, "Prompt", folded=True)
+        yield from self._file(self._last / PROMPT, "Prompt", folded=True)
         if self._agent not in AGENTS or not AGENTS[self._agent].is_known:
             printed = self._file(path, "Standard output", MAX_TRANSCRIPT)
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
             printed = self._steps(read_steps(output, self._agent)) if output else []
         yield from printed or [_note("No output of the agent is stored.")]
-        yield from self._file(self._last / stored.AGENT_ERRORS, "Standard error", folded=True)
+        yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
     def _steps(self, steps: list[Step]) -> list[Block]:
         """From both ends inwards, since how it began and how it ended say the most."""
@@ -216,7 +224,7 @@ class TrialFiles:
         if self._trial.status != "graded":
             yield _note("It was not graded.")
         elif not record:
-            yield _note(f"Its {stored.RECORD} cannot be read.")
+            yield _note(f"Its {RECORD} cannot be read.")
         elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
             yield _note("Its folder holds another grade than these results, so no test is shown.")
         else:
@@ -242,12 +250,12 @@ class TrialFiles:
             yield _list_block("Parts of the layer", [_part_line(part) for part in parts])
 
     def receipts(self) -> Iterator[Block]:
-        yield from self._file(self._last / stored.ADVICE, "The preflight's output", folded=True)
+        yield from self._file(self._last / ADVICE, "The preflight's output", folded=True)
         if self._trial.receipts == "none_required" or not is_folder(self._last):
             return
-        found = read_members(self._last / stored.CHANGES, RECEIPT)
+        found = read_members(self._last / CHANGES, RECEIPT)
         if found is None:
-            yield _note(f"{stored.CHANGES} is absent, too large or broken: no receipt is shown.")
+            yield _note(f"{CHANGES} is absent, too large or broken: no receipt is shown.")
             return
         yield _note(f"It left {counted(len(found), 'changed file')} with 'receipt' in the path.")
         for path in sorted(found)[:MAX_LISTED]:

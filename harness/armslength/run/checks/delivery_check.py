@@ -19,10 +19,10 @@ from armslength.storage import scratch_directory
 from armslength.study.model import Arm
 from armslength.trees import Tree
 from armslength.trial.attempt import run_attempt
+from armslength.trial.attempt_files import CHANGES
 from armslength.trial.attempt_spec import AttemptSpec
 from armslength.trial.audits import AttemptLog
 from armslength.trial.endings import ENDINGS
-from armslength.trial.trial_folder import CHANGES
 from armslength.workbench.parallel import finish_each
 from armslength.workbench.workbench import Workbench
 

@@ -17,7 +17,7 @@ from armslength.loading.inputs import find_inputs
 from armslength.loading.load import load_study
 from armslength.results.manifest import refuse_drift
 from armslength.run.checks.agent_check import round_trip
-from armslength.run.planning.plan import select_agent
+from armslength.run.planning.selection import select_agent
 from armslength.sandbox.docker import connection
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.sandbox_spec import SandboxSpec

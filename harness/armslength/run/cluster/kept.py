@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from armslength import trees
 from armslength.run.cluster.line import CHUNK_BYTES
 from armslength.storage import cache_root
-from armslength.trial.trial_folder import ATTEMPT
+from armslength.trial.attempt_files import ATTEMPT
 
 KEPT_S = 30 * 24 * 3600
 FINISHING_S = 30  # for an agent that is still at work when its attempt is asked for

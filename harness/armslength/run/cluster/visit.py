@@ -14,7 +14,8 @@ from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
 from armslength.trees import Tree
-from armslength.trial.trial_folder import ATTEMPT, RECORD, TrialFolder, read_attempt
+from armslength.trial.attempt_files import ATTEMPT, read_attempt
+from armslength.trial.trial_folder import RECORD, TrialFolder
 
 TICKET = "visit.txt"  # in an attempt's folder while only a worker has the rest: the visit's name
 

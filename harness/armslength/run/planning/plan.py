@@ -1,10 +1,8 @@
 """Which trials a run has, and in what order."""
 
-import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 from armslength.agents import AGENTS
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
@@ -14,25 +12,12 @@ from armslength.loading.secret_rule import refuse_secret_checks, refuse_secret_s
 from armslength.results.design import Preregistration
 from armslength.results.records import Generated
 from armslength.run.planning.controls import with_controls
+from armslength.run.planning.selection import refuse_unknown, select_agent, select_tasks
+from armslength.run.planning.shuffling import shuffled
 from armslength.run.planning.trial_budget import default_trial_budget, largest_share
-from armslength.sandbox.layout import AGENT_FILES
-from armslength.study.config import AgentConfig, AgentKind
+from armslength.study.config import AgentConfig, AgentKind, StudyConfig
 from armslength.study.model import Arm, Study, Task
 from armslength.study.parsing import choices
-
-Named = TypeVar("Named", Arm, Task)
-
-
-def shuffled(items: Iterable[Named], *seed: object) -> list[Named]:
-    """The same on every machine and in every release."""
-    return sorted(
-        items, key=lambda item: hashlib.sha256(repr((*seed, item.name)).encode()).digest()
-    )
-
-
-def drawn(names: Iterable[str], seed: int) -> list[str]:
-    """The order from which a sample is taken. It too never changes."""
-    return sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +39,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Plan:
+    """The arms, tasks and repeats of a run, with its agent, model and budget."""
+
     arms: list[Arm]
     tasks: list[Task]
     repeats: int
@@ -80,8 +67,10 @@ class Plan:
         """None if a trial would meet its own cap first, or the budget."""
         if not (self.budget_usd and self.largest_share and self.trial_budget_usd):
             return None
-        share = self.largest_share * self.budget_usd
-        return share if share < min(self.trial_budget_usd, self.budget_usd) else None
+        share_usd = self.largest_share * self.budget_usd
+        if share_usd < min(self.trial_budget_usd, self.budget_usd):
+            return share_usd
+        return None
 
     @property
     def size(self) -> int:
@@ -98,7 +87,9 @@ class Plan:
 
     @property
     def comparisons(self) -> int:
-        return len(self.arms) - 1 if any(arm.name == self.control for arm in self.arms) else 0
+        if not any(arm.name == self.control for arm in self.arms):
+            return 0
+        return len(self.arms) - 1
 
     @property
     def untested_claim(self) -> str | None:
@@ -112,38 +103,42 @@ class Plan:
         return None
 
     def order(self) -> list[tuple[Task, Arm, int]]:
-        """All arms of a task run together, so that a provider's drift meets them alike."""
+        """Each trial's task, arm and repeat.
+
+        All arms of a task run together, so that a change at the provider meets them alike.
+        """
         tasks = shuffled(self.tasks, self.seed, "looks")
-        return [
-            (task, arm, repeat)
-            for start, end in pairwise([0, *(self.looks or [len(tasks)])])
-            for repeat in range(1, self.repeats + 1)
-            for task in shuffled(tasks[start:end], self.seed, repeat)
-            for arm in shuffled(self.arms, self.seed, repeat, task.name)
-            if task.config.should_trigger is None or arm.name in self.triggered
-        ]
+        trials = []
+        for start, end in pairwise([0, *(self.looks or [len(tasks)])]):
+            for repeat in range(1, self.repeats + 1):
+                for task in shuffled(tasks[start:end], self.seed, repeat):
+                    for arm in shuffled(self._arms_for(task), self.seed, repeat, task.name):
+                        trials.append((task, arm, repeat))
+        return trials
+
+    def _arms_for(self, task: Task) -> list[Arm]:
+        if task.config.should_trigger is None:
+            return self.arms
+        return [arm for arm in self.arms if arm.name in self.triggered]
 
 
 def make_plan(
-    study: Study, chosen: Choices, promised: Preregistration | None
+    study: Study, chosen: Choices, preregistration: Preregistration | None
 ) -> tuple[Study, Plan]:
     """The study with any generated arms, and the plan. A preregistration gives the defaults."""
     if chosen.model is not None and not chosen.model.strip():
         raise InputError("--model is empty. Give a model's id, or leave it out to rehearse.")
-    _check_known("arm", chosen.arms, study.arms, "arms/")
-    arms = chosen.arms
-    tasks = select_tasks(study, chosen.tasks, chosen.suites)
-    if promised and not arms:
-        known = promised.hashes.arms.keys()
-        arms = [a.name for a in study.arms.values() if known & {a.name, *a.former_names}]
-    if promised and not (chosen.tasks or chosen.suites):
-        tasks = [task for task in tasks if task.name in promised.hashes.tasks] or tasks
+    arm_names = _chosen_arms(study, chosen, preregistration)
+    tasks = _chosen_tasks(study, chosen, preregistration)
     agent = select_agent(study, chosen.agent)
     refuse_secret_settings(agent)
     refuse_secret_checks(study.config.checks)
-    study = with_controls(study, chosen.generated, arms, agent.kind)
+    study = with_controls(study, chosen.generated, arm_names, agent.kind)
+    arms = list(study.arms.values())
+    if arm_names:
+        arms = [arm for arm in arms if arm.name in (*arm_names, *chosen.generated)]
     plan = Plan(
-        arms=[a for a in study.arms.values() if not arms or a.name in (*arms, *chosen.generated)],
+        arms=arms,
         tasks=tasks,
         repeats=chosen.repeats or study.config.repeats,
         seed=study.config.seed,
@@ -158,30 +153,71 @@ def make_plan(
         parts=len(study.config.parts),
         fits_budget=bool(chosen.fits_budget and chosen.model and chosen.budget_usd),
     )
-    if not (order := plan.order()):
-        raise InputError("These tasks only ask whether a skill fires. Add an arm that has one.")
-    used = {(task.name, arm.name) for task, arm, _ in order}
-    plan = replace(
-        plan,
-        arms=[arm for arm in plan.arms if any((task.name, arm.name) in used for task in tasks)],
-        tasks=[task for task in tasks if any((task.name, arm.name) in used for arm in plan.arms)],
-    )
-    has_own_cap = plan.trial_budget_usd or study.config.limits.cost_usd
-    if plan.model and plan.budget_usd and not has_own_cap:
-        providers = AGENTS[agent.kind].providers
-        cap = default_trial_budget(plan.budget_usd, len(order), providers, plan.model, study.config)
-        plan = replace(plan, trial_budget_usd=cap, largest_share=largest_share(len(order)))
-    if chosen.until_decided or (promised and promised.until_decided and not chosen.tasks):
+    plan = _with_default_caps(_without_unused(plan), study.config)
+    has_promised_looks = preregistration and preregistration.until_decided and not chosen.tasks
+    if chosen.until_decided or has_promised_looks:
         plan = replace(plan, looks=_plan_looks(plan))
-    return study, replace(plan, repeats=1) if plan.rehearsal and not chosen.repeats else plan
+    if plan.rehearsal and not chosen.repeats:
+        plan = replace(plan, repeats=1)
+    return study, plan
+
+
+def _chosen_arms(
+    study: Study, chosen: Choices, preregistration: Preregistration | None
+) -> Sequence[str]:
+    """No name means every arm."""
+    refuse_unknown("arm", chosen.arms, study.arms, "arms/")
+    if chosen.arms or not preregistration:
+        return chosen.arms
+    registered = preregistration.hashes.arms.keys()
+    return [arm.name for arm in study.arms.values() if registered & {arm.name, *arm.former_names}]
+
+
+def _chosen_tasks(
+    study: Study, chosen: Choices, preregistration: Preregistration | None
+) -> list[Task]:
+    tasks = select_tasks(study, chosen.tasks, chosen.suites)
+    if chosen.tasks or chosen.suites or not preregistration:
+        return tasks
+    registered = [task for task in tasks if task.name in preregistration.hashes.tasks]
+    return registered or tasks
+
+
+def _without_unused(plan: Plan) -> Plan:
+    """Tasks that only ask whether a skill fires are not put to arms that have none."""
+    used_tasks = set()
+    used_arms = set()
+    for task, arm, _ in plan.order():
+        used_tasks.add(task.name)
+        used_arms.add(arm.name)
+    if not used_tasks:
+        raise InputError("These tasks only ask whether a skill fires. Add an arm that has one.")
+    return replace(
+        plan,
+        arms=[arm for arm in plan.arms if arm.name in used_arms],
+        tasks=[task for task in plan.tasks if task.name in used_tasks],
+    )
+
+
+def _with_default_caps(plan: Plan, config: StudyConfig) -> Plan:
+    """Under a budget each trial has a cap, even if the user set none."""
+    if not (plan.model and plan.budget_usd) or plan.trial_budget_usd or config.limits.cost_usd:
+        return plan
+    providers = AGENTS[plan.agent.kind].providers
+    trials = plan.size
+    cap_usd = default_trial_budget(plan.budget_usd, trials, providers, plan.model, config)
+    return replace(plan, trial_budget_usd=cap_usd, largest_share=largest_share(trials))
 
 
 def triggered_arms(study: Study, agent: str) -> list[str]:
+    """The arms that have a skill for the agent to find by itself, if any task asks about that."""
     if all(task.config.should_trigger is None for task in study.tasks.values()):
         return []
-    return [
-        a.name for a in study.arms.values() if skills_of(a, study.trees, agent) and not a.invoke
-    ]
+    names = []
+    for arm in study.arms.values():
+        if skills_of(arm, study.trees, agent) and not arm.invoke:
+            names.append(arm.name)
+    return names
 
 
 def _plan_looks(plan: Plan) -> list[int]:
@@ -191,55 +227,10 @@ def _plan_looks(plan: Plan) -> list[int]:
         raise InputError("--until-decided needs tasks that share no 'unit'. Leave it out.")
     if not plan.comparisons:
         raise InputError(f"--until-decided needs {plan.control} and another arm. Add them.")
-    if len(looks := plan_looks(len(plan.tasks))) < 2:
+    looks = plan_looks(len(plan.tasks))
+    if len(looks) < 2:
         raise InputError(
             f"--until-decided needs {2 * FEWEST_TASKS_A_LOOK} tasks for two looks, and this run "
             f"has {len(plan.tasks)}. Add tasks, or leave it out."
         )
     return looks
-
-
-def _check_known(flag: str, wanted: Sequence[str], known: Iterable[str], where: str) -> None:
-    names = list(dict.fromkeys(known))
-    for name in wanted:
-        if name not in names:
-            raise InputError(f"--{flag}: {where} has no {flag} '{name}'. {choices(name, names)}")
-
-
-def select_tasks(study: Study, names: Sequence[str], suites: Sequence[str]) -> list[Task]:
-    """The named tasks, and those of the named suites. With neither, all that are not excluded."""
-    excluded = {exclusion.task for exclusion in study.config.exclude}.difference(names)
-    if not (tasks := [task for task in study.tasks.values() if task.name not in excluded]):
-        raise InputError("study.toml: 'exclude' leaves no task. Remove an entry.")
-    _check_known("task", names, study.tasks, "benchmarks/")
-    _check_known("suite", suites, (task.config.suite for task in tasks), "benchmarks/*/task.toml")
-    if not (names or suites):
-        return tasks
-    return [task for task in tasks if task.name in names or task.config.suite in suites]
-
-
-def select_agent(study: Study, kind: AgentKind | None) -> AgentConfig:
-    agent = study.config.agent
-    if kind and kind != agent.kind:
-        if agent.args:
-            raise InputError(
-                f"study.toml: 'agent.args' are for {agent.kind}, and --agent is {kind}. "
-                "Change 'agent.kind' and 'agent.args' together instead."
-            )
-        agent = agent.model_copy(update={"kind": kind})
-    is_known = AGENTS[agent.kind].is_known
-    if not is_known and not agent.command:
-        raise InputError(
-            "study.toml: 'agent.command' is missing. Under [agent], add one such as "
-            'command = ["bash", "/agent/run.sh"].'
-        )
-    for word in agent.command:
-        inside = word.removeprefix("/")
-        if word.startswith(f"{AGENT_FILES}/") and " " not in word and inside not in study.inputs:
-            raise InputError(f"study.toml: 'agent.command' names {word}. Add the file {inside}.")
-    if agent.command and not kind and is_known:
-        raise InputError(
-            f"study.toml: 'agent.command' would be ignored, since 'agent.kind' is {agent.kind}. "
-            'Set kind = "command", or remove it.'
-        )
-    return agent

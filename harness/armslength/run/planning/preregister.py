@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from armslength.errors import InputError
 from armslength.results.design import Hashes, Preregistration
-from armslength.run.planning.plan import Choices, make_plan, shuffled
+from armslength.run.planning.plan import Choices, make_plan
+from armslength.run.planning.shuffling import shuffled
 from armslength.study.model import Study, Task
 
 

@@ -13,18 +13,26 @@ from armslength.gateway.request_log import REQUESTS
 from armslength.results.records import Attempt
 from armslength.study.parsing import read_if_whole
 from armslength.trees import Tree
-from armslength.trial import trial_folder as stored
+from armslength.trial.attempt_files import (
+    ADVICE,
+    AGENT_ERRORS,
+    ATTEMPT,
+    CHANGES,
+    PREFLIGHT_CHANGES,
+    PROMPT,
+    TRANSCRIPT,
+)
 from armslength.trial.trial_folder import TrialFolder
 from armslength.work.container import CONTAINER
 
 # All that graders and audits read in an attempt's folder.
 EVIDENCE = (
-    stored.PROMPT,
-    stored.ADVICE,
-    stored.PREFLIGHT_CHANGES,
-    stored.TRANSCRIPT,
-    stored.AGENT_ERRORS,
-    stored.CHANGES,
+    PROMPT,
+    ADVICE,
+    PREFLIGHT_CHANGES,
+    TRANSCRIPT,
+    AGENT_ERRORS,
+    CHANGES,
     CONTAINER,
     REQUESTS,
 )
@@ -85,13 +93,18 @@ def find_damage(trial: TrialFolder, hashes: dict[str, str]) -> str | None:
 
 def _needed_files(trial: TrialFolder) -> list[str]:
     attempt = trial.attempts[-1]
-    names = [stored.ATTEMPT, stored.PROMPT, stored.TRANSCRIPT, stored.AGENT_ERRORS]
+    names = [
+        ATTEMPT,
+        PROMPT,
+        TRANSCRIPT,
+        AGENT_ERRORS,
+    ]
     if attempt.usage.requests:
         names.append(REQUESTS)
     if trial.spec.arm.preflight:
-        names += [stored.ADVICE, stored.PREFLIGHT_CHANGES]
+        names += [ADVICE, PREFLIGHT_CHANGES]
     if attempt.ending != "tree_limit":
-        names.append(stored.CHANGES)
+        names.append(CHANGES)
         if trial.spec.environment.own_login:
             names.append(CONTAINER)
     return names
@@ -99,10 +112,10 @@ def _needed_files(trial: TrialFolder) -> list[str]:
 
 def _looks_whole(path: Path, attempt: Attempt) -> bool:
     """As far as a file with no hash can show it."""
-    if path.name == stored.ATTEMPT:
+    if path.name == ATTEMPT:
         return read_if_whole(path, Attempt) is not None
     if path.name == REQUESTS:
         return read_conversation(path.parent).requests >= attempt.usage.requests
-    if path.name in (stored.CHANGES, stored.PREFLIGHT_CHANGES):
+    if path.name in (CHANGES, PREFLIGHT_CHANGES):
         return _is_whole_archive(path)
     return True

@@ -17,8 +17,9 @@ from armslength.results.usage import Usage
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.store import RunStore, read_results, trial_folder
 from armslength.study.parsing import read_if_whole, write_document
+from armslength.trial.attempt_files import ATTEMPT, PATCH, RECOVERED, read_attempt
 from armslength.trial.endings import ENDINGS
-from armslength.trial.trial_folder import ATTEMPT, PATCH, RECORD, RECOVERED, read_attempt
+from armslength.trial.trial_folder import RECORD
 
 UNKNOWN = Usage(tokens=None, cost_usd=None)
 
