@@ -36,6 +36,11 @@ RUNS = {
     "equivalent": (grid(native="01" * 50, mine="01" * 50), {}, "report r"),
     "nothing passed": (grid(native="000", mine="000"), {}, "report r"),
     "too few": (OPEN, {}, "run --agent claude --model made-up-model --budget 72"),
+    "too few commits": (
+        grid(native="01" * 6, layer="0110" * 3),
+        {"mined": {"task-000": "abc"}},
+        "compare --agent claude --limit 48 --model made-up-model",
+    ),
     "too few, made elsewhere": (OPEN, {"setup": None}, "power --sd"),
     "one arm": (grid(native="01"), {}, "run --agent claude --model made-up-model"),
     "rehearsal": (

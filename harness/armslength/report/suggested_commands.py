@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
+from armslength.report.arm_names import ArmNames
 from armslength.results.records import Results
 
 PROGRAM = "armslength"
@@ -99,8 +100,19 @@ class CommandWriter:
     @property
     def can_mine_more(self) -> bool:
         """Whether the command that made these results takes more tasks if it is asked to."""
+        if not self._started_by:
+            return self._was_plain_comparison
         is_mining = self._started_by == "compare" and bool(self._results.mined)
         return is_mining and not self._has_option("--pins")
+
+    @property
+    def _was_plain_comparison(self) -> bool:
+        """Whether `compare` in the repository would repeat this run, as far as its results show."""
+        results = self._results
+        if not (results.setup and results.mined and results.control) or results.checks:
+            return False
+        is_built_in = isinstance(AGENTS[results.setup.agent], Rehearsable)
+        return is_built_in and ArmNames(results).is_absence(results.control)
 
     def new_run(
         self,
@@ -130,6 +142,9 @@ class CommandWriter:
 
         if self._started_by:
             words = self._own_arguments(without=[*options, *without])
+        elif self._was_plain_comparison:
+            words = ["compare", "--agent", setup.agent]
+            purpose += " (run it in the repository, with any other options that you used)"
         else:
             words = ["search" if results.search else "run", *self._study_option()]
             words += ["--agent", setup.agent]

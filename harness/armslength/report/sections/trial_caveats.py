@@ -30,6 +30,7 @@ FLAG_SENTENCES = {
     "disk_limit": "the agent reached the limit on disk space",
     "tree_limit": "the agent made the project too large to keep",
     "nonzero_exit": "the agent exited with an error",
+    "no_tests": "the agent wrote no test that ran",
     "unstable_baseline": "the agent's tests failed with no bug planted",
     "test_timeout": "the tests ran out of time",
     "test_output_limit": "the tests reached the limit on their output",
