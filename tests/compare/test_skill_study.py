@@ -218,7 +218,7 @@ def test_a_skill_that_is_listed_and_not_opened_still_counts(author, upstream):
     author.env |= upstream.env
     results = author.compare("--model", "claude-sonnet-5-6", "--yes")
     assert [trial["skill"] for trial in results["trials"]] == [None, "listed"]
-    assert "offered the skill in 1 of 1 trial, and opened it in 0" in author.stderr
+    assert "offered the skill in 1, and opened it in 0" in author.stderr
     assert len(JudgesFolder(author.folder / "blind").index.pairs) == 1
 
 

@@ -28,7 +28,7 @@ def test_the_finding_comes_first_then_the_table_the_caveats_and_the_next_step(tm
         "Too few tasks to tell whether CLAUDE.md changes the pass rate. With it 100%, without it "
         "83%, on 6 tasks. The true difference could be from -37 to +66 points",
         "without CLAUDE.md 83.3% (5 of 6)",
-        '"with CLAUDE.md" is layer',
+        "\"with CLAUDE.md\" is named 'layer'",
         "Keep in mind:",
         "Next: Add harder tasks",
     ]
@@ -62,11 +62,15 @@ def test_the_finding_comes_first_then_the_table_the_caveats_and_the_next_step(tm
             {},
             ["the whole CLAUDE.md", "the trimmed CLAUDE.md"],
         ),
+        (
+            {"native": [], "layer": []},
+            {**MINED, "labels": {"layer": "AGENTS.md"}},
+            ["without AGENTS.md", "with AGENTS.md"],
+        ),
         ({"native": [], "mine": [CLAUDE_MD]}, MINED, ["native", "mine"]),
         ({"native": [], "layer": [CLAUDE_MD]}, {}, ["native", "layer"]),
         ({"native": [AGENTS_MD], "layer": [CLAUDE_MD]}, MINED, ["native", "layer"]),
     ],
-    ids=["compare", "against", "without", "skill", "ablate", "own", "not mined", "edited control"],
 )
 def test_generated_arms_are_called_after_what_they_hold(layers, fields, labels):
     results = answer(grid(**dict.fromkeys(layers, "1")), layers=layers, **fields)

@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from armslength.layers.parts import find_parts
+from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted
 from armslength.results.figures import Comparison
 from armslength.results.records import PartDelivery, Results
+from armslength.trees import Tree
 
 # The arms of the studies that `compare` and `ablate` write.
 EMPTY = "native"
@@ -51,7 +54,9 @@ class ArmNames:
         self._parts = results.parts
         self._names = _generated_names(results)
         for arm, label in results.labels.items():
-            self._names[arm] = ArmName(label=label, noun=label)
+            is_used = arm in (LAYER, SKILL) and arm in self._names
+            if not is_used:
+                self._names[arm] = _plain(label)
         for arm, kind in results.generated.items():
             self._names[arm] = ArmName(label=arm, noun=ADDED_BY_RUN[kind])
 
@@ -89,7 +94,7 @@ class ArmNames:
         pairs = []
         for arm, name in self._names.items():
             if name.label != arm:
-                pairs.append(f'"{name.label}" is {arm}')
+                pairs.append(f'"{name.label}" is named {arm!r}')
         return f"In commands and files, {', and '.join(pairs)}." if pairs else None
 
 
@@ -108,6 +113,15 @@ def layer_name(parts: Sequence[PartDelivery]) -> str:
     return f"{main} (plus {len(others)} more parts)"
 
 
+def name_from_files(files: Tree, agent: str) -> str:
+    """For a command agent, which has no rehearsal to show what it loads."""
+    parts = []
+    for part in find_parts(files, {}, agent):
+        size = estimate_tokens(part.text, agent)
+        parts.append(PartDelivery(kind=part.kind, name=part.name, state="unobserved", tokens=size))
+    return layer_name(parts)
+
+
 def _part_name(part: PartDelivery) -> str:
     if part.kind == "skill":
         return f"the {PurePosixPath(part.name).parent.name} skill"
@@ -124,11 +138,12 @@ def _generated_names(results: Results) -> dict[str, ArmName]:
     if results.layers.get(EMPTY):  # someone has given it a layer
         return {}
     if others == {LAYER} and results.mined:
-        return _against_control(LAYER, layer_name(results.layers.get(LAYER, ())), results.control)
+        layer = results.labels.get(LAYER) or layer_name(results.layers.get(LAYER, ()))
+        return _against_control(LAYER, layer, results.control)
     if others - {FORCED} != {SKILL} or not results.setup:
         return {}
     skills = [part for part in results.layers.get(SKILL, ()) if part.kind == "skill"]
-    skill = layer_name(skills) if skills else "the skill"
+    skill = layer_name(skills) if skills else results.labels.get(SKILL, "the skill")
     names = _against_control(SKILL, skill, results.control)
     if names and FORCED in others:
         names[FORCED] = ArmName(f"told to use {skill}", f"telling the agent to use {skill}")

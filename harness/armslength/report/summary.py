@@ -72,7 +72,7 @@ def _title(results: Results) -> str:
     elif results.setup:
         name = f"Run {results.run}"
     else:
-        name = f"Results {results.run}"
+        name = f"Results from {results.run}"
     setup = results.setup
     if not setup:
         return name

@@ -144,9 +144,11 @@ def show_summary(console: Console, summary: Summary, notes: Sequence[str] = ()) 
         console.print()
         show_notes(console, notes)
     console.print()
-    say(console, f"Next: {summary.next_step.text}", "bold", wrap=True)
+    step = summary.next_step
+    say(console, f"Next: {step.advice}", "bold", wrap=True)
+    say(console, f"{step.command.purpose}:", wrap=True)
     # Never wrapped, so that it can be pasted.
-    console.print(Text(f"  {plain(summary.next_step.command.line)}", "cyan"), soft_wrap=True)
+    console.print(Text(f"  {plain(step.command.line)}", "cyan"), soft_wrap=True)
 
 
 def show_notes(console: Console, notes: Sequence[str]) -> None:

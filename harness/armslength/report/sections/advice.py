@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from armslength.analysis.power import fewest_tasks
 from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import FORCED, ArmNames
@@ -60,14 +61,27 @@ class _Adviser:
         if results.is_blind:
             return NextStep("Judge the pairs, then unblind them.", self._commands.judge())
         if results.rehearsal:
-            command = self._commands.new_run("This costs money, and asks before it spends")
-            return NextStep("For an answer, run it with a real model.", command)
+            return self._run_for_real()
         if results.triggers and not results.counted:
             return self._run_again(
                 "If the skill was missed or opened wrongly, reword its description, and write new "
                 "queries to test it on."
             )
         return None
+
+    def _run_for_real(self) -> NextStep:
+        results = self._results
+        command = self._commands.new_run("This costs money, and asks before it spends")
+        tasks = len({trial.task for trial in results.counted})
+        fewest = fewest_tasks(1)
+        # An ablation and a search rehearse fewer tasks than they would run.
+        if 0 < tasks < fewest and not (results.parts or results.search):
+            advice = (
+                f"A verdict takes at least {fewest} tasks, and this has {tasks}. Add more, and "
+                "then run it with a real model."
+            )
+            return NextStep(advice, command)
+        return NextStep("For an answer, run it with a real model.", command)
 
     def _resume(self, has_errors: bool) -> NextStep:
         results = self._results

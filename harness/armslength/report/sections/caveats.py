@@ -19,6 +19,7 @@ from armslength.results.figures import Comparison
 from armslength.results.records import Results
 
 MAX_LAYER_WARNINGS = 8
+MAX_TASKS_NAMED = 2
 
 
 def caveats(results: Results) -> Iterator[Caveat]:
@@ -134,12 +135,13 @@ def _graded_on_one_side(found: Comparison, results: Results) -> list[str]:
 def _about_task_weights(results: Results) -> Iterator[str]:
     """Which tasks can tell the arms apart, and why a count of trials may differ from a rate."""
     if results.comparisons and not results.rehearsal:
+        alike = []
         for tasks, outcome in ((results.ceiling, "passed"), (results.floor, "failed")):
             if tasks:
-                yield (
-                    f"Every trial {outcome} on {counted(len(tasks), 'task')}, which cannot show a "
-                    f"difference: {some(tasks)}."
-                )
+                named = f" ({', '.join(tasks)})" if len(tasks) <= MAX_TASKS_NAMED else ""
+                alike.append(f"{outcome} on {counted(len(tasks), 'task')}{named}")
+        if alike:
+            yield f"Every trial {', and '.join(alike)}. Such tasks cannot tell the arms apart."
     repeats = Counter((trial.task, trial.arm) for trial in results.counted)
     if len(set(repeats.values())) > 1 and not results.awaited:
         yield (

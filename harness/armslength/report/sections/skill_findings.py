@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from armslength.report.arm_names import ArmNames
-from armslength.report.numbers import capitalized, counted, effect, interval
+from armslength.report.numbers import counted, effect, interval
 from armslength.results.figures import Firing, Rate, Tier
 from armslength.results.records import Results
 
@@ -19,11 +19,14 @@ def skill_findings(results: Results) -> Iterator[str]:
 
 def _use_of_skill(found: Firing, names: ArmNames) -> Iterator[str]:
     using = names.using(found.arm)
-    if found.trials:
-        unknown = f" For {found.unknown}, it is unknown." if found.unknown else ""
+    trials = f"{counted(found.trials, 'trial')} {using}"
+    if found.trials and found.unknown == found.trials and not found.listed:
+        yield f"It is unknown whether the agent opened the skill, in all {trials}."
+    elif found.trials:
+        unknown = f" For {found.unknown}, that is unknown." if found.unknown else ""
         yield (
-            f"{capitalized(using)}, the agent was offered the skill in {found.listed} of "
-            f"{counted(found.trials, 'trial')}, and opened it in {found.opened}.{unknown}"
+            f"Of {trials}, the agent was offered the skill in {found.listed}, and opened it in "
+            f"{found.opened}.{unknown}"
         )
     rates = []
     if found.hits:

@@ -105,6 +105,13 @@ def finding(found: Comparison, results: Results) -> Finding:
 def _headline(found: Comparison, sides: Contrast, results: Results) -> str:
     what = quantity(found.outcome)
     question = f"whether {sides.subject} changes {what}{sides.against}"
+    if found.outcome == "preference":
+        ours = f"with {sides.subject}"
+        question = f"whether the judge prefers the work done {ours} or {sides.with_control}"
+        if found.verdict == "helps":
+            return f"The judge prefers the work done {ours} to that done {sides.with_control}"
+        if found.verdict == "hurts":
+            return f"The judge finds the work done {ours} worse than that done {sides.with_control}"
     if found.verdict is None:
         return f"A rehearsal cannot tell {question}"
     if found.rests_on_floor:
@@ -138,7 +145,7 @@ def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
     if found.ratio:
         return f"{with_arm}, {effect(found)} as much as {sides.with_control}, on {tasks}."
     if found.outcome == "preference":
-        return f"Its share of wins less its share of losses is {effect(found)} points, on {tasks}."
+        return f"On {tasks}, the share of pairs won less the share lost is {effect(found)} points."
     if metric.scale != "share" or metric.is_judged or found.arm in results.parts:
         return f"The difference is {effect(found)} {metric.unit}, on {tasks}."
     rates = paired_rates(found, results)
