@@ -1,7 +1,7 @@
 """The one loop behind `run`, `run --resume`, `regrade` and `search`.
 
 Each of them makes its own checks and says which trials it wants. The loop leaves out those whose
-verdict is already stored, and takes each of the rest through the steps that it still lacks.
+record is already stored, and takes each of the rest through the steps that it still lacks.
 """
 
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def run_missing_trials(
     takes_looks: bool = True,
     stopped_earlier: Stop | None = None,
 ) -> Results:
-    """Bring the `wanted` ones among a run's `trials` to a verdict.
+    """Bring the `wanted` ones among a run's `trials` to a grade.
 
     The results cover all of `trials`, and are saved however this ends. Without `takes_looks`, a
     run that may stop early stays at the look that it has reached. `stopped_earlier` is why the

@@ -1,4 +1,4 @@
-"""Regrading a stored run: a new verdict is wanted for each trial whose work is stored."""
+"""Regrading a stored run: a new grade is wanted for each trial whose work is stored."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -108,7 +108,7 @@ def _refuse_if_all_damaged(store: RunStore, trials: Sequence[TrialFolder]) -> No
     worked = [trial for trial in trials if trial.has_work]
     if worked and all(trial.damage for trial in worked):
         raise InputError(
-            f"No trial of run {store.manifest.run} can be graded again, so its verdicts are "
+            f"No trial of run {store.manifest.run} can be graded again, so its grades are "
             f"unchanged. In {worked[0].last_folder}, {worked[0].damage}. "
             "Restore the run's trials/ folder."
         )
@@ -130,12 +130,12 @@ def _begin_regrade(
     trials: Sequence[TrialFolder],
     progress: Progress,
 ) -> None:
-    """Note the regrade in the manifest, which puts the stored verdicts out of date."""
+    """Note the regrade in the manifest, which puts the stored grades out of date."""
     manifest = store.manifest
     changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
     note = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}"
     unchanged_tasks = _tasks_graded_alike(study, before, manifest, earlier)
-    standing = [trial for trial in trials if _verdict_stands(trial, unchanged_tasks)]
+    standing = [trial for trial in trials if _grade_stands(trial, unchanged_tasks)]
     if standing:
         warning = _describe_standing(standing)
         progress.warn(warning)
@@ -143,7 +143,7 @@ def _begin_regrade(
     manifest.regrades.append(note)
     store.save_manifest()
     for trial in trials:
-        trial.begin_regrade(len(manifest.regrades), keeps_verdict=trial in standing)
+        trial.begin_regrade(len(manifest.regrades), keeps_grade=trial in standing)
 
 
 def _tasks_graded_alike(
@@ -163,7 +163,7 @@ def _tasks_graded_alike(
     return study.tasks.keys() - changed_tasks
 
 
-def _verdict_stands(trial: TrialFolder, unchanged_tasks: set[str]) -> bool:
+def _grade_stands(trial: TrialFolder, unchanged_tasks: set[str]) -> bool:
     """Of a trial that cannot be graded again. Beside new grades, an outdated one would mislead."""
     if not (trial.damage and trial.is_settled):
         return False
@@ -173,6 +173,6 @@ def _verdict_stands(trial: TrialFolder, unchanged_tasks: set[str]) -> bool:
 def _describe_standing(trials: Sequence[TrialFolder]) -> str:
     task, arm, repeat = trials[0].spec.names
     return (
-        f"{len(trials)} of the trials could not be graded again, and kept the earlier verdict "
+        f"{len(trials)} of the trials could not be graded again, and kept the earlier grade "
         f"(in {task}/{arm}/{repeat}, {trials[0].damage})"
     )

@@ -84,9 +84,8 @@ class ResultsWriter:
 
     def save_predictions(self, trials: Sequence[TrialFolder]) -> None:
         """For official judges. An arm and repeat that has lost some work is left out whole."""
-        judged = [
-            each for each in trials if each.spec.task.rules.writes_predictions and each.has_work
-        ]
+        worked = [trial for trial in trials if trial.has_work]
+        judged = [trial for trial in worked if trial.spec.task.rules.writes_predictions]
         incomplete = set()
         for trial in judged:
             if _has_lost_work(trial):

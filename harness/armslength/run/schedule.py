@@ -75,7 +75,7 @@ class Scheduler:
         wanted: Sequence[TrialFolder],
         ended: Callable[[TrialRecord], None],
     ) -> None:
-        """Bring the `wanted` ones among a run's trials to a verdict, in order."""
+        """Bring the `wanted` ones among a run's trials to a grade, in order."""
         paid = [trial for trial in trials if trial.has_work]
         self._costs = [trial.attempts[-1].usage.charged_usd for trial in paid]
         self.begun = {block_of(trial) for trial in paid}
@@ -127,7 +127,7 @@ class Scheduler:
                 self._costs.append(trial.attempts[-1].usage.charged_usd)
 
     def _run_with_retries(self, trial: TrialFolder) -> Abort | None:
-        """None once it has a verdict. Otherwise the last thing that prevented one."""
+        """None once it is settled. Otherwise the last thing that prevented one."""
         last_failure = Abort.of(Interrupted())
         retries = 0
         next_try = 0.0

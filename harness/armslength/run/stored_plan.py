@@ -14,7 +14,7 @@ from armslength.study.model import Study
 from armslength.study.parsing import parse_toml
 from armslength.workbench.opening import EngineChoice
 
-# They change nothing that an agent meets or a verdict rests on.
+# They change nothing that an agent meets or a grade rests on.
 FREE_TO_CHANGE = {"exclude", "outages", "prices"}
 REPLACED_BY_A_REGRADE = {"robustness", "checks"}
 MAX_CHANGES_SHOWN = 20

@@ -28,7 +28,7 @@ class TrialRunner:
     journal: Journal
 
     def run(self, trial: TrialFolder) -> Abort | None:
-        """Try once for a verdict. It returns what prevented one, if anything did."""
+        """Try once for a grade. It returns what prevented one, if anything did."""
         folder = trial.next_attempt_folder
         settings = replace(self.settings, copy_ledger=partial(self.journal.add_request, folder))
         if self.cluster:

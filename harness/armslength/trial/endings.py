@@ -14,7 +14,7 @@ class EndingPolicy:
     grade: the agent had its turn, so its work is graded.
     retry: start the trial again, a few times at most.
     pause: wait until a subscription can be used again. With an API key, stop.
-    skip: leave the trial without a verdict, and go on with the others.
+    skip: leave the trial without a grade, and go on with the others.
     void: the layer did not arrive, so the trial tested nothing.
     stop: start no more trials.
     """

@@ -24,7 +24,7 @@ def run_trial(
     settings: GatewaySettings,
     after_attempt: Callable[[], None],
 ) -> Abort | None:
-    """Try once for a verdict. It returns what prevented one, if anything did."""
+    """Try once for a grade. It returns what prevented one, if anything did."""
     try:
         if not trial.has_work:
             _attempt(trial, workbench, settings)

@@ -92,7 +92,7 @@ class TrialFolder:
 
     @property
     def is_settled(self) -> bool:
-        """Whether its stored record is a verdict, and is up to date."""
+        """Whether its stored record is up to date, and is graded or void."""
         record = self._stored
         if not record or record.status == "error" or self._awaits_regrade:
             return False
@@ -126,7 +126,7 @@ class TrialFolder:
         write_document(self.output_folder / GRADE, grade)
 
     def record(self, abort: Abort | None = None) -> TrialRecord:
-        """The verdict if there is one, and else a record of why there is none."""
+        """The stored record if the trial is settled, and else one that says why it is not."""
         if self._stored and self.is_settled:
             return self._stored
         record = self.blank_record()
@@ -136,7 +136,7 @@ class TrialFolder:
                 "file, or exclude the task"
             )
         elif self.has_work:
-            record.reason = "its tree is stored and not graded"
+            record.reason = "the agent's work is stored, but not graded yet"
             if abort:
                 record.reason += f": {abort}"
         else:
@@ -147,7 +147,7 @@ class TrialFolder:
         return record
 
     def blank_record(self) -> TrialRecord:
-        """With what the attempts cost, and no verdict."""
+        """With what the attempts cost, and no grade."""
         usage = self.usage
         last = self.attempts[-1] if self.attempts else Attempt()
         return TrialRecord(
@@ -168,10 +168,10 @@ class TrialFolder:
             metering=usage.metering,
             attempts=list(self.attempts),
             regrade=self.regrade,
-            earlier=self._earlier_verdicts(),
+            earlier=self._earlier_grades(),
         )
 
-    def _earlier_verdicts(self) -> list[Trial]:
+    def _earlier_grades(self) -> list[Trial]:
         stored = self._stored
         if not stored:
             return []
@@ -180,12 +180,12 @@ class TrialFolder:
             earlier.append(Trial.model_validate(stored.model_dump()))
         return earlier
 
-    def begin_regrade(self, number: int, keeps_verdict: bool) -> None:
+    def begin_regrade(self, number: int, keeps_grade: bool) -> None:
         self.regrade = number
         # A manifest restored from a copy may give a number again, whose files are then outdated.
         self._awaits_regrade = True
         (self.output_folder / GRADE).unlink(missing_ok=True)
-        if keeps_verdict and self._stored:
+        if keeps_grade and self._stored:
             self.save(self._stored.model_copy(update={"regrade": number}))
 
     def save(self, record: TrialRecord) -> None:

@@ -62,7 +62,7 @@ def prove_delivery(prepared: Preparation) -> Layers:
         reports[probe.arm.name, probe.task] = report
         progress.advance()
 
-    progress.begin("Free rehearsals to prove delivery", len(probes))
+    progress.begin("Free rehearsals to check that each layer reaches the model", len(probes))
     finish_each(prepared.workbench, partial(_run_probe, prepared.workbench), probes, keep)
 
     in_order = dict(sorted(reports.items()))

@@ -15,15 +15,19 @@ from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
 from armslength.trees import Tree
 from armslength.trial.attempt_files import ATTEMPT, read_attempt
-from armslength.trial.trial_folder import RECORD, TrialFolder
+from armslength.trial.trial_folder import GRADE, RECORD, TrialFolder
 
 TICKET = "visit.txt"  # in an attempt's folder while only a worker has the rest: the visit's name
 
 
 def store_files(received: Tree, folder: Path) -> None:
-    """The accounts go last, since each says that the files before it are whole."""
+    """Each step's record goes after its files, since it says that they are whole."""
+
+    def order(path: str) -> tuple[bool, ...]:
+        return path == RECORD, path.endswith(GRADE), path.endswith(ATTEMPT)
+
     files = trees.files(received)
-    for path in sorted(files, key=lambda path: (path == RECORD, path.endswith(ATTEMPT))):
+    for path in sorted(files, key=order):
         if files[path].kind == "file":
             write_atomically(folder / path, files[path].chunks())
 

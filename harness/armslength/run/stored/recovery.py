@@ -85,7 +85,7 @@ def _accounts_of_trial(
 
 
 def _add_what_results_know(folder: Path, accounts: list[AttemptAccount], listed: Trial) -> None:
-    """The results have a trial's verdict and its whole cost, though not its attempts."""
+    """The results have a trial's grade and its whole cost, though not its attempts."""
     last_action = accounts[-1].action if accounts else None
     had_turn = listed.status != "error" and last_action != "void"
     lacks_turn = had_turn and last_action != "grade"
@@ -158,7 +158,7 @@ def charged_usd(run: Path) -> float:
 
 
 def recover(store: RunStore) -> list[str]:
-    """Write lost accounts and verdicts again from their copies. It returns warnings."""
+    """Write lost accounts and records again from their copies. It returns warnings."""
     manifest = store.manifest
     results = read_results(store.folder)
     listed = _listed_trials(store.folder, results)
@@ -180,12 +180,12 @@ def recover(store: RunStore) -> list[str]:
             restored.add(account.folder.parent)
     if results and results.regrades == manifest.regrades:
         for folder, accounts in by_trial.items():
-            if folder in listed and _restore_verdict(folder, accounts, listed[folder], results):
+            if folder in listed and _restore_record(folder, accounts, listed[folder], results):
                 restored.add(folder)
     if restored:
         warnings.append(
             f"files of {len(restored)} of this run's trials are missing or damaged. What they "
-            "cost and their verdicts were restored from copies"
+            "cost and their grades were restored from copies"
         )
     return warnings
 
@@ -198,7 +198,7 @@ def _restore_account(account: AttemptAccount) -> bool:
     return True
 
 
-def _restore_verdict(
+def _restore_record(
     folder: Path, accounts: list[AttemptAccount], listed: Trial, results: Results
 ) -> bool:
     if listed.status == "error" or accounts[-1].action != "grade":
