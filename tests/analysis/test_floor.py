@@ -34,7 +34,7 @@ def test_a_third_arm_that_passes_does_not_make_two_that_fail_equivalent():
     [(None, 0.02, "inconclusive"), (False, 0.8, "inconclusive"), (None, 0.8, "equivalent")],
     ids=["too low to lose the margin", "what untouched code earns", "room to fall"],
 )
-def test_scores_have_a_floor_too(passed, score, verdict):
+def test_equivalent_scores_do_not_rest_on_tasks_that_both_arms_fail(passed, score, verdict):
     trials = [
         trial(f"t{task}", arm, False, score=score, oracle_pass=passed)
         for task in range(80)

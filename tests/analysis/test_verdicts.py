@@ -41,7 +41,7 @@ def test_a_verdict_that_missing_trials_could_overturn_is_withheld():
     assert "raises the pass rate, but 6 missing trials could overturn" in findings(shaky)[0]
 
 
-def test_trials_that_never_ran_are_missing_too():
+def test_trials_that_never_ran_count_as_missing():
     pending = [(f"later-{n}", arm, 1) for n in range(8) for arm in ("native", "mine")]
     results = answer(grid(native="0" * 8, mine="1" * 8), pending=pending)
     assert (results.comparisons[0].withheld, results.comparisons[0].bounds) == ("helps", (0, 100))

@@ -223,7 +223,7 @@ def test_the_command_prints_a_summary_or_a_document_that_others_read(tmp_path):
         ("gpt-5-250-turns", 206, 59, 113, 351, "7.407", "4.65e-05"),
     ],
 )
-def test_it_reproduces_swebench_pro(
+def test_analyze_reproduces_swebench_pro(
     tmp_path, control, both, only_control, only_arm, neither, delta, p
 ):
     resolved = [(True, True)] * both + [(False, False)] * neither

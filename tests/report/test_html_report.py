@@ -202,7 +202,7 @@ def test_the_keyboard_reaches_every_trial(show, tmp_path):
     assert page.locator("#grid tbody tr:visible span").all_inner_texts() == ["task-001"]
 
 
-def test_it_fits_a_phone_and_follows_the_theme(show, tmp_path):
+def test_the_report_fits_a_phone_and_follows_the_theme(show, tmp_path):
     store(tmp_path, simulated(6, native=0, **{"long" * 20: 0.2}))
     page, inks = show(width=360), []
     assert page.evaluate("document.documentElement.scrollWidth") == 360
