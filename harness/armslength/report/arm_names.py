@@ -71,6 +71,10 @@ class ArmNames:
         """As the subject or object of a sentence."""
         return self._name(arm).noun
 
+    def heading(self, arm: str) -> str:
+        """To stand alone above a verdict."""
+        return self._names[arm].noun if arm in self._names else arm
+
     def using(self, arm: str) -> str:
         """To follow "3 trials": "with CLAUDE.md", "without CLAUDE.md" or "with 'mine'"."""
         name = self._name(arm)

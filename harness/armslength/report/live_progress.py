@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from armslength.errors import InputError
-from armslength.report.numbers import counted
+from armslength.report.numbers import counted, dollars
 from armslength.report.sizing import reach
 from armslength.report.terminal import describe, describe_layer, say
 from armslength.results.records import PartDelivery, TrialRecord
@@ -127,7 +127,7 @@ def _describe_spending(plan: Plan, trials: int) -> str:
         counted(plan.repeats, "repeat"),
     )
     if plan.budget_usd:
-        limit = f"The budget is ${plan.budget_usd:g}."
+        limit = f"The budget is {dollars(plan.budget_usd)}."
     else:
         limit = "There is no --budget, so nothing limits the total cost."
     return (

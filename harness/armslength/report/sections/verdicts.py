@@ -139,7 +139,7 @@ def _margin(found: Comparison, results: Results) -> str:
 def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
     tasks = counted(found.tasks, "task")
     if found.unpaired:
-        tasks = f"the {tasks} that both have"
+        tasks = f"the {tasks} that have a result on both sides"
     metric = metric_named(found.outcome)
     with_arm = capitalized(sides.with_arm)
     if found.ratio:
@@ -220,8 +220,7 @@ def side_effects(results: Results) -> str | None:
     has_evidence_score = False
     for changes in by_arm.values():
         sides = names.contrast(changes[0])
-        listed = " and ".join(map(_change, changes))
-        sentences.append(f"{capitalized(sides.subject)} {listed}{sides.against}.")
+        sentences.append(f"{capitalized(sides.subject)} {_changes(changes)}{sides.against}.")
         has_evidence_score |= any(metric_named(each.outcome).is_evidence for each in changes)
     if has_evidence_score:
         sentences.append(NOT_CORRECTNESS)
@@ -238,9 +237,17 @@ def _is_news(found: Comparison, results: Results) -> bool:
     return has_receipts(results) or not metric_named(found.outcome).is_evidence
 
 
-def _change(found: Comparison) -> str:
-    size = f"{effect(found)} {metric_named(found.outcome).unit}"
-    return f"{_direction(found)} {quantity(found.outcome)} ({size})"
+def _changes(changes: Sequence[Comparison]) -> str:
+    """Such as "raises the cost (1.20x on average) and the time (1.10x on average)"."""
+    by_direction: dict[str, list[str]] = {}
+    for found in changes:
+        size = f"{effect(found)} {metric_named(found.outcome).unit}"
+        by_direction.setdefault(_direction(found), []).append(f"{quantity(found.outcome)} ({size})")
+    clauses = []
+    for direction, (*others, last) in by_direction.items():
+        listed = f"{', '.join(others)} and {last}" if others else last
+        clauses.append(f"{direction} {listed}")
+    return ", and ".join(clauses)
 
 
 def claim_sentence(results: Results) -> str | None:
