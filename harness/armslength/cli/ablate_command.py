@@ -71,8 +71,9 @@ def ablate(
     from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
-    from armslength.compare.ablation import LayerSource, ablate_layer
-    from armslength.compare.repository_setup import Trying
+    from armslength.compare.ablation import ablate_layer
+    from armslength.compare.ablation_setup import LayerSource
+    from armslength.compare.repository_setup import CompareOptions
     from armslength.generated_study import prices_of
     from armslength.mining.miner import MiningOptions
 
@@ -87,24 +88,30 @@ def ablate(
         trial_budget_usd=trial_budget,
     )
     mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
-    trying = Trying(
-        chosen,
-        EngineChoice(sandbox, image, jobs),
-        mining,
-        command,
-        setup,
-        check or (),
-        output,
-        prices_of(model, price),
-        secret or (),
+    compare_options = CompareOptions(
+        choices=chosen,
+        engine=EngineChoice(sandbox, image, jobs),
+        mining=mining,
+        command=command,
+        setup=setup,
+        checks=check or (),
+        output=output,
+        prices=prices_of(model, price),
+        secrets=secret or (),
     )
+    source = LayerSource(study, arm, part or (), primary)
     with TerminalProgress(yes) as progress:
-        done = ablate_layer(LayerSource(study, arm, part or (), primary), trying, progress)
-    results, folder = done.confirmation or done.parts
+        done = ablate_layer(source, compare_options, progress)
+    last = done.confirmation or done.parts
     if done.confirmation:
-        show_findings(Console(stderr=json), summarize(done.parts[0]))
+        show_findings(Console(stderr=json), summarize(done.parts.results))
         Console(stderr=json).print()
     arguments = typed_arguments("ablate")
     show_results(
-        results, folder, json, arguments=arguments, notes=done.notes, document=done.document
+        last.results,
+        last.folder,
+        json,
+        arguments=arguments,
+        notes=done.notes,
+        document=done.document,
     )

@@ -101,9 +101,9 @@ def compare(
     from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
-    from armslength.compare.pull_request import Gates
-    from armslength.compare.repository_layer import Compared, compare_layer
-    from armslength.compare.repository_setup import Trying
+    from armslength.compare.pull_request import FailConditions
+    from armslength.compare.repository_layer import CompareOutcome, compare_layer
+    from armslength.compare.repository_setup import CompareOptions
     from armslength.compare.skills.skill_study import SkillStudy
     from armslength.generated_study import prices_of, write_study
     from armslength.mining.miner import MiningOptions
@@ -159,13 +159,22 @@ def compare(
             write_study(wanted.inputs(progress.warn), place)
             progress.notify(f"Study: {place}")
             with open_study(place, progress.notify) as (root, loaded):
-                done = Compared(*run_study(root, loaded, chosen, engine, progress))
+                done = CompareOutcome(*run_study(root, loaded, chosen, engine, progress))
         else:
             mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
-            trying = Trying(
-                chosen, engine, mining, command, setup, check or (), output, prices, secret or ()
+            compare_options = CompareOptions(
+                choices=chosen,
+                engine=engine,
+                mining=mining,
+                command=command,
+                setup=setup,
+                checks=check or (),
+                output=output,
+                prices=prices,
+                secrets=secret or (),
             )
-            done = compare_layer(trying, without, against, Gates.parse(fail_on or ()), progress)
+            conditions = FailConditions.parse(fail_on or ())
+            done = compare_layer(compare_options, without, against, conditions, progress)
             where = whereabouts([done.folder], arguments) if done.results.trials else Whereabouts()
             progress.notify(f"Summary: {done.write_summary(summary, where)}")
     show_results(

@@ -12,48 +12,74 @@ from armslength.results.records import Results
 
 USUAL_GROWTH = 1.25
 FEW_TOKENS = 100
+RATIO = re.compile(r"(?:(?P<of>cost|tokens)[=:>])?(?P<ratio>\d*\.?\d+)x?")
 
 
 @dataclass(frozen=True)
-class Gates:
+class FailConditions:
+    """What --fail-on asks for. A part that newly fails to reach the model always fails."""
+
     hurts: bool
-    cost: float | None
+    cost: float | None  # the largest ratio allowed
     tokens: float | None
 
     @classmethod
-    def parse(cls, given: Sequence[str]) -> "Gates | None":
-        words = [w for text in given for w in text.replace(",", " ").split()]
+    def parse(cls, given: Sequence[str]) -> "FailConditions | None":
+        words = " ".join(given).replace(",", " ").split()
+        if not words:
+            return None
         ratios = {}
         for word in words:
-            if ratio := re.fullmatch(r"(?:(cost|tokens)[=:>])?(\d*\.?\d+)x?", word):
-                ratios[ratio[1] or "cost"] = float(ratio[2])
+            match = RATIO.fullmatch(word)
+            if match:
+                ratios[match["of"] or "cost"] = float(match["ratio"])
             elif word not in ("hurts", "delivery"):
                 raise InputError(
                     f"--fail-on is '{word}'. Give hurts, delivery, or a ratio such as cost=1.2 or "
                     "tokens=1.5."
                 )
-        return cls("hurts" in words, ratios.get("cost"), ratios.get("tokens")) if words else None
+        return cls(hurts="hurts" in words, cost=ratios.get("cost"), tokens=ratios.get("tokens"))
 
-    def failures(self, results: Results, arm: str, control: str) -> Iterator[str]:
-        layers = results.layers
+    def failures(self, results: Results, arm: str, control: str) -> list[str]:
         was_run = bool(results.trials) and not results.rehearsal
-        old = {(part.name, part.state) for part in layers.get(control, ()) if part.problem}
-        for part in layers.get(arm, ()):
-            if part.problem and (part.name, part.state) not in old:
-                yield part.problem
+        failures = _new_delivery_problems(results, arm, control)
+        failures += self._token_growth(results, arm, control, was_run)
+        if was_run:
+            failures += self._harm(results)
+            failures += self._cost_growth(results, arm, control)
+        return failures
+
+    def _token_growth(
+        self, results: Results, arm: str, control: str, was_run: bool
+    ) -> Iterator[str]:
         now = layer_tokens(results, arm)
         before = layer_tokens(results, control)
-        # With no trials, tokens are the only sign of cost.
-        stand_in = not was_run and before and (self.cost or (self.hurts and USUAL_GROWTH))
-        if (most := self.tokens or stand_in) and now > most * before and now - before > FEW_TOKENS:
+        most = self.tokens
+        if not most and before and not was_run:  # with no trials, tokens are the only sign of cost
+            most = self.cost or (USUAL_GROWTH if self.hurts else None)
+        if most and now > most * before and now - before > FEW_TOKENS:
             yield f"the layer grew from {before:,} to {now:,} tokens a request, over {most:g}x"
-        if not was_run:
+
+    def _harm(self, results: Results) -> Iterator[str]:
+        for comparison in (*results.comparisons, *checked(results)):
+            if self.hurts and comparison.verdict == "hurts":
+                yield finding(comparison, results).text
+
+    def _cost_growth(self, results: Results, arm: str, control: str) -> Iterator[str]:
+        if not self.cost:
             return
-        for found in (*results.comparisons, *checked(results)):
-            if self.hurts and found.verdict == "hurts":
-                yield finding(found, results).text
-        cost = next((c for c in results.other_comparisons if c.outcome == "cost" and c.ratio), None)
-        if self.cost and not cost:
-            yield "a cost ratio was asked for, and no cost is known. Name a --model with a price"
-        elif self.cost and cost and (cost.ratio or 0) > self.cost:
-            yield f"{arm} costs {effect(cost)} as much as {control}, over {self.cost:g}x"
+        for cost in results.other_comparisons:
+            if cost.outcome == "cost" and cost.ratio:
+                if cost.ratio > self.cost:
+                    yield f"{arm} costs {effect(cost)} as much as {control}, over {self.cost:g}x"
+                return
+        yield "a cost ratio was asked for, and no cost is known. Name a --model with a price"
+
+
+def _new_delivery_problems(results: Results, arm: str, control: str) -> list[str]:
+    old = {(part.name, part.state) for part in results.layers.get(control, ()) if part.problem}
+    problems = []
+    for part in results.layers.get(arm, ()):
+        if part.problem and (part.name, part.state) not in old:
+            problems.append(part.problem)
+    return problems

@@ -1,14 +1,16 @@
 """A repository's layer against no layer, against itself less a part, or against an older one."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.compare import repository_setup
-from armslength.compare.pull_request import Gates
-from armslength.compare.repository_setup import Trying
+from armslength.compare.pull_request import FailConditions
+from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
 from armslength.generated_study import arm_inputs, toml, write_study
@@ -21,114 +23,174 @@ from armslength.mining.history import History
 from armslength.mining.miner import USUAL_LIMIT
 from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
-from armslength.report.outlook import guess_trial_cost, outlook
+from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
 from armslength.report.suggested_commands import Whereabouts
 from armslength.results.records import Results
+from armslength.run.checks.delivery_check import Layers
 from armslength.run.progress import Progress
 from armslength.run.start import run_study
 from armslength.storage import default_place, write_atomically
-from armslength.study.config import DEFAULT_AGENT
 from armslength.trees import Tree
 
 ARM = arm_names.LAYER
 MOST_TASKS = 100
 MOST_REPEATS = 5
+USUAL_REPEATS = 3
 
 
 @dataclass
-class Compared:
+class CompareOutcome:
+    """What `compare` found. It has no trials if it stopped after checking the layers."""
+
     results: Results
     folder: Path
     notes: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # of the conditions of --fail-on
 
     def write_summary(self, path: Path | None, where: Whereabouts) -> Path:
-        text = markdown_summary(self.results, where, self.notes, self.failures)
-        write_atomically(path := path or self.folder / "summary.md", text)
+        path = path or self.folder / "summary.md"
+        write_atomically(path, markdown_summary(self.results, where, self.notes, self.failures))
         return path
 
 
-def _control(
+@dataclass(frozen=True)
+class ControlArm:
+    """What the repository's layer is compared with."""
+
+    name: str
+    files: Tree
+    description: str
+    difference: str = ""  # the words that follow the layer's name in this arm's label
+
+
+def _control_arm(
     history: History, layer: Tree, part: str | None, revision: str | None
-) -> tuple[str, Tree, str, str]:
-    """Its name, its files, its description, and the words that follow the layer's name for it."""
+) -> ControlArm:
     if part and revision:
         raise InputError("--without and --against each make the control. Give one of them.")
     if revision:
-        commit = history.commit(revision)
-        earlier = find_layer(history.tree(history.listing(commit.hexsha)))[0]
-        about = f"The layer at {commit.hexsha[:12]}."
-        return arm_names.PREVIOUS, earlier, about, f"at {commit.hexsha[:7]}"
+        commit = history.commit(revision).hexsha
+        earlier = find_layer(history.tree(history.listing(commit)))[0]
+        about = f"The layer at {commit[:12]}."
+        return ControlArm(arm_names.PREVIOUS, earlier, about, f"at {commit[:7]}")
     if not layer:
         raise repository_setup.no_layer(history.root)
     if part:
         name, piece = find_piece(part, layer)
         reduced = without_pieces(layer, [piece])
-        return arm_names.REDUCED, reduced, f"The layer without {name}.", f"without '{name}'"
-    return arm_names.EMPTY, {}, "With no layer.", ""
+        about = f"The layer without {name}."
+        return ControlArm(arm_names.REDUCED, reduced, about, f"without '{name}'")
+    return ControlArm(arm_names.EMPTY, {}, "With no layer.")
 
 
 def compare_layer(
-    trying: Trying, part: str | None, revision: str | None, gates: Gates | None, progress: Progress
-) -> Compared:
+    options: CompareOptions,
+    part: str | None,
+    revision: str | None,
+    fail_on: FailConditions | None,
+    progress: Progress,
+) -> CompareOutcome:
     with open_history(Path.cwd()) as history:
         layer = working_layer(history, progress)
-        control, other, description, difference = _control(history, layer, part, revision)
-        other = without_secrets(other, (), progress.warn, f"{revision}:")
-        purpose = "" if control == arm_names.EMPTY else f"-{control}"
-        root = trying.output or default_place(history.root, purpose)
-        done = Compared(Results(run="", rehearsal=True, trials=[]), root)
-        settings, files = trying.frame(history.root)
-        settings = with_secrets(settings, trying.secrets)
-        if trees.digest(layer) == trees.digest(other):
-            done.notes.append(f"The layer is unchanged since {revision}, so nothing was run.")
-            return done
-        providers = AGENTS[settings.get("agent", {}).get("kind", DEFAULT_AGENT)].providers
-        if gates and trying.chosen.model and not find_accounts(providers, os.environ):
-            progress.warn("there is no key, so no trial will run")
-            trying = replace(trying, chosen=replace(trying.chosen, model=None), command=None)
-        chosen, both = trying.chosen, {control: other, ARM: layer}
-        found = repository_setup.look_at_layers(
-            root, settings, files, both, trying, progress, may_be_all=bool(gates)
+        control = _control_arm(history, layer, part, revision)
+        cleaned = without_secrets(control.files, (), progress.warn, f"{revision}:")
+        control = replace(control, files=cleaned)
+        suffix = "" if control.name == arm_names.EMPTY else f"-{control.name}"
+        root = options.output or default_place(history.root, suffix)
+        settings, inputs = options.shared_by_arms(history.root)
+        settings = with_secrets(settings, options.secrets)
+        no_trials = Results(run="", rehearsal=True, trials=[])
+        if trees.digest(layer) == trees.digest(control.files):
+            note = f"The layer is unchanged since {revision}, so nothing was run."
+            return CompareOutcome(no_trials, root, [note])
+
+        if fail_on:
+            options = _without_model_if_no_key(options, settings, progress)
+        choices = options.choices
+        layers = {control.name: control.files, ARM: layer}
+        delivery = repository_setup.check_layers(
+            root, settings, inputs, layers, options, progress, may_be_all=bool(fail_on)
         )
-        done.results.layers = found
-        if gates:
-            done.failures = list(gates.failures(done.results, ARM, control))
-            if done.failures or not (chosen.model or trying.command):
-                done.notes.append("Only delivery and tokens were checked: no trial was run.")
-                return done
-        if chosen.model:
-            repository_setup.refuse_unseen(found)
-        repeats = chosen.repeats or (MOST_REPEATS if chosen.budget_usd else 3)
-        labels = {}
-        if difference:
-            labels[control] = f"{arm_names.layer_name(found.get(ARM, ()))} {difference}"
-        files["study.toml"] = toml(
-            {"control": control, "repeats": repeats, **settings, "labels": labels}
-        )
-        for name, about in ((control, description), (ARM, "The repository's layer.")):
-            accepted = repository_setup.faulty(found.get(name, ()))
-            files |= arm_inputs(name, both[name], about, accepted)
-        tokens = sum(each.tokens for parts in found.values() for each in parts) // 2
-        guess = guess_trial_cost(with_any_task(files).config, chosen.model, tokens)
-        if guess and chosen.budget_usd and not trying.mining.limit:  # tasks tell more than repeats
-            limit = min(max(int(chosen.budget_usd / guess[0] / 2), USUAL_LIMIT), MOST_TASKS)
-            trying = replace(trying, mining=replace(trying.mining, limit=limit))
-        mined = repository_setup.mine_for(history, root, files, trying, progress)
-        write_study({**files, **mined.inputs}, root)
+        if fail_on:
+            no_trials.layers = delivery
+            failures = fail_on.failures(no_trials, ARM, control.name)
+            if failures or not (choices.model or options.command):
+                note = "Only delivery and tokens were checked: no trial was run."
+                return CompareOutcome(no_trials, root, [note], failures)
+        if choices.model:
+            repository_setup.refuse_unseen(delivery)
+
+        repeats = choices.repeats or (MOST_REPEATS if choices.budget_usd else USUAL_REPEATS)
+        inputs |= _settings_and_arms({"repeats": repeats, **settings}, control, layer, delivery)
+        mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
+        guess = guess_trial_cost(with_any_task(inputs).config, choices.model, mean_tokens)
+        options = _with_tasks_for_budget(options, guess)
+        mined = repository_setup.mine_for(history, root, inputs, options, progress)
+        write_study({**inputs, **mined.inputs}, root)
         write_notes(mined, root)
+
     progress.notify(f"Study: {root}")
-    prospect = outlook(len(mined.kept), 2, repeats, guess, chosen.budget_usd)
-    if chosen.model:
+    prospect = outlook(len(mined.kept), len(layers), repeats, guess, choices.budget_usd)
+    outcome = _run(root, options, delivery, prospect, progress)
+    if fail_on:
+        outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
+    return outcome
+
+
+def _without_model_if_no_key(
+    options: CompareOptions, settings: Mapping[str, Any], progress: Progress
+) -> CompareOptions:
+    """A pull request from a fork gets no key. Its layer can still be checked for free."""
+    providers = AGENTS[repository_setup.agent_kind(settings)].providers
+    if not options.choices.model or find_accounts(providers, os.environ):
+        return options
+    progress.warn("there is no key, so no trial will run")
+    return replace(options, choices=replace(options.choices, model=None), command=None)
+
+
+def _settings_and_arms(
+    settings: Mapping[str, Any], control: ControlArm, layer: Tree, delivery: Layers
+) -> Tree:
+    layer_parts = delivery.get(ARM, ())
+    control_parts = delivery.get(control.name, ())
+    labels = {}
+    if control.difference:
+        labels[control.name] = f"{arm_names.layer_name(layer_parts)} {control.difference}"
+    return {
+        "study.toml": toml({"control": control.name, **settings, "labels": labels}),
+        **arm_inputs(
+            control.name, control.files, control.description, accepted_cuts(control_parts)
+        ),
+        **arm_inputs(ARM, layer, "The repository's layer.", accepted_cuts(layer_parts)),
+    }
+
+
+def _with_tasks_for_budget(options: CompareOptions, guess: CostGuess | None) -> CompareOptions:
+    """More tasks tell more than more repeats, so mine as many as the budget can run once."""
+    budget = options.choices.budget_usd
+    if not guess or not budget or options.mining.limit:
+        return options
+    affordable = int(budget / guess.usd / 2)
+    limit = min(max(affordable, USUAL_LIMIT), MOST_TASKS)
+    return replace(options, mining=replace(options.mining, limit=limit))
+
+
+def _run(
+    folder: Path, options: CompareOptions, delivery: Layers, prospect: str, progress: Progress
+) -> CompareOutcome:
+    """`prospect` says what a paid run of this study would cost and could show."""
+    choices = replace(options.choices, fits_budget=True)
+    if choices.model:
         progress.notify(prospect)
-    with open_study(root, progress.notify) as (root, study):
-        fitted = replace(chosen, fits_budget=True, repeats=None if chosen.model else chosen.repeats)
-        done.results, done.folder = run_study(root, study, fitted, trying.engine, progress, found)
-    if done.results.rehearsal:
-        failed = [t for t in done.results.trials if t.oracle_pass is False]
-        done.notes += [
-            f"The commit's own change fails {t.task} in {t.arm}: see why first." for t in failed
-        ]
-        done.notes.append(prospect)
-    done.failures = list(gates.failures(done.results, ARM, control)) if gates else []
-    return done
+        choices = replace(choices, repeats=None)  # the study has them
+    with open_study(folder, progress.notify) as (root, study):
+        results, run = run_study(root, study, choices, options.engine, progress, delivery)
+    notes = []
+    if results.rehearsal:
+        for trial in results.trials:
+            if trial.oracle_pass is False:
+                notes.append(
+                    f"The commit's own change fails {trial.task} in {trial.arm}: see why first."
+                )
+        notes.append(prospect)
+    return CompareOutcome(results, run, notes)

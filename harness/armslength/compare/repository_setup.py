@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,12 @@ from armslength.run.checks.provider_check import find_providers
 from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
-from armslength.study.config import CHECK_NAME
+from armslength.study.config import CHECK_NAME, DEFAULT_AGENT
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_workbench
 
 SCRIPT = re.compile(r"(?:(?:python3?|bash|sh|node|ruby|perl) +)?([\w.~/-]+)(?!\S)")
+NAMED_CHECK = re.compile(rf"(?s)(?P<name>{CHECK_NAME})=(?P<command>.*\S.*)", re.ASCII)
 
 
 def no_layer(folder: Path) -> InputError:
@@ -43,10 +45,10 @@ def no_layer(folder: Path) -> InputError:
 
 
 @dataclass(frozen=True)
-class Trying:
-    """How the user wants layers tried."""
+class CompareOptions:
+    """The flags that `compare` and `ablate` share."""
 
-    chosen: Choices
+    choices: Choices
     engine: EngineChoice
     mining: MiningOptions
     command: str | None = None
@@ -56,49 +58,58 @@ class Trying:
     prices: Mapping[str, Any] = field(default_factory=dict)
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
 
-    def frame(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
-        """The settings and the files that all arms share."""
-        agent, own = agent_of(self.chosen.agent, self.command)
-        settings = {"setup": self.setup, "checks": {}, **agent}
-        files = dict(own)
-        settings["prices"] = dict(self.prices)
+    def shared_by_arms(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
+        """The settings and the files that these flags give to all arms."""
+        agent, agent_files = agent_of(self.choices.agent, self.command)
+        files = dict(agent_files)
+        checks: dict[str, str] = {}
         for given in self.checks:
-            named = re.fullmatch(rf"(?s)({CHECK_NAME})=(.*\S.*)", given, re.ASCII)
-            if not named or named[1] in settings["checks"]:
+            check = NAMED_CHECK.fullmatch(given)
+            if not check or check["name"] in checks:
                 raise InputError(
                     f"--check is '{given}'. Give each a name of its own and a command, as in "
                     "--check 'lint=ruff check .'"
                 )
-            settings["checks"][named[1]], script = _with_script(named[2].strip(), root)
-            files |= {f"checks/{path}": entry for path, entry in script.items()}
-        refuse_secret_checks(settings["checks"])
+            command, script = _with_script(check["command"].strip(), root)
+            checks[check["name"]] = command
+            for path, entry in script.items():
+                files[f"checks/{path}"] = entry
+        refuse_secret_checks(checks)
+        settings = {"setup": self.setup, "checks": checks, **agent, "prices": dict(self.prices)}
         return settings, files
+
+
+def agent_kind(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("agent", {}).get("kind", DEFAULT_AGENT))
 
 
 def _with_script(command: str, root: Path) -> tuple[str, Tree]:
     """Today's copy of the script that it starts: old commits lack it, and an agent may edit it."""
     word = SCRIPT.match(command)
-    path = Path(os.path.abspath(os.path.expanduser(word[1]))) if word else None
-    if not (word and path and path.is_file()) or path.parts[1] in ("usr", "bin"):
+    if not word:
         return command, {}
-    inside = (
-        path.relative_to(root).as_posix() if path.is_relative_to(root) else f".checks/{path.name}"
-    )
-    command = command[: word.start(1)] + shlex.quote(f"./{inside}") + command[word.end(1) :]
-    return command, {inside: Entry.of(path.read_bytes(), 0o755)}
+    path = Path(os.path.abspath(os.path.expanduser(word[1])))
+    if not path.is_file() or path.parts[1] in ("usr", "bin"):
+        return command, {}
+    if path.is_relative_to(root):
+        place = path.relative_to(root).as_posix()
+    else:
+        place = f".checks/{path.name}"
+    command = command[: word.start(1)] + shlex.quote(f"./{place}") + command[word.end(1) :]
+    return command, {place: Entry.of(path.read_bytes(), 0o755)}
 
 
-def faulty(parts: Sequence[PartDelivery]) -> list[str]:
+def accepted_cuts(parts: Sequence[PartDelivery]) -> list[str]:
     """As patterns for `accept_cuts`: a layer is tried as it really arrives."""
     return [glob.escape(part.name) for part in parts if part.problem]
 
 
-def look_at_layers(
+def check_layers(
     root: Path,
     settings: Mapping[str, Any],
     files: Tree,
     layers: Mapping[str, Tree],
-    trying: Trying,
+    options: CompareOptions,
     progress: Progress,
     may_be_all: bool = False,
 ) -> Layers:
@@ -107,41 +118,42 @@ def look_at_layers(
     This sandbox lacks the tasks' packages, so missing programs are named only if `may_be_all`:
     when perhaps no run will follow to name them.
     """
-    inputs = {
-        "study.toml": toml(
-            {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
-        ),
-        **files,
-    }
+    plain_settings = {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
+    inputs = {"study.toml": toml(plain_settings), **files}
     for name, layer in layers.items():
         inputs |= arm_inputs(name, layer, "", ["*"])
-    wanted = replace(trying.chosen, tasks=(), suites=(), arms=(), repeats=1)
+    wanted = replace(options.choices, tasks=(), suites=(), arms=(), repeats=1)
     study, plan = make_plan(with_any_task(inputs), wanted, None)
     find_providers(study, plan, progress)
     if not AGENTS[plan.agent.kind].build:
         return {}
-    with open_workbench(root, study.trees, trying.engine, progress.notify) as workbench:
+    with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
         prepared = Preparation(workbench, study, plan, progress)
         prepared.check_agent()
         warn_of_layers(prepared, has_real_tasks=False, checks_sandbox=may_be_all)
         found = prove_delivery(prepared)
-    for problem in dict.fromkeys(p.problem for parts in found.values() for p in parts if p.problem):
+    problems = [part.problem for part in all_parts(found) if part.problem]
+    for problem in dict.fromkeys(problems):
         progress.warn(problem)
     return found
 
 
 def refuse_unseen(found: Layers) -> None:
-    if found and not any(part.state in ARRIVED for parts in found.values() for part in parts):
+    if found and not any(part.state in ARRIVED for part in all_parts(found)):
         raise InputError(
-            "No part of the layer reaches the model, so the arms would be alike. Mend it, or try "
-            "the other --agent. Nothing was spent."
+            "No part of the layer reaches the model, so the arms would be alike. Fix it, or try "
+            "another --agent. Nothing was spent."
         )
 
 
+def all_parts(layers: Layers) -> list[PartDelivery]:
+    return list(chain.from_iterable(layers.values()))
+
+
 def mine_for(
-    history: History, root: Path, inputs: Tree, trying: Trying, progress: Progress
+    history: History, root: Path, inputs: Tree, options: CompareOptions, progress: Progress
 ) -> MiningResult:
     """Tasks for a study that has all else."""
     study = with_any_task(inputs)
-    with open_workbench(root, study.trees, trying.engine, progress.notify) as workbench:
-        return Miner(history, trying.mining, study, workbench, progress).mine()
+    with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
+        return Miner(history, options.mining, study, workbench, progress).mine()

@@ -56,12 +56,13 @@ def import_into(root: Path, kind: str, source: BenchmarkSource, wanted: Selectio
     inputs = dict(present or new_study(root))
     found = _read(IMPORTERS[kind], source)
     tasks, refused = _select(found, wanted)
+    local_copy = Path(source.place)
     benchmark = Benchmark(
         kind=kind,
-        source=Path(source.place).resolve().name if Path(source.place).exists() else source.place,
+        source=local_copy.resolve().name if local_copy.exists() else source.place,
         tasks=len(found),
         imported=len(tasks),
-        seed=wanted.seed or 0 if wanted.sample else None,
+        seed=(wanted.seed or 0) if wanted.sample else None,
         selected=list(wanted.patterns),
         caveat=" ".join(sorted({task.caveat for task in tasks.values()})).strip(),
     )
@@ -74,15 +75,18 @@ def import_into(root: Path, kind: str, source: BenchmarkSource, wanted: Selectio
                 "Import into a new folder with --study DIR."
             )
         inputs |= own
-    if has_skills := any(task.skills for task in tasks.values()):
+    has_skills = any(task.skills for task in tasks.values())
+    if has_skills:
         described = toml({"description": "The skills that the benchmark gives each task."})
         inputs.setdefault(f"arms/{SKILLS_ARM}/arm.toml", described)
     study = load_study(trees.overlay(inputs))
     root.mkdir(parents=True, exist_ok=True)
-    trees.write_directory({p: e for p, e in inputs.items() if p not in present}, root)
-    public = sum(study.tasks[name].config.network == "public" for name in tasks)
-    is_open = study.config.allow_hosts or study.config.verifier_hosts
-    return ImportResult(benchmark, sorted(tasks), refused, has_skills, 0 if is_open else public)
+    added = {path: entry for path, entry in inputs.items() if path not in present}
+    trees.write_directory(added, root)
+    want_network = 0
+    if not (study.config.allow_hosts or study.config.verifier_hosts):
+        want_network = sum(study.tasks[name].config.network == "public" for name in tasks)
+    return ImportResult(benchmark, sorted(tasks), refused, has_skills, want_network)
 
 
 def _read(importer: Importer, source: BenchmarkSource) -> dict[str, ImportedTask | Unsupported]:
@@ -90,9 +94,10 @@ def _read(importer: Importer, source: BenchmarkSource) -> dict[str, ImportedTask
     for name, task in importer.read(source):
         if name in found:
             raise InputError(f"{source.place} has {name!r} twice. Remove one.")
-        found[name] = (
-            task if NAME.fullmatch(name) else Unsupported("a name that no folder can have")
-        )
+        if NAME.fullmatch(name):
+            found[name] = task
+        else:
+            found[name] = Unsupported("a name that no folder can have")
     return found
 
 
@@ -103,13 +108,20 @@ def _select(
         if not any(fnmatchcase(name, pattern) for name in found):
             raise InputError(f"--task '{pattern}' matches no task. {choices(pattern, found)}")
     patterns = wanted.patterns or ["*"]
-    chosen = {n: t for n, t in found.items() if any(fnmatchcase(n, each) for each in patterns)}
-    refused = {name: task.reason for name, task in chosen.items() if isinstance(task, Unsupported)}
-    usable = {name: task for name, task in chosen.items() if isinstance(task, ImportedTask)}
+    usable = {}
+    refused = {}
+    for name, task in found.items():
+        if not any(fnmatchcase(name, pattern) for pattern in patterns):
+            continue
+        if isinstance(task, Unsupported):
+            refused[name] = task.reason
+        else:
+            usable[name] = task
     if not usable:
         lines = "".join(f"\n  {name}: {reason}" for name, reason in list(refused.items())[:20])
         raise InputError(f"No task can be imported, since these are not supported:{lines}")
-    if (sample := wanted.sample or len(usable)) > len(usable):
+    sample = wanted.sample or len(usable)
+    if sample > len(usable):
         raise InputError(
             f"--sample is {sample}, and {len(usable)} tasks can be imported. Lower it."
         )

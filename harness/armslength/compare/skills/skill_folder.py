@@ -12,7 +12,7 @@ from armslength import trees
 from armslength.agents import known_agents, read_front_matter
 from armslength.agents.front_matter import InvalidYaml, read_yaml
 from armslength.agents.layer_reader import named
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.loading.secret_rule import without_secrets
 from armslength.study.config import MEGABYTE
 from armslength.study.ignored import ignored_files
@@ -39,21 +39,20 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
     path = _find(folder)
     root = path.parent.resolve()
     left_out = {prompt.resolve() for prompt in prompts}
-    copies = {(prompt.name, prompt.read_bytes()) for prompt in prompts if prompt.is_file()}
 
     def wanted(inner: str) -> bool:
         file = root / inner
+        if inner.lower() == "evals" or file.name.lower() == "evals.json" or file in left_out:
+            return False
         # Another version of the skill has its own copy of the prompts.
-        is_copy = any(
-            file.name == n and file.is_file() and file.read_bytes() == c for n, c in copies
-        )
-        is_evals = inner.lower() == "evals" or file.name.lower() == "evals.json"
-        return not (is_evals or file in left_out or is_copy)
+        return not any(_is_copy(file, prompt) for prompt in prompts)
 
     found = trees.read_directory(root, wanted)
     files = without_secrets(found, ignored_files(root, found), warn, f"{path.parent}/")
     check_size(str(path.parent), files)
-    for inner in (inner for inner, entry in files.items() if entry.kind == "link"):
+    for inner, entry in files.items():
+        if entry.kind != "link":
+            continue
         target = Path(os.path.realpath(root / inner))
         if not (target.exists() and os.path.relpath(target, root) in files):
             raise InputError(
@@ -63,7 +62,8 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
         files[inner] = Entry.link(os.path.relpath(target, (root / inner).parent))
     if SKILL not in files:
         raise InputError(f"{path} is also given as prompts. Give --prompts a file of requests.")
-    text = decode(str(path), content := _followed(files, SKILL).read())
+    content = _followed(files, SKILL).read()
+    text = decode(str(path), content)
     _check_front_matter(path, text, warn)
     name = _installed_name(path, text, warn)
     _warn_of_siblings(path, text, name, warn)
@@ -73,6 +73,12 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
             "removed in the copy that is tested. Save yours as UTF-8 without BOM."
         )
     return Skill(name, files | {SKILL: Entry.of(text.encode())})
+
+
+def _is_copy(file: Path, original: Path) -> bool:
+    if file.name != original.name or not (file.is_file() and original.is_file()):
+        return False
+    return file.read_bytes() == original.read_bytes()
 
 
 def _followed(files: Tree, path: str) -> Entry:
@@ -92,22 +98,31 @@ def check_size(name: str, files: Tree) -> None:
 def _find(given: Path) -> Path:
     if not given.exists():
         raise InputError(f"{given} does not exist. Name the folder that has the skill's {SKILL}.")
-    folder = given if given.is_dir() else given.parent
-    # By listing, since some file systems ignore case and the sandbox's does not.
-    names = sorted(path.name for path in folder.iterdir()) if given.is_dir() else [given.name]
+    if given.is_dir():
+        folder = given
+        # By listing, since some file systems ignore case and the sandbox's does not.
+        names = sorted(path.name for path in folder.iterdir())
+    else:
+        folder = given.parent
+        names = [given.name]
     if SKILL in names:
         return folder / SKILL
-    if near := [
-        name for name in names if name.lower() in ("skill.md", "skills.md", "skill.md.txt")
-    ]:
-        raise InputError(f"{folder / near[0]} would be ignored by agents. Rename it to {SKILL}.")
+
+    for name in names:
+        if name.lower() in ("skill.md", "skills.md", "skill.md.txt"):
+            raise InputError(f"{folder / name} would be ignored by agents. Rename it to {SKILL}.")
     if not given.is_dir():
         raise InputError(
             f"{given} is not a {SKILL}. Name a folder that has one; unpack an archive."
         )
-    if inner := sorted(str(p.parent) for n in (1, 2, 3) for p in folder.glob("*/" * n + SKILL)):
-        shown = ", ".join(inner[:5]) + (", ..." if len(inner) > 5 else "")
-        raise InputError(f"{folder} is no skill, but holds {len(inner)}. Name one of: {shown}")
+    skills_inside = []
+    for depth in ("*", "*/*", "*/*/*"):
+        skills_inside += [str(path.parent) for path in folder.glob(f"{depth}/{SKILL}")]
+    if skills_inside:
+        raise InputError(
+            f"{folder} is no skill, but holds {len(skills_inside)}. "
+            f"Name one of: {first_few(sorted(skills_inside))}"
+        )
     raise InputError(f"{folder} has no {SKILL}. Name the folder that has the skill's {SKILL}.")
 
 

@@ -1,7 +1,7 @@
 """A study of a skill against no skill, or against another version of it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from armslength.agents.places import any_text
 from armslength.compare.skills.answer_keys import without_answer_keys
 from armslength.compare.skills.prompt import Prompt
 from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
-from armslength.compare.skills.skill_folder import SKILL, Skill, read_skill
+from armslength.compare.skills.skill_folder import SKILL, Skill, Warn, read_skill
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, borrowed, toml
 from armslength.layers.parts import find_parts
@@ -40,53 +40,64 @@ class SkillStudy:
     prices: Mapping[str, Any] = field(default_factory=dict)
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
 
-    def inputs(self, warn: Callable[[str], None]) -> Tree:
-        sources, study = self._sources()
-        skill = read_skill(self.skill, sources, warn)
-        own = load_study(read_inputs(study, warn)) if study else None
-        inputs, settings = borrowed(own) if own else ({}, {"repeats": 1})
-        prompts = [prompt for source in sources for prompt in read_prompts(source, warn)]
+    def inputs(self, warn: Warn) -> Tree:
+        prompt_files, study_folder = self._sources()
+        skill = read_skill(self.skill, prompt_files, warn)
+        inputs: dict[str, Entry] = {}
+        settings: dict[str, Any] = {"repeats": 1}
+        if study_folder:
+            inputs, settings = borrowed(load_study(read_inputs(study_folder, warn)))
+
+        prompts = []
+        for file in prompt_files:
+            prompts += read_prompts(file, warn)
         for prompt in prompts:
-            if (place := f"benchmarks/{prompt.name}") in inputs:
+            place = f"benchmarks/{prompt.name}"
+            if place in inputs:
                 warn(f"the prompt {prompt.name} is given twice, and is used once")
             else:
                 inputs |= trees.under(place, self._task(prompt))
+
         skill = _without_answer_keys(skill, self.skill, prompts, warn)
         inputs |= _arm("skill", skill, f"With {skill.name}.")
         if self.forced:
-            told = {"description": f"Told to use {skill.name}.", "invoke": skill.name}
-            inputs["arms/forced/arm.toml"] = toml({"extends": "skill", **told})
-            inputs |= _callable_by_name(skill)
+            inputs |= _forced_arm(skill)
         if self.against:
-            other = read_skill(self.against, sources, warn)
+            other = read_skill(self.against, prompt_files, warn)
             other = _without_answer_keys(other, self.against, prompts, warn)
             if trees.digest(other.files) == trees.digest(skill.files):
                 warn("--against has the same files as --skill, so any difference is chance")
             inputs |= _arm("previous", other, f"With the other version of {other.name}.")
+            settings["control"] = "previous"
         else:
             inputs["arms/native/arm.toml"] = toml({"description": "With no skill."})
-        is_judged = not study or any(prompt.should_trigger is None for prompt in prompts)
-        settings["control"] = "previous" if self.against else "native"
+            settings["control"] = "native"
+
+        is_judged = not study_folder or any(prompt.should_trigger is None for prompt in prompts)
         settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
         settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
         settings["prices"] = {**settings.get("prices", {}), **self.prices}
-        agent, files = agent_of(None if study else self.agent, self.command)
+        agent, agent_files = agent_of(None if study_folder else self.agent, self.command)
         settings = with_secrets(settings | agent, self.secrets)
-        return {**inputs, **files, "study.toml": toml(settings)}
+        return {**inputs, **agent_files, "study.toml": toml(settings)}
 
     def _sources(self) -> tuple[list[Path], Path | None]:
         """The files of prompts, and the study. With neither, the skill's evals or this study."""
         studies = [path for path in self.prompts if (path / "study.toml").is_file()]
         files = [path for path in self.prompts if path not in studies]
-        if len(studies := [*studies, *filter(None, [self.study])]) > 1:
+        if self.study:
+            studies.append(self.study)
+        if len(studies) > 1:
             raise InputError("Tasks can come from one study only. Leave the others out.")
-        if not (files or studies):
-            files = find_evals(self.skill)
-            studies = [Path.cwd()] * (not files and Path("study.toml").is_file())
-        if not (files or studies):
-            read_skill(self.skill, (), lambda message: None)  # a fault of its own comes first
-            raise InputError(why_no_evals(self.skill))
-        return files, studies[0] if studies else None
+        if studies:
+            return files, studies[0]
+        files = files or find_evals(self.skill)
+        if files:
+            return files, None
+        if Path("study.toml").is_file():
+            return [], Path.cwd()
+        read_skill(self.skill, (), lambda message: None)  # a fault of its own comes first
+        raise InputError(why_no_evals(self.skill))
 
     def _task(self, prompt: Prompt) -> Tree:
         config = {
@@ -102,7 +113,7 @@ class SkillStudy:
 
 
 def _without_answer_keys(
-    skill: Skill, folder: Path, prompts: Sequence[Prompt], warn: Callable[[str], None]
+    skill: Skill, folder: Path, prompts: Sequence[Prompt], warn: Warn
 ) -> Skill:
     texts = [prompt.text for prompt in prompts]
     return replace(skill, files=without_answer_keys(skill.files, texts, str(folder), warn))
@@ -117,7 +128,8 @@ def _arm(name: str, skill: Skill, description: str) -> dict[str, Entry]:
     # The agents accept a long description and shorten it, so it is tested as it arrives.
     accepted = [f".*/skills/{skill.name}/{SKILL}"] if _is_only_too_long(skill) else []
     inputs = arm_inputs(name, layer, description, accepted)
-    if home := _home(skill):
+    home = _home(skill)
+    if home:
         inputs |= trees.under(f"arms/{name}/home", home)
     return inputs
 
@@ -153,9 +165,21 @@ def _home(skill: Skill) -> dict[str, Entry]:
     skills = any_text(all_places().skill_folders)
     installed = re.compile(rf"(?:~|\$\{{?HOME\}}?)\"?/({skills}/{skill.name})(?![\w-])")
     files = trees.files(skill.files)
-    places = {place for entry in files.values() for place in installed.findall(text_of(entry))}
     others = {path: entry for path, entry in files.items() if path.split("/")[-1] != SKILL}
+    if not others:
+        return {}
     home: dict[str, Entry] = {}
-    for place in places if others else ():
-        home |= trees.under(place, others)
+    for entry in files.values():
+        for place in set(installed.findall(text_of(entry))):
+            home |= trees.under(place, others)
     return home
+
+
+def _forced_arm(skill: Skill) -> dict[str, Entry]:
+    """The agent is told to use the skill."""
+    settings = {
+        "extends": "skill",
+        "description": f"Told to use {skill.name}.",
+        "invoke": skill.name,
+    }
+    return {"arms/forced/arm.toml": toml(settings), **_callable_by_name(skill)}

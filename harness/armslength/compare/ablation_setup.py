@@ -1,0 +1,120 @@
+"""Finds the layer to ablate, its parts and its tasks, in a repository or in a study."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from armslength import trees
+from armslength.compare import repository_setup
+from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_vary
+from armslength.compare.ablation_steps import AblationSteps
+from armslength.compare.repository_setup import CompareOptions
+from armslength.errors import InputError
+from armslength.generated_study import borrowed, toml
+from armslength.loading.inputs import read_inputs
+from armslength.loading.load import load_study
+from armslength.loading.secret_rule import with_secrets
+from armslength.mining.add_tasks import open_history, working_layer
+from armslength.run.progress import Progress
+from armslength.storage import default_place
+from armslength.study.config import CHECK, Analysis
+from armslength.study.model import Study
+from armslength.study.parsing import choices
+from armslength.trees import Tree
+
+
+@dataclass(frozen=True)
+class LayerSource:
+    """Which layer to ablate. With no study, it is in the current folder's study or repository."""
+
+    study: Path | None = None
+    arm: str | None = None
+    parts: Sequence[str] = ()
+    primary: str | None = None
+
+
+@contextmanager
+def prepare_ablation(
+    source: LayerSource, options: CompareOptions, progress: Progress
+) -> Iterator[tuple[AblationSteps, Study]]:
+    """What the steps share, and a study of the whole layer on all tasks. Nothing is spent.
+
+    Mined tasks are in a scratch folder, which lasts until the context ends.
+    """
+    if source.study or Path("study.toml").exists():
+        home = (source.study or Path.cwd()).resolve()
+        study = load_study(read_inputs(home, progress.warn))
+        layer = _layer_of_arm(study, source.arm or "")
+        steps = _plan_steps(home, layer, study, source, options, progress)
+        yield steps, load_study(_with_whole_layer(steps))
+        return
+
+    with open_history(Path.cwd()) as history:
+        layer = working_layer(history, progress)
+        if not layer:
+            raise repository_setup.no_layer(history.root)
+        steps = _plan_steps(history.root, layer, None, source, options, progress)
+        mined = repository_setup.mine_for(
+            history, steps.root, _with_whole_layer(steps), options, progress
+        )
+        steps = replace(steps, inputs={**steps.inputs, **mined.inputs})
+        yield steps, load_study(_with_whole_layer(steps))
+
+
+def _layer_of_arm(study: Study, name: str) -> Tree:
+    with_files = [arm.name for arm in study.arms.values() if study.trees[arm.files]]
+    if not name and len(with_files) == 1:
+        name = with_files[0]
+    if name not in with_files:
+        raise InputError(f"Name an arm that has files, with --arm. {choices(name, with_files)}")
+    arm = study.arms[name]
+    if arm.preamble or arm.preflight or arm.receipts or arm.setup or study.trees[arm.home]:
+        raise InputError(f"arms/{name} has more than files/, which is all that can be split.")
+    return study.trees[arm.files]
+
+
+def _plan_steps(
+    home: Path,
+    layer: Tree,
+    study: Study | None,
+    source: LayerSource,
+    options: CompareOptions,
+    progress: Progress,
+) -> AblationSteps:
+    root = options.output or default_place(home, "-ablate")
+    inputs, settings = borrowed(study) if study else ({}, {})
+    from_flags, files = options.shared_by_arms(home)
+    inputs |= files
+    from_flags["checks"] = settings.get("checks", {}) | from_flags["checks"]
+    settings |= {key: value for key, value in from_flags.items() if value}
+    settings = with_secrets(settings, options.secrets)
+    analysis = study.config.analysis if study else Analysis()
+    settings["analysis"] = _analysis(analysis, source.primary, from_flags["checks"])
+
+    agent_files = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
+    delivery = repository_setup.check_layers(
+        root, {**settings, "exclude": []}, agent_files, {WHOLE: layer}, options, progress
+    )
+    repository_setup.refuse_unseen(delivery)
+    parts = delivery.get(WHOLE, ())
+    unseen = [part.name for part in parts if part.state == "missing"]
+    agent = repository_setup.agent_kind(settings)
+    pieces = pieces_to_vary(layer, source.parts, agent, unseen)
+    design = AblationDesign(layer, pieces, agent, repository_setup.accepted_cuts(parts))
+    return AblationSteps(root, inputs, settings, design, options, progress)
+
+
+def _analysis(own: Analysis, primary: str | None, checks: dict[str, str]) -> dict[str, Any]:
+    """The study's own, unless --primary names another outcome. Its claim is about other arms."""
+    analysis = own.model_dump(exclude={"claim"}, exclude_defaults=True)
+    if primary in checks:
+        primary = f"{CHECK}{primary}"
+    analysis["primary"] = primary or own.primary
+    return analysis
+
+
+def _with_whole_layer(steps: AblationSteps) -> Tree:
+    whole = steps.design.arm(WHOLE, steps.design.pieces)
+    return trees.overlay(steps.inputs, {"study.toml": toml(steps.settings), **whole})
