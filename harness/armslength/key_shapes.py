@@ -144,7 +144,8 @@ def _written_keys(text: str, values: list[str]) -> Iterator[FoundKey]:
                 start = text.find(spelling, start + len(spelling))
     for match in _PRIVATE_KEY.finditer(text):
         yield FoundKey(match.start(), match.end(), "private key")
-    if tail := _PRIVATE_KEY_TAIL.match(text):  # what follows a cut
+    tail = _PRIVATE_KEY_TAIL.match(text)
+    if tail:  # what follows a cut
         yield FoundKey(0, tail.end(), "private key")
     for word in _LONG_WORD.finditer(text):
         for match in _ANY_SHAPE.finditer(text, word.start(), word.end()):

@@ -71,7 +71,8 @@ def tail(path: Path, length: int = 400) -> str:
 def scratch_directory() -> Iterator[Path]:
     """A private folder. It is locked while in use, so one that a killed run left can be told."""
     with tempfile.TemporaryDirectory(prefix="armslength-") as name, FileLock(Path(name, ".lock")):
-        (folder := Path(name, "scratch")).mkdir()
+        folder = Path(name, "scratch")
+        folder.mkdir()
         yield folder
 
 

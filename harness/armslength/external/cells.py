@@ -118,7 +118,8 @@ def read_amount(column: str, text: str, mark: str | None) -> float | None:
     number = text.lower()
     if number in BLANKS:
         return None
-    if unsure := TWO_READINGS.fullmatch(number):
+    unsure = TWO_READINGS.fullmatch(number)
+    if unsure:
         if unsure[1] != mark:
             raise ValueError(
                 f"'{column}' is {text}, which could be {text.replace(',', '.')} or "

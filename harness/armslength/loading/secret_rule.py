@@ -199,7 +199,8 @@ def _cleaned(path: str, entry: Entry, files: Tree, is_ignored: bool) -> tuple[En
     if INSTALLED.search(path) or not (text := _text(entry)):
         return entry, []
     cleaner = Cleaner(is_private=is_ignored)
-    if settings := _read_as_settings(path, files):
+    settings = _read_as_settings(path, files)
+    if settings:
         text = cleaner.settings(settings, text, _pass_variables)
     elif BUILT.search(path):
         text = cleaner.document(text)

@@ -16,7 +16,7 @@ from armslength.oracles.validation import Validation
 from armslength.results.records import Score, Setup
 from armslength.run.checks.agent_check import prepare_agent
 from armslength.run.checks.task_check import validate_tasks
-from armslength.run.cluster.client import Cluster, open_cluster
+from armslength.run.cluster.dispatcher import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 from armslength.storage import remove_abandoned_scratch

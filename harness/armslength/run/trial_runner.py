@@ -6,7 +6,7 @@ from functools import partial
 
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
-from armslength.run.cluster.client import Cluster
+from armslength.run.cluster.dispatcher import Cluster
 from armslength.run.stored.integrity import evidence_hashes, find_missing
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import fuller

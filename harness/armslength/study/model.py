@@ -13,6 +13,8 @@ NO_ORACLE = "none"
 
 
 class TreeStore(dict[TreeHash, Tree]):
+    """File trees, by their hashes."""
+
     def add(self, tree: Tree) -> TreeHash:
         key = trees.digest(tree)
         self.setdefault(key, tree)
@@ -21,6 +23,8 @@ class TreeStore(dict[TreeHash, Tree]):
 
 @dataclass(frozen=True)
 class Arm:
+    """One of the things that a study compares: a layer, and how it is applied."""
+
     name: str
     description: str
     preamble: str
@@ -80,12 +84,16 @@ class Task:
 
 @dataclass(frozen=True)
 class Checks:
+    """The study's own commands, which are run on each trial's work, and their files."""
+
     commands: Mapping[str, str]
     files: TreeHash  # laid over each tree that they check
 
 
 @dataclass(frozen=True)
 class Study:
+    """A loaded study: its settings, arms and tasks."""
+
     config: StudyConfig
     control: str
     arms: Mapping[str, Arm]

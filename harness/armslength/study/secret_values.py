@@ -110,7 +110,8 @@ class BlankedStream:
         return self._secrets.blank(text[:safe_end])
 
     def finish(self) -> bytes:
-        rest, self._held = self._held, b""
+        rest = self._held
+        self._held = b""
         return self._secrets.blank(rest)
 
 

@@ -4,20 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
-from armslength.run.cluster import kept
-from armslength.run.cluster.link import Link
-from armslength.run.cluster.visit import TICKET, store_files
+from armslength.run.cluster import worker_cache
+from armslength.run.cluster.remote_trial import TICKET, store_files
+from armslength.run.cluster.scheduler_link import SchedulerLink
 from armslength.storage import scratch_directory
 
 ANSWERING_S = 45
 PACKING_S = 600
 
 
-def collect(link: Link, attempt: Path) -> bool:
+def collect(link: SchedulerLink, attempt: Path) -> bool:
     """Whether a worker had this attempt, which is now in its folder."""
     visit = (attempt / TICKET).read_text("utf-8", "replace")
     answers = link.client.run(
-        kept.has,
+        worker_cache.has,
         visit,
         workers=sorted(link.answering),
         on_error="ignore",
@@ -34,12 +34,12 @@ def _fetch(client: Any, worker: str, visit: str, attempt: Path) -> bool:
         given = (visit, *arguments)
         return client.run(function, *given, workers=[worker], callback_timeout=PACKING_S)[worker]
 
-    has_ended: bool = call(kept.pack, attempt.name)
+    has_ended: bool = call(worker_cache.pack, attempt.name)
     if has_ended:
         with scratch_directory() as scratch:
             with (archive := scratch / "attempt.tar").open("wb") as file:
-                while chunk := call(kept.read, file.tell()):
+                while chunk := call(worker_cache.read, file.tell()):
                     file.write(chunk)
             store_files(trees.read_archive(archive), attempt)
-    call(kept.remove)
+    call(worker_cache.remove)
     return has_ended

@@ -15,8 +15,8 @@ from armslength.agents import AGENTS
 from armslength.errors import Abort, ArmslengthError, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers, require_accounts
-from armslength.run.cluster import kept
-from armslength.run.cluster.line import ClientCalls, SharedBudget
+from armslength.run.cluster import worker_cache
+from armslength.run.cluster.client_calls import ClientCalls, SharedBudget
 from armslength.storage import cache_root, cached_directory
 from armslength.study.config import AgentKind, StudyConfig
 from armslength.study.model import TreeHash, TreeStore
@@ -34,7 +34,7 @@ Ended = tuple[str, str, float] | None  # an Abort, which does not pickle
 
 _lock = threading.Lock()
 _open = ExitStack()
-_benches: dict[EngineChoice, Workbench] = {}
+_workbenches: dict[EngineChoice, Workbench] = {}
 atexit.register(_open.close)
 
 
@@ -53,12 +53,12 @@ class Job:
 def _workbench(job: Job) -> Workbench:
     """One for the worker's lifetime, so that its relays and images are ready."""
     with _lock:
-        if job.choice not in _benches:
+        if job.choice not in _workbenches:
             opened = open_workbench(cache_root(), TreeStore(), job.choice, print)
-            _benches[job.choice] = _open.enter_context(opened)
-            _benches[job.choice].engine.remove_abandoned()
-            kept.remove_forgotten()
-        return _benches[job.choice]
+            _workbenches[job.choice] = _open.enter_context(opened)
+            _workbenches[job.choice].engine.remove_abandoned()
+            worker_cache.remove_forgotten()
+        return _workbenches[job.choice]
 
 
 def _providers(job: Job) -> Providers | None:
@@ -73,7 +73,8 @@ def describe(job: Job) -> dict[str, Any]:
     """What must be as on the client, or what is lacking."""
     try:
         require_git()
-        engine, providers = _workbench(job).engine, _providers(job)
+        engine = _workbench(job).engine
+        providers = _providers(job)
     except ArmslengthError as error:
         return {"lack": str(error)}
     subscription = bool(providers and providers.subscription)
@@ -87,12 +88,12 @@ def describe(job: Job) -> dict[str, Any]:
 class _FetchedTrees(TreeStore):
     """Each comes to a machine once, and stays in its cache."""
 
-    def __init__(self, line: ClientCalls) -> None:
-        self._line = line
+    def __init__(self, client: ClientCalls) -> None:
+        self._client = client
 
     def __missing__(self, key: TreeHash) -> Tree:
         def fill(folder: Path) -> None:
-            if trees.digest(self._line.download(key, folder / "tree.tar")) != key:
+            if trees.digest(self._client.download(key, folder / "tree.tar")) != key:
                 raise SandboxError("an input was changed on its way to the worker")
 
         archive = cached_directory(f"input-{key}", fill) / "tree.tar"
@@ -105,7 +106,8 @@ def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environ
     is_named = (config.image or job.choice.image) and not (job.setup or config.setup)
     if is_named and own.image != spec.environment.image:
         raise Abort("no_start", "a worker has another image under that name. Pull it again")
-    if build := spec.attempt.treatment.program.build:
+    build = spec.attempt.treatment.program.build
+    if build:
         workbench.engine.install(build)
     return own
 
@@ -115,7 +117,8 @@ def _cancellation(job: Job, stop_sign: Path) -> Iterator[threading.Event]:
     """Set by Ctrl-C on the client, or when a later client comes for the attempt."""
     from distributed import Event
 
-    cancel, by_client = threading.Event(), Event(job.name)
+    cancel = threading.Event()
+    by_client = Event(job.name)
 
     def watch() -> None:
         while not cancel.wait(0.1) and not stop_sign.exists():
@@ -143,18 +146,23 @@ def advance(job: Job, name: str, spec: TrialSpec, regrade: int, limit: float | N
 
     worker = get_worker()
     try:
-        with closing(ClientCalls(job.name, name, partial(_is_abandoned, worker, name))) as line:
+        with closing(ClientCalls(job.name, name, partial(_is_abandoned, worker, name))) as client:
             # Dask starts a lost worker's task again, and that must not pay again unseen.
-            if not line.ask("begin", worker.address):
+            if not client.ask("begin", worker.address):
                 raise Abort("engine", WORKER_LOST)
-            abort = _run_trial(job, line, kept.Stay(name), spec, regrade, limit)
+            abort = _run_trial(job, client, worker_cache.CachedTrial(name), spec, regrade, limit)
     except (Abort, ArmslengthError, OSError) as error:
         abort = Abort.of(error)
     return (abort.ending, str(abort), abort.retry_at) if abort else None
 
 
 def _run_trial(
-    job: Job, line: ClientCalls, stay: kept.Stay, spec: TrialSpec, regrade: int, limit: float | None
+    job: Job,
+    client: ClientCalls,
+    cached: worker_cache.CachedTrial,
+    spec: TrialSpec,
+    regrade: int,
+    limit: float | None,
 ) -> Abort | None:
     sent: set[str] = set()
     has_unsent_attempt = False
@@ -163,8 +171,8 @@ def _run_trial(
         sent.update(path for path in files if path.endswith((".tar", ".jsonl")))
 
     def send() -> None:
-        files = trees.files(trees.read_directory(stay.trial))
-        line.upload({path: entry for path, entry in files.items() if path not in sent})
+        files = trees.files(trees.read_directory(cached.trial))
+        client.upload({path: entry for path, entry in files.items() if path not in sent})
         note_sent(files)
 
     def send_attempt() -> None:
@@ -175,28 +183,31 @@ def _run_trial(
 
     def clear_up() -> None:
         if not has_unsent_attempt:
-            stay.remove()
+            cached.remove()
 
-    stay.create()
+    cached.create()
     with ExitStack() as cleanup:
         cleanup.callback(clear_up)
-        cleanup.enter_context(stay.lock)
-        stored = line.download("trial", stay.folder / "trial.tar")
-        trees.write_directory(stored, stay.trial)
+        cleanup.enter_context(cached.lock)
+        stored = client.download("trial", cached.folder / "trial.tar")
+        trees.write_directory(stored, cached.trial)
         note_sent(stored)
-        cancel = cleanup.enter_context(_cancellation(job, stay.stop_sign))
-        workbench = replace(_workbench(job), trees=_FetchedTrees(line), cancel=cancel)
-        if providers := _providers(job):
+        cancel = cleanup.enter_context(_cancellation(job, cached.stop_sign))
+        workbench = replace(_workbench(job), trees=_FetchedTrees(client), cancel=cancel)
+        providers = _providers(job)
+        if providers:
             cleanup.callback(lambda: workbench.gateway.wait_for(providers.close()))
-        terms = GatewaySettings(
+        gateway = GatewaySettings(
             providers,
             job.config.prices if providers else None,
-            SharedBudget(limit, line),
+            SharedBudget(limit, client),
             job.config.outages,
-            copy_ledger=line.copy_ledger,
+            copy_ledger=client.copy_ledger,
         )
         environment = _own_environment(workbench, job, spec)
         spec = replace(spec, attempt=replace(spec.attempt, environment=environment))
-        abort = run_trial(TrialFolder(spec, stay.trial, regrade), workbench, terms, send_attempt)
+        abort = run_trial(
+            TrialFolder(spec, cached.trial, regrade), workbench, gateway, send_attempt
+        )
         send()
         return abort

@@ -75,7 +75,8 @@ def find_missing(trial: TrialFolder, also_needed: Iterable[str] = ()) -> str | N
 
 def find_damage(trial: TrialFolder, hashes: dict[str, str]) -> str | None:
     """What keeps a trial's work from being graded. `hashes` are from when its attempt ended."""
-    if missing := find_missing(trial, hashes):
+    missing = find_missing(trial, hashes)
+    if missing:
         return missing
     for name in dict.fromkeys([*_needed_files(trial), *hashes]):
         path = trial.last_folder / name

@@ -26,11 +26,12 @@ def _close(client: Any) -> None:
         client.close(timeout=CLOSING_S)
 
 
-class Link:
+class SchedulerLink:
     """The connection to the scheduler, and which workers answer over it."""
 
     def __init__(self, address: str, warn: Callable[[str], None]) -> None:
-        self._address, self._warn = address, warn
+        self._address = address
+        self._warn = warn
         self.client = connect(address)  # another after the connection was lost
         self.failure: str | None = None  # why the run cannot go on
         self.answering: set[str] = set()  # workers' addresses
@@ -65,7 +66,8 @@ class Link:
         asked_at = time.monotonic()
         try:
             if self.client.status != "running":  # Dask's own reconnecting can stall for good
-                old, self.client = self.client, connect(self._address)
+                old = self.client
+                self.client = connect(self._address)
                 _close(old)
             identity = self.client.scheduler.identity
             listed = self.client.sync(identity, n_workers=-1, callback_timeout=CONNECTING_S)
@@ -73,7 +75,8 @@ class Link:
             if not self.closed.is_set():
                 self._note_cut()
             return
-        self._cut_since, self._has_warned_of_cut = None, False
+        self._cut_since = None
+        self._has_warned_of_cut = False
         self._note_workers(listed["workers"])
         self._listed_at = asked_at
 
@@ -94,7 +97,8 @@ class Link:
         now = time.monotonic()
         for address in sorted(self._reports.keys() - listed.keys()):
             self._warn(f"the worker at {address} has left the cluster")
-        reports, silent = {}, set()
+        reports = {}
+        silent = set()
         for address, worker in listed.items():
             reported, noticed = self._reports.get(address, (None, now))
             if worker["last_seen"] != reported:
@@ -107,7 +111,9 @@ class Link:
                 f"the worker at {address} does not answer. Its trials wait until it does, or "
                 "until the scheduler gives it up"
             )
-        self._reports, self.silent, self.answering = reports, silent, reports.keys() - silent
+        self._reports = reports
+        self.silent = silent
+        self.answering = reports.keys() - silent
         if self.answering:
             self._empty_since = None
         elif self._empty_since is None:

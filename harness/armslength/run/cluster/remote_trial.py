@@ -1,4 +1,4 @@
-"""One trial's stay on a worker, as the client keeps account of it."""
+"""A trial that is on a worker, as the client keeps account of it."""
 
 import time
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.money import LEDGER
 from armslength.gateway.untrusted_json import json_object
-from armslength.run.cluster.line import CHUNK_BYTES
+from armslength.run.cluster.client_calls import CHUNK_BYTES
 from armslength.storage import write_atomically
 from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
@@ -33,27 +33,31 @@ def store_files(received: Tree, folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class PackedInputs:
     """The study's trees, packed for workers when they first ask."""
 
     store: TreeStore
     folder: Path
 
     def archive(self, key: str) -> Path:
-        tree, path = self.store[key], self.folder / f"{key}.tar"
+        tree = self.store[key]
+        path = self.folder / f"{key}.tar"
         if not path.exists():
             trees.write_archive(tree, path)
         return path
 
 
-class Visit:
+class RemoteTrial:
     """One trial on one worker: its files in transit, and the money held for it."""
 
     def __init__(
-        self, name: str, trial: TrialFolder, terms: GatewaySettings, inputs: Inputs
+        self, name: str, trial: TrialFolder, gateway: GatewaySettings, inputs: PackedInputs
     ) -> None:
-        self.name, self._trial, self._inputs = name, trial, inputs
-        self._budget, self._copy_ledger = terms.budget, terms.copy_ledger
+        self.name = name
+        self._trial = trial
+        self._inputs = inputs
+        self._budget = gateway.budget
+        self._copy_ledger = gateway.copy_ledger
         self._sent = inputs.folder / f"{name}.out"
         self._received = inputs.folder / f"{name}.in"
         self._attempt = trial.attempt_folder(len(trial.attempts) + 1)
@@ -94,7 +98,8 @@ class Visit:
         if self.worker:
             return False
         self.begun_at = time.monotonic()
-        self.worker, folder = worker, self._trial.folder
+        self.worker = worker
+        folder = self._trial.folder
         trees.write_archive(trees.read_directory(folder) if folder.exists() else {}, self._sent)
         return True
 
@@ -130,5 +135,6 @@ class Visit:
             archive.unlink(missing_ok=True)
         if abort and self._attempt.exists() and not (self._attempt / ATTEMPT).exists():
             lost = read_attempt(self._attempt)
-            lost.ending, lost.reason = abort.ending, str(abort)
+            lost.ending = abort.ending
+            lost.reason = str(abort)
             write_document(self._attempt / ATTEMPT, lost)

@@ -16,8 +16,8 @@ from armslength.errors import Abort, InputError, SetupError
 from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster import worker
 from armslength.run.cluster.collect import collect
-from armslength.run.cluster.link import Link
-from armslength.run.cluster.visit import TICKET, Inputs, Visit
+from armslength.run.cluster.remote_trial import TICKET, PackedInputs, RemoteTrial
+from armslength.run.cluster.scheduler_link import SchedulerLink
 from armslength.run.cluster.worker import Job
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
@@ -35,13 +35,17 @@ class Cluster:
     """Runs trials on a Dask cluster's workers."""
 
     def __init__(
-        self, link: Link, job: Job, workbench: Workbench, scratch: Path, progress: Progress
+        self, link: SchedulerLink, job: Job, workbench: Workbench, scratch: Path, progress: Progress
     ) -> None:
-        self._link, self._job, self._workbench, self._progress = link, job, workbench, progress
-        self._inputs = Inputs(workbench.trees, scratch)
-        self._visits: dict[str, tuple[Visit, Any]] = {}  # with the queue for its answers
+        self._link = link
+        self._job = job
+        self._workbench = workbench
+        self._progress = progress
+        self._inputs = PackedInputs(workbench.trees, scratch)
+        self._visits: dict[str, tuple[RemoteTrial, Any]] = {}  # with the queue for its answers
         self._lock = threading.Lock()  # over the visits, and so over the budget
-        self.jobs, self.subscription = 0, False
+        self.jobs = 0
+        self.subscription = False
 
     def check_workers(self) -> int:
         """How many there are. None may differ in what a trial rests on."""
@@ -78,7 +82,8 @@ class Cluster:
     def _serve_over(self, client: Any) -> None:
         from distributed import Event, Queue
 
-        calls, cancelled = Queue(self._job.name, client), Event(self._job.name, client)
+        calls = Queue(self._job.name, client)
+        cancelled = Event(self._job.name, client)
         while client is self._link.client and not self._link.closed.is_set():
             if self._workbench.cancel.is_set():
                 cancelled.set()
@@ -87,7 +92,8 @@ class Cluster:
         calls.close()
 
     def _answer(self, name: str, action: str, arguments: tuple[Any, ...]) -> None:
-        failure, answer = None, None
+        failure = None
+        answer = None
         with self._lock:
             if name not in self._visits:  # its worker was given up, and will give up in turn
                 return
@@ -99,20 +105,20 @@ class Cluster:
                 failure = abort.ending, str(abort)
         answers.put((failure, answer))
 
-    def advance(self, trial: TrialFolder, terms: GatewaySettings) -> Abort | None:
+    def advance(self, trial: TrialFolder, gateway: GatewaySettings) -> Abort | None:
         while not self._link.is_usable:
             if self._link.failure:
                 return Abort("interrupted", self._link.failure)
             if not self._workbench.wait_until(time.time() + 0.2):
                 return Abort(*INTERRUPTED)
         try:
-            self._collect(trial, terms)
+            self._collect(trial, gateway)
         except Exception:  # paying again can wait until it is known to be needed
             return Abort("engine", "its last attempt could not be fetched from the workers")
         name = f"{self._job.name}-{secrets.token_hex(8)}"
-        visit = Visit(name, trial, terms, self._inputs)
+        visit = RemoteTrial(name, trial, gateway, self._inputs)
         try:
-            ended = self._send_out(visit, trial, terms)
+            ended = self._send_out(visit, trial, gateway)
         except Exception as error:  # Dask has many ways to say that a worker or scheduler is gone
             ended = "engine", _in_words(error, self._link), 0
         abort = Abort(*ended) if ended else None
@@ -122,7 +128,7 @@ class Cluster:
         trial.read()
         return None if trial.is_settled else abort
 
-    def _collect(self, trial: TrialFolder, terms: GatewaySettings) -> None:
+    def _collect(self, trial: TrialFolder, gateway: GatewaySettings) -> None:
         """Fetch the last attempt, if it never came back from its worker."""
         if trial.has_work or not (trial.last_folder / TICKET).exists():
             return
@@ -132,21 +138,23 @@ class Cluster:
         finally:
             trial.read()
             with self._lock:
-                terms.budget.charge(trial.usage.charged_usd - charged)
+                gateway.budget.charge(trial.usage.charged_usd - charged)
         name = f"{trial.spec.task.name}, {trial.spec.arm.name} #{trial.spec.repeat}"
         if is_collected and trial.has_work:
             self._progress.notify(f"{name}: a worker had finished it, so it is not paid for again")
         else:
             self._progress.warn(f"{name}: no worker had finished it, so it starts again")
 
-    def _send_out(self, visit: Visit, trial: TrialFolder, terms: GatewaySettings) -> worker.Ended:
+    def _send_out(
+        self, visit: RemoteTrial, trial: TrialFolder, gateway: GatewaySettings
+    ) -> worker.Ended:
         from distributed import Queue
 
         client = self._link.client
         with closing(Queue(visit.name, client)) as answers:
             with self._lock:
                 self._visits[visit.name] = visit, answers
-            given = (self._job, visit.name, trial.spec, trial.regrade, terms.budget.limit)
+            given = (self._job, visit.name, trial.spec, trial.regrade, gateway.budget.limit)
             options: dict[str, Any] = {"key": visit.name}
             if self._link.silent:  # to the scheduler, a frozen worker looks idle
                 options |= {"workers": sorted(self._link.answering), "allow_other_workers": True}
@@ -156,7 +164,7 @@ class Cluster:
             finally:
                 future.release()  # by which a worker that still has it learns that it is given up
 
-    def _await(self, future: Any, visit: Visit) -> worker.Ended:
+    def _await(self, future: Any, visit: RemoteTrial) -> worker.Ended:
         link = self._link
         while True:
             with suppress(TimeoutError):
@@ -171,7 +179,7 @@ class Cluster:
                 return INTERRUPTED
 
 
-def _in_words(error: Exception, link: Link) -> str:
+def _in_words(error: Exception, link: SchedulerLink) -> str:
     from distributed import KilledWorker
 
     if isinstance(error, KilledWorker):
@@ -205,7 +213,7 @@ def open_cluster(
     logging.disable(logging.ERROR)
     with ExitStack() as cleanup:
         try:
-            link = Link(choice.scheduler, progress.warn)
+            link = SchedulerLink(choice.scheduler, progress.warn)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"--scheduler: no Dask scheduler answers at {choice.scheduler}: "
@@ -219,7 +227,8 @@ def open_cluster(
         cluster.jobs = choice.jobs or cluster.jobs
         progress.notify(f"Cluster: {workers} workers, and {cluster.jobs} trials at a time")
         link.start()
-        (thread := threading.Thread(target=cluster.serve, daemon=True)).start()
+        thread = threading.Thread(target=cluster.serve, daemon=True)
+        thread.start()
         cleanup.callback(thread.join, 5)  # it waits for as long as a frozen scheduler does
         cleanup.callback(link.closed.set)
         yield cluster

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from armslength import trees
-from armslength.run.cluster.line import CHUNK_BYTES
+from armslength.run.cluster.client_calls import CHUNK_BYTES
 from armslength.storage import cache_root
 from armslength.trial.attempt_files import ATTEMPT
 
@@ -22,8 +22,8 @@ FINISHING_S = 30  # for an agent that is still at work when its attempt is asked
 STOPPING_S = 60
 
 
-class Stay:
-    """The files of one visit. Its lock is held while the trial runs."""
+class CachedTrial:
+    """The files of one trial on this worker. Its lock is held while the trial runs."""
 
     def __init__(self, visit: str) -> None:
         # Hashed, since the name may come from a stored run.
@@ -69,18 +69,18 @@ def remove_forgotten() -> None:
 
 
 async def has(visit: str) -> bool:
-    return Stay(visit).folder.exists()
+    return CachedTrial(visit).folder.exists()
 
 
 async def pack(visit: str, attempt: str) -> bool:
-    return await asyncio.to_thread(Stay(visit).pack, attempt)
+    return await asyncio.to_thread(CachedTrial(visit).pack, attempt)
 
 
 async def read(visit: str, offset: int) -> bytes:
-    with Stay(visit).archive.open("rb") as file:
+    with CachedTrial(visit).archive.open("rb") as file:
         file.seek(offset)
         return file.read(CHUNK_BYTES)
 
 
 async def remove(visit: str) -> None:
-    await asyncio.to_thread(Stay(visit).remove)
+    await asyncio.to_thread(CachedTrial(visit).remove)

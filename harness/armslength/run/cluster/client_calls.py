@@ -23,8 +23,10 @@ class ClientCalls:
     def __init__(self, run: str, visit: str, is_abandoned: Callable[[], bool]) -> None:
         from distributed import Queue
 
-        self._visit, self._is_abandoned = visit, is_abandoned
-        self._calls, self._answers = Queue(run), Queue(visit)
+        self._visit = visit
+        self._is_abandoned = is_abandoned
+        self._calls = Queue(run)
+        self._answers = Queue(visit)
         self._sender = ThreadPoolExecutor(1)
         self._failure: Abort | None = None
         self._last_copy: Future[Any] | None = None
@@ -91,13 +93,13 @@ class ClientCalls:
 class SharedBudget(Budget):
     """The client's budget. While the client is away, no request of this trial starts."""
 
-    def __init__(self, limit: float | None, line: ClientCalls) -> None:
+    def __init__(self, limit: float | None, client: ClientCalls) -> None:
         super().__init__(limit)
-        self._line = line
+        self._client = client
 
     async def hold(self, dollars: float) -> bool:
         while True:
-            asked = self._line.send("hold", dollars)
+            asked = self._client.send("hold", dollars)
             try:
                 is_held: bool | None = await asyncio.wrap_future(asked)
             except asyncio.CancelledError:  # the agent has stopped waiting
@@ -112,7 +114,7 @@ class SharedBudget(Budget):
             self.release(dollars)
 
     def release(self, dollars: float) -> None:
-        self._line.send("release", dollars)
+        self._client.send("release", dollars)
 
     def charge(self, dollars: float) -> None:
         """The client charges by its copy of the ledger."""
