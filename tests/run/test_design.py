@@ -59,7 +59,7 @@ def test_the_neutral_text_never_changes():
 
 
 def test_designs_that_cannot_work_are_refused(study):
-    assert "no arm but the control has any text" in study.refusal("--placebo", "--arm", "native")
+    assert "no arm other than the control adds" in study.refusal("--placebo", "--arm", "native")
     assert "needs 12 tasks" in study.refusal("--until-decided")
     study.write("arms/aa/arm.toml", "")
     assert "arms/aa exists" in study.refusal("--aa")
