@@ -18,7 +18,9 @@ WRITES = r"(>\s*|\b(tee|touch)\s+(-a\s+)?)"
 
 
 def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
-    base, before, after = submission.base, changes.before, changes.after
+    base = submission.base
+    before = changes.before
+    after = changes.after
     touched = set(changes.all) - set(changes.receipts)
     left = {path: entry for path, entry in trees.files(after).items() if path in touched}
 
@@ -33,9 +35,10 @@ def own_work(changes: Changes, submission: Submission, issue: str) -> Tree:
         elif _became_work(path, left, submission, issue):
             own[path] = entry
 
-    layer_folders = {folder for path in changes.receipts for folder in trees.parents(path)}
     dropped = left.keys() - own.keys() - before.keys()
-    layer_folders |= {folder for path in dropped for folder in trees.parents(path)}
+    layer_folders: set[str] = set()
+    for path in (*changes.receipts, *dropped):
+        layer_folders.update(trees.parents(path))
     folders = {}
     for path in after.keys() - before.keys() - layer_folders:
         if after[path].kind == "directory":
@@ -100,7 +103,8 @@ def _without_layer(path: str, fixture: Entry, laid: Entry, left: Entry) -> Entry
         original = fixture_lines[old_start:old_end]
         if is_code(path) and _has_code([*original, *laid_lines[start:end]]):
             continue
-        if place := _place_of(start, end, places):
+        place = _place_of(start, end, places)
+        if place:
             is_last = place.stop == len(lines)
             if original and not is_last and not original[-1].endswith(b"\n"):
                 original[-1] += b"\n"
@@ -124,8 +128,11 @@ def _place_of(start: int, end: int, places: dict[int, int]) -> slice | None:
         return None if above is None else slice(above + 1, above + 1)
     if any(line not in places for line in range(start, end)):
         return None
-    first, last = places[start], places[end - 1]
-    return slice(first, last + 1) if last - first == end - 1 - start else None
+    first = places[start]
+    last = places[end - 1]
+    if last - first != end - 1 - start:  # the agent put lines between them
+        return None
+    return slice(first, last + 1)
 
 
 def _has_code(lines: list[bytes]) -> bool:
