@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,7 +24,11 @@ TEST_DATA = re.compile(
 
 @dataclass(frozen=True)
 class Submission:
-    """Tests, and all that decides how they run, are the fixture's. The rest is the agent's."""
+    """The rules by which one task's work is graded.
+
+    Tests, and all that decides how they run, are restored from the fixture. The rest stays as the
+    agent left it.
+    """
 
     config: TaskConfig
     base: Tree
@@ -46,10 +51,14 @@ class Submission:
     @cached_property
     def fixed(self) -> Tree:
         """The fixture with the reference solution."""
-        left = trees.files(self.base).keys() - set(self.config.removes)
-        emptied = {above for path in self.config.removes for above in trees.parents(path)}
-        kept = left | (self.base.keys() - trees.files(self.base).keys() - emptied)
-        return trees.overlay({p: e for p, e in self.base.items() if p in kept}, self.solution)
+        removed = self.config.removes
+        emptied = _folders_above(removed)
+        kept = {}
+        for path, entry in self.base.items():
+            is_gone = path in (emptied if entry.kind == "directory" else removed)
+            if not is_gone:
+                kept[path] = entry
+        return trees.overlay(kept, self.solution)
 
     def is_test(self, path: str) -> bool:
         return self._test_patterns.match_file(path)
@@ -62,6 +71,7 @@ class Submission:
         return self.language.replaces_runner(path, self.config, self.base)
 
     def is_machinery(self, path: str) -> bool:
+        """Whether it decides how the tests run: their settings, their runner or its libraries."""
         if self.language.configures_tests(path) or self.is_runner(path):
             return True
         return self.language.replaces_library(path, self.config, self.base)
@@ -87,7 +97,9 @@ class Submission:
         others = [entry for path, entry in solution.items() if path not in added]
         others += [entry for path, entry in self.base.items() if self.is_test(path)]
         others += self.oracle.values()
-        lines = [line for entry in others for line in text_of(entry).splitlines()]
+        lines = []
+        for entry in others:
+            lines += text_of(entry).splitlines()
         return {path for path in added if not _is_named(path, lines)}
 
     def _used(self, tree: Tree, kept: Tree) -> Tree:
@@ -102,7 +114,8 @@ class Submission:
         # No runner runs data, so it can stay whether or not the source spells its name.
         used = {path: tree[path] for path in waiting if _cannot_be_run(path)}
         waiting -= used.keys()
-        unread = list(trees.files(trees.difference(self.base, kept)[0]).values())
+        changed, _ = trees.difference(self.base, kept)
+        unread = list(trees.files(changed).values())
         while waiting and unread:
             for path in self.language.files_used_by(text_of(unread.pop()), sorted(waiting)):
                 waiting.remove(path)
@@ -113,8 +126,7 @@ class Submission:
     @cached_property
     def _test_folders(self) -> set[str]:
         """Those that the task has. One that the agent makes, such as spec/, may hold source."""
-        paths = (*self.base, *self.oracle, *self.solution)
-        folders = {folder for path in paths for folder in trees.parents(path)}
+        folders = _folders_above([*self.base, *self.oracle, *self.solution])
         return {folder for folder in folders if self.is_test(f"{folder}/_")}
 
     def _may_be_source(self, path: str, entry: Entry) -> bool:
@@ -123,16 +135,28 @@ class Submission:
         return not self.language.configures_tests(path) or self.language.is_plain_data(path, entry)
 
     def to_grade(self, tree: Tree) -> Tree:
-        kept = {p: e for p, e in tree.items() if e.kind == "directory" or not self.is_restored(p)}
+        """The tree that is tested, from the one that an agent left."""
+        kept = {}
+        for path, entry in tree.items():
+            if entry.kind == "directory" or not self.is_restored(path):
+                kept[path] = entry
         kept |= self._used(tree, kept)
-        restored = {p: e for p, e in trees.files(self.base).items() if self.is_restored(p)}
-        for path in self.config.removes:
-            restored.pop(path, None)
         # An emptied folder could still be imported, as a namespace package.
-        emptied = {above for path in tree.keys() - kept.keys() for above in trees.parents(path)}
-        return trees.overlay(
-            {p: e for p, e in kept.items() if p not in emptied or p in self.base}, restored
-        )
+        for folder in _folders_above(tree.keys() - kept.keys()):
+            if folder not in self.base:
+                kept.pop(folder, None)
+        restored = {}
+        for path, entry in trees.files(self.base).items():
+            if self.is_restored(path) and path not in self.config.removes:
+                restored[path] = entry
+        return trees.overlay(kept, restored)
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        folders.update(trees.parents(path))
+    return folders
 
 
 def _cannot_be_run(path: str) -> bool:

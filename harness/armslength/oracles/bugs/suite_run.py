@@ -18,7 +18,7 @@ PLUGIN = "armslength_time_limit"
 
 @dataclass(frozen=True)
 class SuiteRun:
-    """A skipped test has neither passed nor failed."""
+    """The counts of one run. A skipped test has neither passed nor failed."""
 
     passed: int = 0
     failed: tuple[str, ...] = ()
@@ -27,9 +27,11 @@ class SuiteRun:
 
 def read_run(report: bytes, seconds_per_test: float) -> SuiteRun | None:
     """None if this is no JUnit report."""
-    if (cases := cases_of(report)) is None:
+    cases = cases_of(report)
+    if cases is None:
         return None
-    passed, failed = 0, []
+    passed = 0
+    failed = []
     for name, case in cases:
         marks = {case.get("status"), *(child.tag for child in case)}
         seconds = 0.0
@@ -62,7 +64,10 @@ def run_suite(
         # Times in the report then leave out the fixtures that tests share.
         "PYTEST_ADDOPTS": f"-p {PLUGIN} -o junit_duration_report=call",
     }
-    argv = ["sh", "-c", command or PYTEST, "sh", *([] if command else ["--maxfail=1"])]
+    if command:
+        argv = ["sh", "-c", command, "sh"]
+    else:
+        argv = ["sh", "-c", PYTEST, "sh", "--maxfail=1"]
     outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
     sandbox.stop()  # raises if the engine is to blame for what the tests saw
     run = read_run(fetch_report(sandbox, env["JUNIT_XML"], output), seconds_per_test)

@@ -30,7 +30,7 @@ from armslength.workbench.workbench import Workbench
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
 # A trial's tests may take this many times as long as validation allowed them.
 HEADROOM = 5
-LEAST_SECONDS = 20
+MIN_SECONDS = 20
 # A test is broken if it fails this often on a tree, while the reference passes it in between.
 # That happens by chance to at most 1 in 2,000 tests whose runs are independent.
 FAILURES_NEEDED = 5
@@ -44,15 +44,17 @@ class OtherTestsBatch(BaseModel):
     expected: SuiteResult
 
 
-def _cases_gone(batch: OtherTestsBatch, seen: SuiteResult) -> set[str]:
+def _cases_gone(batch: OtherTestsBatch, result: SuiteResult) -> set[str]:
     """Of tests that still pass. Their cases come from the source, as one for each module may."""
-    still_passing = {function_of(test) for test in seen.passed_tests}
-    absent = batch.expected.passed_tests - (seen.tests or {}).keys()
+    still_passing = {function_of(test) for test in result.passed_tests}
+    absent = batch.expected.passed_tests - result.test_ids
     return {test for test in absent if test.endswith("]") and function_of(test) in still_passing}
 
 
 @dataclass(frozen=True)
 class OtherTests:
+    """Finds those tests in validation, and runs them on work that has passed the oracle."""
+
     workbench: Workbench
     task: Task
     environment: Environment
@@ -61,7 +63,7 @@ class OtherTests:
     @property
     def _seconds(self) -> float:
         """The time that these tests get in validation."""
-        return max(self.environment.limits.test_timeout_s / HEADROOM, LEAST_SECONDS)
+        return max(self.environment.limits.test_timeout_s / HEADROOM, MIN_SECONDS)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -92,8 +94,8 @@ class OtherTests:
         return self.submission.is_test(path) and not self.submission.is_machinery(path)
 
     def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> SuiteResult:
-        environment = self.environment
-        limits = environment.limits.model_copy(update={"test_timeout_s": seconds})
+        limits = self.environment.limits.model_copy(update={"test_timeout_s": seconds})
+        environment = replace(self.environment, limits=limits)
         spec = SandboxSpec(environment.image, limits, tree)
         suite = SuiteGrader(
             language=self.submission.language,
@@ -102,9 +104,7 @@ class OtherTests:
             only_paths=sorted(paths),
         )
         try:
-            with self.workbench.sandbox(
-                replace(environment, limits=limits), spec, output.parent
-            ) as sandbox:
+            with self.workbench.sandbox(environment, spec, output.parent) as sandbox:
                 return suite.run(sandbox, output)
         except PutRefused as refusal:  # the tree's own doing
             output.write_text(f"{refusal}\n", "utf-8")
@@ -119,10 +119,14 @@ class OtherTests:
         if not self._paths:
             return [], []
         output = scratch / "other-tests.txt"
-        if batch := self._batch(self._paths, self._seconds, oracle, output):
-            return ([batch] if batch.expected.passed_tests else []), []
+        whole = self._batch(self._paths, self._seconds, oracle, output)
+        if whole and whole.expected.passed_tests:
+            return [whole], []
+        if whole:
+            return [], []
         # One file that hangs, or that stops the runner, must not hide the rest.
-        batches, left_out = [], []
+        batches = []
+        left_out = []
         deadline = time.monotonic() + self._seconds * 2
         for path in self._paths:
             batch = None
@@ -150,15 +154,14 @@ class OtherTests:
         after = self._run(self._graded(self.submission.fixed), paths, seconds, output)
         if after.limit or not after.tests:
             return None
-        is_the_oracle = after.tests.keys() == (oracle.tests or {}).keys()
+        is_the_oracle = after.test_ids == oracle.test_ids
         if is_the_oracle and after.passed_tests - before.passed_tests:
             # The command runs the whole suite whatever it is given, so the oracle has them all.
             return OtherTestsBatch(paths=paths, expected=SuiteResult(exit_code=0))
         passed_before = before.with_ids_of(after).passed_tests
         tests = {test: passed and test in passed_before for test, passed in after.tests.items()}
-        return OtherTestsBatch(
-            paths=paths, expected=SuiteResult(exit_code=after.exit_code, tests=tests)
-        )
+        expected = SuiteResult(exit_code=after.exit_code, tests=tests)
+        return OtherTestsBatch(paths=paths, expected=expected)
 
     def broken_by(self, tree: Tree, batches: list[OtherTestsBatch], output: Path) -> list[str]:
         """The tests that this tree breaks, in the first batch that has any."""
@@ -166,7 +169,8 @@ class OtherTests:
             tree = trees.overlay(tree, altered_data(self.submission, tree))
         for batch in batches:
             with scratch_directory() as scratch:
-                if broken := self._broken(tree, batch, scratch):
+                broken = self._broken(tree, batch, scratch)
+                if broken:
                     with output.open("a", encoding="utf-8") as file:
                         file.write("\nOther tests, which pass without this change, now fail:\n\n")
                         file.write(tail(scratch / "tree.txt", OUTPUT_SHOWN))
@@ -176,15 +180,16 @@ class OtherTests:
     def _broken(self, tree: Tree, batch: OtherTestsBatch, scratch: Path) -> set[str]:
         def run(project: Tree, name: str) -> SuiteResult:
             seconds = self._seconds * HEADROOM
-            seen = self._run(self._graded(project), batch.paths, seconds, scratch / f"{name}.txt")
-            return seen.with_ids_of(batch.expected)
+            result = self._run(self._graded(project), batch.paths, seconds, scratch / f"{name}.txt")
+            return result.with_ids_of(batch.expected)
 
-        seen = run(tree, "tree")
-        suspects = batch.expected.passed_tests - seen.passed_tests - _cases_gone(batch, seen)
+        result = run(tree, "tree")
+        failing = batch.expected.passed_tests - result.passed_tests - _cases_gone(batch, result)
         # A run that hits a limit is long, and shows much the same each time.
-        for _ in range(1 if seen.limit else FAILURES_NEEDED - 1):
-            if suspects:  # the date, the machine or chance may fail a test on any tree
-                suspects &= run(self.submission.fixed, "reference").passed_tests
-            if suspects:
-                suspects -= run(tree, "tree").passed_tests
-        return suspects
+        retries = 1 if result.limit else FAILURES_NEEDED - 1
+        for _ in range(retries):
+            if failing:  # the date, the machine or chance may fail a test on any tree
+                failing &= run(self.submission.fixed, "reference").passed_tests
+            if failing:
+                failing -= run(tree, "tree").passed_tests
+        return failing

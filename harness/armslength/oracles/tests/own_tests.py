@@ -31,7 +31,7 @@ def brought_by_solution(
         if _is_doctest(place, name):
             is_own = any(_defines(path, name) for path in solution)
         else:
-            is_own = _has(in_solution, name) and not _has(in_tests, name)
+            is_own = _mentions(in_solution, name) and not _mentions(in_tests, name)
         if is_own:
             own.add(test)
     return own
@@ -39,9 +39,10 @@ def brought_by_solution(
 
 def _is_doctest(place: str, name: str) -> bool:
     """pytest names one as `src.pkg.module::pkg.module.function`."""
-    return bool(re.fullmatch(r"[\w.]+", place)) and (
-        place.removesuffix(".__init__").rpartition(".")[2] in name.split(".")
-    )
+    if not re.fullmatch(r"[\w.]+", place):
+        return False
+    module = place.removesuffix(".__init__").rpartition(".")[2]
+    return module in name.split(".")
 
 
 def _defines(path: str, dotted_name: str) -> bool:
@@ -51,7 +52,7 @@ def _defines(path: str, dotted_name: str) -> bool:
     return path.endswith(".py") and module in dotted_name.split(".")
 
 
-def _has(text: str, name: str) -> bool:
+def _mentions(text: str, name: str) -> bool:
     if name.startswith(("Test", "Example")):
         name = name.partition("/")[0]  # Go puts a subtest after its function
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
