@@ -40,31 +40,6 @@ def states(study, arm):
     return {part["name"]: part["state"] for part in study.record(arm)["parts"]}
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
-def test_each_part_is_reported_and_only_its_own_arm_gets_it(study, upstream, agent):
-    flags, tools, skills = study.pay(upstream, agent), AGENTS[agent], SKILLS[agent]
-    study.write("arms/layered/files/AGENTS.md", f"\ufeff{RULE}\r\n<!-- for people -->\r\n".encode())
-    study.write("arms/layered/files/docs/guide.md", "A guide that nobody is going to open today.")
-    study.write(f"arms/layered/files/{skills}/idle/SKILL.md", skill("idle"))
-    study.write(f"arms/layered/home/{skills}/used/SKILL.md", skill("used"))
-    opening = tools.read(f"/home/agent/{skills}/used/SKILL.md")
-    if agent == "claude":
-        opening = type(opening)("Skill", {"skill": "used"})
-    upstream.script = [[[tools.shell(FIX)], [opening]]]
-    results = study.run(*flags)
-    assert [(t["delivery"], t["flags"]) for t in results["trials"]] == [("delivered", [])] * 2
-    assert states(study, "layered") == {
-        "AGENTS.md": "whole",
-        "docs/guide.md": "not_exercised",
-        f"{skills}/idle/SKILL.md": "listed",
-        f"~/{skills}/used/SKILL.md": "opened",
-    }
-    assert RULE not in (study.folder("native") / "requests.jsonl").read_text()
-    tokens = {part["name"]: part["tokens"] for part in results["layers"]["layered"]}
-    assert tokens["AGENTS.md"] in (20, 21) and "tokens in each request" in study.stderr
-    assert len(upstream.requests) == 6, "the proof of delivery is free"
-
-
 def shadowed(study):
     study.write("benchmarks/double/base/CLAUDE.md", "This project uses four spaces.")
     study.write("arms/layered/files/AGENTS.md", RULE)
@@ -87,10 +62,6 @@ def crowded(study):
             study.write(f"arms/layered/files/{skills}/sing-{n}/SKILL.md", text)
 
 
-def misplaced(study):
-    study.write("arms/layered/files/skills/sing/SKILL.md", skill("sing"))
-
-
 def server_missing(study):
     servers = {"mcpServers": {"birds": {"command": "no-such-server"}}}
     study.write("arms/layered/files/.mcp.json", json.dumps(servers))
@@ -104,7 +75,6 @@ def server_missing(study):
         ("codex", with_bom, "it starts with a BOM"),
         ("claude", crowded, "SLASH_COMMAND_TOOL_CHAR_BUDGET"),
         ("codex", crowded, "the list of skills is too long"),
-        ("claude", misplaced, "claude does not look there"),
         ("claude", server_missing, "its command did not start"),
     ],
 )

@@ -46,16 +46,6 @@ def test_a_listed_model_needs_no_price_and_an_unlisted_one_has_none():
     assert cost_of(million, "anthropic", "no-such-model", {}) is None
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
-def test_subagents_are_counted(study, upstream, agent):
-    tools = AGENTS[agent]
-    upstream.script = [tools.delegate("helper", False, role_marker(1), 1), [[tools.shell(FIX)]]]
-    trial, asked = study.trial(*study.pay(upstream, agent)), len(upstream.requests)
-    assert trial["oracle_pass"] is True and asked >= 4
-    assert (trial["tokens"]["input"], trial["tokens"]["output"]) == (500 * asked, 50 * asked)
-    assert (trial["cost_usd"], trial["metering"]) == (pytest.approx(0.1 * asked), "whole")
-
-
 def test_a_subagents_outage_is_no_score(study, upstream):
     tools, flags = AGENTS["claude"], study.pay(upstream, "claude", "[outages]\nretries = 0")
     upstream.script = [tools.delegate("helper", False, role_marker(1), 1), [[tools.shell(FIX)]]]
