@@ -35,7 +35,8 @@ def tale(project, monkeypatch):
 def test_its_commits_are_mined_and_validated_with_no_flag(tale):
     found = tale.mine()
     assert [task["commit"] for task in found["tasks"]] == [tale.task]
-    assert found["dropped"]["unfair: tests need a new name that the prompt lacks"] == 1
+    dropped = (tale.study / "dropped.txt").read_text()
+    assert "way-to: unfair: tests need a new name that the prompt lacks\n    bye\n" in dropped
     assert found["dropped"]["its tests pass without it"] == 1
     [path] = tale.study.glob("benchmarks/*/task.toml")
     settings = tomllib.loads(path.read_text())

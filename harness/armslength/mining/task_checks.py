@@ -7,9 +7,10 @@ from armslength.errors import InputError
 from armslength.loading.load import load_study
 from armslength.mining import drop_reasons, lfs
 from armslength.mining.candidate import Candidate
-from armslength.mining.drop_reasons import Dropped
+from armslength.mining.drop_reasons import Dropped, DropReason
 from armslength.mining.task_draft import TaskDraft
 from armslength.oracles.tests.hidden_tests import HiddenTestsOracle
+from armslength.oracles.validation import ProblemKind
 from armslength.oracles.validation_cache import validate_task
 from armslength.study.model import Study, Task
 from armslength.trees import Entry
@@ -17,7 +18,10 @@ from armslength.workbench.environment import Environment
 from armslength.workbench.workbench import Workbench
 
 EMPTY_STUDY = {"study.toml": Entry.of(b""), "arms/native": trees.DIRECTORY}
-REASONS = {"passes_unfixed": drop_reasons.PASSES_UNFIXED, "flaky": drop_reasons.FLAKY}
+REASONS: dict[ProblemKind, DropReason] = {
+    "passes_unfixed": drop_reasons.PASSES_UNFIXED,
+    "flaky": drop_reasons.FLAKY,
+}
 
 
 def load_draft(draft: TaskDraft, study: Study) -> Task:
