@@ -28,10 +28,9 @@ runpy.run_module("armslength", run_name="__main__")
 MARKDOWN = """\
 from pathlib import Path
 from armslength.report.markdown import markdown_summary
-from armslength.report.suggested_commands import Whereabouts
 from armslength.run.stored.reading import open_results
 
-print(markdown_summary(open_results([], Path()).results, Whereabouts(), [], []))
+print(markdown_summary(open_results([], Path()).results, [], []))
 """
 TASKS = 6  # the fewest that can give a verdict
 

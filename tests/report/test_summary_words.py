@@ -4,7 +4,6 @@ import pytest
 from armslength.report.arm_names import ArmNames
 from armslength.report.markdown import markdown_summary
 from armslength.report.sections.trial_caveats import FLAG_SENTENCES
-from armslength.report.suggested_commands import Whereabouts
 from armslength.report.summary import summarize
 from armslength.trial.endings import ENDINGS, UNFLAGGED
 from support.results import answer, grid, store
@@ -123,6 +122,6 @@ def test_each_limit_that_flags_a_trial_has_a_sentence():
 
 
 def test_a_command_cannot_break_out_of_its_block_in_markdown():
-    where = Whereabouts(runs=["a\n```\n# b"], study=".")
-    text = markdown_summary(answer(grid(native="0" * 9, mine="1" * 9)), where, (), ())
+    results = answer(grid(native="0" * 9, mine="1" * 9), run="a\n```\n# b")
+    text = markdown_summary(results, (), ())
     assert text.endswith("\n````sh\narmslength report 'a\n```\n# b'\n````\n")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show_results, typed_arguments, whereabouts
+from armslength.cli.shared import check_spending, show_results, typed_arguments
 from armslength.errors import InputError
 
 
@@ -95,7 +95,6 @@ def compare(
     """
     from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
-    from armslength.report.suggested_commands import Whereabouts
     from armslength.run.planning.plan import Choices
     from armslength.run.start import run_study
     from armslength.workbench.opening import EngineChoice, require_git
@@ -137,7 +136,6 @@ def compare(
     )
     engine = EngineChoice(sandbox, image, jobs)
     prices = prices_of(model, price)
-    arguments = typed_arguments("compare")
     with TerminalProgress(yes) as progress:
         if skill:
             other = Path(against) if against else None
@@ -175,13 +173,12 @@ def compare(
             )
             conditions = FailConditions.parse(fail_on or ())
             done = compare_layer(compare_options, without, against, conditions, progress)
-            where = whereabouts([done.folder], arguments) if done.results.trials else Whereabouts()
-            progress.notify(f"Summary: {done.write_summary(summary, where)}")
+            progress.notify(f"Summary: {done.write_summary(summary)}")
     show_results(
         done.results,
         done.folder,
         json,
-        arguments=arguments,
+        arguments=typed_arguments("compare"),
         notes=done.notes,
         failures=done.failures,
     )

@@ -24,7 +24,6 @@ from armslength.mining.miner import USUAL_LIMIT
 from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
-from armslength.report.suggested_commands import Whereabouts
 from armslength.results.records import Results
 from armslength.run.checks.delivery_check import Layers
 from armslength.run.progress import Progress
@@ -47,9 +46,9 @@ class CompareOutcome:
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # of the conditions of --fail-on
 
-    def write_summary(self, path: Path | None, where: Whereabouts) -> Path:
+    def write_summary(self, path: Path | None) -> Path:
         path = path or self.folder / "summary.md"
-        write_atomically(path, markdown_summary(self.results, where, self.notes, self.failures))
+        write_atomically(path, markdown_summary(self.results, self.notes, self.failures))
         return path
 
 
@@ -154,8 +153,13 @@ def _settings_and_arms(
     layer_parts = delivery.get(ARM, ())
     control_parts = delivery.get(control.name, ())
     labels = {}
+    if layer_parts:
+        name = arm_names.layer_name(layer_parts)
+    else:
+        name = arm_names.name_from_files(layer, repository_setup.agent_kind(settings))
+        labels[ARM] = name
     if control.difference:
-        labels[control.name] = f"{arm_names.layer_name(layer_parts)} {control.difference}"
+        labels[control.name] = f"{name} {control.difference}"
     return {
         "study.toml": toml({"control": control.name, **settings, "labels": labels}),
         **arm_inputs(

@@ -54,8 +54,8 @@ class ArmNames:
         self._parts = results.parts
         self._names = _generated_names(results)
         for arm, label in results.labels.items():
-            is_used = arm in (LAYER, SKILL) and arm in self._names
-            if not is_used:
+            is_already_worded = arm in (LAYER, SKILL) and arm in self._names
+            if not is_already_worded:
                 self._names[arm] = _plain(label)
         for arm, kind in results.generated.items():
             self._names[arm] = ArmName(label=arm, noun=ADDED_BY_RUN[kind])

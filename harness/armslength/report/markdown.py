@@ -4,19 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from armslength.report.markup import escaped, markdown_table
-from armslength.report.sharing import scrubbed
-from armslength.report.suggested_commands import NextStep, Whereabouts
+from armslength.report.suggested_commands import NextStep
 from armslength.report.summary import Summary, summarize
 from armslength.report.tables.run_tables import delivery_table
 from armslength.report.terminal import plain
 from armslength.results.records import Results
 
 
-def markdown_summary(
-    results: Results, where: Whereabouts, notes: Sequence[str], failures: Sequence[str]
-) -> str:
+def markdown_summary(results: Results, notes: Sequence[str], failures: Sequence[str]) -> str:
     """A check that ran no trial has only its failures, its layers and its notes."""
-    summary = summarize(results, where) if results.trials else None
+    # It is published, so it does not repeat what the user typed, which may hold a password.
+    summary = summarize(results) if results.trials else None
     blocks = ["## armslength: failed" if failures else "## armslength"]
     blocks += [f"**Failed:** {escaped(failure)}" for failure in failures]
     if summary:
@@ -51,7 +49,7 @@ def _findings(summary: Summary) -> Iterator[str]:
 
 
 def _next_step(step: NextStep) -> list[str]:
-    line = plain(scrubbed(step.command.line))
+    line = plain(step.command.line)
     # The fence is longer than any run of backticks in the command, which so cannot end it.
     longest = max(map(len, re.findall("`+", line)), default=0)
     fence = "`" * max(longest + 1, 3)

@@ -75,6 +75,7 @@ class SkillStudy:
 
         is_judged = not study_folder or any(prompt.should_trigger is None for prompt in prompts)
         settings["analysis"] = {"primary": "preference" if is_judged else "oracle"}
+        settings["labels"] = {"skill": f"the {skill.name} skill"}
         settings["setup"] = "\n".join(filter(None, (settings.get("setup"), self.setup)))
         settings["prices"] = {**settings.get("prices", {}), **self.prices}
         agent, agent_files = agent_of(None if study_folder else self.agent, self.command)
