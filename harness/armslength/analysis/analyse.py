@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
@@ -163,7 +163,7 @@ def _add_rates(arm: ArmSummary, rates: MetricValues, suites: Mapping[str, str]) 
     if not by_suite:
         return
     arm.suites = {suite: wilson(shares) for suite, shares in sorted(by_suite.items())}
-    arm.micro = wilson([share for shares in by_suite.values() for share in shares])
+    arm.micro = wilson(list(chain.from_iterable(by_suite.values())))
     arm.macro = mean_of_rates(list(arm.suites.values()))
 
 

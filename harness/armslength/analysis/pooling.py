@@ -80,7 +80,8 @@ def _join_trials(whole: Results, runs: Sequence[Results]) -> None:
 def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
     """Where pricing is known to differ between the arms on every task, no cost can be compared."""
     trials = priced_trials(whole)
-    arms_by_task = Counter(task for task, _ in {(trial.task, trial.arm) for trial in trials})
+    cells = {(trial.task, trial.arm) for trial in trials}
+    arms_by_task = Counter(task for task, _ in cells)
     paired = {task for task, arms in arms_by_task.items() if arms > 1}
     if not paired or paired - unevenly_priced_tasks(whole):
         return

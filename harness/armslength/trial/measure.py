@@ -4,6 +4,7 @@ from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
+from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags
 from armslength.trial.stored_attempt import StoredAttempt
 
@@ -95,4 +96,6 @@ def _trial_evidence(record: TrialRecord, stored: StoredAttempt) -> TrialEvidence
         after=changes.after if stored.has_tree else None,
         changed_paths=changes.meant if stored.has_tree else None,
         usage=stored.attempt.usage,
+        agent=stored.spec.attempt.treatment.program,
+        transcript=stored.folder / TRANSCRIPT,
     )
