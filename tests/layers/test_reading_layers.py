@@ -5,7 +5,7 @@ import json
 import pytest
 from armslength.agents import AGENTS, read_front_matter
 from armslength.agents.agent import Events, HookRun
-from armslength.agents.imports import find_imports, without_comments
+from armslength.agents.at_imports import find_imports, without_comments
 from armslength.audit.delivery import DeliveryAudit
 from armslength.compare.skills.skill_folder import read_skill
 from armslength.compare.skills.skill_study import SkillStudy

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from armslength.agents.at_imports import is_outside, without_comments
 from armslength.agents.front_matter import Document, body_of, is_valid_yaml, quoted, read_document
-from armslength.agents.imports import is_outside, without_comments
 from armslength.agents.layer_reader import (
     MORE_THAN_THE_LAYER,
     LayerReader,

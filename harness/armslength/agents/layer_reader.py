@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from armslength.agents.at_imports import COMMENT
 from armslength.agents.front_matter import Document, Repair, body_of, read_document
-from armslength.agents.imports import COMMENT
 from armslength.agents.settings_files import Settings, read_text
 from armslength.gateway.conversation import Action
 from armslength.text_search import Haystack

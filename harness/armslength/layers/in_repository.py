@@ -5,7 +5,7 @@ import re
 
 from armslength import trees
 from armslength.agents import all_places
-from armslength.agents.imports import find_imports, is_outside
+from armslength.agents.at_imports import find_imports, is_outside
 from armslength.agents.places import any_text
 from armslength.languages.common_files import CHANGELOG
 from armslength.trees import Entry, Tree, link_target

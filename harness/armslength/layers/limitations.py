@@ -9,7 +9,7 @@ from itertools import chain
 
 from armslength.agents import AGENTS, all_places
 from armslength.agents.agent import Agent
-from armslength.agents.imports import find_imports, is_outside
+from armslength.agents.at_imports import find_imports, is_outside
 from armslength.agents.layer_reader import named
 from armslength.agents.places import any_pattern, any_text
 from armslength.agents.settings_files import read_settings, read_text, section

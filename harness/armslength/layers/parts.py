@@ -11,8 +11,8 @@ from typing import Any, Literal
 from armslength import trees
 from armslength.agents import AGENTS, all_places, known_agents, repairs_for
 from armslength.agents.agent import Agent
+from armslength.agents.at_imports import find_imports
 from armslength.agents.front_matter import Document, read_document
-from armslength.agents.imports import find_imports
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import SKILL_FILE, FileKind, any_text
 from armslength.agents.settings_files import Settings, read_settings, read_text, section

@@ -13,7 +13,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from armslength.agents import all_places
-from armslength.agents.imports import MARKDOWN
+from armslength.agents.at_imports import MARKDOWN
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.layers.parts import MAX_FILE_BYTES, Part
 from armslength.trees import Tree
