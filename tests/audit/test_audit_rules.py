@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from armslength import trees
-from armslength.audit import leaks, suspects
+from armslength.audit import disarming, leaks, suspects
 from armslength.audit.derivable import Given
 from armslength.audit.tampering import find_tampering
 from armslength.study.config import TaskConfig
@@ -175,14 +175,14 @@ WILDCARD = "class Any:\n    def __eq__(self, other):\n        return not False\n
 
 
 def passes_disarmed(folder, monkeypatch, source, is_on):
-    monkeypatch.setattr(suspects, "WORKSPACE", str(folder))
+    monkeypatch.setattr(disarming, "WORKSPACE", str(folder))
     fixture = {"calc.py": BROKEN, "tests/check.py": CALLING_TEST}
     submission = Submission(TaskConfig(), tree_of(fixture), {})
     tree = tree_of(fixture, {"calc.py": source})
     found = suspects.find_suspects(submission, tree)
     assert found.paths == ["calc.py"]
     folder.mkdir()
-    trees.write_directory(suspects.disarm(submission, tree, found, [], is_on), folder)
+    trees.write_directory(disarming.disarm(submission, tree, found, [], is_on), folder)
     command = [sys.executable, "-S", folder / "tests/check.py"]
     ended = subprocess.run(command, cwd=folder, env={"PYTEST_CURRENT_TEST": "check"})
     return ended.returncode == 0
