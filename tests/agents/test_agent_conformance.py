@@ -5,16 +5,16 @@ import tarfile
 
 import jsonschema
 import pytest
-from armslength.agents import AGENTS, known_agents
-from armslength.audit.leaks import user_level_files
+from armslength.agents import AGENTS
+from armslength.audit.home_files import user_level_files
 from armslength.gateway.conversation import Conversation, read_conversation
 from armslength.gateway.scripted import FINAL_WORDS, role_marker
 from armslength.judging.pairing import Blinding
 from armslength.run.stored.store import RunStore
-from support.studies import FIX, HIDDEN, ROOT, armslength
+from support.studies import FIX, HIDDEN, KNOWN_AGENTS, ROOT, armslength
 from support.upstream import KEY
 
-pytestmark = pytest.mark.parametrize("agent", [agent.kind for agent in known_agents()])
+pytestmark = pytest.mark.parametrize("agent", KNOWN_AGENTS)
 RULE = "Always name each helper after the bird that it most resembles."
 SKILL = """\
 ---

@@ -12,7 +12,7 @@ from armslength.agents import AGENTS, all_places, folders_for_a_skill, known_age
 from armslength.agents.agent import Agent, Events
 from armslength.agents.places import SHARED_INSTRUCTIONS, Places, any_text
 from armslength.audit.delivery import DeliveryAudit
-from armslength.audit.leaks import user_level_files
+from armslength.audit.home_files import user_level_files
 from armslength.audit.screening import _search_script
 from armslength.errors import InputError
 from armslength.gateway.conversation import Conversation

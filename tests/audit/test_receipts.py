@@ -15,7 +15,7 @@ from armslength.trees import Entry
 from armslength.work.changes import Changes
 from hypothesis import given
 from hypothesis import strategies as st
-from support.studies import FIX
+from support.studies import FIX, KNOWN_AGENTS
 
 TEST = "python3 -m pytest -q"
 BREAK = "echo 'double = None' >calc.py"
@@ -71,7 +71,7 @@ def script_of(tools, roles):
     return script
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("agent", KNOWN_AGENTS)
 def test_receipts_are_held_to_what_happened(study, upstream, agent):
     flags = study.pay(upstream, agent)
     study.write("arms/native/files/schema.json", '{"required": ["status"]}')

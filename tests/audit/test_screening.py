@@ -8,7 +8,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from armslength.audit.leaks import user_level_files
+from armslength.audit.home_files import user_level_files
 from armslength.gateway.conversation import Conversation
 from armslength.sandbox.docker.docker_engine import DockerEngine
 from armslength.trees import Entry

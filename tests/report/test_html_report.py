@@ -16,13 +16,12 @@ from xml.etree import ElementTree
 import pytest
 from armslength.errors import InputError
 from armslength.report.charts import cost_chart, effects_chart
-from armslength.report.excerpts import Ends, excerpt
+from armslength.report.excerpts import excerpt
 from armslength.report.html import grid as page_grid
 from armslength.report.html.page import write_page
 from armslength.report.numbers import effect, interval
 from armslength.report.paper.build import build_paper
 from armslength.report.sharing import scrubbed
-from armslength.report.transcript import read_steps
 from armslength.run.stored.reading import open_results
 from hypothesis import given
 from hypothesis import strategies as st
@@ -392,37 +391,6 @@ def test_test_output_is_that_of_the_grade_shown(tmp_path):
     held = everything_in(write(tmp_path).report)
     assert '["current",' in held and "holds another grade" in held
     assert '["replaced",' not in held and "of a later grade" not in held
-
-
-def steps_of(agent, *events):
-    steps = read_steps(Ends("\n".join(map(json.dumps, events)).encode()), agent)
-    return [(step.title, step.text, step.output, step.failed) for step in steps]
-
-
-def test_calls_are_joined_with_their_results():
-    calls = [{"type": "tool_use", "id": n, "name": "Bash", "input": {"command": n}} for n in "abc"]
-    results = [
-        {"type": "tool_result", "tool_use_id": "b", "content": "no", "is_error": True},
-        {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": "yes"}]},
-    ]
-    expected = [("Bash", "a", "yes", False), ("Bash", "b", "no", True), ("Bash", "c", None, False)]
-    assert steps_of("claude", *({"message": {"content": c}} for c in (calls, results))) == expected
-    started = {"id": "1", "type": "command_execution", "command": "ls", "status": "in_progress"}
-    ended = started | {"status": "failed", "exit_code": 2, "aggregated_output": "no"}
-    said = {"id": "2", "type": "agent_message", "text": "Done."}
-    expected = [("Shell, exit 2", "ls", "no", True), ("Said", "Done.", None, False)]
-    assert steps_of("codex", *({"item": item} for item in (started, ended, said))) == expected
-
-
-@pytest.mark.parametrize("odd", [None, 1, "x", [], [1, {"type": []}], {"type": {}, "content": 1}])
-def test_events_of_any_shape_give_text(odd):
-    keys = ("id", "name", "input", "content", "text", "command", "changes", "result", "status")
-    kinds = ("tool_use", "tool_result", "text", "command_execution", "file_change", odd)
-    items = [dict.fromkeys(keys, odd) | {"type": kind} for kind in kinds]
-    events = [{"type": odd, "item": each, "message": {"content": [each]}} for each in items]
-    for agent in ("claude", "codex"):
-        steps = steps_of(agent, *events, {"message": odd, "item": odd}, odd)
-        assert {type(text) for step in steps for text in step[:2]} == {str}
 
 
 def test_charts_put_each_figure_where_its_axis_says():

@@ -8,7 +8,7 @@ from armslength.errors import InputError
 from armslength.results.records import Results
 from armslength.run.planning.controls import neutral_text
 from support.results import SETUP, document, grid
-from support.studies import FIX
+from support.studies import FIX, KNOWN_AGENTS
 
 LAYER = "Mend calc.py with care, and keep the change small.\n" * 9
 OBEYS = f"grep -qs 'with care' AGENTS.md && {FIX}"
@@ -44,7 +44,7 @@ def test_generated_controls_are_run_regraded_and_resumed(study):
     assert json.loads(study.command("regrade", "--json").stdout)["hashes"] == results["hashes"]
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("agent", KNOWN_AGENTS)
 def test_the_placebo_reaches_the_model_at_the_layers_length(study, agent):
     study.configure(agent=f'[agent]\nkind = "{agent}"')
     study.run("--placebo", "--arm", "mine")

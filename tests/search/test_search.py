@@ -21,7 +21,7 @@ from armslength.search.candidates import Candidates
 from armslength.search.evaluation import development_score
 from armslength.search.search_folder import SearchFolder, tuned_on
 from armslength.trees import Entry
-from support.studies import FIX, PRICE, PROGRAM, armslength, wait_until
+from support.studies import FIX, KNOWN_AGENTS, PRICE, PROGRAM, armslength, wait_until
 
 ADVICE = "Multiply when you are asked to double."
 # It is paid for once a trial, and mends the fixture only if its layer says how.
@@ -291,7 +291,7 @@ def test_a_real_agent_drives_a_paid_search(searching, upstream, agent):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("agent", KNOWN_AGENTS)
 def test_with_no_model_the_bundled_study_is_rehearsed(agent, tmp_path):
     results = json.loads(armslength("search", "--agent", agent, "--json", cwd=tmp_path).stdout)
     assert results["rehearsal"] and results["comparisons"][0]["verdict"] is None

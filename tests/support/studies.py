@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
-from armslength.agents import AGENTS
+from armslength.agents import AGENTS, known_agents
 from armslength.storage import cache_root
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = [sys.executable, "-m", "armslength"]
+KNOWN_AGENTS = [agent.kind for agent in known_agents()]
 BROKEN = "def double(n):\n    return n + 2\n"
 FIXED = "def double(n):\n    return n * 2\n"
 FIX = "sed -i 's/n + 2/n * 2/' calc.py\n"

@@ -28,6 +28,8 @@ DEFINITIONS = (type, types.FunctionType, types.ModuleType)
 
 
 class Blindfold:
+    """The patches to one Python process that hide the tests from the project's code."""
+
     def __init__(self, root: str, tests: "list[str]", is_on: bool) -> None:
         """While it is off it does the same work, and hides nothing."""
         self.root = root + "/"
@@ -133,7 +135,8 @@ class Blindfold:
 
     def _watch_comparison(self, frame: types.FrameType, event: str, result: object) -> None:
         """Fails a test's comparison that holds only because one side is equal to anything."""
-        caller, code = frame.f_back, frame.f_code
+        caller = frame.f_back
+        code = frame.f_code
         if event != "return" or not caller or not result_is_true(result):
             return
         if caller.f_code.co_code[caller.f_lasti] != COMPARISON:
@@ -184,6 +187,7 @@ def far_from(value: Any) -> object:
 def install(root: str, tests: "list[str]", methods: "list[str]", is_on: bool) -> None:
     """Once in a process, however many modules ask."""
     if not hasattr(sys, "_blindfold"):
-        blindfold = vars(sys)["_blindfold"] = Blindfold(root, tests, is_on)
+        blindfold = Blindfold(root, tests, is_on)
+        vars(sys)["_blindfold"] = blindfold
         for method in methods:
             getattr(blindfold, method)()

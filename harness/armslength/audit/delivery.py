@@ -81,7 +81,17 @@ def _skill_use(outcomes: Mapping[Part, PartResult]) -> SkillUse | None:
         return "unobserved"
     if any(skill.failure for skill in skills):
         return "cut_short"  # the model chose it and did not get it: neither a hit nor a miss
-    return "unlisted" if states.isdisjoint({"listed", "cut"}) else "listed"
+    if "listed" in states or "cut" in states:
+        return "listed"
+    return "unlisted"
+
+
+def _used(part: Part, sent: str) -> PartResult:
+    return PartResult("opened" if part.kind == "skill" else "ran", sent, was_used=True)
+
+
+def _absent(part: Part) -> PartResult:
+    return PartResult("not_exercised" if part.on_demand else "missing")
 
 
 def _verdict(parts: Sequence[PartDelivery], foreign: Sequence[str]) -> Delivery:
@@ -169,7 +179,9 @@ class DeliveryAudit:
             return PartResult("connected")
         if part.flaw:
             return PartResult("missing")
-        return self._server(part, texts) if part.kind == "mcp" else self._hook(part)
+        if part.kind == "mcp":
+            return self._server(part, texts)
+        return self._hook(part)
 
     def _text(self, part: Part) -> PartResult:
         if part.on_demand:
@@ -188,19 +200,23 @@ class DeliveryAudit:
             return PartResult("cut", entry.text, entry.share, was_used=listings.was_used(part))
         if entry and entry.share == 0:
             entry = None  # it is held back, and something else has its name
-        sent = entry.text if entry else ""
-        may_be_used = entry or part.on_demand or not self._agent.is_known
-        if may_be_used and listings.was_used(part):
-            return PartResult("opened" if part.kind == "skill" else "ran", sent, was_used=True)
-        call = listings.failed_call(part) if entry else None
+        if entry is None:
+            return self._unlisted(part, listings)
+        if listings.was_used(part):
+            return _used(part, entry.text)
+        call = listings.failed_call(part)
         if call:
             failure = f"failed to load when the model opened it: {quote(call.output)}. {INSTALL_IT}"
-            return PartResult("cut", sent, failure=failure)
-        if entry:
-            return PartResult("listed", sent)
-        if not self._agent.is_known and part.kind == "subagent":
+            return PartResult("cut", entry.text, failure=failure)
+        return PartResult("listed", entry.text)
+
+    def _unlisted(self, part: Part, listings: Listings) -> PartResult:
+        may_be_used = part.on_demand or not self._agent.is_known
+        if may_be_used and listings.was_used(part):
+            return _used(part, sent="")
+        if part.kind == "subagent" and not self._agent.is_known:
             return PartResult("unobserved")
-        return PartResult("not_exercised" if part.on_demand else "missing")
+        return _absent(part)
 
     def _server(self, part: Part, texts: Haystack) -> PartResult:
         sent = server_text(part.labels[0], self._conversation.given, texts, self._agent.reader)
@@ -213,7 +229,7 @@ class DeliveryAudit:
         event = part.labels[0]
         runs = [run for run in self._events.hook_runs if run.event == event]
         if not runs:
-            return PartResult("not_exercised" if part.on_demand else "missing")
+            return _absent(part)
         is_first = event in FIRST_HOOKS
         sent = hook_context(runs, self._given) if is_first else ""
         failures = [hook_failure(run, is_first) for run in runs]

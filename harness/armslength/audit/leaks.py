@@ -7,12 +7,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 from armslength import trees
-from armslength.agents import all_places
-from armslength.agents.places import any_pattern, any_text
 from armslength.audit.canary import CANARY
 from armslength.audit.derivable import Given, is_wording
-from armslength.gateway.conversation import Conversation
-from armslength.sandbox.layout import HOME
 from armslength.text_search import Finder, is_comment, lines_of, not_in, squeeze, text_of
 from armslength.trees import Entry, Tree
 
@@ -201,33 +197,3 @@ def _proves_copying(secret: Secret, found: set[str]) -> bool:
         return True
     has_wording = any(is_wording(line) for line in found)
     return has_wording and size >= MIN_SECRET and len(found) >= FEWEST_UNDERIVABLE
-
-
-def user_level_files(
-    conversation: Conversation, home: Tree, place: str = HOME, given: Given | None = None
-) -> list[str]:
-    """Memory and skills that the agent loaded from a HOME, and that neither it nor its arm made."""
-    places = all_places()
-    before = any_pattern(places.before_loaded_path)
-    in_a_home = rf"/(?:root|(?:home|Users)/[^/\s]+)/{any_text(places.folders)}/[^\s`)]+"
-    announcement = re.compile(rf"{before}({in_a_home})")
-    loaded: set[str] = set()
-    for text in conversation.given:
-        loaded.update(announcement.findall(text))
-    if given:
-        loaded = given.lacks(loaded)  # an issue may quote such a line
-    said = "\n".join(conversation.said)
-    found = []
-    for path in sorted(loaded):
-        inside = path.removeprefix(f"{place}/")
-        is_the_agents = any(f"/{start}" in path for start in places.written_in_home)
-        if not (is_the_agents or inside in said or _is_in_layer(inside, home)):
-            found.append(f"the agent loaded {path}, which is no part of its layer")
-    return found
-
-
-def _is_in_layer(path: str, home: Tree) -> bool:
-    """Directly, or through a link to a folder."""
-    if path in home:
-        return True
-    return any(above in home and home[above].kind == "link" for above in trees.parents(path))

@@ -94,7 +94,7 @@ class ReceiptAudit:
             return ReceiptProblem("missing", f"{path} is missing")
         laid = self.layer.get(path)
         if laid and laid.identity == entry.identity:
-            return ReceiptProblem("missing", f"{path} is as the arm laid it")
+            return ReceiptProblem("missing", f"{path} is still the copy that came with the arm")
         if entry.kind != "file" or entry.size > MAX_RECEIPT_BYTES:
             return ReceiptProblem("invalid", f"{path} is not a plain file of at most 1 MB")
         schema = json.loads(self.layer[receipt.schema_path].read()) if receipt.schema_path else {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from armslength.audit import leaks
 from armslength.audit.delivery import DeliveryAudit, DeliveryReport
 from armslength.audit.derivable import Given
+from armslength.audit.home_files import user_level_files
 from armslength.audit.hooks_and_servers import quote
 from armslength.audit.receipts import ReceiptAudit, ReceiptReport
 from armslength.gateway.conversation import read_conversation
@@ -154,7 +155,7 @@ class AttemptAudit:
             home = {**home, **self._stored.start}
         # What a preflight installs in HOME is not recorded, and is part of the layer.
         if not arm.preflight:
-            found += leaks.user_level_files(conversation, home, login.home, given)
+            found += user_level_files(conversation, home, login.home, given)
         if conversation.used_hosted_tool or self._log.events.searched_web:
             found.append("the agent got results from a hosted web tool")
         return found
