@@ -8,7 +8,7 @@ from armslength.report.summary import summarize
 from armslength.trial.endings import ENDINGS, UNFLAGGED
 from support.results import answer, grid, store
 from support.studies import armslength
-from support.summaries import caveats, findings
+from support.summaries import caveats, findings, next_step
 
 CLAUDE_MD = {"kind": "instructions", "name": "CLAUDE.md", "state": "whole", "tokens": 90}
 AGENTS_MD = {"kind": "instructions", "name": "AGENTS.md", "state": "whole", "tokens": 10}
@@ -74,6 +74,14 @@ def test_the_finding_comes_first_then_the_table_the_caveats_and_the_next_step(tm
 def test_generated_arms_are_called_after_what_they_hold(layers, fields, labels):
     results = answer(grid(**dict.fromkeys(layers, "1")), layers=layers, **fields)
     assert [ArmNames(results).label(arm) for arm in layers] == labels
+
+
+@pytest.mark.parametrize(("unasked", "advice"), [("0", "Reword its description"), ("1", "Use the")])
+def test_a_skill_that_helps_only_when_named_needs_a_better_description(unasked, advice):
+    trials = grid(native="0" * 12, skill=unasked * 12, forced="1" * 12)
+    results = answer(trials, layers={"native": [], "skill": PDF, "forced": PDF})
+    assert "When told 100%, without the pdf skill 0%" in findings(results)[1]
+    assert advice in next_step(results)
 
 
 def test_an_arm_has_one_pass_rate_even_if_it_lacks_a_task():

@@ -9,6 +9,8 @@ READER_IS_GONE = (errno.EPIPE, errno.EIO, errno.ECONNRESET)  # a pipe, a termina
 
 
 class _Stream(io.FileIO):
+    """A file descriptor on which a write still succeeds once nobody reads it."""
+
     def write(self, data: Any) -> int:
         try:
             return super().write(data)

@@ -35,6 +35,7 @@ class ArmName:
     label: str  # for a table: "with CLAUDE.md"
     noun: str  # for a sentence, and always singular: "CLAUDE.md"
     is_absence: bool = False  # it is the other arms without their layer
+    is_told: bool = False  # its prompt tells the agent to use the skill
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,14 @@ class ArmNames:
     def using(self, arm: str) -> str:
         """To follow "3 trials": "with CLAUDE.md", "without CLAUDE.md" or "with 'mine'"."""
         name = self._name(arm)
-        return name.label if name.is_absence else f"with {name.noun}"
+        if name.is_absence:
+            return name.label
+        if name.is_told:
+            return f"with the agent {name.label}"
+        return f"with {name.noun}"
+
+    def is_told(self, arm: str) -> bool:
+        return self._name(arm).is_told
 
     def is_absence(self, arm: str) -> bool:
         return self._name(arm).is_absence
@@ -88,6 +96,8 @@ class ArmNames:
             tokens = counted(self._parts[found.arm].tokens, "token")
             return Contrast(f"the part '{found.arm}' ({tokens})", "", "with it", "without it")
         subject = self.noun(found.arm)
+        if self.is_absence(found.control) and self.is_told(found.arm):
+            return Contrast(subject, "", "when told", self.using(found.control))
         if self.is_absence(found.control):
             return Contrast(subject, "", "with it", "without it")
         against = f", compared with {self.noun(found.control)}"
@@ -150,7 +160,9 @@ def _generated_names(results: Results) -> dict[str, ArmName]:
     skill = layer_name(skills) if skills else results.labels.get(SKILL, "the skill")
     names = _against_control(SKILL, skill, results.control)
     if names and FORCED in others:
-        names[FORCED] = ArmName(f"told to use {skill}", f"telling the agent to use {skill}")
+        names[FORCED] = ArmName(
+            label=f"told to use {skill}", noun=f"telling the agent to use {skill}", is_told=True
+        )
     return names
 
 

@@ -13,7 +13,7 @@ from armslength.report.sections.judges import judge_findings
 from armslength.report.sections.layer_cost import layer_cost
 from armslength.report.sections.search_attempts import search_tables
 from armslength.report.sections.skill_findings import skill_findings
-from armslength.report.sections.verdicts import Finding
+from armslength.report.sections.verdicts import Conclusion
 from armslength.report.suggested_commands import CommandWriter, NextStep, Whereabouts
 from armslength.report.tables.arm_tables import arms_table
 from armslength.report.tables.bug_tables import planted_tables
@@ -28,7 +28,7 @@ class Summary:
     """A run's answer, what else it found, what to beware of, and what to do next."""
 
     title: str
-    answers: list[Finding]  # one for each primary comparison, or one that says why there is none
+    answers: list[Conclusion]  # one for each primary comparison, or one that says why there is none
     tables: list[Table]  # the brief ones; the report and the paper have fuller tables
     findings: list[str]
     grave_caveats: list[Caveat]  # they change what the answers mean, and stand beside them
@@ -80,11 +80,11 @@ def _title(results: Results) -> str:
     return f"{name} ({', '.join(filter(None, parts))})"
 
 
-def _answers(results: Results) -> list[Finding]:
+def _answers(results: Results) -> list[Conclusion]:
     if results.rehearsal:
         return [_rehearsal_notice(results)]
     if results.is_excluded:
-        return [Finding("No verdict: this run is excluded", "study.toml leaves it out.")]
+        return [Conclusion("No verdict: this run is excluded", "study.toml leaves it out.")]
     is_graded = any(arm.graded for arm in results.arms)
     if is_graded and results.primary:
         return [verdicts.finding(found, results) for found in results.primary]
@@ -92,24 +92,24 @@ def _answers(results: Results) -> list[Finding]:
         return [_awaiting_judges(results)]
     if results.triggers and not results.counted:
         detail = "This run only measures whether the agent opens the skill when it should."
-        return [Finding("No verdict on the agent's work", detail)]
+        return [Conclusion("No verdict on the agent's work", detail)]
     if not is_graded:
-        return [Finding("No verdict: no graded trial counts")]
-    return [Finding("No verdict: no arm is compared with a control")]
+        return [Conclusion("No verdict: no graded trial counts")]
+    return [Conclusion("No verdict: no arm is compared with a control")]
 
 
-def _rehearsal_notice(results: Results) -> Finding:
+def _rehearsal_notice(results: Results) -> Conclusion:
     tested = [arm.arm for arm in results.arms if arm.arm != results.control]
     subject = ArmNames(results).noun(tested[0]) if len(tested) == 1 else "any arm"
-    return Finding(
+    return Conclusion(
         f"REHEARSAL: this free dry run is no evidence about {subject}",
         "A script stood in for the model, so the figures only show that the study can run.",
     )
 
 
-def _awaiting_judges(results: Results) -> Finding:
+def _awaiting_judges(results: Results) -> Conclusion:
     tasks = len({trial.task for trial in results.counted})
-    return Finding(
+    return Conclusion(
         "No verdict until the run is judged and unblinded",
         f"The outputs of {counted(tasks, 'task')} are paired, for a person or a model to choose "
         "the better of each pair without knowing which is which.",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from armslength.analysis.power import fewest_tasks
 from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.metrics.table import metric_named
-from armslength.report.arm_names import FORCED, ArmNames
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized, counted
 from armslength.report.pilot import trial_cost
 from armslength.report.sections.judges import judges_disagree
@@ -193,7 +193,7 @@ class _Adviser:
 
     def _adopt(self, helping: list[Comparison]) -> NextStep:
         results = self._results
-        if [each.arm for each in helping] == [FORCED] and results.firing:
+        if all(self._names.is_told(each.arm) for each in helping):
             return self._run_again(
                 "The skill is only shown to help when the agent is told to use it. Reword its "
                 "description, so that the agent opens it unasked."

@@ -139,9 +139,9 @@ def _about_task_weights(results: Results) -> Iterator[str]:
         for tasks, outcome in ((results.ceiling, "passed"), (results.floor, "failed")):
             if tasks:
                 named = f" ({', '.join(tasks)})" if len(tasks) <= MAX_TASKS_NAMED else ""
-                alike.append(f"{outcome} on {counted(len(tasks), 'task')}{named}")
+                alike.append(f"{counted(len(tasks), 'task')}{named} {outcome} in every trial")
         if alike:
-            yield f"Every trial {', and '.join(alike)}. Such tasks cannot tell the arms apart."
+            yield f"{', and '.join(alike)}. Such tasks cannot tell the arms apart."
     repeats = Counter((trial.task, trial.arm) for trial in results.counted)
     if len(set(repeats.values())) > 1 and not results.awaited:
         yield (

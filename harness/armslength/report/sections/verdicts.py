@@ -28,8 +28,8 @@ QUANTITIES = {
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A conclusion, and the figures behind it."""
+class Conclusion:
+    """What a run found, and the figures behind it."""
 
     headline: str  # with no full stop
     detail: str = ""
@@ -85,12 +85,12 @@ def sentence(found: Comparison, results: Results) -> str:
     return text if found.primary else SIDE_RESULT + text
 
 
-def finding(found: Comparison, results: Results) -> Finding:
+def finding(found: Comparison, results: Results) -> Conclusion:
     sides = ArmNames(results).contrast(found)
     metric = metric_named(found.outcome)
     if found.ci is None:
         headline = f"There is no verdict on {sides.subject}{sides.against}"
-        return Finding(headline, f"No task has a {metric.label} on both sides.", found)
+        return Conclusion(headline, f"No task has a {metric.label} on both sides.", found)
     details = [_estimate(found, sides, results), _range(found, metric, results)]
     if found.verdict == "inconclusive":
         details += _obstacle(found, results)
@@ -99,7 +99,7 @@ def finding(found: Comparison, results: Results) -> Finding:
     if found.outcome == "preference" and results.judging:
         if results.judging.judges[0].model_labelled:
             details.append("The choices are model-labelled.")
-    return Finding(_headline(found, sides, results), " ".join(details), found)
+    return Conclusion(_headline(found, sides, results), " ".join(details), found)
 
 
 def _headline(found: Comparison, sides: Contrast, results: Results) -> str:
