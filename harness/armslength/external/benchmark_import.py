@@ -15,7 +15,7 @@ from armslength.errors import InputError, SetupError
 from armslength.generated_study import new_study, toml
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
-from armslength.run.checks.doctor import Finding, finding_of
+from armslength.run.checks.doctor import Diagnosis, diagnose
 from armslength.run.planning.shuffling import drawn
 from armslength.sandbox.docker import connection
 from armslength.study.config import Benchmark
@@ -143,10 +143,10 @@ def _inputs(name: str, task: ImportedTask, benchmark: Benchmark, suite: str) -> 
     return inputs
 
 
-def readiness() -> Iterator[Finding]:
+def readiness() -> Iterator[Diagnosis]:
     """Only a study's own needs stop it from running, so none of these is a lack."""
     for kind, importer in IMPORTERS.items():
-        yield finding_of(kind, partial(_ready, importer), needed=False)
+        yield diagnose(kind, partial(_ready, importer), needed=False)
 
 
 def _ready(importer: Importer) -> str:

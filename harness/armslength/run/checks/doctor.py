@@ -28,7 +28,7 @@ from armslength.workbench.opening import EngineChoice, open_workbench, require_g
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     """One line of `doctor`'s output."""
 
     subject: str
@@ -36,25 +36,25 @@ class Finding:
     detail: str
 
 
-def examine(folder: Path | None, choice: EngineChoice, notify: Notify) -> Iterator[Finding]:
-    yield Finding("python", "ok", platform.python_version())
-    yield finding_of("git", require_git)
-    yield finding_of("cache", _cache)
-    yield finding_of("study", partial(_study, folder))
+def examine(folder: Path | None, choice: EngineChoice, notify: Notify) -> Iterator[Diagnosis]:
+    yield Diagnosis("python", "ok", platform.python_version())
+    yield diagnose("git", require_git)
+    yield diagnose("cache", _cache)
+    yield diagnose("study", partial(_study, folder))
     if choice.sandbox != "bubblewrap":
-        yield finding_of("docker", _docker, needed=False)
-    yield finding_of("sandbox", partial(_sandbox, folder or Path.cwd(), choice, notify))
+        yield diagnose("docker", _docker, needed=False)
+    yield diagnose("sandbox", partial(_sandbox, folder or Path.cwd(), choice, notify))
     for kind, agent in AGENTS.items():
         if agent.build:
-            yield finding_of(kind, partial(_key, agent), needed=False)
+            yield diagnose(kind, partial(_key, agent), needed=False)
 
 
-def finding_of(subject: str, check: Callable[[], str], needed: bool = True) -> Finding:
+def diagnose(subject: str, check: Callable[[], str], needed: bool = True) -> Diagnosis:
     """`check` returns what it found, or raises with the remedy."""
     try:
-        return Finding(subject, "ok", check())
+        return Diagnosis(subject, "ok", check())
     except (ArmslengthError, OSError) as error:
-        return Finding(subject, "lack" if needed else "note", str(error))
+        return Diagnosis(subject, "lack" if needed else "note", str(error))
 
 
 def _cache() -> str:
