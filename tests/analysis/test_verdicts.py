@@ -45,7 +45,7 @@ def test_trials_that_never_ran_count_as_missing():
     pending = [(f"later-{n}", arm, 1) for n in range(8) for arm in ("native", "mine")]
     results = answer(grid(native="0" * 8, mine="1" * 8), pending=pending)
     assert (results.comparisons[0].withheld, results.comparisons[0].bounds) == ("helps", (0, 100))
-    assert "Incomplete: 16 of 32 trials ended." in caveats(results)
+    assert "Incomplete: 16 of 32 trials finished." in caveats(results)
     assert "--resume r" in next_step(results)
 
 
@@ -146,7 +146,7 @@ def test_macro_and_micro_averages_ceiling_and_floor():
         ("1" * 100, "'mine' raises the pass rate", "Use 'mine'"),
         ("0" * 100, "'mine' lowers the pass rate", "Keep 'native'"),
         ("01" * 50, "'mine' changes the pass rate by less than 5 points", "choose by cost"),
-        ("0110" * 25, "Too few tasks to tell", "These 100 can reliably show"),
+        ("0110" * 25, "Too few tasks to tell", "With 100, only a difference of"),
     ],
     ids=["helps", "hurts", "equivalent", "inconclusive"],
 )

@@ -88,7 +88,7 @@ def test_an_arm_has_one_pass_rate_even_if_it_lacks_a_task():
     summary = summarize(answer(grid(native="00111", mine="1110?")))
     assert "With 'mine' 75%, with 'native' 50%, on the 4 tasks" in summary.answers[0].detail
     rates = [row[1].inline for row in summary.tables[0].rows]
-    assert rates == ["50.0% (4 shared tasks)", "75.0% (4 shared tasks)"]
+    assert rates == ["50.0% (on 4 tasks)", "75.0% (on 4 tasks)"]
 
 
 def test_rounding_turns_no_failure_into_a_perfect_rate():
@@ -133,3 +133,25 @@ def test_a_command_cannot_break_out_of_its_block_in_markdown():
     results = answer(grid(native="0" * 9, mine="1" * 9), run="a\n```\n# b")
     text = markdown_summary(results, (), ())
     assert text.endswith("\n````sh\narmslength report 'a\n```\n# b'\n````\n")
+
+
+def test_advice_to_adopt_says_when_the_cost_is_unknown():
+    results = answer(grid(native="0" * 10, layer="1" * 10))
+    assert "do not give that cost" in next_step(results)
+
+
+def test_a_skill_that_was_never_opened_is_not_credited():
+    trials = grid(native="0" * 10, skill="1" * 10)
+    for each in trials[10:]:
+        each["skill"] = "listed"
+    assert "never seen to open the skill" in next_step(answer(trials))
+    trials[-1]["skill"] = "opened"
+    assert next_step(answer(trials)).startswith("Use ")
+
+
+def test_a_loss_in_which_the_agent_did_nothing_is_pointed_out():
+    trials = grid(native="1" * 10, layer="0" * 10)
+    assert "changed nothing" not in next_step(answer(trials))
+    for each in trials[10:16]:
+        each["flags"] = ["no_action"]
+    assert "In most failures the agent changed nothing" in next_step(answer(trials))

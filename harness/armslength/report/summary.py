@@ -121,7 +121,8 @@ def _tables(results: Results) -> list[Table]:
     has_figures = results.counted or not (results.triggers or results.is_excluded)
     if has_figures and not results.parts:  # one mix against another answers nothing
         arms = arms_table(results, is_brief=True)
-        legend = filter(None, (_meaning_of_a_pass(results), arms.note, ArmNames(results).key()))
+        names = ArmNames(results).key() or _meaning_of_the_control(results)
+        legend = filter(None, (_meaning_of_a_pass(results), arms.note, names))
         tables.append(replace(arms, note=" ".join(legend)))
     tables += planted_tables(results)[:2]  # each bug is left to the report
     tables += search_tables(results)
@@ -130,11 +131,19 @@ def _tables(results: Results) -> list[Table]:
 
 def _meaning_of_a_pass(results: Results) -> str:
     if not results.setup:
-        return "These results were made elsewhere, and are taken as given."
+        return (
+            "These results were made elsewhere. armslength compared them, and did not check them."
+        )
     trial = "An arm is one set-up of the agent, and a trial is one try at one task"
     if any(arm.oracle_graded for arm in results.arms):
         return f"{trial}. It passes if the task's hidden tests pass."
     return f"{trial}."
+
+
+def _meaning_of_the_control(results: Results) -> str | None:
+    if not results.control or len(results.arms) < 2:
+        return None
+    return f"{results.control!r} is the control: the arm that the others are compared with."
 
 
 def _findings(results: Results) -> Iterator[str]:

@@ -71,7 +71,7 @@ class _Adviser:
 
     def _run_for_real(self) -> NextStep:
         results = self._results
-        command = self._commands.new_run("This costs money, and asks before it spends")
+        command = self._commands.new_run("This spends up to its --budget, and asks first")
         tasks = len({trial.task for trial in results.counted})
         fewest = fewest_tasks(1)
         # An ablation and a search rehearse fewer tasks than they would run.
@@ -221,9 +221,15 @@ class _Adviser:
                 f"Before you adopt {layer}, check that you could accept the low end of the "
                 "interval for its pass rate."
             )
-        return self._decide(
-            f"Use {layer} for work like these tasks, if the gain is worth its cost."
-        )
+        if any(use.arm == best.arm and use.trials and not use.opened for use in results.firing):
+            return self._read(
+                f"Before you adopt {layer}, read a few of its trials: the agent was never seen to "
+                "open the skill, so the gain may have another cause."
+            )
+        advice = f"Use {layer} for work like these tasks, if the gain is worth its cost."
+        if any(arm.trial_cost_usd is None for arm in results.arms):
+            advice += " These results do not give that cost."
+        return self._decide(advice)
 
     def _choose_otherwise(self) -> NextStep:
         results = self._results
@@ -246,7 +252,12 @@ class _Adviser:
             choice = f"Work {self._names.using(control)}, or rewrite it."
         else:
             choice = f"Keep {self._names.noun(control)}."
-        return self._read(f"{choice} Read the trials in which {loser} lost on {fault}.")
+        advice = f"{choice} Read the trials in which {loser} lost on {fault}."
+        failed = [t for t in self._results.counted if t.arm != control and t.oracle_pass is False]
+        idle = sum("no_action" in trial.flags for trial in failed)
+        if 2 * idle > len(failed):
+            advice += " In most failures the agent changed nothing, so see first why it stopped."
+        return self._read(advice)
 
 
 def _suffers_from_gaps(found: Comparison) -> bool:

@@ -59,7 +59,7 @@ def _threats_to_verdicts(results: Results) -> Iterator[str]:
     progress = []
     if results.awaited:
         ended = len(results.kept)
-        progress.append(f"Incomplete: {ended} of {ended + len(results.awaited)} trials ended.")
+        progress.append(f"Incomplete: {ended} of {ended + len(results.awaited)} trials finished.")
     if results.stopped:
         progress.append(f"The run stopped because {results.stopped}.")
     if progress:
@@ -107,7 +107,8 @@ def _about_missing_trials(results: Results) -> Iterator[str]:
             worst, best = arm.oracle_bounds
             yield (
                 f"{capitalized(names.using(arm.arm))}, {counted(arm.missing, 'missing trial')} "
-                f"could put the pass rate anywhere from {worst:.1f}% to {best:.1f}%."
+                f"could put the share of trials that pass anywhere from {worst:.1f}% to "
+                f"{best:.1f}%."
             )
     for found in headlines(results):
         if not found.bounds:
@@ -116,7 +117,7 @@ def _about_missing_trials(results: Results) -> Iterator[str]:
         text = (
             f"Missing trials could put the effect of {sides.subject} on {quantity(found.outcome)} "
             f"anywhere from {interval(found, 'bounds')}{'' if found.ratio else ' points'}"
-            f"{sides.against}."
+            f"{sides.against}. That range is for these tasks alone."
         )
         one_sided = _graded_on_one_side(found, results)
         if one_sided:
@@ -141,7 +142,7 @@ def _about_task_weights(results: Results) -> Iterator[str]:
                 named = f" ({', '.join(tasks)})" if len(tasks) <= MAX_TASKS_NAMED else ""
                 alike.append(f"{counted(len(tasks), 'task')}{named} {outcome} in every trial")
         if alike:
-            yield f"{', and '.join(alike)}. Such tasks cannot tell the arms apart."
+            yield f"{', and '.join(alike)}. Such tasks are counted, but show no difference."
     repeats = Counter((trial.task, trial.arm) for trial in results.counted)
     if len(set(repeats.values())) > 1 and not results.awaited:
         yield (

@@ -31,7 +31,7 @@ def _tally(found: Preference, names: ArmNames) -> str:
     sides = names.contrast(found.comparison)
     text = (
         f"Outputs made {names.using(found.comparison.arm)} against those made "
-        f"{sides.with_control}, judged by {judge_label(found.judge, found.model_labelled)}: "
+        f"{sides.with_control}, judged blind by {judge_label(found.judge, found.model_labelled)}: "
         f"{found.wins} won, {found.ties} tied, {found.losses} lost."
     )
     if found.overruled:

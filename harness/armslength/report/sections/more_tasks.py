@@ -90,8 +90,8 @@ class LargerRun:
         if not smallest:
             return f"A difference as small as {margin:g} points takes {size} to show."
         return (
-            f"These {self._tasks} can reliably show only a difference of {smallest} points or "
-            f"more. One of {margin:g} points takes {size}."
+            f"With {self._tasks}, only a difference of {smallest} points or more is likely to "
+            f"show. A difference as small as {margin:g} points takes {size}."
         )
 
     def _command(self, commands: CommandWriter, tasks: int) -> SuggestedCommand:

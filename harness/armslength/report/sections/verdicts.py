@@ -145,7 +145,8 @@ def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
     if found.ratio:
         return f"{with_arm}, {effect(found)} as much as {sides.with_control}, on {tasks}."
     if found.outcome == "preference":
-        return f"On {tasks}, the share of pairs won less the share lost is {effect(found)} points."
+        scale = "With 100 points for a win, 0 for a tie and -100 for a loss"
+        return f"{scale}, it scores {effect(found)} on average, on {tasks}."
     if metric.scale != "share" or metric.is_judged or found.arm in results.parts:
         return f"The difference is {effect(found)} {metric.unit}, on {tasks}."
     rates = paired_rates(found, results)

@@ -85,7 +85,7 @@ class _ArmsTable:
         if found.outcome != "oracle" or not (found.unpaired and found.tasks):
             return {}
         ours, theirs = paired_rates(found, self._results)
-        over = counted(found.tasks, "shared task")
+        over = f"on {counted(found.tasks, 'task')}"
         return {
             found.arm: Cell(figure(ours, "%"), over),
             found.control: Cell(figure(theirs, "%"), over),
