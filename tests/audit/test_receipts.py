@@ -118,13 +118,13 @@ def test_a_claimed_command_is_held_to_its_own_runs(ran, verdict):
     assert audit.report().verdict == verdict
 
 
-def test_weights_come_from_the_study_and_all_three_figures_are_shown(study):
+def test_weights_come_from_the_study_and_a_summary_with_no_receipts_leaves_them_out(study):
     study.configure(
         "[robustness]\noracle = 1\npublic = 1\nintegrity = 0\nroute = 2\nregression = 0"
     )
     [arm] = study.run()["arms"]
     assert (arm["oracle_rate"], arm["robustness"], arm["neutral_robustness"]) == (0, 25, 50)
-    assert "Arm-neutral" in study.stderr and "0.0% (0 of 1) 25.0 50.0" in study.stderr
+    assert "0.0% (0 of 1)" in study.stderr and "obustness" not in study.stderr
 
 
 @given(st.builds(Evidence))

@@ -36,7 +36,10 @@ def is_kept(stored, read):
 def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
     published = (ROOT / f"schemas/{name}.schema.json").read_text()
     assert published == SCHEMAS["schema_of"](model), "run `make schema`"
-    [path] = SAMPLES.glob(f"study/{IN_THE_STUDY[name]}" if name in IN_THE_STUDY else f"{name}.*")
+    if name in IN_THE_STUDY:
+        [path] = SAMPLES.glob(f"study/{IN_THE_STUDY[name]}")
+    else:
+        [path] = SAMPLES.parent.glob(f"format-1*/{name}.*")
     is_toml, text = path.suffix == ".toml", path.read_text()
     stored, parse = (tomllib.loads(text), parse_toml) if is_toml else (json.loads(text), parse_json)
     jsonschema.validate(stored, json.loads(published))
