@@ -6,7 +6,7 @@ from armslength.report.markdown import markdown_summary
 from armslength.report.sections.trial_caveats import FLAG_SENTENCES
 from armslength.report.summary import summarize
 from armslength.trial.endings import ENDINGS, UNFLAGGED
-from support.results import answer, grid, store
+from support.results import answer, grid, store, trial
 from support.studies import armslength
 from support.summaries import caveats, findings, next_step
 
@@ -155,3 +155,9 @@ def test_a_loss_in_which_the_agent_did_nothing_is_pointed_out():
     for each in trials[10:16]:
         each["flags"] = ["no_action"]
     assert "In most failures the agent changed nothing" in next_step(answer(trials))
+
+
+def test_with_receipts_both_robustness_scores_stand_beside_the_pass_rate():
+    trials = [trial("a", "native", True), trial("a", "protocol", True, route=True)]
+    table = summarize(answer(trials)).tables[0]
+    assert list(table.headings)[1:4] == ["Pass rate", "Robustness", "Arm-neutral robustness"]

@@ -12,9 +12,9 @@ from armslength.agents.layer_reader import (
     NamedInstructions,
     built_in_clash,
     model_limitations,
-    named,
 )
 from armslength.agents.settings_files import Settings, read_text, section, take_references
+from armslength.errors import first_few
 from armslength.gateway.conversation import Action
 from armslength.trees import Tree
 
@@ -176,8 +176,9 @@ class ClaudeLayerReader(LayerReader):
         rules = section(settings, "permissions").get("ask")
         if rules and isinstance(rules, list):
             yield (
-                f"has 'ask' permissions: {named([str(rule) for rule in rules])}. Nobody can answer "
-                "in a trial, so those calls are denied. Remove the rules that you would allow"
+                f"has 'ask' permissions: {first_few([str(rule) for rule in rules])}. Nobody can "
+                "answer in a trial, so those calls are denied. Remove the rules that you would "
+                "allow"
             )
         for key in MODEL_SETTINGS:
             if key in settings:

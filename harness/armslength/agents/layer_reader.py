@@ -12,7 +12,6 @@ from armslength.gateway.conversation import Action
 from armslength.text_search import Haystack
 from armslength.trees import Entry, Tree
 
-MAX_NAMED = 5
 INSTALL_IT = "Correct it, or install what it needs with --setup or 'setup'"
 MORE_THAN_THE_LAYER = "so the arms differ in more than their instructions"
 START_WITH_FRONT_MATTER = "Start the file with four lines: ---, name: ..., description: ... and ---"
@@ -175,14 +174,6 @@ class LayerReader:
         if kind == "skill" and is_cut:
             return "its description or the list of skills is too long. Shorten them"
         return "check its syntax and size, and that no setting or argument turns it off"
-
-
-def named(names: Sequence[str]) -> str:
-    """The first few, for a message."""
-    shown = ", ".join(names[:MAX_NAMED])
-    if len(names) <= MAX_NAMED:
-        return shown
-    return f"{shown} and {len(names) - MAX_NAMED} more"
 
 
 def model_limitations(document: Document) -> Iterator[str]:

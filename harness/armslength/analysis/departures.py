@@ -1,17 +1,10 @@
 """Where a run differs from its preregistration."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
+from armslength.errors import first_few
 from armslength.results.design import Preregistration
 from armslength.results.records import Results
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    """The first few, and how many more there are."""
-    listed = ", ".join(names[:most])
-    if len(names) > most:
-        return f"{listed} and {len(names) - most} more"
-    return listed
 
 
 def departures(results: Results) -> list[str]:
@@ -77,4 +70,4 @@ def _differences(what: str, then: Mapping[str, str], now: Mapping[str, str]) -> 
     }
     for how, names in changes.items():
         if names:
-            yield f"{what} {how}: {some(sorted(names), 20)}."
+            yield f"{what} {how}: {first_few(sorted(names), 20)}."

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
 from typing import TypeVar
 
-from armslength.analysis.departures import some
 from armslength.analysis.pricing import priced_trials, repriced_models, unevenly_priced_tasks
 from armslength.analysis.renaming import move_trial
 from armslength.analysis.tallies import tallied
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.results.design import EarlierRun, Hashes
 from armslength.results.records import Results
 
@@ -87,15 +86,15 @@ def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
         return
     models = sorted(repriced_models(trials))
     if models:
-        cause = f"the price of {some(models)} changed between them"
+        cause = f"the price of {first_few(models, 3)} changed between them"
     elif len({run.notional for run in runs}) > 1:
         cause = "a subscription paid for some, at notional prices, and a key for others"
     else:
         return
     raise InputError(
-        f"Runs {some([run.run for run in runs])} cannot be pooled: {cause}, and they do not have "
-        "the same arms, so that would pass for an arm's cost. Name them one at a time, or run "
-        "the arms together."
+        f"Runs {first_few([run.run for run in runs], 3)} cannot be pooled: {cause}, and they do "
+        "not have the same arms, so that would pass for an arm's cost. Name them one at a time, or "
+        "run the arms together."
     )
 
 
@@ -155,7 +154,7 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
         theirs = _by_name(other)[what]
         changed = sorted(name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name])
         if changed:
-            yield f"the {what} of {some(changed)} changed"
+            yield f"the {what} of {first_few(changed, 3)} changed"
 
 
 def _by_name(run: Results) -> dict[str, Mapping[str, object]]:

@@ -10,9 +10,9 @@ from itertools import chain
 from armslength.agents import AGENTS, all_places
 from armslength.agents.agent import Agent
 from armslength.agents.at_imports import find_imports, is_outside
-from armslength.agents.layer_reader import named
 from armslength.agents.places import any_pattern, any_text
 from armslength.agents.settings_files import read_settings, read_text, section
+from armslength.errors import first_few
 from armslength.layers.parts import DEFINITIONS, Part
 from armslength.sandbox.layout import HOME
 from armslength.trees import Tree
@@ -93,7 +93,7 @@ def _unmet_needs(skill: Part, layer: Tree) -> Iterator[str]:
     servers = _servers_needed(skill, layer) - _servers_set_up(layer)
     if servers:
         yield (
-            f"needs the MCP server {named(sorted(servers))}, which the layer does not set up. "
+            f"needs the MCP server {first_few(sorted(servers))}, which the layer does not set up. "
             "Add it to the layer's settings"
         )
 
@@ -148,8 +148,8 @@ def _outside_files(text: str, folder: str, present: Workspace) -> Iterator[str]:
             absent.append(written)
     if absent:
         yield (
-            f"names {named(absent)}, which a trial does not have. Put what it needs in the layer, "
-            "and name that by a relative path"
+            f"names {first_few(absent)}, which a trial does not have. Put what it needs in the "
+            "layer, and name that by a relative path"
         )
 
 

@@ -1,9 +1,8 @@
 """The checks on a commit once it is written as a task: against the study, and in sandboxes."""
 
 from armslength import trees
-from armslength.analysis.departures import some
 from armslength.audit import screening
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.loading.load import load_study
 from armslength.mining import drop_reasons, lfs
 from armslength.mining.candidate import Candidate
@@ -70,7 +69,7 @@ def _lfs_note(candidate: Candidate) -> str:
     if not pointers:
         return ""
     return (
-        f"\nThese Git LFS files are only pointers: {some(sorted(pointers))}. If the tests need "
-        "them, run `git lfs fetch --all`. "
+        f"\nThese Git LFS files are only pointers: {first_few(sorted(pointers), 3)}. If the tests "
+        "need them, run `git lfs fetch --all`. "
         f"A task gets at most {lfs.MAX_BYTES_IN_A_TREE >> 20} MB of them."
     )

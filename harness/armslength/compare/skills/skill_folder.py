@@ -11,7 +11,6 @@ from typing import Any
 from armslength import trees
 from armslength.agents import known_agents, read_front_matter
 from armslength.agents.front_matter import InvalidYaml, read_yaml
-from armslength.agents.layer_reader import named
 from armslength.errors import InputError, first_few
 from armslength.loading.secret_rule import without_secrets
 from armslength.study.config import MEGABYTE
@@ -186,7 +185,7 @@ def _warn_of_siblings(path: Path, text: str, name: str, warn: Warn) -> None:
             called.append(other.parent.name)
     if called:
         warn(
-            f"{path} refers to other skills, which are not installed with it: {named(called)}. "
+            f"{path} refers to other skills, which are not installed with it: {first_few(called)}. "
             "To test them together, put them in one arm of a study."
         )
 

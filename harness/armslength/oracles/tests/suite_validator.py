@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from armslength import trees
-from armslength.analysis.departures import some
+from armslength.errors import first_few
 from armslength.languages.junit import function_of
 from armslength.oracles.oracle import Oracle
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
@@ -101,8 +101,9 @@ class SuiteValidator(TaskValidator):
         if unpassed:
             self.report(
                 "tests_not_passed",
-                f"{self.where}: the reference solution fails or skips {some(sorted(unpassed))}. "
-                f"Fix the solution or the tests.{self._output(ORACLE_OUTPUT)}",
+                f"{self.where}: the reference solution fails or skips "
+                f"{first_few(sorted(unpassed), 3)}. Fix the solution or the "
+                f"tests.{self._output(ORACLE_OUTPUT)}",
             )
 
     def check_untouched(self) -> None:
@@ -150,7 +151,7 @@ class SuiteValidator(TaskValidator):
         # The untouched fixture may then have passed by chance.
         problems = self.result.problems
         self.result.problems = [each for each in problems if each.kind != "passes_unfixed"]
-        which = f" for {some(sorted(unsteady))}" if unsteady else ""
+        which = f" for {first_few(sorted(unsteady), 3)}" if unsteady else ""
         self.report(
             "flaky",
             f"{self.where}: the tests are flaky. The reference solution's result varies between "

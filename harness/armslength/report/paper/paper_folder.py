@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from armslength.analysis.departures import some
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.study.parsing import read_document, write_document
 
 INDEX = "generated.json"
@@ -42,7 +41,7 @@ def write_paper(folder: Path, files: Mapping[str, bytes]) -> None:
             taken.append(name)
     if taken:
         raise InputError(
-            f"{folder} has {some(taken, 5)}, which `armslength paper` did not write, or which "
+            f"{folder} has {first_few(taken, 5)}, which `armslength paper` did not write, or which "
             "changed since. Nothing was written. Move that away, or name another --output."
         )
     # In this order, each file is absent or matches the index, wherever the writing stops.

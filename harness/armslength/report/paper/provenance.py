@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-from armslength.analysis.departures import some
+from armslength.errors import first_few
 from armslength.report.numbers import UNKNOWN, dollars
 from armslength.report.paper.checklist import ANSWERS, NOT_RECORDED
 from armslength.report.tabular import Table
@@ -55,7 +55,7 @@ def preregistration(results: Results) -> Table:
     plan = results.preregistration
     if not plan:
         return Table.of([])
-    tasks = f"{len(plan.hashes.tasks)}: {some(sorted(plan.hashes.tasks), 20)}"
+    tasks = f"{len(plan.hashes.tasks)}: {first_few(sorted(plan.hashes.tasks), 20)}"
     sample = f"of {plan.sampled_from} tasks, with seed {plan.seed}" if plan.sampled_from else "no"
     return _facts(
         {
@@ -136,7 +136,7 @@ def ledger(results: Results, results_sha256: str) -> Table:
             images.setdefault(image, []).append(task)
         kind = "image" if has_images(shared.sandbox) else "toolchain"
         for image, tasks in images.items():
-            entries.append((kind, f"for {some(tasks, 2)}", image))
+            entries.append((kind, f"for {first_few(tasks, 2)}", image))
     for arm in results.arms:
         kind = "generated arm" if arm.arm in results.generated else "arm"
         entries.append((kind, arm.arm, hashes.arms.get(arm.arm)))

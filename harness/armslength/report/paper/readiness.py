@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from armslength.analysis.departures import some
 from armslength.analysis.power import fewest_tasks
+from armslength.errors import first_few
 from armslength.report.numbers import counted
 from armslength.results.design import RunEntry
 from armslength.results.figures import DECIDED
@@ -118,7 +118,7 @@ def _evidence(results: Results) -> Iterator[str]:
         yield "The run has not reached a look at which its plan lets it stop."
     withheld = [each.arm for each in results.primary if each.withheld]
     if withheld:
-        yield f"Missing trials could overturn the verdict on {some(withheld)}."
+        yield f"Missing trials could overturn the verdict on {first_few(withheld, 3)}."
     if results.warnings:
         yield f"Validation found {counted(len(results.warnings), 'problem')} in the tasks."
     for each in results.primary:
@@ -142,10 +142,10 @@ def _preregistration(results: Results) -> Iterator[str]:
         return
     late = registered_late(results)
     if late:
-        yield f"No record shows that {some(late)} started after the registration."
+        yield f"No record shows that {first_few(late, 3)} started after the registration."
     thawed = [entry.run for entry in counted_runs(results) if not entry.frozen]
     if thawed:
-        yield f"The study was not frozen for {some(thawed)}."
+        yield f"The study was not frozen for {first_few(thawed, 3)}."
     if results.departures:
         yield f"The run has {counted(len(results.departures), 'departure')} from its plan."
 

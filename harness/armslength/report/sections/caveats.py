@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from armslength.analysis.departures import some
+from armslength.errors import first_few
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized, counted, interval
 from armslength.report.sections.advice import control_differs_from_copy
@@ -48,11 +48,11 @@ def _threats_to_verdicts(results: Results) -> Iterator[str]:
     if edits:
         names = ArmNames(results)
         arms = {arm for earlier in edits for arm in earlier.edited}
-        edited = some([names.noun(arm) for arm in sorted(arms)])
+        edited = first_few([names.noun(arm) for arm in sorted(arms)], 3)
         yield (
             f"CALIBRATION, not held-out evidence: {edited} was edited after run "
-            f"{some([earlier.run for earlier in edits])} had tried these tasks, so it may fit them "
-            "better than new ones."
+            f"{first_few([earlier.run for earlier in edits], 3)} had tried these tasks, so it may "
+            "fit them better than new ones."
         )
     if control_differs_from_copy(results):
         yield "The control differs from its copy, by chance or by a fault: trust no verdict."
@@ -73,8 +73,8 @@ def _about_design(results: Results) -> Iterator[str]:
         yield _about_looks(results.looks)
     if len(results.pooled) > 1:
         yield (
-            f"Pooled from {some(results.pooled)}. If runs were added until a verdict came, it is "
-            "less sure than it looks: --until-decided allows for that."
+            f"Pooled from {first_few(results.pooled, 3)}. If runs were added until a verdict came, "
+            "it is less sure than it looks: --until-decided allows for that."
         )
     for entry in results.excluded:
         yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
@@ -121,7 +121,7 @@ def _about_missing_trials(results: Results) -> Iterator[str]:
         )
         one_sided = _graded_on_one_side(found, results)
         if one_sided:
-            text += f" Graded on one side only, and so not compared: {some(one_sided)}."
+            text += f" Graded on one side only, and so not compared: {first_few(one_sided, 3)}."
         yield text
 
 
@@ -194,7 +194,7 @@ def _about_layers(results: Results) -> Iterator[str]:
         layer = ArmNames(results).noun(min(arms)) if len(arms) == 1 else "the layer"
         yield (
             f"{capitalized(layer)} is newer than {counted(len(older), 'task')} taken from past "
-            f"commits: {some(older)}. {risk}"
+            f"commits: {first_few(older, 3)}. {risk}"
         )
     elif results.mined.keys() - results.newer_layers.keys():  # the run did not record it
         yield f"The layer may be newer than the tasks taken from past commits. {risk}"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from armslength.analysis.departures import some
 from armslength.analysis.pricing import priced_trials, unevenly_priced_tasks
+from armslength.errors import first_few
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized, counted, dollars, effect
 from armslength.results.records import Results
@@ -15,8 +15,9 @@ def cost_caveats(results: Results) -> Iterator[str]:
     uneven = sorted(unevenly_priced_tasks(results))
     if uneven:
         yield (
-            f"Costs are not compared on {counted(len(uneven), 'task')} ({some(uneven)}): the arms' "
-            "trials may not have been priced alike. Run the arms together to compare their costs."
+            f"Costs are not compared on {counted(len(uneven), 'task')} ({first_few(uneven, 3)}): "
+            "the arms' trials may not have been priced alike. Run the arms together to compare "
+            "their costs."
         )
     trials = priced_trials(results)
     billed = [trial for trial in trials if trial.cold_cost_usd is None]

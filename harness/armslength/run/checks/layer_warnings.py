@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from armslength.agents.agent import Access
-from armslength.agents.layer_reader import named
+from armslength.errors import first_few
 from armslength.layers.limitations import Workspace, find_limitations
 from armslength.layers.parts import Part, find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
@@ -58,7 +58,7 @@ def warn_of_layers(
         for sentence in sentences:
             arms_by_sentence.setdefault(sentence, set()).add(arm_name)
 
-    warnings = [f"{named(sorted(arms))}: {text}." for text, arms in arms_by_sentence.items()]
+    warnings = [f"{first_few(sorted(arms))}: {text}." for text, arms in arms_by_sentence.items()]
     for warning in warnings[:MAX_SHOWN]:
         prepared.progress.warn(warning)
     if len(warnings) > MAX_SHOWN:
@@ -85,9 +85,9 @@ def _describe(part: str, unmet: Collection[Requirement]) -> Iterator[str]:
     for kind in INSTALLED:
         found = names(kind)
         if len(found) == 1:
-            lacking.append(f"the {kind} {named(found)}")
+            lacking.append(f"the {kind} {first_few(found)}")
         elif found:
-            lacking.append(f"the {kind}s {named(found)}")
+            lacking.append(f"the {kind}s {first_few(found)}")
     if lacking:
         yield (
             f"{part} uses {' and '.join(lacking)}, not found in the sandbox. Install what it "
@@ -95,12 +95,12 @@ def _describe(part: str, unmet: Collection[Requirement]) -> Iterator[str]:
         )
     downloads = names("download")
     if downloads:
-        yield f"{part} runs {named(downloads)}, and trials are offline. Use --setup or --image"
+        yield f"{part} runs {first_few(downloads)}, and trials are offline. Use --setup or --image"
     variables = names("variable")
     if variables:
         yield (
-            f"{part} reads {named(variables)}, which a trial does not set. Pass a secret by its "
-            "name, with --secret or agent.secrets"
+            f"{part} reads {first_few(variables)}, which a trial does not set. Pass a secret by "
+            "its name, with --secret or agent.secrets"
         )
 
 
