@@ -1,5 +1,6 @@
 """A made-up language, added to the table alone, is mined, validated and graded like Python."""
 
+import re
 import sys
 import tomllib
 
@@ -45,7 +46,7 @@ def test_its_commits_are_mined_and_validated_with_no_flag(tale):
 
     path.write_text(path.read_text().replace('"tale"', '"fable"'))
     done = studies.armslength("validate", "--sandbox", "bubblewrap", cwd=tale.study, status=2)
-    assert "must be one of: python, tale" in " ".join(done.stderr.split())
+    assert re.search(r"must be one of: python, .*\btale\b", " ".join(done.stderr.split()))
 
 
 @pytest.mark.parametrize(

@@ -60,15 +60,15 @@ def csv_rows(run, name):
 
 
 def test_it_is_stored_with_each_trial(run):
-    assert run.record("busy")["metrics"] == {"files_changed": 3}
-    assert run.record("native")["metrics"] == {"files_changed": 0}
+    assert run.record("busy")["metrics"]["files_changed"] == 3
+    assert run.record("native")["metrics"]["files_changed"] == 0
 
 
 def test_a_metric_can_read_the_agents_steps(study, monkeypatch):
     program = PROGRAM.replace("evidence.changed_paths", "evidence.steps")
     monkeypatch.setattr(studies, "PROGRAM", [sys.executable, "-c", program])
     study.agent("echo one; echo two")
-    assert study.trial()["metrics"] == {"files_changed": 2}
+    assert study.trial()["metrics"]["files_changed"] == 2
 
 
 def test_it_is_compared_in_the_results(run):

@@ -49,3 +49,11 @@ def test_it_grades_and_regrades_an_agents_work(study):
     done = study.command("regrade", "--json", "--sandbox", study.sandbox)
     [trial] = json.loads(done.stdout)["trials"]
     assert (trial["oracle_pass"], trial["score"]) == (False, 0.5)
+
+
+def test_a_trial_that_shows_its_hidden_text_is_a_leak(study):
+    marker = "# canary-8f3a91c2d7e44b10"
+    study.write(PHRASES, f"{marker}\nn * 2\n")
+    study.agent(f"{FIX}echo {marker[:12]!r}{marker[12:]!r}\n")  # in halves, or it is refused
+    trial = study.trial()
+    assert (trial["oracle_pass"], trial["flags"]) == (False, ["leak"])

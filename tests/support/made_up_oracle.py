@@ -20,11 +20,13 @@ class PhraseOracle(Oracle):
         return {"phrases.txt": source.oracle.tree["phrases.txt"]}
 
     def grade(self, work, reference, folder):
-        phrases = self.files["phrases.txt"].read().decode().splitlines()
+        lines = self.files["phrases.txt"].read().decode().splitlines()
+        phrases = [line for line in lines if not line.startswith("#")]
         missing = []
         with self.sandbox_with(work, self.environment, folder) as sandbox:
             for phrase in phrases:
-                search = Command(["grep", "-rF", phrase, "."], 60, folder / ORACLE_OUTPUT)
+                argv = ["grep", "-rF", phrase, "."]
+                search = Command(argv, 60, folder / ORACLE_OUTPUT, env=self.environment.variables)
                 if sandbox.exec(search).exit_code:
                     missing.append(phrase)
         score = 1 - len(missing) / len(phrases)

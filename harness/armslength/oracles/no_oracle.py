@@ -5,7 +5,8 @@ from pathlib import Path
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
 from armslength.oracles.validation import Validation
-from armslength.study.model import Task, TreeStore
+from armslength.study.config import TaskConfig
+from armslength.study.model import GradingRules, Task, TreeStore
 from armslength.trees import Tree
 
 
@@ -15,6 +16,10 @@ class NoOracle(Oracle):
     @classmethod
     def find(cls, source: TaskSource) -> Tree:
         return {}
+
+    @classmethod
+    def rules(cls, config: TaskConfig) -> GradingRules:
+        return GradingRules(leak_check="never")  # it has no text that could leak
 
     @classmethod
     def special_cases(cls, task: Task, store: TreeStore) -> list[str]:

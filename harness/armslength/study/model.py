@@ -49,7 +49,7 @@ class GradingRules:
     """How a task is validated, graded and audited. The loader derives them, and none is stored."""
 
     # Whether the oracle's text in a trial shows a leak. "if_online": only if it could reach a host.
-    leak_check: Literal["always", "if_online", "never"] = "if_online"
+    leak_check: Literal["always", "if_online", "never"] = "always"
     screens_own_files: bool = True  # its fixture, image and skills must not hold the oracle's text
     has_public_tests: bool = False  # even with no 'test_command'
     oracle_is_online: bool = False  # it may reach the agent's hosts, and 'verifier_hosts'

@@ -38,7 +38,7 @@ class HiddenTestsOracle(Oracle):
 
     @classmethod
     def rules(cls, config: TaskConfig) -> GradingRules:
-        return GradingRules(leak_check="always", has_public_tests=True)
+        return GradingRules(has_public_tests=True)
 
     @classmethod
     def special_cases(cls, task: Task, store: TreeStore) -> list[str]:

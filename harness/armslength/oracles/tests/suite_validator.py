@@ -234,7 +234,8 @@ class SuiteValidator(TaskValidator):
         return self._tester.run(self._tester.submission.fixed, self.scratch)
 
     def _output(self, name: str) -> str:
-        return f"\nIts output ends:\n{tail(self.scratch / name, OUTPUT_SHOWN)}"
+        end = tail(self.scratch / name, OUTPUT_SHOWN)
+        return f"\nIts output ends:\n{end}" if end else " It printed nothing."
 
 
 def _no_more_cases_than(before: set[str], now: set[str]) -> set[str]:

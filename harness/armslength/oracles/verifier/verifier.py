@@ -46,7 +46,8 @@ class VerifierOracle(Oracle):
 
     @classmethod
     def rules(cls, config: TaskConfig) -> GradingRules:
-        return GradingRules(oracle_is_online=not config.verifier.offline)
+        # Its script may say just what any agent would.
+        return GradingRules(leak_check="if_online", oracle_is_online=not config.verifier.offline)
 
     def validation_hints(self) -> list[str]:
         if self.task.config.network != "public":
