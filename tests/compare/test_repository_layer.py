@@ -12,6 +12,7 @@ from armslength.errors import InputError
 from armslength.layers.in_repository import find_layer
 from armslength.layers.pieces import find_piece, split_layer, without_pieces
 from armslength.trees import Entry
+from markdown_it import MarkdownIt
 from support.projects import FIX
 from support.studies import ASK, ROOT, armslength
 
@@ -134,7 +135,8 @@ def test_a_pull_request_is_gated_with_no_key(project):
     project.write(".claude/skills/a|<b>/SKILL.md", SKILL)
     project.command("compare", *flags, "--summary", summary, status=1)
     assert "FAILED: the layer grew" in project.said and "skips a folder" in project.said
-    assert "a\\|\\<b\\>" in summary.read_text()
+    drawn = MarkdownIt("commonmark").enable("table").render(summary.read_text())
+    assert "a|&lt;b&gt;" in drawn and "<b>" not in drawn
 
 
 @pytest.mark.slow
