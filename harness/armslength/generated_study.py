@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.agents.command import CommandAgent
 from armslength.errors import InputError
+from armslength.languages.known_languages import is_code
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import refuse_secret_settings
 from armslength.run.stored.store import REPLACED
@@ -140,6 +141,23 @@ def agent_of(kind: str | None, command: str | None) -> tuple[dict[str, Any], Tre
     if kind:
         return {"agent": {"kind": kind}}, {}
     return {}, {}
+
+
+def refuse_layer_in_command(command: str | None, folder: Path, layer: Tree) -> None:
+    """A file that the command names goes to every arm, so the control would get the layer too.
+
+    `folder` is where the layer's files are. A script among them may be the agent itself.
+    """
+    if not command:
+        return
+    sources = pack_program(command).sources
+    for path in trees.files(layer):
+        if (folder / path).resolve() in sources and not is_code(path):
+            raise InputError(
+                f"--command names {path}, which is part of what is being tested. A file that it "
+                "names is copied to every arm, so the control would get that one too. Put the "
+                "command in a script, and name only the script: it sees each arm's own files."
+            )
 
 
 def prices_of(model: str | None, price: str | None) -> dict[str, Any]:

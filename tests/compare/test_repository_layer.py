@@ -124,6 +124,12 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
     assert len(resumed["trials"]) == 2 and resumed["trials"] == results["trials"]
 
 
+@pytest.mark.parametrize("command", ["compare", "ablate"])
+def test_a_command_cannot_carry_the_layer_into_the_control(project, command):
+    project.command(command, "--command", "my-agent --instructions ./CLAUDE.md", status=2)
+    assert "--command names CLAUDE.md" in project.said
+
+
 def test_a_pull_request_is_gated_with_no_key(project):
     flags = ("--against", "HEAD", "--fail-on", "hurts", "--model", "claude-sonnet-4-5", "--yes")
     project.command("compare", *flags, "--summary", summary := project.home / "summary.md")

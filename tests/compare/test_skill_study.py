@@ -113,6 +113,13 @@ def test_from_a_skill_to_a_verdict(author):
     assert again["comparisons"] == results["comparisons"]
 
 
+def test_a_command_cannot_carry_the_skill_into_the_control(author):
+    author.write("prompts.txt", "Write a note.")
+    flags = ("--skill", "tidy-notes", "--prompts", "prompts.txt")
+    done = author.command("compare", *flags, "--command", "cat tidy-notes/SKILL.md", status=2)
+    assert "--command names SKILL.md" in done.stderr
+
+
 def test_a_side_with_a_problem_fails_whatever_the_judge_preferred(author):
     author.compare(prompts=2, script=BETTER)
     author.vote()

@@ -161,3 +161,29 @@ def test_with_receipts_both_robustness_scores_stand_beside_the_pass_rate():
     trials = [trial("a", "native", True), trial("a", "protocol", True, route=True)]
     table = summarize(answer(trials)).tables[0]
     assert list(table.headings)[1:4] == ["Pass rate", "Robustness", "Arm-neutral robustness"]
+
+
+def test_a_pass_rate_lies_within_its_bounds_however_often_each_task_ran():
+    trials = [trial("hard", arm, False) for arm in ("native", "layer")]
+    trials += [trial("easy", "native", True), trial("easy", "layer", None, repeat=10)]
+    trials += [trial("easy", "layer", True, repeat) for repeat in range(1, 10)]
+    said = " ".join(caveats(answer(trials)))
+    assert "pass rate on all tasks anywhere from 45.0% to 50.0%" in said
+
+
+def test_an_arm_with_fewer_trials_does_not_look_cheaper():
+    trials = [each | {"cost_usd": 1} for each in grid(native="1010", layer="11--")]
+    table = summarize(answer(trials)).tables[0]
+    costs = [row[list(table.headings).index("Total cost")].inline for row in table.rows]
+    assert costs == ["$4.00 (4 graded trials)", "$2.00 (2 graded trials)"]
+
+
+def test_a_label_may_start_with_the_word_with():
+    results = answer(grid(a="0" * 10, b="1" * 10), labels={"b": "with the guide"})
+    assert findings(results)[0].startswith("The guide raises the pass rate")
+
+
+def test_a_check_that_is_also_lost_does_not_hide_a_loss_of_pass_rate():
+    trials = grid(old="1" * 10, new="0" * 10)
+    trials = [each | {"checks": {"lint": each["oracle_pass"]}} for each in trials]
+    assert next_step(answer(trials, checks={"lint": "true"})).startswith("Keep 'old'.")

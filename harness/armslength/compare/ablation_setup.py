@@ -12,7 +12,7 @@ from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_
 from armslength.compare.ablation_steps import AblationSteps
 from armslength.compare.repository_setup import CompareOptions
 from armslength.errors import InputError
-from armslength.generated_study import borrowed, toml
+from armslength.generated_study import borrowed, refuse_layer_in_command, toml
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import with_secrets
@@ -20,7 +20,7 @@ from armslength.mining.add_tasks import open_history, working_layer
 from armslength.run.progress import Progress
 from armslength.storage import default_place
 from armslength.study.config import CHECK, Analysis
-from armslength.study.model import Study
+from armslength.study.model import Arm, Study
 from armslength.study.parsing import choices
 from armslength.trees import Tree
 
@@ -46,7 +46,9 @@ def prepare_ablation(
     if source.study or Path("study.toml").exists():
         home = (source.study or Path.cwd()).resolve()
         study = load_study(read_inputs(home, progress.warn))
-        layer = _layer_of_arm(study, source.arm or "")
+        arm = _arm_to_split(study, source.arm or "")
+        layer = study.trees[arm.files]
+        refuse_layer_in_command(options.command, home / "arms" / arm.name / "files", layer)
         steps = _plan_steps(home, layer, study, source, options, progress)
         yield steps, load_study(_with_whole_layer(steps))
         return
@@ -55,6 +57,7 @@ def prepare_ablation(
         layer = working_layer(history, progress)
         if not layer:
             raise repository_setup.no_layer(history.root)
+        refuse_layer_in_command(options.command, history.root, layer)
         steps = _plan_steps(history.root, layer, None, source, options, progress)
         mined = repository_setup.mine_for(
             history, steps.root, _with_whole_layer(steps), options, progress
@@ -63,7 +66,7 @@ def prepare_ablation(
         yield steps, load_study(_with_whole_layer(steps))
 
 
-def _layer_of_arm(study: Study, name: str) -> Tree:
+def _arm_to_split(study: Study, name: str) -> Arm:
     with_files = [arm.name for arm in study.arms.values() if study.trees[arm.files]]
     if not name and len(with_files) == 1:
         name = with_files[0]
@@ -72,7 +75,7 @@ def _layer_of_arm(study: Study, name: str) -> Tree:
     arm = study.arms[name]
     if arm.preamble or arm.preflight or arm.receipts or arm.setup or study.trees[arm.home]:
         raise InputError(f"arms/{name} has more than files/, which is all that can be split.")
-    return study.trees[arm.files]
+    return arm
 
 
 def _plan_steps(

@@ -13,7 +13,7 @@ from armslength.compare.pull_request import FailConditions
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
-from armslength.generated_study import arm_inputs, toml, write_study
+from armslength.generated_study import arm_inputs, refuse_layer_in_command, toml, write_study
 from armslength.layers.in_repository import find_layer
 from armslength.layers.pieces import find_piece, without_pieces
 from armslength.loading.open_study import open_study
@@ -92,6 +92,7 @@ def compare_layer(
     with open_history(Path.cwd()) as history:
         layer = working_layer(history, progress)
         control = _control_arm(history, layer, part, revision)
+        refuse_layer_in_command(options.command, history.root, layer)
         cleaned = without_secrets(control.files, (), progress.warn, f"{revision}:")
         control = replace(control, files=cleaned)
         suffix = "" if control.name == arm_names.EMPTY else f"-{control.name}"

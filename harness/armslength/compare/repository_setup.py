@@ -68,7 +68,7 @@ class CompareOptions:
             if not check or check["name"] in checks:
                 raise InputError(
                     f"--check is '{given}'. Give each a name of its own and a command, as in "
-                    "--check 'lint=ruff check .'"
+                    "--check 'lint=ruff check .'. A name has only letters, digits, - and _."
                 )
             command, script = _with_script(check["command"].strip(), root)
             checks[check["name"]] = command

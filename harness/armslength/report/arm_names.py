@@ -57,7 +57,7 @@ class ArmNames:
         for arm, label in results.labels.items():
             is_already_worded = arm in (LAYER, SKILL) and arm in self._names
             if not is_already_worded:
-                self._names[arm] = _plain(label)
+                self._names[arm] = _given_by_user(label)
         for arm, kind in results.generated.items():
             self._names[arm] = ArmName(label=arm, noun=ADDED_BY_RUN[kind])
 
@@ -178,6 +178,15 @@ def _against_control(arm: str, layer: str, control: str | None) -> dict[str, Arm
             PREVIOUS: _plain(f"the previous {_bare(layer)}"),
         }
     return {}
+
+
+def _given_by_user(label: str) -> ArmName:
+    """Sentences add their own "with", which a label such as "with the guide" already has."""
+    if label.lower().startswith("with "):
+        return ArmName(label=label, noun=label[len("with ") :])
+    if label.lower().startswith("without "):
+        return ArmName(label=label, noun=f'"{label}"')
+    return _plain(label)
 
 
 def _plain(words: str) -> ArmName:

@@ -148,8 +148,8 @@ class CommandWriter:
         else:
             words = ["search" if results.search else "run", *self._study_option()]
             words += ["--agent", setup.agent]
-            if not self._where.study:
-                purpose += " (run it in the study's folder)"
+            place = "" if self._where.study else "run it in the study's folder; "
+            purpose += f" ({place}it covers the whole study, unless you add --arm or --task)"
         for option, value in options.items():
             words += [option, value]
         return SuggestedCommand(purpose, _line(*words))

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class Program:
     command: str
     files: Tree
     ends_in_file: bool
+    sources: Sequence[Path]  # where the files that it names are on this machine
 
 
 def pack_program(command: str, beside: Path | None = None) -> Program:
@@ -35,11 +37,14 @@ def pack_program(command: str, beside: Path | None = None) -> Program:
     files = dict(trees.read_directory(beside) if beside else {})
     in_sandbox = ""
     position = 0
+    sources = []
     for word in WORD.finditer(command):
         path = os.path.expanduser("".join(shlex.split(word[0])))
         if path.startswith(SYSTEM) or not os.path.isfile(path):
             continue
-        name = _add_file(Path(path).resolve(), beside, files)
+        source = Path(path).resolve()
+        sources.append(source)
+        name = _add_file(source, beside, files)
         in_sandbox += command[position : word.start()] + shlex.quote(f"{PLACE}/{name}")
         position = word.end()
     in_sandbox += command[position:]
@@ -48,6 +53,7 @@ def pack_program(command: str, beside: Path | None = None) -> Program:
         command=in_sandbox,
         files=trees.overlay(files),
         ends_in_file=position == len(command),
+        sources=sources,
     )
 
 

@@ -30,6 +30,7 @@ class Skill:
     """A skill's files, and the name under which it is installed."""
 
     name: str
+    folder: Path
     files: Tree
 
 
@@ -71,7 +72,7 @@ def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
             f"{path} starts with a byte order mark, for which some agents drop a skill. It is "
             "removed in the copy that is tested. Save yours as UTF-8 without BOM."
         )
-    return Skill(name, files | {SKILL: Entry.of(text.encode())})
+    return Skill(name, root, files | {SKILL: Entry.of(text.encode())})
 
 
 def _is_copy(file: Path, original: Path) -> bool:

@@ -14,7 +14,7 @@ from armslength.compare.skills.prompt import Prompt
 from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
 from armslength.compare.skills.skill_folder import SKILL, Skill, Warn, read_skill
 from armslength.errors import InputError
-from armslength.generated_study import agent_of, arm_inputs, borrowed, toml
+from armslength.generated_study import agent_of, arm_inputs, borrowed, refuse_layer_in_command, toml
 from armslength.layers.parts import find_parts
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
@@ -43,6 +43,7 @@ class SkillStudy:
     def inputs(self, warn: Warn) -> Tree:
         prompt_files, study_folder = self._sources()
         skill = read_skill(self.skill, prompt_files, warn)
+        refuse_layer_in_command(self.command, skill.folder, skill.files)
         inputs: dict[str, Entry] = {}
         settings: dict[str, Any] = {"repeats": 1}
         if study_folder:
@@ -64,6 +65,7 @@ class SkillStudy:
             inputs |= _forced_arm(skill)
         if self.against:
             other = read_skill(self.against, prompt_files, warn)
+            refuse_layer_in_command(self.command, other.folder, other.files)
             other = _without_answer_keys(other, self.against, prompts, warn)
             if trees.digest(other.files) == trees.digest(skill.files):
                 warn("--against has the same files as --skill, so any difference is chance")

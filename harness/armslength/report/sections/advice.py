@@ -71,17 +71,22 @@ class _Adviser:
 
     def _run_for_real(self) -> NextStep:
         results = self._results
-        command = self._commands.new_run("This spends up to its --budget, and asks first")
+        purpose = "This spends up to its --budget, and asks first"
         tasks = len({trial.task for trial in results.counted})
         fewest = fewest_tasks(1)
         # An ablation and a search rehearse fewer tasks than they would run.
-        if 0 < tasks < fewest and not (results.parts or results.search):
-            advice = (
-                f"A verdict takes at least {fewest} tasks, and this has {tasks}. Add more, and "
-                "then run it with a real model."
+        if results.parts or results.search:
+            return NextStep("Run it with a real model.", self._commands.new_run(purpose))
+        if not 0 < tasks < fewest:
+            return NextStep(
+                "For an answer, run it with a real model.", self._commands.new_run(purpose)
             )
-            return NextStep(advice, command)
-        return NextStep("For an answer, run it with a real model.", command)
+        advice = (
+            f"A verdict takes at least {fewest} tasks, and this rehearsal had {tasks}. With enough "
+            "tasks, run it with a real model."
+        )
+        command = self._commands.new_run(purpose, without=(*NARROWING_OPTIONS, "--limit"))
+        return NextStep(advice, command)
 
     def _resume(self, has_errors: bool) -> NextStep:
         results = self._results
@@ -90,9 +95,9 @@ class _Adviser:
         if results.stop and results.stop.cause == "budget":
             command = self._commands.resume(self._budget_to_finish())
             return NextStep("Finish the run, with a larger budget.", command)
-        advice = (
-            "Fix what caused the errors, and finish the run." if has_errors else "Finish the run."
-        )
+        advice = "Finish the run."
+        if has_errors:
+            advice += " If an error above would come again, fix its cause first."
         return NextStep(advice, self._commands.resume(None))
 
     def _budget_to_finish(self) -> float:
@@ -163,7 +168,7 @@ class _Adviser:
                 "on other tasks, as `armslength ablate` does."
             )
         lost = _with_verdict("hurts", checked(results))
-        if lost and len(primary) < 2:
+        if lost and len(primary) < 2 and not _with_verdict("hurts", primary):
             using = self._names.using(lost[0].arm)
             label = metric_named(lost[0].outcome).label
             return self._read(f"Read the trials {using} that failed the {label}.")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from armslength.analysis.arm_means import pass_rate_bounds
 from armslength.errors import first_few
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized, counted, interval
@@ -102,13 +103,13 @@ def _about_looks(looks: Looks) -> str:
 
 def _about_missing_trials(results: Results) -> Iterator[str]:
     names = ArmNames(results)
+    bounds = pass_rate_bounds(results)
     for arm in results.arms:
-        if arm.oracle_bounds:
-            worst, best = arm.oracle_bounds
+        if arm.arm in bounds:
+            worst, best = bounds[arm.arm]
             yield (
                 f"{capitalized(names.using(arm.arm))}, {counted(arm.missing, 'missing trial')} "
-                f"could put the share of trials that pass anywhere from {worst:.1f}% to "
-                f"{best:.1f}%."
+                f"could put the pass rate on all tasks anywhere from {worst:.1f}% to {best:.1f}%."
             )
     for found in headlines(results):
         if not found.bounds:

@@ -67,7 +67,7 @@ def trial_caveats(results: Results) -> Iterator[Caveat]:
             graded[trial.arm].append(trial)
     for arm in graded:
         yield from _about_graded(graded[arm], names.using(arm))
-        yield from _about_ungraded(ungraded[arm], names.using(arm))
+        yield from _about_ungraded(ungraded[arm], names.using(arm), is_ours=bool(results.setup))
 
 
 def _about_graded(trials: Sequence[Trial], using: str) -> Iterator[Caveat]:
@@ -89,10 +89,12 @@ def _about_graded(trials: Sequence[Trial], using: str) -> Iterator[Caveat]:
         yield Caveat(f"Notes on the trials {using}:", _commonest(reasons))
 
 
-def _about_ungraded(trials: Sequence[Trial], using: str) -> Iterator[Caveat]:
+def _about_ungraded(trials: Sequence[Trial], using: str, is_ours: bool) -> Iterator[Caveat]:
     if not trials:
         return
     events = Counter(UNGRADED_SENTENCES[trial.status] for trial in trials)
+    if not is_ours:  # only its own runs show whose doing an error was
+        events = Counter({"there is no result": len(trials)})
     reasons = Counter(trial.reason for trial in trials if trial.reason)
     text = f"{_sentences(events, using)} Such trials are left out of the rates."
     yield Caveat(text, _commonest(reasons))

@@ -139,7 +139,7 @@ def _margin(found: Comparison, results: Results) -> str:
 def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
     tasks = counted(found.tasks, "task")
     if found.unpaired:
-        tasks = f"the {tasks} that have a result on both sides"
+        tasks = f"the {tasks} with a result on both sides"
     metric = metric_named(found.outcome)
     with_arm = capitalized(sides.with_arm)
     if found.ratio:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from armslength.analysis.arm_means import ArmMeans, arm_means
+from armslength.analysis.arm_means import ArmMeans, arm_means, pass_rate_bounds
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import UNKNOWN, capitalized, counted, dollars, figure
 from armslength.report.sections.verdicts import paired_rates
@@ -18,6 +18,10 @@ from armslength.results.records import Results
 
 Columns = dict[str, Callable[[ArmSummary], Cell | str]]
 ROLES = {"placebo": "placebo", "aa": "copy of the control"}
+OWN_TASKS = (
+    "Here an arm's rate covers all tasks on which it has a result. A verdict uses only those on "
+    "which both its arms have one, so its rates differ."
+)
 
 
 def arms_table(results: Results, is_brief: bool = False) -> Table:
@@ -54,7 +58,7 @@ class _ArmsTable:
             columns["Leak-free"] = _leak_free
         if not self._is_brief and any(arm.missing for arm in self._results.arms):
             columns["Missing"] = _missing
-            columns["Bounds"] = _bounds
+            columns |= self._bounds()
         has_evidence = any(means.metric.is_evidence and means.by_arm for means in shown)
         return tabulate("Arms", self._note(has_evidence), self._results.arms, columns)
 
@@ -108,6 +112,14 @@ class _ArmsTable:
 
         return {"Pass rate": cell}
 
+    def _bounds(self) -> Columns:
+        bounds = pass_rate_bounds(self._results)
+
+        def cell(arm: ArmSummary) -> str:
+            return " to ".join(figure(end, "%") for end in bounds.get(arm.arm, ()))
+
+        return {"Bounds": cell}
+
     def _partial_credit(self, means: ArmMeans) -> Columns:
         """Only where it is not the pass rate again."""
         pass_rates = self._means["oracle"].by_arm
@@ -124,6 +136,9 @@ class _ArmsTable:
             total = dollars(arm.cost_usd)
             if arm.arm in self._partly_metered:
                 total = f"at least {total}"
+            if self._is_brief and len({each.graded for each in self._results.arms}) > 1:
+                # Or the arm with fewer trials would look cheaper.
+                return Cell(total, counted(arm.graded, "graded trial"))
             if self._is_brief or arm.trial_cost_usd is None:
                 return Cell(total)
             return Cell(total, f"{dollars(arm.trial_cost_usd)} a trial")
@@ -140,6 +155,8 @@ class _ArmsTable:
 
     def _note(self, has_evidence: bool) -> str:
         sentences = []
+        if _has_unpaired_tasks(self._results) and not self._shared_rates():
+            sentences.append(OWN_TASKS)
         if not self._is_brief:
             sentences.append(
                 "Rates, scores and figures per trial are means in which each task counts once, as "
@@ -149,8 +166,8 @@ class _ArmsTable:
             )
         if not self._is_brief and any(arm.missing for arm in self._results.arms):
             sentences.append(
-                "Bounds are the share of trials that would have passed if all the missing ones "
-                "had failed, and if all had passed. A task that an arm lacks is one absent trial. "
+                "Bounds are the pass rate on all tasks if every missing trial had failed, and if "
+                "every one had passed. A task that an arm lacks is one absent trial. "
                 "A trial is void if its layer did not reach the model."
             )
         if has_evidence:
@@ -164,6 +181,10 @@ class _ArmsTable:
                 "Arm-neutral robustness leaves those out."
             )
         return " ".join(sentences)
+
+
+def _has_unpaired_tasks(results: Results) -> bool:
+    return any(found.unpaired and found.tasks for found in results.comparisons)
 
 
 def _mean_column(means: ArmMeans) -> Columns:
@@ -189,10 +210,6 @@ def _missing(arm: ArmSummary) -> Cell:
     return Cell(f"{arm.missing:,}", ", ".join(causes))
 
 
-def _bounds(arm: ArmSummary) -> str:
-    return " to ".join(figure(end, "%") for end in arm.oracle_bounds or ())
-
-
 def suites_table(results: Results) -> Table:
     """Each arm's pass rate with its interval: over all tasks, and in each suite."""
     names = ArmNames(results)
@@ -207,12 +224,15 @@ def suites_table(results: Results) -> Table:
             for suite, rate in arm.suites.items():
                 rows.append(_rate_row(name, f"suite {suite}", rate))
     label = capitalized(rate_label(results))
+    note = (
+        "Each task counts once. An interval describes one arm alone. To compare arms, read the "
+        "comparisons, and not whether these intervals overlap."
+    )
+    if _has_unpaired_tasks(results):
+        note += f" {OWN_TASKS}"
     return Table(
         title=f"{label} by suite",
-        note=(
-            "Each task counts once. An interval describes one arm alone. To compare arms, read "
-            "the comparisons, and not whether these intervals overlap."
-        ),
+        note=note,
         headings=["Arm", "Over", "Tasks", label, "95% interval"],
         rows=rows,
         words=2,

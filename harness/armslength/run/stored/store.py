@@ -67,7 +67,10 @@ def latest_of(root: Path) -> Path:
     own = root / "results" / LATEST
     if (root / "study.toml").exists():
         return own
-    built = studies_root().glob(f"{glob.escape(default_place(root).name)}*/results/{LATEST}")
+    built: list[Path] = []
+    studies = f"{glob.escape(default_place(root).name)}*"
+    for study in (studies, f"{studies}/*"):  # each step of an ablation is a study
+        built += studies_root().glob(f"{study}/results/{LATEST}")
     existing = [path for path in (own, *built) if path.exists()]
     return max(existing, key=lambda path: path.stat().st_mtime, default=own)
 
