@@ -70,7 +70,9 @@ def tail(path: Path, length: int = 400) -> str:
 @contextmanager
 def scratch_directory() -> Iterator[Path]:
     """A private folder. It is locked while in use, so one that a killed run left can be told."""
-    with tempfile.TemporaryDirectory(prefix="armslength-") as name, FileLock(Path(name, ".lock")):
+    # Another run may take the lock while this one removes the folder, and then removes it itself.
+    temporary = tempfile.TemporaryDirectory(prefix="armslength-", ignore_cleanup_errors=True)
+    with temporary as name, FileLock(Path(name, ".lock")):
         folder = Path(name, "scratch")
         folder.mkdir()
         yield folder
