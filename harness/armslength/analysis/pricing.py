@@ -6,15 +6,15 @@ allowed for. A task's costs are compared only if every arm has the same mix of t
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
 
 from armslength.metrics.cost import compared_cost
 from armslength.results.records import Results, Trial
 
 
-@dataclass(frozen=True)
-class Pricing:
+class Pricing(NamedTuple):
     """All that sets a trial's dollars, apart from its tokens."""
 
     is_cold: bool
@@ -31,7 +31,8 @@ def repriced_models(trials: Sequence[Trial]) -> set[str]:
     """Those that had one price in some of these trials, and another in others."""
     known = set()
     for trial in trials:
-        known.update(_prices(trial))
+        if trial.models:
+            known.update(_prices(trial))
     counts = Counter(model for model, _ in known)
     return {model for model, count in counts.items() if count > 1}
 
@@ -61,16 +62,18 @@ def _prices(trial: Trial) -> list[tuple[str, str]]:
 def _pricings(trials: Sequence[Trial], results: Results) -> list[Pricing]:
     repriced = repriced_models(trials)
     notional_runs = {entry.run for entry in results.runs if entry.notional}
+
+    @cache  # a run has few pricings, and may have 100,000 trials
+    def pricing(run: str, is_cold: bool, *prices: tuple[str, str]) -> Pricing:
+        return Pricing(
+            is_cold=is_cold,
+            is_notional=run in notional_runs,
+            changed_prices=frozenset(pair for pair in prices if pair[0] in repriced),
+            unrecorded_in=None if prices else run,
+        )
+
     pricings = []
     for trial in trials:
         run = trial.origin[0] if trial.origin else results.run
-        prices = _prices(trial)
-        pricings.append(
-            Pricing(
-                is_cold=trial.cold_cost_usd is not None,
-                is_notional=run in notional_runs,
-                changed_prices=frozenset(pair for pair in prices if pair[0] in repriced),
-                unrecorded_in=None if prices else run,
-            )
-        )
+        pricings.append(pricing(run, trial.cold_cost_usd is not None, *_prices(trial)))
     return pricings

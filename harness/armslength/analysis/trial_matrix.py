@@ -92,7 +92,7 @@ class TrialMatrix:
         absent += [(task, arm) for task, arm in results.awaited if task not in results.triggers]
         self.tasks = sorted({task for task, _ in present + absent})
         self._arms = [arm.arm for arm in results.arms]
-        self._unevenly_priced = unevenly_priced_tasks(results)
+        self._results = results
         self._present = self._cells(present)
         self._absent = self._cells(absent)
 
@@ -111,11 +111,15 @@ class TrialMatrix:
         columns = np.array(values, dtype=float).reshape(-1, len(readers)).T
         by_name = {}
         for metric, column in zip(metrics, columns, strict=True):
-            if metric.name == "cost" and self._unevenly_priced:
-                is_uneven = [trial.task in self._unevenly_priced for trial in self.graded]
-                column[is_uneven] = np.nan
+            if metric.name == "cost":
+                self._leave_out_uneven_prices(column)
             by_name[metric.name] = self.place(metric, column)
         return by_name
+
+    def _leave_out_uneven_prices(self, costs: Floats) -> None:
+        uneven = unevenly_priced_tasks(self._results)
+        if uneven:
+            costs[[trial.task in uneven for trial in self.graded]] = np.nan
 
     def place(self, metric: Metric, values: Floats) -> MetricValues:
         """From a value for each graded trial, or NaN where the metric does not apply.

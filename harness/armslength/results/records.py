@@ -317,6 +317,8 @@ class Results(BaseModel):
     @property
     def counted(self) -> list[Trial]:
         """Those on which arms are compared."""
+        if not self.triggers:
+            return list(self.kept)
         return [trial for trial in self.kept if trial.task not in self.triggers]
 
     @property
