@@ -144,7 +144,7 @@ def test_a_skill_that_was_never_opened_is_not_credited():
     trials = grid(native="0" * 10, skill="1" * 10)
     for each in trials[10:]:
         each["skill"] = "listed"
-    assert "never seen to open the skill" in next_step(answer(trials))
+    assert "no record shows that the agent opened the skill" in next_step(answer(trials))
     trials[-1]["skill"] = "opened"
     assert next_step(answer(trials)).startswith("Use ")
 

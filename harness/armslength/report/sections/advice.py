@@ -79,7 +79,7 @@ class _Adviser:
             return NextStep("Run it with a real model.", self._commands.new_run(purpose))
         if not 0 < tasks < fewest:
             return NextStep(
-                "For an answer, run it with a real model.", self._commands.new_run(purpose)
+                "For evidence, run it with a real model.", self._commands.new_run(purpose)
             )
         advice = (
             f"A verdict takes at least {fewest} tasks, and this rehearsal had {tasks}. With enough "
@@ -228,8 +228,8 @@ class _Adviser:
             )
         if any(use.arm == best.arm and use.trials and not use.opened for use in results.firing):
             return self._read(
-                f"Before you adopt {layer}, read a few of its trials: the agent was never seen to "
-                "open the skill, so the gain may have another cause."
+                f"Before you adopt {layer}, read a few of its trials: no record shows that the "
+                "agent opened the skill, so check that the gain comes from it."
             )
         advice = f"Use {layer} for work like these tasks, if the gain is worth its cost."
         if any(arm.trial_cost_usd is None for arm in results.arms):
