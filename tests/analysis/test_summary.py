@@ -41,7 +41,7 @@ def test_rates_count_graded_trials_and_missing_ones_are_shown(tmp_path):
     text = " ".join(armslength("summarize", "r.json", cwd=tmp_path).stdout.split())
     assert "a 83.3% (mean of 3 tasks) 3.0 s" in text
     assert "[red]b\\x1b n/a n/a" in text
-    assert "In 1 trial with 'a', an error" in text and "REHEARSAL" not in text
+    assert "In 1 trial with 'a', there is no result" in text and "REHEARSAL" not in text
 
 
 @given(st.permutations(TRIALS))
