@@ -11,12 +11,11 @@ from armslength.agents.steps import (
     Step,
     arguments_text,
     as_object,
-    as_objects,
     as_text,
     result_text,
 )
 from armslength.gateway.scripted import Turn
-from armslength.gateway.untrusted_json import json_lines, json_object
+from armslength.gateway.untrusted_json import json_lines, json_object, objects
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD, WORKSPACE
 from armslength.study.config import AgentConfig
@@ -135,13 +134,13 @@ class Claude(Rehearsable):
             if event.get("subtype") == "hook_response":
                 found.hook_runs.append(_hook_run(event))
             if event.get("subtype") == "init":
-                for server in as_objects(event.get("mcp_servers")):
+                for server in objects(event.get("mcp_servers")):
                     if server.get("status") == "connected":
                         found.servers.add(str(server.get("name")))
-                for plugin in as_objects(event.get("plugins")):
+                for plugin in objects(event.get("plugins")):
                     found.plugins.add(str(plugin.get("source")))
             if event.get("type") == "result":
-                for denial in as_objects(event.get("permission_denials")):
+                for denial in objects(event.get("permission_denials")):
                     found.denied_tools.append(str(denial.get("tool_name")))
         return found
 
@@ -188,7 +187,7 @@ def _message_steps(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
     content = as_object(event.get("message")).get("content")
     if isinstance(content, str):
         content = [{"type": "text", "text": content}]
-    for block in as_objects(content):
+    for block in objects(content):
         kind = block.get("type")
         if kind == "tool_use":
             arguments = arguments_text(block.get("input"))

@@ -12,12 +12,11 @@ from armslength.agents.steps import (
     Step,
     arguments_text,
     as_object,
-    as_objects,
     as_text,
     result_text,
 )
 from armslength.gateway.scripted import Turn
-from armslength.gateway.untrusted_json import json_lines, json_object
+from armslength.gateway.untrusted_json import json_lines, json_object, objects
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
@@ -212,7 +211,7 @@ def _shell_step(item: Event) -> Step:
 
 def _edit_step(item: Event) -> Step:
     lines = []
-    for change in as_objects(item.get("changes")):
+    for change in objects(item.get("changes")):
         lines.append(f"{as_text(change.get('kind'))} {as_text(change.get('path'))}")
     return Step("ran", "Edit", "\n".join(lines), output="")
 

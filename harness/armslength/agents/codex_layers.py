@@ -21,7 +21,7 @@ from armslength.agents.settings_files import (
     section,
     take_references,
 )
-from armslength.agents.steps import as_objects
+from armslength.gateway.untrusted_json import objects
 from armslength.text_search import Haystack
 from armslength.trees import Entry, Tree
 
@@ -89,7 +89,7 @@ class CodexLayerReader(LayerReader):
 
     def servers_needed(self, skill: str, layer: Tree) -> list[str]:
         dependencies = section(self._metadata(skill, layer), "dependencies")
-        tools = as_objects(dependencies.get("tools"))
+        tools = objects(dependencies.get("tools"))
         return [str(tool.get("value")) for tool in tools if tool.get("type") == "mcp"]
 
     def _metadata(self, skill: str, layer: Tree) -> Settings:

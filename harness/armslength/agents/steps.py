@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from armslength.gateway.untrusted_json import objects
+
 # One line of an agent's output. It comes out of a sandbox: any key may be absent, or of any type.
 Event = dict[str, Any]
 
@@ -24,12 +26,6 @@ def as_object(value: object) -> Event:
     return value if isinstance(value, dict) else {}
 
 
-def as_objects(value: object) -> list[Event]:
-    if not isinstance(value, list):
-        return []
-    return [item for item in value if isinstance(item, dict)]
-
-
 def as_text(value: object) -> str:
     if value is None:
         return ""
@@ -44,7 +40,7 @@ def as_text(value: object) -> str:
 def result_text(content: object) -> str:
     """A tool's result is a string, or blocks. A block with no text, such as an image, is named."""
     texts = []
-    for block in as_objects(content):
+    for block in objects(content):
         texts.append(as_text(block.get("text")) or f"({as_text(block.get('type'))})")
     return "\n".join(texts) or as_text(content)
 
