@@ -115,7 +115,7 @@ def test_its_steps_are_read_and_a_leak_in_them_is_caught(agent, study, upstream,
 
     assert (trial["oracle_pass"], trial["flags"]) == (False, ["leak"])
     transcript = study.folder() / "transcript.jsonl"
-    steps = program.steps(transcript.read_bytes().splitlines())
+    steps = program.transcript_entries(transcript.read_bytes().splitlines())
     printing, fixing = [step for step in steps if step.kind == "ran"]
     assert "def test_negative" in printing.output and not printing.failed
     assert "calc.py" in fixing.text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
-from armslength.agents.steps import Event, Step
+from armslength.agents.transcript_entries import Event, TranscriptEntry
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
@@ -101,22 +101,24 @@ class Agent(ABC):
     def read_events(self, events: Iterable[Event]) -> Events:
         return Events()
 
-    def steps(self, lines: Iterable[bytes]) -> list[Step]:
+    def transcript_entries(self, lines: Iterable[bytes]) -> list[TranscriptEntry]:
         """What it said and ran, in order, from the lines of its standard output."""
-        steps: list[Step] = []
-        calls: dict[str, Step] = {}
+        steps: list[TranscriptEntry] = []
+        calls: dict[str, TranscriptEntry] = {}
         for line in lines:
             if not line.strip():
                 continue
             event = json_object(line) if self.is_known else None
             if event:
-                steps.extend(self.steps_in(event, calls))
+                steps.extend(self.entries_in(event, calls))
             else:
                 printed = line.removesuffix(b"\n").decode(errors="backslashreplace")
-                steps.append(Step("said", "Printed", printed))
+                steps.append(TranscriptEntry("said", "Printed", printed))
         return steps
 
-    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+    def entries_in(
+        self, event: Event, calls: dict[str, TranscriptEntry]
+    ) -> Iterator[TranscriptEntry]:
         """The steps that one event starts. It keeps in `calls` those that a later one completes."""
         return iter(())
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable, Tools
 from armslength.agents.claude_layers import ClaudeLayerReader
 from armslength.agents.places import Places
-from armslength.agents.steps import (
+from armslength.agents.transcript_entries import (
     Event,
-    Step,
+    TranscriptEntry,
     arguments_text,
     as_object,
     as_text,
@@ -144,17 +144,19 @@ class Claude(Rehearsable):
                     found.denied_tools.append(str(denial.get("tool_name")))
         return found
 
-    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+    def entries_in(
+        self, event: Event, calls: dict[str, TranscriptEntry]
+    ) -> Iterator[TranscriptEntry]:
         yield from _message_steps(event, calls)
         if event.get("subtype") == "hook_response":
             name = as_text(event.get("hook_event"))
             output = as_text(event.get("output"))
-            yield Step("ran", "Hook", name, output, failed=bool(event.get("exit_code")))
+            yield TranscriptEntry("ran", "Hook", name, output, failed=bool(event.get("exit_code")))
         elif event.get("subtype") == "compact_boundary":
-            yield Step("note", "Its context was compacted.")
+            yield TranscriptEntry("note", "Its context was compacted.")
         elif event.get("type") == "result" and event.get("is_error"):
             reason = event.get("result") or event.get("errors") or event.get("subtype")
-            yield Step("said", "Ended with an error", as_text(reason), failed=True)
+            yield TranscriptEntry("said", "Ended with an error", as_text(reason), failed=True)
 
     def shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command, "timeout": 600_000})
@@ -182,7 +184,7 @@ def _hook_run(event: Event) -> HookRun:
     )
 
 
-def _message_steps(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+def _message_steps(event: Event, calls: dict[str, TranscriptEntry]) -> Iterator[TranscriptEntry]:
     by_subagent = bool(event.get("parent_tool_use_id"))
     content = as_object(event.get("message")).get("content")
     if isinstance(content, str):
@@ -191,20 +193,24 @@ def _message_steps(event: Event, calls: dict[str, Step]) -> Iterator[Step]:
         kind = block.get("type")
         if kind == "tool_use":
             arguments = arguments_text(block.get("input"))
-            started = Step("ran", as_text(block.get("name")), arguments, by_subagent=by_subagent)
+            started = TranscriptEntry(
+                "ran", as_text(block.get("name")), arguments, by_subagent=by_subagent
+            )
             calls[as_text(block.get("id"))] = started
             yield started
         elif kind == "tool_result":
             call = calls.pop(as_text(block.get("tool_use_id")), None)
             if call is None:
-                call = Step("ran", "A call that is not shown", by_subagent=by_subagent)
+                call = TranscriptEntry("ran", "A call that is not shown", by_subagent=by_subagent)
                 yield call
             call.output = result_text(block.get("content"))
             call.failed = bool(block.get("is_error"))
         elif kind in ("text", "thinking"):
             text = as_text(block.get(kind))
             if text:
-                yield Step("said", _title_of_text(event, kind), text, by_subagent=by_subagent)
+                yield TranscriptEntry(
+                    "said", _title_of_text(event, kind), text, by_subagent=by_subagent
+                )
 
 
 def _title_of_text(event: Event, kind: str) -> str:

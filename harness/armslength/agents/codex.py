@@ -7,9 +7,9 @@ from pathlib import Path
 from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable, Tools
 from armslength.agents.codex_layers import CodexLayerReader
 from armslength.agents.places import Places
-from armslength.agents.steps import (
+from armslength.agents.transcript_entries import (
     Event,
-    Step,
+    TranscriptEntry,
     arguments_text,
     as_object,
     as_text,
@@ -138,12 +138,14 @@ class Codex(Rehearsable):
                 found.searched_web = True
         return found
 
-    def steps_in(self, event: Event, calls: dict[str, Step]) -> Iterator[Step]:
+    def entries_in(
+        self, event: Event, calls: dict[str, TranscriptEntry]
+    ) -> Iterator[TranscriptEntry]:
         item = as_object(event.get("item"))
         if not item:
             if event.get("type") in ("error", "turn.failed"):
                 message = event.get("message") or as_object(event.get("error")).get("message")
-                yield Step("said", "Error", as_text(message), failed=True)
+                yield TranscriptEntry("said", "Error", as_text(message), failed=True)
             return
         step = _item_step(item)
         key = f"item {as_text(item.get('id'))}"
@@ -153,7 +155,7 @@ class Codex(Rehearsable):
             calls[key] = step
             yield step
         if item.get("type") == "collab_tool_call" and "subagents" not in calls:
-            calls["subagents"] = Step("note", NO_SUBAGENT_STEPS)
+            calls["subagents"] = TranscriptEntry("note", NO_SUBAGENT_STEPS)
             yield calls["subagents"]
 
     def shell(self, command: str) -> ToolCall:
@@ -177,14 +179,14 @@ class Codex(Rehearsable):
         ]
 
 
-def _item_step(item: Event) -> Step:
+def _item_step(item: Event) -> TranscriptEntry:
     kind = as_text(item.get("type"))
     if kind == "agent_message":
-        return Step("said", "Said", as_text(item.get("text")))
+        return TranscriptEntry("said", "Said", as_text(item.get("text")))
     if kind == "reasoning":
-        return Step("said", "Thought", as_text(item.get("text")))
+        return TranscriptEntry("said", "Thought", as_text(item.get("text")))
     if kind == "error":
-        return Step("note", f"Warning: {as_text(item.get('message'))}")
+        return TranscriptEntry("note", f"Warning: {as_text(item.get('message'))}")
     if kind == "command_execution":
         step = _shell_step(item)
     elif kind == "file_change":
@@ -198,9 +200,9 @@ def _item_step(item: Event) -> Step:
     return step
 
 
-def _shell_step(item: Event) -> Step:
+def _shell_step(item: Event) -> TranscriptEntry:
     status = item.get("exit_code")
-    return Step(
+    return TranscriptEntry(
         kind="ran",
         title=f"Shell, exit {as_text(status)}" if status else "Shell",
         text=as_text(item.get("command")),
@@ -209,17 +211,17 @@ def _shell_step(item: Event) -> Step:
     )
 
 
-def _edit_step(item: Event) -> Step:
+def _edit_step(item: Event) -> TranscriptEntry:
     lines = []
     for change in objects(item.get("changes")):
         lines.append(f"{as_text(change.get('kind'))} {as_text(change.get('path'))}")
-    return Step("ran", "Edit", "\n".join(lines), output="")
+    return TranscriptEntry("ran", "Edit", "\n".join(lines), output="")
 
 
-def _other_tool_step(kind: str, item: Event) -> Step:
+def _other_tool_step(kind: str, item: Event) -> TranscriptEntry:
     arguments = {}
     for name, value in item.items():
         if value and name not in ("id", "type", "status", "result"):
             arguments[name] = value
     output = result_text(as_object(item.get("result")).get("content"))
-    return Step("ran", kind.replace("_", " "), arguments_text(arguments), output)
+    return TranscriptEntry("ran", kind.replace("_", " "), arguments_text(arguments), output)

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
-from armslength.agents.agent import Agent
-from armslength.agents.steps import Step
+from armslength.activity.trial_activity import Activity
 from armslength.results.records import Trial
 from armslength.results.usage import Usage
 from armslength.trees import Tree
@@ -21,11 +18,4 @@ class TrialEvidence:
     after: Tree | None  # as it left them, or None if they were too large to keep
     changed_paths: Sequence[str] | None  # without receipts, and files that the project ignores
     usage: Usage  # its requests to the model
-    agent: Agent
-    transcript: Path  # its standard output
-
-    @cached_property
-    def steps(self) -> list[Step]:
-        """What it said and ran. A long transcript is slow to read, so this waits to be asked."""
-        with self.transcript.open("rb") as lines:
-            return self.agent.steps(lines)
+    activity: Activity  # its steps, and its changes line by line

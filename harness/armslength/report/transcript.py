@@ -1,13 +1,13 @@
 """The steps of an agent whose output may be too long to read whole."""
 
 from armslength.agents import AGENTS
-from armslength.agents.steps import Step
+from armslength.agents.transcript_entries import TranscriptEntry
 from armslength.report.excerpts import Ends
 
 
-def read_steps(output: Ends, agent: str) -> list[Step]:
+def read_transcript(output: Ends, agent: str) -> list[TranscriptEntry]:
     """With a note at the place where the middle of the output was left out."""
-    read = AGENTS[agent].steps
+    read = AGENTS[agent].transcript_entries
     head = output.head.split(b"\n")
     if not output.cut:
         return read(head)
@@ -15,5 +15,5 @@ def read_steps(output: Ends, agent: str) -> list[Step]:
     # The lines on both sides of the cut are incomplete.
     left_out = len(head.pop()) + output.cut + len(tail.pop(0))
     steps = read([*head, *tail])
-    steps.insert(len(read(head)), Step("note", f"Cut here: {left_out:,} bytes."))
+    steps.insert(len(read(head)), TranscriptEntry("note", f"Cut here: {left_out:,} bytes."))
     return steps

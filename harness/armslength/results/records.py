@@ -14,7 +14,9 @@ from armslength.results.figures import (
     Preference,
     Tier,
 )
+from armslength.results.habit_records import HabitResult, Habits, NamedInLayers
 from armslength.results.judgements import Judging
+from armslength.results.rule_records import RuleFinding, RuleResult
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.usage import CompactModel, Metering, ModelUse, Tokens, Usage
 from armslength.study.config import (
@@ -26,6 +28,7 @@ from armslength.study.config import (
     PartConfig,
     Weights,
 )
+from armslength.study.rules_file import RulesFile
 
 Status = Literal["graded", "error", "void"]
 Delivery = Literal["delivered", "partial", "missing", "contaminated", "unobserved"]
@@ -37,6 +40,11 @@ PartState = Literal[
 ]
 StopCause = Literal["budget", "other"]
 MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})  # the flags that cost integrity
+
+
+def _is_empty(value: object) -> bool:
+    """Such a field is left out, so that a document is no larger for what it does not use."""
+    return not value
 
 
 class Stop(NamedTuple):
@@ -113,9 +121,18 @@ class Trial(CompactModel):
     checks: dict[str, bool] | None = Field(default=None, description="The study's own, by name.")
     metrics: dict[str, FiniteFloat] = Field(
         default_factory=dict,
-        exclude_if=lambda values: not values,
+        exclude_if=_is_empty,
         description="The value of each measured metric that has no field here.",
     )
+    rules: dict[str, bool | None] = Field(
+        default_factory=dict,
+        exclude_if=_is_empty,
+        description="Whether it kept each. Null if the rule did not come up, or is unknown.",
+    )
+    unknown_rules: list[str] = Field(
+        default_factory=list, exclude_if=_is_empty, description="Those that could not be decided."
+    )
+    habits: Habits | None = Field(default=None, exclude_if=_is_empty)
     delivery: Delivery = "unobserved"
     receipts: Receipts | None = Field(default=None, description="Null unless graded.")
     skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")
@@ -195,6 +212,7 @@ class TrialRecord(Trial):
     attempts: list[Attempt] = []
     failed_tests: list[str] = Field(default=[], description="Expected ids that did not pass.")
     parts: list[PartDelivery] = []
+    rule_findings: dict[str, RuleFinding] = Field(default={}, exclude_if=_is_empty)
     regrade: int = Field(default=0, description="The regrade that gave this verdict, if any.")
     earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
 
@@ -234,7 +252,7 @@ class Results(BaseModel):
     earlier_runs: list[EarlierRun] = []
     generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
     labels: dict[str, str] = Field(
-        default={}, exclude_if=lambda labels: not labels, description="By arm: its name in reports."
+        default={}, exclude_if=_is_empty, description="By arm: its name in reports."
     )
     looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
     runs: list[RunEntry] = []
@@ -242,6 +260,11 @@ class Results(BaseModel):
         default={}, description="Tasks that only ask whether a skill fires, and whether it should."
     )
     checks: dict[str, str] = Field(default={}, description="Each one's command.")
+    rules_file: RulesFile | None = Field(default=None, exclude_if=_is_empty)
+    late_rules: list[str] = Field(
+        default=[], exclude_if=_is_empty, description="Those added or edited after the run."
+    )
+    named: NamedInLayers | None = Field(default=None, exclude_if=_is_empty)
     mined: dict[str, str] = Field(default={}, description="By task: its commit.")
     newer_layers: dict[str, list[str]] = Field(
         default={}, description="By mined task: the arms whose layer is newer than its commit."
@@ -268,6 +291,8 @@ class Results(BaseModel):
         default=[], description="On the other outcomes, and against a placebo."
     )
     part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
+    rules: list[RuleResult] = Field(default=[], exclude_if=_is_empty)
+    habits: list[HabitResult] = Field(default=[], exclude_if=_is_empty)
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
     preferences: list[Preference] = []
     agreements: list[Agreement] = []

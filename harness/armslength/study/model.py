@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from armslength import trees
 from armslength.study.config import Receipt, StudyConfig, TaskConfig
+from armslength.study.rules_file import RulesFile
 from armslength.trees import Tree
 
 TreeHash = str
@@ -102,6 +103,7 @@ class Study:
     inputs: Tree
     trees: TreeStore
     checks: Checks
+    rules: RulesFile
 
     @property
     def setup(self) -> list[str]:

@@ -9,7 +9,16 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.trees import Tree
 
-INPUT_ROOTS = ("study.toml", "agent", "arms", "benchmarks", "oracles", "checks", "services")
+INPUT_ROOTS = (
+    "study.toml",
+    "rules.toml",
+    "agent",
+    "arms",
+    "benchmarks",
+    "oracles",
+    "checks",
+    "services",
+)
 PACKAGE = Path(__file__).resolve().parents[1]
 
 

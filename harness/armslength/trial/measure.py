@@ -1,10 +1,10 @@
 """A trial's last step: its record, from the stored attempt and grade. It needs no sandbox."""
 
+from armslength.activity.trial_activity import Activity
 from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
-from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags
 from armslength.trial.stored_attempt import StoredAttempt
 
@@ -96,6 +96,5 @@ def _trial_evidence(record: TrialRecord, stored: StoredAttempt) -> TrialEvidence
         after=changes.after if stored.has_tree else None,
         changed_paths=changes.meant if stored.has_tree else None,
         usage=stored.attempt.usage,
-        agent=stored.spec.attempt.treatment.program,
-        transcript=stored.folder / TRANSCRIPT,
+        activity=Activity(steps=None, changes=None),
     )

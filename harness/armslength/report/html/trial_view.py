@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from armslength.agents import AGENTS
-from armslength.agents.steps import Step
+from armslength.agents.transcript_entries import TranscriptEntry
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import metrics_with
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
-from armslength.report.transcript import read_steps
+from armslength.report.transcript import read_transcript
 from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
 from armslength.trial.attempt_files import (
     ADVICE,
@@ -132,7 +132,7 @@ def _part_line(part: PartDelivery) -> str:
     return line
 
 
-def _step_block(step: Step, cap: int) -> Block:
+def _step_block(step: TranscriptEntry, cap: int) -> Block:
     return vars(step) | {
         "title": _line(step.title),
         "text": excerpt(step.text, cap),
@@ -191,11 +191,11 @@ class TrialFiles:
             printed = self._file(path, "Standard output", MAX_TRANSCRIPT)
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
-            printed = self._steps(read_steps(output, self._agent)) if output else []
+            printed = self._steps(read_transcript(output, self._agent)) if output else []
         yield from printed or [_note("No output of the agent is stored.")]
         yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
-    def _steps(self, steps: list[Step]) -> list[Block]:
+    def _steps(self, steps: list[TranscriptEntry]) -> list[Block]:
         """From both ends inwards, since how it began and how it ended say the most."""
         # One step keeps more of its size than the whole, so that a small page still reads.
         cap = max(int(MAX_STEP * self._scale**0.75), MIN_ITEM)

@@ -5,11 +5,11 @@ import json
 import pytest
 from armslength.agents import AGENTS
 from armslength.report.excerpts import Ends
-from armslength.report.transcript import read_steps
+from armslength.report.transcript import read_transcript
 
 
 def steps_of(agent, *events):
-    steps = AGENTS[agent].steps(json.dumps(event).encode() for event in events)
+    steps = AGENTS[agent].transcript_entries(json.dumps(event).encode() for event in events)
     return [(step.title, step.text, step.output, step.failed) for step in steps]
 
 
@@ -44,7 +44,7 @@ def test_a_call_is_joined_with_its_result_across_a_cut():
     result = {"message": {"content": [{"type": "tool_result", "tool_use_id": "a", "content": "y"}]}}
     head = f"{json.dumps(call)}\n123".encode()
     tail = f"45\n{json.dumps(result)}\nBye".encode()
-    steps = read_steps(Ends(head, 1000, tail), "claude")
+    steps = read_transcript(Ends(head, 1000, tail), "claude")
     assert [(step.title, step.text, step.output) for step in steps] == [
         ("Bash", "", "y"),
         ("Cut here: 1,005 bytes.", "", None),

@@ -11,7 +11,7 @@ Event = dict[str, Any]
 
 
 @dataclass
-class Step:
+class TranscriptEntry:
     """One thing that an agent said or ran, with what it got back."""
 
     kind: Literal["said", "ran", "note"]

@@ -1,0 +1,1 @@
+"""What an agent did in a trial, in the same form for every agent."""

@@ -1,0 +1,26 @@
+"""One thing that an agent did."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from armslength.shell.shell_command import ShellCommand
+
+# `refused`: a hook, a permission or the tool stopped it before it ran.
+StepResult = Literal["succeeded", "failed", "refused", "unknown"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A tool call of the agent or of a subagent. A refused one ran, read and edited nothing."""
+
+    number: int  # from 1
+    turn: int  # which of the model's answers asked for it, from 1
+    tool: str
+    text: str  # the script, the path or the arguments, for people
+    result: StepResult
+    output: str = ""
+    commands: tuple[ShellCommand, ...] = ()
+    read: tuple[str, ...] = ()  # paths from the project's root; absolute, if outside it
+    edited: tuple[str, ...] = ()  # the same: by an editing tool, a patch or the shell
+    seconds: float | None = None
+    by_subagent: bool = False

@@ -1,0 +1,46 @@
+"""What a run stores of its agents' habits."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from armslength.results.figures import Interval
+
+HabitKind = Literal["metric", "ran", "succeeded", "read", "changed", "came_up"]
+
+
+class Habits(BaseModel):
+    """What one trial ran and touched. A list is null if that could not be seen."""
+
+    ran: list[str] | None = Field(default=None, description="Programs, and the named commands.")
+    succeeded: list[str] | None = Field(default=None, description="Of the named commands.")
+    read: list[str] | None = Field(default=None, description="Of the named paths.")
+    changed: list[str] | None = Field(default=None, description="Of the named paths.")
+
+
+class NamedInLayers(BaseModel):
+    """The commands and paths that the study's layers name. Every arm is watched for all."""
+
+    commands: list[str] = []
+    paths: list[str] = []
+
+
+class HabitResult(BaseModel):
+    """One habit in an arm and in its control, paired by task."""
+
+    kind: HabitKind
+    subject: str = Field(description="The metric, command, path or rule.")
+    arm: str
+    control: str
+    is_count: bool = Field(default=False, description="If not, it is a share of trials.")
+    seen: int | None = Field(default=None, description="For a share: in how many of `trials`.")
+    trials: int
+    control_seen: int | None = None
+    control_trials: int
+    mean: float = Field(description="Over tasks. A share is in percent.")
+    control_mean: float
+    tasks: int
+    delta: float
+    ci: Interval = Field(description="For this habit alone, with no correction.")
+    p_corrected: float = Field(description="For the number of habits.")
+    differs: bool | None = Field(description="Null in a rehearsal.")

@@ -1,0 +1,1 @@
+"""Whether an agent kept a rule."""

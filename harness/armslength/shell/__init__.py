@@ -1,0 +1,1 @@
+"""Which commands a shell script runs, and which files they read and write."""
