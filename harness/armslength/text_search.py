@@ -3,6 +3,7 @@
 import bisect
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import ahocorasick
 
@@ -12,6 +13,9 @@ MAX_TEXT_BYTES = 8 << 20
 MIN_EVIDENCE = 24  # fewer characters than this can match by chance
 INDEXED_CHARACTERS = 256  # of each text that is looked for, which bounds the memory
 COMMENT = re.compile(r"\s*(#(\s|#|$)|//)")
+EMPHASIS = "*_`"
+# The first alternative takes the marks of a block quote, which start each of its wrapped lines.
+LAYOUT_OR_WORD = re.compile(r"^[ \t>]+|(?P<word>[^\s*_`]+)", re.MULTILINE)
 
 
 def is_comment(line: str) -> bool:
@@ -24,6 +28,39 @@ def squeeze(text: str) -> str:
 
 def lines_of(text: str) -> list[str]:
     return [line for line in map(squeeze, text.splitlines()) if line]
+
+
+class Span(NamedTuple):
+    """A place in a text: `text[start:end]`."""
+
+    start: int
+    end: int
+
+
+def find_quote(quote: str, text: str) -> Span | None:
+    """Where the text first has the quote, whatever the spacing, wrapping and Markdown emphasis."""
+    wanted = "".join(word[0] for word in _words(quote))
+    words = _words(text)
+    found = "".join(word[0] for word in words).find(wanted)
+    if not wanted or found < 0:
+        return None
+    start = _place_of(found, words)
+    end = _place_of(found + len(wanted) - 1, words) + 1
+    # With the marks that open and close it.
+    return Span(len(text[:start].rstrip(EMPHASIS)), len(text) - len(text[end:].lstrip(EMPHASIS)))
+
+
+def _words(text: str) -> list[re.Match[str]]:
+    return [found for found in LAYOUT_OR_WORD.finditer(text) if found["word"]]
+
+
+def _place_of(index: int, words: list[re.Match[str]]) -> int:
+    """Where the text has the character with this index among those of its words."""
+    for word in words:
+        if index < len(word[0]):
+            break
+        index -= len(word[0])
+    return word.start() + index
 
 
 class Haystack:
