@@ -1,12 +1,9 @@
 """One thing that an agent did."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from armslength.results.step_records import StepResult
 from armslength.shell.shell_command import ShellCommand
-
-# `refused`: a hook, a permission or the tool stopped it before it ran.
-StepResult = Literal["succeeded", "failed", "refused", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -24,3 +21,5 @@ class Step:
     edited: tuple[str, ...] = ()  # the same: by an editing tool, a patch or the shell
     seconds: float | None = None
     by_subagent: bool = False
+    # It may have run, read or edited more than is listed, so it cannot show that anything was not.
+    is_unclear: bool = False

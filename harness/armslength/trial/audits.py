@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from armslength.activity.step import Step
+from armslength.activity.step_reader import read_steps
+from armslength.agents import all_tools
 from armslength.audit import leaks
 from armslength.audit.delivery import DeliveryAudit, DeliveryReport
 from armslength.audit.derivable import Given
@@ -82,6 +85,14 @@ class AttemptAudit:
     @cached_property
     def delivery(self) -> DeliveryReport:
         return self._log.delivery(self._spec.arm.accept_cuts, self._spec.other_arms)
+
+    @cached_property
+    def steps(self) -> list[Step] | None:
+        """None if the requests do not show the agent's tools."""
+        actions = self._log.conversation.actions
+        if not (actions or self._spec.attempt.treatment.program.is_known):
+            return None
+        return read_steps(actions, all_tools(), self._spec.environment.login.workdir)
 
     @cached_property
     def receipts(self) -> ReceiptReport:

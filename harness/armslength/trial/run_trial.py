@@ -5,6 +5,7 @@ So a new trial, a resumed one and a regraded one all take this same way.
 
 from collections.abc import Callable
 
+from armslength.activity.step_storage import store_steps
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
 from armslength.results.records import TrialRecord
@@ -51,6 +52,7 @@ def _grade_and_measure(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
     stored = StoredAttempt(trial.spec, workbench.trees, trial.attempts[-1], trial.last_folder)
     trial.output_folder.mkdir(exist_ok=True)
     audit = AttemptAudit(stored)
+    store_steps(audit.steps, trial.output_folder)
     if audit.delivery.voids:  # a layer that did not arrive was not tested
         return void_record(trial.blank_record(), audit)
     grade = trial.stored_grade()
