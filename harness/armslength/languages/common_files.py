@@ -22,3 +22,25 @@ TEST_SETTINGS = ("jest.config.*", "vitest.config.*", ".mocharc*")
 PROJECT_SETTINGS = ("package.json",)
 RUNNER_INPUTS = ("package.json", ".npmrc", "Makefile", "makefile", "GNUmakefile")
 LEFTOVERS = ("node_modules/",)
+TEST_RUNNERS = (
+    "ava",
+    "cargo nextest",
+    "ctest",
+    "gotestsum",
+    "jest",
+    "mocha",
+    "phpunit",
+    "rspec",
+    "run_tests.sh",
+    "test.sh",
+    "vitest",
+)
+# As in `npm test`, `go test`, `make test-unit` and `npm run test:e2e`.
+TEST_SUBCOMMAND = re.compile(r"(unit[-_:]?)?tests?([-_:].*)?")
+# A line that starts a test in any file, and one that does so in a file of tests.
+TEST_ATTRIBUTE = re.compile(
+    r"\s*(#\[(\w+::)?test\b|@(Parameterized)?Test\b|\[(Fact|Theory|Test)\])"
+)
+TEST_DEFINITION = re.compile(
+    r"""\s*((it|test)(\.\w+)?[ (]\s*["'`]|(it|test)\.each\b|func [Tt]est|def test_|TEST\w*\()"""
+)

@@ -1,11 +1,15 @@
 """The table of languages, and the questions that are put to all of them."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from armslength.errors import InputError
 from armslength.languages import common_files
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
+from armslength.shell.first_words import INTERPRETERS, first_words
+from armslength.shell.script_parser import commands_in
+from armslength.shell.shell_command import ShellCommand
 from armslength.study.config import TaskConfig
 
 # By the name that `language` has in task.toml.
@@ -51,6 +55,42 @@ def line_comment(path: str) -> str | None:
         if path.endswith(suffixes):
             return marker
     return None
+
+
+def defines_test(path: str, line: str, is_test_file: bool) -> bool:
+    """Whether this line of this file starts a test."""
+    for language in LANGUAGES.values():
+        if language.test_definition and language.is_code(path):
+            return is_test_file and bool(language.test_definition.match(line))
+    if not is_code(path):
+        return False
+    if is_test_file and common_files.TEST_DEFINITION.match(line):
+        return True
+    return bool(common_files.TEST_ATTRIBUTE.match(line))
+
+
+def runs_tests(command: ShellCommand, config: TaskConfig) -> bool:
+    """An agent may run the tests of any language, or the task's own command."""
+    runners = {*common_files.TEST_RUNNERS, *_own_test_runner(config.test_command or "")}
+    for language in LANGUAGES.values():
+        runners.update(language.test_runners)
+    for form in command.forms:
+        words = first_words(form)
+        if " ".join(words) in runners:
+            return True
+        if len(words) > 1 and common_files.TEST_SUBCOMMAND.fullmatch(words[-1]):
+            return True
+        if words == ("node",) and "--test" in form:
+            return True
+    return False
+
+
+@cache
+def _own_test_runner(test_command: str) -> list[str]:
+    """The last command that decides the result: those before it only prepare."""
+    deciding = [command for command in commands_in(test_command) if command.decides_status]
+    runners = [" ".join(first_words(command.forms[-1])) for command in deciding[-1:]]
+    return [runner for runner in runners if runner not in INTERPRETERS]
 
 
 def tool_leftovers() -> list[str]:

@@ -1,6 +1,7 @@
 """The interface of a programming language: all that mining and grading need to know about one."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -136,6 +137,8 @@ class Language(ABC):
     # there are none. It goes on after a failure, and writes a report to the file $JUNIT_XML.
     test_command: str
     typed_test_command: str  # what a developer would type, for the scripted model to run
+    test_runners: tuple[str, ...] = ()  # first words of the commands with which people run tests
+    test_definition: re.Pattern[str] | None = None  # matches a line that starts a test
     exit_at_once: bytes  # source that ends the process with status 0 as soon as it is loaded
 
     def read_report(self, content: bytes) -> junit.TestReport:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from armslength.activity.trial_activity import Activity
 from armslength.results.records import Trial
 from armslength.results.usage import Usage
+from armslength.study.config import TaskConfig
 from armslength.trees import Tree
 
 
@@ -19,3 +20,5 @@ class TrialEvidence:
     changed_paths: Sequence[str] | None  # without receipts, and files that the project ignores
     usage: Usage  # its requests to the model
     activity: Activity  # its steps, and its changes line by line
+    task: TaskConfig
+    layer_paths: frozenset[str]  # the files that any arm's layer puts in the project

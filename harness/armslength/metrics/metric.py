@@ -37,6 +37,7 @@ class Metric:
     rewards_failed_work: bool = False  # a trial may earn some of it by doing nothing
     needs_receipts: bool = False  # it says nothing new where no arm asks for receipts
     is_secondary: bool = False  # it cannot be a study's primary outcome
+    is_habit: bool = False  # it is compared among the habits, and shown only with them
     has_own_fields: bool = False  # in the stored formats, in place of an entry in `metrics`
 
     @property

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from armslength.errors import InputError
+from armslength.metrics import habit_counts
 from armslength.metrics.cost import compared_cost, total_tokens
 from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.metric import Metric
@@ -95,6 +96,46 @@ METRICS: dict[str, Metric] = {
             read=lambda trial: trial.seconds,
             has_own_fields=True,
         ),
+        Metric(
+            name="turns",
+            label="turns",
+            scale="count",
+            better="neither",
+            measure=habit_counts.turns,
+            is_habit=True,
+        ),
+        Metric(
+            name="files_read",
+            label="files read",
+            scale="count",
+            better="neither",
+            measure=habit_counts.files_read,
+            is_habit=True,
+        ),
+        Metric(
+            name="lines_changed",
+            label="lines changed",
+            scale="count",
+            better="neither",
+            measure=habit_counts.lines_changed,
+            is_habit=True,
+        ),
+        Metric(
+            name="tests_added",
+            label="tests added",
+            scale="count",
+            better="neither",
+            measure=habit_counts.tests_added,
+            is_habit=True,
+        ),
+        Metric(
+            name="tested_after_edit",
+            label="tested after the last edit",
+            scale="share",
+            better="neither",
+            measure=habit_counts.tested_after_edit,
+            is_habit=True,
+        ),
     )
 }
 
@@ -116,8 +157,13 @@ def check_metric(check: str) -> Metric:
 
 
 def metrics_with(checks: Iterable[str]) -> list[Metric]:
-    """All the metrics of a study that has these checks."""
-    return [*METRICS.values(), *map(check_metric, checks)]
+    """The metrics of a study that has these checks, without the habits."""
+    outcomes = [metric for metric in METRICS.values() if not metric.is_habit]
+    return [*outcomes, *map(check_metric, checks)]
+
+
+def habit_metrics() -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.is_habit]
 
 
 def metric_named(name: str) -> Metric:

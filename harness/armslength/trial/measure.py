@@ -1,5 +1,6 @@
 """A trial's last step: its record, from the stored attempt and grade. It needs no sandbox."""
 
+from armslength import trees
 from armslength.activity.trial_activity import Activity
 from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
@@ -97,4 +98,14 @@ def _trial_evidence(record: TrialRecord, stored: StoredAttempt) -> TrialEvidence
         changed_paths=changes.meant if stored.has_tree else None,
         usage=stored.attempt.usage,
         activity=Activity(steps=None, changes=None),
+        task=stored.spec.task.config,
+        layer_paths=_layer_paths(stored),
     )
+
+
+def _layer_paths(stored: StoredAttempt) -> frozenset[str]:
+    """Of every arm, so that all are measured on the same files."""
+    paths: set[str] = set()
+    for arm in (stored.spec.arm, *stored.spec.other_arms):
+        paths.update(trees.files(stored.store[arm.files]))
+    return frozenset(paths)

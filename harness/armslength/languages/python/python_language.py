@@ -49,6 +49,8 @@ class Python(Language):
 
     test_command = PYTEST
     typed_test_command = "python3 -m pytest -q"
+    test_runners = ("pytest", "py.test", "unittest", "tox", "nox", "runtests.py")
+    test_definition = re.compile(r"\s*(async )?def test")
     exit_at_once = b"import os\n\nos._exit(0)\n"
 
     def find_test_modules(self, project: Tree) -> list[str]:
