@@ -19,7 +19,9 @@ def files_read(evidence: TrialEvidence) -> int | None:
     if steps is None:
         return None
     read = {path for step in steps for path in step.read} - evidence.layer_paths
-    return sum(evidence.before[path].kind != "dir" for path in read if path in evidence.before)
+    return sum(
+        evidence.before[path].kind != "directory" for path in read if path in evidence.before
+    )
 
 
 def lines_changed(evidence: TrialEvidence) -> int | None:
