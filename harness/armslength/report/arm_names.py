@@ -7,11 +7,11 @@ Those arms are called after what they hold. The arms of any other study keep the
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Protocol
 
 from armslength.layers.parts import find_parts
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted
-from armslength.results.figures import Comparison
 from armslength.results.records import PartDelivery, Results
 from armslength.trees import Tree
 
@@ -26,6 +26,13 @@ WHOLE = "whole"
 TRIMMED = "trimmed"
 
 ADDED_BY_RUN = {"placebo": "the placebo text", "aa": "the copy of the control"}
+
+
+class ArmPair(Protocol):
+    """Any figure that sets an arm against a control."""
+
+    arm: str
+    control: str
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,7 @@ class ArmNames:
     def is_absence(self, arm: str) -> bool:
         return self._name(arm).is_absence
 
-    def contrast(self, found: Comparison) -> Contrast:
+    def contrast(self, found: ArmPair) -> Contrast:
         if found.arm in self._parts:
             tokens = counted(self._parts[found.arm].tokens, "token")
             return Contrast(f"the part '{found.arm}' ({tokens})", "", "with it", "without it")
@@ -102,6 +109,20 @@ class ArmNames:
             return Contrast(subject, "", "with it", "without it")
         against = f", compared with {self.noun(found.control)}"
         return Contrast(subject, against, self.using(found.arm), self.using(found.control))
+
+    def columns(self, found: ArmPair) -> tuple[str, str]:
+        """Short headings for the two sides, in a table whose title names the arm."""
+        if found.arm in self._parts:
+            return "with", "without"
+        if self.is_absence(found.control):
+            return "told" if self.is_told(found.arm) else "with", "without"
+        return self.label(found.arm), self.label(found.control)
+
+    def without(self, found: ArmPair) -> str | None:
+        """Such as "without the file". None if the control may ask for all that the arm does."""
+        if not self.is_absence(found.control):
+            return None
+        return "without the file" if found.arm == LAYER else "without the skill"
 
     def key(self) -> str | None:
         """Which name on the command line, and in the files, goes with each label."""

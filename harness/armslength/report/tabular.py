@@ -31,6 +31,7 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     words: int = 1  # how many of the first columns are words, and not figures
+    ends_in_words: bool = False  # so is the last, which remarks on the figures
 
     @classmethod
     def of(cls, records: Iterable[Mapping[str, object]]) -> "Table":
@@ -43,6 +44,10 @@ class Table:
 
     def __bool__(self) -> bool:
         return bool(self.rows)
+
+    def is_words(self, column: int) -> bool:
+        """Columns are counted from 0."""
+        return column < self.words or (self.ends_in_words and column == len(self.headings) - 1)
 
     @property
     def records(self) -> list[dict[str, str]]:

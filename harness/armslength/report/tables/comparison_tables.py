@@ -5,7 +5,7 @@ from functools import partial
 
 from armslength.analysis.claims import scoring_metric
 from armslength.metrics.table import metric_named
-from armslength.report.arm_names import ArmNames
+from armslength.report.arm_names import ArmNames, ArmPair
 from armslength.report.numbers import UNKNOWN, effect, figure, interval, p_value
 from armslength.report.sections.verdicts import claim_sentence
 from armslength.report.tables.shown_metrics import hidden_metrics
@@ -29,7 +29,7 @@ def comparisons_table(
     """A row for each comparison. A brief table has only the p that decides the verdict."""
     columns: dict[str, Callable[[Comparison], Cell | str]] = {
         "Outcome": outcome_cell,
-        "Arm": partial(_arm_cell, ArmNames(results)),
+        "Arm": partial(arm_cell, ArmNames(results)),
     }
     if not results.rehearsal:
         columns["Verdict"] = verdict_cell
@@ -68,7 +68,7 @@ def _comparisons_note(results: Results, comparisons: Sequence[Comparison], is_br
     return " ".join(sentences)
 
 
-def _arm_cell(names: ArmNames, comparison: Comparison) -> Cell:
+def arm_cell(names: ArmNames, comparison: ArmPair) -> Cell:
     control = names.label(comparison.control)
     if names.is_absence(comparison.control):
         control = "going without"
