@@ -6,6 +6,7 @@ from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
+from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags
 from armslength.trial.stored_attempt import StoredAttempt
 
@@ -44,7 +45,8 @@ def measure_trial(
     record.flags = sorted(flags)
     findings = [*record.findings, *audit.receipts.findings, *_reasons_for(flags)]
     record.findings = findings[:MAX_FINDINGS]
-    record.metrics = measure_all(_trial_evidence(record, stored))
+    activity = _activity(stored, audit)
+    record.metrics = measure_all(_trial_evidence(record, stored, activity))
     return record
 
 
@@ -89,7 +91,15 @@ def _reasons_for(flags: Flags) -> list[str]:
     return lines
 
 
-def _trial_evidence(record: TrialRecord, stored: StoredAttempt) -> TrialEvidence:
+def _activity(stored: StoredAttempt, audit: AttemptAudit) -> Activity:
+    program = stored.spec.attempt.treatment.program
+    answer = program.answer(stored.folder / TRANSCRIPT, bool(stored.changes.meant))
+    return Activity(steps=audit.steps, changes=None, answer=answer)
+
+
+def _trial_evidence(
+    record: TrialRecord, stored: StoredAttempt, activity: Activity
+) -> TrialEvidence:
     changes = stored.changes
     return TrialEvidence(
         trial=record,
@@ -97,7 +107,7 @@ def _trial_evidence(record: TrialRecord, stored: StoredAttempt) -> TrialEvidence
         after=changes.after if stored.has_tree else None,
         changed_paths=changes.meant if stored.has_tree else None,
         usage=stored.attempt.usage,
-        activity=Activity(steps=None, changes=None),
+        activity=activity,
         task=stored.spec.task.config,
         layer_paths=_layer_paths(stored),
     )
