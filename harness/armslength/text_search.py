@@ -117,6 +117,16 @@ def text_of(entry: Entry) -> str:
     return entry.read().decode("utf-8-sig", "replace")
 
 
+def plain_text(content: bytes) -> str | None:
+    """None unless the file is text in UTF-8."""
+    if b"\0" in content or content.startswith(b"%PDF"):
+        return None
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return None
+
+
 class Finder:
     """Looks for many texts at once, in a time that does not grow with their number."""
 

@@ -16,8 +16,8 @@ from armslength.audit.home_files import user_level_files
 from armslength.audit.screening import _search_script
 from armslength.errors import InputError
 from armslength.gateway.conversation import Conversation
-from armslength.judging.masking import Mask
 from armslength.layers.in_repository import find_layer
+from armslength.layers.masking import Mask
 from armslength.layers.parts import find_parts
 from armslength.layers.pieces import split_layer
 from armslength.loading.inputs import read_inputs

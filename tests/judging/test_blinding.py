@@ -10,9 +10,9 @@ import pytest
 import typst
 from armslength.analysis.preference import SHARE_FOR_A, decided
 from armslength.judging.kits import Kit, TaskInputs
-from armslength.judging.masking import Mask
 from armslength.judging.outputs import MAX_FILES, gives_away, mask_for, outputs_of
 from armslength.judging.pairing import Blinding
+from armslength.layers.masking import Mask
 from armslength.results.judgements import JudgedPair, Vote
 from armslength.run.stored.store import RunStore
 from armslength.study.config import TaskConfig

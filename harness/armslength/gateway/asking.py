@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,11 +14,12 @@ from armslength.gateway.bill import Bill
 from armslength.gateway.event_stream import event_data
 from armslength.gateway.providers import Account, Providers, find_accounts
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import Call, Provider
+from armslength.gateway.upstream import Call, Provider, Upstream
 from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
 from armslength.gateway.wire.model_provider import ModelProvider
 from armslength.gateway.wire.wire_format import QuestionFormat
 from armslength.gateway.wire.wire_values import ModelQuestion
+from armslength.results.usage import Usage
 from armslength.study.config import Price
 
 QUESTION_FORMATS = {
@@ -35,6 +37,14 @@ class ModelResponse:
     status: int = 0  # until its head arrives
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
+    was_sent: bool = True
+
+    def usage(self, bill: Bill) -> Usage:
+        if not self.was_sent:
+            return Usage()
+        if self.is_http_error:
+            return Usage(requests=1)
+        return bill.settle(self.answer)
 
     @property
     def is_http_error(self) -> bool:
@@ -62,18 +72,21 @@ class ModelResponse:
         return found[1].decode() if found else None
 
 
-class ModelClient:
-    """Asks one model, with the account that this process's environment has for it."""
+class ModelClient(ABC):
+    """Puts questions to one model."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, provider: Provider) -> None:
         self.model = model
-        self.provider, self.account = account_for(model)
-        self._format = QUESTION_FORMATS[self.provider]
-        self._upstream = Providers({self.provider: self.account})
+        self.provider = provider
+        self._format = QUESTION_FORMATS[provider]
 
     @property
-    def takes_pdf(self) -> bool:
-        return self._format.takes_pdf(is_direct=self.provider in self._upstream.direct)
+    @abstractmethod
+    def upstream(self) -> Upstream: ...
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Ends its connections. It can be used again, on any event loop."""
 
     def call(self, question: ModelQuestion) -> Call:
         return self._format.question_call(self.model, question)
@@ -88,7 +101,7 @@ class ModelClient:
 
     async def send(self, call: Call, response: ModelResponse, timeout_s: float) -> None:
         """Fills `response`, so that what came before UpstreamUnreachable or a timeout is billed."""
-        async with asyncio.timeout(timeout_s), self._upstream.send(call) as reply:
+        async with asyncio.timeout(timeout_s), self.upstream.send(call) as reply:
             response.status = reply.status
             response.headers = reply.headers
             async for chunk in reply.chunks:
@@ -96,10 +109,26 @@ class ModelClient:
                 response.body += chunk
         response.answer.finish()
 
+
+class DirectClient(ModelClient):
+    """Asks with the account that this process's environment has for the model."""
+
+    def __init__(self, model: str) -> None:
+        provider, self.account = account_for(model)
+        super().__init__(model, provider)
+        self._providers = Providers({provider: self.account})
+
+    @property
+    def upstream(self) -> Upstream:
+        return self._providers
+
+    @property
+    def takes_pdf(self) -> bool:
+        return self._format.takes_pdf(is_direct=self.provider in self._providers.direct)
+
     async def close(self) -> None:
-        """Ends its connections. It can be used again, on any event loop."""
-        await self._upstream.close()
-        self._upstream = Providers(self._upstream.accounts)
+        await self._providers.close()
+        self._providers = Providers(self._providers.accounts)
 
 
 def account_for(model: str) -> tuple[Provider, Account]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,13 +36,14 @@ class Budget:
     """A cap that only the last request can pass.
 
     Each request in flight holds the most that it could cost, and no more start while those
-    could reach the cap. So near it, requests go one at a time. One thread uses it at a time.
+    could reach the cap. So near it, requests go one at a time.
     """
 
     def __init__(self, limit: float | None, spent: float = 0.0) -> None:
         self.limit = limit
         self.spent = spent
         self._held: list[float] = []
+        self._lock = threading.Lock()
 
     @property
     def used_up(self) -> bool:
@@ -49,12 +51,13 @@ class Budget:
 
     def try_hold(self, dollars: float) -> bool | None:
         """False once it is used up, and None while the request has to wait."""
-        if self.used_up:
-            return False
-        if self._is_reached_by(self.spent + sum(self._held)):
-            return None
-        self._held.append(dollars)
-        return True
+        with self._lock:
+            if self.used_up:
+                return False
+            if self._is_reached_by(self.spent + sum(self._held)):
+                return None
+            self._held.append(dollars)
+            return True
 
     async def hold(self, dollars: float) -> bool:
         while True:
@@ -64,10 +67,12 @@ class Budget:
             await asyncio.sleep(POLL_S)
 
     def release(self, dollars: float) -> None:
-        self._held.remove(dollars)
+        with self._lock:
+            self._held.remove(dollars)
 
     def charge(self, dollars: float) -> None:
-        self.spent += dollars
+        with self._lock:
+            self.spent += dollars
 
     def _is_reached_by(self, dollars: float) -> bool:
         return self.limit is not None and round(dollars, 9) >= self.limit

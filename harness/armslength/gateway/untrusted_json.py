@@ -1,6 +1,7 @@
 """Reads JSON that an agent or a provider wrote, which may have any shape."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -50,3 +51,17 @@ def strings(value: object) -> Iterator[str]:
             pending += reversed(item.values())
         elif isinstance(item, list):
             pending += reversed(item)
+
+
+def objects_in_prose(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost JSON objects in a model's answer."""
+    decoder = json.JSONDecoder(strict=False)
+    end = 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() < end:
+            continue
+        try:
+            value, end = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            continue
+        yield value

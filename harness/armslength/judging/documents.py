@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from armslength.text_search import plain_text
+
 MAX_UNPACKED_BYTES = 32 << 20
 MAX_PARTS = 2000
 MAX_PAGES = 200
@@ -18,16 +20,6 @@ TAG = re.compile(r"<[^<>]*>")
 PRINTABLE_RUN = re.compile(rb"[ -~]{8,}")
 # Where compressed data starts in a PDF, and in a PNG's text chunk.
 COMPRESSED = re.compile(rb"stream\r?\n(?=x)|zTXt[^\0]{1,79}\0\0")
-
-
-def plain_text(content: bytes) -> str | None:
-    """None unless the file is text in UTF-8."""
-    if b"\0" in content or content.startswith(b"%PDF"):
-        return None
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return None
 
 
 def texts_in(content: bytes, depth: int = 0) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """What a model judge is asked about a pair, and how its answer is read."""
 
-import json
 import re
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from armslength.gateway.untrusted_json import json_object
+from armslength.gateway.untrusted_json import json_object, objects_in_prose
 from armslength.gateway.wire.wire_values import Attachment, ModelQuestion
 from armslength.judging.judges_folder import INPUTS, JudgesFolder
 from armslength.judging.model_view import ModelView, json_line
@@ -16,7 +15,6 @@ from armslength.results.judgements import SIDES, Choice, Outputs, Pair, Side, Vo
 Order = Literal["AB", "BA"]
 # The folder's sides that the model is shown as its "A" and its "B".
 SIDES_IN_ORDER: dict[Order, tuple[Side, Side]] = {"AB": ("A", "B"), "BA": ("B", "A")}
-BYTES_PER_PICTURE = 9000  # the bytes of text that cost about as much as an image or a page
 MAX_REASON_LENGTH = 2000
 LIKE_A_VERDICT = re.compile(r"choice(\\[nrt]|\W)++(A|B|tie)\b|\\u00[4-7]", re.I)
 INSTRUCTIONS = """\
@@ -106,12 +104,6 @@ class JudgeQuestion:
             self._parts.append(part)
 
     @property
-    def size(self) -> int:
-        """In bytes, as if it were all text."""
-        pictures = sum(attachment.pages for attachment in self.attachments)
-        return len(INSTRUCTIONS) + len(self._text.encode()) + BYTES_PER_PICTURE * pictures
-
-    @property
     def for_model(self) -> ModelQuestion:
         return ModelQuestion(INSTRUCTIONS.format(mark=self._mark), self._parts)
 
@@ -134,7 +126,7 @@ class JudgeQuestion:
 
     def _own_object(self, answer: str) -> dict[str, Any]:
         """The object with the model's choice. Empty if it could be a quotation of an output."""
-        with_choice = [each for each in _json_objects(answer) if "choice" in each]
+        with_choice = [each for each in objects_in_prose(answer) if "choice" in each]
         if not with_choice:
             return {"choice": answer}  # it may be just "A"
         marked = [each for each in with_choice if each.get("check") == self._mark]
@@ -160,17 +152,3 @@ class JudgeQuestion:
                 return {}
             by_side[side] = grades
         return by_side
-
-
-def _json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects in prose."""
-    decoder = json.JSONDecoder(strict=False)
-    end = 0
-    for opening in re.finditer(r'\{\s*"', text):
-        if opening.start() < end:
-            continue
-        try:
-            value, end = decoder.raw_decode(text, opening.start())
-        except (ValueError, RecursionError):
-            continue
-        yield value

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from armslength import trees
-from armslength.judging.documents import plain_text, texts_in
+from armslength.judging.documents import texts_in
 from armslength.judging.kits import Kit, TaskInputs
 from armslength.judging.links import linked_files
-from armslength.judging.masking import Mask
+from armslength.layers.masking import Mask
 from armslength.results.judgements import OutputFile, Outputs
 from armslength.study.config import MEGABYTE
+from armslength.text_search import plain_text
 from armslength.trees import Entry, Tree
 
 MAX_FILES = 200

@@ -12,8 +12,8 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.judging.judges_folder import INPUTS, PAIRS, JudgesFolder
 from armslength.judging.kits import Kit, KitReader
-from armslength.judging.masking import Mask
 from armslength.judging.outputs import gives_away, mask_for, outputs_of, shown_inputs
+from armslength.layers.masking import Mask
 from armslength.results.judgements import SIDES, Assignment, Key, Pair, Pairs
 from armslength.run.stored.store import BLIND, KEY, RunStore
 from armslength.storage import write_atomically

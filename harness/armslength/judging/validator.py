@@ -10,8 +10,8 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.gateway.untrusted_json import json_object
 from armslength.judging.kits import Kit
-from armslength.judging.masking import Mask
 from armslength.judging.pairing import Blinding
+from armslength.layers.masking import Mask
 from armslength.results.judgements import Counts, KitCount
 from armslength.run.progress import Progress
 from armslength.run.stored.store import COUNTS, RunStore

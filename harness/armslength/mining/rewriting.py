@@ -3,7 +3,7 @@
 import asyncio
 
 from armslength.errors import InputError, SandboxError
-from armslength.gateway.asking import ModelClient, ModelResponse
+from armslength.gateway.asking import DirectClient, ModelResponse
 from armslength.gateway.prices import cost_of
 from armslength.gateway.upstream import Call, UpstreamUnreachable
 from armslength.gateway.wire.wire_values import ModelQuestion
@@ -38,7 +38,7 @@ class Rewriter:
         self.usage = Usage()
         self._budget_usd = budget_usd
         self._config = config
-        self._client = ModelClient(model)
+        self._client = DirectClient(model)
         self.account = self._client.account
         has_price = cost_of(Tokens(), self._client.provider, model, config.prices) is not None
         if budget_usd and not has_price:

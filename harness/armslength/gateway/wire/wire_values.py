@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 PDF = "application/pdf"
 PAGES_OF_A_COMPRESSED_PDF = 10  # a guess, since its list of pages cannot be seen
+BYTES_PER_PICTURE = 9000  # the bytes of text that cost about as much as an image or a page
 
 ItemKind = Literal["tool_call", "tool_result", "from_model"]
 
@@ -90,6 +91,17 @@ class ModelQuestion:
 
     instructions: str
     parts: list[str | Attachment]
+
+    @property
+    def size(self) -> int:
+        """In bytes, as if it were all text."""
+        size = len(self.instructions.encode())
+        for part in self.parts:
+            if isinstance(part, str):
+                size += len(part.encode())
+            else:
+                size += BYTES_PER_PICTURE * part.pages
+        return size
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from armslength.agents import all_places
 from armslength.agents.places import SKILL_FILE, any_text
-from armslength.judging.documents import plain_text
+from armslength.text_search import plain_text
 
 # Ordinary words, since a mark such as "[masked]" on one side would tell as much as the name.
 FOLDER = "resources"
