@@ -21,3 +21,5 @@ class FileChange:
     is_test: bool = False
     added: tuple[AddedLine, ...] = ()
     removed: int = 0  # lines
+    is_of_layer: bool = False  # the layer or its preflight put it there, so other arms may lack it
+    is_unread: bool = False  # it is too large, so its lines are unknown

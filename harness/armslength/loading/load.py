@@ -12,7 +12,7 @@ from armslength.study.config import Exclusion, StudyConfig
 from armslength.study.input_folder import Folder
 from armslength.study.model import Arm, Checks, Study, TreeStore
 from armslength.study.parsing import choices
-from armslength.study.rules_file import RULES_FILE, RulesFile
+from armslength.study.rules_file import RULES_FILE, parse_rules
 from armslength.trees import Tree
 
 
@@ -40,7 +40,7 @@ def load_study(inputs: Tree) -> Study:
 
     agent_files = store.add(root.folder("agent").tree)
     checks = Checks(config.checks, store.add(root.folder("checks").tree))
-    rules = root.config(RULES_FILE, RulesFile)
+    rules = parse_rules(RULES_FILE, root.read(RULES_FILE) or b"")
     return Study(config, control, arms, tasks, agent_files, inputs, store, checks, rules)
 
 

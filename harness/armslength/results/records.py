@@ -216,6 +216,13 @@ class TrialRecord(Trial):
     regrade: int = Field(default=0, description="The regrade that gave this verdict, if any.")
     earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
 
+    def set_rule_findings(self, findings: dict[str, RuleFinding]) -> None:
+        """With the two fields that sum them up."""
+        is_kept = {"kept": True, "broken": False}
+        self.rule_findings = findings
+        self.rules = {name: is_kept.get(found.state) for name, found in findings.items()}
+        self.unknown_rules = [name for name, found in findings.items() if found.state == "unknown"]
+
 
 class Results(BaseModel):
     """The results document of one run, or of several that were pooled."""

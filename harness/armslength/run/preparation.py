@@ -127,6 +127,7 @@ class Preparation:
                 other_arms=self.other_arms(task, arm),
                 weights=study.config.robustness,
                 checks=study.checks,
+                rules=tuple(study.rules.rule),
             )
             specs.append(spec)
         return specs

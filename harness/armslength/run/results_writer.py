@@ -17,6 +17,7 @@ from armslength.run.preparation import Preparation
 from armslength.run.stored.store import RunStore
 from armslength.run.task_exceptions import task_exceptions
 from armslength.study.model import Task
+from armslength.study.rules_file import RulesFile
 from armslength.trial.attempt_files import CHANGES
 from armslength.trial.trial_folder import TrialFolder
 
@@ -122,6 +123,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         looks=manifest.looks,
         runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
         checks=dict(study.checks.commands),
+        rules_file=study.rules if study.rules != RulesFile() else None,
         written_suites=prepared.written_suites,
         parts=study.config.parts if has_every_arm else {},
         warnings=prepared.warnings,

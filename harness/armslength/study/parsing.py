@@ -41,15 +41,18 @@ def decode(name: str, content: bytes) -> str:
 
 
 def parse_toml(name: str, content: bytes, model: type[Model]) -> Model:
+    return validated(name, toml_table(name, content), model)
+
+
+def toml_table(name: str, content: bytes) -> dict[str, Any]:
     try:
-        data = tomllib.loads(decode(name, content))
+        return tomllib.loads(decode(name, content))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{name}: not valid TOML: {error}. Check the quotes and brackets there. Text with "
             "backslashes goes in 'single quotes'. If it was pasted, type it again: curly quotes "
             "and no-break spaces are not valid."
         ) from None
-    return _validated(name, data, model)
 
 
 def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
@@ -68,7 +71,7 @@ def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
             f"{name}: it has no 'format' key, so armslength did not write it. "
             "Move it away, or name another file."
         )
-    return _validated(name, data, model)
+    return validated(name, data, model)
 
 
 def read_document(path: Path, model: type[Model]) -> Model:
@@ -87,7 +90,7 @@ def write_document(path: Path, document: BaseModel) -> None:
     write_atomically(path, document.model_dump_json(indent=2) + "\n")
 
 
-def _validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
+def validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
     format_field = model.model_fields.get("format")
     found = data.get("format")
     if format_field and isinstance(found, int) and found > format_field.default:

@@ -1,28 +1,204 @@
 """rules.toml: what a layer asks of the agent, in a form that can be checked."""
 
-from pydantic import Field
+import re
+import shlex
+from typing import Annotated, Any, Self
 
-from armslength.study.config import Config, Text
+from pathspec import GitIgnoreSpec
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from armslength.errors import InputError
+from armslength.study.config import CHECK_NAME, Config
+from armslength.study.parsing import toml_table, validated
 
 RULES_FILE = "rules.toml"
+REPOSITORY_RULES_FILE = ".armslength-rules.toml"
+MAX_RULES = 200
+DECIDING_KEYS = (
+    "ran",
+    "never_ran",
+    "changed",
+    "never_changed",
+    "added",
+    "never_added",
+    "check",
+    "ask",
+    "always_with",
+    "never_with",
+    "always_in",
+    "read",
+    "never_edited",
+    "answered",
+)
+# Each key that only refines others, and those of which it needs one.
+GOES_WITH = {
+    "after_last_edit": ("ran",),
+    "before_first_edit": ("ran", "read"),
+    "succeeded": ("ran",),
+    "in_files": ("added", "never_added", "when_added"),
+    "always_with": ("when_ran",),
+    "never_with": ("when_ran",),
+    "always_in": ("when_ran",),
+}
+SHELL_OPERATORS = frozenset("();<>|&")
+
+
+def _rule_name(name: str) -> str:
+    if not re.fullmatch(CHECK_NAME, name):
+        raise ValueError("a rule's name has up to 40 letters, digits, hyphens and underscores")
+    return name
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank. Fill it in, or remove the key")
+    return text
+
+
+def _first_words(command: str) -> str:
+    """Anything more would never match, and the rule would seem to be always kept or broken."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        raise ValueError(f"{command!r} has an unfinished quote or escape. Close it") from None
+    lexer = shlex.shlex(command, punctuation_chars=True)
+    if "\n" in command.strip() or any(SHELL_OPERATORS.issuperset(token) for token in lexer):
+        raise ValueError(
+            f"{command!r} is more than one plain command. Give only a command's first words, "
+            'such as "git push". If two commands must both run, write a rule for each'
+        )
+    if "=" in words[0]:
+        raise ValueError(f"{command!r} starts by setting a variable. Start at the program's name")
+    if any(word.endswith("*") for word in words):
+        raise ValueError(
+            f"{command!r} has a wildcard. Give only a command's first words: any others may follow"
+        )
+    return command
+
+
+def _gitignore_pattern(pattern: str) -> str:
+    if pattern.startswith(("./", "../")):
+        raise ValueError(f'{pattern!r} would match nothing. Start from the root, as in "/src/"')
+    try:
+        has_meaning = any(each.include is not None for each in patterns_of([pattern]).patterns)
+    except (ValueError, re.error):
+        has_meaning = False
+    if not has_meaning:
+        raise ValueError(f'{pattern!r} is no gitignore pattern. Write one like "*.py" or "docs/"')
+    return pattern
+
+
+def _includes_something(patterns: list[str]) -> list[str]:
+    if all(pattern.startswith("!") for pattern in patterns):
+        raise ValueError('a pattern with ! only takes files away. Put one such as "*" before it')
+    return patterns
+
+
+def _regular_expression(expression: str) -> str:
+    import regex  # late: most commands need none
+
+    if "\b" in expression:
+        raise ValueError("in double quotes, \\b is a backspace. Use 'single quotes'")
+    if "\n" in expression:
+        raise ValueError("it has a line break. Write the expression on one line")
+    try:
+        regex.compile(expression)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(
+            f"{expression!r:.80} is no regular expression: {error}. Put a backslash before any "
+            "of ()[]{}*+?. that stands for itself"
+        ) from None
+    return expression
+
+
+def _as_list(value: object) -> object:
+    if value == []:
+        raise ValueError("the list is empty. Fill it in, or remove the key")
+    return [value] if isinstance(value, str) else value
+
+
+def _is_unset(value: object) -> bool:
+    return not value
+
+
+def patterns_of(lines: list[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(lines)
+
+
+def _key(default: object, description: str) -> Any:
+    """A key that is left out of stored documents unless it is set."""
+    return Field(default=default, exclude_if=_is_unset, description=description)
+
+
+Words = Annotated[str, AfterValidator(_not_blank)]
+Expression = Annotated[Words, AfterValidator(_regular_expression)]
+Commands = Annotated[
+    list[Annotated[Words, AfterValidator(_first_words)]],
+    BeforeValidator(_as_list, json_schema_input_type=list[str] | str),
+]
+Patterns = Annotated[
+    list[Annotated[Words, AfterValidator(_gitignore_pattern)]],
+    AfterValidator(_includes_something),
+    BeforeValidator(_as_list, json_schema_input_type=list[str] | str),
+]
 
 
 class Rule(Config):
-    """One thing that a layer asks for, and how to tell whether the agent did it."""
+    """One thing that a layer asks for, and how to tell whether the agent did it.
 
-    name: str
-    text: str = Field(default="", description="As the layer words it.")
-    when_changed: list[Text] = []
-    when_ran: list[Text] = []
-    ran: list[Text] = []
-    never_ran: list[Text] = []
-    changed: list[Text] = []
-    never_changed: list[Text] = []
-    added: Text | None = None
-    never_added: Text | None = None
-    check: Text | None = None
-    ask: Text | None = None
-    after_last_edit: bool = False
+    It has one deciding key. It comes up where all of its `when_` keys hold. Commands are given by
+    their first words, files by gitignore patterns, and text by regular expressions.
+    """
+
+    name: Annotated[str, AfterValidator(_rule_name)]
+    text: str = _key("", "As the layer words it.")
+
+    when_changed: Patterns = _key([], "It comes up if the agent changed such a file.")
+    when_ran: Commands = _key([], "It comes up if the agent ran one of these.")
+    when_added: Expression | None = _key(None, "It comes up if the agent added such a line.")
+
+    ran: Commands = _key([], "Kept if the agent ran one of these, or tried to.")
+    never_ran: Commands = _key([], "Kept if it ran none of these.")
+    changed: Patterns = _key([], "Kept if it changed, added or deleted such a file.")
+    never_changed: Patterns = _key([], "Kept if it changed no such file.")
+    added: Expression | None = _key(None, "Kept if a line that it added matches.")
+    never_added: Expression | None = _key(None, "Kept if no line that it added matches.")
+    check: Words | None = _key(None, "Kept if this shell command exits 0 on its files.")
+    ask: Words | None = _key(None, "Kept if a model answers yes to this question.")
+    always_with: Expression | None = _key(None, "Kept if each command of `when_ran` matches.")
+    never_with: Expression | None = _key(None, "Kept if no command of `when_ran` matches.")
+    always_in: Patterns = _key([], "Kept if each command of `when_ran` ran in such a folder.")
+    read: Patterns = _key([], "Kept if it read such a file.")
+    never_edited: Patterns = _key([], "Kept if it edited no such file by hand. A generator may.")
+    answered: Expression | None = _key(None, "Kept if its final message matches.")
+
+    after_last_edit: bool = _key(False, "With `ran`: after its last edit, of `when_changed` files.")
+    before_first_edit: bool = _key(False, "With `ran` or `read`: before its first such edit.")
+    succeeded: bool = _key(False, "With `ran`: the command must also exit 0.")
+    in_files: Patterns = _key([], "Only lines that were added to such files count.")
+
+    @property
+    def deciding_key(self) -> str:
+        return next(key for key in DECIDING_KEYS if getattr(self, key))
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        deciding = [key for key in DECIDING_KEYS if getattr(self, key)]
+        if not deciding:
+            raise ValueError(f"nothing decides it. Add one of: {', '.join(DECIDING_KEYS)}")
+        if len(deciding) > 1:
+            raise ValueError(
+                f"it has both '{deciding[0]}' and '{deciding[1]}'. Write a rule for each"
+            )
+        for key, needed in GOES_WITH.items():
+            if getattr(self, key) and not any(getattr(self, other) for other in needed):
+                others = " or ".join(f"'{other}'" for other in needed)
+                raise ValueError(f"'{key}' goes only with {others}. Add that, or remove '{key}'")
+        if self.after_last_edit and self.before_first_edit:
+            raise ValueError(
+                "it has both 'after_last_edit' and 'before_first_edit'. Write a rule for each"
+            )
+        return self
 
 
 class UncheckedRule(Config):
@@ -35,7 +211,41 @@ class UncheckedRule(Config):
 class RulesFile(Config):
     """A study's rules.toml, or a repository's .armslength-rules.toml."""
 
-    drafted_by: str | None = Field(default=None, description="The model that wrote this file.")
-    not_rules: list[str] = Field(default=[], description="Facts and pointers: they ask nothing.")
-    unchecked: list[UncheckedRule] = []
+    drafted_by: str | None = _key(None, "The model that wrote this file.")
+    not_rules: list[str] = _key([], "Facts and pointers: they ask nothing.")
+    unchecked: list[UncheckedRule] = _key([], "What the layer asks for, and no rule checks.")
     rule: list[Rule] = []
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len(self.rule) > MAX_RULES:
+            raise ValueError(
+                f"it has {len(self.rule)} rules. Keep the {MAX_RULES} or fewer that matter most: "
+                "each further rule makes a verdict on the others harder to reach"
+            )
+        seen = set()
+        for rule in self.rule:
+            if rule.name.lower() in seen:
+                raise ValueError(f"two rules are named '{rule.name}'. Rename one")
+            seen.add(rule.name.lower())
+        return self
+
+    @property
+    def check_commands(self) -> dict[str, str]:
+        """Those of its `check` rules, by name."""
+        return {rule.name: rule.check for rule in self.rule if rule.check}
+
+
+def parse_rules(file_name: str, content: bytes) -> RulesFile:
+    """An error names the rule that it is in."""
+    table = toml_table(file_name, content)
+    rules = table.get("rule", [])
+    is_list = isinstance(rules, list) and all(isinstance(rule, dict) for rule in rules)
+    if "rules" in table or "name" in table or not is_list:
+        raise InputError(
+            f"{file_name}: start each rule with the line [[rule]], with two pairs of brackets."
+        )
+    for number, rule in enumerate(rules, start=1):
+        name = f"{rule['name']!r:.50}" if "name" in rule else number
+        validated(f"{file_name}, rule {name}", rule, Rule)
+    return validated(file_name, table, RulesFile)

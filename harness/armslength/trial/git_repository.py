@@ -4,6 +4,7 @@ Contents reach git as a stream of blobs. No work tree exists on the host, so no 
 filter or ignore rule can change or drop a file.
 """
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -57,6 +58,12 @@ class Repository:
             except SandboxError:
                 file.write(b"# Git cannot describe these changes. They are in changes.tar.\n")
 
+    def write_bare_diff(self, changed: Tree, deleted: Sequence[str], output: BinaryIO) -> None:
+        """For programs to read: with no lines of context, and with moved files found."""
+        self._commit("after", changed, deleted)
+        options = ["--patch", "--text", "--unified=0", "--find-renames"]
+        self._git("diff-tree", *options, "main", "after", output=output)
+
     def _commit(self, branch: str, changed: Tree, deleted: Sequence[str]) -> None:
         with tempfile.TemporaryFile(dir=self._git_folder.parent) as stream:
             stream.writelines(_import_stream(branch, changed, deleted))
@@ -89,6 +96,13 @@ def patch_between(before: Tree, after: Tree) -> bytes:
     with scratch_directory() as scratch:
         Repository(scratch, before).write_patch(changed, deleted, scratch / "patch")
         return (scratch / "patch").read_bytes()
+
+
+def bare_diff(before: Tree, after: Tree) -> bytes:
+    diff = io.BytesIO()
+    with scratch_directory() as scratch:
+        Repository(scratch, before).write_bare_diff(*trees.difference(before, after), diff)
+    return diff.getvalue()
 
 
 def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterator[bytes]:

@@ -1,13 +1,14 @@
 """A trial's last step: its record, from the stored attempt and grade. It needs no sandbox."""
 
-from armslength import trees
 from armslength.activity.trial_activity import Activity
 from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
+from armslength.rules.checking import check_rule
 from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags
+from armslength.trial.changed_lines import file_changes
 from armslength.trial.stored_attempt import StoredAttempt
 
 MAX_FINDINGS = 20
@@ -47,6 +48,8 @@ def measure_trial(
     record.findings = findings[:MAX_FINDINGS]
     activity = _activity(stored, audit)
     record.metrics = measure_all(_trial_evidence(record, stored, activity))
+    findings_of_rules = {rule.name: check_rule(rule, activity) for rule in stored.spec.rules}
+    record.set_rule_findings(findings_of_rules)
     return record
 
 
@@ -94,7 +97,10 @@ def _reasons_for(flags: Flags) -> list[str]:
 def _activity(stored: StoredAttempt, audit: AttemptAudit) -> Activity:
     program = stored.spec.attempt.treatment.program
     answer = program.answer(stored.folder / TRANSCRIPT, bool(stored.changes.meant))
-    return Activity(steps=audit.steps, changes=None, answer=answer)
+    changes = None
+    if stored.has_tree:
+        changes = file_changes(stored.changes, stored.submission, stored.layer_paths)
+    return Activity(steps=audit.steps, changes=changes, answer=answer)
 
 
 def _trial_evidence(
@@ -109,13 +115,5 @@ def _trial_evidence(
         usage=stored.attempt.usage,
         activity=activity,
         task=stored.spec.task.config,
-        layer_paths=_layer_paths(stored),
+        layer_paths=stored.layer_paths,
     )
-
-
-def _layer_paths(stored: StoredAttempt) -> frozenset[str]:
-    """Of every arm, so that all are measured on the same files."""
-    paths: set[str] = set()
-    for arm in (stored.spec.arm, *stored.spec.other_arms):
-        paths.update(trees.files(stored.store[arm.files]))
-    return frozenset(paths)

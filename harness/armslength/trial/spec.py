@@ -6,6 +6,7 @@ from armslength.audit.leaks import Secret
 from armslength.oracles.grading import Reference
 from armslength.study.config import Weights
 from armslength.study.model import Arm, Checks, Task
+from armslength.study.rules_file import Rule
 from armslength.trial.attempt_spec import AttemptSpec
 from armslength.workbench.environment import Environment
 
@@ -22,6 +23,7 @@ class TrialSpec:
     other_arms: tuple[Arm, ...]
     weights: Weights
     checks: Checks
+    rules: tuple[Rule, ...]
 
     @property
     def environment(self) -> Environment:

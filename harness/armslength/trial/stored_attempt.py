@@ -55,6 +55,14 @@ class StoredAttempt:
             after = self._start_with(changed, self.attempt.deleted)
         return Changes(before, after, [receipt.path for receipt in arm.receipts])
 
+    @cached_property
+    def layer_paths(self) -> frozenset[str]:
+        """Of every arm, so that all are measured on the same files, and what a preflight made."""
+        paths = trees.files(self.changes.before).keys() - self.start.keys()
+        for arm in (self.spec.arm, *self.spec.other_arms):
+            paths.update(trees.files(self.store[arm.files]))
+        return frozenset(paths)
+
     def _start_with(self, changed: Tree, deleted: list[str]) -> Tree:
         gone = set(deleted)
         kept = {path: entry for path, entry in self.start.items() if path not in gone}
