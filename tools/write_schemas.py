@@ -14,6 +14,7 @@ from armslength.results import judgements, manifest, records
 from armslength.results.search_records import SearchState
 from armslength.study import config
 from armslength.study.fixtures import Listing
+from armslength.study.rules_file import RulesFile
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
@@ -22,6 +23,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "study": config.StudyConfig,
     "arm": config.ArmConfig,
     "task": config.TaskConfig,
+    "rules": RulesFile,
     "bugs": BugsConfig,
     "fixture": Listing,
     "generated": Mark,

@@ -24,9 +24,7 @@ def check_ran(rule: Rule, activity: Activity) -> RuleFinding:
         last = edits[-1]
         runs = [run for run in runs if run.moment >= last.moment]  # a formatter's own edit
         if not runs:
-            reason = (
-                f"It edited {quoted(last.path)}, and did not run {any_of(rule.ran)} after that."
-            )
+            reason = f"It edited {quoted(last.path)}, and never ran {any_of(rule.ran)} after that."
             return finding(False, reason, last.moment.step)
     elif edits:
         when = " before its first edit"

@@ -69,14 +69,14 @@ def runs_of(commands: Sequence[str], activity: Activity) -> list[CommandRun]:
 
 
 def reads(activity: Activity) -> list[FileUse]:
-    found = []
+    found: list[FileUse] = []
     for step in steps_of(activity):
         found += _uses(step, step.read, [command.read for command in step.commands])
     return sorted(found)
 
 
 def edits(activity: Activity) -> list[FileUse]:
-    found = []
+    found: list[FileUse] = []
     for step in steps_of(activity):
         found += _uses(step, step.edited, [command.written for command in step.commands])
     return sorted(found)
