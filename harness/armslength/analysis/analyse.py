@@ -12,10 +12,19 @@ from armslength.analysis.claims import claim_tests
 from armslength.analysis.comparison import compare
 from armslength.analysis.departures import departures
 from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.habit_differences import habit_results, habits_in
 from armslength.analysis.intervals import mean_of_rates, wilson
 from armslength.analysis.looks import Look
 from armslength.analysis.part_effects import part_effects
 from armslength.analysis.preference import agreements, preferences
+from armslength.analysis.rule_verdicts import (
+    CHANGES,
+    Side,
+    chance_of_false_change,
+    rule_pairs,
+    rule_results,
+    rule_states,
+)
 from armslength.analysis.skill_use import firing
 from armslength.analysis.tallies import tallied
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
@@ -43,6 +52,7 @@ def analysed(results: Results) -> Results:
     results.comparisons = _against(results.control, headline, results, rules)
     results.other_comparisons = _other_comparisons(results, values, headline, rules)
     results.part_effects = _part_effects(results, values, headline, rules)
+    _add_rules_and_habits(results, matrix.by_unit(results.units), rules)
     if results.judging:
         pairs = _pairs_with(results.control, results)
         results.preferences = list(preferences(results.judging, matrix.tasks, pairs, rules))
@@ -126,6 +136,18 @@ def _part_effects(
     for name in dict.fromkeys([primary, headline.metric.name, *checks]):
         effects += part_effects(values[name], results.parts, rules, is_primary=name == primary)
     return effects
+
+
+def _add_rules_and_habits(results: Results, matrix: TrialMatrix, rules: ComparisonRules) -> None:
+    arm_pairs = _pairs_with(results.control, results)
+    states = rule_states(results, matrix)
+    sides = [(Side(arm, [arm]), Side(control, [control])) for arm, control in arm_pairs]
+    pairs = rule_pairs(states, matrix, sides)
+    results.rules = rule_results(pairs, results, rules)
+    # Once a rule has changed, the arms are known to differ, and habits can have the whole level.
+    has_changed = any(rule.verdict in CHANGES.values() for rule in results.rules)
+    spent = 0 if has_changed else chance_of_false_change(pairs)
+    results.habits = habit_results(habits_in(results, matrix, states), arm_pairs, rules, spent)
 
 
 def _can_test_claim(results: Results, headline: MetricValues) -> bool:

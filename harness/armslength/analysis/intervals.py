@@ -40,10 +40,10 @@ def padded_sd(found: Comparison) -> float:
     return min(100 * float(error) * math.sqrt(tasks + 1), 100)
 
 
-def wilson(shares: Sequence[float]) -> Rate:
+def wilson(shares: Sequence[float], alpha: float = ALPHA) -> Rate:
     """Each task's share counts as one pass or fail, which repeats can only make steadier."""
     tasks = len(shares)
-    z = -NormalDist().inv_cdf(ALPHA / 2)
+    z = -NormalDist().inv_cdf(alpha / 2)
     mean = math.fsum(shares) / tasks
     pull = z * z / tasks
     centre = (mean + pull / 2) / (1 + pull)

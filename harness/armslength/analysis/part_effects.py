@@ -1,6 +1,6 @@
 """Each part of a layer, from arms that mix the parts so that every trial informs all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from armslength.analysis.comparison import compare
 from armslength.analysis.estimates import ComparisonRules
-from armslength.analysis.trial_matrix import MetricValues, TaskTotals
+from armslength.analysis.trial_matrix import MetricValues
 from armslength.results.figures import Comparison
 from armslength.study.config import PartConfig
 
@@ -42,8 +42,8 @@ def part_effects(
     sides = {}
     pairs = []
     for name, part in parts.items():
-        sides[f"+{name}"] = _as_one_arm(values, part.arms_with)
-        sides[f"-{name}"] = _as_one_arm(values, part.arms_without)
+        sides[f"+{name}"] = values.together(part.arms_with)
+        sides[f"-{name}"] = values.together(part.arms_without)
         pairs.append((f"+{name}", f"-{name}"))
     effects = compare(replace(values, arms=sides), pairs, rules)
     for effect, name in zip(effects, parts, strict=True):
@@ -51,12 +51,3 @@ def part_effects(
         effect.control = "its absence"
         effect.primary = is_primary
     return effects
-
-
-def _as_one_arm(values: MetricValues, arms: Sequence[str]) -> TaskTotals:
-    rows = [values.totals(arm) for arm in arms]
-    return TaskTotals(
-        total=np.sum([row.total for row in rows], axis=0),
-        count=np.sum([row.count for row in rows], axis=0),
-        missing=np.sum([row.missing for row in rows], axis=0),
-    )

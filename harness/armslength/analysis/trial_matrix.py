@@ -1,5 +1,6 @@
 """A run's values of each metric, by arm and task."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -41,6 +42,10 @@ class TaskTotals:
         known = self.means[self.count > 0]
         return float(known.mean()) if len(known) else None
 
+    def only(self, is_wanted: NDArray[np.bool_]) -> "TaskTotals":
+        """With no trials on the other tasks."""
+        return TaskTotals(self.total * is_wanted, self.count * is_wanted, self.missing * is_wanted)
+
     def grouped(self, group_of_task: Indices, groups: int) -> "TaskTotals":
         """With the tasks of each group added together."""
         return TaskTotals(
@@ -65,6 +70,15 @@ class MetricValues:
         if (arm, opponent) in self.versus:
             return self.versus[arm, opponent]
         return self.arms.get(arm) or TaskTotals.zeros(len(self.tasks))
+
+    def together(self, arms: Sequence[str]) -> TaskTotals:
+        """These arms as one."""
+        rows = [self.totals(arm) for arm in arms]
+        return TaskTotals(
+            total=np.sum([row.total for row in rows], axis=0),
+            count=np.sum([row.count for row in rows], axis=0),
+            missing=np.sum([row.missing for row in rows], axis=0),
+        )
 
     def by_unit(self, units: Mapping[str, str]) -> "MetricValues":
         """With the variants of each problem as one task."""
@@ -100,6 +114,18 @@ class TrialMatrix:
         columns = {task: index for index, task in enumerate(self.tasks)}
         rows = {arm: index * len(columns) for index, arm in enumerate(self._arms)}
         return np.array([rows[arm] + columns[task] for task, arm in places], dtype=np.int64)
+
+    def by_unit(self, units: Mapping[str, str]) -> "TrialMatrix":
+        """With the variants of each problem as one task."""
+        if not units or not self.tasks:
+            return self
+        names, places = np.unique([units.get(t, t) for t in self.tasks], return_inverse=True)
+        new_cells = (np.arange(len(self._arms))[:, None] * len(names) + places).ravel()
+        grouped = copy.copy(self)
+        grouped.tasks = names.tolist()
+        grouped._present = new_cells[self._present]
+        grouped._absent = new_cells[self._absent]
+        return grouped
 
     def read(self, metric: Metric) -> MetricValues:
         return self.read_all([metric])[metric.name]

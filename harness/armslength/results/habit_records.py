@@ -16,6 +16,11 @@ class Habits(BaseModel):
     succeeded: list[str] | None = Field(default=None, description="Of the named commands.")
     read: list[str] | None = Field(default=None, description="Of the named paths.")
     changed: list[str] | None = Field(default=None, description="Of the named paths.")
+    unwatched: list[str] = Field(
+        default_factory=list,
+        exclude_if=lambda names: not names,
+        description="In pooled runs: the commands and paths that only another run's layers name.",
+    )
 
 
 class NamedInLayers(BaseModel):

@@ -37,9 +37,12 @@ class RuleResult(BaseModel):
     control_unknown: int = 0
     rate: float | None = Field(default=None, description="Percent kept: the mean over tasks.")
     control_rate: float | None = None
-    rate_ci: Interval | None = None
+    rate_ci: Interval | None = Field(default=None, description="One-sided 95% bounds.")
     control_rate_ci: Interval | None = None
     tasks: int = Field(default=0, description="Those in which it came up in both arms.")
     p: float | None = None
     p_holm: float | None = None
+    withheld: RuleVerdict | None = Field(
+        default=None, description="The change that undecided trials could overturn."
+    )
     model_labelled: bool = False
