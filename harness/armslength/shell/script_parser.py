@@ -1,22 +1,445 @@
-"""The commands in a script, by bash's grammar."""
+"""The commands that a script runs, found by following it as bash would."""
 
-import tree_sitter_bash
-from tree_sitter import Language, Parser
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
+from tree_sitter import Node
+
+from armslength.shell.arguments import Words, program_name, split_arguments
+from armslength.shell.here_documents import HereDocument, lift_here_documents
 from armslength.shell.shell_command import ShellCommand
+from armslength.shell.syntax import (
+    REDIRECTS,
+    Pipeline,
+    Stage,
+    grouped_into_words,
+    pipelines_of,
+    source_of,
+    statements_of,
+)
+from armslength.shell.touched_files import files_from, files_of, path_from
+from armslength.shell.wrappers import commands_run_by_find, script_run_by, wrapped_by
 
-BASH = Language(tree_sitter_bash.language())
+MAX_SCRIPT = 1_000_000  # characters
+MAX_CODE = 131_072  # without here-documents. Linux passes no longer argument to `bash -c`
+MAX_WORK = 2_000_000  # characters that are parsed or expanded, with a charge for each word
+WORD_COST = 50
+MAX_DEPTH = 30
+MAX_ROUNDS = 20  # of a loop over literal words
+UNKNOWN_OUTPUT = "$_"
+KNOWN_STATUS = {"true": True, ":": True, "false": False}
+SUBSTITUTIONS = ("command_substitution", "process_substitution")
+BLOCKS = ("compound_statement", "do_group", "elif_clause", "else_clause")
+ESCAPE = re.compile(r"\\(?:\n|(.))")
+ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+ESCAPE_IN_DOCUMENT = re.compile(r"\\(?:\n|([$`\\]))")
+C_ESCAPE = re.compile(r"\\([nt'\"\\])")
+FAILING_EXIT = re.compile(r"exit( [1-9]\d?| \$\?)?")
+PLACEHOLDER = re.compile(r"\s(<[\w-][^<>]*>|\[[^\[\]]*\]|\.\.\.|…)(?!\S)")
+PREPARATIONS = ("cd", "pushd", "source", ".")
 
 
 def commands_in(script: str) -> list[ShellCommand]:
-    """In the order in which they run. Text that is only quoted or searched for is no command."""
-    commands = []
-    pending = [Parser(BASH).parse(script.encode(errors="replace")).root_node]
-    while pending:
-        node = pending.pop()
-        if node.type == "command":
-            words = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
-            texts = [word.text.decode(errors="replace") for word in words if word and word.text]
-            commands.append(ShellCommand(tuple(texts)))
-        pending += reversed(node.children)
-    return commands
+    """In the order in which they run. Text that is only quoted or searched for is no command.
+
+    A command that depends on how another ends, as in `a && b` or an `if`, is taken to run.
+    """
+    walk = ScriptWalk()
+    walk.run_script(script, decides=True)
+    return walk.commands
+
+
+def first_words_of(text: str) -> Words:
+    """For `starts_with`, from a command as people write it: `$ cd web && npm test <file>`.
+
+    Empty if the text is not one command.
+    """
+    commands = commands_in(PLACEHOLDER.sub("", text.strip().removeprefix("$ ")))
+    while commands[1:] and commands[0].words[0] in PREPARATIONS:
+        del commands[0]
+    return commands[0].words if len(commands) == 1 else ()
+
+
+@dataclass
+class ShellState:
+    """What a subshell has a copy of."""
+
+    folder: str | None = ""
+    pushed_folders: tuple[str | None, ...] = ()
+    previous_folder: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    functions: dict[str, Node] = field(default_factory=dict)
+    exits_on_error: bool = False
+    pipefail: bool = False
+    has_exited: bool = False
+    may_have_succeeded: bool = False  # by an `exit 0` in a branch
+
+    def copy(self) -> "ShellState":
+        return replace(self, variables=dict(self.variables), functions=dict(self.functions))
+
+    def run_builtin(self, words: Words) -> None:
+        if words[0] in ("cd", "pushd", "popd"):
+            self._change_folder(words[0], split_arguments("cd", words[1:]).operands)
+        elif words[0] == "set":
+            self._set_options(words[1:])
+        elif words[0] in ("exit", "return") or (words[0] == "exec" and words[1:]):
+            self.has_exited = True
+            self.may_have_succeeded |= not FAILING_EXIT.fullmatch(" ".join(words))
+
+    def _change_folder(self, builtin: str, operands: Words) -> None:
+        target = path_from(self.folder, operands[0]) if operands else None
+        if operands == ("-",):
+            target = self.previous_folder
+        if builtin == "pushd":
+            self.pushed_folders += (self.folder,)
+        elif builtin == "popd" and self.pushed_folders:
+            target = self.pushed_folders[-1]
+            self.pushed_folders = self.pushed_folders[:-1]
+        self.previous_folder, self.folder = self.folder, target
+
+    def _set_options(self, words: Words) -> None:
+        turns_on = False
+        for word in words:
+            if word.startswith(("-", "+")):
+                turns_on = word.startswith("-")
+            if word == "errexit" or re.match(r"[-+]\w*e", word):
+                self.exits_on_error = turns_on
+            elif word == "pipefail":
+                self.pipefail = turns_on
+
+
+@dataclass(frozen=True)
+class KnownResult:
+    """As much of a command's result as its text tells."""
+
+    succeeds: bool | None = None
+    output: str = ""
+
+
+@dataclass
+class Streams:
+    """Where a command's input comes from, and where its output goes."""
+
+    stdin: str = ""
+    read: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+
+
+class ScriptWalk:
+    """Goes through a script and notes each command. Nothing is executed.
+
+    `decides` says whether the whole script's success would prove that of the part at hand.
+    """
+
+    def __init__(self) -> None:
+        self.commands: list[ShellCommand] = []
+        self._state = ShellState()
+        self._documents: dict[str, HereDocument] = {}
+        self._work = 0
+        self._depth = 0
+
+    def run_script(self, script: str, decides: bool) -> None:
+        if not script or self._work > MAX_WORK:
+            return
+        code = lift_here_documents(script[:MAX_SCRIPT], self._documents)[:MAX_CODE]
+        self._work += len(code)
+        self._run_block(statements_of(code), decides)
+
+    @contextmanager
+    def _subshell(self) -> Iterator[None]:
+        outer = self._state
+        self._work += len(outer.variables) + len(outer.functions)
+        self._state = outer.copy()
+        yield
+        self._state = outer
+
+    @contextmanager
+    def _branch(self) -> Iterator[None]:
+        """For code that may not run: the folder after it is unknown, if it changes that."""
+        folder, has_exited = self._state.folder, self._state.has_exited
+        yield
+        if self._state.has_exited:
+            self._state.folder = folder
+        elif self._state.folder != folder:
+            self._state.folder = None
+        self._state.has_exited = has_exited
+
+    def _run_block(self, nodes: Sequence[Node], decides: bool) -> KnownResult:
+        statements = []
+        in_background = set()
+        for node in nodes:
+            if node.type == "&":
+                in_background.add(len(statements))
+            elif node.is_named and node.type != "comment":
+                statements.append(node)
+        result = KnownResult()
+        for number, statement in enumerate(statements, start=1):
+            pipelines = pipelines_of(statement)
+            if number in in_background:
+                with self._subshell():
+                    self._run_list(pipelines, decides=False)
+                continue
+            # `set -e` lets `a && b` fail at `a`.
+            ends_if_failed = self._state.exits_on_error and len(pipelines) == 1
+            if len(pipelines) > 1 and _exits_on_failure(pipelines[-1]):
+                del pipelines[-1]
+                ends_if_failed = True
+            is_last = number == len(statements)
+            result = self._run_list(pipelines, decides and (is_last or ends_if_failed))
+        return result if len(statements) == 1 else KnownResult(result.succeeds)
+
+    def _run_list(self, pipelines: list[Pipeline], decides: bool) -> KnownResult:
+        alternatives = [place for place, each in enumerate(pipelines) if each.operator == "||"]
+        last_alternative = max(alternatives, default=-1)
+        result = self._run_pipeline(pipelines[0], decides and not alternatives)
+        for place, pipeline in enumerate(pipelines[1:], start=1):
+            runs_after = pipeline.operator == "&&"
+            proves = decides and place > last_alternative
+            if result.succeeds == runs_after:
+                result = self._run_pipeline(pipeline, proves)
+            elif result.succeeds is None and runs_after:
+                has_exited = self._state.has_exited
+                self._run_pipeline(pipeline, proves)
+                self._state.has_exited = has_exited
+            elif result.succeeds is None:
+                with self._branch():
+                    self._run_pipeline(pipeline, proves)
+        return result if len(pipelines) == 1 else KnownResult(result.succeeds)
+
+    def _run_pipeline(self, pipeline: Pipeline, decides: bool) -> KnownResult:
+        decides = decides and not pipeline.is_negated
+        result = KnownResult()
+        if len(pipeline.stages) == 1:
+            result = self._run_stage(pipeline.stages[0], "", decides)
+        else:
+            for stage in pipeline.stages:
+                counts = self._state.pipefail or stage is pipeline.stages[-1]
+                with self._subshell():
+                    result = self._run_stage(stage, result.output, decides and counts)
+        return KnownResult() if pipeline.is_negated else result
+
+    def _run_stage(self, stage: Stage, stdin: str, decides: bool) -> KnownResult:
+        self._work += WORD_COST
+        if self._state.has_exited or self._work > MAX_WORK or self._depth > MAX_DEPTH:
+            return KnownResult()
+        decides = decides and not self._state.may_have_succeeded
+        self._depth += 1
+        words, streams = self._expand_stage(stage, stdin)
+        result = KnownResult()
+        if words:
+            result = self._run_command(words, streams, decides)
+        else:
+            folder = self._state.folder
+            if stage.node and stage.node.type != "command":
+                result = self._run_compound(stage.node, decides)
+            read, written = files_from(folder, streams.read), files_from(folder, streams.written)
+            if read or written:  # `{ a; b; } > file` ends as `: > file` does
+                self.commands.append(ShellCommand((":",), (), folder, read, written))
+        self._depth -= 1
+        return result
+
+    def _expand_stage(self, stage: Stage, stdin: str) -> tuple[Words, Streams]:
+        parts = []
+        if stage.node and stage.node.type == "command":
+            parts = stage.node.children
+        streams = Streams(stdin)
+        arguments = []
+        for node in (*parts, *stage.redirects):
+            if node.type in REDIRECTS:
+                arguments += self._redirect(node, streams)
+            elif node.type == "variable_assignment":
+                self._expand_all(node.children_by_field_name("value"))
+            elif node.type == "subshell":  # as the grammar reads `time (a; b)`
+                self._run_compound(node, decides=False)
+            else:
+                arguments.append(node)
+        return self._expand_words(arguments), streams
+
+    def _redirect(self, node: Node, streams: Streams) -> list[Node]:
+        """Returns the words after the target, which the grammar takes for further targets."""
+        operator, *rest = [part for part in node.children if part.type != "file_descriptor"]
+        if operator.type.endswith("-") or not rest:
+            return rest
+        parts = grouped_into_words(rest)[0]
+        target = self._expand_all(parts)
+        if operator.type == "<<<":
+            streams.stdin = target
+        elif target in self._documents:
+            document = self._documents[target]
+            streams.stdin = document.text
+            self._work += len(document.text)
+            if document.is_expanded:
+                streams.stdin = ESCAPE_IN_DOCUMENT.sub(r"\1", document.text)
+            for script in document.substitutions():
+                with self._subshell():
+                    self.run_script(script, decides=False)
+        elif operator.type == "<":
+            streams.read.append(target)
+        elif not (operator.type.endswith("&") and target.isdigit()):
+            streams.written.append(target)
+        return rest[len(parts) :]
+
+    def _run_command(self, words: Words, streams: Streams, decides: bool) -> KnownResult:
+        if words[0] in self._state.functions:
+            body = self._state.functions[words[0]]
+            with self._subshell():
+                self._state.variables["@"] = " ".join(words[1:])
+                self._state.variables.update((str(n), word) for n, word in enumerate(words[:10]))
+                return self._run_stage(Stage(body), streams.stdin, decides)
+        wrapped = wrapped_by(words)
+        inner = (words, *wrapped)[-1]
+        folder = self._state.folder
+        read, written = files_of(inner, streams.stdin)
+        read = files_from(folder, [*streams.read, *read])
+        written = files_from(folder, [*streams.written, *written])
+        self.commands.append(ShellCommand(words, wrapped, folder, read, written, decides))
+        for command in commands_run_by_find(inner):
+            with self._subshell():
+                self._run_command(command, Streams(), decides=False)
+        self._run_inner_script(inner, streams.stdin, decides)
+        self._state.run_builtin(words)
+        output = "" if streams.written else _known_output(words, streams.stdin)
+        return KnownResult(KNOWN_STATUS.get(words[0]), output)
+
+    def _run_inner_script(self, words: Words, stdin: str, decides: bool) -> None:
+        script = script_run_by(words, stdin)
+        if words[0] == "eval":
+            self.run_script(script, decides)
+        elif script:
+            with self._subshell():
+                self._state.exits_on_error = self._state.pipefail = False
+                self._state.run_builtin(("set", *(word for word in words if word != script)))
+                self.run_script(script, decides and words[0] != "trap")
+
+    def _run_compound(self, node: Node, decides: bool) -> KnownResult:
+        if node.type == "subshell":
+            with self._subshell():
+                return self._run_block(node.children, decides)
+        if node.type in BLOCKS:
+            return self._run_block(node.children, decides)
+        if node.type == "function_definition":
+            body = node.child_by_field_name("body")
+            if body:
+                self._state.functions[source_of(node.child_by_field_name("name"))] = body
+        elif node.type == "variable_assignment":
+            value = self._expand_all(node.children_by_field_name("value"))
+            self._state.variables[source_of(node.child_by_field_name("name"))] = value
+        elif node.type == "for_statement":
+            self._run_loop(node)
+        elif node.type == "if_statement":
+            self._run_if(node)
+        elif node.type.endswith(("_statement", "_item", "_assignments", "declaration_command")):
+            with self._branch():
+                self._run_block(node.children, decides=False)
+        else:
+            self._expand(node)
+        return KnownResult()
+
+    def _run_if(self, node: Node) -> None:
+        parts = node.children
+        then = next((place for place, part in enumerate(parts) if part.type == "then"), 0)
+        others = [part for part in parts if part.type in ("elif_clause", "else_clause")]
+        holds = self._run_block(parts[:then], decides=False).succeeds
+        branches = []
+        if holds is not False:
+            branches.append([part for part in parts[then:] if part not in others])
+        if holds is not True:
+            branches += [[other] for other in others]
+        for branch in branches:
+            with self._branch():
+                self._run_block(branch, decides=False)
+
+    def _run_loop(self, node: Node) -> None:
+        name = source_of(node.child_by_field_name("variable"))
+        values = self._expand_words(node.children_by_field_name("value"))
+        if not 0 < len(values) <= MAX_ROUNDS:
+            values = (f"${name}",)
+        for value in values:
+            self._state.variables[name] = value
+            with self._branch():
+                self._run_block(node.children_by_field_name("body"), decides=False)
+
+    def _expand_words(self, nodes: Sequence[Node]) -> Words:
+        words = []
+        for parts in grouped_into_words(nodes):
+            word = self._expand_all(parts)
+            if source_of(parts[0]).startswith(("$", '"$@')) and not word.startswith("$"):
+                is_quoted = source_of(parts[0]).startswith(("$'", '$"'))
+                words += [word] if is_quoted else word.split()
+            else:
+                words.append(word)
+        self._work += WORD_COST * len(words)
+        return tuple(words)
+
+    def _expand_all(self, nodes: Sequence[Node]) -> str:
+        return "".join(map(self._expand, nodes))
+
+    def _expand(self, node: Node) -> str:
+        """A word's value. What cannot be known keeps a `$`."""
+        if self._work > MAX_WORK or self._depth > MAX_DEPTH:
+            return UNKNOWN_OUTPUT
+        self._depth += 1
+        value = self._value_of(node)
+        self._depth -= 1
+        self._work += len(value) + 1
+        return value
+
+    def _value_of(self, node: Node) -> str:
+        text = source_of(node)
+        if node.type == "raw_string":
+            return text[1:-1]
+        if node.type == "ansi_c_string":
+            return C_ESCAPE.sub(_c_character, text[2:-1])
+        if node.type in SUBSTITUTIONS:
+            with self._subshell():
+                output = self._run_block(node.children, decides=False).output
+            is_known = output and node.type == "command_substitution"
+            return output.rstrip("\n") if is_known else UNKNOWN_OUTPUT
+        if node.type == "string":
+            return self._value_of_string(node)
+        if node.type in ("concatenation", "command_name", "translated_string"):
+            return self._expand_all(node.children)
+        if not node.child_count:
+            return ESCAPE.sub(r"\1", text)
+        self._expand_all(node.named_children)  # for the commands in it
+        if text.lstrip().startswith("$"):
+            return self._state.variables.get(text.strip(" ${}"), text.lstrip())
+        return text
+
+    def _value_of_string(self, node: Node) -> str:
+        """From its source, since the grammar leaves out line breaks and misplaces spaces."""
+        source = node.text or b""
+        pieces = []
+        position = 1
+        for part in node.named_children:
+            if part.type == "string_content":
+                continue
+            start = part.end_byte - len((part.text or b"").lstrip()) - node.start_byte
+            pieces += [_unescaped(source[position:start]), self._expand(part)]
+            position = part.end_byte - node.start_byte
+        return "".join(pieces) + _unescaped(source[position:-1])
+
+
+def _unescaped(quoted: bytes) -> str:
+    return ESCAPE_IN_QUOTES.sub(r"\1", quoted.decode(errors="replace"))
+
+
+def _c_character(escape: re.Match[str]) -> str:
+    return {"n": "\n", "t": "\t"}.get(escape[1], escape[1])
+
+
+def _exits_on_failure(pipeline: Pipeline) -> bool:
+    """The end of `a || exit 1`."""
+    command = source_of(pipeline.stages[0].node)
+    return pipeline.operator == "||" and bool(FAILING_EXIT.fullmatch(command))
+
+
+def _known_output(words: Words, stdin: str) -> str:
+    """It matters where it is fed to a shell, or names a program: `$(which python)`."""
+    if words == ("cat",):
+        return stdin
+    if program_name(words[0]) in ("echo", "which"):
+        return " ".join(words[1:])
+    return ""

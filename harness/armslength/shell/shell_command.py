@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 
-Words = tuple[str, ...]
+from armslength.shell.arguments import Words as Words
+from armslength.shell.arguments import program_name
+from armslength.shell.matching import matches
+
+# For these, -h and -V are about sizes and order.
+SHORT_HELP_IS_WORK = ("df", "du", "free", "ls", "sort")
 
 
 @dataclass(frozen=True)
 class ShellCommand:
     """A simple command, such as `timeout 60 uv run mypy src`."""
 
-    words: Words  # as typed, without quotes, variable assignments and redirections
+    words: Words  # without quotes, variable assignments and redirections
     wrapped: tuple[Words, ...] = ()  # what it runs in turn: `uv run mypy src`, then `mypy src`
     folder: str | None = ""  # after any `cd`, from where the script started. None if unknown
     read: tuple[str, ...] = ()  # files, from where the script started, or absolute
     written: tuple[str, ...] = ()  # the same, with those that it moves or deletes
-    decides_status: bool = False  # whether the script fails if it fails
+    decides_status: bool = False  # whether the script's success proves that this succeeded
 
     @property
     def forms(self) -> tuple[Words, ...]:
@@ -22,9 +27,21 @@ class ShellCommand:
 
     @property
     def program(self) -> str:
-        """The name of the program that does the work, without its folder."""
-        return self.forms[-1][0].rpartition("/")[2]
+        """The name of the program that does the work, without its folder and version."""
+        return program_name(self.forms[-1][0])
+
+    @property
+    def only_asks_for_help(self) -> bool:
+        """`mypy --version` and `git push --help` do none of the program's work."""
+        arguments = self.forms[-1][1:]
+        if arguments in (("-h",), ("-V",)):
+            return self.program not in SHORT_HELP_IS_WORK
+        return "--help" in arguments or arguments[-1:] == ("--version",)
 
     def starts_with(self, first_words: Words) -> bool:
-        """Whether it is this command, or runs it."""
-        return any(form[: len(first_words)] == first_words for form in self.forms)
+        """Whether it is this command, or runs it, however it is spelled."""
+        if not first_words:
+            return False
+        if self.only_asks_for_help and self.words[-1] != first_words[-1]:
+            return False
+        return matches(self.forms, self.folder or "", first_words)
