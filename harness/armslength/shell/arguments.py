@@ -112,7 +112,7 @@ def _options_in(word: str, valued: frozenset[str]) -> list[tuple[str, str]]:
     if word.startswith("--"):
         name, _, value = word.partition("=")
         return [(name, value)]
-    options = []
+    options: list[tuple[str, str]] = []
     for end, letter in enumerate(word[1:], start=2):
         if f"-{letter}" in valued:
             return [*options, (f"-{letter}", word[end:])]

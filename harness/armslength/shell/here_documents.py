@@ -50,7 +50,7 @@ def lift_here_documents(script: str, documents: dict[str, HereDocument]) -> str:
     """The script with `<NAME` for each. They are added to `documents` by those names."""
     if "<<" not in script:
         return script
-    pieces = []
+    pieces: list[str] = []
     opened: list[str] = []  # quotes and parentheses
     waiting: list[tuple[str, re.Match[str]]] = []  # their text starts on the next line
     position = 0

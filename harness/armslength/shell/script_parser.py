@@ -167,7 +167,7 @@ class ScriptWalk:
         self._state.has_exited = has_exited
 
     def _run_block(self, nodes: Sequence[Node], decides: bool) -> KnownResult:
-        statements = []
+        statements: list[Node] = []
         in_background = set()
         for node in nodes:
             if node.type == "&":
