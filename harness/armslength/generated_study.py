@@ -4,26 +4,28 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from armslength import trees
 from armslength.agents.command import CommandAgent
 from armslength.errors import InputError
 from armslength.languages.known_languages import is_code
 from armslength.loading.load import load_study
+from armslength.loading.rule_inputs import read_rule_inputs, repository_of
 from armslength.loading.secret_rule import refuse_secret_settings
 from armslength.run.stored.store import REPLACED
 from armslength.storage import default_place, studies_root, write_atomically
 from armslength.study.config import DEFAULT_AGENT, AgentConfig
 from armslength.study.model import Study
-from armslength.study.parsing import decode, read_document
+from armslength.study.parsing import decode, read_document, read_if_whole
 from armslength.study.programs import pack_program
+from armslength.study.rules_file import REPOSITORY_RULES_FILE, rule_inputs_in
 from armslength.study.written import INPUT_ROOTS
 from armslength.trees import Entry, Tree
 
@@ -36,6 +38,9 @@ class Mark(BaseModel):
 
     format: Literal[1] = 1
     sha256: str | None  # of the inputs as they were written; None while they are being written
+    # The user's own file of rules, from the study's folder, and what the study was given of rules.
+    rules_file: str | None = Field(default=None, exclude_if=lambda path: not path)
+    rules_sha256: str | None = Field(default=None, exclude_if=lambda digest: not digest)
 
 
 def toml(table: Mapping[str, Any]) -> Entry:
@@ -71,18 +76,27 @@ def arm_inputs(
     return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
 
 
-def write_study(inputs: Tree, root: Path) -> None:
-    """It replaces inputs that it wrote and nobody edited. Results always stay."""
+def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> None:
+    """It replaces inputs that it wrote and nobody edited. Results always stay.
+
+    `rules_file` is where its user keeps the rules, or would, and so where a regrade looks.
+    """
     inputs = trees.overlay(inputs)
     load_study(inputs)  # refuses a faulty study before anything is replaced
     root.mkdir(parents=True, exist_ok=True)
     _link_from_studies_root(root)
     present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
     digest = trees.digest(inputs)
+    new_mark = Mark(sha256=digest)
+    if rules_file:
+        new_mark.rules_file = os.path.relpath(os.path.abspath(rules_file), root.resolve())
+        new_mark.rules_sha256 = trees.digest(rule_inputs_in(inputs))
+    mark_path = root / MARK
     if trees.digest(present) == digest:
+        if mark_path.exists():
+            write_atomically(mark_path, new_mark.model_dump_json() + "\n")
         return
 
-    mark_path = root / MARK
     mark = read_document(mark_path, Mark) if mark_path.exists() else Mark(sha256="")
     if present and mark.sha256 not in (None, trees.digest(present)):
         raise InputError(
@@ -98,7 +112,29 @@ def write_study(inputs: Tree, root: Path) -> None:
         else:
             (root / name).unlink()
     trees.write_directory(inputs, root)
-    write_atomically(mark_path, Mark(sha256=digest).model_dump_json() + "\n")
+    write_atomically(mark_path, new_mark.model_dump_json() + "\n")
+
+
+def todays_rules(root: Path, study: Study, notify: Callable[[str], None]) -> Tree:
+    """The rules that its user has written by now, as inputs. Empty if there are none.
+
+    Those of a generated study are in the user's own file, unless the study's copy was edited.
+    """
+    own = rule_inputs_in(study.inputs)
+    mark = read_if_whole(root / MARK, Mark)
+    if not mark or trees.digest(own) != (mark.rules_sha256 or trees.digest({})):
+        return own
+    repository = repository_of(Path.cwd())
+    if mark.rules_file:
+        file = Path(os.path.abspath(root / mark.rules_file))
+    elif repository and str(root).startswith(str(default_place(repository))):
+        file = repository / REPOSITORY_RULES_FILE  # an earlier release wrote this study
+    else:
+        return {}
+    if not file.exists():
+        return {}
+    notify(f"Rules: {file}")
+    return read_rule_inputs(file)
 
 
 def _link_from_studies_root(root: Path) -> None:

@@ -16,6 +16,7 @@ def ablate(
         Option(metavar="OUTCOME", help="Judge the parts by this check, in place of the pass rate."),
     ] = None,
     check: options.Checks = None,
+    rules: options.Rules = None,
     study: options.StudyFolder = None,
     arm: Annotated[
         str | None, Option(metavar="NAME", help="In a study, the arm whose layer to split.")
@@ -98,6 +99,7 @@ def ablate(
         output=output,
         prices=prices_of(model, price),
         secrets=secret or (),
+        rules=rules,
     )
     source = LayerSource(study, arm, part or (), primary)
     with TerminalProgress(yes) as progress:

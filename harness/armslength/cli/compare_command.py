@@ -24,6 +24,7 @@ def compare(
         ),
     ] = None,
     check: options.Checks = None,
+    rules: options.Rules = None,
     fail_on: Annotated[
         list[str] | None,
         Option(
@@ -152,9 +153,10 @@ def compare(
                 setup=setup,
                 prices=prices,
                 secrets=secret or (),
+                rules=rules,
             )
             place = output or default_place(skill)
-            write_study(wanted.inputs(progress.warn), place)
+            write_study(wanted.inputs(progress.warn), place, wanted.rules_file)
             progress.notify(f"Study: {place}")
             with open_study(place, progress.notify) as (root, loaded):
                 done = CompareOutcome(*run_study(root, loaded, chosen, engine, progress))
@@ -170,6 +172,7 @@ def compare(
                 output=output,
                 prices=prices,
                 secrets=secret or (),
+                rules=rules,
             )
             conditions = FailConditions.parse(fail_on or ())
             done = compare_layer(compare_options, without, against, conditions, progress)

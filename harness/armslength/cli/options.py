@@ -170,6 +170,14 @@ Checks = Annotated[
         "Can be repeated.",
     ),
 ]
+Rules = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Count how often the agent keeps each rule in this file. By default "
+        ".armslength-rules.toml, in the repository or the skill's folder.",
+    ),
+]
 Secrets = Annotated[
     list[str] | None,
     Option(

@@ -22,6 +22,7 @@ from armslength.storage import default_place
 from armslength.study.config import CHECK, Analysis
 from armslength.study.model import Arm, Study
 from armslength.study.parsing import choices
+from armslength.study.rules_file import RULES_FILE, with_rule_inputs
 from armslength.trees import Tree
 
 
@@ -53,7 +54,7 @@ def prepare_ablation(
         yield steps, load_study(_with_whole_layer(steps))
         return
 
-    with open_history(Path.cwd()) as history:
+    with open_history(Path.cwd(), options.rules) as history:
         layer = working_layer(history, progress)
         if not layer:
             raise repository_setup.no_layer(history.root)
@@ -90,6 +91,10 @@ def _plan_steps(
     inputs, settings = borrowed(study) if study else ({}, {})
     from_flags, files = options.shared_by_arms(home)
     inputs |= files
+    rules_file = home / RULES_FILE
+    if options.rules or not study:
+        rules_file = options.rules_file(home)
+        inputs = with_rule_inputs(inputs, options.rule_inputs(home))
     from_flags["checks"] = settings.get("checks", {}) | from_flags["checks"]
     settings |= {key: value for key, value in from_flags.items() if value}
     settings = with_secrets(settings, options.secrets)
@@ -106,7 +111,7 @@ def _plan_steps(
     agent = repository_setup.agent_kind(settings)
     pieces = pieces_to_vary(layer, source.parts, agent, unseen)
     design = AblationDesign(layer, pieces, agent, repository_setup.accepted_cuts(parts))
-    return AblationSteps(root, inputs, settings, design, options, progress)
+    return AblationSteps(root, inputs, settings, design, options, progress, rules_file)
 
 
 def _analysis(own: Analysis, primary: str | None, checks: dict[str, str]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from armslength.run.stored.store import REPLACED, is_run, read_manifest
 from armslength.storage import write_atomically
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
+from armslength.study.rules_file import with_rule_inputs
 from armslength.trees import Tree
 
 
@@ -46,6 +47,7 @@ class AblationSteps:
     design: AblationDesign
     options: CompareOptions
     progress: Progress
+    rules_file: Path
 
     def run(
         self,
@@ -62,7 +64,7 @@ class AblationSteps:
         inputs["study.toml"] = toml({**self.settings, **own})
         for arm, kept in arms.items():
             inputs |= self.design.arm(arm, kept)
-        write_study(inputs, self.root / name)
+        write_study(inputs, self.root / name, self.rules_file)
         with open_study(self.root / name, self.progress.notify) as (root, study):
             return self._run_or_finish(root, study, budget_usd)
 
@@ -105,12 +107,14 @@ def _is_needed_for(tasks: Sequence[str], path: str) -> bool:
 
 def _paid_mark(root: Path, study: Study, model: str) -> Path:
     """A file outside a step's folder that shows it to have been paid for."""
-    digest = hashlib.sha256(f"{model} {trees.digest(study.inputs)}".encode()).hexdigest()
+    inputs = with_rule_inputs(study.inputs, {})  # a regrade applies new rules, for free
+    digest = hashlib.sha256(f"{model} {trees.digest(inputs)}".encode()).hexdigest()
     return root.parent / "paid" / f"{root.name}-{digest[:12]}.txt"
 
 
 def _paid_run(root: Path, study: Study, model: str) -> Path | None:
     """The newest run of this very study with this model."""
+    now = Manifest.of(study.inputs).without_rules()
     for run in sorted(filter(is_run, root.glob("results/*/")), reverse=True):
         if run.name.endswith("-rehearsal"):
             continue
@@ -120,6 +124,6 @@ def _paid_run(root: Path, study: Study, model: str) -> Path | None:
             if (run / REPLACED).exists():  # it was of a study that has been replaced since
                 continue
             raise
-        if earlier.setup.model == model and not earlier.drift(Manifest.of(study.inputs)):
+        if earlier.setup.model == model and not earlier.without_rules().drift(now):
             return run
     return None

@@ -89,7 +89,7 @@ def compare_layer(
     fail_on: FailConditions | None,
     progress: Progress,
 ) -> CompareOutcome:
-    with open_history(Path.cwd()) as history:
+    with open_history(Path.cwd(), options.rules) as history:
         layer = working_layer(history, progress)
         control = _control_arm(history, layer, part, revision)
         refuse_layer_in_command(options.command, history.root, layer)
@@ -98,6 +98,7 @@ def compare_layer(
         suffix = "" if control.name == arm_names.EMPTY else f"-{control.name}"
         root = options.output or default_place(history.root, suffix)
         settings, inputs = options.shared_by_arms(history.root)
+        inputs |= options.rule_inputs(history.root)
         settings = with_secrets(settings, options.secrets)
         no_trials = Results(run="", rehearsal=True, trials=[])
         if trees.digest(layer) == trees.digest(control.files):
@@ -126,7 +127,7 @@ def compare_layer(
         guess = guess_trial_cost(with_any_task(inputs).config, choices.model, mean_tokens)
         options = _with_tasks_for_budget(options, guess)
         mined = repository_setup.mine_for(history, root, inputs, options, progress)
-        write_study({**inputs, **mined.inputs}, root)
+        write_study({**inputs, **mined.inputs}, root, options.rules_file(history.root))
         write_notes(mined, root)
 
     progress.notify(f"Study: {root}")

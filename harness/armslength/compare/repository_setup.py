@@ -14,6 +14,7 @@ from armslength.agents import AGENTS, all_places
 from armslength.audit.delivery import ARRIVED
 from armslength.errors import InputError
 from armslength.generated_study import agent_of, arm_inputs, toml
+from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
@@ -27,10 +28,11 @@ from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.study.config import CHECK_NAME, DEFAULT_AGENT
+from armslength.study.programs import FIRST_SCRIPT
+from armslength.study.rules_file import REPOSITORY_RULES_FILE, with_rule_inputs
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_workbench
 
-SCRIPT = re.compile(r"(?:(?:python3?|bash|sh|node|ruby|perl) +)?([\w.~/-]+)(?!\S)")
 NAMED_CHECK = re.compile(rf"(?s)(?P<name>{CHECK_NAME})=(?P<command>.*\S.*)", re.ASCII)
 
 
@@ -57,6 +59,15 @@ class CompareOptions:
     output: Path | None = None
     prices: Mapping[str, Any] = field(default_factory=dict)
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
+    rules: Path | None = None
+
+    def rules_file(self, root: Path) -> Path:
+        """The repository's own need not exist."""
+        return self.rules or root / REPOSITORY_RULES_FILE
+
+    def rule_inputs(self, root: Path) -> Tree:
+        file = self.rules_file(root)
+        return read_rule_inputs(file) if self.rules or os.path.lexists(file) else {}
 
     def shared_by_arms(self, root: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
         """The settings and the files that these flags give to all arms."""
@@ -85,7 +96,7 @@ def agent_kind(settings: Mapping[str, Any]) -> str:
 
 def _with_script(command: str, root: Path) -> tuple[str, Tree]:
     """Today's copy of the script that it starts: old commits lack it, and an agent may edit it."""
-    word = SCRIPT.match(command)
+    word = FIRST_SCRIPT.match(command)
     if not word:
         return command, {}
     path = Path(os.path.abspath(os.path.expanduser(word[1])))
@@ -119,7 +130,7 @@ def check_layers(
     when perhaps no run will follow to name them.
     """
     plain_settings = {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
-    inputs = {"study.toml": toml(plain_settings), **files}
+    inputs = {"study.toml": toml(plain_settings), **with_rule_inputs(files, {})}
     for name, layer in layers.items():
         inputs |= arm_inputs(name, layer, "", ["*"])
     wanted = replace(options.choices, tasks=(), suites=(), arms=(), repeats=1)

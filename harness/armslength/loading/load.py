@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from armslength import trees
 from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
 from armslength.languages.known_languages import check_language
 from armslength.loading.load_arm import load_arm
 from armslength.loading.load_task import load_task
+from armslength.loading.rule_inputs import load_rules
 from armslength.metrics.table import check_primary
 from armslength.study.config import Exclusion, StudyConfig
 from armslength.study.input_folder import Folder
 from armslength.study.model import Arm, Checks, Study, TreeStore
 from armslength.study.parsing import choices
-from armslength.study.rules_file import RULES_FILE, parse_rules
+from armslength.study.rules_file import RULE_SCRIPTS, RULES_FILE, with_rule_inputs
 from armslength.trees import Tree
 
 
@@ -39,9 +41,15 @@ def load_study(inputs: Tree) -> Study:
     _check_names(config, arms, tasks)
 
     agent_files = store.add(root.folder("agent").tree)
-    checks = Checks(config.checks, store.add(root.folder("checks").tree))
-    rules = parse_rules(RULES_FILE, root.read(RULES_FILE) or b"")
-    return Study(config, control, arms, tasks, agent_files, inputs, store, checks, rules)
+    other_inputs = Folder("", with_rule_inputs(inputs, {})) if RULE_SCRIPTS in inputs else root
+    check_files = other_inputs.folder("checks").tree
+    checks = Checks(config.checks, store.add(check_files))
+    rules = load_rules(RULES_FILE, root.read(RULES_FILE) or b"")
+    rule_files = trees.overlay(check_files, trees.subtree(inputs, RULE_SCRIPTS))
+    rule_checks = Checks(rules.check_commands, store.add(rule_files))
+    return Study(
+        config, control, arms, tasks, agent_files, inputs, store, checks, rules, rule_checks
+    )
 
 
 def _check_agent(kind: str) -> None:

@@ -39,8 +39,8 @@ def with_any_task(inputs: Tree) -> Study:
 
 
 @contextmanager
-def open_history(path: Path) -> Iterator[History]:
-    with scratch_directory() as scratch, closing(History(path, scratch)) as history:
+def open_history(path: Path, rules_file: Path | None = None) -> Iterator[History]:
+    with scratch_directory() as scratch, closing(History(path, scratch, rules_file)) as history:
         yield history
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import git
 from armslength import trees
 from armslength.errors import InputError
 from armslength.mining.lfs import LargeFiles
+from armslength.study.rules_file import REPOSITORY_RULES_FILE
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
@@ -39,9 +41,12 @@ def _is_safe(path: str) -> bool:
 
 
 class History:
-    """A repository's commits and their files. Content is copied to `scratch` as it is needed."""
+    """A repository's commits and their files. Content is copied to `scratch` as it is needed.
 
-    def __init__(self, path: Path, scratch: Path) -> None:
+    It shows no file of rules, so that none reaches an agent by way of a task or a layer.
+    """
+
+    def __init__(self, path: Path, scratch: Path, rules_file: Path | None = None) -> None:
         try:
             self._repo = git.Repo(path, search_parent_directories=True, expand_vars=False)
         except (git.InvalidGitRepositoryError, git.NoSuchPathError):
@@ -49,6 +54,7 @@ class History:
                 f"There is no git repository at {path}. Give the path of a local clone."
             ) from None
         self.root = Path(self._repo.working_dir)
+        self._rules_path = rules_file and os.path.relpath(rules_file.resolve(), self.root.resolve())
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
         self._scratch = scratch
         self._entries: dict[Blob, Entry] = {}
@@ -57,6 +63,10 @@ class History:
 
     def close(self) -> None:
         self._repo.close()
+
+    def _is_shown(self, path: str) -> bool:
+        is_rules = path == self._rules_path or posixpath.basename(path) == REPOSITORY_RULES_FILE
+        return _is_safe(path) and not is_rules
 
     def _git(self, *arguments: str) -> str:
         try:
@@ -89,7 +99,7 @@ class History:
         before = {}
         after = {}
         for state, path in zip(fields[::2], fields[1::2], strict=False):
-            if not _is_safe(path):
+            if not self._is_shown(path):
                 continue
             old_mode, new_mode, old_id, new_id, _ = state.removeprefix(":").split()
             if old_mode != ABSENT:
@@ -111,7 +121,7 @@ class History:
         for line in self._git("ls-tree", "-rz", "--full-tree", commit).split("\0")[:-1]:
             details, _, path = line.partition("\t")
             mode, _, blob_id = details.split()
-            if _is_safe(path):
+            if self._is_shown(path):
                 blobs[path] = Blob(mode, blob_id)
         return blobs
 
@@ -143,7 +153,7 @@ class History:
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         listed += self._git("ls-files", "-z", "--others", "--", *ignored_too)
         wanted = set()
-        for path in filter(_is_safe, listed.split("\0")):
+        for path in filter(self._is_shown, listed.split("\0")):
             wanted.add(path)
             wanted.update(trees.parents(path))
         return trees.files(trees.read_directory(self.root, wanted.__contains__))

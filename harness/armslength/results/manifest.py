@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from armslength import trees
 from armslength.errors import InputError
@@ -16,6 +16,7 @@ from armslength.study.config import AgentConfig, Benchmark
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json, write_document
+from armslength.study.rules_file import is_rule_input
 from armslength.trees import Tree
 
 MANIFEST_NAME = "manifest.json"
@@ -58,6 +59,10 @@ class Manifest(BaseModel):
                 lines.append(f"changed: {path}")
         return lines
 
+    def without_rules(self) -> Self:
+        files = {path: sha256 for path, sha256 in self.files.items() if not is_rule_input(path)}
+        return self.model_copy(update={"files": files})
+
     def _states(self) -> dict[str, tuple[str, bool]]:
         executable = set(self.executable)
         files = {path: (sha256, path in executable) for path, sha256 in self.files.items()}
@@ -88,6 +93,9 @@ class RunManifest(Manifest):
     search: Search | None = None
     attempts: list[SearchAttempt] = []
     regrades: list[str] = []  # each one updates the hashes of what it graded by
+    late_rules: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    # After `regrade --rules`: the hash of the usual rules then, which do not return unless edited.
+    overruled: str | None = Field(default=None, exclude_if=lambda digest: not digest)
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 
 

@@ -104,6 +104,7 @@ class Study:
     trees: TreeStore
     checks: Checks
     rules: RulesFile
+    rule_checks: Checks  # those of its `check` rules, which are no outcomes
 
     @property
     def setup(self) -> list[str]:

@@ -13,6 +13,7 @@ from armslength.trees import Entry, Tree
 
 PLACE = "/agent"
 WORD = re.compile(r"""(?:[^\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+""")
+FIRST_SCRIPT = re.compile(r"(?:(?:python3?|bash|sh|node|ruby|perl) +)?([\w.~/-]+)(?!\S)")
 SYSTEM = ("/usr/", "/bin/", "/sbin/", "/dev/", "/proc/", "/etc/")  # the sandbox has its own
 
 

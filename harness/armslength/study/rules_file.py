@@ -1,5 +1,6 @@
 """rules.toml: what a layer asks of the agent, in a form that can be checked."""
 
+import posixpath
 import re
 import shlex
 from typing import Annotated, Any, Self
@@ -7,12 +8,15 @@ from typing import Annotated, Any, Self
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from armslength import trees
 from armslength.errors import InputError
 from armslength.study.config import CHECK_NAME, Config
 from armslength.study.parsing import toml_table, validated
+from armslength.trees import Entry, Tree
 
 RULES_FILE = "rules.toml"
 REPOSITORY_RULES_FILE = ".armslength-rules.toml"
+RULE_SCRIPTS = "checks/.for-rules"  # laid over the files that `check` rules run on, and no others
 MAX_RULES = 200
 DECIDING_KEYS = (
     "ran",
@@ -249,3 +253,20 @@ def parse_rules(file_name: str, content: bytes) -> RulesFile:
         name = f"{rule['name']!r:.50}" if "name" in rule else number
         validated(f"{file_name}, rule {name}", rule, Rule)
     return validated(file_name, table, RulesFile)
+
+
+def is_rule_input(path: str) -> bool:
+    """Of a study's inputs. No agent meets these, and no grade rests on them."""
+    return path in (RULES_FILE, RULE_SCRIPTS) or path.startswith(f"{RULE_SCRIPTS}/")
+
+
+def rule_inputs_in(inputs: Tree) -> dict[str, Entry]:
+    return {path: entry for path, entry in trees.files(inputs).items() if is_rule_input(path)}
+
+
+def with_rule_inputs(inputs: Tree, rule_inputs: Tree) -> dict[str, Entry]:
+    """In place of those that it has."""
+    others = {path: entry for path, entry in inputs.items() if not is_rule_input(path)}
+    if RULE_SCRIPTS in inputs:  # its parent may be there for it alone
+        others.pop(posixpath.dirname(RULE_SCRIPTS), None)
+    return trees.overlay(others, rule_inputs)

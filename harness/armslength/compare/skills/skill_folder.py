@@ -16,6 +16,7 @@ from armslength.loading.secret_rule import without_secrets
 from armslength.study.config import MEGABYTE
 from armslength.study.ignored import ignored_files
 from armslength.study.parsing import decode
+from armslength.study.rules_file import REPOSITORY_RULES_FILE
 from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
@@ -35,14 +36,16 @@ class Skill:
 
 
 def read_skill(folder: Path, prompts: Sequence[Path], warn: Warn) -> Skill:
-    """`prompts` are the files of prompts, which are left out if they are in the folder."""
+    """`prompts` are the files of prompts and rules, which are left out if they are in it."""
     path = _find(folder)
     root = path.parent.resolve()
     left_out = {prompt.resolve() for prompt in prompts}
 
     def wanted(inner: str) -> bool:
         file = root / inner
-        if inner.lower() == "evals" or file.name.lower() == "evals.json" or file in left_out:
+        if file.name.lower() in ("evals.json", REPOSITORY_RULES_FILE):
+            return False
+        if inner.lower() == "evals" or file in left_out:
             return False
         # Another version of the skill has its own copy of the prompts.
         return not any(_is_copy(file, prompt) for prompt in prompts)

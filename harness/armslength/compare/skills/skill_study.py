@@ -18,8 +18,10 @@ from armslength.generated_study import agent_of, arm_inputs, borrowed, refuse_la
 from armslength.layers.parts import find_parts
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import with_secrets
 from armslength.study.config import AgentKind
+from armslength.study.rules_file import REPOSITORY_RULES_FILE, with_rule_inputs
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
@@ -39,15 +41,25 @@ class SkillStudy:
     setup: str | None = None
     prices: Mapping[str, Any] = field(default_factory=dict)
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
+    rules: Path | None = None
+
+    @property
+    def rules_file(self) -> Path:
+        """By default the skill's own, which need not exist. A repository's is not about a skill."""
+        folder = self.skill if self.skill.is_dir() else self.skill.parent
+        return self.rules or folder / REPOSITORY_RULES_FILE
 
     def inputs(self, warn: Warn) -> Tree:
         prompt_files, study_folder = self._sources()
-        skill = read_skill(self.skill, prompt_files, warn)
+        left_out = [*prompt_files, self.rules_file]
+        skill = read_skill(self.skill, left_out, warn)
         refuse_layer_in_command(self.command, skill.folder, skill.files)
         inputs: dict[str, Entry] = {}
         settings: dict[str, Any] = {"repeats": 1}
         if study_folder:
             inputs, settings = borrowed(load_study(read_inputs(study_folder, warn)))
+        if self.rules or self.rules_file.exists():
+            inputs = with_rule_inputs(inputs, read_rule_inputs(self.rules_file))
 
         prompts = []
         for file in prompt_files:
@@ -64,7 +76,7 @@ class SkillStudy:
         if self.forced:
             inputs |= _forced_arm(skill)
         if self.against:
-            other = read_skill(self.against, prompt_files, warn)
+            other = read_skill(self.against, left_out, warn)
             refuse_layer_in_command(self.command, other.folder, other.files)
             other = _without_answer_keys(other, self.against, prompts, warn)
             if trees.digest(other.files) == trees.digest(skill.files):
