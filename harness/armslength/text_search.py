@@ -3,6 +3,7 @@
 import bisect
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import ahocorasick
@@ -39,9 +40,9 @@ class Span(NamedTuple):
 
 def find_quote(quote: str, text: str) -> Span | None:
     """Where the text first has the quote, whatever the spacing, wrapping and Markdown emphasis."""
-    wanted = "".join(word[0] for word in _words(quote))
-    words = _words(text)
-    found = "".join(word[0] for word in words).find(wanted)
+    wanted, _ = _words(quote)
+    joined, words = _words(text)
+    found = joined.find(wanted)
     if not wanted or found < 0:
         return None
     start = _place_of(found, words)
@@ -50,8 +51,11 @@ def find_quote(quote: str, text: str) -> Span | None:
     return Span(len(text[:start].rstrip(EMPHASIS)), len(text) - len(text[end:].lstrip(EMPHASIS)))
 
 
-def _words(text: str) -> list[re.Match[str]]:
-    return [found for found in LAYOUT_OR_WORD.finditer(text) if found["word"]]
+@lru_cache(maxsize=2)  # one text is searched for many quotes in turn
+def _words(text: str) -> tuple[str, list[re.Match[str]]]:
+    """Joined, and each with its place."""
+    words = [found for found in LAYOUT_OR_WORD.finditer(text) if found["word"]]
+    return "".join(word[0] for word in words), words
 
 
 def _place_of(index: int, words: list[re.Match[str]]) -> int:

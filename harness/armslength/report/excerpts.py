@@ -35,12 +35,16 @@ class Ends(NamedTuple):
 Excerpt = tuple[str, int, str]  # the same, safe to share
 
 
-def shown(ends: Ends) -> Excerpt:
-    def text(content: bytes) -> str:
-        plain = COLOURS.sub("", content.decode(errors="backslashreplace")).replace("\r\n", "\n")
-        return shareable(plain) if plain else ""
+def readable(text: str) -> str:
+    """Safe to share, with no terminal colours and with plain line ends."""
+    plain = COLOURS.sub("", text).replace("\r\n", "\n")
+    return shareable(plain) if plain else ""
 
-    return text(ends.head), ends.cut, text(ends.tail)
+
+def shown(ends: Ends) -> Excerpt:
+    head = ends.head.decode(errors="backslashreplace")
+    tail = ends.tail.decode(errors="backslashreplace")
+    return readable(head), ends.cut, readable(tail)
 
 
 def excerpt(text: str | bytes, limit: int) -> Excerpt:

@@ -122,13 +122,21 @@ class Grid:
         self.with_files = self._count_with_files(stored.results.trials)
         self.shortened = 0  # trials whose files are cut shorter than usual
         self.rows: list[GridRow] = []
+        self.rules = list(dict.fromkeys(each.name for each in stored.results.rules))
         self._metrics = listed_metrics(stored.results)
+        self._counted_tasks = {trial.task for trial in stored.results.counted}
         self._unread = self.with_files
         self._room = MAX_PACKED
         self._scale = 1.0
         # A trial's outputs, or even its time, would tell a judge which side it is on.
         if not stored.results.is_blind:
             self._add_rows(cells)
+
+    def broken_by(self, trial: Trial) -> list[int]:
+        """The numbers of the rules that it broke, if it counts."""
+        if trial.status != "graded" or trial.task not in self._counted_tasks:
+            return []
+        return [number for number, name in enumerate(self.rules) if trial.rules.get(name) is False]
 
     def _add_rows(self, cells: dict[str, dict[str, GridCell]]) -> None:
         results = self._results
@@ -189,14 +197,15 @@ class Grid:
             return ABSENT
         if not scale:
             return NO_ROOM
-        return TrialFiles(trial, folder, setup.agent, scale)
+        return TrialFiles(trial, folder, setup.agent, scale, self.rules)
 
     def _packed(self, row: list[GridCell], scale: float) -> str:
         arms = []
         for cell in row:
             trials = []
             for trial in cell.trials:
-                trials.append(describe_trial(trial, self._files(trial, scale), self._metrics))
+                files = self._files(trial, scale)
+                trials.append(describe_trial(trial, files, self._metrics, self.rules))
             arms.append(trials)
         content = json.dumps(arms, ensure_ascii=False, separators=(",", ":")).encode()
         return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

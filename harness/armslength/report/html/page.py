@@ -14,6 +14,7 @@ from armslength.errors import InputError
 from armslength.report import charts
 from armslength.report.arm_names import ArmNames
 from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
+from armslength.report.html.rule_panels import RulePanels
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
 from armslength.report.sections.search_attempts import search_charts, search_tables
@@ -27,6 +28,7 @@ from armslength.report.tables.comparison_tables import (
     comparisons_table,
 )
 from armslength.report.tables.judging_tables import judging_tables
+from armslength.report.tables.rule_tables import habits_table, rules_table
 from armslength.report.tables.run_tables import layer_tables, runs_table
 from armslength.report.tabular import Table
 from armslength.report.verdict_labels import verdict_label
@@ -35,6 +37,7 @@ from armslength.run.stored.reading import StoredResults
 from armslength.storage import write_atomically
 
 REPORT = "report.html"
+STYLES = ("page.css", "page_trials.css", "page_rules.css", "print.css", "page_print.css")
 
 
 class WrittenReport(BaseModel):
@@ -81,8 +84,9 @@ def _tables(results: Results) -> list[Table]:
     return [table for table in tables if table]
 
 
-def _render(results: Results, grid: Grid) -> str:
-    style, style_source = _asset("page.css", "page_trials.css", "print.css", "page_print.css")
+def _render(stored: StoredResults, grid: Grid) -> str:
+    results = stored.results
+    style, style_source = _asset(*STYLES)
     script, script_source = _asset("page.js")
     policy = (
         f"default-src 'none'; style-src {style_source}; script-src {script_source}; "
@@ -99,6 +103,9 @@ def _render(results: Results, grid: Grid) -> str:
         marks=_marks(results),
         masks=MASKS,
         charts=[Markup(picture) for picture in pictures if picture],
+        rules=RulePanels(stored, grid.rules),
+        rules_table=rules_table(results),
+        habits_table=habits_table(results),
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
         tables=_tables(results),
@@ -140,7 +147,7 @@ def write_page(stored: StoredResults, root: Path, output: Path | None = None) ->
         raise InputError(f"{path} cannot be the report. Give --output a file name ending in .html.")
     with one_document():
         grid = Grid(stored)
-        write_atomically(path, _render(stored.results, grid))
+        write_atomically(path, _render(stored, grid))
     if grid.with_files and not output:
         _keep_out_of_git(path.parent)
     return WrittenReport(

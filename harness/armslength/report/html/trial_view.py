@@ -1,8 +1,9 @@
 """What the page shows of one trial: its verdict, and blocks of text under each tab."""
 
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,10 +14,13 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metrics_with
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
+from armslength.report.html.patch_lines import place_in_patch
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_transcript
 from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
+from armslength.results.rule_records import RuleFinding, RuleState
+from armslength.results.step_records import StoredStep, read_stored_steps
 from armslength.trial.attempt_files import (
     ADVICE,
     AGENT_ERRORS,
@@ -31,13 +35,17 @@ from armslength.trial.trial_folder import RECORD
 MAX_READ = 8_000_000
 MAX_PATCH = 100_000
 MAX_TRANSCRIPT = 200_000
+MAX_STEPS = 100_000
 MAX_OUTPUT = 16_000
 MAX_STEP = 4000
 MIN_ITEM = 200
 MAX_TITLE = 1000
 MAX_LISTED = 40
+LINES_AROUND = 3  # of a cited line that a patch's cut would hide
 RECEIPT = re.compile("receipt", re.IGNORECASE)
-Block = dict[str, object]  # drawn by page.js
+# Drawn by page.js. Its `cites` has, by the number of each rule that it is evidence for, which of
+# its lines is meant: 0 is the first.
+Block = dict[str, object]
 
 DELIVERY = {
     "delivered": "Delivered: no part of the layer was cut or missing.",
@@ -54,6 +62,16 @@ RECEIPTS = {
     "invalid": "Invalid: a receipt is not what its arm requires.",
     "contradicted": "Contradicted: a receipt disagrees with what happened.",
 }
+RULE_STATES: dict[RuleState, str] = {  # in the order in which they are listed
+    "broken": "Broken",
+    "unknown": "Unknown",
+    "kept": "Kept",
+    "did_not_come_up": "Did not come up",
+}
+NO_STEPS = (
+    "No steps are stored. They are read from the agent's requests to a model, and `regrade` adds "
+    "them to an older run."
+)
 GRADE = ("status", "public_pass", "oracle_pass", "score")
 
 
@@ -66,8 +84,8 @@ def state(trial: Trial) -> str:
     return "pass" if trial.oracle_pass else "fail"
 
 
-def _line(text: str) -> str:
-    head, cut, tail = excerpt(text, MAX_TITLE)
+def _line(text: str, cap: int = MAX_TITLE) -> str:
+    head, cut, tail = excerpt(text, cap)
     return f"{head} [{cut:,} bytes cut] {tail}" if cut else head
 
 
@@ -140,6 +158,66 @@ def _step_block(step: TranscriptEntry, cap: int) -> Block:
     }
 
 
+def _step_entry(step: StoredStep) -> TranscriptEntry:
+    title = f"{step.number}. {step.tool}"
+    if step.result == "refused":
+        title += ", refused"
+    has_output = step.output or step.result != "unknown"
+    return TranscriptEntry(
+        kind="ran",
+        title=title,
+        text=step.text,
+        output=step.output if has_output else None,
+        failed=step.result == "failed",
+        by_subagent=step.by_subagent,
+    )
+
+
+def _rule_state(trial: Trial, name: str) -> RuleState:
+    if name in trial.unknown_rules:
+        return "unknown"
+    if trial.rules[name] is None:
+        return "did_not_come_up"
+    return "kept" if trial.rules[name] else "broken"
+
+
+def _rule_block(number: int, finding: RuleFinding, cap: int) -> Block:
+    links = []  # each is a tab and its words, the most exact first
+    if finding.path and finding.line:
+        links.append(("patch", _line(f"{finding.path}, line {finding.line}", cap)))
+    if finding.step:
+        links.append(("steps", f"Step {finding.step}"))
+    if finding.path and not finding.line:
+        links.append(("patch", _line(finding.path, cap)))
+    return {
+        "kind": "rule",
+        "rule": number,
+        "state": finding.state,
+        "title": RULE_STATES[finding.state],
+        "reason": _line(finding.reason, cap),
+        "links": links,
+        "cites": {number: 0},
+    }
+
+
+def _rule_blocks(findings: Mapping[int, RuleFinding], cap: int) -> list[Block]:
+    blocks = []
+    for wanted in RULE_STATES:
+        for number, finding in findings.items():
+            if finding.state == wanted:
+                blocks.append(_rule_block(number, finding, cap))
+    return blocks or [_note("No rule was checked in this trial.")]
+
+
+def _bare_findings(trial: Trial, rules: Sequence[str]) -> dict[int, RuleFinding]:
+    """By each rule's number. The results have no evidence."""
+    findings = {}
+    for number, name in enumerate(rules):
+        if name in trial.rules:
+            findings[number] = RuleFinding(state=_rule_state(trial, name))
+    return findings
+
+
 def _read_record(folder: Path) -> TrialRecord | None:
     content = read_ends(folder / RECORD, MAX_READ)
     if not content:
@@ -153,7 +231,9 @@ def _read_record(folder: Path) -> TrialRecord | None:
 class TrialFiles:
     """One trial's folder, read within caps that `scale` shrinks."""
 
-    def __init__(self, trial: Trial, folder: Path, agent: str, scale: float) -> None:
+    def __init__(
+        self, trial: Trial, folder: Path, agent: str, scale: float, rules: Sequence[str]
+    ) -> None:
         self._trial = trial
         self._folder = folder
         self._agent = agent
@@ -163,6 +243,16 @@ class TrialFiles:
             self._attempts += 1
         self._last = folder / f"attempt-{self._attempts}"
         self._record = _read_record(folder)
+        self._findings = _bare_findings(trial, rules)
+        stored = self._record.rule_findings if self._record else {}
+        for number, bare in self._findings.items():
+            found = stored.get(rules[number])
+            if found and found.state == bare.state:  # or it is of another grade than the results
+                self._findings[number] = found
+
+    def _output_folder(self) -> Path:
+        regrade = self._record.regrade if self._record else 0
+        return self._folder / f"regrade-{regrade}" if regrade else self._last
 
     def _cap(self, full: int) -> int:
         return max(int(full * self._scale), MIN_ITEM)
@@ -178,9 +268,43 @@ class TrialFiles:
 
     def patch(self) -> list[Block]:
         path = self._last / PATCH
-        is_stored = is_folder(self._last) and read_ends(path, 0)
-        missing = "The agent changed nothing." if is_stored else "No patch is stored."
-        return self._file(path, PATCH, MAX_PATCH, kind="diff") or [_note(missing)]
+        ends = read_ends(path, self._cap(MAX_PATCH)) if is_folder(self._last) else None
+        if not ends:
+            return [_note("No patch is stored.")]
+        if not any(ends):
+            return [_note("The agent changed nothing.")]
+        head, cut, tail = shown(ends)
+        lines = head.split("\n")
+        if cut:
+            lines.pop()  # it is not whole
+        cites = {}
+        hidden = {}
+        for number, finding in self._findings.items():
+            if not finding.path:
+                continue
+            place = place_in_patch(lines, finding.path, finding.line)
+            if place is not None:
+                cites[number] = place
+            elif cut and finding.state == "broken":
+                hidden[number] = finding
+        patch: Block = {"kind": "diff", "text": (head, cut, tail), "cites": cites}
+        return [patch, *self._cited_lines(hidden)]
+
+    def _cited_lines(self, findings: Mapping[int, RuleFinding]) -> Iterator[Block]:
+        """Those that come after the place where the patch is cut."""
+        ends = read_ends(self._last / PATCH, MAX_READ) if findings else None
+        if not ends:
+            return
+        lines = shown(ends)[0].split("\n")
+        for number, finding in findings.items():
+            place = place_in_patch(lines, finding.path or "", finding.line)
+            if place is None:
+                continue
+            start = max(place - LINES_AROUND, 0)
+            around = [_line(line, MIN_ITEM) for line in lines[start : place + LINES_AROUND + 1]]
+            yield _note(f"From {finding.path}, where a rule was broken:")
+            text = ("\n".join(around), 0, "")
+            yield {"kind": "diff", "text": text, "cites": {number: place - start}}
 
     def transcript(self) -> Iterator[Block]:
         path = self._last / TRANSCRIPT
@@ -191,33 +315,60 @@ class TrialFiles:
             printed = self._file(path, "Standard output", MAX_TRANSCRIPT)
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
-            printed = self._steps(read_transcript(output, self._agent)) if output else []
+            entries = read_transcript(output, self._agent) if output else []
+            printed = self._fitted(entries, MAX_TRANSCRIPT, cites={})
         yield from printed or [_note("No output of the agent is stored.")]
         yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
-    def _steps(self, steps: list[TranscriptEntry]) -> list[Block]:
-        """From both ends inwards, since how it began and how it ended say the most."""
+    def steps(self) -> list[Block]:
+        steps = None
+        for folder in (self._output_folder(), self._last):
+            if steps is None and is_folder(folder):
+                steps = read_stored_steps(folder)
+        if steps is None:
+            return [_note(NO_STEPS)]
+        indexes = {step.number: index for index, step in enumerate(steps)}
+        cites = defaultdict(list)
+        for number, finding in self._findings.items():
+            if finding.step in indexes:
+                cites[indexes[finding.step]].append(number)
+        blocks = self._fitted([_step_entry(step) for step in steps], MAX_STEPS, cites)
+        return blocks or [_note("The agent used no tool.")]
+
+    def _fitted(
+        self, steps: list[TranscriptEntry], full: int, cites: Mapping[int, Collection[int]]
+    ) -> list[Block]:
+        """Cited steps, and then from both ends inwards, since start and end say the most.
+
+        `cites` has, by a step's index, the numbers of the rules that it is evidence for.
+        """
         # One step keeps more of its size than the whole, so that a small page still reads.
         cap = max(int(MAX_STEP * self._scale**0.75), MIN_ITEM)
-        room = self._cap(MAX_TRANSCRIPT)
-        left = deque(steps)
-        first: list[Block] = []
-        last: list[Block] = []
-        while left:
-            is_from_end = len(first) > len(last)
-            step = left[-1] if is_from_end else left[0]
+        room = self._cap(full)
+        kept = set(cites)
+        indexes = range(len(steps))
+        for index in sorted(indexes, key=lambda index: min(index, len(steps) - 1 - index)):
+            step = steps[index]
             room -= MIN_ITEM // 4
             for text in (step.title, step.text, step.output or ""):
                 room -= min(len(text.encode(errors="replace")), cap)
             if room < 0:
                 break
-            if is_from_end:
-                last.append(_step_block(left.pop(), cap))
-            else:
-                first.append(_step_block(left.popleft(), cap))
-        if left:
-            first.append(_note(f"Cut here: {counted(len(left), 'step')}."))
-        return [*first, *reversed(last)]
+            kept.add(index)
+        blocks = []
+        for is_kept, stretch in groupby(indexes, key=kept.__contains__):
+            if not is_kept:
+                blocks.append(_note(f"Cut here: {counted(len(list(stretch)), 'step')}."))
+                continue
+            for index in stretch:
+                block = _step_block(steps[index], cap)
+                if index in cites:
+                    block["cites"] = dict.fromkeys(cites[index], 0)
+                blocks.append(block)
+        return blocks
+
+    def rules(self) -> list[Block]:
+        return _rule_blocks(self._findings, self._cap(MAX_TITLE))
 
     def tests(self) -> Iterator[Block]:
         record = self._record
@@ -240,7 +391,7 @@ class TrialFiles:
             yield _list_block(title, record.failed_tests)
         elif record.oracle_pass and record.public_pass is not False and not record.details:
             yield _note("No expected test failed.")
-        output = self._folder / f"regrade-{record.regrade}" if record.regrade else self._last
+        output = self._output_folder()
         yield from self._file(output / ORACLE_OUTPUT, "Hidden tests", folded=record.oracle_pass)
         yield from self._file(output / PUBLIC_OUTPUT, "Public tests", folded=record.public_pass)
 
@@ -266,21 +417,26 @@ class TrialFiles:
 
 
 def describe_trial(
-    trial: Trial, files: TrialFiles | str, metrics: Sequence[Metric]
+    trial: Trial, files: TrialFiles | str, metrics: Sequence[Metric], rules: Sequence[str]
 ) -> dict[str, object]:
     """`files` may be the reason why there are none."""
     tabs: dict[str, list[Block]] = {
         "patch": [],
         "transcript": [],
+        "steps": [],
         "tests": [],
         "delivery": [{"kind": "note", "title": DELIVERY[trial.delivery]}],
         "receipts": [{"kind": "note", "title": RECEIPTS[trial.receipts]}],
     }
+    if rules:
+        tabs["rules"] = []
     for name, blocks in tabs.items():
         if isinstance(files, str):
             blocks.append({"kind": "note", "title": files})
         else:
             blocks.extend(getattr(files, name)())
+    if rules and isinstance(files, str):
+        tabs["rules"] += _rule_blocks(_bare_findings(trial, rules), MAX_TITLE)
     findings = [trial.reason, *trial.findings] if trial.reason else trial.findings
     return {
         "repeat": trial.repeat,

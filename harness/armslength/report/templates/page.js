@@ -81,10 +81,37 @@ const BLOCKS = {
     const summary = [who(step), step.failed && make("em", "", "failed"), first];
     return fold(stepClass(step), step.failed, summary, drawText(step.text), result);
   },
+  rule(finding, trial) {
+    const links = evidenceFor(trial, finding).map(([tab, words]) => {
+      const link = make("button", "link", words);
+      Object.assign(link.dataset, { evidence: finding.rule, tab });
+      return link;
+    });
+    const heading = make("p", "", make("b", "", `${finding.title}: `), ruleTitle(finding.rule));
+    const reason = make("p", "remark", finding.reason);
+    return make("div", `finding ${finding.state}`, heading, reason, links);
+  },
 };
 const listItem = (text) => make("li", "", text);
+const ruleTitle = (rule) => byId("rule-titles").children[rule].textContent;
+const cites = (block, rule) => block.cites?.[rule] !== undefined;
 
-function drawTrial(trial, tab) {
+/** Those of a finding's links whose step or line the page has. */
+const evidenceFor = (trial, finding) =>
+  finding.links.filter(([tab]) => trial.tabs[tab].some((block) => cites(block, finding.rule)));
+
+/** With the step, line or finding marked that is the evidence for the rule, if one is given. */
+function drawBlock(block, trial, rule) {
+  const element = BLOCKS[block.kind](block, trial);
+  if (!cites(block, rule)) return element;
+  const lines = element.querySelectorAll("summary, span");
+  const cited = block.kind === "diff" ? lines[block.cites[rule]] : element;
+  cited.classList.add("cited");
+  cited.closest("details")?.setAttribute("open", "");
+  return element;
+}
+
+function drawTrial(trial, tab, rule) {
   if (!trial) return [make("p", "remark", "No trial of this arm has ended on this task.")];
   const facts = trial.facts.map(([name, value]) =>
     make("div", "", make("dt", "", name), make("dd", "", value)),
@@ -93,11 +120,11 @@ function drawTrial(trial, tab) {
     make("p", "state", make("i", trial.state), STATES[trial.state]),
     make("dl", "facts", facts),
     trial.findings.length ? make("ul", "findings", trial.findings.map(listItem)) : "",
-    make("div", "blocks", trial.tabs[tab].map((block) => BLOCKS[block.kind](block))),
+    make("div", "blocks", trial.tabs[tab].map((block) => drawBlock(block, trial, rule))),
   ];
 }
 
-/** Returns the function that opens a row's cell, at one of its trials. */
+/** Returns the function that opens a row's cell at one of its trials, or at a rule's evidence. */
 function setUpViewer(control) {
   const viewer = byId("viewer");
   const tabs = [...viewer.querySelectorAll("[role=tab]")];
@@ -109,11 +136,18 @@ function setUpViewer(control) {
   }));
   let arms = [];
   let tab = tabs[0];
+  let rule; // whose evidence is marked
+  let openings = 0;
+  const trialIn = (pane) => arms[pane.arm.selectedIndex]?.[pane.repeat.selectedIndex];
 
   function draw(pane) {
-    const trial = arms[pane.arm.selectedIndex]?.[pane.repeat.selectedIndex];
-    pane.content.replaceChildren(...drawTrial(trial, tab.dataset.tab));
+    pane.content.replaceChildren(...drawTrial(trialIn(pane), tab.dataset.tab, rule));
     pane.element.scrollTop = 0;
+    const cited = pane.content.querySelector(".cited");
+    if (cited) {
+      const top = cited.getBoundingClientRect().top - pane.element.getBoundingClientRect().top;
+      pane.element.scrollTop = top - pane.element.clientHeight / 3;
+    }
     byId("masked").hidden = !MASK.test(byId("panes").textContent);
   }
 
@@ -133,6 +167,7 @@ function setUpViewer(control) {
       each.tabIndex = each === tab ? 0 : -1;
     }
     byId("panes").setAttribute("aria-labelledby", tab.id);
+    if (viewer.open) tab.scrollIntoView({ block: "nearest" });
     panes.forEach(draw);
   }
 
@@ -149,31 +184,105 @@ function setUpViewer(control) {
   for (const pane of panes) {
     pane.arm.onchange = () => choose(pane, pane.arm.selectedIndex, pane.repeat.selectedIndex);
     pane.repeat.onchange = () => draw(pane);
+    pane.content.onclick = ({ target }) => {
+      if (!target.dataset.evidence) return;
+      rule = Number(target.dataset.evidence);
+      select(byId(`tab-${target.dataset.tab}`));
+      pane.element.focus({ preventScroll: true });
+    };
   }
+  // The trail speaks of the first pane's trial, and would be untrue of another.
+  panes[0].element.onchange = () => (byId("trail").hidden = true);
   byId("close").onclick = () => viewer.close();
   select(tab);
 
-  return async (row, arm, position) => {
+  function showEvidence(place) {
+    const trial = trialIn(panes[0]);
+    const finding = trial.tabs.rules.find((block) => block.rule === rule);
+    const arm = panes[0].arm.selectedOptions[0].text;
+    byId("trail-rule").textContent = `Broken: ${ruleTitle(rule)}`;
+    byId("trail-reason").textContent = finding.reason;
+    byId("trail-place").textContent = `${place}, ${arm}`;
+    const [[name] = ["rules"]] = evidenceFor(trial, finding);
+    select(byId(`tab-${name}`));
+  }
+
+  return async (row, arm, position, trail) => {
     const task = row.querySelector("span").textContent;
+    const opening = ++openings;
     try {
-      arms = await unpack(row.sectionRowIndex);
+      const unpacked = await unpack(row.sectionRowIndex);
+      if (opening !== openings) return; // a later click has overtaken it
+      arms = unpacked;
     } catch {
       byId("shown").value = `${task} cannot be opened: the file is damaged, or the browser too old.`;
       return;
     }
-    const other = arm === control ? (arm + 1) % arms.length : control;
+    const other = trail?.other ?? (arm === control ? (arm + 1) % arms.length : control);
+    const wasOpen = viewer.open;
+    rule = trail?.rule;
+    byId("trail").hidden = !trail;
     byId("task").textContent = task;
     choose(panes[0], arm, position);
     if (panes[1]) choose(panes[1], other, other === arm ? Number(position === 0) : position);
-    if (!viewer.open) viewer.showModal();
+    if (!wasOpen) viewer.showModal();
     byId("panes").scrollLeft = 0;
-    tab.focus();
+    if (trail) showEvidence(trail.place);
+    if (!wasOpen) tab.focus();
   };
+}
+
+/** A click on a rule opens the trials that broke it, in turn: the arm's, and then the control's. */
+function setUpRules(grid, open) {
+  let trials = [];
+  let rule;
+  let at = 0;
+
+  function brokeIt(arms, others) {
+    const found = [];
+    for (const mark of grid.querySelectorAll(`[data-broke~="${rule}"]`)) {
+      const arm = mark.closest("td").cellIndex - 1;
+      if (arms.includes(arm)) found.push({ mark, arm, other: others[0] });
+    }
+    return found;
+  }
+
+  function go(index) {
+    at = (index + trials.length) % trials.length;
+    const { mark, arm, other } = trials[at];
+    const position = [...mark.parentElement.children].indexOf(mark);
+    const place = `${at + 1} of ${trials.length}`;
+    open(mark.closest("tr"), arm, position, { rule, other, place });
+  }
+
+  function follow({ target }) {
+    const link = target.closest("[data-rule]");
+    if (!link) return;
+    const arms = link.dataset.arms.split(" ").map(Number);
+    const controls = link.dataset.controls.split(" ").map(Number);
+    rule = Number(link.dataset.rule);
+    trials = [...brokeIt(arms, controls), ...brokeIt(controls, arms)];
+    byId("previous").hidden = byId("next").hidden = trials.length < 2;
+    go(0);
+  }
+
+  addEventListener("click", (event) => {
+    const isSelecting = event.target.matches("mark") && !getSelection().isCollapsed;
+    if (!isSelecting) follow(event);
+  });
+  addEventListener("keydown", (event) => {
+    if (!["Enter", " "].includes(event.key) || !event.target.dataset.rule) return;
+    event.preventDefault();
+    follow(event);
+  });
+  byId("previous").onclick = () => go(at - 1);
+  byId("next").onclick = () => go(at + 1);
 }
 
 function setUpGrid(grid) {
   const rows = [...grid.tBodies[0].rows];
   const open = setUpViewer((grid.querySelector("[data-control]")?.cellIndex ?? 1) - 1);
+  setUpRules(grid, open);
   let visible = rows;
   let current;
 
