@@ -118,10 +118,10 @@ class ArmNames:
             return "told" if self.is_told(found.arm) else "with", "without"
         return self.label(found.arm), self.label(found.control)
 
-    def without(self, found: ArmPair) -> str | None:
-        """Such as "without the file". None if the control may ask for all that the arm does."""
+    def without(self, found: ArmPair) -> str:
+        """Where a rule that only the arm has is missing, such as "without the file"."""
         if not self.is_absence(found.control):
-            return None
+            return "without its words"
         return "without the file" if found.arm == LAYER else "without the skill"
 
     def key(self) -> str | None:

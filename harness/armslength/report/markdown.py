@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from armslength.report.markup import escaped, markdown_table
-from armslength.report.suggested_commands import NextStep
+from armslength.report.suggested_commands import SuggestedCommand
 from armslength.report.summary import Summary, summarize
 from armslength.report.tables.run_tables import delivery_table
 from armslength.report.terminal import plain
@@ -23,8 +23,11 @@ def markdown_summary(results: Results, notes: Sequence[str], failures: Sequence[
     if delivery:
         blocks.append(markdown_table(delivery))
     blocks += map(escaped, notes)
+    if summary and summary.tip:
+        blocks += [escaped(f"{summary.tip.purpose}:"), _fenced(summary.tip)]
     if summary:
-        blocks += _next_step(summary.next_step)
+        step = summary.next_step
+        blocks += [f"**Next:** {escaped(step.text)}", _fenced(step.command)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -34,7 +37,7 @@ def _findings(summary: Summary) -> Iterator[str]:
         yield f"**{escaped(answer.headline)}.** {escaped(answer.detail)}".strip()
     for caveat in summary.grave_caveats:
         yield f"**{escaped(caveat.text)}**"
-    for table in summary.tables:
+    for table in (*summary.tables, *summary.changes):
         yield markdown_table(table)
         if table.note:
             yield escaped(table.note)
@@ -48,9 +51,9 @@ def _findings(summary: Summary) -> Iterator[str]:
         yield "\n".join(items)
 
 
-def _next_step(step: NextStep) -> list[str]:
-    line = plain(step.command.line)
+def _fenced(command: SuggestedCommand) -> str:
+    line = plain(command.line)
     # The fence is longer than any run of backticks in the command, which so cannot end it.
     longest = max(map(len, re.findall("`+", line)), default=0)
     fence = "`" * max(longest + 1, 3)
-    return [f"**Next:** {escaped(step.text)}", f"{fence}sh\n{line}\n{fence}"]
+    return f"{fence}sh\n{line}\n{fence}"

@@ -72,6 +72,9 @@ class CommandWriter:
     def judge(self) -> SuggestedCommand:
         return SuggestedCommand("This opens the pairs in a browser", _line("judge", self._runs[0]))
 
+    def regrade(self, purpose: str, rules_file: str) -> SuggestedCommand:
+        return SuggestedCommand(purpose, _line("regrade", self._runs[0], "--rules", rules_file))
+
     def power(self, sd: float, delta: float, repeats: int) -> SuggestedCommand:
         arms = max(len(self._results.arms), 2)
         line = _line(

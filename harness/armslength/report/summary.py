@@ -9,14 +9,23 @@ from armslength.report.sections import verdicts
 from armslength.report.sections.advice import next_step
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.caveats import caveats
+from armslength.report.sections.habit_findings import habit_count
 from armslength.report.sections.judges import judge_findings
 from armslength.report.sections.layer_cost import layer_cost
+from armslength.report.sections.rule_advice import how_to_get_rules
 from armslength.report.sections.search_attempts import search_tables
 from armslength.report.sections.skill_findings import skill_findings
 from armslength.report.sections.verdicts import Conclusion
-from armslength.report.suggested_commands import CommandWriter, NextStep, Whereabouts
+from armslength.report.suggested_commands import (
+    CommandWriter,
+    NextStep,
+    SuggestedCommand,
+    Whereabouts,
+)
 from armslength.report.tables.arm_tables import arms_table
 from armslength.report.tables.bug_tables import planted_tables
+from armslength.report.tables.change_tables import change_tables
+from armslength.report.tables.rule_tables import may_show_conduct
 from armslength.report.tabular import Table
 from armslength.results.records import Results
 
@@ -30,9 +39,11 @@ class Summary:
     title: str
     answers: list[Conclusion]  # one for each primary comparison, or one that says why there is none
     tables: list[Table]  # the brief ones; the report and the paper have fuller tables
+    changes: list[Table]  # what each layer changed in what the agent does
     findings: list[str]
     grave_caveats: list[Caveat]  # they change what the answers mean, and stand beside them
     caveats: list[Caveat]
+    tip: SuggestedCommand | None  # how to learn more from the same trials, if there is a way
     next_step: NextStep
 
     @property
@@ -53,14 +64,18 @@ class Summary:
 
 def summarize(results: Results, where: Whereabouts = ANYWHERE) -> Summary:
     every_caveat = list(caveats(results))
+    commands = CommandWriter(results, where)
+    changes = change_tables(results)
     return Summary(
         title=_title(results),
         answers=_answers(results),
         tables=_tables(results),
-        findings=list(_findings(results)),
+        changes=changes,
+        findings=[*_findings(results), *_habits_if_untold(results, changes)],
         grave_caveats=[caveat for caveat in every_caveat if caveat.is_grave],
         caveats=[caveat for caveat in every_caveat if not caveat.is_grave],
-        next_step=next_step(results, CommandWriter(results, where)),
+        tip=how_to_get_rules(results, commands),
+        next_step=next_step(results, commands),
     )
 
 
@@ -144,6 +159,13 @@ def _meaning_of_the_control(results: Results) -> str | None:
     if not results.control or len(results.arms) < 2:
         return None
     return f"{results.control!r} is the control: the arm that the others are compared with."
+
+
+def _habits_if_untold(results: Results, changes: list[Table]) -> list[str]:
+    """A table's note says how many habits were compared."""
+    if changes or results.rehearsal or not (results.habits and may_show_conduct(results)):
+        return []
+    return [habit_count(results.habits)]
 
 
 def _findings(results: Results) -> Iterator[str]:

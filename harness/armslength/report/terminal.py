@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from armslength.analysis.policies import Iteration
 from armslength.report.numbers import counted, dollars
 from armslength.report.sections.search_attempts import describe_iteration
+from armslength.report.suggested_commands import SuggestedCommand
 from armslength.report.summary import Summary
 from armslength.report.tabular import Table
 from armslength.results.design import Preregistration
@@ -19,6 +20,8 @@ from armslength.results.records import PartDelivery, Trial
 
 MAX_PARTS = 12
 COLUMN_GAP = 2
+REMARK_WIDTH = 26  # that a long name leaves for its verdict
+MIN_WORDS = 8  # columns for a name and its verdict, however narrow the terminal
 
 
 def plain(text: str) -> str:
@@ -111,21 +114,46 @@ def _column_groups(table: Table, width: int) -> list[list[int]]:
 def show_table(console: Console, table: Table) -> None:
     """No figure is cut or folded: columns that do not fit go in a further table below."""
     for number, columns in enumerate(_column_groups(table, console.width)):
-        drawn = RichTable(
-            box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False
-        )
+        drawn = _borderless_table()
         for column in columns:
             heading = Text(plain(table.headings[column]))
             if column < table.words:
                 drawn.add_column(heading, overflow="fold")
             else:
-                lines = textwrap.wrap(heading.plain, _column_width(table, column))
-                drawn.add_column(Text("\n".join(lines)), justify="right", no_wrap=True)
+                heading = _wrapped(table.headings[column], _column_width(table, column))
+                drawn.add_column(heading, justify="right", no_wrap=True)
         for row in table.rows:
             drawn.add_row(*(Text(plain(row[column].inline)) for column in columns))
         if number:
             console.print()
         console.print(drawn)
+
+
+def show_changes(console: Console, table: Table) -> None:
+    """Names, two figures and any remark. A name's further lines are indented, to mark its row."""
+    figures = [min(_column_width(table, column), console.width // 4) for column in (1, 2)]
+    room = max(console.width - sum(figures) - COLUMN_GAP * (len(table.headings) - 1), MIN_WORDS)
+    remark = min(_column_width(table, 3), room) if table.ends_in_words else 0
+    name = max(_column_width(table, 0), cell_len(plain(table.title)))
+    name = min(name, room - min(remark, REMARK_WIDTH, room // 2))
+    widths = [name, *figures, room - name]
+    drawn = _borderless_table()
+    for column, heading in enumerate(table.headings):
+        side: JustifyMethod = "left" if table.is_words(column) else "right"
+        drawn.add_column(_wrapped(heading, widths[column]), justify=side, overflow="fold")
+    for row in table.rows:
+        cells = zip(row, widths, strict=False)
+        drawn.add_row(*(_wrapped(cell.inline, width, "  ") for cell, width in cells))
+    console.print(drawn)
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> Text:
+    lines = textwrap.wrap(plain(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    return Text("\n".join(lines))
+
+
+def _borderless_table() -> RichTable:
+    return RichTable(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
 
 
 def show_iteration(console: Console, found: Iteration) -> None:
@@ -144,11 +172,18 @@ def show_summary(console: Console, summary: Summary, notes: Sequence[str] = ()) 
         console.print()
         show_notes(console, notes)
     console.print()
+    if summary.tip:
+        _show_command(console, summary.tip)
+        console.print()
     step = summary.next_step
     say(console, f"Next: {step.advice}", "bold", wrap=True)
-    say(console, f"{step.command.purpose}:", wrap=True)
+    _show_command(console, step.command)
+
+
+def _show_command(console: Console, command: SuggestedCommand) -> None:
+    say(console, f"{command.purpose}:", wrap=True)
     # Never wrapped, so that it can be pasted.
-    console.print(Text(f"  {plain(step.command.line)}", "cyan"), soft_wrap=True)
+    console.print(Text(f"  {plain(command.line)}", "cyan"), soft_wrap=True)
 
 
 def show_notes(console: Console, notes: Sequence[str]) -> None:
@@ -166,11 +201,12 @@ def show_findings(console: Console, summary: Summary) -> None:
             say(console, answer.detail, wrap=True)
     for caveat in summary.grave_caveats:
         say(console, caveat.text, "bold yellow", wrap=True)
-    for table in summary.tables:
-        console.print()
-        show_table(console, table)
-        if table.note:
-            say(console, table.note, "dim", wrap=True)
+    for tables, show in ((summary.tables, show_table), (summary.changes, show_changes)):
+        for table in tables:
+            console.print()
+            show(console, table)
+            if table.note:
+                say(console, table.note, "dim", wrap=True)
     if summary.findings:
         console.print()
     for line in summary.findings:

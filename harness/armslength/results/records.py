@@ -268,6 +268,9 @@ class Results(BaseModel):
     )
     checks: dict[str, str] = Field(default={}, description="Each one's command.")
     rules_file: RulesFile | None = Field(default=None, exclude_if=_is_empty)
+    stated_rules: dict[str, list[str]] = Field(
+        default={}, exclude_if=_is_empty, description="By arm: those whose text is in its layer."
+    )
     late_rules: list[str] = Field(
         default=[], exclude_if=_is_empty, description="Those added or edited after the run."
     )

@@ -33,6 +33,7 @@ from armslength.report.sharing import templates
 from armslength.report.summary import Summary, summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
 from armslength.report.tables.comparison_tables import claim_table, comparisons_table
+from armslength.report.tables.rule_tables import habits_table, rules_table
 from armslength.report.tables.shown_metrics import has_receipts, hidden_metrics, rate_label
 from armslength.report.tabular import Table
 from armslength.results.figures import Comparison
@@ -129,6 +130,8 @@ def _figure_tables(results: Results, ready: Readiness, variants: Variants) -> di
         "headlines": comparisons_table(results, verdicts.headlines(results)),
         "outcomes": comparisons_table(results, _by_pair_of_arms(results), is_brief=True),
         "claimed_order": claim_table(results, is_brief=True),
+        "rules": rules_table(results),
+        "habits": habits_table(results),
         "rates": suites_table(results),
         "repeats": repeats_table(results),
         "variations": sensitivity_table(variants, ArmNames(results)),

@@ -8,9 +8,11 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named, metrics_with
 from armslength.report.paper.power_table import Power
 from armslength.report.paper.sensitivity import Variants
+from armslength.report.sections.rule_words import is_stated, rule_named
 from armslength.report.verdict_labels import verdict_label
 from armslength.results.figures import Comparison, Interval
-from armslength.results.records import Results
+from armslength.results.records import Results, Trial
+from armslength.results.rule_records import RuleResult, RuleState
 from armslength.results.usage import Tokens
 
 Record = dict[str, object]
@@ -44,6 +46,8 @@ def data_records(results: Results, variants: Variants, power: Power) -> dict[str
         "arms": _arms(results),
         "rates": _rates(results),
         "comparisons": [_comparison(each, metric_named(each.outcome)) for each in comparisons],
+        "rules": _rules(results),
+        "habits": _habits(results),
         "claimed-order": _claimed_order(results),
         "sensitivity": _sensitivity(variants),
         "power": [{**vars(size), "sd_is_measured": power.is_measured} for size in power.sizes],
@@ -75,6 +79,7 @@ def _metrics_without_columns(results: Results) -> list[Metric]:
 def _trials(results: Results) -> list[Record]:
     counted_tasks = {trial.task for trial in results.counted}
     metrics = _metrics_without_columns(results)
+    rules = dict.fromkeys(each.name for each in results.rules)
     records = []
     for trial in results.trials:
         record = trial.model_dump(include=TRIAL_FIELDS)
@@ -85,8 +90,36 @@ def _trials(results: Results) -> list[Record]:
         record["excluded"] = trial.task not in counted_tasks
         for metric in metrics:
             record[metric.name] = metric.value(trial) if trial.status == "graded" else None
+        for rule in rules:
+            record[f"rule:{rule}"] = _rule_state(trial, rule)
         records.append(record)
     return records
+
+
+def _rule_state(trial: Trial, rule: str) -> RuleState:
+    if rule in trial.unknown_rules or rule not in trial.rules:
+        return "unknown"
+    if trial.rules[rule] is None:
+        return "did_not_come_up"
+    return "kept" if trial.rules[rule] else "broken"
+
+
+def _rules(results: Results) -> list[Record]:
+    records = []
+    for found in results.rules:
+        record = {field: getattr(found, field) for field in RuleResult.model_fields}
+        for field in ("rate_ci", "control_rate_ci"):
+            record |= _ends(field, record.pop(field))
+        record["text"] = rule_named(results, found.name).text
+        record["in_layer"] = is_stated(found.name, found.arm, results)
+        record["drafted_by"] = results.rules_file.drafted_by if results.rules_file else None
+        record["added_after_run"] = found.name in results.late_rules
+        records.append(record)
+    return records
+
+
+def _habits(results: Results) -> list[Record]:
+    return [each.model_dump(exclude={"ci"}) | _ends("ci", each.ci) for each in results.habits]
 
 
 def _arms(results: Results) -> list[Record]:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from armslength.analysis.power import fewest_tasks
 from armslength.analysis.pricing import unevenly_priced_tasks
 from armslength.metrics.table import metric_named
-from armslength.report.arm_names import ArmNames
+from armslength.report.arm_names import TRIMMED, ArmNames
 from armslength.report.numbers import capitalized, counted
 from armslength.report.pilot import trial_cost
 from armslength.report.sections.judges import judges_disagree
 from armslength.report.sections.more_tasks import ROOM_IN_BUDGET, LargerRun
+from armslength.report.sections.rule_advice import KEEP_THE_UNTESTED, broken_rules, edits
 from armslength.report.sections.verdicts import against_placebo, checked, quantity
 from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, NextStep
 from armslength.results.figures import DECIDED, Comparison
@@ -25,7 +26,26 @@ def control_differs_from_copy(results: Results) -> bool:
 
 def next_step(results: Results, commands: CommandWriter) -> NextStep:
     adviser = _Adviser(results, commands)
-    return adviser.finish_run() or adviser.mend_run() or adviser.act_on_verdicts()
+    unfinished = adviser.finish_run()
+    if unfinished:
+        return unfinished
+    step = adviser.mend_run() or adviser.act_on_verdicts()
+    if control_differs_from_copy(results):  # then no verdict is trusted, a rule's included
+        return step
+    return _with_edits(step, results, commands)
+
+
+def _with_edits(step: NextStep, results: Results, commands: CommandWriter) -> NextStep:
+    """An edit is free, and comes before any further run."""
+    advice = " ".join(edits(results))
+    if not advice:
+        return step
+    if step.command.writes_report:
+        return NextStep(f"{step.advice} {advice}", step.command)
+    advice += f" As for {quantity(results.analysis.primary)}: {step.advice}"
+    if broken_rules(results):
+        return NextStep(advice, commands.report("To see where the agent broke each rule"))
+    return NextStep(advice, step.command)
 
 
 class _Adviser:
@@ -36,6 +56,8 @@ class _Adviser:
         self._commands = commands
         self._names = ArmNames(results)
         self._primary = [each for each in results.primary if each.arm not in results.generated]
+        # For advice that may lead a user to drop a layer's text.
+        self._caution = f" {KEEP_THE_UNTESTED}" if any(results.layers.values()) else ""
 
     def _read(self, advice: str) -> NextStep:
         return NextStep(advice, self._commands.report())
@@ -165,7 +187,7 @@ class _Adviser:
         if results.parts:
             return self._read(
                 "Keep the parts that help. Drop the others only once a trimmed layer is confirmed "
-                "on other tasks, as `armslength ablate` does."
+                f"on other tasks, as `armslength ablate` does.{self._caution}"
             )
         lost = _with_verdict("hurts", checked(results))
         if lost and len(primary) < 2 and not _with_verdict("hurts", primary):
@@ -234,6 +256,8 @@ class _Adviser:
         advice = f"Use {layer} for work like these tasks, if the gain is worth its cost."
         if any(arm.trial_cost_usd is None for arm in results.arms):
             advice += " These results do not give that cost."
+        if best.arm == TRIMMED:
+            advice += self._caution
         return self._decide(advice)
 
     def _choose_otherwise(self) -> NextStep:
@@ -245,7 +269,8 @@ class _Adviser:
         else:
             choice = "cost"
         what = quantity(results.analysis.primary)
-        return self._decide(f"Nothing tested improves {what} enough to matter: choose by {choice}.")
+        advice = f"Nothing tested improves {what} enough to matter: choose by {choice}."
+        return self._decide(advice + self._caution)
 
     def _keep_control(self, fault: str) -> NextStep:
         control = self._primary[0].control
@@ -254,7 +279,7 @@ class _Adviser:
         else:
             loser = self._names.noun(self._primary[0].arm)
         if self._names.is_absence(control):
-            choice = f"Work {self._names.using(control)}, or rewrite it."
+            choice = f"Work {self._names.using(control)}, or rewrite it.{self._caution}"
         else:
             choice = f"Keep {self._names.noun(control)}."
         advice = f"{choice} Read the trials in which {loser} lost on {fault}."

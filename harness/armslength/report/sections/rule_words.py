@@ -1,5 +1,6 @@
 """Rules and habits in plain words. None of them calls keeping a rule better work."""
 
+import re
 from typing import NamedTuple
 
 from armslength.metrics.table import METRICS
@@ -17,6 +18,9 @@ HABIT_NAMES = {
     "changed": "Changed {}",
     "came_up": "Came up: {}",
 }
+BOLD = re.compile(r"\*\*(\w[^*]*)\*\*")
+MAX_NAME = 68  # two lines of a terminal's table
+LATE = "added after the run"
 
 
 class RuleWords(NamedTuple):
@@ -32,6 +36,41 @@ class RuleWords(NamedTuple):
         return f"{self.label}: {self.hint}" if self.hint else self.label
 
 
+WORDS = {
+    None: RuleWords("no verdict", "inconclusive"),
+    "did_not_come_up": RuleWords(
+        "did not come up",
+        "inconclusive",
+        "These tasks did not test it, which is no reason to remove it.",
+    ),
+    "works": RuleWords(
+        "works", "helps", "The agent keeps it more often. That does not show better work."
+    ),
+    "backfires": RuleWords(
+        "backfires",
+        "hurts",
+        "The agent keeps it less often. Read a trial that broke it, and look for wording that is "
+        "unclear or that says the opposite.",
+        "see why it is kept less",
+    ),
+    "ignored": RuleWords(
+        "ignored",
+        "hurts",
+        "The agent mostly breaks it. Reword it, or enforce it with a hook.",
+        "reword it, or enforce it with a hook",
+    ),
+    "kept_anyway": RuleWords("kept on both sides", "equivalent", "Both sides mostly keep it."),
+    "unclear": RuleWords("unclear", "inconclusive", "These trials are too few to tell."),
+}
+# A layer cannot be praised or blamed for words that it does not have.
+NOT_STATED = "This layer does not have the rule's words."
+WORDS_IF_NOT_STATED = {
+    "works": RuleWords("kept more, though not in this layer", "evidence", NOT_STATED),
+    "backfires": RuleWords("kept less, and not in this layer", "hurts", NOT_STATED),
+    "ignored": RuleWords("seldom kept, and not in this layer", "inconclusive", NOT_STATED),
+}
+
+
 def rule_named(results: Results, name: str) -> Rule:
     """Results from elsewhere may have a rule's name and nothing more."""
     rules = results.rules_file.rule if results.rules_file else []
@@ -43,46 +82,56 @@ def rule_named(results: Results, name: str) -> Rule:
 
 def rule_title(rule: Rule) -> str:
     """As the layer words it, on one line."""
-    return " ".join(rule.text.split()).removesuffix(".") or rule.name
+    line = " ".join(rule.text.split())
+    return BOLD.sub(r"\1", line).removesuffix(".") or rule.name
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 1].rstrip()}…"
+
+
+def short_title(rule: Rule) -> str:
+    return shortened(rule_title(rule))
+
+
+def is_stated(rule: str, arm: str, results: Results) -> bool:
+    """Whether an arm asks for a rule. If no layer has its words, any that a user wrote may."""
+    stating = {each for each, rules in results.stated_rules.items() if rule in rules}
+    if arm in results.parts:
+        return not stating.intersection(results.parts[arm].arms_without)
+    if stating:
+        return arm in stating
+    return not (arm in results.generated or ArmNames(results).is_absence(arm))
+
+
+def is_only_in_arm(found: RuleResult, results: Results) -> bool:
+    """Whether the comparison is one with the rule's words and without them."""
+    if found.arm in results.parts:
+        is_quoted = any(found.name in rules for rules in results.stated_rules.values())
+        return is_quoted and is_stated(found.name, found.arm, results)
+    is_in_control = is_stated(found.name, found.control, results)
+    return is_stated(found.name, found.arm, results) and not is_in_control
 
 
 def may_be_untested(rule: Rule) -> bool:
     """Whether an agent can keep it by doing nothing, and so perhaps was never tempted."""
-    asks_for_action = rule.ran or rule.changed or rule.added
-    return not asks_for_action  # a check or a question may hold a prohibition too
+    asks_for_action = rule.ran or rule.changed or rule.added or rule.read
+    return not asks_for_action  # a check, a question or a condition may hold a prohibition too
 
 
-def verdict_words(found: RuleResult, rule: Rule, names: ArmNames) -> RuleWords:
-    if found.verdict is None:
-        return RuleWords("no verdict", "inconclusive")
-    if found.verdict == "did_not_come_up":
-        advice = "These tasks did not test it, which is no reason to remove it."
-        return RuleWords("did not come up", "inconclusive", advice)
-    if found.verdict == "works":
-        advice = "The agent keeps it more often. That does not show that its work is better."
-        return RuleWords("works", "helps", advice)
-    if found.verdict == "backfires":
-        advice = (
-            "The agent keeps it less often. Read a trial that broke it, and look for wording "
-            "that is unclear or that says the opposite."
-        )
-        return RuleWords("backfires", "hurts", advice, "see why it is kept less")
-    if found.verdict == "ignored":
-        advice = "The agent mostly breaks it. Reword it, or enforce it with a hook."
-        return RuleWords("ignored", "hurts", advice, "reword it, or enforce it with a hook")
-    if found.verdict == "kept_anyway":
-        return _kept_anyway(rule, names.without(found))
-    return RuleWords("unclear", "inconclusive", "There are too few trials to tell.")
-
-
-def _kept_anyway(rule: Rule, without: str | None) -> RuleWords:
-    if not without:
-        return RuleWords("kept on both sides", "equivalent", "Both sides mostly keep it.")
-    if may_be_untested(rule):
-        advice = "These tasks may never have tempted the agent to break it, so leave it in."
-    else:
-        advice = "It may not be needed. Test the rest without it before you remove it."
-    return RuleWords(f"kept {without} too", "equivalent", advice)
+def verdict_words(found: RuleResult, results: Results) -> RuleWords:
+    if found.verdict in WORDS_IF_NOT_STATED and not is_stated(found.name, found.arm, results):
+        return WORDS_IF_NOT_STATED[found.verdict]
+    if found.verdict == "kept_anyway" and is_only_in_arm(found, results):
+        if may_be_untested(rule_named(results, found.name)):
+            advice = "These tasks may never have tempted the agent to break it, so leave it in."
+        else:
+            advice = "It may not be needed. Test the rest without it before you remove it."
+        return RuleWords(f"kept {ArmNames(results).without(found)} too", "equivalent", advice)
+    if found.verdict == "unclear" and found.unknown + found.control_unknown:
+        advice = "Too few trials could be decided to tell. Each trial says why it is unknown."
+        return WORDS["unclear"]._replace(advice=advice)
+    return WORDS[found.verdict]
 
 
 def rule_marks(found: RuleResult, results: Results) -> list[str]:
@@ -91,11 +140,21 @@ def rule_marks(found: RuleResult, results: Results) -> list[str]:
     if found.model_labelled:
         marks.append("model-labelled")
     if found.name in results.late_rules:
-        marks.append("added after the run")
+        marks.append(LATE)
     unknown = found.unknown + found.control_unknown
     if unknown:
         marks.append(f"{unknown:,} unknown")
     return marks
+
+
+def drafted_notice(results: Results) -> str:
+    """Empty unless a model wrote the rules."""
+    if not (results.rules_file and results.rules_file.drafted_by):
+        return ""
+    return (
+        f"The rules are model-written, by {results.rules_file.drafted_by}: see that each tests "
+        "what you meant."
+    )
 
 
 def habit_name(habit: HabitResult, results: Results) -> str:

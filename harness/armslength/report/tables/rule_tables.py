@@ -6,6 +6,7 @@ from functools import partial
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import figure, p_value
 from armslength.report.sections.rule_words import (
+    drafted_notice,
     habit_name,
     rule_marks,
     rule_named,
@@ -20,15 +21,21 @@ from armslength.results.records import Results
 from armslength.results.rule_records import RuleResult
 
 RULES_NOTE = (
-    "Kept counts the trials that kept a rule, out of those in which it came up. A rate gives each "
-    "task the same weight, and has a 95% interval. Arms are compared task by task, and Holm p is "
-    "corrected for the number of rules. Keeping a rule is not the same as better work."
+    "Kept counts the trials that kept a rule, of those in which it came up. Its rate gives each "
+    "task the same weight, and each end of the rate's range is a one-sided 95% bound. Arms are "
+    "compared task by task, and Holm p is corrected for the number of rules and arms. Keeping a "
+    "rule is not the same as better work."
 )
 HABITS_NOTE = (
     "What the agent did, whether or not a rule asks for it. A count is a mean for each trial. "
     "Arms are compared task by task. The interval is for one habit alone, and p is corrected for "
     "the number of habits. Neither more nor less of a habit means better work."
 )
+
+
+def may_show_conduct(results: Results) -> bool:
+    """What each arm tends to do would tell a judge whose an output is."""
+    return not (results.is_blind or results.is_excluded)
 
 
 def out_of(count: int, trials: int) -> str:
@@ -51,7 +58,7 @@ def rules_table(results: Results) -> Table:
         "Arm": partial(arm_cell, names),
     }
     if not results.rehearsal:
-        columns["Verdict"] = partial(_verdict_cell, results, names)
+        columns["Verdict"] = partial(_verdict_cell, results)
     words = len(columns)
     columns["Kept"] = lambda each: _kept_cell(each.kept, each.applied, each.rate, each.rate_ci)
     columns["Kept by the control"] = lambda each: _kept_cell(
@@ -63,16 +70,20 @@ def rules_table(results: Results) -> Table:
     )
     if not results.rehearsal:
         columns["Holm p"] = lambda each: p_value(each.p_holm)
-    return tabulate("Rules", RULES_NOTE, results.rules, columns, words)
+    rules = results.rules if may_show_conduct(results) else []
+    note = f"{RULES_NOTE} {drafted_notice(results)}".strip()
+    return tabulate("Rules", note, rules, columns, words)
 
 
 def _rule_cell(results: Results, found: RuleResult) -> Cell:
+    """With its name, which finds it in the file of rules."""
     title = rule_title(rule_named(results, found.name))
-    return Cell(title, ", ".join(rule_marks(found, results)))
+    names = [found.name] if found.name != title else []
+    return Cell(title, ", ".join([*names, *rule_marks(found, results)]))
 
 
-def _verdict_cell(results: Results, names: ArmNames, found: RuleResult) -> Cell:
-    words = verdict_words(found, rule_named(results, found.name), names)
+def _verdict_cell(results: Results, found: RuleResult) -> Cell:
+    words = verdict_words(found, results)
     return Cell(words.label, words.hint, words.tone)
 
 
@@ -101,7 +112,8 @@ def habits_table(results: Results) -> Table:
     columns["Difference, 95% interval"] = _difference_cell
     if not results.rehearsal:
         columns["Corrected p"] = lambda each: p_value(each.p_corrected)
-    habits = sorted(results.habits, key=lambda each: not each.differs)
+    habits = results.habits if may_show_conduct(results) else []
+    habits = sorted(habits, key=lambda each: not each.differs)
     return tabulate("Habits", HABITS_NOTE, habits, columns, words)
 
 

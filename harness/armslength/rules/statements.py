@@ -1,0 +1,29 @@
+"""Which arms' layers ask for each rule. A study has one file of rules for all of its arms."""
+
+from collections.abc import Sequence
+
+from armslength.layers.parts import layer_files
+from armslength.study.model import Arm, Study
+from armslength.text_search import find_quote, plain_text
+
+MAX_FILE_BYTES = 256 << 10  # a larger file is data, and no instruction
+
+
+def stated_rules(study: Study, arms: Sequence[Arm]) -> dict[str, list[str]]:
+    """By arm: the rules whose text is in its layer. An arm with none is left out."""
+    stated: dict[str, list[str]] = {}
+    for arm in arms if study.rules.rule else ():
+        text = _layer_text(study, arm)
+        for rule in study.rules.rule:
+            if find_quote(rule.text, text):
+                stated.setdefault(arm.name, []).append(rule.name)
+    return stated
+
+
+def _layer_text(study: Study, arm: Arm) -> str:
+    texts = [arm.preamble]
+    for files, home in {(arm.files, arm.home), *arm.by_task.values()}:
+        for entry in layer_files(study.trees[files], study.trees[home]).values():
+            if entry.size <= MAX_FILE_BYTES:
+                texts.append(plain_text(entry.read()) or "")
+    return "\n".join(texts)
