@@ -7,12 +7,12 @@ from armslength.analysis.analyse import analysed
 from armslength.analysis.tallies import tallied
 from armslength.errors import Abort
 from armslength.layers.age import newer_arms
+from armslength.layers.stated_rules import stated_rules
 from armslength.oracles.official import write_predictions
 from armslength.results.design import Hashes, RunEntry
 from armslength.results.figures import ArmSummary
 from armslength.results.manifest import RunManifest
 from armslength.results.records import Results, Stop, Trial, TrialRecord
-from armslength.rules.statements import stated_rules
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.preparation import Preparation
 from armslength.run.stored.store import RunStore
@@ -125,7 +125,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         runs=[RunEntry(run=manifest.run, started=manifest.started, frozen=manifest.frozen)],
         checks=dict(study.checks.commands),
         rules_file=study.rules if study.rules != RulesFile() else None,
-        stated_rules=stated_rules(study, plan.arms),
+        stated_rules=stated_rules(study),
         written_suites=prepared.written_suites,
         parts=study.config.parts if has_every_arm else {},
         warnings=prepared.warnings,

@@ -1,7 +1,5 @@
 """Which arms' layers ask for each rule. A study has one file of rules for all of its arms."""
 
-from collections.abc import Sequence
-
 from armslength.layers.parts import layer_files
 from armslength.study.model import Arm, Study
 from armslength.text_search import find_quote, plain_text
@@ -9,14 +7,14 @@ from armslength.text_search import find_quote, plain_text
 MAX_FILE_BYTES = 256 << 10  # a larger file is data, and no instruction
 
 
-def stated_rules(study: Study, arms: Sequence[Arm]) -> dict[str, list[str]]:
-    """By arm: the rules whose text is in its layer. An arm with none is left out."""
-    stated: dict[str, list[str]] = {}
-    for arm in arms if study.rules.rule else ():
+def stated_rules(study: Study) -> dict[str, list[str]]:
+    """By arm, even one that a run leaves out: the rules whose text is in its layer."""
+    if not study.rules.rule:
+        return {}
+    stated = {}
+    for arm in study.arms.values():
         text = _layer_text(study, arm)
-        for rule in study.rules.rule:
-            if find_quote(rule.text, text):
-                stated.setdefault(arm.name, []).append(rule.name)
+        stated[arm.name] = [rule.name for rule in study.rules.rule if find_quote(rule.text, text)]
     return stated
 
 
