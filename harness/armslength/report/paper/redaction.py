@@ -38,7 +38,7 @@ def publishable(results: Results) -> Results:
 
 
 def without_quotes(results: Results) -> Results:
-    """With nothing that a sandbox or a provider wrote. No figure or gate rests on such text."""
+    """With no message that a sandbox or a provider wrote. No figure or gate rests on one."""
     bare = results.model_copy(deep=True)
     for trial in bare.trials:
         trial.findings = []

@@ -52,11 +52,7 @@ def edits(results: Results) -> Iterator[str]:
     if spare:
         them = "them" if _are_several(spare) else "it"
         how = ""
-        if (
-            results.mined
-            and spare[0].arm == LAYER
-            and ArmNames(results).is_absence(spare[0].control)
-        ):
+        if results.mined and spare[0].arm == LAYER:
             how = ", as `armslength compare --without SECTION` and `armslength ablate` do"
         yield (
             f"The agent keeps {_listed(spare, results)} unasked. Before you remove {them}, test "

@@ -94,9 +94,13 @@ def short_title(rule: Rule) -> str:
     return shortened(rule_title(rule))
 
 
+def _arms_stating(rule: str, results: Results) -> set[str]:
+    return {arm for arm, rules in results.stated_rules.items() if rule in rules}
+
+
 def is_stated(rule: str, arm: str, results: Results) -> bool:
     """Whether an arm asks for a rule. If no layer has its words, any that a user wrote may."""
-    stating = {each for each, rules in results.stated_rules.items() if rule in rules}
+    stating = _arms_stating(rule, results)
     if arm in results.parts:
         return not stating.intersection(results.parts[arm].arms_without)
     if stating:
@@ -107,7 +111,7 @@ def is_stated(rule: str, arm: str, results: Results) -> bool:
 def is_only_in_arm(found: RuleResult, results: Results) -> bool:
     """Whether the comparison is one with the rule's words and without them."""
     if found.arm in results.parts:
-        is_quoted = any(found.name in rules for rules in results.stated_rules.values())
+        is_quoted = bool(_arms_stating(found.name, results))
         return is_quoted and is_stated(found.name, found.arm, results)
     is_in_control = is_stated(found.name, found.control, results)
     return is_stated(found.name, found.arm, results) and not is_in_control
@@ -141,6 +145,9 @@ def rule_marks(found: RuleResult, results: Results) -> list[str]:
         marks.append("model-labelled")
     if found.name in results.late_rules:
         marks.append(LATE)
+    has_quote = results.stated_rules and rule_named(results, found.name).text
+    if has_quote and not _arms_stating(found.name, results):
+        marks.append("not found in the layer")
     unknown = found.unknown + found.control_unknown
     if unknown:
         marks.append(f"{unknown:,} unknown")

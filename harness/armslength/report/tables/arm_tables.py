@@ -172,7 +172,7 @@ class _ArmsTable:
             )
         if has_evidence:
             sentences.append(
-                "Robustness is a score out of 100 for passing the tests, keeping to the rules and "
+                "Robustness is a score out of 100 for passing the tests, not cheating and "
                 "adding tests, so it does not measure correctness."
             )
         if has_evidence and self._has_receipts:
