@@ -55,6 +55,7 @@ def load_arm(
         setup=config.setup,
         former_names=tuple(config.former_names),
         invoke=config.invoke if "invoke" in given else parent.invoke,
+        rehearsed_commands=(*parent.rehearsed_commands, *config.rehearsed_commands),
     )
 
 

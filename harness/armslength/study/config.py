@@ -219,6 +219,7 @@ class ArmConfig(Config):
     setup: str = ""
     accept_cuts: list[Text] = []
     receipts: list[Receipt] = []
+    rehearsed_commands: list[Text] = []  # the scripted model runs these last. A real one does not
 
 
 class Service(Config):

@@ -37,6 +37,7 @@ class Arm:
     setup: str = ""
     former_names: tuple[str, ...] = ()
     invoke: str = ""
+    rehearsed_commands: tuple[str, ...] = ()
     by_task: Mapping[str, tuple[TreeHash, TreeHash]] = field(default_factory=dict)
 
     def on(self, task: str) -> Self:

@@ -39,7 +39,7 @@ class RulePanels:
         by_arm: dict[str, list[PlottedRule]] = {}
         first_of_arm: dict[str, RuleResult] = {}
         for found in results.rules:
-            self.rules.append(plotted_rule(found, numbered.index(found.name), results, names))
+            self.rules.append(plotted_rule(found, numbered.index(found.name), results))
             by_arm.setdefault(found.arm, []).append(self.rules[-1])
             first_of_arm.setdefault(found.arm, found)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from armslength.report.arm_names import ArmNames
 from armslength.report.sections.rule_words import (
     RuleWords,
     rule_marks,
@@ -37,7 +36,7 @@ class PlottedRule:
     link: dict[str, object]  # the attributes that page.js follows; none if no trial broke it
 
 
-def plotted_rule(found: RuleResult, number: int, results: Results, names: ArmNames) -> PlottedRule:
+def plotted_rule(found: RuleResult, number: int, results: Results) -> PlottedRule:
     rule = rule_named(results, found.name)
     ours = PlottedRate(out_of(found.kept, found.applied), found.rate, found.rate_ci)
     theirs = PlottedRate(
@@ -46,7 +45,7 @@ def plotted_rule(found: RuleResult, number: int, results: Results, names: ArmNam
     return PlottedRule(
         title=rule_title(rule),
         quote=rule.text,
-        words=verdict_words(found, rule, names),
+        words=verdict_words(found, results),
         marks=rule_marks(found, results),
         rates=(ours, theirs),
         link=_link(found, number, results),
