@@ -1,20 +1,8 @@
-"""Takes here-documents out of a script before it is parsed.
-
-tree-sitter-bash rejects many valid ones: those with a pipe, a `;` or a second here-document
-after the delimiter.
-"""
+"""The text between `<<EOF` and `EOF`."""
 
 import re
 from dataclasses import dataclass
 
-PLAIN_TOKEN = re.compile(
-    r"""\\. | \$'(?:[^'\\]|\\.)*+'? | '[^']*+'? | (?<![^\s;&|(])\#[^\n]*+ | <<<
-    | \(\((?:[^()]|\([^()]*+\))*+\)\)
-    | <<(?P<tabs>-?)[ \t]*+(?P<delimiter>(?:'[^'\n]*+'|"[^"\n]*+"|[^\s;&|<>()'"`])++)
-    | ["()\n]""",
-    re.VERBOSE | re.DOTALL,
-)
-QUOTED_TOKEN = re.compile(r'\\.|"|\$\((?!\()', re.DOTALL)
 QUOTES = re.compile(r"""['"\\]""")
 SUBSTITUTION_TOKEN = re.compile(r"\\.|`(?:[^`\\]|\\.)*+`|\$\((?!\()|[()]", re.DOTALL)
 
@@ -46,47 +34,17 @@ class HereDocument:
         return scripts
 
 
-def lift_here_documents(script: str, documents: dict[str, HereDocument]) -> str:
-    """The script with `<NAME` for each. They are added to `documents` by those names."""
-    if "<<" not in script:
-        return script
-    pieces: list[str] = []
-    opened: list[str] = []  # quotes and parentheses
-    waiting: list[tuple[str, re.Match[str]]] = []  # their text starts on the next line
-    position = 0
-    while True:
-        is_quoted = opened[-1:] == ['"']
-        token = (QUOTED_TOKEN if is_quoted else PLAIN_TOKEN).search(script, position)
-        if not token:
-            return "".join(pieces) + script[position:]
-        pieces.append(script[position : token.start()])
-        text = token[0]
-        position = token.end()
-        if text == ")" or (text == '"' and is_quoted):
-            del opened[-1:]
-        elif text in ('"', "(", "$("):
-            opened.append(text)
-        elif token.lastgroup == "delimiter":
-            name = f"here-document-{len(documents)}"
-            documents[name] = HereDocument("", is_expanded=False)
-            waiting.append((name, token))
-            text = f"<{name}"
-        elif text == "\n":
-            for name, operator in waiting:
-                documents[name], position = _document_at(script, position, operator)
-            waiting = []
-        pieces.append(text)
-
-
-def _document_at(script: str, start: int, operator: re.Match[str]) -> tuple[HereDocument, int]:
+def document_at(
+    script: str, start: int, delimiter: str, strips_tabs: bool
+) -> tuple[HereDocument, int]:
     """With where the script goes on. With no closing line, bash takes all the rest."""
-    delimiter = QUOTES.sub("", operator["delimiter"])
+    closing = QUOTES.sub("", delimiter)
     lines = []
     while start < len(script):
         end = script.find("\n", start) + 1 or len(script)
-        line = script[start:end].lstrip("\t" if operator["tabs"] else "")
+        line = script[start:end].lstrip("\t" if strips_tabs else "")
         start = end
-        if line.removesuffix("\n") == delimiter:
+        if line.removesuffix("\n") == closing:
             break
         lines.append(line)
-    return HereDocument("".join(lines), delimiter == operator["delimiter"]), start
+    return HereDocument("".join(lines), is_expanded=closing == delimiter), start

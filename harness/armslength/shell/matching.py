@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from armslength.shell.arguments import (
@@ -21,19 +22,28 @@ ALIASES = {"i": "install", "t": "test"}
 
 def matches(forms: Sequence[Words], folder: str, first_words: Words) -> bool:
     """The wrappers that the words name must be there too, in order. Others may come between."""
-    wanted = _own_words((first_words, *wrapped_by(first_words)))
-    wanted = [words for words in wanted[:-1] if not _runs_a_file(words)] + wanted[-1:]
     found = iter(_own_words(forms))
-    return all(any(_is_same(words, folder, named) for words in found) for named in wanted)
+    for named in _required(first_words):
+        if not any(_is_same(words, folder, named) for words in found):
+            return False
+    return True
+
+
+@lru_cache(maxsize=1024)
+def _required(first_words: Words) -> list[Words]:
+    *wrappers, command = _own_words((first_words, *wrapped_by(first_words)))
+    required = []
+    for words in wrappers:
+        if words[0] in RUN_IS_OPTIONAL and words[-1] in ("run", "exec"):
+            required.append(words[:-1])
+        elif words[1:] or program_name(words[0]) not in INTERPRETERS:  # `bash lint.sh` needs none
+            required.append(words)
+    return [*required, command]
 
 
 def _own_words(forms: Sequence[Words]) -> list[Words]:
     """`uv run mypy src` has `uv run` and `mypy src`."""
     return [outer[: -len(inner)] for outer, inner in pairwise(forms)] + [forms[-1]]
-
-
-def _runs_a_file(wrapper: Words) -> bool:
-    return len(wrapper) == 1 and program_name(wrapper[0]) in INTERPRETERS
 
 
 def _is_same(words: Words, folder: str, named: Words) -> bool:
@@ -52,6 +62,8 @@ def _is_same(words: Words, folder: str, named: Words) -> bool:
     wanted = _operands(program, named)
     if program == "make":  # it makes each target
         return set(wanted) <= set(operands)
+    if wanted == ["run"]:
+        return "run" in split_arguments(program, words[1:]).operands[:1]
     return operands[: len(wanted)] == wanted
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from armslength.shell.arguments import Words, program_name, split_arguments
-from armslength.shell.here_documents import HereDocument, lift_here_documents
+from armslength.shell.here_documents import HereDocument
+from armslength.shell.respelling import HERE_STRING, respell
 from armslength.shell.shell_command import ShellCommand
 from armslength.shell.syntax import (
-    REDIRECTS,
     Pipeline,
     Stage,
     grouped_into_words,
@@ -36,7 +36,7 @@ ESCAPE = re.compile(r"\\(?:\n|(.))")
 ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 ESCAPE_IN_DOCUMENT = re.compile(r"\\(?:\n|([$`\\]))")
 C_ESCAPE = re.compile(r"\\([nt'\"\\])")
-FAILING_EXIT = re.compile(r"exit( [1-9]\d?| \$\?)?")
+FAILING_EXIT = re.compile(r"exit [1-9]\d?")
 PLACEHOLDER = re.compile(r"\s(<[\w-][^<>]*>|\[[^\[\]]*\]|\.\.\.|…)(?!\S)")
 PREPARATIONS = ("cd", "pushd", "source", ".")
 
@@ -143,7 +143,7 @@ class ScriptWalk:
     def run_script(self, script: str, decides: bool) -> None:
         if not script or self._work > MAX_WORK:
             return
-        code = lift_here_documents(script[:MAX_SCRIPT], self._documents)[:MAX_CODE]
+        code = respell(script[:MAX_SCRIPT], self._documents)[:MAX_CODE]
         self._work += len(code)
         self._run_block(statements_of(code), decides)
 
@@ -181,11 +181,13 @@ class ScriptWalk:
                 with self._subshell():
                     self._run_list(pipelines, decides=False)
                 continue
+            if _exits_on_failure(pipelines[-1]):
+                result = self._run_list(pipelines[:-1], decides)
+                with self._subshell():
+                    self._run_pipeline(pipelines[-1], decides=False)
+                continue
             # `set -e` lets `a && b` fail at `a`.
             ends_if_failed = self._state.exits_on_error and len(pipelines) == 1
-            if len(pipelines) > 1 and _exits_on_failure(pipelines[-1]):
-                del pipelines[-1]
-                ends_if_failed = True
             is_last = number == len(statements)
             result = self._run_list(pipelines, decides and (is_last or ends_if_failed))
         return result if len(statements) == 1 else KnownResult(result.succeeds)
@@ -247,12 +249,10 @@ class ScriptWalk:
         streams = Streams(stdin)
         arguments = []
         for node in (*parts, *stage.redirects):
-            if node.type in REDIRECTS:
+            if node.type == "file_redirect":
                 arguments += self._redirect(node, streams)
             elif node.type == "variable_assignment":
                 self._expand_all(node.children_by_field_name("value"))
-            elif node.type == "subshell":  # as the grammar reads `time (a; b)`
-                self._run_compound(node, decides=False)
             else:
                 arguments.append(node)
         return self._expand_words(arguments), streams
@@ -264,8 +264,8 @@ class ScriptWalk:
             return rest
         parts = grouped_into_words(rest)[0]
         target = self._expand_all(parts)
-        if operator.type == "<<<":
-            streams.stdin = target
+        if target.startswith(HERE_STRING):
+            streams.stdin = target.removeprefix(HERE_STRING)
         elif target in self._documents:
             document = self._documents[target]
             streams.stdin = document.text
@@ -282,6 +282,8 @@ class ScriptWalk:
         return rest[len(parts) :]
 
     def _run_command(self, words: Words, streams: Streams, decides: bool) -> KnownResult:
+        if words[0] == "[":  # a condition, as `[[` is
+            return KnownResult()
         if words[0] in self._state.functions:
             body = self._state.functions[words[0]]
             with self._subshell():
@@ -433,7 +435,8 @@ def _c_character(escape: re.Match[str]) -> str:
 def _exits_on_failure(pipeline: Pipeline) -> bool:
     """The end of `a || exit 1`."""
     command = source_of(pipeline.stages[0].node)
-    return pipeline.operator == "||" and bool(FAILING_EXIT.fullmatch(command))
+    fails = command in ("exit", "exit $?") or FAILING_EXIT.fullmatch(command)
+    return pipeline.operator == "||" and bool(fails)
 
 
 def _known_output(words: Words, stdin: str) -> str:

@@ -7,7 +7,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 BASH = Language(tree_sitter_bash.language())
-REDIRECTS = ("file_redirect", "herestring_redirect")
+CLOSERS = ("done", "esac", "fi", "}")
 CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 # The grammar knows only a part of what may stand in these, and they hold no statement.
 LOOSELY_PARSED = ("expansion", "arithmetic_expansion", "test_command", "subscript", "string")
@@ -35,11 +35,20 @@ def statements_of(code: str) -> list[Node]:
     root = Parser(BASH).parse(code.encode(errors="replace") + b"\n").root_node
     nodes = root.children
     for count, node in enumerate(nodes):
-        if _has_syntax_error(node) or (root.is_error and not node.is_named):
+        if _has_syntax_error(node) or _is_misplaced(node, root):
             while count and nodes[count - 1].end_point[0] == nodes[count].start_point[0]:
                 count -= 1
             return nodes[:count]
     return nodes
+
+
+def _is_misplaced(node: Node, root: Node) -> bool:
+    """The grammar accepts a stray `fi` or `;;`, and `echo (a)`."""
+    if not node.is_named:
+        return node.type == ";;" or (root.is_error and node.type not in (";", "&"))
+    if node.type != "command":
+        return False
+    return any(part.type == "subshell" for part in node.children) or source_of(node) in CLOSERS
 
 
 def _has_syntax_error(statement: Node) -> bool:
@@ -68,7 +77,7 @@ def pipelines_of(statement: Node) -> list[Pipeline]:
             pipeline.stages.append(Stage())
         elif node.type == "!":
             pipeline.is_negated = True
-        elif node.type in REDIRECTS:
+        elif node.type == "file_redirect":
             pipeline.stages[-1].redirects.append(node)
         elif node.type != "comment":
             pipeline.stages[-1].node = node

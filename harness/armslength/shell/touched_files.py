@@ -40,7 +40,8 @@ def _of_filter(program: str, arguments: Arguments) -> tuple[Sequence[str], Seque
         files = files[1:]
     if program in ("sed", "perl") and arguments.has("-i", "--in-place"):
         return (), files
-    if program in SEARCHERS:  # a name with no extension is most often a folder
+    searches_folders = program == "rg" or arguments.has("-r", "-R", "--recursive")
+    if program in SEARCHERS and searches_folders:  # a name with no extension is most often one
         return [path for path in files if posixpath.splitext(path)[1]], ()
     return files, ()
 
@@ -60,11 +61,17 @@ def _written_by(program: str, arguments: Arguments, stdin: str) -> Sequence[str]
         return paths_in_patch(operands[0] if operands else stdin)
     if program == "patch":
         return operands[:1] or paths_in_patch(stdin)
-    if program == "git" and operands[:1] == ("apply",):
-        return paths_in_patch(stdin)
-    if program == "git" and operands[:1] in (("mv",), ("rm",)):
-        paths = _written_by(operands[0], Arguments({}, operands[1:]), "")
+    if program == "git" and operands:
+        paths = _written_by_git(operands[0], operands[1:], stdin)
         return [posixpath.join(arguments.options.get("-C", ""), path) for path in paths]
+    return ()
+
+
+def _written_by_git(subcommand: str, operands: Words, stdin: str) -> Sequence[str]:
+    if subcommand == "apply":
+        return paths_in_patch(stdin)
+    if subcommand in ("mv", "rm"):
+        return _written_by(subcommand, Arguments({}, operands), "")
     return ()
 
 

@@ -30,7 +30,7 @@ PLAIN_WRAPPERS = """builtin, cross-env, env, exec, ionice, nice, nohup, setsid, 
     unbuffer, watch, xargs, xvfb-run, bun x, bundle exec, bunx, conda run, corepack, coverage run,
     mamba run, micromamba run, npm exec, npm x, npx, pipx run, pnpm dlx, pnpm exec, pnpx,
     poetry run, pyenv exec, rbenv exec, uv run, uv tool run, uvx, yarn dlx, yarn exec"""
-SCRIPT_RUNNERS = "hatch run, pdm run, pipenv run, pixi run, pnpm, rye run, yarn, yarn run"
+SCRIPT_RUNNERS = "hatch run, pdm run, pipenv run, pixi run, pnpm, pnpm run, rye run, yarn, yarn run"
 # Their first operand is a file, which might as well have been run by its name.
 INTERPRETERS = {
     **dict.fromkeys(SHELLS, Wrapper(unless=("-c", "-n", "-s"))),
@@ -53,8 +53,7 @@ WRAPPERS = {
     "timeout": Wrapper(own_operands=1),
     "yarn workspace": Wrapper(own_operands=1, also_runs_scripts=True),
 }
-# `pnpm run lint` names a script, never a program.
-NAMES = {*WRAPPERS, "pnpm run", "uv tool", *(name.split()[0] for name in WRAPPERS)}
+NAMES = {*WRAPPERS, "uv tool", *(name.split()[0] for name in WRAPPERS)}
 
 
 def wrapped_by(words: Words) -> tuple[Words, ...]:
