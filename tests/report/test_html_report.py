@@ -1,7 +1,5 @@
 """The HTML report, as Chromium shows it."""
 
-import base64
-import gzip
 import io
 import json
 import os
@@ -25,85 +23,16 @@ from armslength.report.sharing import scrubbed
 from armslength.run.stored.reading import open_results
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pypdf import PdfReader
+from support.pages import A4_WIDTH, CUT_OFF, MARKUP, everything_in, fill, open_cell, panes, write
 from support.results import SETUP, answer, grid, simulated, store, trial
 from support.studies import FIX, armslength
 from support.summaries import caveats, findings, next_step
 
 pytestmark = pytest.mark.xdist_group("report")  # one browser for all
 SVG = "{http://www.w3.org/2000/svg}"
-MARKUP = "</script><!--<img src=x onerror=alert(1)><script>alert(1)</script>"
 COMMAND_SETUP = SETUP | {"agent": "command"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    with browser.new_page() as page:
-        yield page
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    """Writes the report and opens it. Any error, dialog or request fails the test."""
-    faults = []
-    listeners = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda message: faults.append(message.text),
-        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
-        "request": lambda request: request.is_navigation_request() or faults.append(request.url),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def opened(*runs, root=tmp_path, width=1280):
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(write(root, *runs).report.as_uri())
-        return tab
-
-    yield opened
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert not faults
-
-
-def write(root, *runs):
-    return write_page(open_results(runs, root), root)
-
-
-def fill(run, made, files, **record):
-    folder = run / "trials" / made["task"] / made["arm"] / str(made["repeat"])
-    (folder / "attempt-1").mkdir(parents=True)
-    (folder / "record.json").write_text(json.dumps(made | {"rehearsal": False} | record))
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        path = folder / name if "/" in name else folder / "attempt-1" / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return folder
-
-
-def everything_in(report):
-    text = report.read_text("utf-8")
-    packed = re.findall(r'id="task-\d+">([^<]*)<', text)
-    return text + "".join(gzip.decompress(base64.b64decode(each)).decode() for each in packed)
-
-
-def panes(page, name):
-    page.locator(f"#tab-{name}").dispatch_event("click")
-    return page.locator(".content").all_text_contents()
-
-
-def open_cell(page, number):
-    page.locator("#grid button").nth(number).dispatch_event("click")
-    page.locator("#viewer").wait_for()
 
 
 def row(page, table, text):
@@ -317,12 +246,6 @@ def test_arms_have_different_labels_in_the_charts(names):
         texts = {text.text or "" for text in ElementTree.fromstring(chart).iter(f"{SVG}text")}
         labels = {text for text in texts if "…" in text}
         assert len(labels) == len(names) and max(map(len, labels)) <= 22
-
-
-A4_WIDTH = 703  # in pixels, between the margins
-CUT_OFF = """[...document.querySelectorAll("main :is(th, td)")].filter((cell) =>
-  cell.getBoundingClientRect().right > innerWidth + 1 || cell.scrollWidth > cell.clientWidth + 1
-).map((cell) => cell.textContent)"""
 
 
 @pytest.mark.parametrize("arms", [3, 13])

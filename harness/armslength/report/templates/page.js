@@ -95,6 +95,7 @@ const BLOCKS = {
 const listItem = (text) => make("li", "", text);
 const ruleTitle = (rule) => byId("rule-titles").children[rule].textContent;
 const cites = (block, rule) => block.cites?.[rule] !== undefined;
+const findingOf = (trial, rule) => trial?.tabs.rules?.find((block) => cites(block, rule));
 
 /** Those of a finding's links whose step or line the page has. */
 const evidenceFor = (trial, finding) =>
@@ -132,6 +133,7 @@ function setUpViewer(control) {
     element,
     arm: element.querySelector(".arm"),
     repeat: element.querySelector(".repeat"),
+    outcome: element.querySelector(".outcome"),
     content: element.querySelector(".content"),
   }));
   let arms = [];
@@ -141,7 +143,10 @@ function setUpViewer(control) {
   const trialIn = (pane) => arms[pane.arm.selectedIndex]?.[pane.repeat.selectedIndex];
 
   function draw(pane) {
-    pane.content.replaceChildren(...drawTrial(trialIn(pane), tab.dataset.tab, rule));
+    const trial = trialIn(pane);
+    const finding = findingOf(trial, rule);
+    pane.outcome.textContent = finding ? `Rule ${finding.title.toLowerCase()}` : "";
+    pane.content.replaceChildren(...drawTrial(trial, tab.dataset.tab, rule));
     pane.element.scrollTop = 0;
     const cited = pane.content.querySelector(".cited");
     if (cited) {
@@ -186,6 +191,7 @@ function setUpViewer(control) {
     pane.repeat.onchange = () => draw(pane);
     pane.content.onclick = ({ target }) => {
       if (!target.dataset.evidence) return;
+      if (rule !== Number(target.dataset.evidence)) byId("trail").hidden = true;
       rule = Number(target.dataset.evidence);
       select(byId(`tab-${target.dataset.tab}`));
       pane.element.focus({ preventScroll: true });
@@ -198,7 +204,7 @@ function setUpViewer(control) {
 
   function showEvidence(place) {
     const trial = trialIn(panes[0]);
-    const finding = trial.tabs.rules.find((block) => block.rule === rule);
+    const finding = findingOf(trial, rule);
     const arm = panes[0].arm.selectedOptions[0].text;
     byId("trail-rule").textContent = `Broken: ${ruleTitle(rule)}`;
     byId("trail-reason").textContent = finding.reason;
