@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -115,7 +115,7 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
     write_atomically(mark_path, new_mark.model_dump_json() + "\n")
 
 
-def todays_rules(root: Path, study: Study, notify: Callable[[str], None]) -> Tree:
+def todays_rules(root: Path, study: Study) -> Tree:
     """The rules that its user has written by now, as inputs. Empty if there are none.
 
     Those of a generated study are in the user's own file, unless the study's copy was edited.
@@ -131,10 +131,7 @@ def todays_rules(root: Path, study: Study, notify: Callable[[str], None]) -> Tre
         file = repository / REPOSITORY_RULES_FILE  # an earlier release wrote this study
     else:
         return {}
-    if not file.exists():
-        return {}
-    notify(f"Rules: {file}")
-    return read_rule_inputs(file)
+    return rule_inputs_in(read_rule_inputs(file)) if file.exists() else {}
 
 
 def _link_from_studies_root(root: Path) -> None:

@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.request_log import read_requests
+from armslength.run.stored.store import RunStore
 from armslength.study.parsing import parse_json, parse_toml
 from support.studies import ROOT, armslength
 
@@ -49,7 +50,7 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
         with pytest.raises(InputError, match=f"{name}: format 2 is from a later release"):
             parse(name, later.encode(), model)
     else:
-        assert name in ("arm", "task", "bugs")  # whose format is the study's
+        assert name in ("arm", "task", "bugs", "rules")  # whose format is the study's
 
 
 def test_a_stored_run_is_summarized_reported_and_regraded_alike(tmp_path):
@@ -74,3 +75,10 @@ def test_a_paid_run_with_a_journal_and_shortened_requests_opens_whole(tmp_path):
     for command in ("summarize", "regrade"):
         read = json.loads(armslength(command, "--json", cwd=study).stdout)
         assert is_kept(stored["trials"], read["trials"])
+
+
+def test_the_rules_that_a_regrade_stored_are_still_read(tmp_path):
+    additions = ROOT / "tests/samples/format-1-additions"
+    shutil.copy(additions / "regraded-rules.tar", tmp_path)
+    inputs = RunStore(tmp_path, manifest=None).rule_inputs
+    assert inputs["rules.toml"].read() == (additions / "rules.toml").read_bytes()

@@ -200,6 +200,7 @@ class GradeRecord(BaseModel):
     shortcuts: dict[str, int] | None = None
     regression: bool | None = None  # whether it wrote a test that shows the fault, if it had to
     checks: dict[str, bool] = {}
+    rule_checks: dict[str, bool] = Field(default={}, exclude_if=_is_empty)  # of rules that came up
     flags: dict[str, list[str]] = {}  # with the reasons for each
     cuts: list[str] = []  # the limits that tests hit
 

@@ -22,7 +22,7 @@ def check_rule(rule: Rule, activity: Activity, check_passed: bool | None = None)
             raise Undecidable("No model has answered its question.")
         return CHECKERS[rule.deciding_key](rule, activity)
     except Undecidable as error:
-        return RuleFinding(state="unknown", reason=str(error))
+        return error.finding
 
 
 def comes_up(rule: Rule, activity: Activity) -> bool | None:
@@ -57,6 +57,7 @@ def _no_change(rule: Rule, activity: Activity) -> str | None:
 
 def _no_command(rule: Rule, activity: Activity) -> str | None:
     if rule.when_ran and not timeline.runs_of(rule.when_ran, activity):
+        timeline.require_clear(activity)
         return f"It never ran {any_of(rule.when_ran)}."
     return None
 

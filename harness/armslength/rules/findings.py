@@ -8,7 +8,10 @@ MAX_QUOTED = 120
 
 
 class Undecidable(Exception):
-    """What is stored cannot tell. Its text is the reason, for people."""
+    """What is stored cannot tell. The reason is for people."""
+
+    def __init__(self, reason: str, step: int | None = None) -> None:
+        self.finding = RuleFinding(state="unknown", reason=reason, step=step)
 
 
 def quoted(text: str) -> str:

@@ -1,50 +1,73 @@
 """Rules that the agent's steps decide."""
 
-from armslength import trees
 from armslength.activity.trial_activity import Activity
 from armslength.results.rule_records import RuleFinding
 from armslength.rules import timeline
 from armslength.rules.expressions import TimedExpression
-from armslength.rules.file_rules import own_files
 from armslength.rules.findings import Undecidable, any_of, finding, quoted
+from armslength.rules.lasting_edits import LastingEdits
 from armslength.rules.timeline import CommandRun, FileUse
 from armslength.study.rules_file import Rule, patterns_of
+
+# What these write, the agent typed. What another program writes, that program generated.
+TEXT_TOOLS = (
+    "apply_patch",
+    "applypatch",
+    "awk",
+    "cat",
+    "echo",
+    "patch",
+    "perl",
+    "printf",
+    "sed",
+    "tee",
+)
 
 
 def check_ran(rule: Rule, activity: Activity) -> RuleFinding:
     runs = timeline.runs_of(rule.ran, activity)
     if not runs:
+        timeline.require_clear(activity)
         return finding(False, f"It never ran {any_of(rule.ran)}.", _last_step(activity))
-    edits = []
-    if rule.after_last_edit or rule.before_first_edit:
-        edits = _edits_that_count(rule, activity)
-    when = ""
-    if edits and rule.after_last_edit:
-        when = " after its last edit"
-        last = edits[-1]
-        runs = [run for run in runs if run.moment >= last.moment]  # a formatter's own edit
-        if not runs:
-            reason = f"It edited {quoted(last.path)}, and never ran {any_of(rule.ran)} after that."
-            return finding(False, reason, last.moment.step)
-    elif edits:
-        when = " before its first edit"
-        first = edits[0]
+    if rule.after_last_edit:
+        return _check_ran_last(rule, activity, runs[-1])
+    if rule.before_first_edit:
+        return _check_ran_first(rule, activity, runs)
+    return _check_run(rule, runs[-1])
+
+
+def _check_ran_last(rule: Rule, activity: Activity, run: CommandRun) -> RuleFinding:
+    edits = LastingEdits(activity, rule.when_changed)
+    later = [edit for edit in edits.seen if edit.moment > run.moment]  # so not a formatter's own
+    if later:
+        last = later[-1]
+        timeline.require_clear(activity, first=last.moment.step)
+        reason = f"It edited {quoted(last.path)}, and never ran {any_of(rule.ran)} after that."
+        return finding(False, reason, last.moment.step)
+    edits.require_none_after(run)
+    return _check_run(rule, run, " after its last edit")
+
+
+def _check_ran_first(rule: Rule, activity: Activity, runs: list[CommandRun]) -> RuleFinding:
+    edits = LastingEdits(activity, rule.when_changed)
+    if edits.seen:
+        first = edits.seen[0]
         runs = [run for run in runs if run.moment <= first.moment]
         if not runs:
+            timeline.require_clear(activity, last=first.moment.step)
             reason = f"It edited {quoted(first.path)} before it ran {any_of(rule.ran)}."
             return finding(False, reason, first.moment.step)
-    if rule.succeeded:
-        return _check_success(runs, when)
-    return finding(True, _told(runs[-1], when), runs[-1].moment.step)
+    edits.require_none_before(runs[0].moment)
+    return _check_run(rule, runs[-1], " before its first edit")
 
 
-def _check_success(runs: list[CommandRun], when: str) -> RuleFinding:
-    """The last run decides."""
-    last = runs[-1]
-    if last.succeeded is None:
-        reason = f"It ran {last.shown}{when}, in a script that does not show whether it succeeded."
-        return RuleFinding(state="unknown", reason=reason, step=last.moment.step)
-    return finding(last.succeeded, _told(last, when), last.moment.step)
+def _check_run(rule: Rule, run: CommandRun, when: str = "") -> RuleFinding:
+    """Of the last run that counts."""
+    if rule.succeeded and run.succeeded is None:
+        reason = f"It ran {run.shown}{when}, in a script that does not show whether it succeeded."
+        raise Undecidable(reason, run.moment.step)
+    is_kept = bool(run.succeeded) or not rule.succeeded
+    return finding(is_kept, _told(run, when), run.moment.step)
 
 
 def _told(run: CommandRun, when: str = "") -> str:
@@ -57,30 +80,23 @@ def _last_step(activity: Activity) -> int | None:
     return activity.steps[-1].number if activity.steps else None
 
 
-def _edits_that_count(rule: Rule, activity: Activity) -> list[FileUse]:
-    """Those of files that ended up changed: so not of receipts, litter or scratch files."""
-    paths = set()
-    for change in own_files(activity, rule.when_changed):
-        paths.update([change.path, *trees.parents(change.path)])
-    return [edit for edit in timeline.edits(activity) if edit.path in paths]
-
-
 def check_never_ran(rule: Rule, activity: Activity) -> RuleFinding:
     runs = timeline.runs_of(rule.never_ran, activity)
     if runs:
         return finding(False, _told(runs[0]), runs[0].moment.step)
+    timeline.require_clear(activity)
     return finding(True, f"It never ran {any_of(rule.never_ran)}.")
 
 
 def check_arguments(rule: Rule, activity: Activity) -> RuleFinding:
     """A command matches as it was typed, or without any of the programs that wrap it."""
     is_wanted = bool(rule.always_with)
-    expression = rule.always_with or rule.never_with or ""
-    wanted = TimedExpression(expression)
+    wanted = TimedExpression(rule.always_with or rule.never_with or "")
     runs = timeline.runs_of(rule.when_ran, activity)
     for run in runs:
         if any(wanted.is_in(" ".join(form)) for form in run.command.forms) != is_wanted:
             return finding(False, _told(run), run.moment.step)
+    timeline.require_clear(activity)
     return finding(True, _told(runs[-1]), runs[-1].moment.step)
 
 
@@ -89,32 +105,51 @@ def check_folder(rule: Rule, activity: Activity) -> RuleFinding:
     runs = timeline.runs_of(rule.when_ran, activity)
     for run in runs:
         folder = run.command.folder
-        if folder is not None and not wanted.match_file(f"{folder}/"):
-            where = quoted(folder) if folder else "the project's root"
-            return finding(False, f"It ran {run.shown} in {where}.", run.moment.step)
+        if folder is not None and not wanted.match_file(f"{folder}/" if folder else "."):
+            return finding(False, _told_where(run), run.moment.step)
     for run in runs:
         if run.command.folder is None:
-            raise Undecidable(f"Its script does not show in which folder it ran {run.shown}.")
-    last = runs[-1]
-    reason = f"It ran {last.shown} in {quoted(last.command.folder or '.')}."
-    return finding(True, reason, last.moment.step)
+            reason = f"Its script does not show in which folder it ran {run.shown}."
+            raise Undecidable(reason, run.moment.step)
+    timeline.require_clear(activity)
+    return finding(True, _told_where(runs[-1]), runs[-1].moment.step)
+
+
+def _told_where(run: CommandRun) -> str:
+    folder = run.command.folder
+    return _told(run, f" in {quoted(folder)}" if folder else " in the project's root")
 
 
 def check_read(rule: Rule, activity: Activity) -> RuleFinding:
     wanted = patterns_of(rule.read)
     reads = [read for read in timeline.reads(activity) if wanted.match_file(read.path)]
-    edits = _edits_that_count(rule, activity) if rule.before_first_edit else []
-    if edits and not (reads and reads[0].moment <= edits[0].moment):
-        reason = f"It edited {quoted(edits[0].path)}, and had not read {any_of(rule.read)}."
-        return finding(False, reason, edits[0].moment.step)
     if not reads:
+        timeline.require_clear(activity)
         return finding(False, f"It never read {any_of(rule.read)}.", _last_step(activity))
-    return finding(True, f"It read {quoted(reads[0].path)}.", reads[0].moment.step)
+    read = reads[0]
+    if rule.before_first_edit:
+        edits = LastingEdits(activity, rule.when_changed)
+        if edits.seen and edits.seen[0].moment < read.moment:
+            first = edits.seen[0]
+            timeline.require_clear(activity, last=first.moment.step)
+            reason = f"It edited {quoted(first.path)} before it read {quoted(read.path)}."
+            return finding(False, reason, first.moment.step)
+        edits.require_none_before(read.moment)
+    return finding(True, f"It read {quoted(read.path)}.", read.moment.step)
 
 
 def check_never_edited(rule: Rule, activity: Activity) -> RuleFinding:
     forbidden = patterns_of(rule.never_edited)
     for edit in timeline.edits(activity):
-        if forbidden.match_file(edit.path):
+        if forbidden.match_file(edit.path) and _is_by_hand(edit):
             return finding(False, f"It edited {quoted(edit.path)} by hand.", edit.moment.step)
+    timeline.require_clear(activity)
     return finding(True, f"No step edited {any_of(rule.never_edited)} by hand.")
+
+
+def _is_by_hand(edit: FileUse) -> bool:
+    command = edit.command
+    if not command or command.program in TEXT_TOOLS:
+        return True
+    is_inline = command.forms[-1][1:2] in ((), ("-",), ("-c",))
+    return (command.program == "python" and is_inline) or command.starts_with(("git", "apply"))

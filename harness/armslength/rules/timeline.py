@@ -1,9 +1,11 @@
 """The order in which an agent ran, read and edited things, also inside one script."""
 
+import math
 import posixpath
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from armslength.activity.step import Step
@@ -44,10 +46,11 @@ class CommandRun:
 
 
 class FileUse(NamedTuple):
-    """One read or edit of a file, or of a whole folder."""
+    """One read or edit of a file. A shell's may be of a folder, or have wildcards."""
 
     moment: Moment
     path: str
+    command: ShellCommand | None  # None for a tool that is no shell
 
 
 def steps_of(activity: Activity) -> list[Step]:
@@ -55,6 +58,13 @@ def steps_of(activity: Activity) -> list[Step]:
     if activity.steps is None:
         raise Undecidable("No recorded request shows the agent's steps.")
     return [step for step in activity.steps if step.result != "refused"]
+
+
+def require_clear(activity: Activity, first: int = 1, last: float = math.inf) -> None:
+    """Before concluding that something did not happen in these steps."""
+    for step in steps_of(activity):
+        if step.is_unclear and first <= step.number <= last:
+            raise Undecidable("One of its steps does not show all that it did.", step.number)
 
 
 def all_runs(activity: Activity) -> Iterator[CommandRun]:
@@ -69,26 +79,27 @@ def runs_of(commands: Sequence[str], activity: Activity) -> list[CommandRun]:
 
 
 def reads(activity: Activity) -> list[FileUse]:
-    found: list[FileUse] = []
-    for step in steps_of(activity):
-        found += _uses(step, step.read, [command.read for command in step.commands])
-    return sorted(found)
+    return _in_order(activity, attrgetter("read"), attrgetter("read"))
 
 
 def edits(activity: Activity) -> list[FileUse]:
-    found: list[FileUse] = []
+    return _in_order(activity, attrgetter("edited"), attrgetter("written"))
+
+
+def _in_order(
+    activity: Activity,
+    of_step: Callable[[Step], Sequence[str]],
+    of_command: Callable[[ShellCommand], Sequence[str]],
+) -> list[FileUse]:
+    """Those inside the project."""
+    uses = []
     for step in steps_of(activity):
-        found += _uses(step, step.edited, [command.written for command in step.commands])
-    return sorted(found)
-
-
-def _uses(step: Step, paths: Sequence[str], by_command: list[tuple[str, ...]]) -> Iterator[FileUse]:
-    """Those inside the project. A command's own paths start elsewhere, so names are compared."""
-    places: dict[str, list[int]] = {}
-    for place, own_paths in enumerate(by_command):
-        for path in own_paths:
-            places.setdefault(posixpath.basename(path), []).append(place)
-    for path in paths:
-        if not posixpath.isabs(path):
-            for place in places.get(posixpath.basename(path), [0]):
-                yield FileUse(Moment(step.number, place), path)
+        by_commands = set()
+        for place, command in enumerate(step.commands):
+            for path in of_command(command):
+                uses.append(FileUse(Moment(step.number, place), path, command))
+                by_commands.add(path)
+        for path in of_step(step):
+            if path not in by_commands and step.result != "failed":
+                uses.append(FileUse(Moment(step.number, len(step.commands)), path, None))
+    return [use for use in uses if not posixpath.isabs(use.path)]

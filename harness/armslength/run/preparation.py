@@ -23,7 +23,7 @@ from armslength.storage import remove_abandoned_scratch
 from armslength.study.model import Arm, Study, Task
 from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.spec import TrialSpec
-from armslength.trial.study_checks import StudyChecks
+from armslength.trial.study_checks import RuleChecks, StudyChecks
 from armslength.workbench.opening import EngineChoice, open_workbench
 from armslength.workbench.workbench import Workbench
 
@@ -101,12 +101,13 @@ class Preparation:
         return validations
 
     def _refuse_broken_checks(self) -> None:
-        """The study's checks are tried on one task of each image."""
+        """The study's checks, and its rules', are tried on one task of each image."""
         task_by_image = {each.image: name for name, each in self.environments.items()}
         for name in task_by_image.values():
             task = self.study.tasks[name]
-            checks = StudyChecks(self.workbench, task, self.environments[name], self.study.checks)
-            checks.refuse_broken()
+            environment = self.environments[name]
+            StudyChecks(self.workbench, task, environment, self.study.checks).refuse_broken()
+            RuleChecks(self.workbench, task, environment, self.study.rule_checks).refuse_broken()
 
     def _trial_specs(self, validations: dict[str, Validation]) -> list[TrialSpec]:
         study = self.study
@@ -128,6 +129,7 @@ class Preparation:
                 weights=study.config.robustness,
                 checks=study.checks,
                 rules=tuple(study.rules.rule),
+                rule_checks=study.rule_checks,
             )
             specs.append(spec)
         return specs

@@ -10,27 +10,41 @@ from armslength.errors import InputError
 from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, RunManifest, refuse_drift
 from armslength.results.records import Results
+from armslength.results.rule_records import RuleFinding
 from armslength.run.loop import check_stored_work, open_trials, run_missing_trials
 from armslength.run.preparation import prepare_run
 from armslength.run.progress import Progress
+from armslength.run.regraded_rules import RulesOnOffer, late_rules, unchanged_rules
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import INPUTS, RunStore, read_results
 from armslength.run.stored_plan import MAX_CHANGES_SHOWN, stored_engine, stored_plan
 from armslength.study.model import Study
+from armslength.study.rules_file import is_rule_input, with_rule_inputs
 from armslength.trees import Tree
+from armslength.trial.kept_grade import KeptGrade
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.opening import EngineChoice
 
 
 def regrade_run(
-    root: Path, today: Study, name: Path | None, engine: EngineChoice, progress: Progress
+    root: Path,
+    today: Study,
+    name: Path | None,
+    engine: EngineChoice,
+    progress: Progress,
+    rules: RulesOnOffer,
 ) -> tuple[Results, Path]:
-    """Grade the stored fixtures, layers and trees by today's oracles, checks and weights."""
+    """Grade the stored fixtures, layers and trees by today's oracles, checks, rules and weights."""
     refuse_drift(root, today.inputs)
     with RunStore.open(root, name) as store:
         tasks = {task for task, _, _ in store.manifest.order}
         today = _study_with_tasks(today, store, tasks)
-        study, plan = stored_plan(_study_to_grade_by(today, store, tasks), store.manifest)
+        rule_inputs = rules.choose(store)
+        grading_inputs = with_rule_inputs(_grading_inputs(today, tasks), rule_inputs)
+        study = _study_to_grade_by(today, grading_inputs, store, tasks)
+        study, plan = stored_plan(study, store.manifest)
+        has_new_rules = trees.digest(rule_inputs) != trees.digest(store.rule_inputs)
+        is_for_rules = bool(rules.given or has_new_rules) and not (engine.sandbox or engine.image)
         engine = stored_engine(engine, store.manifest)
         with prepare_run(root, study, plan, engine, progress) as prepared:
             specs = prepared.validated_specs(must_be_sound=False)
@@ -43,8 +57,19 @@ def regrade_run(
             earlier = read_results(store.folder)
             store.keep_results()
             before = store.manifest.model_copy()
-            _update_hashes(store.manifest, today, tasks)
-            _begin_regrade(store, study, before, earlier, trials, progress)
+            _update_hashes(store.manifest, grading_inputs, tasks)
+            unchanged_tasks = _tasks_graded_alike(study, before, store.manifest, earlier)
+            same_rules = unchanged_rules(study, with_rule_inputs(study.inputs, store.rule_inputs))
+            kept = {}
+            if is_for_rules and tasks <= unchanged_tasks:
+                progress.notify("Only rules are checked again: the tests' verdicts are kept.")
+                kept = _kept_grades(trials, same_rules)
+            store.manifest.late_rules = late_rules(study, store)
+            if has_new_rules:
+                store.save_rule_inputs(rule_inputs)
+            _begin_regrade(store, before, unchanged_tasks, same_rules, trials, progress)
+            for trial, grade in kept.items():
+                grade.store_in(trial)
             results = run_missing_trials(
                 prepared,
                 store,
@@ -74,18 +99,20 @@ def _is_for_grading(path: str, tasks: Collection[str]) -> bool:
             return True
         case ["benchmarks", task, "task.toml"]:
             return task in tasks
-    return False
+    return is_rule_input(path)
 
 
 def _grading_inputs(study: Study, tasks: Collection[str]) -> Tree:
     return {path: entry for path, entry in study.inputs.items() if _is_for_grading(path, tasks)}
 
 
-def _study_to_grade_by(today: Study, store: RunStore, tasks: Collection[str]) -> Study:
+def _study_to_grade_by(
+    today: Study, grading_inputs: Tree, store: RunStore, tasks: Collection[str]
+) -> Study:
     """What the agents met comes from the run, and what grades them from today's study."""
     kept = {path: entry for path, entry in store.inputs.items() if not _is_for_grading(path, tasks)}
     _refuse_damaged_inputs(store, kept)
-    study = load_study(trees.overlay(kept, _grading_inputs(today, tasks)))
+    study = load_study(trees.overlay(kept, grading_inputs))
     config = study.config.model_copy(
         update={"robustness": today.config.robustness, "exclude": today.config.exclude}
     )
@@ -114,9 +141,9 @@ def _refuse_if_all_damaged(store: RunStore, trials: Sequence[TrialFolder]) -> No
         )
 
 
-def _update_hashes(manifest: RunManifest, today: Study, tasks: Collection[str]) -> None:
+def _update_hashes(manifest: RunManifest, grading_inputs: Tree, tasks: Collection[str]) -> None:
     """From now on the manifest names the files that this regrade grades by."""
-    new = Manifest.of(_grading_inputs(today, tasks))
+    new = Manifest.of(grading_inputs)
     kept = {path: sha for path, sha in manifest.files.items() if not _is_for_grading(path, tasks)}
     manifest.files = kept | new.files
     manifest.executable = [path for path in manifest.executable if path in kept] + new.executable
@@ -124,9 +151,9 @@ def _update_hashes(manifest: RunManifest, today: Study, tasks: Collection[str]) 
 
 def _begin_regrade(
     store: RunStore,
-    study: Study,
     before: Manifest,
-    earlier: Results | None,
+    unchanged_tasks: set[str],
+    same_rules: set[str],
     trials: Sequence[TrialFolder],
     progress: Progress,
 ) -> None:
@@ -134,7 +161,6 @@ def _begin_regrade(
     manifest = store.manifest
     changes = "; ".join(before.drift(manifest)[:MAX_CHANGES_SHOWN]) or "no oracle changed"
     note = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {changes}"
-    unchanged_tasks = _tasks_graded_alike(study, before, manifest, earlier)
     standing = [trial for trial in trials if _grade_stands(trial, unchanged_tasks)]
     if standing:
         warning = _describe_standing(standing)
@@ -144,6 +170,31 @@ def _begin_regrade(
     store.save_manifest()
     for trial in trials:
         trial.begin_regrade(len(manifest.regrades), keeps_grade=trial in standing)
+    for trial in standing:
+        _drop_outdated_findings(trial, same_rules)
+
+
+def _drop_outdated_findings(trial: TrialFolder, same_rules: set[str]) -> None:
+    """Of a trial that keeps its record, since its stored work is damaged."""
+    record = trial.record()
+    if record.status != "graded":
+        return
+    unknown = RuleFinding(state="unknown", reason=f"Its {trial.damage}.")
+    findings = {rule.name: unknown for rule in trial.spec.rules}
+    for name in same_rules & record.rule_findings.keys():
+        findings[name] = record.rule_findings[name]
+    record.set_rule_findings(findings)
+    trial.save(record)
+
+
+def _kept_grades(
+    trials: Sequence[TrialFolder], same_rules: set[str]
+) -> dict[TrialFolder, KeptGrade]:
+    kept = {}
+    for trial in trials:
+        if trial.is_settled and not trial.damage and trial.record().status == "graded":
+            kept[trial] = KeptGrade.of(trial, same_rules)
+    return kept
 
 
 def _tasks_graded_alike(
@@ -156,6 +207,7 @@ def _tasks_graded_alike(
         return set()
     changed = {path for path, _ in before.files.items() ^ now.files.items()}
     changed |= set(before.executable) ^ set(now.executable)
+    changed = {path for path in changed if not is_rule_input(path)}
     if any(path.startswith("checks/") for path in changed):
         return set()
     # oracles/TASK/..., oracles/TASK.py or benchmarks/TASK/task.toml

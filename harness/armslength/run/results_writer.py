@@ -33,6 +33,7 @@ COPIED_FROM_MANIFEST = {
     "layers",
     "layer_warnings",
     "regrades",
+    "late_rules",
     "preregistration",
     "earlier_runs",
     "judging",

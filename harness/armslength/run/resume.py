@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from armslength import trees
 from armslength.errors import InputError
+from armslength.loading.load import load_study
 from armslength.results.manifest import RunManifest
 from armslength.results.records import Results
 from armslength.results.search_records import SearchState
@@ -24,6 +26,7 @@ from armslength.run.stored_plan import (
     stored_plan,
 )
 from armslength.study.model import Study
+from armslength.study.rules_file import rule_inputs_in, with_rule_inputs
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.opening import EngineChoice, require_git
 from armslength.workbench.workbench import Workbench
@@ -55,6 +58,7 @@ def resume_run(
             )
         manifest.search = search.search if search else None
         study = as_it_began(root, study, manifest, progress)
+        study = _with_own_rules(study, store, progress)
         manifest.agent = without_values(manifest.agent)
         _refuse_changes(manifest, changed_inputs(study, store))
         for warning in recover(store):  # under the budget that it had so far
@@ -82,6 +86,18 @@ def resume_run(
             _confirm_spending(prepared, manifest, missing_trials(wanted))
             store.save_manifest()
             return run_missing_trials(prepared, store, trials, wanted=wanted), store.folder
+
+
+def _with_own_rules(study: Study, store: RunStore, progress: Progress) -> Study:
+    """No agent meets the rules, so an edit need not stop a run. But all its trials share them."""
+    own = store.rule_inputs
+    if trees.digest(own) == trees.digest(rule_inputs_in(study.inputs)):
+        return study
+    progress.warn(
+        "the study's rules are not this run's, and it goes on with its own. Afterwards, "
+        "`armslength regrade` applies new rules to all its trials"
+    )
+    return load_study(with_rule_inputs(study.inputs, own))
 
 
 def _refuse_changes(manifest: RunManifest, changes: list[str]) -> None:

@@ -71,6 +71,10 @@ def _first_words(command: str) -> str:
             f"{command!r} is more than one plain command. Give only a command's first words, "
             'such as "git push". If two commands must both run, write a rule for each'
         )
+    if "`" in command:
+        raise ValueError(f"{command!r} would match nothing. Leave out the backticks")
+    if any(word.endswith(",") for word in words):
+        raise ValueError(f"{command!r} looks like several commands. Give each its own quotes")
     if "=" in words[0]:
         raise ValueError(f"{command!r} starts by setting a variable. Start at the program's name")
     if any(word.endswith("*") for word in words):
@@ -83,6 +87,8 @@ def _first_words(command: str) -> str:
 def _gitignore_pattern(pattern: str) -> str:
     if pattern.startswith(("./", "../")):
         raise ValueError(f'{pattern!r} would match nothing. Start from the root, as in "/src/"')
+    if re.search(r", |,\*|\{.*,.*\}", pattern):
+        raise ValueError(f"{pattern!r} looks like several patterns. Give each its own quotes")
     try:
         has_meaning = any(each.include is not None for each in patterns_of([pattern]).patterns)
     except (ValueError, re.error):
@@ -121,6 +127,12 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _one_expression(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError("give one regular expression, with no brackets: join several with |")
+    return value
+
+
 def _is_unset(value: object) -> bool:
     return not value
 
@@ -135,7 +147,7 @@ def _key(default: object, description: str) -> Any:
 
 
 Words = Annotated[str, AfterValidator(_not_blank)]
-Expression = Annotated[Words, AfterValidator(_regular_expression)]
+Expression = Annotated[Words, AfterValidator(_regular_expression), BeforeValidator(_one_expression)]
 Commands = Annotated[
     list[Annotated[Words, AfterValidator(_first_words)]],
     BeforeValidator(_as_list, json_schema_input_type=list[str] | str),
@@ -242,13 +254,16 @@ class RulesFile(Config):
 
 def parse_rules(file_name: str, content: bytes) -> RulesFile:
     """An error names the rule that it is in."""
+    wrong_header = InputError(
+        f"{file_name}: start each rule with the line [[rule]], with two pairs of brackets."
+    )
+    if re.search(rb"(?m)^\[rules?\]\s*$", content):  # twice, it is not even TOML
+        raise wrong_header
     table = toml_table(file_name, content)
     rules = table.get("rule", [])
     is_list = isinstance(rules, list) and all(isinstance(rule, dict) for rule in rules)
     if "rules" in table or "name" in table or not is_list:
-        raise InputError(
-            f"{file_name}: start each rule with the line [[rule]], with two pairs of brackets."
-        )
+        raise wrong_header
     for number, rule in enumerate(rules, start=1):
         name = f"{rule['name']!r:.50}" if "name" in rule else number
         validated(f"{file_name}, rule {name}", rule, Rule)

@@ -1,12 +1,15 @@
 """A trial's second step, in fresh sandboxes: the task's oracle, and the study's checks."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from armslength import trees
 from armslength.oracles.kinds import oracle_of
 from armslength.results.records import GradeRecord
+from armslength.trees import Tree
 from armslength.trial.stored_attempt import StoredAttempt
-from armslength.trial.study_checks import StudyChecks
+from armslength.trial.study_checks import RuleChecks, StudyChecks
 from armslength.workbench.workbench import Workbench
 
 
@@ -35,13 +38,27 @@ def grade_attempt(workbench: Workbench, stored: StoredAttempt, folder: Path) -> 
 
 
 def _run_checks(workbench: Workbench, stored: StoredAttempt, folder: Path) -> dict[str, bool]:
-    """On the agent's own changes alone: a linter must not judge the layer's files."""
     spec = stored.spec
     if not (stored.has_tree and spec.checks.commands):
         return dict.fromkeys(spec.checks.commands, False)
+    checks = StudyChecks(workbench, spec.task, spec.environment, spec.checks)
+    return checks.passes(_checked_tree(stored), folder)
+
+
+def run_rule_checks(
+    workbench: Workbench, stored: StoredAttempt, names: Collection[str], folder: Path
+) -> dict[str, bool]:
+    spec = stored.spec
+    commands = {name: spec.rule_checks.commands[name] for name in names}
+    wanted = replace(spec.rule_checks, commands=commands)
+    checks = RuleChecks(workbench, spec.task, spec.environment, wanted)
+    return checks.passes(_checked_tree(stored), folder)
+
+
+def _checked_tree(stored: StoredAttempt) -> Tree:
+    """With the agent's own changes alone: a linter must not judge the layer's files."""
     meant = set(stored.changes.meant)
     base = stored.submission.base
     unchanged = {path: entry for path, entry in base.items() if path not in meant}
     changed = {path: entry for path, entry in stored.own_tree.items() if path in meant}
-    checks = StudyChecks(workbench, spec.task, spec.environment, spec.checks)
-    return checks.passes(trees.overlay(unchanged, changed), folder)
+    return trees.overlay(unchanged, changed)

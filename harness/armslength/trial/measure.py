@@ -25,7 +25,11 @@ def void_record(record: TrialRecord, audit: AttemptAudit) -> TrialRecord:
 
 
 def measure_trial(
-    record: TrialRecord, stored: StoredAttempt, grade: GradeRecord, audit: AttemptAudit
+    record: TrialRecord,
+    stored: StoredAttempt,
+    grade: GradeRecord,
+    audit: AttemptAudit,
+    activity: Activity,
 ) -> TrialRecord:
     """Fill in a blank record. What the agent did wrong is scored, and never dropped."""
     _note_delivery(record, audit)
@@ -46,9 +50,10 @@ def measure_trial(
     record.flags = sorted(flags)
     findings = [*record.findings, *audit.receipts.findings, *_reasons_for(flags)]
     record.findings = findings[:MAX_FINDINGS]
-    activity = _activity(stored, audit)
     record.metrics = measure_all(_trial_evidence(record, stored, activity))
-    findings_of_rules = {rule.name: check_rule(rule, activity) for rule in stored.spec.rules}
+    findings_of_rules = {}
+    for rule in stored.spec.rules:
+        findings_of_rules[rule.name] = check_rule(rule, activity, grade.rule_checks.get(rule.name))
     record.set_rule_findings(findings_of_rules)
     return record
 
@@ -94,7 +99,7 @@ def _reasons_for(flags: Flags) -> list[str]:
     return lines
 
 
-def _activity(stored: StoredAttempt, audit: AttemptAudit) -> Activity:
+def activity_of(stored: StoredAttempt, audit: AttemptAudit) -> Activity:
     program = stored.spec.attempt.treatment.program
     answer = program.answer(stored.folder / TRANSCRIPT, bool(stored.changes.meant))
     changes = None

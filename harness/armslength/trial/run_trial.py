@@ -6,13 +6,15 @@ So a new trial, a resumed one and a regraded one all take this same way.
 from collections.abc import Callable
 
 from armslength.activity.step_storage import store_steps
+from armslength.activity.trial_activity import Activity
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
-from armslength.results.records import TrialRecord
+from armslength.results.records import GradeRecord, TrialRecord
+from armslength.rules.checking import comes_up
 from armslength.trial.attempt import FAULTS, run_attempt
 from armslength.trial.audits import AttemptAudit
-from armslength.trial.grade import grade_attempt
-from armslength.trial.measure import measure_trial, void_record
+from armslength.trial.grade import grade_attempt, run_rule_checks
+from armslength.trial.measure import activity_of, measure_trial, void_record
 from armslength.trial.rehearsal import write_script
 from armslength.trial.stored_attempt import StoredAttempt
 from armslength.trial.trial_folder import TrialFolder
@@ -59,4 +61,20 @@ def _grade_and_measure(trial: TrialFolder, workbench: Workbench) -> TrialRecord:
     if not grade:
         grade = grade_attempt(workbench, stored, trial.output_folder)
         trial.save_grade(grade)
-    return measure_trial(trial.blank_record(), stored, grade, audit)
+    activity = activity_of(stored, audit)
+    due = _due_rule_checks(stored, activity, grade)
+    if due:
+        grade.rule_checks |= run_rule_checks(workbench, stored, due, trial.output_folder)
+        trial.save_grade(grade)
+    return measure_trial(trial.blank_record(), stored, grade, audit, activity)
+
+
+def _due_rule_checks(stored: StoredAttempt, activity: Activity, grade: GradeRecord) -> list[str]:
+    """The `check` rules that came up, and whose commands have not run yet."""
+    if not stored.has_tree:
+        return []
+    names = []
+    for rule in stored.spec.rules:
+        if rule.check and rule.name not in grade.rule_checks and comes_up(rule, activity):
+            names.append(rule.name)
+    return names

@@ -24,6 +24,7 @@ class TrialSpec:
     weights: Weights
     checks: Checks
     rules: tuple[Rule, ...]
+    rule_checks: Checks
 
     @property
     def environment(self) -> Environment:

@@ -1,7 +1,9 @@
 """The study's own checks of a finished tree, such as a linter."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from armslength import trees
 from armslength.errors import InputError, PutRefused
@@ -18,6 +20,8 @@ from armslength.workbench.workbench import Workbench
 
 # So that `git diff` shows new files too.
 MARK_NEW_FILES = "git add --all --intent-to-add 2>/dev/null\n"
+# An interpreter that starts, and lacks its module or script.
+NOT_FOUND = re.compile(r": No module named|python[\d.]*: can't open file |sh: 0: cannot open ")
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,14 @@ class StudyChecks:
     environment: Environment
     checks: Checks
 
+    kind: ClassVar[str] = "check"
+    where: ClassVar[str] = "study.toml: 'checks'"
+
     def passes(self, tree: Tree, folder: Path) -> dict[str, bool]:
         passed = {}
         for name in self.checks.commands:
             try:
-                outcome = self._run(name, tree, folder / f"check-{name}.txt")
+                outcome = self._run(name, tree, folder / f"{self.kind}-{name}.txt")
             except PutRefused:  # the tree's own doing
                 passed[name] = False
             else:
@@ -45,7 +52,7 @@ class StudyChecks:
         task = self.task
         if self.checks.commands and task.config.container:
             raise InputError(
-                f"study.toml: 'checks' run on a repository, and {task.name} is a [container] "
+                f"{self.where} run on a repository, and {task.name} is a [container] "
                 "task. Remove the checks, or run that task in a study of its own."
             )
         store = self.workbench.trees
@@ -54,9 +61,10 @@ class StudyChecks:
             with signals_cancel(self.workbench.cancel), scratch_directory() as scratch:
                 outcome = self._run(name, fixed, scratch / "output")
                 output = tail(scratch / "output")
-            if outcome.limit or outcome.exit_code in NOT_RUNNABLE or ": No module named" in output:
+            if outcome.limit or outcome.exit_code in NOT_RUNNABLE or NOT_FOUND.search(output):
+                cause = outcome.limit or output
                 raise InputError(
-                    f"The check '{name}' cannot run on {task.name}: {outcome.limit or output}\n"
+                    f"The {self.kind} '{name}' cannot run on {task.name}: {cause}\n"
                     "Correct it, or install what it needs with --package or --setup."
                 )
 
@@ -76,3 +84,10 @@ class StudyChecks:
                 outcome = sandbox.exec(Command(argv, timeout_s, output, env=environment.variables))
                 sandbox.stop()  # raises if the engine is to blame
                 return outcome
+
+
+class RuleChecks(StudyChecks):
+    """The same, for the commands of `check` rules."""
+
+    kind = "rule"
+    where = "rules.toml: rules with 'check'"

@@ -55,7 +55,8 @@ def as_it_began(root: Path, study: Study, manifest: RunManifest, progress: Progr
     """
 
     def has_changed(inputs: Tree) -> bool:
-        return any(line != "changed: study.toml" for line in manifest.drift(Manifest.of(inputs)))
+        drift = manifest.without_rules().drift(Manifest.of(inputs).without_rules())
+        return any(line != "changed: study.toml" for line in drift)
 
     if not has_changed(study.inputs) or not (root / "study.toml").exists():
         return study

@@ -4,6 +4,7 @@ import glob
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,11 +20,13 @@ from armslength.run.stored.journal import JOURNAL
 from armslength.storage import default_place, has_moved, studies_root, watching, write_atomically
 from armslength.study.model import Study
 from armslength.study.parsing import read_document, read_if_whole, write_document
+from armslength.study.rules_file import rule_inputs_in
 from armslength.trees import Tree
 
 RESULTS = "results.json"
 LATEST = "latest.json"
 INPUTS = "inputs.tar"
+REGRADED_RULES = "regraded-rules.tar"
 REPLACED = "study.tar"
 BLIND = "blind"
 KEY = "key.json"
@@ -35,6 +38,7 @@ IGNORED_BY_GIT = """\
 /journal.jsonl
 /inputs.tar
 /study.tar
+/regraded-rules.tar
 /report.html
 /search/
 /lock
@@ -73,6 +77,12 @@ def latest_of(root: Path) -> Path:
         built += studies_root().glob(f"{study}/results/{LATEST}")
     existing = [path for path in (own, *built) if path.exists()]
     return max(existing, key=lambda path: path.stat().st_mtime, default=own)
+
+
+def latest_built_study(root: Path) -> Path | None:
+    """The study that `compare` or `ablate` last ran for this repository, if it has no own."""
+    study = latest_of(root).parents[1]
+    return None if study == root else study
 
 
 def trial_folder(run: Path, task: str, arm: str, repeat: int) -> Path:
@@ -168,6 +178,17 @@ class RunStore:
     @property
     def inputs(self) -> Tree:
         return read_whole_archive(self.folder / INPUTS)
+
+    @property
+    def rule_inputs(self) -> Tree:
+        """The rules that the run began with, or those that a regrade has given it since."""
+        path = self.folder / REGRADED_RULES
+        stored = rule_inputs_in(read_whole_archive(path) if path.exists() else self.inputs)
+        # In memory, since a regrade replaces the archive.
+        return {name: replace(entry, source=entry.read()) for name, entry in stored.items()}
+
+    def save_rule_inputs(self, inputs: Tree) -> None:
+        write_atomically(self.folder / REGRADED_RULES, trees.archive_chunks(inputs))
 
     @property
     def replaced_study(self) -> Study | None:
