@@ -20,6 +20,6 @@ class Step:
     read: tuple[str, ...] = ()  # paths from the project's root; absolute, if outside it
     edited: tuple[str, ...] = ()  # the same: by an editing tool, a patch or the shell
     seconds: float | None = None
-    by_subagent: bool = False
+    subagent: str | None = None  # the same in all the steps of one
     # It may have run, read or edited more than is listed, so it cannot show that anything was not.
     is_unclear: bool = False

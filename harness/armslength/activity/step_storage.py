@@ -34,7 +34,7 @@ def _line(step: Step) -> bytes:
         read=_names(step.read),
         edited=_names(step.edited),
         seconds=step.seconds,
-        by_subagent=step.by_subagent,
+        by_subagent=step.subagent is not None,
         is_unclear=step.is_unclear,
     )
     return stored.model_dump_json(exclude_defaults=True).encode() + b"\n"

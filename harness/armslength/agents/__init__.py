@@ -8,13 +8,14 @@ from dataclasses import fields
 from functools import cache
 from typing import NoReturn, TypeVar
 
-from armslength.agents.agent import Agent, Tools
+from armslength.agents.agent import Agent
 from armslength.agents.claude import Claude
 from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent
 from armslength.agents.front_matter import Document, Repair, read_document
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
+from armslength.agents.tools import Tools
 from armslength.errors import InputError
 
 Facts = TypeVar("Facts", Places, Tools)

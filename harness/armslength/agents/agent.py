@@ -7,6 +7,7 @@ from pathlib import Path
 
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
+from armslength.agents.tools import ReportedCall, Tools
 from armslength.agents.transcript_entries import Event, TranscriptEntry
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
@@ -40,24 +41,16 @@ class HookRun:
 
 @dataclass
 class Events:
-    """What an agent's own output says about its layer."""
+    """What an agent's own output says about its layer and its calls."""
 
     servers: set[str] = field(default_factory=set)
     searched_web: bool = False
     hook_runs: list[HookRun] | None = None  # None if the agent does not report them
     plugins: set[str] = field(default_factory=set)  # those that loaded, as name@marketplace
     denied_tools: list[str] = field(default_factory=list)  # one for each call that was denied
-
-
-@dataclass(frozen=True)
-class Tools:
-    """How one agent's tool calls look in its requests, or any agent's."""
-
-    read_only: tuple[str, ...] = ()  # tools that take a file's path and do not write to it
-    patching: tuple[str, ...] = ()  # tools that take a patch
-    path_arguments: tuple[str, ...] = ()
-    command_arguments: tuple[str, ...] = ()
-    exit_codes: tuple[str, ...] = ()  # regular expressions for a shell's output, with one group
+    # An agent may report its calls in one of these ways.
+    calls: list[ReportedCall] | None = None  # all of them, with its subagents' and with their ids
+    main_agents_runs: list[ReportedCall] | None = None  # its commands and edits, with no ids
 
 
 class Agent(ABC):
@@ -103,23 +96,23 @@ class Agent(ABC):
 
     def transcript_entries(self, lines: Iterable[bytes]) -> list[TranscriptEntry]:
         """What it said and ran, in order, from the lines of its standard output."""
-        steps: list[TranscriptEntry] = []
+        entries: list[TranscriptEntry] = []
         calls: dict[str, TranscriptEntry] = {}
         for line in lines:
             if not line.strip():
                 continue
             event = json_object(line) if self.is_known else None
             if event:
-                steps.extend(self.entries_in(event, calls))
+                entries.extend(self.entries_in(event, calls))
             else:
                 printed = line.removesuffix(b"\n").decode(errors="backslashreplace")
-                steps.append(TranscriptEntry("said", "Printed", printed))
-        return steps
+                entries.append(TranscriptEntry("said", "Printed", printed))
+        return entries
 
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]
     ) -> Iterator[TranscriptEntry]:
-        """The steps that one event starts. It keeps in `calls` those that a later one completes."""
+        """Those that one event starts. It keeps in `calls` those that a later one completes."""
         return iter(())
 
 

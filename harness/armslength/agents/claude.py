@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable, Tools
+from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable
+from armslength.agents.claude_calls import ClaudeCalls
 from armslength.agents.claude_layers import ClaudeLayerReader
 from armslength.agents.places import Places
+from armslength.agents.tools import Tools
 from armslength.agents.transcript_entries import (
     Event,
     TranscriptEntry,
@@ -57,10 +59,16 @@ PLACES = Places(
     before_loaded_path=("Contents of ", "Base directory for this skill: "),
 )
 TOOLS = Tools(
-    read_only=("Read",),
-    path_arguments=("file_path",),
+    shells=("Bash",),
+    lasting_shells=("Bash",),
+    reading=("Read",),
+    editing=("Edit", "Write", "MultiEdit", "NotebookEdit"),
+    delegating=("Agent", "Task"),
+    others=("Grep", "Glob", "Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate"),
     command_arguments=("command",),
-    exit_codes=(r"\AExit code (\d+)",),
+    path_arguments=("file_path", "notebook_path"),
+    still_running=(r"\ACommand [^\n]{0,100}background[^\n]{0,10}ID: (\w+)",),
+    refusals=("<tool_use_error>", "Permission to use ", r"PreToolUse:\S+ hook error"),
 )
 SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -130,7 +138,10 @@ class Claude(Rehearsable):
     def read_events(self, events: Iterable[Event]) -> Events:
         found = Events()
         found.hook_runs = []
+        calls = ClaudeCalls()
+        found.calls = calls.reported
         for event in events:
+            calls.follow(event)
             if event.get("subtype") == "hook_response":
                 found.hook_runs.append(_hook_run(event))
             if event.get("subtype") == "init":
@@ -147,7 +158,7 @@ class Claude(Rehearsable):
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]
     ) -> Iterator[TranscriptEntry]:
-        yield from _message_steps(event, calls)
+        yield from _message_entries(event, calls)
         if event.get("subtype") == "hook_response":
             name = as_text(event.get("hook_event"))
             output = as_text(event.get("output"))
@@ -184,7 +195,7 @@ def _hook_run(event: Event) -> HookRun:
     )
 
 
-def _message_steps(event: Event, calls: dict[str, TranscriptEntry]) -> Iterator[TranscriptEntry]:
+def _message_entries(event: Event, calls: dict[str, TranscriptEntry]) -> Iterator[TranscriptEntry]:
     by_subagent = bool(event.get("parent_tool_use_id"))
     content = as_object(event.get("message")).get("content")
     if isinstance(content, str):

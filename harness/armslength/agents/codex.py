@@ -1,12 +1,14 @@
 """Codex, as `codex exec`."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable, Tools
+from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable
 from armslength.agents.codex_layers import CodexLayerReader
 from armslength.agents.places import Places
+from armslength.agents.tools import ReportedCall, Tools
 from armslength.agents.transcript_entries import (
     Event,
     TranscriptEntry,
@@ -18,6 +20,7 @@ from armslength.agents.transcript_entries import (
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object, objects
 from armslength.gateway.wire.wire_values import ToolCall
+from armslength.results.step_records import StepResult
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
 from armslength.wheels import Wheel
@@ -51,12 +54,54 @@ PLACES = Places(
     folder_variables=("CODEX_HOME",),
     before_loaded_path=(r"`r\d+` = `", r"\(file: "),
 )
+HEADER = r"\A(?:Chunk ID: \w+\n)?Wall time: [\d.]+ seconds\n"
+IN_JSON = r'\A\{"chunk_id":"\w+","wall_time_seconds":'  # as code mode prints a result
 TOOLS = Tools(
+    shells=("exec_command", "shell", "shell_command"),
+    reading=("view_image",),
+    editing=("file_change",),  # in its output only
     patching=("apply_patch",),
+    scripting=("exec",),
+    waiting=("write_stdin", "wait"),
+    delegating=("wait_agent",),
+    others=("update_plan", "spawn_agent", "send_message", "list_agents", "tool_search"),
     command_arguments=("command", "cmd"),
-    exit_codes=(r"^Process exited with code (\d+)", r'"exit_code": ?(\d+)'),
+    folder_arguments=("workdir",),
+    path_arguments=("path",),
+    patch_arguments=("input",),
+    running_arguments=("session_id", "cell_id"),
+    typing_arguments=("chars",),
+    exit_codes=(
+        rf"{HEADER}Process exited with code (-?\d+)",
+        rf"(?:\A|{HEADER}Output:\n)Exit code: (-?\d+)",
+        rf'{IN_JSON}[\d.e-]+,"exit_code":(-?\d+)',
+    ),
+    still_running=(
+        rf"{HEADER}Process running with session ID (\d+)",
+        rf'{IN_JSON}[\d.e-]+,"session_id":(\d+)',
+        r"\AScript running with cell ID (\w+)",
+    ),
+    durations=(r"\AChunk ID: \w+\nWall time: (\d+\.\d+)", rf"{IN_JSON}(\d+\.\d+(?:e-\d+)?)"),
+    refusals=(
+        r"(?:Command|Tool call) blocked by PreToolUse hook",
+        "failed to parse function arguments",
+        r"unsupported (?:custom tool )?call: ",
+        "apply_patch verification failed",
+        "patch rejected",
+        r"(?:exec_command|write_stdin) failed",
+    ),
+    failures=("Exit code: [1-9]",),
 )
-NO_SUBAGENT_STEPS = "Codex does not print its subagents' steps. They are in requests.jsonl."
+SHELL_AND_OPTION = re.compile(r"\S+ -l?c ")
+QUOTED = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
+ESCAPE_IN_QUOTES = re.compile(r"""\\([$`"\\])""")
+NOT_STARTED = "Failed to create unified exec process"
+RESULTS: dict[str, StepResult] = {
+    "completed": "succeeded",
+    "failed": "failed",
+    "declined": "refused",
+}
+NO_SUBAGENT_ENTRIES = "Codex does not print its subagents' steps. They are in steps.jsonl."
 # As flags, so that an arm can bring a config.toml of its own.
 SETTINGS = (
     'model_provider="gateway"',
@@ -132,10 +177,18 @@ class Codex(Rehearsable):
     def read_events(self, events: Iterable[Event]) -> Events:
         """It has no event for a hook or a server's connection."""
         found = Events()
+        runs: dict[str, ReportedCall] = {}  # an item is printed when it starts, and when it ends
         for event in events:
             item = as_object(event.get("item"))
             if event.get("type") == "item.completed" and item.get("type") == "web_search":
                 found.searched_web = True
+            run = _reported_run(item)
+            if run:
+                runs[as_text(item.get("id"))] = run
+            if event.get("type") == "turn.started":
+                found.main_agents_runs = []
+        if found.main_agents_runs is not None:  # or else it printed no events
+            found.main_agents_runs = [run for run in runs.values() if run.result != "refused"]
         return found
 
     def entries_in(
@@ -147,15 +200,15 @@ class Codex(Rehearsable):
                 message = event.get("message") or as_object(event.get("error")).get("message")
                 yield TranscriptEntry("said", "Error", as_text(message), failed=True)
             return
-        step = _item_step(item)
+        entry = _item_entry(item)
         key = f"item {as_text(item.get('id'))}"
         if key in calls:  # an item is printed when it starts, and again when it ends
-            vars(calls[key]).update(vars(step))
+            vars(calls[key]).update(vars(entry))
         else:
-            calls[key] = step
-            yield step
+            calls[key] = entry
+            yield entry
         if item.get("type") == "collab_tool_call" and "subagents" not in calls:
-            calls["subagents"] = TranscriptEntry("note", NO_SUBAGENT_STEPS)
+            calls["subagents"] = TranscriptEntry("note", NO_SUBAGENT_ENTRIES)
             yield calls["subagents"]
 
     def shell(self, command: str) -> ToolCall:
@@ -179,7 +232,7 @@ class Codex(Rehearsable):
         ]
 
 
-def _item_step(item: Event) -> TranscriptEntry:
+def _item_entry(item: Event) -> TranscriptEntry:
     kind = as_text(item.get("type"))
     if kind == "agent_message":
         return TranscriptEntry("said", "Said", as_text(item.get("text")))
@@ -188,19 +241,19 @@ def _item_step(item: Event) -> TranscriptEntry:
     if kind == "error":
         return TranscriptEntry("note", f"Warning: {as_text(item.get('message'))}")
     if kind == "command_execution":
-        step = _shell_step(item)
+        entry = _shell_entry(item)
     elif kind == "file_change":
-        step = _edit_step(item)
+        entry = _edit_entry(item)
     else:
-        step = _other_tool_step(kind, item)
+        entry = _other_tool_entry(kind, item)
     if item.get("status") in ("failed", "declined"):
-        step.failed = True
+        entry.failed = True
     if item.get("status") == "in_progress":
-        step.output = None
-    return step
+        entry.output = None
+    return entry
 
 
-def _shell_step(item: Event) -> TranscriptEntry:
+def _shell_entry(item: Event) -> TranscriptEntry:
     status = item.get("exit_code")
     return TranscriptEntry(
         kind="ran",
@@ -211,17 +264,41 @@ def _shell_step(item: Event) -> TranscriptEntry:
     )
 
 
-def _edit_step(item: Event) -> TranscriptEntry:
+def _edit_entry(item: Event) -> TranscriptEntry:
     lines = []
     for change in objects(item.get("changes")):
         lines.append(f"{as_text(change.get('kind'))} {as_text(change.get('path'))}")
     return TranscriptEntry("ran", "Edit", "\n".join(lines), output="")
 
 
-def _other_tool_step(kind: str, item: Event) -> TranscriptEntry:
+def _other_tool_entry(kind: str, item: Event) -> TranscriptEntry:
     arguments = {}
     for name, value in item.items():
         if value and name not in ("id", "type", "status", "result"):
             arguments[name] = value
     output = result_text(as_object(item.get("result")).get("content"))
     return TranscriptEntry("ran", kind.replace("_", " "), arguments_text(arguments), output)
+
+
+def _reported_run(item: Event) -> ReportedCall | None:
+    result = RESULTS.get(as_text(item.get("status")), "unknown")
+    if item.get("type") == "file_change":
+        paths = [as_text(change.get("path")) for change in objects(item.get("changes"))]
+        return ReportedCall("file_change", {"path": paths}, result=result)
+    if item.get("type") != "command_execution":
+        return None
+    output = as_text(item.get("aggregated_output"))
+    if item.get("exit_code") == -1 and output.startswith(NOT_STARTED):
+        result = "refused"
+    script = _script_in(as_text(item.get("command")))
+    return ReportedCall("exec_command", {"cmd": script}, output=output, result=result)
+
+
+def _script_in(command_line: str) -> str:
+    """From `/bin/bash -lc 'SCRIPT'`. shlex would keep some backslashes, and is slow."""
+    start = SHELL_AND_OPTION.match(command_line)
+    return QUOTED.sub(_unquoted, command_line[start.end() :]) if start else command_line
+
+
+def _unquoted(piece: re.Match[str]) -> str:
+    return piece[1] or piece[3] or ESCAPE_IN_QUOTES.sub(r"\1", piece[2] or "")

@@ -206,7 +206,9 @@ class DeliveryAudit:
             return _used(part, entry.text)
         call = listings.failed_call(part)
         if call:
-            failure = f"failed to load when the model opened it: {quote(call.output)}. {INSTALL_IT}"
+            failure = (
+                f"failed to load when the model opened it: {quote(call.output or '')}. {INSTALL_IT}"
+            )
             return PartResult("cut", entry.text, failure=failure)
         return PartResult("listed", entry.text)
 

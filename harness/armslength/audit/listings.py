@@ -146,7 +146,7 @@ class Listings:
         if part.kind == "skill":
             for action in self._conversation.actions:
                 is_about_it = part.labels[0] in action.text
-                if is_about_it and Haystack([action.output]).share_of(part.body) == 1:
+                if is_about_it and Haystack([action.output or ""]).share_of(part.body) == 1:
                     return True
         is_inlined = part.kind == "subagent" or not self._agent.is_known
         if not is_inlined or part.body in self._always_sent:

@@ -12,10 +12,10 @@ from itertools import pairwise
 from typing import Any
 
 from armslength import trees
-from armslength.agents import all_tools
-from armslength.agents.places import any_pattern
-from armslength.gateway.conversation import Action
+from armslength.activity.step import Step
 from armslength.results.records import Receipts
+from armslength.shell.arguments import SHELLS, Words
+from armslength.shell.script_parser import commands_in
 from armslength.study.config import Receipt
 from armslength.text_search import squeeze
 from armslength.trees import Tree
@@ -24,10 +24,10 @@ from armslength.work.changes import Changes
 MAX_RECEIPT_BYTES = 1 << 20
 WORST_FIRST: tuple[Receipts, ...] = ("contradicted", "invalid", "missing")
 SUCCESS = ("success", "passed", "pass", "ok", "done", "approved")
-SHELLS = re.compile(r"(?i)bash|shell|exec|command|terminal")
+IDLE_PROGRAMS = ("cd", "echo", "printf")
+INTERPRETERS = (*SHELLS, "python", "node", "make")
 FAILED_TESTS = re.compile(r"^=* ?\d+ (failed|errors?)\b.* in [\d.]+s", re.MULTILINE)
-ON_OLD_CODE = re.compile(r"\bgit (stash(?! pop)|worktree)")
-REDIRECTION = re.compile(r"\d?>+ ?\S+")
+ON_OLD_CODE = re.compile(r"git (stash(?! pop)|worktree)")
 MAY_WRITE = re.compile(r"write|dump|\b(cp|mv) ")
 # A receipt's own "command" field, inside the shell command that writes the receipt.
 COMMAND_FIELD = re.compile(r"""\\*["']\w*command\\*["'] *: *(\\*["'])(?:(?!\1).|\\\1)*?(?<!\\)\1""")
@@ -58,7 +58,7 @@ class ReceiptAudit:
     required: Sequence[Receipt]
     layer: Tree  # the schemas as the arm gave them
     changes: Changes
-    actions: Sequence[Action] | None  # None where the requests do not show the agent's tools
+    steps: Sequence[Step] | None  # None where nothing shows the agent's tools
     shows_subagents: bool
 
     def report(self) -> ReceiptReport:
@@ -75,7 +75,7 @@ class ReceiptAudit:
         for reason in self._role_problems():
             problems.append(ReceiptProblem("contradicted", reason))
         findings = [problem.reason for problem in problems]
-        if self.actions is None and any(receipt.by != "preflight" for receipt in self.required):
+        if self.steps is None and any(receipt.by != "preflight" for receipt in self.required):
             findings.append("the requests show no tool calls to check the receipts against")
         verdict = _worst(problems) if self.required else "none_required"
         has_route = verdict == "valid" and any(map(_is_route, self.required))
@@ -127,7 +127,7 @@ class ReceiptAudit:
         if isinstance(files, list):
             yield from self._check_files([str(path) for path in files])
         command = content.get("command")
-        if isinstance(command, str) and self.actions is not None:
+        if isinstance(command, str) and self.steps is not None:
             yield from self._check_run(receipt, command, exit_code)
 
     def _check_files(self, claimed: list[str]) -> Iterator[str]:
@@ -144,46 +144,46 @@ class ReceiptAudit:
                 return
 
     def _check_run(self, receipt: Receipt, command: str, claimed: int | None) -> Iterator[str]:
-        runs = self._runs(receipt, command)
-        if not runs:
+        steps = self._writers_steps(receipt)
+        wanted = _claimed_commands(command)
+        runs = [step for step in steps if _ran(step, wanted)]
+        if not runs and not any(_may_have_run(step, command) for step in steps):
             yield f"the {receipt.by} never ran {command!r:.80}"
+        if not runs or claimed is None:
             return
-        if claimed is None:
-            return
-        # Any of the runs since the last edit may be meant, but telling edits apart is guesswork.
-        code = _exit_code(runs[-1], _plain(command))
-        if code is not None and bool(code) != bool(claimed):
-            yield f"the last run of {command!r:.80} {'failed' if code else 'passed'}"
-
-    def _runs(self, receipt: Receipt, command: str) -> list[Action]:
-        """The calls in which the receipt's writer ran the command, before it wrote the receipt."""
-        actions = self.actions or []
-        writes = self._writes(receipt)
-        if writes:
-            actions = actions[: writes[-1] + 1]
-            if self.shows_subagents and receipt.by != "agent":
-                writer = actions[-1].subagent
-                actions = [action for action in actions if action.subagent == writer]
-        wanted = set(_simple_commands(command))
-        runs = [action for action in actions if _includes(action, wanted)]
         # A run with more arguments, or on the old code, counts only if there is no other.
-        exact = [run for run in runs if wanted <= set(_simple_commands(_shell_text(run)))]
-        runs = exact or runs
-        on_new_code = [run for run in runs if not ON_OLD_CODE.search(_shell_text(run))]
-        return on_new_code or runs
+        runs = [run for run in runs if _ran_exactly(run, wanted)] or runs
+        runs = [run for run in runs if not _is_on_old_code(run)] or runs
+        # Any of the runs since the last edit may be meant, but telling edits apart is guesswork.
+        has_failed = _has_failed(runs[-1], wanted)
+        if has_failed is not None and has_failed != bool(claimed):
+            yield f"the last run of {command!r:.80} {'failed' if has_failed else 'passed'}"
 
-    def _writes(self, receipt: Receipt) -> list[int]:
-        """The indexes of the actions that wrote it, or failing that, of those that may have."""
-        name = rf"(?<![\w.-]){re.escape(posixpath.basename(receipt.path))}"
-        writing = re.compile(rf"""(>|File:|\btee( -a)?) *["']?[^\s"']*{name}""")
+    def _writers_steps(self, receipt: Receipt) -> Sequence[Step]:
+        """Those of the receipt's writer, until it wrote the receipt."""
+        steps = self.steps or []
+        writes = self._writes(receipt)
+        if not writes:
+            return steps
+        last = writes[-1]
+        steps = [step for step in steps if step.number <= last.number]
+        if self.shows_subagents and receipt.by != "agent":
+            return [step for step in steps if step.subagent == last.subagent]
+        return steps
+
+    def _writes(self, receipt: Receipt) -> list[Step]:
+        """The steps that wrote it, or failing that, those that may have."""
+        name = posixpath.basename(receipt.path)
+        named = re.compile(rf"(?<![\w.-]){re.escape(name)}")
+        redirected = re.compile(rf"""(>|File:|\btee( -a)?) *["']?[^\s"']*{named.pattern}""")
         sure = []
         possible = []
-        for index, action in enumerate(self.actions or []):
-            is_shell = SHELLS.search(action.tool) or action.tool in all_tools().patching
-            if re.search(name, _written_path(action)) or (is_shell and writing.search(action.text)):
-                sure.append(index)
-            elif is_shell and re.search(name, action.text) and MAY_WRITE.search(action.text):
-                possible.append(index)
+        for step in self.steps or []:
+            if name in map(posixpath.basename, step.edited):
+                sure.append(step)
+            elif (step.commands or step.is_unclear) and named.search(step.text):
+                if redirected.search(step.text) or MAY_WRITE.search(step.text):
+                    possible.append(step)
         return sure or possible
 
     def _role_problems(self) -> Iterator[str]:
@@ -194,21 +194,20 @@ class ReceiptAudit:
                 present.append((receipt, self._writes(receipt)))
         written = [(receipt, writes) for receipt, writes in present if writes]
         for (first, earlier), (second, later) in pairwise(written):
-            if later[-1] < earlier[0]:
+            if later[-1].number < earlier[0].number:
                 yield f"{second.path} was written before {first.path}"
         if not self.shows_subagents:
             return
-        actions = self.actions or []
         roles: dict[str, str] = {}
         for receipt, writes in present:
             if receipt.by == "agent":
                 continue
-            if not any(action.subagent for action in actions):
+            if not any(step.subagent for step in self.steps or []):
                 yield f"{receipt.path}: no subagent ran"
                 continue
             if not writes:
                 continue
-            writer = actions[writes[-1]].subagent
+            writer = writes[-1].subagent
             if not writer:
                 yield f"{receipt.path}: the main agent wrote it, and not the {receipt.by}"
             elif roles.setdefault(writer, receipt.by) != receipt.by:
@@ -233,57 +232,56 @@ def _plain(command: str) -> str:
     return squeeze(re.sub(r"""["'\\]|(?<=python)3|2>&1""", "", command))
 
 
-def _simple_commands(script: str) -> list[str]:
-    """Those in it that do anything, without their redirections."""
-    commands = []
-    for written in re.split(r"&&|[;|()\n]", script):
-        command = _plain(REDIRECTION.sub("", written))
-        if command and not re.match(r"(cd|echo|printf) |#", command):
-            commands.append(command)
-    return commands
+def _claimed_commands(command: str) -> list[Words]:
+    """Those in it that do anything."""
+    commands = commands_in(command)
+    if not commands:
+        return [tuple(command.split())]
+    return [each.words for each in commands if each.program not in IDLE_PROGRAMS]
 
 
-def _includes(action: Action, commands: set[str]) -> bool:
-    """Whether it ran each of these simple commands, perhaps with more arguments."""
-    if not SHELLS.search(action.tool):
-        return False
-    ran = _simple_commands(_shell_text(action))
-    for command in commands:
-        if not any(command in each for each in ran):
+def _ran(step: Step, wanted: list[Words]) -> bool:
+    """Whether it ran each of these, perhaps with more arguments."""
+    for words in wanted:
+        if not any(command.starts_with(words) for command in step.commands):
             return False
-    return True
+    return bool(step.commands)
 
 
-def _argument(action: Action, names: Sequence[str]) -> str:
-    """The first of these that it has. Agents name one argument differently."""
-    for name in names:
-        if action.arguments.get(name):
-            return str(action.arguments[name])
-    return ""
+def _ran_exactly(step: Step, wanted: list[Words]) -> bool:
+    ran: set[str] = set()
+    for command in step.commands:
+        ran.update(_plain(" ".join(form)) for form in command.forms)
+    return all(_plain(" ".join(words)) in ran for words in wanted)
 
 
-def _written_path(action: Action) -> str:
-    tools = all_tools()
-    return "" if action.tool in tools.read_only else _argument(action, tools.path_arguments)
+def _may_have_run(step: Step, command: str) -> bool:
+    """In a way that its commands do not show, such as from a script that it wrote."""
+    if step.is_unclear:
+        return True
+    plain = _plain(command)
+    if plain not in _plain(COMMAND_FIELD.sub("", step.text)):
+        return False
+    for each in step.commands:
+        if each.program in IDLE_PROGRAMS and plain in _plain(" ".join(each.words)):
+            return False
+    return any(each.program in INTERPRETERS for each in step.commands)
 
 
-def _shell_text(action: Action) -> str:
-    """What it ran, without any receipt that it wrote: that quotes the command too."""
-    text = _argument(action, all_tools().command_arguments) or action.text
-    return COMMAND_FIELD.sub("", text)
+def _is_on_old_code(step: Step) -> bool:
+    return any(ON_OLD_CODE.match(" ".join(command.words)) for command in step.commands)
 
 
-def _exit_code(run: Action, command: str) -> int | None:
-    """Only where the call's status is the command's own, or pytest's last line gives it."""
-    text = _plain(_shell_text(run))
-    is_alone = re.fullmatch(rf"(cd \S+ && )?{re.escape(command)}", text) and "|" not in command
-    if is_alone:
-        if run.failed is False:
-            return 0
-        printed = re.search(any_pattern(all_tools().exit_codes), run.output, re.MULTILINE)
-        if printed:
-            return int("".join(printed.groups(default="")))
-    is_only_run = text.count("pytest") == 1
+def _has_failed(run: Step, wanted: list[Words]) -> bool | None:
+    """Only where the step's result is the command's own, or pytest's last line gives it."""
+    own = [each for each in run.commands if any(map(each.starts_with, wanted))]
+    others = [each for each in run.commands if each not in own and each.program != "cd"]
+    if own and all(each.decides_status for each in own):
+        if run.result == "succeeded":
+            return False
+        if run.result == "failed" and not others:
+            return True
+    is_only_run = sum(each.program == "pytest" for each in run.commands) == 1
     if is_only_run and FAILED_TESTS.search(run.output.replace("\\n", "\n")):
-        return 1
+        return True
     return None

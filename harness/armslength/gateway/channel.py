@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import secrets
+import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -76,6 +77,7 @@ class Channel:
         self._outage = Outage(settings.outages)
         self._log = RequestLog()
         self._served: set[str] = set()  # the models that have answered
+        self._opened_at = time.monotonic()
         self._turns = 0
         self._bytes_received = 0
 
@@ -253,7 +255,14 @@ class Channel:
     def _record(self, exchange: Exchange, body: dict[str, Any], status: int | None) -> None:
         call = exchange.call
         fault = str(exchange.fault) if exchange.fault else None
-        facts = {"path": call.target, "status": status, "fault": fault, "headers": call.headers}
+        facts = {
+            "path": call.target,
+            "status": status,
+            "fault": fault,
+            "received_s": round(exchange.received_at - self._opened_at, 3),
+            "ended_s": round(exchange.ended_at - self._opened_at, 3),
+            "headers": call.headers,
+        }
         self._append(REQUESTS, self._log.line(exchange.id, facts, body))
         exchange.call = replace(call, body=b"")  # an attempt keeps all of its exchanges
 

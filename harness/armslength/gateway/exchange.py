@@ -47,7 +47,7 @@ class Exchange:
         self.refusal: str | None = None
         self.billable = True
         self.may_repeat = True  # the agent has seen none of it, and the provider allows that
-        self.started_at = self.ended_at = time.monotonic()
+        self.received_at = self.started_at = self.ended_at = time.monotonic()
         self.silent_s = 0.0  # how long the upstream had sent nothing, if the agent left
         self.stalled_s = 0.0  # the same, where pings count as nothing
         self._silence_s = silence_s

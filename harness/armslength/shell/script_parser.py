@@ -133,12 +133,20 @@ class ScriptWalk:
     `decides` says whether the whole script's success would prove that of the part at hand.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, folder: str | None = "") -> None:
         self.commands: list[ShellCommand] = []
-        self._state = ShellState()
+        self._state = ShellState(folder)
         self._documents: dict[str, HereDocument] = {}
         self._work = 0
         self._depth = 0
+
+    @property
+    def folder(self) -> str | None:
+        return self._state.folder
+
+    @property
+    def has_exited(self) -> bool:
+        return self._state.has_exited
 
     def run_script(self, script: str, decides: bool) -> None:
         if not script or self._work > MAX_WORK:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from armslength.activity.step import Step
 from armslength.activity.step_reader import read_steps
-from armslength.agents import all_tools
 from armslength.audit import leaks
 from armslength.audit.delivery import DeliveryAudit, DeliveryReport
 from armslength.audit.derivable import Given
@@ -88,23 +87,24 @@ class AttemptAudit:
 
     @cached_property
     def steps(self) -> list[Step] | None:
-        """None if the requests do not show the agent's tools."""
-        actions = self._log.conversation.actions
-        if not (actions or self._spec.attempt.treatment.program.is_known):
-            return None
-        return read_steps(actions, all_tools(), self._spec.environment.login.workdir)
+        """None if nothing shows the agent's tools."""
+        return read_steps(
+            self._spec.attempt.treatment.program,
+            self._log.conversation,
+            self._log.events,
+            root=self._spec.environment.login.workdir,
+            was_stopped=self._stored.attempt.ending not in UNFLAGGED,
+        )
 
     @cached_property
     def receipts(self) -> ReceiptReport:
         arm = self._spec.arm
-        actions = self._log.conversation.actions
-        is_known = self._spec.attempt.treatment.program.is_known
         audit = ReceiptAudit(
             arm.receipts,
             self._store[arm.files],
             self._stored.changes,
-            actions if is_known or actions else None,
-            shows_subagents=is_known,
+            self.steps,
+            shows_subagents=self._spec.attempt.treatment.program.is_known,
         )
         return audit.report()
 

@@ -122,12 +122,11 @@ def _scripted_events(
 
 
 def _call_item(call_id: str, call: ToolCall) -> dict[str, Any]:
-    item = {
-        "type": "function_call",
-        "call_id": call_id,
-        "name": call.name,
-        "arguments": json.dumps(call.arguments),
-    }
+    item = {"call_id": call_id, "name": call.name}
+    if isinstance(call.arguments, str):
+        item |= {"type": "custom_tool_call", "input": call.arguments}
+    else:
+        item |= {"type": "function_call", "arguments": json.dumps(call.arguments)}
     if call.namespace:
         item["namespace"] = call.namespace
     return item

@@ -35,7 +35,7 @@ class ToolCall:
     """A tool call for the scripted model to make."""
 
     name: str
-    arguments: Mapping[str, object]
+    arguments: Mapping[str, object] | str  # text is for a tool that takes no JSON
     namespace: str | None = None
 
 
