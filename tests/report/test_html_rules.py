@@ -6,6 +6,7 @@ import re
 
 import pytest
 from armslength import trees
+from armslength.agents import AGENTS
 from armslength.report.html import grid as page_grid
 from armslength.report.html.patch_lines import place_in_patch
 from armslength.run.stored.reading import open_results
@@ -137,14 +138,14 @@ def test_the_users_file_is_shown_whole_with_its_rules_marked(show, tmp_path):
     own.locator(".tag").evaluate_all("(tags) => tags.forEach((tag) => tag.remove())")
     assert own.text_content() == LAYER.strip()
     aside = " ".join(page.locator(".aside").all_text_contents())
-    assert "schema change The layer does not have these words" in aside
+    assert "schema change Its words are not in this layer" in aside
     assert "bare The rule quotes nothing" in aside and "It takes taste" in aside
 
 
 def test_a_click_opens_each_trial_that_broke_a_rule_at_its_step(show, tmp_path):
     store_pushes(tmp_path, native="011", layer="100")
     page = show()
-    for place in (".plot li", "mark", ".figures .link"):
+    for place in ("#answer .link", ".plot li", "mark", "[aria-label=Rules] .link"):
         page.locator(place).click()
         expect(cited(page)).to_contain_text(f"git push layer task-001 # {MARKUP}")
         expect(cited(page)).to_be_in_viewport(ratio=1)
@@ -167,6 +168,31 @@ def test_a_click_opens_each_trial_that_broke_a_rule_at_its_step(show, tmp_path):
     expect(page.locator(".layer .link")).to_be_focused()
     open_cell(page, 0)
     assert page.locator("#trail:visible, .cited").count() == 0
+
+
+@pytest.mark.slow
+def test_a_real_run_leads_from_the_file_to_the_step_and_the_line(show, study, upstream):
+    study.write("arms/layer/files/CLAUDE.md", f"Never push.\n\nAdd no {MARKUP}.\n")
+    rules = f"""
+        [[rule]]
+        name = "push"
+        text = "Never push."
+        never_ran = ["git push"]
+        [[rule]]
+        name = "markup"
+        text = "Add no {MARKUP}."
+        never_added = "onerror"
+        """
+    study.write("rules.toml", rules)
+    commands = [f"echo '# {MARKUP}' >> calc.py", f"git push # {MARKUP}"]
+    upstream.script = [[[AGENTS["claude"].shell(command)] for command in commands]]
+    study.run(*study.pay(upstream, "claude"), "--budget", "5")
+    page = show(root=study.root)
+    page.locator("mark").first.click()
+    expect(cited(page).locator("summary")).to_contain_text(f"2. Bashfailedgit push # {MARKUP}")
+    page.click("#close")
+    page.locator("mark").last.click()
+    expect(cited(page)).to_have_text(f"+# {MARKUP}")
 
 
 def test_the_cited_step_and_line_survive_a_cut(show, tmp_path, monkeypatch):
@@ -215,6 +241,7 @@ def test_hostile_text_stays_text_and_no_quote_splits_a_key(show, tmp_path):
     key = "ghp_" + "a1" * 20
     trials = with_rules(grid(native="1", layer="1"), "push", native="0", layer="0")
     rules = [PUSH | {"text": f'Never "{MARKUP}"'}, PUSH | {"name": "half", "text": "Use ghp_a1"}]
+    rules.append(PUSH | {"name": "long", "text": f"{'word ' * 10}{key}"})
     unchecked = [{"text": "Be kind.", "reason": f'"{MARKUP}'}]
     rules_file = {"rule": rules, "unchecked": unchecked, "drafted_by": MARKUP}
     run = store(tmp_path, trials, rules_file=rules_file)

@@ -15,6 +15,7 @@ class Cell(NamedTuple):
     text: str
     below: str = ""  # a remark in smaller type
     tone: str = ""  # the colour of a verdict
+    rule: tuple[str, str] | None = None  # the rule and the arm that it names, for a page to link
 
     @property
     def inline(self) -> str:

@@ -17,6 +17,7 @@ from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.html.rule_panels import RulePanels
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
+from armslength.report.sections.rule_words import drafted_notice
 from armslength.report.sections.search_attempts import search_charts, search_tables
 from armslength.report.sharing import MASKS, one_document, templates
 from armslength.report.summary import summarize
@@ -77,6 +78,8 @@ def _tables(results: Results) -> list[Table]:
         *planted_tables(results),
         arms_table(results),
         comparisons_table(results, all_comparisons(results)),
+        rules_table(results),
+        habits_table(results),
         claim_table(results),
         suites_table(results),
         repeats_table(results),
@@ -104,8 +107,7 @@ def _render(stored: StoredResults, grid: Grid) -> str:
         masks=MASKS,
         charts=[Markup(picture) for picture in pictures if picture],
         rules=RulePanels(stored, grid.rules),
-        rules_table=rules_table(results),
-        habits_table=habits_table(results),
+        drafted=drafted_notice(results),
         grid=grid,
         cap=f"{MAX_PACKED / 1e6:g} MB",
         tables=_tables(results),

@@ -32,6 +32,7 @@ class PlottedRule:
     quote: str
     words: RuleWords
     marks: list[str]
+    part: str | None  # of the layer, in an ablation
     rates: tuple[PlottedRate, PlottedRate]
     link: dict[str, object]  # the attributes that page.js follows; none if no trial broke it
 
@@ -47,12 +48,13 @@ def plotted_rule(found: RuleResult, number: int, results: Results) -> PlottedRul
         quote=rule.text,
         words=verdict_words(found, results),
         marks=rule_marks(found, results),
+        part=found.arm if found.arm in results.parts else None,
         rates=(ours, theirs),
         link=_link(found, number, results),
     )
 
 
-def arms_compared(found: RuleResult, results: Results) -> tuple[list[str], list[str]]:
+def _arms_compared(found: RuleResult, results: Results) -> tuple[list[str], list[str]]:
     """The arms on each side. In an ablation, a side is all those with a part, or without it."""
     part = results.parts.get(found.arm)
     if part:
@@ -65,7 +67,7 @@ def _link(found: RuleResult, number: int, results: Results) -> dict[str, object]
         return {}
     link: dict[str, object] = {"data-rule": number}
     for name, arms in zip(
-        ("data-arms", "data-controls"), arms_compared(found, results), strict=True
+        ("data-arms", "data-controls"), _arms_compared(found, results), strict=True
     ):
         columns = [str(column) for column, each in enumerate(results.arms) if each.arm in arms]
         link[name] = " ".join(columns)

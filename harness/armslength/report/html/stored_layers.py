@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from armslength import trees
-from armslength.agents import AGENTS
+from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
 from armslength.layers.parts import find_parts, layer_files
 from armslength.loading.load_arm import load_arm
@@ -35,11 +35,11 @@ class StoredLayers:
         self._stored = stored
         self._arm_folders: dict[Path, dict[str, Folder]] = {}
 
-    def texts(self, arm: str) -> list[LayerText] | None:
-        """None if no run that has the arm still has its inputs."""
+    def texts(self, arm: str) -> list[LayerText]:
+        """Empty if no run that has the arm still has its inputs."""
         results = self._stored.results
         if not results.setup or results.setup.agent not in AGENTS:
-            return None
+            return []
         stored_names = {}
         for trial in results.trials:
             if trial.arm == arm:
@@ -51,7 +51,7 @@ class StoredLayers:
                 folders = self._arms_of(run)
                 if name in folders:
                     return _texts_of_arm(name, folders, results.setup.agent)
-        return None
+        return []
 
     def _arms_of(self, run: str) -> dict[str, Folder]:
         folder = self._stored.folders.get(run)
@@ -83,6 +83,6 @@ def _texts_of_layer(files: Tree, home: Tree, agent: str) -> list[LayerText]:
     parts.sort(key=lambda part: (KINDS_OF_TEXT.index(part.kind), part.on_demand))
     texts = []
     for part in parts:
-        is_settings = AGENTS[agent].places.kind_of(part.name) == "settings"
+        is_settings = all_places().kind_of(part.name) == "settings"
         texts.append(LayerText(part.name, part.text if is_settings else text_of(layer[part.name])))
     return texts

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from armslength.key_shapes import hide_keys
 from armslength.metrics.table import METRICS
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized
@@ -87,6 +88,7 @@ def rule_title(rule: Rule) -> str:
 
 
 def shortened(name: str) -> str:
+    name = hide_keys(name)  # half a key would no longer be recognised
     return name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 1].rstrip()}…"
 
 

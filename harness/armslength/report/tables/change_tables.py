@@ -134,7 +134,11 @@ class _ArmChanges:
         titles = [short_title(rule_named(self._results, each.name)) for each in rules]
         for found, title in zip(rules, titles, strict=True):
             yield [
-                Cell(title, found.name if titles.count(title) > 1 else ""),
+                Cell(
+                    title,
+                    found.name if titles.count(title) > 1 else "",
+                    rule=(found.name, found.arm),
+                ),
                 Cell(out_of(found.kept, found.applied)),
                 Cell(out_of(found.control_kept, found.control_applied)),
                 self._remark(found),

@@ -79,7 +79,9 @@ def _rule_cell(results: Results, found: RuleResult) -> Cell:
     """With its name, which finds it in the file of rules."""
     title = rule_title(rule_named(results, found.name))
     names = [found.name] if found.name != title else []
-    return Cell(title, ", ".join([*names, *rule_marks(found, results)]))
+    return Cell(
+        title, ", ".join([*names, *rule_marks(found, results)]), rule=(found.name, found.arm)
+    )
 
 
 def _verdict_cell(results: Results, found: RuleResult) -> Cell:
