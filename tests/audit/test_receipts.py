@@ -6,7 +6,6 @@ import shlex
 import pytest
 from armslength.agents import AGENTS
 from armslength.audit.receipts import ReceiptAudit
-from armslength.gateway.conversation import Action
 from armslength.gateway.scripted import role_marker
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.results.records import Evidence
@@ -15,6 +14,7 @@ from armslength.trees import Entry
 from armslength.work.changes import Changes
 from hypothesis import given
 from hypothesis import strategies as st
+from support.recorded import bash, steps_of
 from support.studies import FIX, KNOWN_AGENTS
 
 TEST = "python3 -m pytest -q"
@@ -107,14 +107,20 @@ def test_receipts_are_held_to_what_happened(study, upstream, agent):
         ({TEST: False, f"{TEST} /tmp/probe.py": True}, "valid"),
         ({TEST: False, f"git stash -q && {TEST}; git stash pop": True}, "valid"),
         ({f"cd /workspace && {TEST} 2>&1 | tail -3": False}, "valid"),
+        ({f"grep -r '{TEST}' docs": False}, "contradicted"),
+        ({f"cat >notes.md <<EOF\n{TEST}\nEOF": False}, "contradicted"),
+        ({f"cat >t.sh <<EOF\n{TEST}\nEOF\nsh t.sh": False}, "valid"),
+        ({f"timeout 60 uv run {TEST}": True}, "contradicted"),
+        ({"$CHECK": False}, "valid"),
     ],
-    ids=["only-said", "only-a-subset", "a-later-probe", "on-the-old-code", "piped"],
+    ids=["only-said", "only-a-subset", "a-later-probe", "on-the-old-code", "piped"]
+    + ["searched-for", "in-a-file", "from-a-script", "wrapped", "not-known"],
 )
 def test_a_claimed_command_is_held_to_its_own_runs(ran, verdict):
     outputs = {True: "1 failed in 0.1s", False: "1 passed in 0.1s"}
-    actions = [Action(None, "Bash", {"command": c}, outputs[bad], bad) for c, bad in ran.items()]
+    steps = steps_of([[bash(command, outputs[bad], bad)] for command, bad in ran.items()])
     changes = Changes({}, {"r.json": Entry.of(json.dumps(PASSED).encode())}, ["r.json"])
-    audit = ReceiptAudit([Receipt(path="r.json")], {}, changes, actions, True)
+    audit = ReceiptAudit([Receipt(path="r.json")], {}, changes, steps, True)
     assert audit.report().verdict == verdict
 
 

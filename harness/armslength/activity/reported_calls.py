@@ -24,7 +24,6 @@ def with_reported_calls(
     unmatched: dict[str, deque[ToolUse]] = defaultdict(deque)
     for use in uses:
         unmatched[use.id].append(use)
-    known_ids = set(unmatched)
     subagents: dict[str | None, str | None] = {}  # its output has other names for them
     busy: set[str | None] = set()
     broken_off: list[ToolUse] = []  # they came with an answer that was then asked for again
@@ -40,7 +39,7 @@ def with_reported_calls(
                 earlier.turn = earlier.place = min(earlier.turn, use.turn)
             broken_off += missing
             missing = []
-        elif call.id not in known_ids:
+        else:
             subagent = subagents.get(call.subagent, call.subagent)
             use = _use_of(call, subagent, _last_turn(conversation, subagent))
             use.is_doubtful = call.output is None and subagent in busy

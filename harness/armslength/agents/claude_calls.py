@@ -30,8 +30,9 @@ class ClaudeCalls:
             id=as_text(block.get("id")),
             subagent=as_text(event.get("parent_tool_use_id")) or None,
         )
-        self.reported.append(call)
-        self._open[call.id] = call, _time_of(event)
+        if call.id not in self._open:  # or else it came again with a repeated answer
+            self.reported.append(call)
+            self._open[call.id] = call, _time_of(event)
 
     def _end(self, block: Event, event: Event) -> None:
         call, start = self._open.pop(as_text(block.get("tool_use_id")), (None, None))

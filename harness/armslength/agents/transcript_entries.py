@@ -1,4 +1,4 @@
-"""What an agent did, in the same form for every agent, and help with reading its events."""
+"""What an agent printed, in the same form for every agent, and help with reading its events."""
 
 import json
 from dataclasses import dataclass

@@ -206,9 +206,8 @@ class DeliveryAudit:
             return _used(part, entry.text)
         call = listings.failed_call(part)
         if call:
-            failure = (
-                f"failed to load when the model opened it: {quote(call.output or '')}. {INSTALL_IT}"
-            )
+            error = quote(call.output or "")
+            failure = f"failed to load when the model opened it: {error}. {INSTALL_IT}"
             return PartResult("cut", entry.text, failure=failure)
         return PartResult("listed", entry.text)
 

@@ -14,8 +14,9 @@ from typing import Any
 from armslength import trees
 from armslength.activity.step import Step
 from armslength.results.records import Receipts
-from armslength.shell.arguments import SHELLS, Words
+from armslength.shell.arguments import SHELLS, Words, program_name
 from armslength.shell.script_parser import commands_in
+from armslength.shell.shell_command import ShellCommand
 from armslength.study.config import Receipt
 from armslength.text_search import squeeze
 from armslength.trees import Tree
@@ -265,7 +266,12 @@ def _may_have_run(step: Step, command: str) -> bool:
     for each in step.commands:
         if each.program in IDLE_PROGRAMS and plain in _plain(" ".join(each.words)):
             return False
-    return any(each.program in INTERPRETERS for each in step.commands)
+    return any(map(_runs_a_script, step.commands))
+
+
+def _runs_a_script(command: ShellCommand) -> bool:
+    first = command.words[0]
+    return first.startswith("./") or program_name(first) in INTERPRETERS
 
 
 def _is_on_old_code(step: Step) -> bool:

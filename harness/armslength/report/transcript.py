@@ -1,4 +1,4 @@
-"""The steps of an agent whose output may be too long to read whole."""
+"""The transcript of an agent whose output may be too long to read whole."""
 
 from armslength.agents import AGENTS
 from armslength.agents.transcript_entries import TranscriptEntry
@@ -14,6 +14,6 @@ def read_transcript(output: Ends, agent: str) -> list[TranscriptEntry]:
     tail = output.tail.split(b"\n")
     # The lines on both sides of the cut are incomplete.
     left_out = len(head.pop()) + output.cut + len(tail.pop(0))
-    steps = read([*head, *tail])
-    steps.insert(len(read(head)), TranscriptEntry("note", f"Cut here: {left_out:,} bytes."))
-    return steps
+    entries = read([*head, *tail])
+    entries.insert(len(read(head)), TranscriptEntry("note", f"Cut here: {left_out:,} bytes."))
+    return entries
