@@ -37,12 +37,12 @@ def choose_fix(task: Task, repeat: int) -> TreeHash:
 
 def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore) -> Script:
     """The main agent's turns, and then those of each subagent that the arm's receipts name."""
-    main, *subagents = _usual_script(agent, task, arm, repeat, store)
+    main, *subagents = _usual_turns(agent, task, arm, repeat, store)
     own_turns = [[agent.shell(command)] for command in arm.rehearsed_commands]
     return [[*main, *own_turns], *subagents]
 
 
-def _usual_script(
+def _usual_turns(
     agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore
 ) -> Script:
     if not task.has_oracle:

@@ -41,14 +41,16 @@ def change_tables(results: Results) -> list[Table]:
     arms |= dict.fromkeys(each.arm for each in results.habits)
     every = [_ArmChanges(arm, results) for arm in arms]
     with_news = [each for each in every if each.rules or each.habits]
-    with_news.sort(key=lambda each: not each.has_change)
-    shown = with_news[:MAX_TABLES]
+    if results.rehearsal:  # one table is enough to show that the rules can be checked
+        shown = sorted(with_news, key=lambda each: -len(each.rules))[:1]
+    else:
+        shown = sorted(with_news, key=lambda each: not each.has_change)[:MAX_TABLES]
     tables = [each.table(len(shown)) for each in shown]
     if not tables:
         return []
     notes = [tables[-1].note]
     if len(with_news) > len(shown):
-        notes.append(f"The report has {counted(len(with_news) - len(shown), 'more comparison')}.")
+        notes.append(f"The report has {counted(len(with_news) - len(shown), 'more such table')}.")
     notes += _legend(results, has_rules=any(each.rules for each in shown))
     tables[-1] = replace(tables[-1], note=" ".join(filter(None, notes)))
     return tables
