@@ -42,9 +42,7 @@ def write_script(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
     return [[*main, *own_turns], *subagents]
 
 
-def _usual_turns(
-    agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore
-) -> Script:
+def _usual_turns(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: TreeStore) -> Script:
     if not task.has_oracle:
         return [_turns_without_oracle(agent, task, arm, store)]
     chosen = choose_fix(task, repeat)
