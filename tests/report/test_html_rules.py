@@ -190,6 +190,7 @@ def test_a_real_run_leads_from_the_file_to_the_step_and_the_line(show, study, up
     page = show(root=study.root)
     page.locator("mark").first.click()
     expect(cited(page).locator("summary")).to_contain_text(f"2. Bashfailedgit push # {MARKUP}")
+    expect(cited(page)).to_contain_text("Ran git.")
     page.click("#close")
     page.locator("mark").last.click()
     expect(cited(page)).to_have_text(f"+# {MARKUP}")

@@ -14,12 +14,14 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metrics_with
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
+from armslength.report.html.blocks import MAX_TITLE, Block, note_block, short_text
 from armslength.report.html.patch_lines import place_in_patch
+from armslength.report.html.trial_rules import bare_findings, rule_blocks
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_transcript
 from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
-from armslength.results.rule_records import RuleFinding, RuleState
+from armslength.results.rule_records import RuleFinding
 from armslength.results.step_records import StoredStep, read_stored_steps
 from armslength.trial.attempt_files import (
     ADVICE,
@@ -39,13 +41,9 @@ MAX_STEPS = 100_000
 MAX_OUTPUT = 16_000
 MAX_STEP = 4000
 MIN_ITEM = 200
-MAX_TITLE = 1000
 MAX_LISTED = 40
 LINES_AROUND = 3  # of a cited line that a patch's cut would hide
 RECEIPT = re.compile("receipt", re.IGNORECASE)
-# Drawn by page.js. Its `cites` has, by the number of each rule that it is evidence for, which of
-# its lines is meant: 0 is the first.
-Block = dict[str, object]
 
 DELIVERY = {
     "delivered": "Delivered: no part of the layer was cut or missing.",
@@ -61,12 +59,6 @@ RECEIPTS = {
     "missing": "Missing: a required receipt was not written.",
     "invalid": "Invalid: a receipt is not what its arm requires.",
     "contradicted": "Contradicted: a receipt disagrees with what happened.",
-}
-RULE_STATES: dict[RuleState, str] = {  # in the order in which they are listed
-    "broken": "Broken",
-    "unknown": "Unknown",
-    "kept": "Kept",
-    "did_not_come_up": "Did not come up",
 }
 NO_STEPS = (
     "No steps are stored. They are read from the agent's requests to a model, and `regrade` adds "
@@ -84,17 +76,8 @@ def state(trial: Trial) -> str:
     return "pass" if trial.oracle_pass else "fail"
 
 
-def _line(text: str, cap: int = MAX_TITLE) -> str:
-    head, cut, tail = excerpt(text, cap)
-    return f"{head} [{cut:,} bytes cut] {tail}" if cut else head
-
-
-def _note(text: str) -> Block:
-    return {"kind": "note", "title": _line(text)}
-
-
 def _listed(lines: list[str]) -> list[str]:
-    listed = [_line(line) for line in lines[:MAX_LISTED]]
+    listed = [short_text(line) for line in lines[:MAX_LISTED]]
     if len(lines) > MAX_LISTED:
         listed.append(f"and {len(lines) - MAX_LISTED:,} more")
     return listed
@@ -122,10 +105,10 @@ def _facts(trial: Trial, metrics: Sequence[Metric]) -> list[tuple[str, str]]:
     if trial.seconds is not None:
         facts.append(("Time", figure(trial.seconds, " s")))
     if trial.flags:
-        facts.append(("Flags", _line(", ".join(trial.flags))))
+        facts.append(("Flags", short_text(", ".join(trial.flags))))
     if trial.origin:
         run, arm, repeat = trial.origin
-        facts.append(("Stored as", _line(f"{run}, {arm}, repeat {repeat}")))
+        facts.append(("Stored as", short_text(f"{run}, {arm}, repeat {repeat}")))
     return facts
 
 
@@ -152,10 +135,21 @@ def _part_line(part: PartDelivery) -> str:
 
 def _step_block(step: TranscriptEntry, cap: int) -> Block:
     return vars(step) | {
-        "title": _line(step.title),
+        "title": short_text(step.title),
         "text": excerpt(step.text, cap),
         "output": None if step.output is None else excerpt(step.output, cap),
     }
+
+
+def _with_cuts(kept: Mapping[int, Block], steps: int) -> list[Block]:
+    """In order, with a note in the place of each stretch of steps that is left out."""
+    blocks = []
+    for is_kept, stretch in groupby(range(steps), key=lambda index: index in kept):
+        if is_kept:
+            blocks += [kept[index] for index in stretch]
+        else:
+            blocks.append(note_block(f"Cut here: {counted(len(list(stretch)), 'step')}."))
+    return blocks
 
 
 def _step_entry(step: StoredStep) -> TranscriptEntry:
@@ -173,49 +167,17 @@ def _step_entry(step: StoredStep) -> TranscriptEntry:
     )
 
 
-def _rule_state(trial: Trial, name: str) -> RuleState:
-    if name in trial.unknown_rules:
-        return "unknown"
-    if trial.rules[name] is None:
-        return "did_not_come_up"
-    return "kept" if trial.rules[name] else "broken"
-
-
-def _rule_block(number: int, finding: RuleFinding, cap: int) -> Block:
-    links = []  # each is a tab and its words, the most exact first
-    if finding.path and finding.line:
-        links.append(("patch", _line(f"{finding.path}, line {finding.line}", cap)))
-    if finding.step:
-        links.append(("steps", f"Step {finding.step}"))
-    if finding.path and not finding.line:
-        links.append(("patch", _line(finding.path, cap)))
-    return {
-        "kind": "rule",
-        "rule": number,
-        "state": finding.state,
-        "title": RULE_STATES[finding.state],
-        "reason": _line(finding.reason, cap),
-        "links": links,
-        "cites": {number: 0},
-    }
-
-
-def _rule_blocks(findings: Mapping[int, RuleFinding], cap: int) -> list[Block]:
-    blocks = []
-    for wanted in RULE_STATES:
-        for number, finding in findings.items():
-            if finding.state == wanted:
-                blocks.append(_rule_block(number, finding, cap))
-    return blocks or [_note("No rule was checked in this trial.")]
-
-
-def _bare_findings(trial: Trial, rules: Sequence[str]) -> dict[int, RuleFinding]:
-    """By each rule's number. The results have no evidence."""
-    findings = {}
-    for number, name in enumerate(rules):
-        if name in trial.rules:
-            findings[number] = RuleFinding(state=_rule_state(trial, name))
-    return findings
+def _what_it_did(step: StoredStep) -> str:
+    """As the rules and habits read it."""
+    sentences = []
+    for verb, names in (("Ran", step.programs), ("Read", step.read), ("Edited", step.edited)):
+        if names:
+            sentences.append(f"{verb} {', '.join(names)}.")
+    if step.is_unclear:
+        sentences.append("What else it did could not be read.")
+    if step.seconds is not None:
+        sentences.append(f"It took {figure(step.seconds, ' s')}.")
+    return " ".join(sentences)
 
 
 def _read_record(folder: Path) -> TrialRecord | None:
@@ -243,7 +205,7 @@ class TrialFiles:
             self._attempts += 1
         self._last = folder / f"attempt-{self._attempts}"
         self._record = _read_record(folder)
-        self._findings = _bare_findings(trial, rules)
+        self._findings = bare_findings(trial, rules)
         stored = self._record.rule_findings if self._record else {}
         for number, bare in self._findings.items():
             found = stored.get(rules[number])
@@ -270,9 +232,9 @@ class TrialFiles:
         path = self._last / PATCH
         ends = read_ends(path, self._cap(MAX_PATCH)) if is_folder(self._last) else None
         if not ends:
-            return [_note("No patch is stored.")]
+            return [note_block("No patch is stored.")]
         if not any(ends):
-            return [_note("The agent changed nothing.")]
+            return [note_block("The agent changed nothing.")]
         head, cut, tail = shown(ends)
         lines = head.split("\n")
         if cut:
@@ -301,23 +263,25 @@ class TrialFiles:
             if place is None:
                 continue
             start = max(place - LINES_AROUND, 0)
-            around = [_line(line, MIN_ITEM) for line in lines[start : place + LINES_AROUND + 1]]
-            yield _note(f"From {finding.path}, where a rule was broken:")
+            around = [
+                short_text(line, MIN_ITEM) for line in lines[start : place + LINES_AROUND + 1]
+            ]
+            yield note_block(f"From {finding.path}, where a rule was broken:")
             text = ("\n".join(around), 0, "")
             yield {"kind": "diff", "text": text, "cites": {number: place - start}}
 
     def transcript(self) -> Iterator[Block]:
         path = self._last / TRANSCRIPT
         if self._attempts > 1:
-            yield _note(f"This is the last of {self._attempts} attempts.")
+            yield note_block(f"This is the last of {self._attempts} attempts.")
         yield from self._file(self._last / PROMPT, "Prompt", folded=True)
         if self._agent not in AGENTS or not AGENTS[self._agent].is_known:
             printed = self._file(path, "Standard output", MAX_TRANSCRIPT)
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
             entries = read_transcript(output, self._agent) if output else []
-            printed = self._fitted(entries, MAX_TRANSCRIPT, cites={})
-        yield from printed or [_note("No output of the agent is stored.")]
+            printed = _with_cuts(self._fitted(entries, MAX_TRANSCRIPT), len(entries))
+        yield from printed or [note_block("No output of the agent is stored.")]
         yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
     def steps(self) -> list[Block]:
@@ -326,28 +290,26 @@ class TrialFiles:
             if steps is None and is_folder(folder):
                 steps = read_stored_steps(folder)
         if steps is None:
-            return [_note(NO_STEPS)]
-        indexes = {step.number: index for index, step in enumerate(steps)}
-        cites = defaultdict(list)
+            return [note_block(NO_STEPS)]
+        cites = defaultdict(list)  # by step: the rules that it is evidence for
         for number, finding in self._findings.items():
-            if finding.step in indexes:
-                cites[indexes[finding.step]].append(number)
-        blocks = self._fitted([_step_entry(step) for step in steps], MAX_STEPS, cites)
-        return blocks or [_note("The agent used no tool.")]
+            cites[finding.step].append(number)
+        cited = [index for index, step in enumerate(steps) if step.number in cites]
+        blocks = self._fitted([_step_entry(step) for step in steps], MAX_STEPS, cited)
+        for index, block in blocks.items():
+            block["remark"] = short_text(_what_it_did(steps[index]), self._cap(MAX_TITLE))
+            block["cites"] = dict.fromkeys(cites.get(steps[index].number, ()), 0)
+        return _with_cuts(blocks, len(steps)) or [note_block("The agent used no tool.")]
 
     def _fitted(
-        self, steps: list[TranscriptEntry], full: int, cites: Mapping[int, Collection[int]]
-    ) -> list[Block]:
-        """Cited steps, and then from both ends inwards, since start and end say the most.
-
-        `cites` has, by a step's index, the numbers of the rules that it is evidence for.
-        """
+        self, steps: list[TranscriptEntry], full: int, needed: Collection[int] = ()
+    ) -> dict[int, Block]:
+        """By index: those needed, and then from both ends inwards, which say the most."""
         # One step keeps more of its size than the whole, so that a small page still reads.
         cap = max(int(MAX_STEP * self._scale**0.75), MIN_ITEM)
         room = self._cap(full)
-        kept = set(cites)
-        indexes = range(len(steps))
-        for index in sorted(indexes, key=lambda index: min(index, len(steps) - 1 - index)):
+        kept = set(needed)
+        for index in sorted(range(len(steps)), key=lambda at: min(at, len(steps) - 1 - at)):
             step = steps[index]
             room -= MIN_ITEM // 4
             for text in (step.title, step.text, step.output or ""):
@@ -355,29 +317,21 @@ class TrialFiles:
             if room < 0:
                 break
             kept.add(index)
-        blocks = []
-        for is_kept, stretch in groupby(indexes, key=kept.__contains__):
-            if not is_kept:
-                blocks.append(_note(f"Cut here: {counted(len(list(stretch)), 'step')}."))
-                continue
-            for index in stretch:
-                block = _step_block(steps[index], cap)
-                if index in cites:
-                    block["cites"] = dict.fromkeys(cites[index], 0)
-                blocks.append(block)
-        return blocks
+        return {index: _step_block(steps[index], cap) for index in sorted(kept)}
 
     def rules(self) -> list[Block]:
-        return _rule_blocks(self._findings, self._cap(MAX_TITLE))
+        return rule_blocks(self._findings, self._cap(MAX_TITLE))
 
     def tests(self) -> Iterator[Block]:
         record = self._record
         if self._trial.status != "graded":
-            yield _note("It was not graded.")
+            yield note_block("It was not graded.")
         elif not record:
-            yield _note(f"Its {RECORD} cannot be read.")
+            yield note_block(f"Its {RECORD} cannot be read.")
         elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
-            yield _note("Its folder holds another grade than these results, so no test is shown.")
+            yield note_block(
+                "Its folder holds another grade than these results, so no test is shown."
+            )
         else:
             yield from self._grade(record)
 
@@ -390,7 +344,7 @@ class TrialFiles:
             title = f"{counted(len(record.failed_tests), 'expected test')} did not pass"
             yield _list_block(title, record.failed_tests)
         elif record.oracle_pass and record.public_pass is not False and not record.details:
-            yield _note("No expected test failed.")
+            yield note_block("No expected test failed.")
         output = self._output_folder()
         yield from self._file(output / ORACLE_OUTPUT, "Hidden tests", folded=record.oracle_pass)
         yield from self._file(output / PUBLIC_OUTPUT, "Public tests", folded=record.public_pass)
@@ -406,14 +360,16 @@ class TrialFiles:
             return
         found = read_members(self._last / CHANGES, RECEIPT)
         if found is None:
-            yield _note(f"{CHANGES} is absent, too large or broken: no receipt is shown.")
+            yield note_block(f"{CHANGES} is absent, too large or broken: no receipt is shown.")
             return
-        yield _note(f"It left {counted(len(found), 'changed file')} with 'receipt' in the path.")
+        yield note_block(
+            f"It left {counted(len(found), 'changed file')} with 'receipt' in the path."
+        )
         for path in sorted(found)[:MAX_LISTED]:
             text = excerpt(found[path], self._cap(MAX_STEP))
-            yield {"kind": "file", "title": _line(path), "text": text}
+            yield {"kind": "file", "title": short_text(path), "text": text}
         if len(found) > MAX_LISTED:
-            yield _note(f"Cut here: {counted(len(found) - MAX_LISTED, 'file')}.")
+            yield note_block(f"Cut here: {counted(len(found) - MAX_LISTED, 'file')}.")
 
 
 def describe_trial(
@@ -436,7 +392,7 @@ def describe_trial(
         else:
             blocks.extend(getattr(files, name)())
     if rules and isinstance(files, str):
-        tabs["rules"] += _rule_blocks(_bare_findings(trial, rules), MAX_TITLE)
+        tabs["rules"] += rule_blocks(bare_findings(trial, rules), MAX_TITLE)
     findings = [trial.reason, *trial.findings] if trial.reason else trial.findings
     return {
         "repeat": trial.repeat,

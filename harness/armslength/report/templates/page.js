@@ -79,7 +79,8 @@ const BLOCKS = {
       ? drawText(step.output, "output")
       : make("p", "remark", step.output ? "No output." : "No result is shown.");
     const summary = [who(step), step.failed && make("em", "", "failed"), first];
-    return fold(stepClass(step), step.failed, summary, drawText(step.text), result);
+    const remark = step.remark && make("p", "remark", step.remark);
+    return fold(stepClass(step), step.failed, summary, drawText(step.text), result, remark);
   },
   rule(finding, trial) {
     const links = evidenceFor(trial, finding).map(([tab, words]) => {
