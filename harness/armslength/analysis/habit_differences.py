@@ -58,7 +58,7 @@ def _seen(
     """Each subject, with 1 or 0 for each trial, or NaN where that is unknown."""
     unseen = np.full(len(trials), np.nan)
     seen_in = defaultdict(list)
-    unwatched_in = defaultdict(list)
+    unknown_in = defaultdict(list)
     for index, trial in enumerate(trials):
         if trial.habits is None or getattr(trial.habits, kind) is None:
             continue
@@ -66,11 +66,14 @@ def _seen(
         for subject in getattr(trial.habits, kind):
             seen_in[subject].append(index)
         for subject in trial.habits.unwatched:
-            unwatched_in[subject].append(index)
+            unknown_in[subject].append(index)
+        if kind == "succeeded":
+            for subject in trial.habits.unsure:
+                unknown_in[subject].append(index)
     for subject in sorted({*named, *seen_in}):
         values = unseen.copy()
         values[seen_in[subject]] = 1
-        values[unwatched_in[subject]] = np.nan
+        values[unknown_in[subject]] = np.nan
         yield subject, values
 
 

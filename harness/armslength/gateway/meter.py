@@ -7,9 +7,11 @@ from typing import Any
 from armslength.gateway.bill import Bill
 from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
-from armslength.gateway.prices import describe_rates
+from armslength.gateway.prices import describe_rates, token_rates
 from armslength.gateway.request_reading import requested_effort
-from armslength.results.usage import ModelUse, Usage
+from armslength.gateway.spending_meter import SpendingMeter
+from armslength.gateway.wire.wire_values import ServiceTier
+from armslength.results.usage import ModelUse, Tokens, Usage
 
 
 class Meter:
@@ -19,7 +21,9 @@ class Meter:
         self.usage = Usage()
         self.own_usd = 0.0  # against the trial's cap: without requests that the provider failed
         self.cold_cost_usd: float | None = 0.0
+        self.parts = SpendingMeter()
         self._cold_start = ColdStart()
+        self._token_rates: dict[tuple[str, ServiceTier], dict[str, float] | None] = {}
         self._models: Counter[ModelUse] = Counter()
         self._rates: dict[str, str | None] = {}
 
@@ -40,6 +44,7 @@ class Meter:
         if not exchange.fault:
             self.own_usd = round(self.own_usd + usage.charged_usd, 10)
             self._add_cold_cost(exchange, bill, usage)
+            self.parts.add_wait(exchange.started_at, exchange.ended_at)
         if exchange.answered:
             self._models[self._model_use(exchange, body, bill)] += 1
         return usage
@@ -55,7 +60,17 @@ class Meter:
             cold = self._cold_start.tokens(exchange, bill.request, billed)
             if cold != billed:
                 cost += (bill.cost(cold, tier) or 0) - (bill.cost(billed, tier) or 0)
+            self._add_parts(exchange, bill, cold)
         self.cold_cost_usd = round(self.cold_cost_usd + cost, 10)
+
+    def _add_parts(self, exchange: Exchange, bill: Bill, cold: Tokens) -> None:
+        key = (exchange.model, exchange.answer.tier)
+        if key not in self._token_rates:
+            self._token_rates[key] = token_rates(bill.provider, bill.model, bill.prices, key[1])
+        rates = self._token_rates[key]
+        if rates:
+            speaker = (exchange.model, exchange.subagent)
+            self.parts.add(speaker, bool(bill.request.get("tools")), cold, rates)
 
     def _model_use(
         self, exchange: Exchange, body: Mapping[str, Any], bill: Bill | None

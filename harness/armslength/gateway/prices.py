@@ -67,15 +67,25 @@ def _list_cost(tokens: Tokens, provider: Provider, model: str, tier: ServiceTier
     return float(found.total_price)
 
 
-def describe_rates(provider: Provider, model: str, prices: Mapping[str, Price]) -> str | None:
-    """The standard dollars for a million tokens of each kind, to tell whether they changed."""
-    rates = []
+def token_rates(
+    provider: Provider, model: str, prices: Mapping[str, Price], tier: ServiceTier = STANDARD_TIER
+) -> dict[str, float] | None:
+    """Dollars for one token of each kind, in a request that is not long."""
+    rates = {}
     for bucket in Tokens.model_fields:
-        cost = cost_of(Tokens(**{bucket: 1000}), provider, model, prices)
+        cost = cost_of(Tokens(**{bucket: 1000}), provider, model, prices, tier)
         if cost is None:
             return None
-        rates.append(f"{cost * 1000:.6g}")
-    return "/".join(rates)
+        rates[bucket] = cost / 1000
+    return rates
+
+
+def describe_rates(provider: Provider, model: str, prices: Mapping[str, Price]) -> str | None:
+    """The standard dollars for a million tokens of each kind, to tell whether they changed."""
+    rates = token_rates(provider, model, prices)
+    if rates is None:
+        return None
+    return "/".join(f"{rate * 1e6:.6g}" for rate in rates.values())
 
 
 def usual_trial_cost(

@@ -29,14 +29,13 @@ TEST_RUNNERS = (
     "gotestsum",
     "jest",
     "mocha",
+    "node --test",
     "phpunit",
     "rspec",
-    "run_tests.sh",
-    "test.sh",
     "vitest",
 )
-# As in `npm test`, `go test`, `make test-unit` and `npm run test:e2e`.
-TEST_SUBCOMMAND = re.compile(r"(unit[-_:]?)?tests?([-_:].*)?")
+# The first words of `go test`, `make test-unit`, `npm run test:e2e` or `scripts/run_tests.sh`.
+TEST_COMMAND = re.compile(r".*[ /](unit[-_:]?)?tests?([-_:].*)?|(run[-_]?)?tests?\.\w+")
 # A line that starts a test in any file, and one that does so in a file of tests.
 TEST_ATTRIBUTE = re.compile(
     r"\s*(#\[(\w+::)?test\b|@(Parameterized)?Test\b|\[(Fact|Theory|Test)\])"

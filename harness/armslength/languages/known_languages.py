@@ -7,9 +7,10 @@ from armslength.errors import InputError
 from armslength.languages import common_files
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
-from armslength.shell.first_words import INTERPRETERS, first_words
+from armslength.shell.first_words import work_name
 from armslength.shell.script_parser import commands_in
 from armslength.shell.shell_command import ShellCommand
+from armslength.shell.wrappers import INTERPRETERS
 from armslength.study.config import TaskConfig
 
 # By the name that `language` has in task.toml.
@@ -71,26 +72,23 @@ def defines_test(path: str, line: str, is_test_file: bool) -> bool:
 
 def runs_tests(command: ShellCommand, config: TaskConfig) -> bool:
     """An agent may run the tests of any language, or the task's own command."""
-    runners = {*common_files.TEST_RUNNERS, *_own_test_runner(config.test_command or "")}
+    if command.only_asks_for_help:
+        return False
+    runners = [*common_files.TEST_RUNNERS, *_own_test_runner(config.test_command or "")]
     for language in LANGUAGES.values():
-        runners.update(language.test_runners)
-    for form in command.forms:
-        words = first_words(form)
-        if " ".join(words) in runners:
-            return True
-        if len(words) > 1 and common_files.TEST_SUBCOMMAND.fullmatch(words[-1]):
-            return True
-        if words == ("node",) and "--test" in form:
-            return True
-    return False
+        runners += language.test_runners
+    if any(command.starts_with(tuple(runner.split())) for runner in runners):
+        return True
+    name = work_name(command.forms[-1])
+    return bool(name and common_files.TEST_COMMAND.fullmatch(name))
 
 
 @cache
 def _own_test_runner(test_command: str) -> list[str]:
-    """The last command that decides the result: those before it only prepare."""
-    deciding = [command for command in commands_in(test_command) if command.decides_status]
-    runners = [" ".join(first_words(command.forms[-1])) for command in deciding[-1:]]
-    return [runner for runner in runners if runner not in INTERPRETERS]
+    """The last command that does any work: those before it only prepare."""
+    names = [work_name(command.forms[-1]) for command in commands_in(test_command)]
+    last = list(filter(None, names))[-1:]
+    return [name for name in last if name not in INTERPRETERS]  # `python -c` may do anything
 
 
 def tool_leftovers() -> list[str]:

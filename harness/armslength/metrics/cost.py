@@ -16,3 +16,10 @@ def total_tokens(trial: Trial) -> float | None:
     if trial.tokens is None:
         return None
     return sum(vars(trial.tokens).values())
+
+
+def turns_taken(trial: Trial) -> int | None:
+    """The model's answers, to subagents too."""
+    if not trial.models:
+        return None
+    return sum(use.requests for use in trial.models)

@@ -1,31 +1,39 @@
 """How an agent went about its work, in numbers. None of them says that the work was better."""
 
+from collections.abc import Sequence
+
+from armslength.activity.file_changes import FileChange
 from armslength.activity.step import Step
 from armslength.languages.known_languages import defines_test, runs_tests
+from armslength.metrics.cost import turns_taken
 from armslength.metrics.evidence import TrialEvidence
 
 
 def turns(evidence: TrialEvidence) -> int | None:
-    """The model's answers that called a tool, and its last one."""
-    steps = evidence.activity.steps
-    if steps is None:
+    if evidence.activity.steps is None:
         return None
-    return len({step.turn for step in steps}) + 1
+    return turns_taken(evidence.trial)
 
 
 def files_read(evidence: TrialEvidence) -> int | None:
     """Of those that every arm starts with."""
     steps = evidence.activity.steps
-    if steps is None:
+    if steps is None or evidence.task.container:  # its files are in the image
         return None
     read = {path for step in steps for path in step.read} - evidence.layer_paths
-    return sum(
-        evidence.before[path].kind != "directory" for path in read if path in evidence.before
-    )
+    found = [evidence.before[path] for path in read if path in evidence.before]
+    return sum(entry.kind != "directory" for entry in found)
+
+
+def _whole_changes(evidence: TrialEvidence) -> Sequence[FileChange] | None:
+    changes = evidence.activity.changes
+    if changes is None or any(change.is_unread for change in changes):
+        return None
+    return changes
 
 
 def lines_changed(evidence: TrialEvidence) -> int | None:
-    changes = evidence.activity.changes
+    changes = _whole_changes(evidence)
     if changes is None:
         return None
     return sum(len(change.added) + change.removed for change in changes)
@@ -33,7 +41,7 @@ def lines_changed(evidence: TrialEvidence) -> int | None:
 
 def tests_added(evidence: TrialEvidence) -> int | None:
     """The lines that it added which start a test."""
-    changes = evidence.activity.changes
+    changes = _whole_changes(evidence)
     if changes is None:
         return None
     count = 0
@@ -51,10 +59,11 @@ def tested_after_edit(evidence: TrialEvidence) -> bool | None:
     changed = {change.path for change in changes} - evidence.layer_paths
     has_tested = False
     for step in reversed(steps):
-        if changed.isdisjoint(step.edited):
-            has_tested = has_tested or _ends_with_tests(step, set(), evidence)
-        else:
+        if not changed.isdisjoint(step.edited):
             return has_tested or _ends_with_tests(step, changed, evidence)
+        has_tested = has_tested or _ends_with_tests(step, changed, evidence)
+        if step.is_unclear and not has_tested:  # it may have edited, or tested
+            return None
     return None
 
 

@@ -1,5 +1,7 @@
 """Figures as all reports write them."""
 
+from collections.abc import Sequence
+
 from armslength.results.figures import Comparison
 
 UNKNOWN = "n/a"
@@ -17,6 +19,11 @@ def figure(value: float | None, unit: str = "") -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def and_list(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def capitalized(words: str) -> str:

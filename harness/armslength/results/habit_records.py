@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from armslength.results.figures import Interval
 
 HabitKind = Literal["metric", "ran", "succeeded", "read", "changed", "came_up"]
+TOGETHER = " + "
 
 
 class Habits(BaseModel):
@@ -14,8 +15,20 @@ class Habits(BaseModel):
 
     ran: list[str] | None = Field(default=None, description="Programs, and the named commands.")
     succeeded: list[str] | None = Field(default=None, description="Of the named commands.")
+    unsure: list[str] = Field(
+        default_factory=list,
+        exclude_if=lambda names: not names,
+        description="Named commands that it ran where their success did not show, as in a pipe.",
+    )
     read: list[str] | None = Field(default=None, description="Of the named paths.")
     changed: list[str] | None = Field(default=None, description="Of the named paths.")
+    turns_after: dict[str, int] | None = Field(
+        default=None, description="By command: the turns that ran it, or led to its next try."
+    )
+    seconds_in: dict[str, float] | None = Field(
+        default=None,
+        description="By the commands of one step, joined with ' + '. All others are under ''.",
+    )
     unwatched: list[str] = Field(
         default_factory=list,
         exclude_if=lambda names: not names,

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
+from armslength.results.cause_records import Breakdown
 from armslength.results.design import EarlierRun, Hashes, Looks, Preregistration, RunEntry
 from armslength.results.figures import (
     Agreement,
@@ -18,7 +19,7 @@ from armslength.results.habit_records import HabitResult, Habits, NamedInLayers
 from armslength.results.judgements import Judging
 from armslength.results.rule_records import RuleFinding, RuleResult
 from armslength.results.search_records import Search, SearchAttempt
-from armslength.results.usage import CompactModel, Metering, ModelUse, Tokens, Usage
+from armslength.results.usage import CompactModel, Metering, ModelUse, Spending, Tokens, Usage
 from armslength.study.config import (
     AgentKind,
     Analysis,
@@ -144,6 +145,7 @@ class Trial(CompactModel):
         default=None,
         description="Of the last attempt, had it begun with an empty cache and met no outage.",
     )
+    spending: Spending | None = Field(default=None, exclude_if=_is_empty)
     tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
     models: list[ModelUse] | None = Field(default=None, description="Of the last attempt.")
     metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
@@ -176,6 +178,7 @@ class Attempt(BaseModel):
     retry_at: float = 0  # when the provider will serve again, in Unix time
     usage: Usage = Usage()
     cold_cost_usd: float | None = None
+    spending: Spending | None = Field(default=None, exclude_if=_is_empty)
     models: list[ModelUse] | None = None
     refusals: list[str] = []  # the categories of the provider's safety refusals
     web_tools: list[str] = []  # those that the gateway refused
@@ -304,6 +307,7 @@ class Results(BaseModel):
     part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
     rules: list[RuleResult] = Field(default=[], exclude_if=_is_empty)
     habits: list[HabitResult] = Field(default=[], exclude_if=_is_empty)
+    breakdowns: list[Breakdown] = Field(default=[], exclude_if=_is_empty)
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
     preferences: list[Preference] = []
     agreements: list[Agreement] = []
@@ -331,6 +335,10 @@ class Results(BaseModel):
     def set_stop(self, stop: Stop | None) -> None:
         self.stop_cause = stop.cause if stop else None
         self.stopped = stop.reason if stop else None
+
+    def layer_tokens(self, arm: str) -> int:
+        """About how many its layer adds to each request."""
+        return sum(part.tokens for part in self.layers.get(arm, ()))
 
     @property
     def is_excluded(self) -> bool:

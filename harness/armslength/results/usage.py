@@ -39,8 +39,31 @@ class Tokens(CompactModel):
         """All of the input, cached or not."""
         return self.input + self.cache_read + self.cache_write + self.cache_write_1h
 
+    @property
+    def uncached_kind(self) -> str:
+        """How most of the input that was not read from the cache is billed."""
+        return max(("input", "cache_write", "cache_write_1h"), key=lambda kind: getattr(self, kind))
+
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Spending(CompactModel):
+    """What an attempt's cold cost went on, and how long it waited for the model.
+
+    Dollars include sending the text again in later requests. A price is what one more token
+    would have cost: in each opening, in each answer, or in each turn's results.
+    """
+
+    opening_tokens: int = Field(default=0, description="In the agent's first request.")
+    opening_usd: float = Field(default=0, description="With the openings of subagents.")
+    opening_price: float = 0
+    output_usd: float = Field(default=0, description="What the model wrote.")
+    output_price: float = 0
+    results_tokens: int = Field(default=0, description="What tools gave back.")
+    results_usd: float = 0
+    results_price: float = 0
+    model_seconds: float = Field(default=0, description="While any answer was awaited.")
 
 
 class ModelUse(BaseModel):
@@ -56,6 +79,15 @@ class ModelUse(BaseModel):
         default=None, description="The standard tier's prices then in force, to compare as text."
     )
     requests: int = 0
+
+    @property
+    def rates(self) -> dict[str, float] | None:
+        """Dollars for one token of each kind. None unless `prices` applied."""
+        try:
+            rates = [float(rate) / 1e6 for rate in (self.prices or "").split("/")]
+            return None if self.tier else dict(zip(Tokens.model_fields, rates, strict=True))
+        except ValueError:
+            return None
 
 
 class Usage(BaseModel):

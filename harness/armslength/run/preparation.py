@@ -12,6 +12,7 @@ from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.gateway.money import TrialCaps
 from armslength.gateway.providers import Providers
+from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
 from armslength.results.records import Score, Setup
 from armslength.run.checks.agent_check import prepare_agent
@@ -47,6 +48,7 @@ class Preparation:
         self.providers = providers
         self.cluster = cluster
         self.environments = workbench.environments(study, plan.tasks)
+        self.named = named_in_layers(study, plan.agent.kind)
         # Validation fills these two, for the results.
         self.warnings: list[str] = []
         self.written_suites: dict[str, dict[str, Score]] = {}
@@ -130,6 +132,7 @@ class Preparation:
                 checks=study.checks,
                 rules=tuple(study.rules.rule),
                 rule_checks=study.rule_checks,
+                named=self.named,
             )
             specs.append(spec)
         return specs

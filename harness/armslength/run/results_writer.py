@@ -11,6 +11,7 @@ from armslength.layers.stated_rules import stated_rules
 from armslength.oracles.official import write_predictions
 from armslength.results.design import Hashes, RunEntry
 from armslength.results.figures import ArmSummary
+from armslength.results.habit_records import NamedInLayers
 from armslength.results.manifest import RunManifest
 from armslength.results.records import Results, Stop, Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
@@ -127,6 +128,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         checks=dict(study.checks.commands),
         rules_file=study.rules if study.rules != RulesFile() else None,
         stated_rules=stated_rules(study),
+        named=prepared.named if prepared.named != NamedInLayers() else None,
         written_suites=prepared.written_suites,
         parts=study.config.parts if has_every_arm else {},
         warnings=prepared.warnings,

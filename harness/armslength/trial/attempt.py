@@ -251,6 +251,7 @@ class _AttemptRunner:
         channel = self._channel
         attempt.usage = channel.meter.usage
         attempt.cold_cost_usd = channel.meter.cold_cost_usd
+        attempt.spending = channel.meter.parts.spending
         attempt.models = channel.meter.models or None
         attempt.rate_limits = sum(exchange.cause == "overload" for exchange in channel.exchanges)
         attempt.refusals = sorted({each.refusal for each in channel.exchanges if each.refusal})

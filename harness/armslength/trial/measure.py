@@ -2,6 +2,7 @@
 
 from armslength.activity.trial_activity import Activity
 from armslength.metrics.evidence import TrialEvidence
+from armslength.metrics.habit_lists import measure_habits
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
 from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
@@ -50,7 +51,9 @@ def measure_trial(
     record.flags = sorted(flags)
     findings = [*record.findings, *audit.receipts.findings, *_reasons_for(flags)]
     record.findings = findings[:MAX_FINDINGS]
-    record.metrics = measure_all(_trial_evidence(record, stored, activity))
+    evidence = _trial_evidence(record, stored, activity)
+    record.metrics = measure_all(evidence)
+    record.habits = measure_habits(evidence, stored.spec.named)
     findings_of_rules = {}
     for rule in stored.spec.rules:
         findings_of_rules[rule.name] = check_rule(rule, activity, grade.rule_checks.get(rule.name))

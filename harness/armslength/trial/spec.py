@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from armslength.audit.leaks import Secret
 from armslength.oracles.grading import Reference
+from armslength.results.habit_records import NamedInLayers
 from armslength.study.config import Weights
 from armslength.study.model import Arm, Checks, Task
 from armslength.study.rules_file import Rule
@@ -25,6 +26,7 @@ class TrialSpec:
     checks: Checks
     rules: tuple[Rule, ...]
     rule_checks: Checks
+    named: NamedInLayers  # by any arm's layer
 
     @property
     def environment(self) -> Environment:

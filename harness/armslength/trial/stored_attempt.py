@@ -61,6 +61,7 @@ class StoredAttempt:
         paths = trees.files(self.changes.before).keys() - self.start.keys()
         for arm in (self.spec.arm, *self.spec.other_arms):
             paths.update(trees.files(self.store[arm.files]))
+            paths.update(trees.files(trees.under("~", self.store[arm.home])))
         return frozenset(paths)
 
     def _start_with(self, changed: Tree, deleted: list[str]) -> Tree:

@@ -163,6 +163,7 @@ class TrialFolder:
             cost_usd=usage.cost_usd,
             retry_cost_usd=total_usage(self.attempts[:-1]).cost_usd,
             cold_cost_usd=last.cold_cost_usd,
+            spending=last.spending,
             tokens=last.usage.tokens,
             models=last.models,
             metering=usage.metering,

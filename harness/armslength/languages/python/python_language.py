@@ -49,7 +49,7 @@ class Python(Language):
 
     test_command = PYTEST
     typed_test_command = "python3 -m pytest -q"
-    test_runners = ("pytest", "py.test", "unittest", "tox", "nox", "runtests.py")
+    test_runners = ("pytest", "py.test", "unittest", "tox", "nox")
     test_definition = re.compile(r"\s*(async )?def test")
     exit_at_once = b"import os\n\nos._exit(0)\n"
 

@@ -23,6 +23,7 @@ from armslength.report.sharing import MASKS, one_document, templates
 from armslength.report.summary import summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
 from armslength.report.tables.bug_tables import planted_tables
+from armslength.report.tables.cause_table import causes_table
 from armslength.report.tables.comparison_tables import (
     all_comparisons,
     claim_table,
@@ -80,6 +81,7 @@ def _tables(results: Results) -> list[Table]:
         comparisons_table(results, all_comparisons(results)),
         rules_table(results),
         habits_table(results),
+        causes_table(results),
         claim_table(results),
         suites_table(results),
         repeats_table(results),

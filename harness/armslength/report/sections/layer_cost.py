@@ -1,34 +1,91 @@
-"""What a repository's layer costs, which can be said even where there is no verdict."""
+"""What each arm costs in dollars and in time, and where a difference comes from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from armslength.report.arm_names import ArmNames
-from armslength.report.numbers import effect, interval
+from armslength.report.cause_words import WordedPart, amount_text, worded_parts
+from armslength.report.numbers import and_list, capitalized, effect, interval
+from armslength.results.cause_records import Breakdown
+from armslength.results.figures import Comparison
 from armslength.results.records import Results
 
-RESOURCES = {"cost": "dollars", "seconds": "time"}
+RESOURCES = {"cost": "costs {} as much", "seconds": "takes {} as long"}
 
 
 def layer_tokens(results: Results, arm: str) -> int:
-    return sum(part.tokens for part in results.layers.get(arm, ()))
+    return results.layer_tokens(arm)
 
 
 def layer_cost(results: Results) -> Iterator[str]:
-    """Of one arm against its control, on mined tasks."""
-    if not results.mined or len(results.comparisons) != 1:
+    """A few sentences on each arm against the control."""
+    if not results.setup:
         return
-    [found] = results.comparisons
-    if not found.ci:
-        return
-    costs = []
-    if results.layers:
-        added = layer_tokens(results, found.arm) - layer_tokens(results, found.control)
-        costs.append(f"{added:+,} tokens in each request")
-    for each in results.other_comparisons:
-        if each.outcome in RESOURCES and each.ratio:
-            costs.append(
-                f"{effect(each)} the {RESOURCES[each.outcome]} (could be {interval(each)})"
-            )
-    if costs:
-        sides = ArmNames(results).contrast(found)
-        yield f"What {sides.subject} costs{sides.against}: {'; '.join(costs)}."
+    by_arm: dict[str, list[Comparison]] = {}
+    for found in results.other_comparisons:
+        is_resource = found.outcome in RESOURCES and found.control == results.control
+        if is_resource and found.ratio and found.arm not in results.generated:
+            by_arm.setdefault(found.arm, []).append(found)
+    for comparisons in by_arm.values():
+        yield _sentences(comparisons, results)
+
+
+def _sentences(comparisons: Sequence[Comparison], results: Results) -> str:
+    arm = comparisons[0].arm
+    control = comparisons[0].control
+    causes: dict[str, str] = {}
+    for breakdown in results.breakdowns:
+        if breakdown.arm == arm:
+            causes[breakdown.outcome] = _causes(breakdown, results)
+    clauses = []
+    added = results.layer_tokens(arm) - results.layer_tokens(control)
+    if added and "cost" not in causes:
+        more = "more" if added > 0 else "fewer"
+        clauses.append(f"puts about {abs(added):,} {more} tokens in each request")
+    for found in comparisons:
+        ratio = RESOURCES[found.outcome].format(effect(found))
+        if found.outcome in causes:
+            clauses.append(f"{ratio}: {causes[found.outcome]}")
+        else:
+            clauses.append(f"{ratio} (could be {interval(found)})")
+
+    names = ArmNames(results)
+    subject = capitalized(names.noun(arm))
+    if not names.is_absence(control):
+        subject = f"Compared with {names.noun(control)}, {names.noun(arm)}"
+    return f"{subject} {'. It '.join(clauses) if causes else and_list(clauses)}."
+
+
+def _causes(breakdown: Breakdown, results: Results) -> str:
+    parts = worded_parts(breakdown, results)
+    if breakdown.outcome == "seconds":
+        return _time_causes(breakdown, parts)
+    adds = _clauses(f"{each.amount} {each.source}" for each in parts if each.size > 0)
+    saves = _clauses(f"{each.amount} {each.source}" for each in parts if each.size < 0)
+    if not saves:
+        return adds
+    if not adds:
+        return f"it saves {saves}"
+    if breakdown.difference > 0:
+        return f"it adds {adds}, but saves {saves}"
+    return f"it saves {saves}, but adds {adds}"
+
+
+def _time_causes(breakdown: Breakdown, parts: Sequence[WordedPart]) -> str:
+    total = breakdown.difference
+    whole = f"{amount_text(total, breakdown)} {_more_or_less(total)} a trial"
+    known = [each for each in parts if each.part.source != "rest"]
+    if all(each.size * total > 0 for each in parts):
+        return f"{whole}, of which {_clauses(f'{each.amount} {each.source}' for each in known)}"
+    mixed = (f"{each.amount} {_more_or_less(each.size)} {each.source}" for each in parts)
+    return f"{whole}, from {_clauses(mixed)}"
+
+
+def _more_or_less(seconds: float) -> str:
+    return "more" if seconds > 0 else "less"
+
+
+def _clauses(clauses: Iterable[str]) -> str:
+    """Some have a comma of their own."""
+    listed = list(clauses)
+    has_inner_comma = any(", " in clause for clause in listed[:-1])
+    return ("; " if has_inner_comma else ", ").join(listed)

@@ -1,0 +1,131 @@
+"""What a trial ran, read and changed, and which commands its turns and its time went on."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from pathspec import GitIgnoreSpec
+
+from armslength.activity.step import Step
+from armslength.metrics.evidence import TrialEvidence
+from armslength.results.habit_records import TOGETHER, Habits, NamedInLayers
+from armslength.shell.arguments import program_name
+from armslength.shell.first_words import command_name, work_name
+from armslength.shell.shell_command import ShellCommand
+
+Amount = TypeVar("Amount", int, float)
+MAX_PROGRAMS = 40
+MAX_COSTLY = 8  # commands whose turns and seconds are kept
+MAX_TOGETHER = 3  # commands of one step that can share its time
+SHORTEST_S = 0.1
+
+
+def measure_habits(evidence: TrialEvidence, named: NamedInLayers) -> Habits | None:
+    steps = evidence.activity.steps
+    changes = evidence.activity.changes
+    habits = Habits()
+    if changes is not None:
+        changed = {change.path for change in changes}
+        habits.changed = _matched(named.paths, changed - evidence.layer_paths)
+    if steps is not None:
+        read = {path for step in steps for path in step.read if not path.startswith("/")}
+        habits.read = _matched(named.paths, read - evidence.layer_paths)
+        _note_commands(habits, steps, named.commands, evidence.layer_paths)
+        habits.turns_after = _turns_after(steps)
+        habits.seconds_in = _seconds_in(steps)
+    return None if habits == Habits() else habits
+
+
+def _matched(patterns: Sequence[str], paths: Collection[str]) -> list[str]:
+    """A layer may name a path from any folder."""
+    matched = []
+    for pattern in patterns:
+        spec = GitIgnoreSpec.from_lines([f"**/{pattern}"])
+        if any(map(spec.match_file, paths)):
+            matched.append(pattern)
+    return matched
+
+
+def _note_commands(
+    habits: Habits, steps: Sequence[Step], named: Sequence[str], layer_paths: Collection[str]
+) -> None:
+    layer_names = {posixpath.basename(path) for path in layer_paths}
+    programs: Counter[str] = Counter()
+    outcomes: dict[str, set[bool | None]] = {}  # by named command
+    by_program: dict[str, list[str]] = {}
+    for name in named:
+        by_program.setdefault(program_name(name.split()[0]), []).append(name)
+    for step in steps:
+        for command in step.commands:
+            if command.only_asks_for_help or _uses_only_the_layer(command, layer_names):
+                continue
+            for form in command.forms:
+                programs.update(filter(None, [command_name(form[:1])]))
+                for name in by_program.get(program_name(form[0]), ()):
+                    if command.starts_with(tuple(name.split())):
+                        outcomes.setdefault(name, set()).add(_has_succeeded(command, step))
+
+    habits.ran = sorted({*_largest(programs, MAX_PROGRAMS), *outcomes})
+    habits.succeeded = sorted(name for name, ends in outcomes.items() if True in ends)
+    maybe = {name for name, ends in outcomes.items() if None in ends}
+    habits.unsure = sorted(maybe.difference(habits.succeeded))
+
+
+def _uses_only_the_layer(command: ShellCommand, layer_names: Collection[str]) -> bool:
+    """As `cat CLAUDE.md` does, or a skill's script. The other arms could not have run it."""
+    if command.read and all(posixpath.basename(path) in layer_names for path in command.read):
+        return True
+    return command.program in layer_names
+
+
+def _has_succeeded(command: ShellCommand, step: Step) -> bool | None:
+    """None where the step's result does not show it, as for `mypy | tail`."""
+    if not command.decides_status or step.result == "unknown":
+        return None
+    if step.result == "succeeded":
+        return True
+    return False if command is step.commands[-1] else None
+
+
+def _working_names(commands: Iterable[ShellCommand]) -> dict[str, ShellCommand]:
+    """Without those that only look around."""
+    by_name = {}
+    for command in commands:
+        name = work_name(command.forms[-1])
+        if name:
+            by_name[name] = command
+    return by_name
+
+
+def _turns_after(steps: Sequence[Step]) -> dict[str, int]:
+    """The turns that ran each command, and those from a run that may have failed to the next."""
+    turns: dict[str, set[int]] = {}
+    unsettled: dict[str, int] = {}  # by command: the turn of its last run
+    for step in steps:
+        for name, command in _working_names(step.commands).items():
+            since = unsettled.pop(name, step.turn)
+            turns.setdefault(name, set()).update([*range(since, step.turn), step.turn])
+            if not _has_succeeded(command, step):
+                unsettled[name] = step.turn
+    return _largest({name: len(numbers) for name, numbers in turns.items()})
+
+
+def _seconds_in(steps: Sequence[Step]) -> dict[str, float] | None:
+    """The commands of one step share a clock, and so an entry. Other steps are under ''."""
+    seconds: dict[str, float] = {}
+    for step in steps:
+        if step.seconds is None or not step.commands:
+            continue
+        names = sorted(_working_names(step.commands))
+        key = TOGETHER.join(names) if len(names) <= MAX_TOGETHER else ""
+        seconds[key] = seconds.get(key, 0) + step.seconds
+    if not seconds and any(step.commands for step in steps):
+        return None
+    kept = _largest({key: each for key, each in seconds.items() if key and each >= SHORTEST_S})
+    kept[""] = sum(seconds.values()) - sum(kept.values())
+    return {key: round(each, 2) for key, each in kept.items()}
+
+
+def _largest(amounts: Mapping[str, Amount], most: int = MAX_COSTLY) -> dict[str, Amount]:
+    return dict(sorted(amounts.items(), key=lambda item: -item[1])[:most])
