@@ -9,20 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
-
 from armslength.agents import all_places
 from armslength.agents.at_imports import MARKDOWN
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.layers.parts import MAX_FILE_BYTES, Part
+from armslength.shell.script_parser import commands_in_example
 from armslength.trees import Tree
 
 Kind = Literal["program", "Python module", "Node package", "variable", "download"]
-BASH = Language(tree_sitter_bash.language())
 SHELLS = ("sh", "bash", "shell", "zsh", "!")
 NAME = re.compile(r"@?[A-Za-z_][\w./+-]*", re.ASCII)
-RUNS_ITS_ARGUMENT = ("exec", "sudo", "env", "time", "nohup")
+RUNS_ITS_ARGUMENT = ("exec", "sudo", "env", "time", "timeout", "nohup")
 DOWNLOADS = re.compile(
     r"(pip3?|uv pip|pipx|npm|pnpm|yarn|brew|apt|apt-get|cargo|gem|go) (install|add|ci)\b|npx|uvx"
 )
@@ -177,28 +174,11 @@ def _is_only_the_skills_name(package: str, files: Tree) -> bool:
 
 
 def _of_shell(script: str) -> Iterator[Requirement]:
-    commands = []
-    functions = set()
-    pending = [Parser(BASH).parse(script.encode(errors="replace")).root_node]
-    while pending:
-        node = pending.pop()
-        if node.type == "function_definition":
-            functions.add(_source(node.child_by_field_name("name")))
-        elif node.type == "command" and not node.has_error:
-            arguments = node.children_by_field_name("argument")
-            program = node.child_by_field_name("name")
-            commands.append([_source(word) for word in (program, *arguments)])
-        if not node.is_error:
-            pending += node.children
-    for words in commands:
-        while words[1:] and words[0] in RUNS_ITS_ARGUMENT:
-            words = words[1:]
+    for command in commands_in_example(script):
+        # What `uv run` or `npx` starts need not be in the sandbox.
+        words = next((form for form in command.forms if form[0] not in RUNS_ITS_ARGUMENT), ("",))
         download = DOWNLOADS.match(" ".join(words))
         if download:
             yield Requirement("download", download[0])
-        elif re.fullmatch(r"[a-z][a-z0-9+-]*", words[0]) and words[0] not in functions:
+        elif re.fullmatch(r"[a-z][a-z0-9+-]*", words[0]):
             yield Requirement("program", words[0])
-
-
-def _source(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""

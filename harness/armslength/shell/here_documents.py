@@ -22,7 +22,7 @@ class HereDocument:
         depth = start = 0
         for token in SUBSTITUTION_TOKEN.finditer(self.text):
             if not depth and token[0].startswith("`"):
-                scripts.append(token[0][1:-1])
+                scripts.append(token[0][1:-1].replace("\\`", "`"))
             elif not depth and token[0] == "$(":
                 depth, start = 1, token.end()
             elif depth and token[0] in ("$(", "("):

@@ -2,13 +2,16 @@
 
 import ast
 import warnings
+from collections.abc import Sequence
+from functools import lru_cache
 
-MAX_SOURCE = 200_000
+MAX_SOURCE = 100_000
 READS = ("read_text", "read_bytes")
 WRITES = ("write_text", "write_bytes", "unlink", "touch")
 
 
-def files_of_python(source: str) -> tuple[list[str], list[str]]:
+@lru_cache(maxsize=16)  # a loop may run it many times
+def files_of_python(source: str) -> tuple[Sequence[str], Sequence[str]]:
     """Those that it reads, and those that it writes."""
     names: dict[str, str | None] = {}
     read = []

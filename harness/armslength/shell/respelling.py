@@ -8,10 +8,12 @@ import re
 
 from armslength.shell.here_documents import HereDocument, document_at
 
+MAX_TOKENS = 6000  # the time that the grammar takes over broken code grows with their square
+WEIGHTS = {"\\": 0, "|": 4}  # pipes take memory too
 HERE_STRING = "here-string:"
 PLAIN_TOKEN = re.compile(
     r"""\\. | \$'(?:[^'\\]|\\.)*+'? | '[^']*+'? | \$[$?\#] | \$\{[^{}"`(\n]*+\} | \|\|
-    | \(\((?:[^()]|\([^()]*+\))*+\)\) | \[\[\ (?:(?!\[\[\ ).){1,500}?\ \]\]
+    | \(\((?:[^()]|\([^()]{0,100}+\)){0,200}+\)\) | \[\[\ (?:(?!\[\[\ ).){1,500}?\ \]\]
     | (?P<dropped>(?<![^\s;&|(])(?:\#[^\n]*+ | time\ +(?=[({]|for\ |while\ )))
     | (?P<literal>\$(?![\w{(@*!'"-]) | (?<![^\s;&|(])(?:==|=~|\[)(?![^\s;&|)<>]))
     | `(?P<backquoted>(?:[^`\\]|\\.)*+)`
@@ -20,7 +22,7 @@ PLAIN_TOKEN = re.compile(
     | ["()|;\n]""",
     re.VERBOSE | re.DOTALL,
 )
-QUOTED_TOKEN = re.compile(r'\\.|"|\$\((?!\()', re.DOTALL)
+QUOTED_TOKEN = re.compile(r'\\.|"|\$\((?!\()|`(?P<backquoted>(?:[^`\\]|\\.)*+)`', re.DOTALL)
 GOES_ON = re.compile(r"([|&{]|(^|\s)(in|then|else|do))\Z")
 
 
@@ -33,7 +35,7 @@ class Respeller:
     """One pass over a script, which knows what is quoted and no more of the grammar."""
 
     def __init__(self, script: str, documents: dict[str, HereDocument]) -> None:
-        self._script = script
+        self._script = script.replace("\0", "")
         self._documents = documents
         self._position = 0
         self._opened: list[str] = []  # quotes and parentheses
@@ -43,17 +45,21 @@ class Respeller:
 
     def code(self) -> str:
         pieces: list[str] = []
-        while True:
+        count = 0
+        while count < MAX_TOKENS:
             tokens = QUOTED_TOKEN if self._is_quoted() else PLAIN_TOKEN
             token = tokens.search(self._script, self._position)
             if not token:
-                return "".join(pieces) + self._script[self._position :]
+                pieces.append(self._script[self._position :])
+                break
+            count += WEIGHTS.get(token[0][0], 1)
             between = self._script[self._position : token.start()]
             self._position = token.end()
             self._last_code = between.rstrip() or self._last_code
             pieces += [between, self._respelled(token)]
             if token[0] not in ("\n", "\\\n"):
                 self._last_code = pieces[-1] or self._last_code
+        return "".join(pieces)
 
     def _is_quoted(self) -> bool:
         return self._opened[-1:] == ['"']
@@ -64,20 +70,23 @@ class Respeller:
                 return ""
             case "literal":
                 return f"'{token[0]}'"
-            case "backquoted":
-                inner = token["backquoted"].replace("\\`", "`").strip()
-                return "" if inner[:1] in ("", "#") else f"$( {inner})"
+            case "backquoted":  # read apart, as bash does: an error in it spoils nothing else
+                return f"$(<{self._add(HereDocument(token[0], is_expanded=True))})"
             case "here_string":
                 return f"<{HERE_STRING}"
             case "delimiter":
-                name = f"here-document-{len(self._documents)}"
-                self._documents[name] = HereDocument("", is_expanded=False)
+                name = self._add(HereDocument("", is_expanded=False))
                 self._waiting[name] = token
                 return f"<{name}"
         if token[0] == "\n":
             return self._end_of_line()
         self._note_nesting(token[0])
         return token[0]
+
+    def _add(self, document: HereDocument) -> str:
+        name = f"here-document-{len(self._documents)}"
+        self._documents[name] = document
+        return name
 
     def _note_nesting(self, text: str) -> None:
         if text == "|":

@@ -17,7 +17,7 @@ SCRIPT_OPTIONS = ("-e", "-f", "--regexp", "--expression", "--file")
 ONLY_CHECKS = ("--check", "--dry-run", "--stat", "--cached")
 # Only the shell that ran it knew what these stood for.
 UNKNOWN_PATH = re.compile(r"[$`\n]|\{\}|^~|^-?$")
-MAX_PATH = 4096
+MAX_PATH = 1024
 
 
 def files_of(words: Words, stdin: str) -> tuple[Sequence[str], Sequence[str]]:
@@ -63,7 +63,7 @@ def _written_by(program: str, arguments: Arguments, stdin: str) -> Sequence[str]
         return operands[:1] or paths_in_patch(stdin)
     if program == "git" and operands:
         paths = _written_by_git(operands[0], operands[1:], stdin)
-        return [posixpath.join(arguments.options.get("-C", ""), path) for path in paths]
+        return _inside(arguments.options.get("-C", ""), paths)
     return ()
 
 
@@ -82,7 +82,13 @@ def _destinations(arguments: Arguments) -> list[str]:
         target = sources.pop() if sources else ""
         if len(sources) == 1 and not target.endswith(("/", ".")):
             return [target]
-    return [posixpath.join(target, posixpath.basename(source)) for source in sources]
+    return _inside(target, map(posixpath.basename, sources))
+
+
+def _inside(folder: str, paths: Iterable[str]) -> list[str]:
+    if len(folder) > MAX_PATH:
+        return []
+    return [posixpath.join(folder, path) for path in paths]
 
 
 def path_from(folder: str | None, path: str) -> str | None:
