@@ -10,7 +10,7 @@ from armslength.agents.transcript_entries import arguments_text
 from armslength.gateway.untrusted_json import strings
 from armslength.shell.arguments import SHELLS
 from armslength.shell.patch_paths import paths_in_patch
-from armslength.shell.script_parser import ScriptWalk
+from armslength.shell.script_walk import ScriptWalk
 from armslength.shell.shell_command import ShellCommand
 
 

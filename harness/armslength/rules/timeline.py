@@ -2,7 +2,6 @@
 
 import math
 import posixpath
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from armslength.activity.step import Step
 from armslength.activity.trial_activity import Activity
 from armslength.rules.findings import Undecidable, quoted
+from armslength.shell.script_parser import first_words_of
 from armslength.shell.shell_command import ShellCommand
 
 
@@ -74,7 +74,7 @@ def all_runs(activity: Activity) -> Iterator[CommandRun]:
 
 
 def runs_of(commands: Sequence[str], activity: Activity) -> list[CommandRun]:
-    wanted = [tuple(shlex.split(command)) for command in commands]
+    wanted = [first_words_of(command) for command in commands]
     return [run for run in all_runs(activity) if any(map(run.command.starts_with, wanted))]
 
 

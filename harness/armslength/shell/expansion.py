@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tree_sitter import Node
 
-from armslength.shell.work_limit import WORD_COST, WorkLimit
 from armslength.shell.arguments import Words
 from armslength.shell.syntax import grouped_into_words, source_of
+from armslength.shell.work_limit import WORD_COST, WorkLimit
 
 UNKNOWN_OUTPUT = "$_"
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -46,7 +46,7 @@ class Expander:
 
     def value(self, node: Node) -> str:
         """A word's value. What cannot be known keeps a `$`."""
-        if self._limit.is_reached:
+        if not self._limit.allows_more():
             return UNKNOWN_OUTPUT
         with self._limit:
             value = self._expand(node)

@@ -26,13 +26,11 @@ QUOTED_TOKEN = re.compile(r'\\.|"|\$\((?!\()|`(?P<backquoted>(?:[^`\\]|\\.)*+)`'
 GOES_ON = re.compile(r"([|&{]|(^|\s)(in|then|else|do))\Z")
 
 
-def respell(script: str, documents: dict[str, HereDocument]) -> str:
-    """A here-document becomes `<NAME`, and is added to `documents` by that name."""
-    return Respeller(script, documents).code()
-
-
 class Respeller:
-    """One pass over a script, which knows what is quoted and no more of the grammar."""
+    """One pass over a script, which knows what is quoted and no more of the grammar.
+
+    A here-document becomes `<NAME`, and is added to `documents` by that name.
+    """
 
     def __init__(self, script: str, documents: dict[str, HereDocument]) -> None:
         self._script = script.replace("\0", "")
@@ -43,6 +41,10 @@ class Respeller:
         self._waiting: dict[str, re.Match[str]] = {}  # here-documents that start on the next line
         self._last_code = ""
 
+    @property
+    def has_reached_end(self) -> bool:
+        return self._position >= len(self._script)
+
     def code(self) -> str:
         pieces: list[str] = []
         count = 0
@@ -51,6 +53,7 @@ class Respeller:
             token = tokens.search(self._script, self._position)
             if not token:
                 pieces.append(self._script[self._position :])
+                self._position = len(self._script)
                 break
             count += WEIGHTS.get(token[0][0], 1)
             between = self._script[self._position : token.start()]

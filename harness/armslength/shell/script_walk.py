@@ -7,15 +7,22 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from armslength.shell.work_limit import WORD_COST, WorkLimit
 from armslength.shell.arguments import Words, program_name
 from armslength.shell.expansion import Expander
 from armslength.shell.here_documents import HereDocument
-from armslength.shell.respelling import HERE_STRING, respell
+from armslength.shell.respelling import HERE_STRING, Respeller
 from armslength.shell.shell_command import ShellCommand
 from armslength.shell.shell_state import FAILING_EXIT, ShellState
-from armslength.shell.syntax import Pipeline, Stage, grouped_into_words, pipelines_of, source_of, statements_of
+from armslength.shell.syntax import (
+    Pipeline,
+    Stage,
+    grouped_into_words,
+    pipelines_of,
+    source_of,
+    statements_of,
+)
 from armslength.shell.touched_files import files_from, files_of
+from armslength.shell.work_limit import WORD_COST, WorkLimit
 from armslength.shell.wrappers import commands_run_by_find, script_run_by, wrapped_by
 
 MAX_SCRIPT = 1_000_000  # characters
@@ -55,6 +62,7 @@ class ScriptWalk:
         self.commands: list[ShellCommand] = []
         self._state = ShellState(folder)
         self._documents: dict[str, HereDocument] = {}
+        self._has_parsed_all = True
         self._limit = WorkLimit()
         self._expand = Expander(lambda: self._state.variables, self._output_of, self._limit)
 
@@ -66,12 +74,21 @@ class ScriptWalk:
     def has_exited(self) -> bool:
         return self._state.has_exited
 
+    @property
+    def is_whole(self) -> bool:
+        """Not if it stopped at a bound, or at what it took for a syntax error."""
+        return self._has_parsed_all and not self._limit.was_reached
+
     def run_script(self, script: str, decides: bool) -> None:
-        if not script or self._limit.is_reached:
+        if not script or not self._limit.allows_more():
             return
-        code = respell(script[:MAX_SCRIPT], self._documents)[:MAX_CODE]
+        respeller = Respeller(script[:MAX_SCRIPT], self._documents)
+        code = respeller.code()
         self._limit.spend(WORD_COST + len(code))
-        self._run_block(statements_of(code), decides)
+        statements, is_valid = statements_of(code[:MAX_CODE])
+        fits = len(script) <= MAX_SCRIPT and len(code) <= MAX_CODE and respeller.has_reached_end
+        self._has_parsed_all &= is_valid and fits
+        self._run_block(statements, decides and is_valid and fits)
 
     @contextmanager
     def _subshell(self) -> Iterator[None]:
@@ -150,7 +167,7 @@ class ScriptWalk:
 
     def _run_stage(self, stage: Stage, stdin: str, decides: bool) -> KnownResult:
         self._limit.spend(WORD_COST)
-        if self._state.has_exited or self._limit.is_reached:
+        if self._state.has_exited or not self._limit.allows_more():
             return KnownResult()
         decides = decides and not self._state.may_have_succeeded
         folder = self._state.folder

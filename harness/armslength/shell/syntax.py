@@ -30,16 +30,16 @@ class Pipeline:
     is_negated: bool = False
 
 
-def statements_of(code: str) -> list[Node]:
-    """Those that bash runs: it stops before the line that has a syntax error."""
+def statements_of(code: str) -> tuple[list[Node], bool]:
+    """Those that bash runs, and whether that is all. It stops before a line with a syntax error."""
     root = Parser(BASH).parse(code.encode(errors="replace") + b"\n").root_node
     nodes = root.children
     for count, node in enumerate(nodes):
         if _has_syntax_error(node) or _is_misplaced(node, root):
             while count and nodes[count - 1].end_point[0] == nodes[count].start_point[0]:
                 count -= 1
-            return nodes[:count]
-    return nodes
+            return nodes[:count], False
+    return nodes, True
 
 
 def _is_misplaced(node: Node, root: Node) -> bool:

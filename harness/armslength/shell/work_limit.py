@@ -11,10 +11,12 @@ class WorkLimit:
     def __init__(self) -> None:
         self._work = 0
         self._depth = 0
+        self.was_reached = False
 
-    @property
-    def is_reached(self) -> bool:
-        return self._work > MAX_WORK or self._depth > MAX_DEPTH
+    def allows_more(self) -> bool:
+        allows = self._work <= MAX_WORK and self._depth <= MAX_DEPTH
+        self.was_reached |= not allows
+        return allows
 
     def spend(self, work: int) -> None:
         self._work += work
