@@ -36,6 +36,7 @@ def check(activity, **keys):
         ([EDIT, "$TOOL . # unclear"], "unknown", 2),
         (["$TOOL . # unclear", EDIT, "mypy ."], "kept", 3),
         ([EDIT, "mypy .", "$TOOL . # unclear"], "unknown", 3),
+        ([EDIT, "mypy . ; $TOOL # unclear"], "unknown", 2),
     ],
 )
 def test_a_command_must_follow_the_last_edit(scripts, state, step):

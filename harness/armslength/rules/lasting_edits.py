@@ -37,7 +37,7 @@ class LastingEdits:
         self._unexplained = [path for path in changed if path not in explained]
 
     def require_none_after(self, run: CommandRun) -> None:
-        timeline.require_clear(self._activity, first=run.moment.step + 1)
+        timeline.require_clear(self._activity, first=run.moment.step)
         runs = timeline.all_runs(self._activity)
         self._require_none_by([other for other in runs if other.moment > run.moment])
 
