@@ -255,6 +255,5 @@ def test_the_paper_has_the_tables_and_their_data():
     assert (types["name"], types["kept"], types["verdict"]) == ("types", "27", "works")
     states = [each["rule:types"] for each in records("trials") if each["arm"] == "layer"]
     assert [states.count(each) for each in ("kept", "broken", "did_not_come_up")] == [27, 1, 2]
-    assert any(
-        each["subject"] == "turns" and each["differs"] == "true" for each in records("habits")
-    )
+    differing = [each["subject"] for each in records("habits") if each["differs"] == "true"]
+    assert "turns" in differing
