@@ -257,3 +257,5 @@ def test_the_paper_has_the_tables_and_their_data():
     assert [states.count(each) for each in ("kept", "broken", "did_not_come_up")] == [27, 1, 2]
     differing = [each["subject"] for each in records("habits") if each["differs"] == "true"]
     assert "turns" in differing
+    claims = [each["Statement"] for each in records("claims")]
+    assert 'With CLAUDE.md, the agent keeps "Never push" less often.' in claims

@@ -180,6 +180,7 @@ def _findings(results: Results) -> Iterator[str]:
             yield verdicts.sentence(found, results)
     if results.parts:
         return
+    yield from layer_cost(results)  # near the table of changes, which it explains
     for found in verdicts.checked(results):
         yield verdicts.sentence(found, results)
     yield from judge_findings(results)
@@ -189,4 +190,3 @@ def _findings(results: Results) -> Iterator[str]:
     for line in (verdicts.claim_sentence(results), verdicts.side_effects(results)):
         if line:
             yield line
-    yield from layer_cost(results)

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from armslength.analysis.rule_verdicts import CHANGES
+from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
 from armslength.report.paper.readiness import Gate
 from armslength.report.paper.sensitivity import Variants, overturned_by
 from armslength.report.sections import verdicts
+from armslength.report.sections.rule_words import rule_marks, rule_named, short_title
 from armslength.report.tabular import Table
 from armslength.results.figures import Comparison
 from armslength.results.records import Results
+from armslength.results.rule_records import RuleResult
 
 
 class Statement(NamedTuple):
@@ -50,6 +54,22 @@ def _statements(results: Results, variants: Variants) -> Iterator[Statement]:
     if side_effects:
         evidence = "data/comparisons.csv. No correction is made for the number of outcomes."
         yield Statement(side_effects, evidence, was_planned=False)
+    for found in results.rules:
+        if found.verdict in CHANGES.values():
+            yield _rule_statement(found, results)
+
+
+def _rule_statement(found: RuleResult, results: Results) -> Statement:
+    sides = ArmNames(results).contrast(found)
+    direction = "more" if found.verdict == "works" else "less"
+    title = short_title(rule_named(results, found.name))
+    text = f'With {sides.subject}, the agent keeps "{title}" {direction} often{sides.against}.'
+    evidence = (
+        f"data/rules.csv, rule {found.name}: kept in {found.kept} of {found.applied} trials, "
+        f"against {found.control_kept} of {found.control_applied}"
+    )
+    marks = rule_marks(found, results)
+    return Statement(text, f"{'; '.join([evidence, *marks])}.", was_planned=False)
 
 
 def _comparison_evidence(comparison: Comparison, results: Results, variants: Variants) -> str:

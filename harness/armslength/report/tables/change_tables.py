@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from armslength.analysis.rule_verdicts import CHANGES
 from armslength.report.arm_names import ArmNames, ArmPair
 from armslength.report.numbers import counted
 from armslength.report.sections.habit_findings import failed_tries, habit_count, telling_habits
@@ -28,7 +29,7 @@ MAX_RULES = 10  # shared by the tables
 MAX_HABITS = 6
 MIN_ROWS = 3  # of each kind, in each table
 MAX_TABLES = 4
-CHANGED = ("works", "backfires")
+CHANGED = tuple(CHANGES.values())
 MOST_USEFUL_FIRST = ("backfires", "ignored", "works", "kept_anyway", "unclear", "did_not_come_up")
 AS_LISTED = ("works", "backfires", "ignored", "kept_anyway", "unclear", "did_not_come_up")
 
