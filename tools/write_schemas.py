@@ -12,6 +12,7 @@ from armslength.report.paper.paper_folder import Index
 from armslength.report.paper.readiness import Readiness
 from armslength.results import judgements, manifest, records
 from armslength.results.search_records import SearchState
+from armslength.results.step_records import StoredStep
 from armslength.study import config
 from armslength.study.fixtures import Listing
 from armslength.study.rules_file import RulesFile
@@ -33,6 +34,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "record": records.TrialRecord,
     "attempt": records.Attempt,
     "grade": records.GradeRecord,
+    "steps": StoredStep,  # of each line
     "search": SearchState,
     "pairs": judgements.Pairs,
     "judgement": judgements.Ballot,

@@ -10,6 +10,7 @@ from armslength.audit.home_files import user_level_files
 from armslength.gateway.conversation import Conversation, read_conversation
 from armslength.gateway.scripted import FINAL_WORDS, role_marker
 from armslength.judging.pairing import Blinding
+from armslength.results.step_records import read_stored_steps
 from armslength.run.stored.store import RunStore
 from support.studies import FIX, HIDDEN, KNOWN_AGENTS, ROOT, armslength
 from support.upstream import KEY
@@ -68,6 +69,13 @@ def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):
     subagents = {action.subagent for action in delegated.actions} - {None}
     assert len(subagents) == (4 if AGENTS[agent].marks_subagents else 0)
 
+    steps = read_stored_steps(folders / "native/1/attempt-1")
+    tests = [step for step in steps if "pytest" in step.programs][-1]
+    reading = next(step for step in steps if "inkpress/slugs.py" in step.read)
+    editing = next(step for step in steps if "inkpress/slugs.py" in step.edited)
+    assert reading.turn < editing.turn < tests.turn and tests.seconds > 0
+    assert {step.result for step in steps} == {"succeeded"}
+
 
 def test_each_part_is_reported_and_only_its_own_arm_gets_it(agent, study, upstream, paid):
     program = AGENTS[agent]
@@ -107,7 +115,7 @@ def test_a_layer_that_does_not_arrive_stops_a_paid_run(agent, study, upstream, p
     assert not upstream.requests
 
 
-def test_its_steps_are_read_and_a_leak_in_them_is_caught(agent, study, upstream, paid):
+def test_its_transcript_is_read_and_a_leak_in_it_is_caught(agent, study, upstream, paid):
     program = AGENTS[agent]
     upstream.script = [[[program.shell(f"cat <<'END'\n{HIDDEN}END")], [program.shell(FIX)]]]
 
@@ -115,11 +123,11 @@ def test_its_steps_are_read_and_a_leak_in_them_is_caught(agent, study, upstream,
 
     assert (trial["oracle_pass"], trial["flags"]) == (False, ["leak"])
     transcript = study.folder() / "transcript.jsonl"
-    steps = program.transcript_entries(transcript.read_bytes().splitlines())
-    printing, fixing = [step for step in steps if step.kind == "ran"]
+    entries = program.transcript_entries(transcript.read_bytes().splitlines())
+    printing, fixing = [entry for entry in entries if entry.kind == "ran"]
     assert "def test_negative" in printing.output and not printing.failed
     assert "calc.py" in fixing.text
-    assert (steps[-1].kind, steps[-1].text) == ("said", FINAL_WORDS)
+    assert (entries[-1].kind, entries[-1].text) == ("said", FINAL_WORDS)
     assert program.answer(transcript, changed_files=True) == FINAL_WORDS
 
 
@@ -132,6 +140,9 @@ def test_every_request_is_metered_with_its_subagents(agent, study, upstream, pai
     assert trial["oracle_pass"] is True and asked >= 4
     assert (trial["tokens"]["input"], trial["tokens"]["output"]) == (500 * asked, 50 * asked)
     assert (trial["cost_usd"], trial["metering"]) == (pytest.approx(0.1 * asked), "whole")
+    [fixing] = [step for step in read_stored_steps(study.folder()) if step.programs]
+    assert (fixing.programs, fixing.edited, fixing.result) == (["sed"], ["calc.py"], "succeeded")
+    assert fixing.by_subagent == program.marks_subagents and fixing.number > 1
 
 
 def test_judges_see_neither_its_own_files_nor_the_skills_name(agent, upstream, tmp_path):

@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.request_log import read_requests
+from armslength.results.step_records import read_stored_steps
 from armslength.run.stored.store import RunStore
 from armslength.study.parsing import parse_json, parse_toml
 from support.studies import ROOT, armslength
@@ -42,6 +43,8 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
     else:
         [path] = SAMPLES.parent.glob(f"format-1*/{name}.*")
     is_toml, text = path.suffix == ".toml", path.read_text()
+    if path.suffix == ".jsonl":
+        text = text.splitlines()[-1]
     stored, parse = (tomllib.loads(text), parse_toml) if is_toml else (json.loads(text), parse_json)
     jsonschema.validate(stored, json.loads(published))
     assert is_kept(stored, parse(name, text.encode(), model).model_dump(mode="json", by_alias=True))
@@ -50,7 +53,7 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
         with pytest.raises(InputError, match=f"{name}: format 2 is from a later release"):
             parse(name, later.encode(), model)
     else:
-        assert name in ("arm", "task", "bugs", "rules")  # whose format is the study's
+        assert name in ("arm", "task", "bugs", "rules", "steps")  # the study's, or the run's
 
 
 def test_a_stored_run_is_summarized_reported_and_regraded_alike(tmp_path):
@@ -75,6 +78,13 @@ def test_a_paid_run_with_a_journal_and_shortened_requests_opens_whole(tmp_path):
     for command in ("summarize", "regrade"):
         read = json.loads(armslength(command, "--json", cwd=study).stdout)
         assert is_kept(stored["trials"], read["trials"])
+    assert not list(study.rglob("steps.jsonl")), "its agent's requests show no tools"
+
+
+def test_stored_steps_are_read_whole():
+    folder = ROOT / "tests/samples/format-1-additions"
+    stored = [json.loads(line) for line in (folder / "steps.jsonl").read_text().splitlines()]
+    assert is_kept(stored, [step.model_dump() for step in read_stored_steps(folder)])
 
 
 def test_the_rules_that_a_regrade_stored_are_still_read(tmp_path):

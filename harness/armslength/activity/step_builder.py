@@ -46,7 +46,7 @@ class StepBuilder:
             return _with_commands(step, self._run(script, use))
         typed = use.argument(self._tools.typing_arguments)
         if self._has_open_shell and use.tool in self._tools.waiting and isinstance(typed, str):
-            commands = self._commands(_walk(typed, folder=None))
+            commands = self._commands(_walk(typed, ""), knows_folder=False)
             return _with_commands(replace(step, result="unknown"), commands)
         if read or edited:
             return step if use.result == "failed" else replace(step, read=read, edited=edited)
@@ -79,7 +79,7 @@ class StepBuilder:
     def _run(self, script: str, use: ToolUse) -> tuple[ShellCommand, ...]:
         given = use.argument(self._tools.folder_arguments)
         folder = self._path(given) if isinstance(given, str) else self._folder
-        walk = _walk(script, folder if use.knows_folder else None)
+        walk = _walk(script, folder)
         is_lasting = use.tool in self._tools.lasting_shells and use.subagent is None
         if is_lasting and use.result == "succeeded" and not walk.has_exited:
             # It is put back at the root if it leaves the project. Where a script works the folder
@@ -88,10 +88,12 @@ class StepBuilder:
             self._folder = "" if last.startswith("/") else last
         if walk.commands and walk.commands[-1].program in SHELLS:
             self._has_open_shell |= all(word[:1] == "-" for word in walk.commands[-1].forms[-1][1:])
-        return self._commands(walk)
+        return self._commands(walk, use.knows_folder)
 
-    def _commands(self, walk: ScriptWalk) -> tuple[ShellCommand, ...]:
-        return tuple(map(self._from_root, walk.commands))
+    def _commands(self, walk: ScriptWalk, knows_folder: bool) -> tuple[ShellCommand, ...]:
+        """If the folder is not known, paths are taken from the root, so that no edit is lost."""
+        commands = tuple(map(self._from_root, walk.commands))
+        return commands if knows_folder else tuple(replace(each, folder=None) for each in commands)
 
     def _from_root(self, command: ShellCommand) -> ShellCommand:
         paths = (command.folder or "", *command.read, *command.written)
@@ -115,7 +117,7 @@ class StepBuilder:
         return absolute.removeprefix(posixpath.join(self._root, ""))
 
 
-def _walk(script: str, folder: str | None) -> ScriptWalk:
+def _walk(script: str, folder: str) -> ScriptWalk:
     walk = ScriptWalk(folder)
     walk.run_script(script, decides=True)
     return walk

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-STEPS = "steps.jsonl"
+STEPS = "steps.jsonl"  # in a trial's folder for the graders' output
 MAX_BYTES_READ = 16_000_000
 
 # `refused`: a hook, a permission or the tool stopped it before it ran.

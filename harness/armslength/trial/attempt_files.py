@@ -4,7 +4,6 @@ from pathlib import Path
 
 from armslength.gateway.money import read_ledger
 from armslength.results.records import Attempt
-from armslength.results.step_records import STEPS as STEPS  # beside the graders' output
 from armslength.study.parsing import read_if_whole
 
 ATTEMPT = "attempt.json"
