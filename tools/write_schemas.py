@@ -34,7 +34,6 @@ FORMATS: dict[str, type[BaseModel]] = {
     "record": records.TrialRecord,
     "attempt": records.Attempt,
     "grade": records.GradeRecord,
-    "steps": StoredStep,  # of each line
     "search": SearchState,
     "pairs": judgements.Pairs,
     "judgement": judgements.Ballot,
@@ -43,6 +42,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "paper-index": Index,
     "readiness": Readiness,
 }
+LINE_FORMATS: dict[str, type[BaseModel]] = {"steps": StoredStep}  # of each line of a .jsonl file
 
 
 class WithAgentKinds(GenerateJsonSchema):
@@ -61,5 +61,5 @@ def schema_of(model: type[BaseModel]) -> str:
 
 
 if __name__ == "__main__":
-    for name, model in FORMATS.items():
+    for name, model in (FORMATS | LINE_FORMATS).items():
         Path(sys.argv[1], f"{name}.schema.json").write_text(schema_of(model))

@@ -161,8 +161,8 @@ def test_what_is_typed_is_run_only_by_a_shell():
     ("source", "command", "runs_once"),
     [
         ("text(await tools.exec_command({cmd: 'a \\'b\\'\\x21\\u{21}'}))", "a 'b'!!", True),
-        ('const dir = "x"; await tools.exec_command({"cmd": `ls ${dir}\\n` + "y"})', "ls x\ny", True),
-        ("const cmd = String.raw`a\\nb`; await Promise.all([tools.exec_command({cmd})])", "a\\nb", True),
+        ('const d = "x"; await tools.exec_command({"cmd": `ls ${d}\\n` + "y"})', "ls x\ny", True),
+        ("const cmd = String.raw`a\\nb`; Promise.all([tools.exec_command({cmd})])", "a\\nb", True),
         ('let cmd = "a"; cmd = "b"; await tools.exec_command({cmd})', UNKNOWN, True),
         ('await tools.exec_command({cmd: "a", ...rest})', None, True),
         ('if (x) await tools.exec_command({cmd: "a"})', "a", False),
@@ -185,7 +185,7 @@ def test_code_that_is_huge_or_deep_is_not_followed():
 
 
 def test_code_with_no_report_of_its_commands_tells_only_what_is_sure():
-    both = 'text(await tools.exec_command({cmd: "ruff"})); text(await tools.exec_command({cmd: "mypy"}))'  # noqa: E501
+    both = "".join(f'text(await tools.exec_command({{cmd: "{c}"}}));' for c in ("ruff", "mypy"))
     steps = steps_of([[code(both, COMPLETED + printed(0, 0.5) + printed(1, 1.5))]], "codex")
     assert [(step.result, step.seconds) for step in steps] == [
         ("succeeded", 0.25),

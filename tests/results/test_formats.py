@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from armslength.errors import InputError
 from armslength.gateway.request_log import read_requests
-from armslength.results.step_records import read_stored_steps
+from armslength.results.step_records import StoredStep, read_stored_steps
 from armslength.run.stored.store import RunStore
 from armslength.study.parsing import parse_json, parse_toml
 from support.studies import ROOT, armslength
@@ -43,8 +43,6 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
     else:
         [path] = SAMPLES.parent.glob(f"format-1*/{name}.*")
     is_toml, text = path.suffix == ".toml", path.read_text()
-    if path.suffix == ".jsonl":
-        text = text.splitlines()[-1]
     stored, parse = (tomllib.loads(text), parse_toml) if is_toml else (json.loads(text), parse_json)
     jsonschema.validate(stored, json.loads(published))
     assert is_kept(stored, parse(name, text.encode(), model).model_dump(mode="json", by_alias=True))
@@ -53,7 +51,7 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
         with pytest.raises(InputError, match=f"{name}: format 2 is from a later release"):
             parse(name, later.encode(), model)
     else:
-        assert name in ("arm", "task", "bugs", "rules", "steps")  # the study's, or the run's
+        assert name in ("arm", "task", "bugs", "rules")  # whose format is the study's
 
 
 def test_a_stored_run_is_summarized_reported_and_regraded_alike(tmp_path):
@@ -85,6 +83,9 @@ def test_stored_steps_are_read_whole():
     folder = ROOT / "tests/samples/format-1-additions"
     stored = [json.loads(line) for line in (folder / "steps.jsonl").read_text().splitlines()]
     assert is_kept(stored, [step.model_dump() for step in read_stored_steps(folder)])
+    published = (ROOT / "schemas/steps.schema.json").read_text()
+    assert published == SCHEMAS["schema_of"](StoredStep), "run `make schema`"
+    jsonschema.validate(stored, {"items": json.loads(published)})
 
 
 def test_the_rules_that_a_regrade_stored_are_still_read(tmp_path):

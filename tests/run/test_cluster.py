@@ -41,7 +41,8 @@ def test_a_cluster_gives_a_local_runs_verdicts_and_holds_its_budget(study, clust
         study.add_quick_task(f"task-{number}")
     study.write("benchmarks/task-0/base/large.bin", os.urandom(9 << 20))
     study.write("arms/told/files/AGENTS.md", "Multiply when you are asked to double.")
-    study.agent(f"cat AGENTS.md - | ask && ask again && [ -e AGENTS.md ] && {FIX}")
+    tools = """export EXTRA='{"tools": [{"name": "bash"}]}'"""  # so that it has steps.jsonl
+    study.agent(f"{tools}; cat AGENTS.md - | ask && ask again && [ -e AGENTS.md ] && {FIX}")
     paid = study.pay(upstream, tables="[outages]\nbackoff_s = 0.1")
     local = study.run(*paid)
     assert local["comparisons"][0]["verdict"] == "helps"
@@ -71,6 +72,7 @@ def test_a_cluster_gives_a_local_runs_verdicts_and_holds_its_budget(study, clust
         json.loads(p.read_text())
         for p in study.root.glob(f"results/{results['run']}/**/record.json")
     ]
+    assert len(list(study.root.glob(f"results/{results['run']}/**/steps.jsonl"))) == len(records)
     [lost] = [a for r in records for a in r["attempts"] if a["reason"] == "its worker was lost"]
     assert (lost["usage"]["requests"], lost["usage"]["cost_usd"]) == (2, 0.1)
     assert results["cost_usd"] == pytest.approx((len(upstream.requests) - 1) / 10)
