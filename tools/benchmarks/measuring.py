@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -66,7 +66,7 @@ RULES = (
     "never_edited = 'tests/'",
 )
 
-seconds: Counter[str] = Counter()
+seconds: dict[str, float] = defaultdict(float)
 
 
 def script_for(agent: Rehearsable, *_: object) -> Script:
