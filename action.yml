@@ -5,7 +5,7 @@ inputs:
     description: The revision whose layer is the control.
     default: ${{ github.event.pull_request.base.sha }}
   fail-on:
-    description: Any of hurts, delivery, cost=RATIO and tokens=RATIO.
+    description: Any of hurts, rules, delivery, cost=RATIO and tokens=RATIO.
     default: hurts tokens=1.25
   agent:
     description: claude or codex.

@@ -19,7 +19,9 @@ from armslength.analysis.trial_matrix import MetricValues, TaskTotals
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import METRICS
 from armslength.results.figures import Comparison
+from armslength.results.records import Results
 from numpy.typing import ArrayLike
+from rule_worlds import RuleWorld
 from scipy.special import stdtrit
 
 Random = np.random.Generator
@@ -52,6 +54,27 @@ TASK_SPREADS = (0, 1)  # the same for the tasks' sizes
 RUNAWAYS = [(0.1, 5), (0.05, 10)]
 RATIO_SIZES = list(product((6, 12, 30, 100, 300), (1, 3)))
 DEARER = 1.5
+
+# A rule for each verdict, with its rates in the control and in the arm, and nine that do nothing.
+PLANTED = {"works": (0.1, 0.9), "kept_anyway": (0.97, 0.97), "ignored": (0.1, 0.1)}
+IDLE_RULE = (0.5, 0.5)  # the rate at which chance differences are largest
+TWELVE_RULES = [*PLANTED.values(), *[IDLE_RULE] * 9]
+IDENTICAL_ARMS = [
+    RuleWorld([IDLE_RULE] * rules, tasks, repeats, arms, comes_up, by_task=False)
+    for tasks, repeats, arms, rules, comes_up in [
+        (30, 1, 2, 12, 0.6),
+        (7, 1, 2, 0, 1),
+        (7, 5, 2, 1, 1),
+        (12, 3, 3, 3, 1),
+        (30, 1, 2, 0, 1),
+        (30, 3, 2, 12, 0.6),
+        (30, 5, 3, 12, 0.6),
+        (100, 1, 2, 12, 0.6),
+        (100, 3, 3, 0, 1),
+        (100, 3, 2, 1, 0.6),
+        (100, 5, 3, 12, 0.6),
+    ]
+]
 
 
 @dataclass(frozen=True)
@@ -254,6 +277,55 @@ def counts(studies: int, sizes: list[tuple[int, int]], faults: list[str]) -> Ite
         yield row
 
 
+def rule_verdicts(studies: int, faults: list[str]) -> Iterator[str]:
+    yield "| A rule comes up | `works` | `kept_anyway` | `ignored` | Any false change |"
+    yield "|---|---|---|---|---|"
+    random = np.random.default_rng(5)
+    for by_task, label in ((True, "in both arms or neither"), (False, "in each trial by chance")):
+        world = RuleWorld(TWELVE_RULES, by_task=by_task)
+        verdicts = np.array([verdicts_of(world.run(random)) for _ in range(studies)])
+        found = (verdicts[:, : len(PLANTED)] == list(PLANTED)).mean(axis=0)
+        wrong = np.isin(verdicts[:, 1:], ("works", "backfires")).any(axis=1).mean()
+        row = f"| {label} | {' | '.join(f'{share:.1%}' for share in found)} | {wrong:.1%} |"
+        # Where chance decides, only a third of the tasks make a pair, and no power is promised.
+        is_weak = by_task and found.min() < 0.9 - slack(0.9, studies)
+        if is_weak or wrong > 0.05 + slack(0.05, studies):
+            faults.append(row)
+        yield row
+
+
+def verdicts_of(results: Results) -> list[str | None]:
+    return [rule.verdict for rule in results.rules]
+
+
+def false_changes(studies: int, worlds: list[RuleWorld], faults: list[str]) -> Iterator[str]:
+    """Then the same with one habit that differs on every task. It must be found."""
+    yield "| Tasks x repeats | Arms | Rules | A rule changed | A habit | Either | Finds mypy |"
+    yield "|---|---|---|---|---|---|---|"
+    for number, world in enumerate(worlds):
+        random = np.random.default_rng([6, number])
+        changes = []
+        for _ in range(studies):
+            results = world.run(random)
+            by_rule = not {"works", "backfires"}.isdisjoint(verdicts_of(results))
+            by_habit = any(habit.differs for habit in results.habits)
+            changes.append((by_rule, by_habit, by_rule or by_habit))
+        shares = np.mean(changes, axis=0)
+        with_mypy = replace(world, runs_mypy=True)
+        power = np.mean([finds_mypy(with_mypy.run(random)) for _ in range(studies // 10)])
+        row = (
+            f"| {world.tasks} x {world.repeats} | {world.arms} | {len(world.rules)} "
+            f"| {' | '.join(f'{share:.1%}' for share in shares)} | {power:.0%} |"
+        )
+        if shares[-1] > 0.05 + slack(0.05, studies) or power < 0.9:
+            faults.append(row)
+        yield row
+
+
+def finds_mypy(results: Results) -> bool:
+    return {habit.differs for habit in results.habits if habit.subject == "mypy"} == {True}
+
+
 def until_decided(shares: Floats, looks: list[ComparisonRules]) -> Comparison:
     arm, control = shares
     for rules in looks:
@@ -324,7 +396,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer studies, as the tests run it")
     parser.add_argument(
-        "--only", choices=("rates", "ratios", "counts", "stopping"), help="one of the tables"
+        "--only",
+        choices=("rates", "ratios", "counts", "stopping", "rules", "changes"),
+        help="one of the tables",
     )
     arguments = parser.parse_args()
     faults: list[str] = []
@@ -334,6 +408,8 @@ def main() -> int:
             "ratios": ratios(1000, RATIO_SIZES[:6], faults),
             "counts": counts(500, RATIO_SIZES[:6], faults),
             "stopping": early_stopping(400, 1, faults),
+            "rules": rule_verdicts(50, faults),
+            "changes": false_changes(60, IDENTICAL_ARMS[:2], faults),
         }
     else:
         tables = {
@@ -341,6 +417,8 @@ def main() -> int:
             "ratios": ratios(5000, RATIO_SIZES, faults),
             "counts": counts(3000, RATIO_SIZES, faults),
             "stopping": early_stopping(4000, len(STOPPING), faults),
+            "rules": rule_verdicts(2000, faults),
+            "changes": false_changes(1000, IDENTICAL_ARMS, faults),
         }
     if arguments.only:
         tables = {arguments.only: tables[arguments.only]}

@@ -84,6 +84,23 @@ def test_ablation_finds_the_section_that_helps_and_the_one_that_harms(study, tmp
     study.command("report", "--study", tmp_path / "out/parts")
 
 
+@pytest.mark.slow
+def test_a_section_that_makes_its_rule_work_is_not_cut(study, tmp_path):
+    for n in range(12):
+        study.add_quick_task(f"task-{n}")
+    text = "## Log\n\nAdd a *changelog*\nentry.\n\n## Noise\n\nThis one is plain.\n"
+    study.write("arms/mine/files/CLAUDE.md", text)
+    rule = 'name = "log"\ntext = "Add a changelog entry."\nchanged = ["CHANGELOG.md"]'
+    study.write("rules.toml", f"[[rule]]\n{rule}\n")
+    study.agent(f"grep -qs changelog CLAUDE.md && echo x >>CHANGELOG.md\n{FIX}")
+    flags = ("--sandbox", "bubblewrap", "--json", "--output", tmp_path / "out")
+    done = study.command("ablate", *flags)
+    found = json.loads(done.stdout)
+    assert [(r["arm"], r["verdict"]) for r in found["parts"]["rules"]] == [("Log", "works")]
+    assert found["dropped"] == ["Noise"] and "'Log' stays" in done.stderr
+    study.command("report", "--study", tmp_path / "out/parts")
+
+
 TWO_SECTIONS = "## Fix\n\nThis one is USEFUL.\n\n## Noise\n\nThis one is plain.\n"
 
 

@@ -145,6 +145,29 @@ def test_a_pull_request_is_gated_with_no_key(project):
     assert "a|&lt;b&gt;" in drawn and "<b>" not in drawn
 
 
+def test_the_gate_on_rules_needs_rules_and_works_with_no_key(project):
+    project.write("CLAUDE.md", "Never push.\n", "a")
+    flags = ("--against", "HEAD", "--fail-on", "rules")
+    project.command("compare", *flags, status=2)
+    assert "has no rule to check" in project.said and "Sandbox" not in project.said
+    project.write(".armslength-rules.toml", '[[rule]]\nname = "push"\nnever_ran = ["git push"]\n')
+    project.command("compare", *flags, "--model", "claude-sonnet-4-5", "--yes")
+    assert "there is no key" in project.said and "no trial was run" in project.said
+
+
+@pytest.mark.slow
+def test_a_change_that_loses_a_rule_fails_the_gate(project):
+    for n in range(3, 10):
+        project.fix(n)
+    agent = project.agent(f"grep -q Skip CLAUDE.md || echo x >>CHANGELOG.md\n{FIX}")
+    project.write("CLAUDE.md", "Skip the paperwork.\n", "a")
+    project.write(".armslength-rules.toml", '[[rule]]\nname = "log"\nchanged = ["CHANGELOG.md"]\n')
+    flags = ("--against", "HEAD", "--repeat", "1", "--fail-on", "rules", "--json")
+    results = project.command("compare", *agent, *flags, status=1)
+    assert [rule["verdict"] for rule in results["rules"]] == ["backfires"]
+    assert 'FAILED: the rule "log" is kept less often: in 0 of' in project.said
+
+
 @pytest.mark.slow
 def test_pins_choose_the_tasks_and_mistakes_have_remedies(project):
     pinned, agent = project.fix(3), (*project.agent(FIX), "--repeat", "1")

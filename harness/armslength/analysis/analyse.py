@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, compress
 
 import numpy as np
@@ -19,11 +19,11 @@ from armslength.analysis.part_effects import part_effects
 from armslength.analysis.preference import agreements, preferences
 from armslength.analysis.rule_verdicts import (
     CHANGES,
-    Side,
+    RulePair,
+    RuleValues,
     chance_of_false_change,
-    rule_pairs,
     rule_results,
-    rule_states,
+    rule_values,
 )
 from armslength.analysis.skill_use import firing
 from armslength.analysis.tallies import tallied
@@ -139,15 +139,33 @@ def _part_effects(
 
 
 def _add_rules_and_habits(results: Results, matrix: TrialMatrix, rules: ComparisonRules) -> None:
+    values = rule_values(results, matrix)
+    results.habits = []
+    results.part_rules = []
+    if results.parts:  # one mix against another answers nothing
+        _add_rules_by_part(results, values, rules)
+        return
     arm_pairs = _pairs_with(results.control, results)
-    states = rule_states(results, matrix)
-    sides = [(Side(arm, [arm]), Side(control, [control])) for arm, control in arm_pairs]
-    pairs = rule_pairs(states, matrix, sides)
+    pairs = [rule.between(arm, control) for arm, control in arm_pairs for rule in values]
     results.rules = rule_results(pairs, results, rules)
     # Once a rule has changed, the arms are known to differ, and habits can have the whole level.
     has_changed = any(rule.verdict in CHANGES.values() for rule in results.rules)
     spent = 0 if has_changed else chance_of_false_change(pairs)
-    results.habits = habit_results(habits_in(results, matrix, states), arm_pairs, rules, spent)
+    results.habits = habit_results(habits_in(results, matrix, values), arm_pairs, rules, spent)
+
+
+def _add_rules_by_part(
+    results: Results, values: Sequence[RuleValues], rules: ComparisonRules
+) -> None:
+    """Two families, so that the many far-fetched pairs do not hide that a part's own rule works."""
+    own: list[RulePair] = []
+    others: list[RulePair] = []
+    for name, part in results.parts.items():
+        for rule in values:
+            family = own if results.is_in_part(rule.name, name) else others
+            family.append(rule.with_part(name, part))
+    results.rules = rule_results(own, results, rules)
+    results.part_rules = rule_results(others, results, rules)
 
 
 def _can_test_claim(results: Results, headline: MetricValues) -> bool:

@@ -19,7 +19,9 @@ from armslength.results.figures import Interval
 Mask = NDArray[np.bool_]
 LARGEST_LOG = 700  # beyond it, a ratio overflows
 SMALLEST_RATIO = 1e-11
-COUNT_RUNAWAY = 2  # times the widest gap between the arms on any task; see tools/calibrate.py
+# See tools/calibrate.py for both.
+COUNT_RUNAWAY = 2.5  # times the widest gap between the arms, in the same direction
+FEW_TASKS = 5  # up to this many, the direction of the gaps says nothing
 
 
 @dataclass(frozen=True)
@@ -126,18 +128,21 @@ class CountEstimate(Estimate):
         super().__init__(rules)
         self.differences = arm - control
         self.delta = _rounded(float(self.differences.mean()))
-        reach = self._reach(rules.look.alpha)
-        self.ci = (_rounded(self.delta - reach), _rounded(self.delta + reach))
+        below = self._reach(-self.differences, rules.look.alpha)
+        above = self._reach(self.differences, rules.look.alpha)
+        self.ci = (_rounded(self.delta - below), _rounded(self.delta + above))
 
-    def _reach(self, alpha: float) -> float:
-        """Half of a t interval that allows for half a task more, on which one arm runs away.
+    @staticmethod
+    def _reach(gaps: Floats, alpha: float) -> float:
+        """The upper half of a t interval that allows for half a task more, with a runaway gap.
 
         Counts are skewed, as costs are: a small sample tends to miss the rare large ones, and
         then looks steadier than it is. It also keeps tasks that all tie from giving no width.
         """
-        tasks = len(self.differences)
-        runaway = max(COUNT_RUNAWAY * float(np.abs(self.differences).max()), 1)
-        squares = float(np.square(self.differences - self.delta).sum())
+        tasks = len(gaps)
+        either_way = min(FEW_TASKS / tasks, 1) * float(np.abs(gaps).max())
+        runaway = max(COUNT_RUNAWAY * max(float(gaps.max()), either_way), 1)
+        squares = float(np.square(gaps - gaps.mean()).sum())
         error = math.sqrt(squares + runaway**2 / 2) / tasks
         t = -float(scipy.special.stdtrit(max(tasks - 1, 1), alpha / 2))
         return runaway / 2 / tasks + t * error

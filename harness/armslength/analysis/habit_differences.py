@@ -1,7 +1,7 @@
 """Which habits differ between an arm and its control, corrected for how many were compared."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from armslength.analysis.estimates import ComparisonRules, estimate
 from armslength.analysis.intervals import ALPHA
 from armslength.analysis.max_t import MaxT
-from armslength.analysis.rule_verdicts import RuleStates
+from armslength.analysis.rule_verdicts import RuleValues
 from armslength.analysis.significance import Floats, tidy
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.metric import Metric
@@ -18,7 +18,7 @@ from armslength.results.habit_records import HabitKind, HabitResult, NamedInLaye
 from armslength.results.records import Results, Trial
 
 SEEN = Metric(name="habit", label="habit", scale="share", better="neither")
-LEAST_LEVEL = ALPHA / 20
+LEAST_LEVEL = ALPHA / 50  # about what Holm's correction leaves unused
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Habit:
 
 
 def habits_in(
-    results: Results, matrix: TrialMatrix, rules: Mapping[str, RuleStates]
+    results: Results, matrix: TrialMatrix, rules: Sequence[RuleValues]
 ) -> Iterator[Habit]:
     """One at a time, since a large run has hundreds."""
     for name, values in matrix.read_all(habit_metrics()).items():
@@ -47,9 +47,9 @@ def habits_in(
     for kind, subjects in watched.items():
         for subject, seen in _seen(matrix.graded, kind, subjects):
             yield Habit(kind, subject, matrix.place(SEEN, seen), subject in subjects)
-    for name, states in rules.items():
-        if (states.came_up == 0).any():
-            yield Habit("came_up", name, matrix.place(SEEN, states.came_up))
+    for rule in rules:
+        if not rule.always_came_up:
+            yield Habit("came_up", rule.name, rule.came_up)
 
 
 def _seen(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy  # which loads each of its parts only when that is used
 
+from armslength.analysis.significance import Floats
 from armslength.results.figures import Comparison, Rate
 
 ALPHA = 0.05
@@ -40,15 +41,24 @@ def padded_sd(found: Comparison) -> float:
     return min(100 * float(error) * math.sqrt(tasks + 1), 100)
 
 
-def wilson(shares: Sequence[float], alpha: float = ALPHA) -> Rate:
+def wilson(shares: Sequence[float]) -> Rate:
     """Each task's share counts as one pass or fail, which repeats can only make steadier."""
     tasks = len(shares)
-    z = -NormalDist().inv_cdf(alpha / 2)
+    z = -NormalDist().inv_cdf(ALPHA / 2)
     mean = math.fsum(shares) / tasks
     pull = z * z / tasks
     centre = (mean + pull / 2) / (1 + pull)
     half = z * math.sqrt(max(mean * (1 - mean) + pull / 4, 0) / tasks) / (1 + pull)
     return _rate(tasks, mean, centre - half, centre + half)
+
+
+def jeffreys(shares: Floats, alpha: float) -> Rate:
+    """Each end is a one-sided bound at this level, which Wilson's miss on rates near 0 or 1."""
+    tasks = len(shares)
+    total = float(shares.sum())
+    mean = total / tasks
+    low, high = scipy.special.betaincinv(total + 0.5, tasks - total + 0.5, [alpha, 1 - alpha])
+    return _rate(tasks, mean, min(float(low), mean), max(float(high), mean))
 
 
 def mean_of_rates(rates: Sequence[Rate]) -> Rate:

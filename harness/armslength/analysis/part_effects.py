@@ -14,6 +14,7 @@ from armslength.study.config import PartConfig
 
 PRIMES = (3, 7, 11, 19, 23, 31)  # each gives a Hadamard matrix of one more row, after Paley
 MOST_PARTS = PRIMES[-1] + 1
+ABSENCE = "its absence"  # the control of a part
 
 
 def mixes(parts: int) -> NDArray[np.bool_]:
@@ -48,6 +49,6 @@ def part_effects(
     effects = compare(replace(values, arms=sides), pairs, rules)
     for effect, name in zip(effects, parts, strict=True):
         effect.arm = name
-        effect.control = "its absence"
+        effect.control = ABSENCE
         effect.primary = is_primary
     return effects

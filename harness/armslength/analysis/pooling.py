@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
 from typing import TypeVar
 
+from armslength.analysis.pooled_rules import join_named, join_rules
 from armslength.analysis.pricing import priced_trials, repriced_models, unevenly_priced_tasks
 from armslength.analysis.renaming import move_trial
 from armslength.analysis.tallies import tallied
@@ -33,6 +34,8 @@ def merged(given: Sequence[Results]) -> Results:
     whole = kept[0].model_copy(update={"trials": [], "pending": [], "runs": entries})
     _join_trials(whole, kept)
     _join_notes(whole, kept)
+    join_rules(whole, kept)
+    join_named(whole, kept)
     whole.run = "+".join(run.run for run in kept)
     whole.excluded = list(dict.fromkeys(_chained(run.excluded for run in runs)))
     _refuse_uneven_prices(whole, kept)

@@ -1,46 +1,28 @@
 """How often each rule was kept with a layer and without it, and what that says of the rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from armslength.analysis.comparison import compare
-from armslength.analysis.estimates import ComparisonRules, Mask
-from armslength.analysis.intervals import ALPHA, wilson
-from armslength.analysis.significance import TIE, Floats
+from armslength.analysis.estimates import ComparisonRules
+from armslength.analysis.intervals import ALPHA, jeffreys
+from armslength.analysis.part_effects import ABSENCE
+from armslength.analysis.significance import Floats, chance_of_rejecting
 from armslength.analysis.trial_matrix import MetricValues, TaskTotals, TrialMatrix
 from armslength.metrics.metric import Metric
 from armslength.results.figures import Comparison, Rate, Verdict
 from armslength.results.records import Results
 from armslength.results.rule_records import RuleResult, RuleVerdict
+from armslength.study.config import PartConfig
 
 KEPT = Metric(name="rule", label="rule", scale="share", better="higher")
+CAME_UP = replace(KEPT, better="neither")
 MOSTLY_KEPT = 70  # percent
 MOSTLY_BROKEN = 50
 CHANGES: dict[Verdict | None, RuleVerdict] = {"helps": "works", "hurts": "backfires"}
-
-
-@dataclass(frozen=True)
-class RuleStates:
-    """What became of one rule. Each array has one entry for each graded trial."""
-
-    kept: Floats  # 1 or 0 where it came up, and otherwise NaN
-    is_undecided: Mask
-    is_unchecked: Mask  # its run did not have the rule
-
-    @property
-    def came_up(self) -> Floats:
-        """NaN where that is unknown."""
-        return np.where(self.is_undecided | self.is_unchecked, np.nan, ~np.isnan(self.kept))
-
-
-@dataclass(frozen=True)
-class Side:
-    """One side of a comparison: an arm, or all the arms that have some part of a layer."""
-
-    name: str
-    arms: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -60,14 +42,14 @@ class RuleTally:
         return int(self.totals.count.sum())
 
     def rate(self, alpha: float, if_undecided: int | None = None) -> Rate | None:
-        """Each end of its interval is a one-sided bound at this level."""
+        """Over tasks. `if_undecided` is what an undecided trial counts as, if at all."""
         totals = self.totals
         if not self.applied:
             return None
         if if_undecided is not None:
             total = totals.total + if_undecided * totals.missing
             totals = replace(totals, total=total, count=totals.planned)
-        return wilson(totals.means[totals.count > 0].tolist(), 2 * alpha)
+        return jeffreys(totals.means[totals.count > 0], alpha)
 
     def is_mostly_kept(self, alpha: float) -> bool:
         worst = self.rate(alpha, if_undecided=0)
@@ -78,9 +60,9 @@ class RuleTally:
         return best is not None and best.ci[1] <= MOSTLY_BROKEN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RulePair:
-    """One rule in an arm and in its control."""
+    """One rule in an arm and in its control, or with a part of a layer and without it."""
 
     name: str
     arm: str
@@ -95,43 +77,45 @@ class RulePair:
         return differences[~np.isnan(differences)]
 
 
-def rule_states(results: Results, matrix: TrialMatrix) -> dict[str, RuleStates]:
-    """By name: the file's rules in its order, and then any that only a trial names."""
-    trials = matrix.graded
-    listed = [rule.name for rule in results.rules_file.rule] if results.rules_file else []
-    seen: dict[str, bool | None] = {}
-    for trial in trials:
-        seen.update(trial.rules)
-    states = {}
-    for name in dict.fromkeys([*listed, *seen]):
+class RuleValues:
+    """What became of one rule in a run."""
+
+    def __init__(self, name: str, matrix: TrialMatrix) -> None:
+        trials = matrix.graded
         kept = np.array([trial.rules.get(name) for trial in trials], dtype=float)
         is_undecided = np.array([name in trial.unknown_rules for trial in trials], dtype=bool)
-        is_listed = np.array([name in trial.rules for trial in trials], dtype=bool)
+        is_absent = np.array([name not in trial.rules for trial in trials], dtype=bool)
         kept[is_undecided] = np.nan
-        states[name] = RuleStates(kept, is_undecided, ~is_listed & ~is_undecided)
-    return states
+        came_up = np.where(is_undecided | is_absent, np.nan, ~np.isnan(kept))
+
+        self.name = name
+        self.came_up = matrix.place(CAME_UP, came_up)
+        self.always_came_up = not (came_up == 0).any()
+        self._kept = matrix.place(KEPT, kept)
+        self._undecided = matrix.place(KEPT, is_undecided.astype(float))
+
+    def between(self, arm: str, control: str) -> RulePair:
+        return RulePair(self.name, arm, control, self._tally([arm]), self._tally([control]))
+
+    def with_part(self, name: str, part: PartConfig) -> RulePair:
+        tallies = self._tally(part.arms_with), self._tally(part.arms_without)
+        return RulePair(self.name, name, ABSENCE, *tallies)
+
+    def _tally(self, arms: Sequence[str]) -> RuleTally:
+        undecided = self._undecided.together(arms)
+        trials = int(undecided.count.sum())
+        return RuleTally(
+            totals=replace(self._kept.together(arms), missing=undecided.total),
+            trials=trials,
+            unknown=trials - int(self.came_up.together(arms).count.sum()),
+        )
 
 
-def rule_pairs(
-    states: Mapping[str, RuleStates], matrix: TrialMatrix, sides: Sequence[tuple[Side, Side]]
-) -> list[RulePair]:
-    pairs = []
-    for ours, theirs in sides:
-        for name, state in states.items():
-            tallies = [_tally(state, matrix, side) for side in (ours, theirs)]
-            pairs.append(RulePair(name, ours.name, theirs.name, *tallies))
-    return pairs
-
-
-def _tally(states: RuleStates, matrix: TrialMatrix, side: Side) -> RuleTally:
-    undecided = matrix.place(KEPT, states.is_undecided.astype(float)).together(side.arms)
-    unchecked = matrix.place(KEPT, states.is_unchecked.astype(float)).together(side.arms)
-    kept = matrix.place(KEPT, states.kept).together(side.arms)
-    return RuleTally(
-        totals=replace(kept, missing=undecided.total),
-        trials=int(undecided.count.sum()),
-        unknown=int(undecided.total.sum() + unchecked.total.sum()),
-    )
+def rule_values(results: Results, matrix: TrialMatrix) -> list[RuleValues]:
+    """The file's rules in its order, and then any that only a trial names."""
+    listed = [rule.name for rule in results.rules_file.rule] if results.rules_file else []
+    seen = chain.from_iterable(trial.rules for trial in matrix.graded)
+    return [RuleValues(name, matrix) for name in dict.fromkeys(chain(listed, seen))]
 
 
 def rule_results(
@@ -139,27 +123,21 @@ def rule_results(
 ) -> list[RuleResult]:
     """Holm's correction spans all the pairs that can be tested: every rule, in every arm."""
     tested = [pair for pair in pairs if len(pair.differences)]
-    comparisons = dict(zip(map(id, tested), _compared(tested, rules), strict=True))
+    comparisons = dict(zip(tested, _compared(tested, rules), strict=True))
     listed = results.rules_file.rule if results.rules_file else []
     asked = {rule.name for rule in listed if rule.ask}
     found = []
     for pair in pairs:
-        result = _result(pair, comparisons.get(id(pair)), rules)
+        result = _result(pair, comparisons.get(pair), rules)
         result.model_labelled = pair.name in asked
         found.append(result)
     return found
 
 
 def chance_of_false_change(pairs: Sequence[RulePair]) -> float:
-    """At most, among identical arms. A rule on which few tasks differ cannot be found changed."""
-    differences = [pair.differences for pair in pairs if len(pair.differences)]
-    chance = 0.0
-    for each in differences:
-        level = ALPHA / len(differences)
-        least_p = 2 * 0.5 ** int((np.abs(each) > TIE).sum())
-        if least_p <= level:
-            chance += level
-    return chance
+    """At most, among identical arms. Where few tasks differ, it is far below the tests' level."""
+    tested = [pair.differences for pair in pairs if len(pair.differences)]
+    return sum(chance_of_rejecting(each, ALPHA / len(tested)) for each in tested)
 
 
 def _compared(pairs: Sequence[RulePair], rules: ComparisonRules) -> list[Comparison]:

@@ -39,6 +39,18 @@ def sign_test(higher: int, lower: int) -> float:
     return tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
 
 
+def chance_of_rejecting(differences: Floats, level: float) -> float:
+    """At most, for sign flips of these differences. It is exact if they are all of one size."""
+    sizes = np.abs(differences[np.abs(differences) > TIE])
+    tasks = len(sizes)
+    if 2 * 0.5**tasks > level:
+        return 0
+    if np.ptp(sizes) > TIE:
+        return level
+    p_values = 2 * scipy.special.bdtr(np.arange(tasks), tasks, 0.5)
+    return float(p_values[p_values <= level].max(initial=0))
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = [1.0] * len(p_values)
     largest = 0.0

@@ -29,8 +29,9 @@ def compare(
         list[str] | None,
         Option(
             metavar="GATE",
-            help="For CI: exit 1 if the layer hurts (hurts), does not reach the model (delivery), "
-            "or grows by more than a ratio (cost=RATIO, tokens=RATIO).",
+            help="For CI: exit 1 if the layer hurts (hurts), has a rule kept less often (rules), "
+            "does not reach the model (delivery), or grows by more than a ratio (cost=RATIO, "
+            "tokens=RATIO).",
         ),
     ] = None,
     summary: Annotated[

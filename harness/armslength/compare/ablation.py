@@ -10,15 +10,14 @@ from pydantic import BaseModel
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.analysis.power import fewest_tasks
+from armslength.compare.ablation_choice import choose_parts
 from armslength.compare.ablation_design import WHOLE, tokens_of
 from armslength.compare.ablation_setup import LayerSource, prepare_ablation
 from armslength.compare.ablation_steps import AblationSteps, StepRun
 from armslength.compare.repository_setup import CompareOptions
 from armslength.errors import InputError
-from armslength.metrics.table import metric_named
 from armslength.report.outlook import guess_trial_cost, outlook
 from armslength.report.sections.verdicts import checked
-from armslength.results.figures import Comparison
 from armslength.results.records import Results
 from armslength.run.planning.selection import select_tasks
 from armslength.run.planning.shuffling import shuffled
@@ -129,26 +128,27 @@ def _trim_and_confirm(steps: AblationSteps, first: StepRun, tasks: list[str]) ->
     if not measured.issuperset(design.pieces):
         unknown = f"'{results.analysis.primary}' is unknown for some parts, so none is dropped."
         return AblationOutcome(first, [unknown])
-    earned = {effect.arm for effect in results.part_effects if _earns_its_place(effect, results)}
-    kept = [name for name in design.pieces if name in earned]
-    dropped = [name for name in design.pieces if name not in earned]
+    choice = choose_parts(design, results)
+    kept, dropped = choice.kept, choice.dropped
     if not dropped:
-        return AblationOutcome(first, ["Every part stays, so there is nothing to trim."])
+        nothing = "Every part stays, so there is nothing to trim."
+        return AblationOutcome(first, [*choice.notes, nothing])
 
     trimmed = _write_layer(trees.overlay(design.files(kept)), steps.root)
     saved = tokens_of(design.layer, design.agent) - tokens_of(design.files(kept), design.agent)
     names = ", ".join(f"'{name}'" for name in dropped)
     note = f"The trimmed layer is in {trimmed}. It drops {names}: {saved:,} tokens in each request."
+    notes = [*choice.notes, note]
 
     budget_left = None
     if steps.options.choices.budget_usd:
         budget_left = round(steps.options.choices.budget_usd - charged_usd(first.folder), 6)
         if budget_left <= 0:
             spent = "It is not confirmed: the budget is spent. Run this again with a larger one."
-            return AblationOutcome(first, [note, spent], trimmed=trimmed, dropped=dropped)
+            return AblationOutcome(first, [*notes, spent], trimmed=trimmed, dropped=dropped)
     arms = {WHOLE: list(design.pieces), TRIMMED: kept}
     second = steps.run("confirm", tasks, arms, budget_left, {"repeats": CONFIRMING_REPEATS})
-    return AblationOutcome(first, [note, _confirmation(second)], second, trimmed, dropped)
+    return AblationOutcome(first, [*notes, _confirmation(second)], second, trimmed, dropped)
 
 
 def _write_layer(layer: Tree, root: Path) -> Path:
@@ -165,16 +165,6 @@ def _write_layer(layer: Tree, root: Path) -> Path:
     return folder
 
 
-def _earns_its_place(effect: Comparison, results: Results) -> bool:
-    """It helps, or may well: its estimate is beyond the margin."""
-    if effect.verdict != "inconclusive":
-        return effect.verdict == "helps"
-    gain = effect.delta or 0
-    if metric_named(effect.outcome).better == "lower":
-        gain = -gain
-    return gain > results.analysis.margin
-
-
 def _confirmation(step: StepRun) -> str:
     if not step.is_finished:
         return "It is not confirmed yet. Run this command again: it goes on from that run."
@@ -182,6 +172,9 @@ def _confirmation(step: StepRun) -> str:
     comparisons = [*results.primary, *results.comparisons, *checked(results)]
     if any(each.verdict == "hurts" for each in comparisons):
         return "On tasks that did not choose it, it does worse. Keep the whole layer."
+    for rule in results.rules:
+        if "backfires" in (rule.verdict, rule.withheld):
+            return f"With it, the rule '{rule.name}' is kept less often. Keep the whole layer."
     for each in comparisons:
         if not each.ratio and (each.delta or 0) < -results.analysis.margin:
             return "It is not confirmed, and may do worse. Keep the whole layer."

@@ -9,10 +9,11 @@ from armslength.analysis.part_effects import MOST_PARTS, mixes
 from armslength.errors import InputError
 from armslength.generated_study import arm_inputs
 from armslength.layers.parts import find_parts, sent_parts
-from armslength.layers.pieces import Piece, find_piece, split_layer, without_pieces
+from armslength.layers.pieces import Piece, find_piece, piece_texts, split_layer, without_pieces
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted
 from armslength.study.parsing import choices
+from armslength.text_search import find_quote
 from armslength.trees import Tree
 
 WHOLE = "whole"
@@ -78,6 +79,12 @@ class AblationDesign:
             name = f"mix-{number:02}" if number else WHOLE
             arms[name] = list(compress(self.pieces, row))
         return arms
+
+    def texts(self, part: str) -> dict[str, str]:
+        return piece_texts(self.layer, self.pieces[part])
+
+    def has_quote(self, part: str, quote: str) -> bool:
+        return any(find_quote(quote, text) for text in self.texts(part).values())
 
     def parts(self) -> dict[str, dict[str, Any]]:
         """The [parts] table of study.toml."""

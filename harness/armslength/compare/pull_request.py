@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from armslength.errors import InputError
 from armslength.report.numbers import effect
 from armslength.report.sections.layer_cost import layer_tokens
+from armslength.report.sections.rule_words import rule_named, rule_title
 from armslength.report.sections.verdicts import checked, finding
 from armslength.results.records import Results
+from armslength.results.rule_records import RuleResult
+from armslength.study.rules_file import REPOSITORY_RULES_FILE, RULES_FILE, parse_rules
+from armslength.trees import Tree
 
 USUAL_GROWTH = 1.25
 FEW_TOKENS = 100
@@ -20,6 +24,7 @@ class FailConditions:
     """What --fail-on asks for. A part that newly fails to reach the model always fails."""
 
     hurts: bool
+    rules: bool
     cost: float | None  # the largest ratio allowed
     tokens: float | None
 
@@ -33,12 +38,27 @@ class FailConditions:
             match = RATIO.fullmatch(word)
             if match:
                 ratios[match["of"] or "cost"] = float(match["ratio"])
-            elif word not in ("hurts", "delivery"):
+            elif word not in ("hurts", "rules", "delivery"):
                 raise InputError(
-                    f"--fail-on is '{word}'. Give hurts, delivery, or a ratio such as cost=1.2 or "
-                    "tokens=1.5."
+                    f"--fail-on is '{word}'. Give hurts, rules, delivery, or a ratio such as "
+                    "cost=1.2 or tokens=1.5."
                 )
-        return cls(hurts="hurts" in words, cost=ratios.get("cost"), tokens=ratios.get("tokens"))
+        return cls(
+            hurts="hurts" in words,
+            rules="rules" in words,
+            cost=ratios.get("cost"),
+            tokens=ratios.get("tokens"),
+        )
+
+    def require_rules(self, inputs: Tree) -> None:
+        """A gate with nothing to check would pass every change."""
+        if not self.rules:
+            return
+        if RULES_FILE not in inputs or not parse_rules(RULES_FILE, inputs[RULES_FILE].read()).rule:
+            raise InputError(
+                "--fail-on rules has no rule to check. Write the layer's rules in "
+                f"{REPOSITORY_RULES_FILE}, or name a file of them with --rules."
+            )
 
     def failures(self, results: Results, arm: str, control: str) -> list[str]:
         was_run = bool(results.trials) and not results.rehearsal
@@ -46,6 +66,7 @@ class FailConditions:
         failures += self._token_growth(results, arm, control, was_run)
         if was_run:
             failures += self._harm(results)
+            failures += self._rules_kept_less(results)
             failures += self._cost_growth(results, arm, control)
         return failures
 
@@ -65,6 +86,20 @@ class FailConditions:
             if self.hurts and comparison.verdict == "hurts":
                 yield finding(comparison, results).text
 
+    def _rules_kept_less(self, results: Results) -> Iterator[str]:
+        if not self.rules:
+            return
+        for found in results.rules:
+            if found.verdict == "backfires":
+                title = rule_title(rule_named(results, found.name))
+                yield (
+                    f'the rule "{title}" is kept less often: in {found.kept:,} of '
+                    f"{found.applied:,} trials, against {found.control_kept:,} of "
+                    f"{found.control_applied:,} before"
+                )
+        if not any(map(_is_known, results.rules)):
+            yield "rules were to be checked, and none could be. The report's trials say why"
+
     def _cost_growth(self, results: Results, arm: str, control: str) -> Iterator[str]:
         if not self.cost:
             return
@@ -74,6 +109,10 @@ class FailConditions:
                     yield f"{arm} costs {effect(cost)} as much as {control}, over {self.cost:g}x"
                 return
         yield "a cost ratio was asked for, and no cost is known. Name a --model with a price"
+
+
+def _is_known(rule: RuleResult) -> bool:
+    return rule.unknown < rule.trials and rule.control_unknown < rule.control_trials
 
 
 def _new_delivery_problems(results: Results, arm: str, control: str) -> list[str]:

@@ -105,6 +105,8 @@ def compare_layer(
             note = f"The layer is unchanged since {revision}, so nothing was run."
             return CompareOutcome(no_trials, root, [note])
 
+        if fail_on and not options.choices.model:  # a model would draft them
+            fail_on.require_rules(inputs)
         if fail_on:
             options = _without_model_if_no_key(options, settings, progress)
         choices = options.choices

@@ -16,6 +16,7 @@ from armslength.agents.places import SHARED_INSTRUCTIONS, any_text
 from armslength.errors import InputError
 from armslength.layers.in_repository import entries_at, skill_name
 from armslength.study.parsing import choices, decode
+from armslength.text_search import text_of
 from armslength.trees import Entry, Tree, link_target
 
 # The line by which one agent's instructions import the shared ones. It stays in every arm.
@@ -98,6 +99,15 @@ def without_pieces(layer: Tree, pieces: Collection[Piece]) -> dict[str, Entry]:
         if entry.kind != "link" or entries_at(left, link_target(path, entry)):
             kept[path] = entry
     return kept
+
+
+def piece_texts(layer: Tree, piece: Piece) -> dict[str, str]:
+    """What it has of each file."""
+    texts = {path: text_of(layer[path]) for path in sorted(piece.files)}
+    for path, numbers in piece.lines.items():
+        lines = _lines(path, layer[path])
+        texts[path] = "".join(lines[number] for number in sorted(numbers))
+    return texts
 
 
 def _is_split_by_section(path: str) -> bool:

@@ -305,7 +305,12 @@ class Results(BaseModel):
         default=[], description="On the other outcomes, and against a placebo."
     )
     part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
-    rules: list[RuleResult] = Field(default=[], exclude_if=_is_empty)
+    rules: list[RuleResult] = Field(
+        default=[], exclude_if=_is_empty, description="With `parts`, `arm` is the rule's own part."
+    )
+    part_rules: list[RuleResult] = Field(
+        default=[], exclude_if=_is_empty, description="Each part, on the rules that are not in it."
+    )
     habits: list[HabitResult] = Field(default=[], exclude_if=_is_empty)
     breakdowns: list[Breakdown] = Field(default=[], exclude_if=_is_empty)
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
@@ -339,6 +344,15 @@ class Results(BaseModel):
     def layer_tokens(self, arm: str) -> int:
         """About how many its layer adds to each request."""
         return sum(part.tokens for part in self.layers.get(arm, ()))
+
+    def arms_stating(self, rule: str) -> set[str]:
+        return {arm for arm, rules in self.stated_rules.items() if rule in rules}
+
+    def is_in_part(self, rule: str, part: str) -> bool:
+        """Whether every arm with the part has the rule's text, and some other arm lacks it."""
+        stating = self.arms_stating(rule)
+        sides = self.parts[part]
+        return stating.issuperset(sides.arms_with) and not stating.issuperset(sides.arms_without)
 
     @property
     def is_excluded(self) -> bool:

@@ -186,8 +186,9 @@ class _Adviser:
         primary = self._primary
         if results.parts:
             return self._read(
-                "Keep the parts that help. Drop the others only once a trimmed layer is confirmed "
-                f"on other tasks, as `armslength ablate` does.{self._caution}"
+                "Keep the parts that help, or that make a rule work. Drop the others only once a "
+                "trimmed layer is confirmed on other tasks, as `armslength ablate` does."
+                f"{self._caution}"
             )
         lost = _with_verdict("hurts", checked(results))
         if lost and len(primary) < 2 and not _with_verdict("hurts", primary):

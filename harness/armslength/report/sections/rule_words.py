@@ -96,15 +96,11 @@ def short_title(rule: Rule) -> str:
     return shortened(rule_title(rule))
 
 
-def _arms_stating(rule: str, results: Results) -> set[str]:
-    return {arm for arm, rules in results.stated_rules.items() if rule in rules}
-
-
 def is_stated(rule: str, arm: str, results: Results) -> bool:
     """Whether an arm asks for a rule. If no layer has its words, any that a user wrote may."""
-    stating = _arms_stating(rule, results)
     if arm in results.parts:
-        return not stating.intersection(results.parts[arm].arms_without)
+        return results.is_in_part(rule, arm)
+    stating = results.arms_stating(rule)
     if stating:
         return arm in stating
     return not (arm in results.generated or ArmNames(results).is_absence(arm))
@@ -113,8 +109,7 @@ def is_stated(rule: str, arm: str, results: Results) -> bool:
 def is_only_in_arm(found: RuleResult, results: Results) -> bool:
     """Whether the comparison is one with the rule's words and without them."""
     if found.arm in results.parts:
-        is_quoted = bool(_arms_stating(found.name, results))
-        return is_quoted and is_stated(found.name, found.arm, results)
+        return results.is_in_part(found.name, found.arm)
     is_in_control = is_stated(found.name, found.control, results)
     return is_stated(found.name, found.arm, results) and not is_in_control
 
@@ -148,7 +143,7 @@ def rule_marks(found: RuleResult, results: Results) -> list[str]:
     if found.name in results.late_rules:
         marks.append(LATE)
     has_quote = results.stated_rules and rule_named(results, found.name).text
-    if has_quote and not _arms_stating(found.name, results):
+    if has_quote and not results.arms_stating(found.name):
         marks.append("not found in the layer")
     unknown = found.unknown + found.control_unknown
     if unknown:
