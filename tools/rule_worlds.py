@@ -31,7 +31,7 @@ class RuleWorld:
         comes_up = random.random((*drawn_for, len(self.rules))) < self.comes_up
         chances = np.reshape(self.rules, (-1, 2)).T[np.minimum(range(self.arms), 1)]
         is_kept = random.random((*shape, len(self.rules))) < chances[:, None, None]
-        kept = np.where(comes_up, is_kept, None)
+        kept = np.where(comes_up, is_kept, np.array(None))
 
         # A task makes some programs likelier, and a long trial has more of everything.
         effort = random.lognormal(0, 0.5, self.tasks) * random.lognormal(0, 0.4, shape)

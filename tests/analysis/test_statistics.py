@@ -128,7 +128,7 @@ def test_the_advised_size_has_its_power_under_the_real_rule(sd, delta, monkeypat
 def test_the_quick_calibration():
     command = [sys.executable, ROOT / "tools/calibrate.py", "--quick"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("%")) == (0, 109), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count("%")) == (0, 125), done.stdout + done.stderr
 
 
 def test_power_from_a_pilot(tmp_path):
