@@ -11,6 +11,7 @@ from armslength.oracles.bugs.bugs_file import BugsConfig
 from armslength.report.paper.paper_folder import Index
 from armslength.report.paper.readiness import Readiness
 from armslength.results import judgements, manifest, records
+from armslength.results.rule_answers import StoredAnswers
 from armslength.results.search_records import SearchState
 from armslength.results.step_records import StoredStep
 from armslength.study import config
@@ -34,6 +35,7 @@ FORMATS: dict[str, type[BaseModel]] = {
     "record": records.TrialRecord,
     "attempt": records.Attempt,
     "grade": records.GradeRecord,
+    "answers": StoredAnswers,
     "search": SearchState,
     "pairs": judgements.Pairs,
     "judgement": judgements.Ballot,

@@ -85,7 +85,7 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
     load_study(inputs)  # refuses a faulty study before anything is replaced
     root.mkdir(parents=True, exist_ok=True)
     _link_from_studies_root(root)
-    present = trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
+    present = _present_inputs(root)
     digest = trees.digest(inputs)
     new_mark = Mark(sha256=digest)
     if rules_file:
@@ -113,6 +113,21 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
             (root / name).unlink()
     trees.write_directory(inputs, root)
     write_atomically(mark_path, new_mark.model_dump_json() + "\n")
+
+
+def add_rules(root: Path, rules: Tree) -> None:
+    """To a study that has none, and that still counts as unedited if it did before."""
+    mark = read_if_whole(root / MARK, Mark)
+    is_unedited = mark and mark.sha256 == trees.digest(_present_inputs(root))
+    trees.write_directory(rules, root)
+    if mark and is_unedited:
+        mark.sha256 = trees.digest(_present_inputs(root))
+        mark.rules_sha256 = trees.digest(rule_inputs_in(rules))
+        write_atomically(root / MARK, mark.model_dump_json() + "\n")
+
+
+def _present_inputs(root: Path) -> Tree:
+    return trees.read_directory(root, lambda path: path.split("/")[0] in INPUT_ROOTS)
 
 
 def todays_rules(root: Path, study: Study) -> Tree:

@@ -55,7 +55,7 @@ def tallied(results: Results) -> Results:
         )
         for name, arm_trials in by_arm.items()
     ]
-    results.cost_usd = total_cost(trials)
+    results.cost_usd = _cost_of_run(results)
     return results
 
 
@@ -67,7 +67,7 @@ def _run_entries(results: Results) -> list[RunEntry]:
     counts = {
         "trials": len(results.trials),
         "graded": sum(trial.status == "graded" for trial in results.trials),
-        "cost_usd": total_cost(results.trials),
+        "cost_usd": _cost_of_run(results),
         "notional": results.notional,
     }
     return [entry.model_copy(update=counts)]
@@ -188,6 +188,10 @@ def _mean(scores: Sequence[float | None]) -> float | None:
 
 def total_cost(trials: Sequence[Trial]) -> float | None:
     return _total([trial.cost_usd for trial in trials])
+
+
+def _cost_of_run(results: Results) -> float | None:
+    return _total([total_cost(results.trials), results.rule_costs.total.cost_usd])
 
 
 def _total(costs: Sequence[Any]) -> float | None:

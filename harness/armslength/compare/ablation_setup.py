@@ -10,6 +10,7 @@ from armslength import trees
 from armslength.compare import repository_setup
 from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_vary
 from armslength.compare.ablation_steps import AblationSteps
+from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.repository_setup import CompareOptions
 from armslength.errors import InputError
 from armslength.generated_study import borrowed, refuse_layer_in_command, toml
@@ -111,7 +112,8 @@ def _plan_steps(
     agent = repository_setup.agent_kind(settings)
     pieces = pieces_to_vary(layer, source.parts, agent, unseen)
     design = AblationDesign(layer, pieces, agent, repository_setup.accepted_cuts(parts))
-    return AblationSteps(root, inputs, settings, design, options, progress, rules_file)
+    drafter = None if RULES_FILE in inputs else Drafter(layer, {}, agent, rules_file)
+    return AblationSteps(root, inputs, settings, design, options, progress, rules_file, drafter)
 
 
 def _analysis(own: Analysis, primary: str | None, checks: dict[str, str]) -> dict[str, Any]:

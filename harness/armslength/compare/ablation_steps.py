@@ -8,6 +8,7 @@ from typing import Any
 
 from armslength import trees
 from armslength.compare.ablation_design import WHOLE, AblationDesign
+from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.repository_setup import CompareOptions
 from armslength.errors import InputError
 from armslength.generated_study import toml, write_study
@@ -48,6 +49,7 @@ class AblationSteps:
     options: CompareOptions
     progress: Progress
     rules_file: Path
+    drafter: Drafter | None  # if the user has no rules
 
     def run(
         self,
@@ -64,6 +66,8 @@ class AblationSteps:
         inputs["study.toml"] = toml({**self.settings, **own})
         for arm, kept in arms.items():
             inputs |= self.design.arm(arm, kept)
+        if self.drafter:
+            inputs |= self.drafter.stored()
         write_study(inputs, self.root / name, self.rules_file)
         with open_study(self.root / name, self.progress.notify) as (root, study):
             return self._run_or_finish(root, study, budget_usd)
@@ -91,7 +95,10 @@ class AblationSteps:
                 f"back. To pay for it again, delete {paid_mark} or name a new folder with --output."
             )
         else:
-            results, run = run_study(root, study, choices, engine, self.progress)
+            add_rules = self.drafter.add_to if self.drafter else None
+            results, run = run_study(
+                root, study, choices, engine, self.progress, add_rules=add_rules
+            )
         write_atomically(paid_mark, f"{root.name}/results/{run.name}\n")
         return StepRun(results, run)
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,7 @@ from armslength.gateway.bill import Bill
 from armslength.gateway.event_stream import event_data
 from armslength.gateway.providers import Account, Providers, find_accounts
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import Call, Provider, Upstream
+from armslength.gateway.upstream import Call, Provider
 from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
 from armslength.gateway.wire.model_provider import ModelProvider
 from armslength.gateway.wire.wire_format import QuestionFormat
@@ -80,9 +80,9 @@ class ModelClient(ABC):
         self.provider = provider
         self._format = QUESTION_FORMATS[provider]
 
-    @property
     @abstractmethod
-    def upstream(self) -> Upstream: ...
+    async def send(self, call: Call, response: ModelResponse, timeout_s: float) -> None:
+        """Fills `response`, so that what came before UpstreamUnreachable or a timeout is billed."""
 
     @abstractmethod
     async def close(self) -> None:
@@ -99,9 +99,21 @@ class ModelClient(ABC):
     def new_response(self) -> ModelResponse:
         return ModelResponse(Answer(self.provider))
 
+
+class DirectClient(ModelClient):
+    """Asks with the account that this process's environment has for the model."""
+
+    def __init__(self, model: str, among: Sequence[Provider] = ()) -> None:
+        provider, self.account = account_for(model, among)
+        super().__init__(model, provider)
+        self._providers = Providers({provider: self.account})
+
+    @property
+    def takes_pdf(self) -> bool:
+        return self._format.takes_pdf(is_direct=self.provider in self._providers.direct)
+
     async def send(self, call: Call, response: ModelResponse, timeout_s: float) -> None:
-        """Fills `response`, so that what came before UpstreamUnreachable or a timeout is billed."""
-        async with asyncio.timeout(timeout_s), self.upstream.send(call) as reply:
+        async with asyncio.timeout(timeout_s), self._providers.send(call) as reply:
             response.status = reply.status
             response.headers = reply.headers
             async for chunk in reply.chunks:
@@ -109,31 +121,15 @@ class ModelClient(ABC):
                 response.body += chunk
         response.answer.finish()
 
-
-class DirectClient(ModelClient):
-    """Asks with the account that this process's environment has for the model."""
-
-    def __init__(self, model: str) -> None:
-        provider, self.account = account_for(model)
-        super().__init__(model, provider)
-        self._providers = Providers({provider: self.account})
-
-    @property
-    def upstream(self) -> Upstream:
-        return self._providers
-
-    @property
-    def takes_pdf(self) -> bool:
-        return self._format.takes_pdf(is_direct=self.provider in self._providers.direct)
-
     async def close(self) -> None:
         await self._providers.close()
         self._providers = Providers(self._providers.accounts)
 
 
-def account_for(model: str) -> tuple[Provider, Account]:
+def account_for(model: str, among: Sequence[Provider] = ()) -> tuple[Provider, Account]:
+    """`among` are the providers through which an agent reaches this model, whatever its name."""
     accounts = find_accounts(list(PROVIDERS), os.environ)
-    candidates = _providers_of(model)
+    candidates = [PROVIDERS[among[0]]] if len(among) == 1 else _providers_of(model)
     if len(candidates) == 1:
         provider = candidates[0].name
     elif len(accounts) == 1:

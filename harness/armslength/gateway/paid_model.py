@@ -2,20 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from armslength.errors import Abort
+from armslength.errors import Abort, InputError
 from armslength.gateway.asking import ModelClient, ModelResponse
 from armslength.gateway.bill import BYTES_PER_TOKEN
 from armslength.gateway.faults import ProviderError, cause_of, retry_time
 from armslength.gateway.money import Budget
 from armslength.gateway.prices import cost_of
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import NotConnected, UpstreamUnreachable
+from armslength.gateway.upstream import NotConnected, Provider, UpstreamUnreachable
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.results.usage import Tokens, Usage
-from armslength.study.config import StudyConfig
+from armslength.study.config import Price, StudyConfig
 
+FAILURES_IN_A_ROW = 6  # after which no more is asked
 LONGEST_WAIT_S = 120
 USUAL_ANSWER_TOKENS = 500
 # The endings after which no other question would be answered either.
@@ -24,6 +25,18 @@ FINAL_ENDINGS = ("refused_key", "usage_limit", "budget")
 OnSend = Callable[[Usage], None]
 # It gets a request's final usage, and the answer's text or why there is none.
 OnEnd = Callable[[Usage, str | Abort], None]
+
+
+def usual_question_cost(
+    size: int,
+    provider: Provider,
+    model: str,
+    prices: Mapping[str, Price],
+    answer_tokens: int = USUAL_ANSWER_TOKENS,
+) -> float | None:
+    """Of a question of that many bytes. None if the model has no price."""
+    usual = Tokens(input=size // BYTES_PER_TOKEN, output=answer_tokens)
+    return cost_of(usual, provider, model, prices)
 
 
 class PaidModel:
@@ -36,9 +49,20 @@ class PaidModel:
         self._outages = config.outages
 
     def usual_cost(self, size: int, answer_tokens: int = USUAL_ANSWER_TOKENS) -> float | None:
-        """Of a question of that many bytes. None if the model has no price."""
-        usual = Tokens(input=size // BYTES_PER_TOKEN, output=answer_tokens)
-        return cost_of(usual, self.client.provider, self.client.model, self._prices)
+        client = self.client
+        return usual_question_cost(size, client.provider, client.model, self._prices, answer_tokens)
+
+    def most_cost(self, question: ModelQuestion) -> float:
+        return self.client.bill(question.size, self._prices).at_most() or 0
+
+    def require_price(self) -> None:
+        """A budget cannot be kept without one."""
+        model = self.client.model
+        if self.budget.limit and self.usual_cost(0) is None:
+            raise InputError(
+                f'--budget needs a price, and {model} has none. Add [prices."{model}"] '
+                "to study.toml, in dollars for a million tokens."
+            )
 
     async def ask(self, question: ModelQuestion, on_send: OnSend, on_end: OnEnd) -> str:
         """The whole answer's text, or it raises Abort. It tries again after an outage."""

@@ -7,7 +7,7 @@ from itertools import islice
 from armslength.errors import Abort, InputError
 from armslength.gateway.asking import DirectClient
 from armslength.gateway.money import Budget
-from armslength.gateway.paid_model import FINAL_ENDINGS, PaidModel
+from armslength.gateway.paid_model import FAILURES_IN_A_ROW, FINAL_ENDINGS, PaidModel
 from armslength.gateway.wire.wire_values import PDF
 from armslength.judging.judge_question import JudgeQuestion, JudgeVerdict, Order
 from armslength.judging.judges_folder import JudgesFolder
@@ -19,7 +19,6 @@ from armslength.results.judgements import Pair, Vote
 from armslength.results.usage import Usage
 from armslength.study.config import StudyConfig
 
-FAILURES_IN_A_ROW = 6
 PairInOrder = tuple[Pair, Order]
 
 
@@ -67,12 +66,11 @@ class ModelJudge:
 
     def confirm(self, todo: list[PairInOrder]) -> bool:
         """Say what these questions would cost, and ask whether to send them."""
+        self._paid.require_price()
         cost_of_one = self._usual_cost(todo)
         if cost_of_one is None:
             estimate = None
             remedy = f'Add [prices."{self._model}"] to study.toml, in dollars for a million tokens.'
-            if self._budget_usd:
-                raise InputError(f"--budget needs a price, and {self._model} has none. {remedy}")
             self._progress.warn(f"{self._model} has no price, so costs will be unknown. {remedy}")
         else:
             estimate = cost_of_one * len(todo)

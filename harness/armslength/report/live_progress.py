@@ -111,6 +111,7 @@ class TerminalProgress:
 
     def ask(self, question: str) -> bool:
         """Before money is spent."""
+        self._bar.live.stop()
         if self._assume_yes:
             return True
         if not (sys.stdin and sys.stdin.isatty()):

@@ -7,17 +7,21 @@ from armslength.agents.agent import Rehearsable
 from armslength.analysis.power import PowerQuestion, assumed_sd, fewest_tasks
 from armslength.gateway.prices import USUAL_REQUESTS, usual_trial_cost
 from armslength.report.numbers import counted, dollars
+from armslength.rules.rule_questions import usual_asking_cost
 from armslength.study.config import StudyConfig
+from armslength.study.rules_file import RulesFile
 
 
 class CostGuess(NamedTuple):
-    """What one trial may cost, before any has run."""
+    """What one trial may cost, with any questions about its rules, before any has run."""
 
     usd: float
     model: str
 
 
-def guess_trial_cost(config: StudyConfig, model: str | None, tokens: int) -> CostGuess | None:
+def guess_trial_cost(
+    config: StudyConfig, model: str | None, tokens: int, rules: RulesFile | None = None
+) -> CostGuess | None:
     """At the model's price, and with the mean of the arms' tokens. None without a price."""
     agent = AGENTS[config.agent.kind]
     if not model and isinstance(agent, Rehearsable):
@@ -25,7 +29,13 @@ def guess_trial_cost(config: StudyConfig, model: str | None, tokens: int) -> Cos
     if not model:
         return None
     cost = usual_trial_cost(agent.providers, model, config.prices, tokens)
-    return CostGuess(cost, model) if cost else None
+    if not cost:
+        return None
+    asking = [
+        usual_asking_cost(rules or RulesFile(), each, model, config.prices)
+        for each in agent.providers
+    ]
+    return CostGuess(cost + next(filter(None, asking), 0), model)
 
 
 def outlook(

@@ -12,6 +12,7 @@ from armslength.results.design import EarlierRun, Looks, Preregistration
 from armslength.results.judgements import Judging
 from armslength.results.records import Generated, PartDelivery, Setup
 from armslength.results.search_records import Search, SearchAttempt
+from armslength.results.usage import Usage
 from armslength.study.config import AgentConfig, Benchmark
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
@@ -96,7 +97,14 @@ class RunManifest(Manifest):
     late_rules: list[str] = Field(default=[], exclude_if=lambda names: not names)
     # After `regrade --rules`: the hash of the usual rules then, which do not return unless edited.
     overruled: str | None = Field(default=None, exclude_if=lambda digest: not digest)
+    asked_model: str | None = Field(default=None, exclude_if=lambda model: not model)
+    drafting: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
+
+    @property
+    def answering_model(self) -> str | None:
+        """For `ask` rules: the one that a regrade last named, or else the agent's."""
+        return self.asked_model or self.setup.model
 
 
 def read_frozen(root: Path) -> Manifest | None:

@@ -17,6 +17,7 @@ from armslength.results.figures import (
 )
 from armslength.results.habit_records import HabitResult, Habits, NamedInLayers
 from armslength.results.judgements import Judging
+from armslength.results.rule_answers import AskingOutcome, RuleCosts
 from armslength.results.rule_records import RuleFinding, RuleResult
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.usage import CompactModel, Metering, ModelUse, Spending, Tokens, Usage
@@ -132,6 +133,11 @@ class Trial(CompactModel):
     )
     unknown_rules: list[str] = Field(
         default_factory=list, exclude_if=_is_empty, description="Those that could not be decided."
+    )
+    asked: dict[str, AskingOutcome] = Field(
+        default_factory=dict,
+        exclude_if=_is_empty,
+        description="For each `ask` rule that came up: what came of asking a model twice.",
     )
     habits: Habits | None = Field(default=None, exclude_if=_is_empty)
     delivery: Delivery = "unobserved"
@@ -253,7 +259,9 @@ class Results(BaseModel):
     weights: Weights | None = None
     budget_usd: float | None = None
     trial_budget_usd: float | None = Field(default=None, description="The cap for each trial.")
-    cost_usd: float | None = Field(default=None, description="Of all trials, even excluded ones.")
+    cost_usd: float | None = Field(
+        default=None, description="Of all trials, even excluded ones, and `rule_costs`."
+    )
     notional: bool = Field(default=False, description="A subscription paid, not these dollars.")
     setup: Setup | None = Field(default=None, description="Null for other people's results.")
     analysis: Analysis = Analysis()
@@ -275,6 +283,10 @@ class Results(BaseModel):
     stated_rules: dict[str, list[str]] = Field(
         default={}, exclude_if=_is_empty, description="By arm: those whose text is in its layer."
     )
+    asked_model: str | None = Field(
+        default=None, exclude_if=_is_empty, description="The model that answers `ask` rules."
+    )
+    rule_costs: RuleCosts = Field(default=RuleCosts(), exclude_if=_is_empty)
     late_rules: list[str] = Field(
         default=[], exclude_if=_is_empty, description="Those added or edited after the run."
     )

@@ -13,10 +13,14 @@ from armslength.gateway.money import Budget
 from armslength.results.design import Looks
 from armslength.results.records import Results, Stop, TrialRecord
 from armslength.run.preparation import Preparation
+from armslength.run.questions.answerer import Answerer
+from armslength.run.questions.asker import RuleAsker
+from armslength.run.questions.open_questions import awaits_answers
 from armslength.run.results_writer import ResultsWriter
 from armslength.run.schedule import Scheduler, block_of
 from armslength.run.stored.integrity import find_damage
 from armslength.run.stored.journal import Journal
+from armslength.run.stored.recovery import rule_costs
 from armslength.run.stored.store import RunStore, trial_folder
 from armslength.run.trial_runner import TrialRunner
 from armslength.trial.spec import TrialSpec
@@ -46,7 +50,7 @@ def check_stored_work(store: RunStore, trials: Sequence[TrialFolder]) -> None:
 
 def missing_trials(wanted: Sequence[TrialFolder]) -> list[TrialFolder]:
     """What is wanted, less what is stored."""
-    return [trial for trial in wanted if not trial.is_settled]
+    return [trial for trial in wanted if not trial.is_settled or awaits_answers(trial)]
 
 
 def due_trials(trials: Sequence[TrialFolder], looks: Looks | None) -> Sequence[TrialFolder]:
@@ -63,6 +67,7 @@ def run_missing_trials(
     trials: Sequence[TrialFolder],
     *,
     wanted: Sequence[TrialFolder],
+    answerer: Answerer,
     takes_looks: bool = True,
     stopped_earlier: Stop | None = None,
 ) -> Results:
@@ -74,7 +79,7 @@ def run_missing_trials(
     """
     # Damaged work cannot be graded, and is never paid for again.
     missing = {trial for trial in missing_trials(wanted) if not trial.damage}
-    return _Loop(prepared, store, trials, stopped_earlier).run(missing, takes_looks)
+    return _Loop(prepared, store, trials, answerer, stopped_earlier).run(missing, takes_looks)
 
 
 class _Loop:
@@ -85,6 +90,7 @@ class _Loop:
         prepared: Preparation,
         store: RunStore,
         trials: Sequence[TrialFolder],
+        answerer: Answerer,
         stopped_earlier: Stop | None,
     ) -> None:
         self._prepared = prepared
@@ -93,7 +99,11 @@ class _Loop:
         self._stopped_earlier = stopped_earlier
         self._journal = Journal.of_run(store.folder)
         settings = _gateway_settings(prepared, store, trials)
-        runner = TrialRunner(prepared.workbench, prepared.cluster, settings, self._journal)
+        model = store.manifest.answering_model
+        self._asker = RuleAsker(prepared, model, answerer, settings.budget, self._journal)
+        runner = TrialRunner(
+            prepared.workbench, prepared.cluster, settings, self._journal, self._asker
+        )
         workbench = prepared.workbench
         if prepared.cluster:
             workbench = replace(workbench, jobs=prepared.cluster.jobs)
@@ -120,6 +130,7 @@ class _Loop:
             finally:
                 final = self._save(with_analysis=True)
                 self._writer.save_predictions(self._trials)
+                self._asker.close()
                 if self._prepared.providers:
                     workbench.gateway.wait_for(self._prepared.providers.close())
         return final
@@ -182,9 +193,10 @@ class _Loop:
 def _gateway_settings(
     prepared: Preparation, store: RunStore, trials: Sequence[TrialFolder]
 ) -> GatewaySettings:
-    """What the stored attempts cost counts against the budget."""
+    """What was spent before counts against the budget."""
     config = prepared.study.config
     spent = sum(trial.usage.charged_usd for trial in trials)
+    spent += rule_costs(store.manifest, trials).within_budget.charged_usd
     if not prepared.providers:
         return GatewaySettings(budget=Budget(None, spent), outages=config.outages)
     return GatewaySettings(

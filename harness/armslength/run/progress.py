@@ -24,3 +24,7 @@ class Progress(Protocol):
     def confirm(self, plan: Plan, trials: int) -> bool:
         """Ask before money is spent."""
         ...
+
+    def ask(self, question: str) -> bool:
+        """The same, for what is not a trial."""
+        ...

@@ -14,6 +14,7 @@ from armslength.results.rule_records import RuleFinding
 from armslength.run.loop import check_stored_work, open_trials, run_missing_trials
 from armslength.run.preparation import prepare_run
 from armslength.run.progress import Progress
+from armslength.run.questions.answerer import Answerer, answerer_for_regrade
 from armslength.run.regraded_rules import RulesOnOffer, late_rules, unchanged_rules
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import INPUTS, RunStore, read_results
@@ -33,8 +34,13 @@ def regrade_run(
     engine: EngineChoice,
     progress: Progress,
     rules: RulesOnOffer,
+    model: str | None = None,
+    budget_usd: float | None = None,
 ) -> tuple[Results, Path]:
-    """Grade the stored fixtures, layers and trees by today's oracles, checks, rules and weights."""
+    """Grade the stored fixtures, layers and trees by today's oracles, checks, rules and weights.
+
+    It is free unless there is a `model`, which answers what `ask` rules have not been asked yet.
+    """
     refuse_drift(root, today.inputs)
     with RunStore.open(root, name) as store:
         tasks = {task for task, _, _ in store.manifest.order}
@@ -53,6 +59,9 @@ def regrade_run(
             trials = open_trials(store, specs)
             check_stored_work(store, trials)
             _refuse_if_all_damaged(store, trials)
+            answerer = Answerer()
+            if model:
+                answerer = answerer_for_regrade(prepared, trials, model, budget_usd)
 
             earlier = read_results(store.folder)
             store.keep_results()
@@ -60,6 +69,9 @@ def regrade_run(
             _update_hashes(store.manifest, grading_inputs, tasks)
             unchanged_tasks = _tasks_graded_alike(study, before, store.manifest, earlier)
             same_rules = unchanged_rules(study, with_rule_inputs(study.inputs, store.rule_inputs))
+            if answerer.client and model != store.manifest.answering_model:
+                store.manifest.asked_model = model
+                same_rules.difference_update(study.rules.asked)
             kept = {}
             if is_for_rules and tasks <= unchanged_tasks:
                 progress.notify("Only rules are checked again: the tests' verdicts are kept.")
@@ -75,6 +87,7 @@ def regrade_run(
                 store,
                 trials,
                 wanted=[trial for trial in trials if trial.has_work],
+                answerer=answerer,
                 takes_looks=False,
                 stopped_earlier=earlier.stop if earlier else None,
             )
@@ -184,6 +197,7 @@ def _drop_outdated_findings(trial: TrialFolder, same_rules: set[str]) -> None:
     for name in same_rules & record.rule_findings.keys():
         findings[name] = record.rule_findings[name]
     record.set_rule_findings(findings)
+    record.asked = {name: how for name, how in record.asked.items() if name in same_rules}
     trial.save(record)
 
 

@@ -16,6 +16,7 @@ from armslength.results.manifest import RunManifest
 from armslength.results.records import Results, Stop, Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.preparation import Preparation
+from armslength.run.stored.recovery import rule_costs
 from armslength.run.stored.store import RunStore
 from armslength.run.task_exceptions import task_exceptions
 from armslength.study.model import Task
@@ -50,6 +51,7 @@ class ResultsWriter:
         self, prepared: Preparation, store: RunStore, trials: Sequence[TrialFolder]
     ) -> None:
         self._store = store
+        self._trials = trials
         self._results = _empty_results(prepared, store.manifest)
         self._listed: dict[tuple[str, str, int], Trial] = {}
         self._next_save = 0.0
@@ -75,6 +77,7 @@ class ResultsWriter:
         results = self._results
         names = [trial.spec.names for trial in planned]
         results.trials = list(self._listed.values())
+        results.rule_costs = rule_costs(self._store.manifest, self._trials)
         results.planned = len(names)
         results.pending = sorted(each for each in names if each not in self._listed)
         results.set_stop(None if results.complete else stopped)
@@ -129,6 +132,7 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         rules_file=study.rules if study.rules != RulesFile() else None,
         stated_rules=stated_rules(study),
         named=prepared.named if prepared.named != NamedInLayers() else None,
+        asked_model=manifest.answering_model if study.rules.asked else None,
         written_suites=prepared.written_suites,
         parts=study.config.parts if has_every_arm else {},
         warnings=prepared.warnings,

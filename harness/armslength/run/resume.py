@@ -15,6 +15,7 @@ from armslength.run.loop import due_trials, missing_trials, open_trials, run_mis
 from armslength.run.planning.plan import Choices
 from armslength.run.preparation import Preparation, prepare_run
 from armslength.run.progress import Progress
+from armslength.run.questions.answerer import Answerer, answerer_for_run, confirm_questions
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import RunStore
 from armslength.run.stored_plan import (
@@ -83,9 +84,10 @@ def resume_run(
             prepared.check_agent()
             trials = open_trials(store, prepared.validated_specs(must_be_sound=False))
             wanted = _wanted_trials(study, manifest, trials)
-            _confirm_spending(prepared, manifest, missing_trials(wanted))
+            answerer = _confirm_spending(prepared, manifest, missing_trials(wanted))
             store.save_manifest()
-            return run_missing_trials(prepared, store, trials, wanted=wanted), store.folder
+            results = run_missing_trials(prepared, store, trials, wanted=wanted, answerer=answerer)
+            return results, store.folder
 
 
 def _with_own_rules(study: Study, store: RunStore, progress: Progress) -> Study:
@@ -123,13 +125,19 @@ def _wanted_trials(
 
 def _confirm_spending(
     prepared: Preparation, manifest: RunManifest, missing: Sequence[TrialFolder]
-) -> None:
+) -> Answerer:
     unpaid = [trial for trial in missing if not trial.has_work]
+    answerer = Answerer()
+    if prepared.plan.model and missing:
+        answerer = answerer_for_run(prepared, manifest.answering_model, len(missing))
     if not unpaid:
-        return
+        if answerer.client:
+            confirm_questions(prepared, missing, answerer.client, manifest.budget_usd)
+        return answerer
     if manifest.judging:
         prepared.progress.warn("this run is already unblinded, so new trials can never be judged")
     if prepared.plan.model and not prepared.progress.confirm(prepared.plan, len(unpaid)):
         raise InputError("Nothing was run.")
     if prepared.is_subscription:
         manifest.notional = True
+    return answerer

@@ -77,7 +77,7 @@ class Scheduler:
     ) -> None:
         """Bring the `wanted` ones among a run's trials to a grade, in order."""
         paid = [trial for trial in trials if trial.has_work]
-        self._costs = [trial.attempts[-1].usage.charged_usd for trial in paid]
+        self._costs = [trial.example_usd for trial in paid]
         self.begun = {block_of(trial) for trial in paid}
         self._unpaid.update(block_of(trial) for trial in wanted if not trial.has_work)
         remaining = len(wanted)
@@ -124,7 +124,7 @@ class Scheduler:
         with self._lock:
             self._unpaid[block_of(trial)] -= 1
             if trial.has_work:
-                self._costs.append(trial.attempts[-1].usage.charged_usd)
+                self._costs.append(trial.example_usd)
 
     def _run_with_retries(self, trial: TrialFolder) -> Abort | None:
         """None once it is settled. Otherwise the last thing that prevented one."""

@@ -1,5 +1,7 @@
 """Starting a new run: every check comes first, and then all of its trials are wanted."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,19 +17,25 @@ from armslength.results.manifest import (
 )
 from armslength.results.records import Results
 from armslength.results.search_records import SearchState
+from armslength.results.usage import Usage
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers
 from armslength.run.checks.provider_check import find_providers
+from armslength.run.checks.quote_check import warn_of_lost_quotes
 from armslength.run.checks.secret_check import without_values
 from armslength.run.loop import open_trials, run_missing_trials
 from armslength.run.planning.plan import Choices, make_plan
-from armslength.run.preparation import prepare_run
+from armslength.run.preparation import Preparation, prepare_run
 from armslength.run.progress import Progress
+from armslength.run.questions.answerer import Answerer, answerer_for_run
 from armslength.run.stored.earlier_runs import earlier_runs, unfinished_twin
 from armslength.run.stored.store import RunStore, new_run_name
 from armslength.study.model import Study
 from armslength.workbench.opening import EngineChoice, require_git
 from armslength.workbench.workbench import Workbench
+
+# It gets the study's folder, and gives the study with drafted rules, and what they cost.
+AddRules = Callable[[Path, Preparation], tuple[Study, Usage]]
 
 
 def run_study(
@@ -43,6 +51,7 @@ def run_study(
     suggest_resuming: bool = True,
     search: SearchState | None = None,
     workbench: Workbench | None = None,
+    add_rules: AddRules | None = None,
 ) -> tuple[Results, Path]:
     """Run a study, and return its results and its folder.
 
@@ -52,6 +61,7 @@ def run_study(
     suggest_resuming: point out an unfinished run of the same trials before paying.
     search: the search that this run ends, for its results to describe.
     workbench: one that is open already.
+    add_rules: called in a paid run, once the free checks have passed.
     """
     require_git()
     frozen = False
@@ -71,11 +81,19 @@ def run_study(
         specs = prepared.check_for_new_run()
         setup = prepared.setup()
         layer_warnings = warn_of_layers(prepared)
+        warn_of_lost_quotes(study, progress)
+        drafting = Usage()
+        answerer = Answerer()
         if plan.model:
             if setup.agent_build:
                 layers = prove_delivery(prepared)
             if suggest_resuming:
                 _suggest_resuming(root, hashes, plan.model, progress)
+            if add_rules:
+                study, drafting = add_rules(root, prepared)
+                prepared.study = study
+                specs = [replace(spec, rules=tuple(study.rules.rule)) for spec in specs]
+            answerer = answerer_for_run(prepared, plan.model, plan.size)
             if not progress.confirm(plan, plan.size):
                 raise InputError("Nothing was run.")
 
@@ -101,12 +119,14 @@ def run_study(
             fits_budget=plan.fits_budget,
             search=search.search if search else None,
             attempts=search.attempts if search else [],
+            drafting=drafting,
             order=[spec.names for spec in specs],
         )
         inputs = agent_visible_inputs(study, list(prepared.environments))
         with RunStore.create(root, manifest, inputs) as store:
             trials = open_trials(store, specs)
-            return run_missing_trials(prepared, store, trials, wanted=trials), store.folder
+            results = run_missing_trials(prepared, store, trials, wanted=trials, answerer=answerer)
+            return results, store.folder
 
 
 def _suggest_resuming(root: Path, hashes: Hashes, model: str, progress: Progress) -> None:

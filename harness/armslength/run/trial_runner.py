@@ -7,11 +7,14 @@ from functools import partial
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster.dispatcher import Cluster
+from armslength.run.questions.asker import RuleAsker
+from armslength.run.questions.open_questions import awaits_answers
 from armslength.run.stored.integrity import evidence_hashes, find_missing
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import fuller
 from armslength.storage import has_moved
 from armslength.study.parsing import write_document
+from armslength.trial.attempt import FAULTS
 from armslength.trial.attempt_files import ATTEMPT
 from armslength.trial.run_trial import run_trial
 from armslength.trial.trial_folder import TrialFolder
@@ -26,9 +29,20 @@ class TrialRunner:
     cluster: Cluster | None
     settings: GatewaySettings
     journal: Journal
+    asker: RuleAsker
 
     def run(self, trial: TrialFolder) -> Abort | None:
-        """Try once for a grade. It returns what prevented one, if anything did."""
+        """Try once for a grade, and then for answers. It returns what prevented a grade."""
+        failure = None if trial.is_settled else self._grade(trial)
+        if failure or not awaits_answers(trial):
+            return failure
+        try:
+            self.asker.answer(trial)
+        except FAULTS as error:
+            return Abort.of(error)
+        return None
+
+    def _grade(self, trial: TrialFolder) -> Abort | None:
         folder = trial.next_attempt_folder
         settings = replace(self.settings, copy_ledger=partial(self.journal.add_request, folder))
         if self.cluster:

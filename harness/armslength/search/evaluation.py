@@ -59,6 +59,9 @@ class ConfirmedProgress:
     def confirm(self, plan: Plan, trials: int) -> bool:
         return True
 
+    def ask(self, question: str) -> bool:
+        return True
+
 
 def development_score(results: Results) -> float:
     """The primary outcome, as the mean over tasks."""

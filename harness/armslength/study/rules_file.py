@@ -247,6 +247,11 @@ class RulesFile(Config):
         return self
 
     @property
+    def asked(self) -> list[str]:
+        """The names of its `ask` rules."""
+        return [rule.name for rule in self.rule if rule.ask]
+
+    @property
     def check_commands(self) -> dict[str, str]:
         """Those of its `check` rules, by name."""
         return {rule.name: rule.check for rule in self.rule if rule.check}

@@ -28,8 +28,8 @@ class LineDiff:
 
 def file_changes(changes: Changes, submission: Submission, of_layer: Set[str]) -> list[FileChange]:
     """What the agent meant to change. A file that it moved has only the lines that differ."""
-    before = _files_at(changes.meant, changes.before)
-    after = _files_at(changes.meant, changes.after)
+    before = files_at(changes.meant, changes.before)
+    after = files_at(changes.meant, changes.after)
     own = [path for path in changes.meant if path not in of_layer]
     old_texts, new_texts, unread = _read_texts(own, before, after)
     diffs = _line_diffs(old_texts, new_texts)
@@ -50,7 +50,7 @@ def file_changes(changes: Changes, submission: Submission, of_layer: Set[str]) -
     return found
 
 
-def _files_at(paths: list[str], tree: Tree) -> Tree:
+def files_at(paths: list[str], tree: Tree) -> Tree:
     return {path: tree[path] for path in paths if path in tree and tree[path].kind != "directory"}
 
 

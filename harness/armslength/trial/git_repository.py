@@ -58,11 +58,14 @@ class Repository:
             except SandboxError:
                 file.write(b"# Git cannot describe these changes. They are in changes.tar.\n")
 
-    def write_bare_diff(self, changed: Tree, deleted: Sequence[str], output: BinaryIO) -> None:
-        """For programs to read: with no lines of context, and with moved files found."""
+    def write_diff(
+        self, changed: Tree, deleted: Sequence[str], output: BinaryIO, options: Sequence[str]
+    ) -> None:
+        """With moved files found."""
         self._commit("after", changed, deleted)
-        options = ["--patch", "--text", "--unified=0", "--find-renames"]
-        self._git("diff-tree", *options, "main", "after", output=output)
+        self._git(
+            "diff-tree", "--patch", "--find-renames", *options, "main", "after", output=output
+        )
 
     def _commit(self, branch: str, changed: Tree, deleted: Sequence[str]) -> None:
         with tempfile.TemporaryFile(dir=self._git_folder.parent) as stream:
@@ -99,9 +102,19 @@ def patch_between(before: Tree, after: Tree) -> bytes:
 
 
 def bare_diff(before: Tree, after: Tree) -> bytes:
+    """For programs to read: with no lines of context."""
+    return _diff(before, after, ["--text", "--unified=0"])
+
+
+def readable_diff(before: Tree, after: Tree) -> bytes:
+    """It only names a binary file."""
+    return _diff(before, after, ["--unified=5"])
+
+
+def _diff(before: Tree, after: Tree, options: Sequence[str]) -> bytes:
     diff = io.BytesIO()
     with scratch_directory() as scratch:
-        Repository(scratch, before).write_bare_diff(*trees.difference(before, after), diff)
+        Repository(scratch, before).write_diff(*trees.difference(before, after), diff, options)
     return diff.getvalue()
 
 

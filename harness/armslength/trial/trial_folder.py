@@ -8,6 +8,7 @@ from pathlib import Path
 from armslength.agents.agent import Rehearsable
 from armslength.errors import Abort
 from armslength.results.records import Attempt, GradeRecord, Trial, TrialRecord
+from armslength.results.rule_answers import StoredAnswers
 from armslength.results.usage import Usage
 from armslength.storage import make_folder
 from armslength.study.parsing import read_if_whole, write_document
@@ -16,11 +17,16 @@ from armslength.trial.endings import ENDINGS
 from armslength.trial.spec import TrialSpec
 
 RECORD = "record.json"
+ANSWERS = "answers.json"
 GRADE = "grade.json"  # beside the graders' output
 
 
 def total_usage(attempts: Iterable[Attempt]) -> Usage:
     return sum((attempt.usage for attempt in attempts), Usage())
+
+
+def read_answers(folder: Path) -> StoredAnswers:
+    return read_if_whole(folder / ANSWERS, StoredAnswers) or StoredAnswers()
 
 
 class TrialFolder:
@@ -40,6 +46,7 @@ class TrialFolder:
     def read(self) -> None:
         # A record that is missing or half written is made again from the attempts.
         self._stored = read_if_whole(self.folder / RECORD, TrialRecord)
+        self.answers = read_answers(self.folder)
         self.attempts: list[Attempt] = []
         while self.next_attempt_folder.exists():
             self.attempts.append(read_attempt(self.next_attempt_folder))
@@ -108,6 +115,14 @@ class TrialFolder:
     @property
     def usage(self) -> Usage:
         return total_usage(self.attempts)
+
+    @property
+    def example_usd(self) -> float:
+        """What a trial like it takes of a budget: its last attempt, and questions about that."""
+        return self.attempts[-1].usage.charged_usd + self.answers.costs.asking.charged_usd
+
+    def save_answers(self) -> None:
+        write_document(self.folder / ANSWERS, self.answers)
 
     def reduce_caps(self, spent_usd: float) -> None:
         """A trial's retries share its caps."""

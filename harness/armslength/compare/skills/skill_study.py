@@ -9,6 +9,7 @@ from typing import Any
 from armslength import trees
 from armslength.agents import all_places, folders_for_a_skill, known_agents, read_front_matter
 from armslength.agents.places import any_text
+from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.skills.answer_keys import without_answer_keys
 from armslength.compare.skills.prompt import Prompt
 from armslength.compare.skills.prompt_files import find_evals, read_prompts, why_no_evals
@@ -21,7 +22,7 @@ from armslength.loading.load import load_study
 from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import with_secrets
 from armslength.study.config import AgentKind
-from armslength.study.rules_file import REPOSITORY_RULES_FILE, with_rule_inputs
+from armslength.study.rules_file import REPOSITORY_RULES_FILE, RULES_FILE, with_rule_inputs
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
@@ -95,6 +96,15 @@ class SkillStudy:
         agent, agent_files = agent_of(None if study_folder else self.agent, self.command)
         settings = with_secrets(settings | agent, self.secrets)
         return {**inputs, **agent_files, "study.toml": toml(settings)}
+
+    def drafter(self, inputs: Tree) -> Drafter | None:
+        """For the study with these inputs, unless it has rules."""
+        if RULES_FILE in inputs:
+            return None
+        study = load_study(trees.overlay(inputs))
+        skill = study.trees[study.arms["skill"].files]
+        earlier = study.trees[study.arms[study.control].files]
+        return Drafter(skill, earlier, self.agent or study.config.agent.kind, self.rules_file)
 
     def _sources(self) -> tuple[list[Path], Path | None]:
         """The files of prompts, and the study. With neither, the skill's evals or this study."""

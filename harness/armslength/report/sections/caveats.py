@@ -8,6 +8,7 @@ from armslength.errors import first_few
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import capitalized, counted, interval
 from armslength.report.sections.advice import control_differs_from_copy
+from armslength.report.sections.asking_caveats import asking_caveats
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.cost_caveats import cost_caveats, spending_caveats
 from armslength.report.sections.judges import judge_caveats
@@ -35,6 +36,7 @@ def caveats(results: Results) -> Iterator[Caveat]:
     yield from map(Caveat, cost_caveats(results))
     yield from map(Caveat, _about_tasks(results))
     yield from map(Caveat, _about_layers(results))
+    yield from map(Caveat, asking_caveats(results))
     yield from map(Caveat, judge_caveats(results))
     yield from map(Caveat, spending_caveats(results))
 

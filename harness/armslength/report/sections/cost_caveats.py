@@ -60,7 +60,7 @@ def spending_caveats(results: Results) -> Iterator[str]:
             f"{counted(capped, 'trial')}. If that work was ordinary, run again with a higher "
             "--trial-budget."
         )
-    if results.setup and results.setup.model:
+    if results.rule_costs or (results.setup and results.setup.model):
         yield _total_spent(results)
 
 
@@ -69,15 +69,26 @@ def _total_spent(results: Results) -> str:
     if cost is None:
         return "The cost is unknown: a model had no price, or an answer had no token counts."
     was_killed = results.pending and not results.stopped
-    if was_killed or any(trial.metering == "partial" for trial in results.trials):
+    on_rules = results.rule_costs
+    was_cut = on_rules.total.cut or any(trial.metering == "partial" for trial in results.trials)
+    if was_killed or was_cut:
         text = f"The run cost at least {dollars(cost)}"
     else:
         text = f"The run cost {dollars(cost)}"
     budget = results.budget_usd
     if budget:
         text += f", on a budget of {dollars(budget)}"
-    if budget and cost > budget:
-        text += f", which it passed by {dollars(cost - budget)}"
+    budgeted = round(cost - (on_rules.regrading.cost_usd or 0), 10)
+    if budget and budgeted > budget:
+        text += f", which it passed by {dollars(budgeted - budget)}"
+    purposes = {
+        "drafting rules": on_rules.drafting,
+        "asking a model about rules": on_rules.asking,
+        "asking a model about rules in a regrade, which has its own budget": on_rules.regrading,
+    }
+    for purpose, usage in purposes.items():
+        if usage.cost_usd:
+            text += f"; {dollars(usage.cost_usd)} went on {purpose}"
     retries = sum(trial.retry_cost_usd or 0 for trial in results.trials)
     if retries:
         text += f"; {dollars(retries)} went on attempts that were run again"

@@ -5,7 +5,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -14,11 +14,13 @@ from typing import Any
 from armslength import __version__
 from armslength.errors import Abort, InputError, SetupError
 from armslength.gateway.channel import GatewaySettings
+from armslength.gateway.upstream import Provider
 from armslength.run.cluster import worker
 from armslength.run.cluster.collect import collect
 from armslength.run.cluster.remote_trial import TICKET, PackedInputs, RemoteTrial
 from armslength.run.cluster.scheduler_link import SchedulerLink
 from armslength.run.cluster.worker import Job
+from armslength.run.cluster.worker_client import WorkerClient
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 from armslength.storage import scratch_directory
@@ -72,6 +74,9 @@ class Cluster:
                 )
         self.subscription = any(theirs["subscription"] for theirs in found.values())
         return len(found)
+
+    def client_for(self, model: str, among: Sequence[Provider]) -> WorkerClient:
+        return WorkerClient(model, among, self._link)
 
     def serve(self) -> None:
         """Answer workers' calls until the link closes, over whichever connection it has."""

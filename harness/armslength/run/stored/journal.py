@@ -65,7 +65,12 @@ class Journal:
 
     def usage(self, folder: Path) -> Usage:
         """Of an attempt whose end it has not seen."""
-        return sum(self._requests.get(self._name(folder), {}).values(), Usage())
+        return sum(self.requests(folder).values(), Usage())
+
+    def requests(self, folder: Path) -> dict[str, Usage]:
+        """By name."""
+        known = self._requests.get(self._name(folder), {})
+        return {str(name): usage for name, usage in known.items()}
 
     def attempt(self, folder: Path) -> Attempt | None:
         line = self._endings.get(self._name(folder))

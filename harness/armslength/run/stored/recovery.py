@@ -12,14 +12,16 @@ from pathlib import Path
 
 from armslength.gateway.request_log import REQUESTS
 from armslength.gateway.untrusted_json import json_lines
+from armslength.results.manifest import MANIFEST_NAME, RunManifest
 from armslength.results.records import Attempt, Results, Trial, TrialRecord
+from armslength.results.rule_answers import RuleCosts, StoredAnswers
 from armslength.results.usage import Usage
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.store import RunStore, read_results, trial_folder
 from armslength.study.parsing import read_if_whole, write_document
 from armslength.trial.attempt_files import ATTEMPT, PATCH, RECOVERED, read_attempt
 from armslength.trial.endings import ENDINGS
-from armslength.trial.trial_folder import RECORD
+from armslength.trial.trial_folder import ANSWERS, RECORD, TrialFolder, read_answers
 
 UNKNOWN = Usage(tokens=None, cost_usd=None)
 
@@ -154,7 +156,26 @@ def settle_charges(accounts: list[AttemptAccount], budget_usd: float | None = No
 def charged_usd(run: Path) -> float:
     """What a run counts against a budget. Unlike its cost, this is never null."""
     by_trial = _accounts(run, _listed_trials(run, read_results(run)))
-    return settle_charges(list(chain.from_iterable(by_trial.values())))
+    charged = settle_charges(list(chain.from_iterable(by_trial.values())))
+    journal = Journal.of_run(run)
+    for folder in by_trial:
+        charged += _known_answers(folder, journal).costs.asking.charged_usd
+    manifest = read_if_whole(run / MANIFEST_NAME, RunManifest)
+    if manifest:
+        charged += manifest.drafting.charged_usd
+    return round(charged, 10)
+
+
+def rule_costs(manifest: RunManifest, trials: Iterable[TrialFolder]) -> RuleCosts:
+    asked = [trial.answers.costs for trial in trials if trial.answers.requests]
+    return sum(asked, RuleCosts(drafting=manifest.drafting))
+
+
+def _known_answers(trial: Path, journal: Journal) -> StoredAnswers:
+    """With what any that are lost had cost."""
+    stored = read_answers(trial)
+    stored.requests = journal.requests(trial / ANSWERS) | stored.requests
+    return stored
 
 
 def recover(store: RunStore) -> list[str]:
@@ -178,6 +199,11 @@ def recover(store: RunStore) -> list[str]:
     for account in every:
         if _restore_account(account):
             restored.add(account.folder.parent)
+    journal = Journal.of_run(store.folder)
+    for folder in by_trial:
+        answers = _known_answers(folder, journal)
+        if answers != read_answers(folder):
+            write_document(folder / ANSWERS, answers)
     if results and results.regrades == manifest.regrades:
         for folder, accounts in by_trial.items():
             if folder in listed and _restore_record(folder, accounts, listed[folder], results):

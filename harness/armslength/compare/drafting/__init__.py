@@ -1,0 +1,1 @@
+"""A model's draft of the rules in a layer."""

@@ -1,0 +1,1 @@
+"""Putting the questions of `ask` rules to a model."""

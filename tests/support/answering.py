@@ -1,0 +1,47 @@
+"""A loopback model that drafts rules and answers their questions, beside playing the agent."""
+
+import json
+import re
+
+
+class Answering:
+    """`decide` gets a question and the view, and gives an answer's word."""
+
+    def __init__(self, upstream, decide=lambda question, view: "yes", draft=""):
+        self.upstream, self.decide, self.draft = upstream, decide, draft
+        self.questions, self.drafts = [], []
+        self.status, self.stop_reason = 200, "end_turn"
+        upstream.respond = self.respond
+
+    def respond(self, handler, request):
+        body = json.loads(request.body or "{}")
+        system = str(body.get("system"))
+        if system.startswith("You get the instruction files"):
+            self.drafts.append(body["messages"][0]["content"])
+            self.say(handler, self.draft)
+        elif system.startswith("A coding agent was given a task"):
+            self.questions.append(body["messages"][0]["content"])
+            self.say(handler, answer_to(self.questions[-1], self.decide))
+        else:
+            self.upstream.play(handler, request)
+
+    def say(self, handler, text):
+        if self.status != 200:
+            return handler.fail(self.status)
+        message = {
+            "type": "message",
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": self.stop_reason,
+            "usage": self.upstream.usage,
+        }
+        return handler.reply(200, json.dumps(message).encode())
+
+
+def answer_to(content, decide):
+    mark = re.match(r"<(\w+)>", content)[1]
+    view, _, questions = content.partition(f"</{mark}>")
+    answers = [
+        {"question": int(number), "reason": "It shows.", "step": 1, "answer": decide(text, view)}
+        for number, text in re.findall(r"(?m)^(\d+)\. (.*)", questions)
+    ]
+    return json.dumps({"answers": answers, "check": mark})
