@@ -65,10 +65,11 @@ def test_it_is_stored_with_each_trial(run):
 
 
 def test_a_metric_can_read_the_agents_steps(study, monkeypatch):
-    program = PROGRAM.replace("evidence.changed_paths", "evidence.steps")
+    program = PROGRAM.replace("evidence.changed_paths", "evidence.activity.steps")
     monkeypatch.setattr(studies, "PROGRAM", [sys.executable, "-c", program])
-    study.agent("echo one; echo two")
-    assert study.trial()["metrics"]["files_changed"] == 2
+    study.configure(agent='[agent]\nkind = "claude"')
+    counted = study.trial()["metrics"]["files_changed"]
+    assert counted == len((study.folder() / "steps.jsonl").read_text().splitlines()) > 0
 
 
 def test_it_is_compared_in_the_results(run):

@@ -8,6 +8,7 @@ from itertools import chain, compress
 import numpy as np
 
 from armslength.analysis.arm_means import ArmMeans, all_values
+from armslength.analysis.breakdowns import breakdowns
 from armslength.analysis.claims import claim_tests
 from armslength.analysis.comparison import compare
 from armslength.analysis.departures import departures
@@ -53,6 +54,7 @@ def analysed(results: Results) -> Results:
     results.other_comparisons = _other_comparisons(results, values, headline, rules)
     results.part_effects = _part_effects(results, values, headline, rules)
     _add_rules_and_habits(results, matrix.by_unit(results.units), rules)
+    results.breakdowns = list(breakdowns(results, matrix, values, rules))
     if results.judging:
         pairs = _pairs_with(results.control, results)
         results.preferences = list(preferences(results.judging, matrix.tasks, pairs, rules))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from armslength.errors import InputError
 from armslength.report.numbers import effect
-from armslength.report.sections.layer_cost import layer_tokens
 from armslength.report.sections.rule_words import rule_named, rule_title
 from armslength.report.sections.verdicts import checked, finding
 from armslength.results.records import Results
@@ -73,8 +72,8 @@ class FailConditions:
     def _token_growth(
         self, results: Results, arm: str, control: str, was_run: bool
     ) -> Iterator[str]:
-        now = layer_tokens(results, arm)
-        before = layer_tokens(results, control)
+        now = results.layer_tokens(arm)
+        before = results.layer_tokens(control)
         most = self.tokens
         if not most and before and not was_run:  # with no trials, tokens are the only sign of cost
             most = self.cost or (USUAL_GROWTH if self.hurts else None)

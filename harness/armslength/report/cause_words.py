@@ -48,23 +48,26 @@ def _digits(breakdown: Breakdown) -> int:
 
 
 def _source(part: DifferencePart, breakdown: Breakdown, results: Results) -> str:
-    length = "longer" if part.amount > 0 else "shorter"
+    link, length = ("for", "longer") if part.amount > 0 else ("with", "shorter")
     turns = _turns(part.turns) if part.turns else ""
     commands = and_list(part.commands)
     match part.source:
         case "text":
             is_added = part.amount > 0 and not results.layer_tokens(breakdown.control)
-            return "for its own text" if is_added else f"for its {length} text"
+            words = "for its own text" if is_added else f"{link} its {length} text"
+            is_estimate = breakdown.parts[-1].source == "unrecorded"
+            return f"{words} (estimated)" if is_estimate else words
         case "output":
-            return f"for {length} answers from the model"
+            return f"{link} {length} answers from the model"
         case "results":
-            return f"for {length} output from tools"
+            return f"{link} {length} output from tools"
         case "turns":
             which = "after" if part.amount > 0 else "those after"
-            return f"for {turns}, mostly {which} {commands}" if commands else f"for {turns}"
+            return f"{link} {turns}, mostly {which} {commands}" if commands else f"{link} {turns}"
         case "commands":
             is_other = any(each.commands for each in breakdown.parts)
-            return f"in {commands}" if commands else f"in {'other ' if is_other else ''}commands"
+            unnamed = "other commands" if is_other else "commands"
+            return f"in {commands or unnamed}"
         case "model":
             return f"waiting for the model ({turns})" if turns else "waiting for the model"
         case "unrecorded":

@@ -10,10 +10,7 @@ from armslength.results.figures import Comparison
 from armslength.results.records import Results
 
 RESOURCES = {"cost": "costs {} as much", "seconds": "takes {} as long"}
-
-
-def layer_tokens(results: Results, arm: str) -> int:
-    return results.layer_tokens(arm)
+SMALL_REST = 0.1  # of a difference in time
 
 
 def layer_cost(results: Results) -> Iterator[str]:
@@ -76,8 +73,11 @@ def _time_causes(breakdown: Breakdown, parts: Sequence[WordedPart]) -> str:
     known = [each for each in parts if each.part.source != "rest"]
     if all(each.size * total > 0 for each in parts):
         return f"{whole}, of which {_clauses(f'{each.amount} {each.source}' for each in known)}"
-    mixed = (f"{each.amount} {_more_or_less(each.size)} {each.source}" for each in parts)
-    return f"{whole}, from {_clauses(mixed)}"
+    # By chance, the known parts often come to a little more than the whole.
+    is_all_known = -SMALL_REST < breakdown.parts[-1].amount / total < 0
+    shown = known if is_all_known else parts
+    mixed = [f"{each.amount} {_more_or_less(each.size)} {each.source}" for each in shown]
+    return f"{whole}, {'all of it from' if is_all_known else 'made up of'} {and_list(mixed)}"
 
 
 def _more_or_less(seconds: float) -> str:
