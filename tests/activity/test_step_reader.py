@@ -143,6 +143,18 @@ def test_what_a_command_agent_does_not_show_is_unknown():
     assert [step.is_unclear for step in steps_of([calls], "command")] == [True, True, False]
 
 
+def test_a_script_that_was_not_read_whole_is_unclear_unless_the_shell_rejected_it():
+    calls = [
+        bash("mypy 'src", "bash: unexpected EOF while looking for matching `''", True),
+        bash("for file do mypy; done"),  # valid, but not in tree-sitter's grammar
+        bash("ls\n" * 7000 + "mypy"),
+        bash("( " * 51 + "mypy" + " )" * 51),
+    ]
+    steps = steps_of([calls])
+    assert "mypy" not in programs(steps)
+    assert [step.is_unclear for step in steps] == [False, True, True, True]
+
+
 def test_a_long_command_gets_the_end_and_the_time_of_its_waits():
     waiting = [Call("write_stdin", {"session_id": 7}, output) for output in (RUNNING, EXITED)]
     starting = Call("exec_command", {"cmd": "mypy"}, RUNNING)

@@ -50,6 +50,7 @@ RUN_BY_BASH = [
     "echo '<<END' $((1<<2))\nmypy\n",
     "echo a | cat | cat\nmypy 2>&1",
     "echo a |\n cat | cat # it's\nmypy > a.txt",
+    "echo a | cat | grep in\nmypy 2>&1",
     "echo a\n\\mypy",
     "echo == types ==; mypy",
     "echo a$|cat; mypy",

@@ -1,6 +1,7 @@
 """What each tool call ran, read and edited, with paths from the project's root."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from armslength.shell.arguments import SHELLS
 from armslength.shell.patch_paths import paths_in_patch
 from armslength.shell.script_walk import ScriptWalk
 from armslength.shell.shell_command import ShellCommand
+
+SHELL_REJECTED = re.compile(r"syntax error|unexpected EOF|parse error near")  # bash's and zsh's
 
 
 class StepBuilder:
@@ -43,7 +46,10 @@ class StepBuilder:
         if use.result == "refused" or use.is_doubtful:
             return step
         if script is not None:
-            return _with_commands(step, self._run(script, use))
+            walk = self._run(script, use)
+            if not walk.is_whole and not SHELL_REJECTED.search(use.output):
+                step = replace(step, is_unclear=True)
+            return _with_commands(step, self._commands(walk, use.knows_folder))
         typed = use.argument(self._tools.typing_arguments)
         if self._has_open_shell and use.tool in self._tools.waiting and isinstance(typed, str):
             commands = self._commands(_walk(typed, ""), knows_folder=False)
@@ -76,7 +82,7 @@ class StepBuilder:
         only_views = use.argument(tools.command_arguments) in tools.viewing_commands
         return (paths, ()) if use.tool in tools.reading or only_views else ((), paths)
 
-    def _run(self, script: str, use: ToolUse) -> tuple[ShellCommand, ...]:
+    def _run(self, script: str, use: ToolUse) -> ScriptWalk:
         given = use.argument(self._tools.folder_arguments)
         folder = self._path(given) if isinstance(given, str) else self._folder
         walk = _walk(script, folder)
@@ -88,7 +94,7 @@ class StepBuilder:
             self._folder = "" if last.startswith("/") else last
         if walk.commands and walk.commands[-1].program in SHELLS:
             self._has_open_shell |= all(word[:1] == "-" for word in walk.commands[-1].forms[-1][1:])
-        return self._commands(walk, use.knows_folder)
+        return walk
 
     def _commands(self, walk: ScriptWalk, knows_folder: bool) -> tuple[ShellCommand, ...]:
         """If the folder is not known, paths are taken from the root, so that no edit is lost."""

@@ -23,7 +23,7 @@ PLAIN_TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 QUOTED_TOKEN = re.compile(r'\\.|"|\$\((?!\()|`(?P<backquoted>(?:[^`\\]|\\.)*+)`', re.DOTALL)
-GOES_ON = re.compile(r"([|&{]|(^|\s)(in|then|else|do))\Z")
+GOES_ON = re.compile(r"([|&{]|^\s*(in|then|else|do)|case \S+ in)\Z")
 
 
 class Respeller:
@@ -108,7 +108,7 @@ class Respeller:
             )
         self._waiting = {}
         # Without the space, a `\ls` that starts the next line would join this one.
-        if len(self._opened) in self._piped and not GOES_ON.search(self._last_code[-5:]):
+        if len(self._opened) in self._piped and not GOES_ON.search(self._last_code[-80:]):
             self._piped.discard(len(self._opened))
             return ";\n "
         return "\n "
