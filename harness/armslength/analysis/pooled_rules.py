@@ -33,6 +33,7 @@ def _forget(rule: str, trials: Sequence[Trial]) -> None:
     for trial in trials:
         trial.rules = {name: kept for name, kept in trial.rules.items() if name != rule}
         trial.unknown_rules = [name for name in trial.unknown_rules if name != rule]
+        trial.asked = {name: outcome for name, outcome in trial.asked.items() if name != rule}
 
 
 def join_named(whole: Results, runs: Sequence[Results]) -> None:

@@ -12,6 +12,7 @@ from armslength.analysis.tallies import tallied
 from armslength.errors import InputError, first_few
 from armslength.results.design import EarlierRun, Hashes
 from armslength.results.records import Results
+from armslength.results.rule_answers import RuleCosts
 
 Value = TypeVar("Value")
 SHARED_SETUP = ("agent", "agent_build", "model", "sandbox", "architecture", "limits")
@@ -125,6 +126,8 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     whole.notional = any(run.notional for run in runs)
     whole.planned = len(whole.trials) + len(whole.pending)
     whole.budget_usd = None
+    whole.rule_costs = sum((run.rule_costs for run in runs), RuleCosts())
+    whole.asked_model = next((run.asked_model for run in runs if run.asked_model), None)
 
 
 def _earlier_runs(runs: Sequence[Results]) -> list[EarlierRun]:
@@ -148,6 +151,8 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
     for field in ("control", "analysis", "weights", "preregistration", "checks", "parts"):
         if getattr(one, field) != getattr(other, field):
             yield f"they differ in their {field}"
+    if one.asked_model and other.asked_model and one.asked_model != other.asked_model:
+        yield "different models answered their rules' questions"
     if one.hashes.agent != other.hashes.agent:
         yield "they differ in the agent's settings or files"
     for field in SHARED_SETUP:

@@ -95,18 +95,17 @@ def compare(
       armslength compare --skill my-skill --prompts prompts.txt
       armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
     """
-    from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.planning.plan import Choices
-    from armslength.run.start import run_study
     from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
     from armslength.compare.pull_request import FailConditions
-    from armslength.compare.repository_layer import CompareOutcome, compare_layer
+    from armslength.compare.repository_layer import compare_layer
     from armslength.compare.repository_setup import CompareOptions
+    from armslength.compare.skills.skill_comparison import compare_skill
     from armslength.compare.skills.skill_study import SkillStudy
-    from armslength.generated_study import prices_of, write_study
+    from armslength.generated_study import prices_of
     from armslength.mining.miner import MiningOptions
     from armslength.storage import default_place
 
@@ -157,10 +156,7 @@ def compare(
                 rules=rules,
             )
             place = output or default_place(skill)
-            write_study(wanted.inputs(progress.warn), place, wanted.rules_file)
-            progress.notify(f"Study: {place}")
-            with open_study(place, progress.notify) as (root, loaded):
-                done = CompareOutcome(*run_study(root, loaded, chosen, engine, progress))
+            done = compare_skill(wanted, place, chosen, engine, progress)
         else:
             mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
             compare_options = CompareOptions(

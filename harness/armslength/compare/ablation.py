@@ -81,7 +81,7 @@ def _ablate(steps: AblationSteps, study: Study, progress: Progress) -> AblationO
     repeats = choices.repeats or 1
     budget = choices.budget_usd and round(SHARE_TO_CHOOSE * choices.budget_usd, 6)
     mean_tokens = tokens_of(design.layer, design.agent) // 2
-    guess = guess_trial_cost(study.config, choices.model, mean_tokens)
+    guess = guess_trial_cost(study, choices.model, mean_tokens)
     prospect = outlook(len(to_choose), len(arms), repeats, guess, budget, len(parts))
     prospect += f" Confirming takes up to {2 * len(to_confirm) * CONFIRMING_REPEATS} trials more."
     settings = {"parts": parts, "repeats": repeats}

@@ -9,6 +9,7 @@ from typing import Any
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.compare import repository_setup
+from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.pull_request import FailConditions
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.errors import InputError
@@ -29,6 +30,7 @@ from armslength.run.checks.delivery_check import Layers
 from armslength.run.progress import Progress
 from armslength.run.start import run_study
 from armslength.storage import default_place, write_atomically
+from armslength.study.rules_file import RULES_FILE
 from armslength.trees import Tree
 
 ARM = arm_names.LAYER
@@ -125,8 +127,13 @@ def compare_layer(
 
         repeats = choices.repeats or (MOST_REPEATS if choices.budget_usd else USUAL_REPEATS)
         inputs |= _settings_and_arms({"repeats": repeats, **settings}, control, layer, delivery)
+        drafter = None
+        if RULES_FILE not in inputs:
+            agent = repository_setup.agent_kind(settings)
+            drafter = Drafter(layer, control.files, agent, options.rules_file(history.root))
+            inputs |= drafter.stored()
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
-        guess = guess_trial_cost(with_any_task(inputs).config, choices.model, mean_tokens)
+        guess = guess_trial_cost(with_any_task(inputs), choices.model, mean_tokens)
         options = _with_tasks_for_budget(options, guess)
         mined = repository_setup.mine_for(history, root, inputs, options, progress)
         write_study({**inputs, **mined.inputs}, root, options.rules_file(history.root))
@@ -134,7 +141,7 @@ def compare_layer(
 
     progress.notify(f"Study: {root}")
     prospect = outlook(len(mined.kept), len(layers), repeats, guess, choices.budget_usd)
-    outcome = _run(root, options, delivery, prospect, progress)
+    outcome = _run(root, options, delivery, prospect, progress, drafter)
     if fail_on:
         outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
     return outcome
@@ -184,7 +191,12 @@ def _with_tasks_for_budget(options: CompareOptions, guess: CostGuess | None) -> 
 
 
 def _run(
-    folder: Path, options: CompareOptions, delivery: Layers, prospect: str, progress: Progress
+    folder: Path,
+    options: CompareOptions,
+    delivery: Layers,
+    prospect: str,
+    progress: Progress,
+    drafter: Drafter | None,
 ) -> CompareOutcome:
     """`prospect` says what a paid run of this study would cost and could show."""
     choices = replace(options.choices, fits_budget=True)
@@ -192,7 +204,10 @@ def _run(
         progress.notify(prospect)
         choices = replace(choices, repeats=None)  # the study has them
     with open_study(folder, progress.notify) as (root, study):
-        results, run = run_study(root, study, choices, options.engine, progress, delivery)
+        add_rules = drafter.add_to if drafter else None
+        results, run = run_study(
+            root, study, choices, options.engine, progress, delivery, add_rules=add_rules
+        )
     notes = []
     if results.rehearsal:
         for trial in results.trials:

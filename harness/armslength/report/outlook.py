@@ -8,8 +8,7 @@ from armslength.analysis.power import PowerQuestion, assumed_sd, fewest_tasks
 from armslength.gateway.prices import USUAL_REQUESTS, usual_trial_cost
 from armslength.report.numbers import counted, dollars
 from armslength.rules.rule_questions import usual_asking_cost
-from armslength.study.config import StudyConfig
-from armslength.study.rules_file import RulesFile
+from armslength.study.model import Study
 
 
 class CostGuess(NamedTuple):
@@ -19,10 +18,9 @@ class CostGuess(NamedTuple):
     model: str
 
 
-def guess_trial_cost(
-    config: StudyConfig, model: str | None, tokens: int, rules: RulesFile | None = None
-) -> CostGuess | None:
+def guess_trial_cost(study: Study, model: str | None, tokens: int) -> CostGuess | None:
     """At the model's price, and with the mean of the arms' tokens. None without a price."""
+    config = study.config
     agent = AGENTS[config.agent.kind]
     if not model and isinstance(agent, Rehearsable):
         model = agent.usual_model
@@ -32,8 +30,7 @@ def guess_trial_cost(
     if not cost:
         return None
     asking = [
-        usual_asking_cost(rules or RulesFile(), each, model, config.prices)
-        for each in agent.providers
+        usual_asking_cost(study.rules, each, model, config.prices) for each in agent.providers
     ]
     return CostGuess(cost + next(filter(None, asking), 0), model)
 

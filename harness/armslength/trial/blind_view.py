@@ -88,6 +88,8 @@ def _other_commands(step: Step, signs: LayerSigns) -> Step | None:
     if not commands:
         return None
     text = "; ".join(shlex.join(command.words) for command in commands)
+    if step.is_unclear:
+        text += "; [cut]"
     return replace(step, text=text, commands=tuple(commands), output="[not recorded]")
 
 

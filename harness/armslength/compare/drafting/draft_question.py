@@ -36,7 +36,8 @@ exceptions that it cannot see, list the demand under "unchecked".
 {about_earlier}
 # A rule's keys
 "name" is a short word, or a few with hyphens. "text" quotes the demand exactly as a file has it: \
-one unbroken passage of a sentence or less, with no "...".
+one unbroken passage of a sentence or less, with no "...". Reports show it as the rule's label, so \
+it must make sense alone.
 
 {keys}
 
@@ -49,6 +50,7 @@ Wrappers such as `uv run`, `npx` and `python -m` are seen through, so "pytest" a
 - "always_with" and "never_with" are regular expressions on a whole command. They and "always_in" \
 need "when_ran".
 - Files and folders are lists of gitignore patterns.
+- "after_last_edit", "before_first_edit" and "succeeded" are true, or left out.
 - "added", "never_added", "when_added" and "answered" are regular expressions, in Python's syntax. \
 The first three see one line at a time. Double each backslash, as JSON needs.
 - "ask" costs money in every trial, and is less reliable. Use it for at most {most_asked} \
