@@ -130,9 +130,10 @@ def test_no_cause_is_given_for_what_could_be_chance():
     assert sentence(results).count("(could be ") == 2
 
 
-def test_nor_in_a_rehearsal_or_where_usage_is_partly_unknown():
+def test_nor_in_a_rehearsal_or_a_blind_run_or_where_usage_is_partly_unknown():
     trials = world(MYPY)
     assert not compared(trials, rehearsal=True).breakdowns
+    assert not compared(trials, is_blind=True).breakdowns
     trials[1]["metering"] = "partial"
     assert [each.outcome for each in compared(trials).breakdowns] == ["seconds"]
 

@@ -24,7 +24,8 @@ def breakdowns(
     values: Mapping[str, MetricValues],
     rules: ComparisonRules,
 ) -> Iterator[Breakdown]:
-    if results.parts:  # one mix against another answers nothing
+    # One mix against another answers nothing, and a judge could tell an arm by its ways.
+    if results.parts or results.is_blind:
         return
     for found in results.other_comparisons:
         is_resource = found.outcome in ("cost", "seconds") and found.control == results.control
@@ -68,22 +69,25 @@ def _cost_parts(paired: PairedTrials, total: TaskMeans) -> list[DifferencePart]:
         "results": _spent(paired, "results_tokens"),
     }
     by_source: dict[Source, Floats] = {}
+    plausible: set[Source] = set()
     for source, tokens in sizes.items():
         dollars = _spent(paired, f"{source}_usd")
-        longer = _beyond_turns(dollars, _spent(paired, f"{source}_price"))
+        by_source[source] = _beyond_turns(dollars, _spent(paired, f"{source}_price"))
+        turns += dollars.more
         # Short extra turns lower the mean of a turn, but make no output shorter.
-        if longer.mean() * tokens.more.mean() > 0:
-            by_source[source] = longer
-        turns += dollars.more - by_source.get(source, 0)
+        if by_source[source].mean() * tokens.more.mean() > 0:
+            plausible.add(source)
+            turns -= by_source[source]
 
     more_turns = _more_turns(paired, like=turns)
-    if more_turns:
-        by_source["turns"] = turns
-    parts = _borne_out(paired, total, {"text": text}) + _borne_out(paired, total, by_source)
-    for part in parts:
-        if part.source == "turns" and more_turns:
+    parts = _borne_out(paired, total, {"text": text})
+    for part in _borne_out(paired, total, {**by_source, "turns": turns}):
+        if part.source in plausible:
+            parts.append(part)
+        elif part.source == "turns" and more_turns:
             part.turns = more_turns
             part.commands = commands_before_turns(paired, more_turns)
+            parts.append(part)
     return _with_rest(parts, total)
 
 
@@ -151,9 +155,8 @@ def _seconds_in_commands(trial: Trial) -> float | None:
 def _more_turns(paired: PairedTrials, like: Floats) -> float | None:
     """None unless their number really differs, and in the same direction as this amount."""
     more = paired.means(turns_taken).more
-    if more.mean() * like.mean() > 0 and abs(more.mean()) >= LEAST_TURNS:
-        return _mean(more) if paired.beyond_chance(more)[0] else None
-    return None
+    is_alike = more.mean() * like.mean() > 0 and abs(more.mean()) >= LEAST_TURNS
+    return _mean(more) if is_alike and paired.beyond_chance({"turns": more}) else None
 
 
 def _borne_out(
@@ -162,11 +165,8 @@ def _borne_out(
     """Those that are known, large enough to matter, and beyond chance."""
     least = LEAST_SHARE * abs(total.more.mean())
     large = {source: each for source, each in by_source.items() if abs(each.mean()) >= least}
-    parts = []
-    for source, is_real in zip(large, paired.beyond_chance(*large.values()), strict=True):
-        if is_real:
-            parts.append(DifferencePart(source=source, amount=_mean(large[source])))
-    return parts
+    real = paired.beyond_chance(large)
+    return [DifferencePart(source=source, amount=_mean(each)) for source, each in real.items()]
 
 
 def _with_rest(parts: list[DifferencePart], total: TaskMeans) -> list[DifferencePart]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from armslength.analysis.paired_trials import PairedTrials
+from armslength.analysis.paired_trials import Key, PairedTrials
 from armslength.analysis.significance import Floats
 from armslength.results.habit_records import TOGETHER, Habits
 from armslength.results.records import Trial
@@ -24,12 +24,7 @@ def commands_before_turns(paired: PairedTrials, more_turns: float) -> list[str]:
         more = paired.means(partial(_turns_after, name)).more
         if MOST < more.mean() / more_turns < TOO_MANY:
             differences[name] = more
-    shares = {}
-    for name, is_real in zip(differences, paired.beyond_chance(*differences.values()), strict=True):
-        if is_real:
-            shares[name] = abs(differences[name].mean())
-    largest = max(shares.values(), default=0)
-    names = sorted(name for name, share in shares.items() if share >= ALIKE * largest)
+    names = sorted(_strongest(paired.beyond_chance(differences)))
     return names if len(names) <= MAX_NAMED else []
 
 
@@ -52,16 +47,10 @@ def slow_commands(paired: PairedTrials, more_seconds: float) -> tuple[list[str],
         more = least.arm - most.control if more_seconds > 0 else most.arm - least.control
         if more.mean() / more_seconds > MOST:
             differences[names] = more
-    real = {}
-    for names, is_real in zip(
-        differences, paired.beyond_chance(*differences.values()), strict=True
-    ):
-        if is_real:
-            real[names] = abs(differences[names].mean())
-    if not real:
+    strongest = _strongest(paired.beyond_chance(differences))
+    if not strongest:
         return None
-    largest = max(real.values())
-    fewest = min((names for names in real if real[names] >= ALIKE * largest), key=len)
+    fewest = min(strongest, key=len)
     return sorted(fewest), differences[fewest]
 
 
@@ -69,6 +58,13 @@ def _seconds_where(counts: Callable[[list[str]], object], trial: Trial) -> float
     if trial.habits is None or trial.habits.seconds_in is None:
         return None
     return sum(each for key, each in trial.habits.seconds_in.items() if counts(key.split(TOGETHER)))
+
+
+def _strongest(differences: Mapping[Key, Floats]) -> list[Key]:
+    """The largest, and any that are nearly as large."""
+    sizes = {key: abs(each.mean()) for key, each in differences.items()}
+    largest = max(sizes.values(), default=0)
+    return [key for key, size in sizes.items() if size >= ALIKE * largest]
 
 
 def _candidates(

@@ -1,7 +1,7 @@
 """The trials behind one comparison, on which anything else can be read."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from armslength.analysis.significance import Floats, holm, sign_flip
 from armslength.analysis.trial_matrix import MetricValues
 from armslength.results.figures import Comparison
 from armslength.results.records import Trial
+
+Key = TypeVar("Key")
 
 
 class TaskMeans(NamedTuple):
@@ -57,10 +59,11 @@ class PairedTrials:
         means = np.bincount(self._cells, values) / np.bincount(self._cells)
         return TaskMeans(arm=means[0::2], control=means[1::2])
 
-    def beyond_chance(self, *differences: Floats) -> list[bool]:
-        """For each difference by task, corrected for how many are given."""
+    def beyond_chance(self, differences: Mapping[Key, Floats]) -> dict[Key, Floats]:
+        """Those of these differences by task that are, corrected for their number."""
         p_values = []
-        for each in differences:
+        for each in differences.values():
             p = 1.0 if np.isnan(each).any() else sign_flip(each)[0]
             p_values.append(self._rules.look.corrected(p))
-        return [p <= ALPHA for p in holm(p_values)]
+        corrected = zip(differences.items(), holm(p_values), strict=True)
+        return {key: each for (key, each), p in corrected if p <= ALPHA}

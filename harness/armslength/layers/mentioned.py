@@ -69,7 +69,7 @@ def named_in(texts: Iterable[str], own_files: set[str]) -> NamedInLayers:
     paths: dict[str, str] = {}  # a folder may be named with its slash, and without
     own_names = _endings(own_files)
     for text in texts:
-        for kind, passage in _passages(text[:MAX_TEXT]):
+        for kind, passage in dict.fromkeys(_passages(text[:MAX_TEXT])):
             for name in _commands(kind, passage):
                 if name.partition(" ")[0] not in own_names:
                     commands[name] = None

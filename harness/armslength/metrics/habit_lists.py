@@ -18,6 +18,7 @@ Amount = TypeVar("Amount", int, float)
 MAX_PROGRAMS = 40
 MAX_COSTLY = 8  # commands whose turns and seconds are kept
 MAX_TOGETHER = 3  # commands of one step that can share its time
+LONGEST_PATH = 1000  # a longer one is no real file, and could make matching slow
 SHORTEST_S = 0.1
 
 
@@ -39,6 +40,7 @@ def measure_habits(evidence: TrialEvidence, named: NamedInLayers) -> Habits | No
 
 def _matched(patterns: Sequence[str], paths: Collection[str]) -> list[str]:
     """A layer may name a path from any folder."""
+    paths = [path for path in paths if len(path) <= LONGEST_PATH]
     matched = []
     for pattern in patterns:
         spec = GitIgnoreSpec.from_lines([f"**/{pattern}"])
