@@ -417,7 +417,7 @@ def main() -> int:
             "ratios": ratios(5000, RATIO_SIZES, faults),
             "counts": counts(3000, RATIO_SIZES, faults),
             "stopping": early_stopping(4000, len(STOPPING), faults),
-            "rules": rule_verdicts(2000, faults),
+            "rules": rule_verdicts(1000, faults),
             "changes": false_changes(1000, IDENTICAL_ARMS, faults),
         }
     if arguments.only:

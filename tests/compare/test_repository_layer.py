@@ -156,6 +156,16 @@ def test_the_gate_on_rules_needs_rules_and_works_with_no_key(project):
 
 
 @pytest.mark.slow
+def test_no_trial_is_paid_for_if_no_rule_was_drafted_for_the_gate(project, upstream):
+    project.fix(3)
+    project.env |= upstream.env
+    agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
+    paid = ("--model", "claude-sonnet-4-5", "--yes", "--fail-on", "rules")
+    project.command("compare", *agent, *paid, status=2)
+    assert "has no rule to check" in project.said and not upstream.requests
+
+
+@pytest.mark.slow
 def test_a_change_that_loses_a_rule_fails_the_gate(project):
     for n in range(3, 10):
         project.fix(n)

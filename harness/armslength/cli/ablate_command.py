@@ -55,7 +55,8 @@ def ablate(
     """Find which sections and skills of a layer help.
 
     It runs mixes of the parts, drops those that show no sign of helping, and tests the trimmed
-    layer on other tasks. With no --model, it is a free rehearsal.
+    layer on other tasks. A part stays if it makes a rule work, or asks for something that was not
+    tested. With no --model, it is a free rehearsal.
 
     \b
     Examples:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,13 @@ from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
 from armslength.results.records import Results
+from armslength.results.usage import Usage
 from armslength.run.checks.delivery_check import Layers
+from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
-from armslength.run.start import run_study
+from armslength.run.start import AddRules, run_study
 from armslength.storage import default_place, write_atomically
+from armslength.study.model import Study
 from armslength.study.rules_file import RULES_FILE
 from armslength.trees import Tree
 
@@ -107,9 +111,10 @@ def compare_layer(
             note = f"The layer is unchanged since {revision}, so nothing was run."
             return CompareOutcome(no_trials, root, [note])
 
-        if fail_on and not options.choices.model:  # a model would draft them
-            fail_on.require_rules(inputs)
         if fail_on:
+            may_be_drafted = options.choices.model and RULES_FILE not in inputs
+            if not may_be_drafted:
+                fail_on.require_rules(inputs)
             options = _without_model_if_no_key(options, settings, progress)
         choices = options.choices
         layers = {control.name: control.files, ARM: layer}
@@ -127,11 +132,12 @@ def compare_layer(
 
         repeats = choices.repeats or (MOST_REPEATS if choices.budget_usd else USUAL_REPEATS)
         inputs |= _settings_and_arms({"repeats": repeats, **settings}, control, layer, delivery)
-        drafter = None
+        add_rules = None
         if RULES_FILE not in inputs:
             agent = repository_setup.agent_kind(settings)
             drafter = Drafter(layer, control.files, agent, options.rules_file(history.root))
             inputs |= drafter.stored()
+            add_rules = partial(_add_draft, drafter, fail_on)
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
         guess = guess_trial_cost(with_any_task(inputs), choices.model, mean_tokens)
         options = _with_tasks_for_budget(options, guess)
@@ -141,7 +147,7 @@ def compare_layer(
 
     progress.notify(f"Study: {root}")
     prospect = outlook(len(mined.kept), len(layers), repeats, guess, choices.budget_usd)
-    outcome = _run(root, options, delivery, prospect, progress, drafter)
+    outcome = _run(root, options, delivery, prospect, progress, add_rules)
     if fail_on:
         outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
     return outcome
@@ -190,13 +196,23 @@ def _with_tasks_for_budget(options: CompareOptions, guess: CostGuess | None) -> 
     return replace(options, mining=replace(options.mining, limit=limit))
 
 
+def _add_draft(
+    drafter: Drafter, fail_on: FailConditions | None, root: Path, prepared: Preparation
+) -> tuple[Study, Usage]:
+    """If the gate is left with no rule, no trial is paid for."""
+    study, usage = drafter.add_to(root, prepared)
+    if fail_on:
+        fail_on.require_rules(study.inputs)
+    return study, usage
+
+
 def _run(
     folder: Path,
     options: CompareOptions,
     delivery: Layers,
     prospect: str,
     progress: Progress,
-    drafter: Drafter | None,
+    add_rules: AddRules | None,
 ) -> CompareOutcome:
     """`prospect` says what a paid run of this study would cost and could show."""
     choices = replace(options.choices, fits_budget=True)
@@ -204,7 +220,6 @@ def _run(
         progress.notify(prospect)
         choices = replace(choices, repeats=None)  # the study has them
     with open_study(folder, progress.notify) as (root, study):
-        add_rules = drafter.add_to if drafter else None
         results, run = run_study(
             root, study, choices, options.engine, progress, delivery, add_rules=add_rules
         )
