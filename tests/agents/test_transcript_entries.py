@@ -1,4 +1,4 @@
-"""An agent's output, read as steps."""
+"""An agent's output, read as entries."""
 
 import json
 
@@ -8,9 +8,9 @@ from armslength.report.excerpts import Ends
 from armslength.report.transcript import read_transcript
 
 
-def steps_of(agent, *events):
-    steps = AGENTS[agent].transcript_entries(json.dumps(event).encode() for event in events)
-    return [(step.title, step.text, step.output, step.failed) for step in steps]
+def entries_of(agent, *events):
+    entries = AGENTS[agent].transcript_entries(json.dumps(event).encode() for event in events)
+    return [(entry.title, entry.text, entry.output, entry.failed) for entry in entries]
 
 
 def test_calls_are_joined_with_their_results():
@@ -20,12 +20,14 @@ def test_calls_are_joined_with_their_results():
         {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": "yes"}]},
     ]
     expected = [("Bash", "a", "yes", False), ("Bash", "b", "no", True), ("Bash", "c", None, False)]
-    assert steps_of("claude", *({"message": {"content": c}} for c in (calls, results))) == expected
+    assert (
+        entries_of("claude", *({"message": {"content": c}} for c in (calls, results))) == expected
+    )
     started = {"id": "1", "type": "command_execution", "command": "ls", "status": "in_progress"}
     ended = started | {"status": "failed", "exit_code": 2, "aggregated_output": "no"}
     said = {"id": "2", "type": "agent_message", "text": "Done."}
     expected = [("Shell, exit 2", "ls", "no", True), ("Said", "Done.", None, False)]
-    assert steps_of("codex", *({"item": item} for item in (started, ended, said))) == expected
+    assert entries_of("codex", *({"item": item} for item in (started, ended, said))) == expected
 
 
 @pytest.mark.parametrize("odd", [None, 1, "x", [], [1, {"type": []}], {"type": {}, "content": 1}])
@@ -35,8 +37,8 @@ def test_events_of_any_shape_give_text(odd):
     items = [dict.fromkeys(keys, odd) | {"type": kind} for kind in kinds]
     events = [{"type": odd, "item": each, "message": {"content": [each]}} for each in items]
     for agent in AGENTS:
-        steps = steps_of(agent, *events, {"message": odd, "item": odd}, odd)
-        assert {type(text) for step in steps for text in step[:2]} == {str}
+        entries = entries_of(agent, *events, {"message": odd, "item": odd}, odd)
+        assert {type(text) for entry in entries for text in entry[:2]} == {str}
 
 
 def test_a_call_is_joined_with_its_result_across_a_cut():
@@ -44,8 +46,8 @@ def test_a_call_is_joined_with_its_result_across_a_cut():
     result = {"message": {"content": [{"type": "tool_result", "tool_use_id": "a", "content": "y"}]}}
     head = f"{json.dumps(call)}\n123".encode()
     tail = f"45\n{json.dumps(result)}\nBye".encode()
-    steps = read_transcript(Ends(head, 1000, tail), "claude")
-    assert [(step.title, step.text, step.output) for step in steps] == [
+    entries = read_transcript(Ends(head, 1000, tail), "claude")
+    assert [(entry.title, entry.text, entry.output) for entry in entries] == [
         ("Bash", "", "y"),
         ("Cut here: 1,005 bytes.", "", None),
         ("Printed", "Bye", None),

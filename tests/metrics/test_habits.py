@@ -58,6 +58,15 @@ def habits(*scripts, commands=(), paths=(), seconds=None):
     return measure_habits(evidence(steps_of(*scripts, seconds=seconds)), named)
 
 
+def test_a_step_that_hides_what_it_did_leaves_what_was_run_and_read_unknown():
+    unclear = evidence(
+        [*steps_of("cat calc.py"), Step(2, 2, "exec", "", "unknown", is_unclear=True)]
+    )
+    found = measure_habits(unclear, NamedInLayers(commands=["mypy"], paths=["calc.py"]))
+    assert (found.ran, found.read, found.changed) == (None, None, ["calc.py"])
+    assert "files_read" not in measure_all(unclear)
+
+
 def test_the_counts_leave_out_the_layers_files():
     steps = steps_of("cat calc.py CLAUDE.md absent.py /etc/hosts", "head calc.py docs/a.md", FIX)
     assert measure_all(evidence(steps)) == {

@@ -17,7 +17,7 @@ def turns(evidence: TrialEvidence) -> int | None:
 
 def files_read(evidence: TrialEvidence) -> int | None:
     """Of those that every arm starts with."""
-    steps = evidence.activity.steps
+    steps = evidence.activity.whole_steps
     if steps is None or evidence.task.container:  # its files are in the image
         return None
     read = {path for step in steps for path in step.read} - evidence.layer_paths

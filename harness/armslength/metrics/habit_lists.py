@@ -23,7 +23,7 @@ SHORTEST_S = 0.1
 
 
 def measure_habits(evidence: TrialEvidence, named: NamedInLayers) -> Habits | None:
-    steps = evidence.activity.steps
+    steps = evidence.activity.whole_steps
     changes = evidence.activity.changes
     habits = Habits()
     if changes is not None:
