@@ -120,7 +120,7 @@ def test_of_forty_rules_those_to_act_on_are_shown_and_the_rest_counted():
             "layer",
             COMPARED | {"stated_rules": {"reduced": [], "layer": ["types"]}},
             ["What the whole CLAUDE.md changed", "the whole CLAUDE.md", "CLAUDE.md less one part"],
-            "kept without its words too",
+            "kept without being asked too",
         ),
         ("old", "mine", {}, ["What 'mine' changed", "mine", "old"], "kept on both sides"),
     ],

@@ -121,7 +121,7 @@ class ArmNames:
     def without(self, found: ArmPair) -> str:
         """Where a rule that only the arm has is missing, such as "without the file"."""
         if not self.is_absence(found.control):
-            return "without its words"
+            return "without being asked"
         return "without the file" if found.arm == LAYER else "without the skill"
 
     def key(self) -> str | None:

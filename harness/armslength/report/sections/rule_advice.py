@@ -78,9 +78,9 @@ def _listed(rules: Sequence[RuleResult], results: Results) -> str:
 def how_to_get_rules(results: Results, commands: CommandWriter) -> SuggestedCommand | None:
     """For one real run of a layer, which has no rules."""
     has_layer = any(results.layers.values()) or LAYER in results.labels
-    if results.rules or results.rehearsal or not (results.setup and has_layer):
+    if results.rules or results.rehearsal or not (results.setup and has_layer and results.primary):
         return None
-    if results.is_blind or results.search or len(results.runs) > 1 or not results.comparisons:
+    if results.is_blind or results.search or results.parts or len(results.runs) > 1:
         return None
     file = REPOSITORY_RULES_FILE if results.mined else RULES_FILE
     purpose = (
