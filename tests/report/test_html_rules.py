@@ -196,6 +196,7 @@ def test_a_real_run_leads_from_the_file_to_the_step_and_the_line(show, study, up
     expect(cited(page)).to_have_text(f"+# {MARKUP}")
 
 
+@pytest.mark.slow
 def test_the_cited_step_and_line_survive_a_cut(show, tmp_path, monkeypatch):
     monkeypatch.setattr(page_grid, "MAX_PACKED", 30_000)
     trials = with_rules(grid(native="1", layer="1"), "push", native="1", layer="0")
@@ -280,6 +281,7 @@ def test_results_alone_have_the_plot_and_say_what_is_missing(show, tmp_path, inp
     assert "Did not come up: Regenerate" in panes(page, "rules")[0]
 
 
+@pytest.mark.slow
 def test_pooled_runs_take_the_file_from_whichever_has_it(show, tmp_path):
     runs = [store_pushes(tmp_path, native="1", layer="0", run=name) for name in ("one", "two")]
     (runs[0] / "inputs.tar").unlink()
@@ -288,6 +290,26 @@ def test_pooled_runs_take_the_file_from_whichever_has_it(show, tmp_path):
     page.click("#next")
     expect(page.locator("#trail")).to_contain_text("2 of 2")
     assert page.locator(".repeat").first.input_value() == "#2: pass"
+
+
+def test_an_ablation_marks_each_rule_by_the_verdict_in_its_own_part(show, tmp_path):
+    trials = grid(one="1" * 8, two="1" * 8)
+    with_rules(trials, "push", one="1" * 8, two="0" * 8)
+    with_rules(trials, "log", one="0" * 8, two="0" * 8)
+    log = {"name": "log", "text": "Add a changelog entry.", "changed": ["LOG"]}
+    parts = {
+        "git": {"arms_with": ["one"], "arms_without": ["two"], "tokens": 3},
+        "docs": {"arms_with": ["two"], "arms_without": ["one"], "tokens": 5},
+    }
+    fields = {"parts": parts, "stated_rules": {"one": ["push"], "two": ["log"]}}
+    run = store(tmp_path, trials, rules_file={"rule": [PUSH, log]}, **fields)
+    files = {"arms/one/files/CLAUDE.md": PUSH["text"], "arms/two/files/CLAUDE.md": log["text"]}
+    trees.write_archive(trees.overlay(tree(files)), run / "inputs.tar")
+    page = show()
+    assert page.locator(".plot").count() == 1
+    assert words_of(page.locator(".layer .tag")) == ["works", "ignored"]
+    page.locator("mark").first.click()
+    expect(page.locator("#trail-place")).to_have_text("1 of 8, two")
 
 
 def test_a_rehearsal_has_rates_and_no_verdict(show, tmp_path):
@@ -310,6 +332,7 @@ OVERFLOWING = """[...document.querySelectorAll(".rules :is(li, p, pre, .rate spa
 ).map((each) => each.textContent)"""
 
 
+@pytest.mark.slow
 def test_sixty_long_rules_fit_a_phone_and_a_printed_page(show, tmp_path):
     trials = grid(native="11", layer="11")
     rules = []
