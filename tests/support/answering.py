@@ -15,13 +15,14 @@ class Answering:
 
     def respond(self, handler, request):
         body = json.loads(request.body or "{}")
-        system = str(body.get("system"))
+        *before, asked = body.get("messages") or [{}]
+        system = str(body.get("system") or (before and before[0]["content"]))
         if system.startswith("You get the instruction files"):
-            self.drafts.append(body["messages"][0]["content"])
+            self.drafts.append(asked["content"])
             self.say(handler, self.draft)
         elif system.startswith("A coding agent was given a task"):
-            self.questions.append(body["messages"][0]["content"])
-            self.say(handler, answer_to(self.questions[-1], self.decide))
+            self.questions.append(asked["content"])
+            self.say(handler, answer_to(asked["content"], self.decide))
         else:
             self.upstream.play(handler, request)
 
@@ -34,6 +35,12 @@ class Answering:
             "stop_reason": self.stop_reason,
             "usage": self.upstream.usage,
         }
+        if "chat" in handler.path:
+            choice = {"message": {"content": text}, "finish_reason": "stop"}
+            message = {
+                "choices": [choice],
+                "usage": {"prompt_tokens": 500, "completion_tokens": 50},
+            }
         return handler.reply(200, json.dumps(message).encode())
 
 

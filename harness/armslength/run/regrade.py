@@ -127,7 +127,11 @@ def _study_to_grade_by(
     _refuse_damaged_inputs(store, kept)
     study = load_study(trees.overlay(kept, grading_inputs))
     config = study.config.model_copy(
-        update={"robustness": today.config.robustness, "exclude": today.config.exclude}
+        update={
+            "robustness": today.config.robustness,
+            "exclude": today.config.exclude,
+            "prices": study.config.prices | today.config.prices,
+        }
     )
     checks = replace(study.checks, commands={**study.config.checks, **today.config.checks})
     return replace(study, config=config, checks=checks)

@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import re
 import shlex
 import shutil
@@ -27,10 +29,11 @@ def model(project, upstream):
     return Answering(upstream, lambda _, view: "no" if "n + n" in view else "yes", draft)
 
 
-def compare_skill(project, *flags):
+def compare_skill(project, *flags, **options):
     project.write("careful/SKILL.md", SKILL)
     project.write("prompts.txt", "Multiply two numbers.\n")
-    return project.command("compare", "--skill", "careful", "--prompts", "prompts.txt", *flags)
+    skill = ("--skill", "careful", "--prompts", "prompts.txt")
+    return project.command("compare", *skill, *flags, **options)
 
 
 def copy_command(project):
@@ -67,7 +70,7 @@ def test_a_layer_is_drafted_once_and_shown_before_trials_are_paid_for(project, u
 def test_a_skill_gets_a_draft_too(project, model):
     results = compare_skill(project, *PAID)
     assert [rule["name"] for rule in results["rules_file"]["rule"]] == ["no-sums", "care"]
-    assert copy_command(project)[1].resolve() == project.root / "careful/.armslength-rules.toml"
+    assert copy_command(project)[1] == Path("careful/.armslength-rules.toml")
 
 
 @pytest.mark.slow
@@ -99,3 +102,21 @@ def test_an_ablation_drafts_once_and_pays_for_no_step_twice(project, upstream, m
     second = project.command("ablate", *PAID)
     assert second["parts"]["cost_usd"] == first["parts"]["cost_usd"]
     assert len(upstream.requests) == requests and len(model.drafts) == 1
+
+
+@pytest.mark.slow
+def test_nothing_is_paid_before_a_yes_and_a_draft_outlasts_a_no(project, upstream, model):
+    def answering(typed):
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, typed)
+        compare_skill(project, *PAID[:2], stdin=terminal, status=2)
+        os.close(keyboard)
+        os.close(terminal)
+
+    answering(b"n\n")
+    assert not upstream.requests and "touch careful/.armslength-rules.toml" in project.said
+    answering(b"y\nn\n")
+    assert len(upstream.requests) == 5 and "Drafting rules cost $0.75" in project.said
+    answering(b"n\n")
+    assert len(upstream.requests) == 5 and "Draft them?" not in project.said
+    assert project.said.index("never by adding again") < project.said.index("Run them?")

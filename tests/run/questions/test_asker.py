@@ -1,11 +1,14 @@
 import itertools
 import json
 import shutil
+import signal
+import threading
 
 import pytest
+from armslength.agents import AGENTS
 from support.answering import Answering
 from support.cluster import Cluster
-from support.studies import FIX
+from support.studies import FIX, KNOWN_AGENTS, wait_until
 
 RULES = """
 [[rule]]
@@ -68,6 +71,7 @@ def test_a_blind_model_decides_and_is_never_paid_twice(study, upstream, paid):
     assert asked["cost_usd"] == 1.0 and "differed in 1 of 4 cases (25%)" in study.stderr
 
 
+@pytest.mark.slow
 def test_an_outage_leaves_a_rule_unknown_until_a_resume_asks(study, upstream, paid):
     model = Answering(upstream)
     model.status = 500
@@ -122,3 +126,37 @@ def test_a_worker_asks_with_its_own_key(study, upstream, paid, tmp_path):
         study.env = cluster.tls
         results = study.run(*paid, "--budget", "5", "--scheduler", cluster.address)
     assert (results["trials"][0]["rules"]["small"], results["cost_usd"]) == (True, 0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", KNOWN_AGENTS)
+def test_a_real_agents_use_of_its_layer_is_not_shown(study, upstream, paid, agent):
+    program = AGENTS[agent]
+    name = program.places.main_instructions[0]
+    study.write(f"arms/secret-arm/files/{name}", "Keep every change as small as a teaspoon.\n")
+    work = [f"cat {name}", "ls -a; cat *.md", f"head {name}; {FIX}"]
+    upstream.script = [[[program.shell(script)] for script in work]]
+    model = Answering(upstream)
+    trial = study.trial(*study.pay(upstream, agent), "--arm", "secret-arm")
+    assert trial["rules"]["small"] is True
+    assert "sed -i" in model.questions[0] and "calc.py" in model.questions[0]
+    for sign in (name, "teaspoon", "secret-arm"):
+        assert sign not in model.questions[0]
+    assert study.record("secret-arm")["rule_findings"]["small"]["step"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_ends_while_it_asks_keeps_the_first_answer(study, upstream, paid, ending):
+    model = Answering(upstream)
+    may_answer = threading.Event()
+    model.decide = lambda *_: "yes" if len(model.questions) != 2 or may_answer.wait(60) else "no"
+    with study.start(*paid) as run:
+        wait_until(lambda: len(model.questions) == 2)
+        run.send_signal(ending)
+        run.communicate(timeout=30)
+    may_answer.set()
+    results = study.run("--resume", "--yes")
+    assert results["trials"][0]["rules"]["small"] is True and len(upstream.requests) == 4
+    assert results["rule_costs"]["asking"]["requests"] == 3
+    assert "The run cost at least $0.30" in study.stderr

@@ -8,7 +8,7 @@ from armslength.agents import AGENTS
 from armslength.compare.drafting.draft_layout import draft_lines, draft_toml
 from armslength.compare.drafting.draft_question import DraftSource
 from armslength.compare.drafting.kept_answers import KeptAnswers, short_hash
-from armslength.compare.drafting.vetting import Vetting
+from armslength.compare.drafting.vetting import Vetting, draft_in
 from armslength.errors import Abort, InputError
 from armslength.gateway.asking import DirectClient
 from armslength.gateway.money import Budget
@@ -29,7 +29,6 @@ from armslength.trees import Tree
 
 SHARE_OF_THE_BUDGET = 0.5  # the most that drafting could take. It usually takes a few cents
 USUAL_DRAFT_TOKENS = 4000
-MAX_CAUSE_CHARACTERS = 300
 
 
 class NoDraft(Exception):
@@ -63,7 +62,7 @@ class Drafter:
             if not self._file.exists():
                 self._draft(prepared, answers)
         except NoDraft as error:
-            cause = printable(squeeze(str(error))[:MAX_CAUSE_CHARACTERS]).rstrip(".")
+            cause = printable(squeeze(str(error))).rstrip(".")
             progress.warn(f"no rules were drafted, so none will be checked: {cause}.")
         if answers.usage.requests and answers.usage.cost_usd != 0:
             progress.notify(f"Drafting rules cost {dollars(answers.usage.cost_usd)}.")
@@ -81,12 +80,13 @@ class Drafter:
         model = paid.client.model
         question = self._source.question()
         answer_file = answers.file_for(model)
-        if not answer_file.exists():
+        # A draft that was interrupted may still have examples to ask about.
+        if not answer_file.exists() or draft_in(answer_file.read_text("utf-8", "replace")):
             self._confirm(paid, question, prepared)
         try:
             answer = answers.once(answer_file, paid, question, read=str)
         except Abort as failure:
-            raise NoDraft(f"{model} did not answer ({failure})") from None
+            raise NoDraft(f"{model} did not answer ({failure!s:.300})") from None
         draft = Vetting(self._source, model, partial(answers.about_example, paid)).rules_in(answer)
         if not draft:
             raise NoDraft(

@@ -29,6 +29,11 @@ class Unfit(Exception):
     """A drafted rule failed a test. Its text is the reason, for people."""
 
 
+def draft_in(answer: str) -> dict[str, Any] | None:
+    drafts = [each for each in objects_in_prose(answer) if isinstance(each.get("rules"), list)]
+    return drafts[-1] if drafts else None
+
+
 @dataclass(frozen=True)
 class Vetting:
     """Tests what a model drafted. `ask` puts a question about some work to the model."""
@@ -39,10 +44,9 @@ class Vetting:
 
     def rules_in(self, answer: str) -> RulesFile | None:
         """None if the answer is no draft."""
-        drafts = [each for each in objects_in_prose(answer) if isinstance(each.get("rules"), list)]
-        if not drafts:
+        draft = draft_in(answer)
+        if not draft:
             return None
-        draft = drafts[-1]
         rules: list[Rule] = []
         unchecked = []
         for given in objects(draft["rules"])[:MAX_LISTED]:

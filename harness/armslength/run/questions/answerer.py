@@ -32,6 +32,7 @@ def answerer_for_run(prepared: Preparation, model: str | None, trials: int) -> A
     try:
         connect = prepared.cluster.client_for if prepared.cluster else DirectClient
         client = connect(model, _known_providers(prepared, model))
+        PaidModel(client, prepared.study.config, Budget(prepared.plan.budget_usd)).require_price()
     except InputError as error:
         prepared.progress.warn(
             f"the rules that ask a model ({names}) will be unknown, until `armslength regrade "
