@@ -187,6 +187,8 @@ def test_words_have_no_quotes_and_no_redirections():
         ("for f in a; do mypy; done; echo", False),
         ("set -e; mypy | tail", False),
         ("set -e; mypy && echo; echo", False),
+        ("set -e; { mypy; echo; } && echo", False),
+        ("set -e; (mypy; echo) || exit 1", False),
         ("set -e; set +e; mypy; echo", False),
         ("set -e; bash -c 'mypy; echo'", False),
         ("bash -c mypy | tail", False),

@@ -63,6 +63,7 @@ class ScriptWalk:
         self._state = ShellState(folder)
         self._documents: dict[str, HereDocument] = {}
         self._has_parsed_all = True
+        self._is_in_condition = False
         self._limit = WorkLimit()
         self._expand = Expander(lambda: self._state.variables, self._output_of, self._limit)
 
@@ -131,6 +132,7 @@ class ScriptWalk:
                 continue
             # `set -e` lets `a && b` fail at `a`.
             ends_if_failed = self._state.exits_on_error and len(pipelines) == 1
+            ends_if_failed &= not self._is_in_condition
             is_last = number == len(statements)
             result = self._run_list(pipelines, decides and (is_last or ends_if_failed))
         return result if len(statements) == 1 else KnownResult(result.succeeds)
@@ -155,6 +157,8 @@ class ScriptWalk:
 
     def _run_pipeline(self, pipeline: Pipeline, decides: bool) -> KnownResult:
         decides = decides and not pipeline.is_negated
+        was_in_condition = self._is_in_condition
+        self._is_in_condition |= pipeline.is_condition  # there, bash ignores `set -e`
         result = KnownResult()
         if len(pipeline.stages) == 1:
             result = self._run_stage(pipeline.stages[0], "", decides)
@@ -163,6 +167,7 @@ class ScriptWalk:
                 counts = self._state.pipefail or stage is pipeline.stages[-1]
                 with self._subshell():
                     result = self._run_stage(stage, result.output, decides and counts)
+        self._is_in_condition = was_in_condition
         return KnownResult() if pipeline.is_negated else result
 
     def _run_stage(self, stage: Stage, stdin: str, decides: bool) -> KnownResult:

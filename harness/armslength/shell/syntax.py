@@ -28,6 +28,7 @@ class Pipeline:
     operator: str = ""  # the `&&` or `||` before it
     stages: list[Stage] = field(default_factory=lambda: [Stage()])
     is_negated: bool = False
+    is_condition: bool = False  # `&&` or `||` follows it
 
 
 def statements_of(code: str) -> tuple[list[Node], bool]:
@@ -72,6 +73,7 @@ def pipelines_of(statement: Node) -> list[Pipeline]:
         if node.type in CHAINS:
             pending += reversed(node.children)
         elif node.type in ("&&", "||"):
+            pipeline.is_condition = True
             pipelines.append(Pipeline(node.type))
         elif node.type in ("|", "|&"):
             pipeline.stages.append(Stage())
