@@ -32,7 +32,7 @@ COMMAND_IN_PROSE = re.compile(
     rf"(?<![\w./-])([a-z][a-z0-9-]*)(?![\w/-])(?= ({USUAL_SUBCOMMANDS})(?![\w/-])|)"
 )
 ASKS_TO_RUN = re.compile(r"\b(run|running|execute):? $", re.IGNORECASE)
-PROMPT_SIGN = re.compile(r"(?m)^\s*\$ ")
+PROMPT_SIGN = re.compile(r"(?m)^[ \t]*\$ ")
 PLACEHOLDER = re.compile(r"<[\w ./|-]+>")
 
 PATH_IN_PROSE = re.compile(r"(?<![\w./*:@~<>{}-])[\w.*/-]+")
