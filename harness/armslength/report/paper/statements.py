@@ -9,6 +9,7 @@ from armslength.report.numbers import counted
 from armslength.report.paper.readiness import Gate
 from armslength.report.paper.sensitivity import Variants, overturned_by
 from armslength.report.sections import verdicts
+from armslength.report.sections.layer_cost import layer_cost
 from armslength.report.sections.rule_words import rule_marks, rule_named, short_title
 from armslength.report.tabular import Table
 from armslength.results.figures import Comparison
@@ -41,12 +42,13 @@ def _standing(statement: Statement, local: Gate) -> str:
 
 
 def _statements(results: Results, variants: Variants) -> Iterator[Statement]:
-    for comparison in (*verdicts.headlines(results), *verdicts.against_placebo(results)):
-        yield Statement(
-            text=verdicts.sentence(comparison, results),
-            evidence=_comparison_evidence(comparison, results, variants),
-            was_planned=comparison.primary and comparison.arm not in results.generated,
-        )
+    for comparison in verdicts.headlines(results):
+        yield _verdict_statement(comparison, results, variants)
+    if not results.parts:
+        for cost in layer_cost(results):
+            yield Statement(cost, "data/comparisons.csv and data/results.json.", was_planned=False)
+    for comparison in verdicts.against_placebo(results):
+        yield _verdict_statement(comparison, results, variants)
     claim = verdicts.claim_sentence(results)
     if claim:
         yield Statement(claim, _claim_evidence(results), was_planned=True)
@@ -57,6 +59,14 @@ def _statements(results: Results, variants: Variants) -> Iterator[Statement]:
     for found in results.rules:
         if found.verdict in CHANGES.values():
             yield _rule_statement(found, results)
+
+
+def _verdict_statement(comparison: Comparison, results: Results, variants: Variants) -> Statement:
+    return Statement(
+        text=verdicts.sentence(comparison, results),
+        evidence=_comparison_evidence(comparison, results, variants),
+        was_planned=comparison.primary and comparison.arm not in results.generated,
+    )
 
 
 def _rule_statement(found: RuleResult, results: Results) -> Statement:
