@@ -49,6 +49,14 @@ def test_rules_do_not_hide_a_habit_on_seven_tasks(rules):
     assert habit(answer(trials), "mypy").differs
 
 
+def test_a_noisy_rule_with_repeats_does_not_hide_a_habit():
+    trials = [each | {"repeat": repeat} for each in story() for repeat in range(1, 6)]
+    for each in trials:
+        is_ahead = (each["arm"] == "layer") == (each["task"] < "task-004")
+        each["rules"] = {"noisy": each["repeat"] <= 2 + is_ahead}
+    assert habit(answer(trials), "mypy").p_corrected == 2 / 2**7
+
+
 def test_habits_get_only_the_chance_of_error_that_rules_leave():
     alone = habit(answer(story(12)), "mypy").p_corrected
     trials = with_rules(story(12), "noisy", native="01" * 6, layer="10" * 6)
@@ -108,7 +116,7 @@ def test_the_correction_against_its_definition(monkeypatch):
     assert corrected([*columns, columns[1]])[1] == approx(expected[1])  # a copy costs nothing
 
     monkeypatch.setattr(max_t, "MOST_TASKS_ENUMERATED", 5)
-    assert corrected(columns) == approx(expected, abs=0.015)
+    assert corrected(columns) == approx(expected, abs=0.03)
     assert (corrected(columns) == corrected(columns)).all()
     monkeypatch.setattr(max_t, "MOST_FLIPPED", 15)
     assert (corrected(columns) >= expected).all()

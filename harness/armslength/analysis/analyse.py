@@ -12,6 +12,7 @@ from armslength.analysis.breakdowns import breakdowns
 from armslength.analysis.claims import claim_tests
 from armslength.analysis.comparison import compare
 from armslength.analysis.departures import departures
+from armslength.analysis.error_budget import chance_of_false_change
 from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.habit_differences import habit_results, habits_in
 from armslength.analysis.intervals import mean_of_rates, wilson
@@ -22,7 +23,6 @@ from armslength.analysis.rule_verdicts import (
     CHANGES,
     RulePair,
     RuleValues,
-    chance_of_false_change,
     rule_results,
     rule_values,
 )
@@ -152,7 +152,7 @@ def _add_rules_and_habits(results: Results, matrix: TrialMatrix, rules: Comparis
     results.rules = rule_results(pairs, results, rules)
     # Once a rule has changed, the arms are known to differ, and habits can have the whole level.
     has_changed = any(rule.verdict in CHANGES.values() for rule in results.rules)
-    spent = 0 if has_changed else chance_of_false_change(pairs)
+    spent = 0 if has_changed else chance_of_false_change([pair.differences for pair in pairs])
     results.habits = habit_results(habits_in(results, matrix, values), arm_pairs, rules, spent)
 
 

@@ -54,7 +54,11 @@ def _flipped(columns: Floats, rising: Floats) -> Floats:
         strongest = np.maximum.accumulate(np.abs(signs @ columns), axis=1)
         as_strong += (strongest >= rising - TIE).sum(axis=0)
         flips += len(signs)
-    return as_strong / flips
+    p = as_strong / flips
+    if len(columns) > MOST_TASKS_ENUMERATED:
+        # Every run has the same draws, so their error would not average out. Allow for it.
+        p += 3 * np.sqrt(p * (1 - p) / flips)
+    return p
 
 
 def _signs(tasks: int, batch: int) -> Iterator[Floats]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from armslength.analysis.comparison import compare
 from armslength.analysis.estimates import ComparisonRules
-from armslength.analysis.intervals import ALPHA, jeffreys
+from armslength.analysis.intervals import jeffreys
 from armslength.analysis.part_effects import ABSENCE
-from armslength.analysis.significance import Floats, chance_of_rejecting
+from armslength.analysis.significance import Floats
 from armslength.analysis.trial_matrix import MetricValues, TaskTotals, TrialMatrix
 from armslength.metrics.metric import Metric
 from armslength.results.figures import Comparison, Rate, Verdict
@@ -132,12 +132,6 @@ def rule_results(
         result.model_labelled = pair.name in asked
         found.append(result)
     return found
-
-
-def chance_of_false_change(pairs: Sequence[RulePair]) -> float:
-    """At most, among identical arms. Where few tasks differ, it is far below the tests' level."""
-    tested = [pair.differences for pair in pairs if len(pair.differences)]
-    return sum(chance_of_rejecting(each, ALPHA / len(tested)) for each in tested)
 
 
 def _compared(pairs: Sequence[RulePair], rules: ComparisonRules) -> list[Comparison]:

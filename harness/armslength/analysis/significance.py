@@ -39,18 +39,6 @@ def sign_test(higher: int, lower: int) -> float:
     return tidy(2 * float(scipy.special.bdtr(min(higher, lower), higher + lower, 0.5)))
 
 
-def chance_of_rejecting(differences: Floats, level: float) -> float:
-    """At most, for sign flips of these differences. It is exact if they are all of one size."""
-    sizes = np.abs(differences[np.abs(differences) > TIE])
-    tasks = len(sizes)
-    if 2 * 0.5**tasks > level:
-        return 0
-    if np.ptp(sizes) > TIE:
-        return level
-    p_values = 2 * scipy.special.bdtr(np.arange(tasks), tasks, 0.5)
-    return float(p_values[p_values <= level].max(initial=0))
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = [1.0] * len(p_values)
     largest = 0.0
@@ -107,7 +95,7 @@ def _trimmed(chances: Floats) -> tuple[Floats, int]:
     return chances[kept[0] : kept[-1] + 1], int(kept[0])
 
 
-def _all_sums(sizes: Floats) -> Floats:
+def all_sums(sizes: Floats) -> Floats:
     """Over every choice of signs, for each row."""
     sums = np.zeros((*sizes.shape[:-1], 1))
     for size in np.moveaxis(sizes, -1, 0):
@@ -116,8 +104,8 @@ def _all_sums(sizes: Floats) -> Floats:
 
 
 def _enumerated(sizes: Floats, observed: float) -> float:
-    left = np.sort(_all_sums(sizes[::2]))
-    right = np.sort(_all_sums(sizes[1::2]))
+    left = np.sort(all_sums(sizes[::2]))
+    right = np.sort(all_sums(sizes[1::2]))
     as_low = np.searchsorted(right, TIE - observed - left, side="right").sum()
     return 2 * float(as_low) / (len(left) * len(right))
 
@@ -127,7 +115,7 @@ def _sampled(sizes: Floats, observed: float) -> float:
     draws = min(max(20_000_000 // len(sizes), 999), 99_999)
     if 2 * math.exp(-(observed**2) / (2 * float(np.square(sizes).sum()))) <= 1 / (1 + draws):
         return 1 / (1 + draws)  # by Hoeffding's bound, p is below the least that draws can show
-    tables = _all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
+    tables = all_sums(np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8))
     picks = np.frombuffer(np.random.default_rng(0).bytes(len(tables) * draws), np.uint8)
     sums = np.zeros(draws)
     for table, row in zip(tables, picks.reshape(-1, draws), strict=True):
