@@ -76,7 +76,7 @@ def test_codex_in_code_mode_until_it_is_stopped(study, upstream):
     assert [step.turn for step in steps if step.programs][:4] == [1, 1, 2, 2]
     assert [step.programs for step in steps if step.by_subagent] == [["head"]]
     assert [step.number for step in steps if step.is_unclear] == [len(steps)], "its subagent's last"
-    assert SECRET.encode() not in study.stored_bytes()
+    assert SECRET[-6:].encode() not in study.stored_bytes()  # codex's quoting splits it
 
 
 @pytest.mark.slow

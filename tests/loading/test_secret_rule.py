@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shlex
 import subprocess
 import tarfile
 import tomllib
@@ -245,6 +246,14 @@ def test_other_spellings_are_blanked_and_json_stays_valid():
     for before in ("", "a", "me:"):
         encoded = base64.b64encode(f"{before}{value}\n".encode())
         assert secrets.blank(encoded).count(b"*") >= 24
+
+
+def test_a_secret_that_a_shells_quoting_splits_is_blanked_and_the_command_stays_whole():
+    value = "pa$$-it's!71c4e9"
+    command = """echo "pa"'$$-it'"'s"'!71c4e9' done"""
+    assert shlex.split(command) == ["echo", value, "done"]
+    blanked = json.loads(SecretValues({"A": value}).blank_text(json.dumps(command)))
+    assert shlex.split(blanked) == ["echo", "*******'********", "done"]
 
 
 def test_an_archive_is_blanked_in_names_links_and_contents(tmp_path):

@@ -21,6 +21,10 @@ SHORTEST_SECRET = 6
 SHORTEST_NUMBER = 12
 SHORTEST_PART = 12
 PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+# A shell's quoting changes at these characters: codex prints pa$s as "pa"'$s'.
+QUOTED_APART = re.compile(rb"[$!^`'\"\\]")
+QUOTING = b"'\"\\"
+MOST_QUOTING = 12  # between two characters, with the escapes of JSON
 
 
 class SecretValues:
@@ -29,11 +33,15 @@ class SecretValues:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.variables = dict(variables)
         spellings: set[bytes] = set()
+        requoted: set[bytes] = set()
         for value in variables.values():
             spellings.update(_spellings(value))
-        longest_first = sorted(spellings, key=len, reverse=True)
-        self.longest = len(longest_first[0]) if spellings else 0
-        self.pattern = re.compile(b"|".join(map(re.escape, longest_first)) or rb"\A(?!)")
+            requoted.update(_may_be_requoted(value))
+        lengths = [*map(len, spellings), *(len(each) * (MOST_QUOTING + 1) for each in requoted)]
+        self.longest = max(lengths, default=0)
+        choices = [re.escape(each) for each in sorted(spellings, key=len, reverse=True)]
+        choices += map(_with_any_quoting, sorted(requoted, key=len, reverse=True))
+        self.pattern = re.compile(b"|".join(choices) or rb"\A(?!)")
 
     @classmethod
     def from_environment(cls, names: Iterable[str]) -> "SecretValues":
@@ -52,9 +60,9 @@ class SecretValues:
         if not (self.variables and path.stat().st_size):
             return
         with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            places = [found.span() for found in self.pattern.finditer(content)]
-            for start, end in places:
-                content[start:end] = b"*" * (end - start)
+            places = [(found.span(), _stars(found)) for found in self.pattern.finditer(content)]
+            for (start, end), stars in places:
+                content[start:end] = stars
 
     def blank_folder(self, folder: Path) -> None:
         for path in folder.iterdir():
@@ -85,9 +93,6 @@ class SecretValues:
         member.uname = self.blank_text(member.uname)
         member.gname = self.blank_text(member.gname)
         return member
-
-
-NO_SECRETS = SecretValues({})
 
 
 class BlankedStream:
@@ -135,7 +140,25 @@ def is_too_short(value: str) -> bool:
 
 
 def _stars(found: re.Match[bytes]) -> bytes:
+    if found.lastindex:  # the quotes stay, so that the command can still be read
+        return re.sub(b"[^%b]" % re.escape(QUOTING), b"*", found[0])
     return b"*" * len(found[0])
+
+
+def _may_be_requoted(value: str) -> Iterator[bytes]:
+    """The parts of it that a shell's quoting could split, without their own quotes."""
+    for part in _parts(value.strip()):
+        raw = os.fsencode(part)
+        bare = raw.translate(None, QUOTING)
+        if QUOTED_APART.search(raw) and not is_too_short(os.fsdecode(bare)):
+            yield bare
+
+
+def _with_any_quoting(bare: bytes) -> bytes:
+    """An expression with one group."""
+    between = b"[%b]{0,%d}" % (re.escape(QUOTING), MOST_QUOTING)
+    characters = [re.escape(bytes([each])) for each in bare]
+    return b"(%b)" % between.join(characters)
 
 
 def _spellings(value: str) -> Iterator[bytes]:
@@ -174,3 +197,4 @@ def _in_base64(raw: bytes) -> Iterator[bytes]:
 
 
 WORD_WITH_A_DIGIT = re.compile(r"[\w.+/=-]*\d[\w.+/=-]*")
+NO_SECRETS = SecretValues({})

@@ -17,7 +17,6 @@ from armslength.gateway.untrusted_json import json_lines, strings
 from armslength.layers.parts import Part, find_parts
 from armslength.results.records import SkillUse
 from armslength.study.model import Arm, TreeStore
-from armslength.study.secret_values import SecretValues
 from armslength.trees import Entry
 from armslength.trial.attempt_files import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT
 from armslength.trial.attempt_spec import AttemptSpec, Layer
@@ -89,14 +88,8 @@ class AttemptAudit:
     @cached_property
     def steps(self) -> list[Step] | None:
         """None if nothing shows the agent's tools."""
-        treatment = self._spec.attempt.treatment
-        secrets = SecretValues.from_environment(treatment.agent.secrets)
-        for run in self._log.events.main_agents_runs or []:
-            for name, value in run.arguments.items():
-                if isinstance(value, str):  # a shell's quotes may have split one in the transcript
-                    run.arguments[name] = secrets.blank_text(value)
         return read_steps(
-            treatment.program,
+            self._spec.attempt.treatment.program,
             self._log.conversation,
             self._log.events,
             root=self._spec.environment.login.workdir,
