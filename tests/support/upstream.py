@@ -80,13 +80,13 @@ class Upstream(ThreadingHTTPServer):
         }
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def answer(self, request):
+    def answer(self, request, script=None):
         """What the scripted model would stream."""
 
         async def collect():
             provider = "anthropic" if "messages" in request.path else "openai"
             call = Call(provider, "POST", request.path, request.headers, request.body)
-            async with ScriptedModel(self.script).send(call) as reply:
+            async with ScriptedModel(script or self.script).send(call) as reply:
                 return b"".join([chunk async for chunk in reply.chunks])
 
         free = b'{"input_tokens": 0, "output_tokens": 0'
