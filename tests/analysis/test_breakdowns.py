@@ -55,9 +55,9 @@ def test_the_text_costs_what_taking_it_out_would_save():
 def test_the_sentence_and_the_table():
     results = compared(world(MYPY), text=3000)
     assert sentence(results) == (
-        "CLAUDE.md costs 1.47x as much: 12% for its own text, 35% for 6 more turns, mostly after "
-        "mypy. It takes 4.75x as long: 45 s more a trial, of which 39 s in mypy, 6 s waiting for "
-        "the model (6 more turns)."
+        "CLAUDE.md costs 1.47x as much (could be 1.38x to 1.57x): 12% for its own text, 35% for 6 "
+        "more turns, mostly after mypy. It takes 4.75x as long (could be 4.45x to 5.07x): 45 s "
+        "more a trial, of which 39 s in mypy, 6 s waiting for the model (6 more turns)."
     )
     assert causes_table(results).records[0] == {
         "Arm": "with CLAUDE.md",
@@ -71,10 +71,10 @@ def test_savings_and_mixed_signs():
     native = Way(turns=20, turns_after={"pytest": 12}, seconds_in={"pytest": 60})
     layer = Way(text=3000, turns_after={"pytest": 2}, seconds_in={"pytest": 5, "mypy": 10})
     assert sentence(compared(world(layer, native))) == (
-        "CLAUDE.md costs 0.54x as much: it saves 51% with 10 fewer turns, mostly those after "
-        "pytest, but adds 5% for its own text. It takes 0.33x as long: 55 s less a trial, made up "
-        "of 55 s less in pytest, 10 s more in other commands and 10 s less waiting for the model "
-        "(10 fewer turns)."
+        "CLAUDE.md costs 0.54x as much (could be 0.51x to 0.58x): it saves 51% with 10 fewer "
+        "turns, mostly those after pytest, but adds 5% for its own text. It takes 0.33x as long "
+        "(could be 0.31x to 0.35x): 55 s less a trial, made up of 55 s less in pytest, 10 s more "
+        "in other commands and 10 s less waiting for the model (10 fewer turns)."
     )
 
 
@@ -141,8 +141,9 @@ def test_nor_in_a_rehearsal_or_a_blind_run_or_where_usage_is_partly_unknown():
 def test_a_run_with_only_totals_still_prices_the_text():
     trials = [each | {"spending": None, "habits": None} for each in world(MYPY)]
     assert sentence(compared(trials, text=3000)).startswith(
-        "CLAUDE.md costs 1.47x as much: 12% for its own text (estimated), 35% for causes that this "
-        "run did not record (it took 6 more turns). It takes 4.75x as long (could be "
+        "CLAUDE.md costs 1.47x as much (could be 1.38x to 1.57x): 12% for its own text "
+        "(estimated), 35% for causes that this run did not record (it took 6 more turns). It takes "
+        "4.75x as long (could be "
     )
 
 

@@ -19,6 +19,7 @@ from armslength.results.records import Results, Trial
 
 SEEN = Metric(name="habit", label="habit", scale="share", better="neither")
 LEAST_LEVEL = ALPHA / 50  # about what Holm's correction leaves unused
+SHARE_USED = 0.7  # of what is left: the test is exact, and would sit right at the limit
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def habit_results(
                 totals = habit.values.totals
                 families[arm, control].add(totals(arm).means - totals(control).means)
 
-    level = max(ALPHA - spent_on_rules, LEAST_LEVEL)
+    level = max(SHARE_USED * (ALPHA - spent_on_rules), LEAST_LEVEL)
     factor = len(pairs) * ALPHA / level
     corrected = []
     for pair in pairs:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from armslength.analysis.power import fewest_tasks
 from armslength.report.numbers import counted
 from armslength.results.habit_records import HabitResult
+from armslength.shell.first_words import work_name
 from armslength.study.rules_file import Rule, patterns_of
 
 # The user's own commands and paths say more than a count does.
@@ -28,8 +29,9 @@ def telling_habits(habits: Sequence[HabitResult], changed: Sequence[Rule]) -> li
     return telling
 
 
-def _importance(habit: HabitResult) -> tuple[int, float, int]:
-    return KIND_ORDER.index(habit.kind), habit.p_corrected, len(habit.subject)
+def _importance(habit: HabitResult) -> tuple[bool, int, float, int]:
+    only_looks = habit.kind == "ran" and not work_name(tuple(habit.subject.split()))
+    return only_looks, KIND_ORDER.index(habit.kind), habit.p_corrected, len(habit.subject)
 
 
 def _repeats_habit(habit: HabitResult, other: HabitResult) -> bool:

@@ -39,11 +39,10 @@ def _sentences(comparisons: Sequence[Comparison], results: Results) -> str:
         more = "more" if added > 0 else "fewer"
         clauses.append(f"puts about {abs(added):,} {more} tokens in each request")
     for found in comparisons:
-        ratio = RESOURCES[found.outcome].format(effect(found))
+        clause = f"{RESOURCES[found.outcome].format(effect(found))} (could be {interval(found)})"
         if found.outcome in causes:
-            clauses.append(f"{ratio}: {causes[found.outcome]}")
-        else:
-            clauses.append(f"{ratio} (could be {interval(found)})")
+            clause += f": {causes[found.outcome]}"
+        clauses.append(clause)
 
     names = ArmNames(results)
     subject = capitalized(names.noun(arm))

@@ -229,8 +229,11 @@ def side_effects(results: Results) -> str | None:
 
 
 def _is_news(found: Comparison, results: Results) -> bool:
-    """A check has a sentence of its own, and some scores mostly repeat the pass rate."""
+    """Checks and explained costs have their own sentences. Some scores repeat the pass rate."""
     if found.outcome.startswith(CHECK):
+        return False
+    explained = {each.outcome for each in results.breakdowns if each.arm == found.arm}
+    if found.outcome in explained or (found.outcome == "tokens" and "cost" in explained):
         return False
     if found.outcome == "score":
         raw = {each.arm: each.delta for each in results.comparisons}
