@@ -38,7 +38,8 @@ def test_seven_tasks_are_enough_among_dozens_of_habits(arms):
     assert differing(results) == [("layer", "ran", "mypy"), ("layer", "succeeded", "mypy")]
     mypy = habit(results, "mypy")
     assert (mypy.seen, mypy.trials, mypy.control_seen, mypy.control_trials) == (7, 7, 0, 7)
-    assert mypy.p_corrected == pytest.approx(2 / 2**7 * (len(arms) - 1) and mypy.ci[0] > 0 / 0.7)
+    assert mypy.p_corrected == pytest.approx(2 / 2**7 * (len(arms) - 1) / 0.7)
+    assert mypy.ci[0] > 0
 
 
 @pytest.mark.parametrize("rules", range(1, 6))
