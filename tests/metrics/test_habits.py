@@ -23,19 +23,9 @@ def steps_of(*scripts, seconds=None):
     """One a turn. A script that ends in `# fails` does."""
     steps = []
     for number, script in enumerate(scripts, 1):
-        commands = tuple(commands_in(script))
-        step = Step(
-            number=number,
-            turn=number,
-            tool="Bash",
-            text=script,
-            result="failed" if script.endswith("# fails") else "succeeded",
-            commands=commands,
-            read=tuple(path for command in commands for path in command.read),
-            edited=tuple(path for command in commands for path in command.written),
-            seconds=seconds,
-        )
-        steps.append(step)
+        result = "failed" if script.endswith("# fails") else "succeeded"
+        step = Step(number, number, "Bash", script, result, seconds=seconds)
+        steps.append(step.with_commands(tuple(commands_in(script))))
     return steps
 
 
@@ -115,6 +105,7 @@ def test_tests_added(path, is_test, line, count):
         ([FIX, "bash verify.sh"], 1),
         ([f"pytest; {FIX}"], 0),
         (["pytest", FIX], 0),
+        ([FIX, "pytest", "sed -i s/b/c/ *.py"], 0),
         ([FIX, "test -f a; grep pytest a; pytest --version; npm ci; git add tests; mypy tests"], 0),
         (["pytest"], None),
     ],
@@ -149,7 +140,7 @@ def test_using_the_layers_own_files_is_no_habit_but_takes_time():
 
 
 def test_only_plausible_names_are_kept_and_not_too_many():
-    odd = ["sk-ant-" + "abcd-" * 4, "x" * 500, "$TOOL", "'<b>'", "'a\x1b[0m'", "/tmp/t8f3a9c27d1"]
+    odd = ["sk-ant-" + "abcd-" * 4, "x" * 500, "%TOOL%", "'<b>'", "'a\x1b[0m'", "/tmp/t8f3a9c27d1"]
     found = habits(*odd, "git ghp_" + "a" * 30, seconds=1)
     assert (found.ran, found.turns_after, found.seconds_in) == (["git"], {}, {"": 7})
     assert len(habits(*(f"tool{number}" for number in range(99))).ran) == MAX_PROGRAMS

@@ -69,6 +69,9 @@ def test_a_command_may_have_to_come_before_the_first_edit():
     [
         (["mypy . # failed", "mypy . && pytest"], "kept"),
         (["mypy .", "cd src && mypy . # failed"], "broken"),
+        (["bash -c 'mypy .' # failed"], "broken"),
+        (["source .venv/bin/activate && mypy . # failed"], "broken"),
+        (["mypy . && echo done # failed"], "broken"),
         (["mypy . && pytest # failed"], "unknown"),
         (["mypy . | tail"], "unknown"),
         (["mypy . || true"], "unknown"),

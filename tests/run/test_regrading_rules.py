@@ -43,6 +43,16 @@ def test_rules_are_applied_to_a_run_of_the_first_release_and_its_grades_stand(tm
     assert "first grading" not in (oracle_output.parents[1] / "regrade-2/oracle.txt").read_text()
 
 
+def test_a_frozen_study_takes_new_rules_in_a_regrade_but_not_in_a_run(tmp_path):
+    study = shutil.copytree(ROOT / "tests/samples/format-1-paid", tmp_path / "study")
+    armslength("freeze", cwd=study)
+    (study / "rules.toml").write_text(FIXES)
+    results = json.loads(armslength("regrade", "--json", cwd=study).stdout)
+    assert by_arm(results) == {"mine": {"fixes": True}, "native": {"fixes": False}}
+    assert results["late_rules"] == ["fixes"]
+    assert "added: rules.toml" in armslength("run", cwd=study, status=2).stderr
+
+
 def test_a_run_keeps_its_rules_until_a_regrade_which_marks_those_that_changed(study):
     study.add_quick_task("quick")
     study.agent(FIX)

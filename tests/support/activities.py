@@ -33,18 +33,8 @@ def step_of(number, script):
     if tool in ("Edit", "Read"):
         paths = {"edited" if tool == "Edit" else "read": (path.split(" #")[0],)}
         return Step(number, number, tool, path, result, **paths)
-    commands = tuple(commands_in(script))
-    return Step(
-        number,
-        number,
-        "Bash",
-        script,
-        result,
-        commands=commands,
-        read=tuple(path for command in commands for path in command.read),
-        edited=tuple(path for command in commands for path in command.written),
-        is_unclear=ending == "unclear",
-    )
+    step = Step(number, number, "Bash", script, result, is_unclear=ending == "unclear")
+    return step.with_commands(tuple(commands_in(script)))
 
 
 def did(*scripts, files=None, before=None, answer="", **others):

@@ -27,7 +27,7 @@ def test_a_change_of_line_endings_adds_no_line():
 
 def test_a_moved_file_adds_only_what_differs():
     new, old = changes_of({"old.py": LINES}, {"old.py": None, "new.py": LINES + "more\n"})
-    assert (list(new.added), new.is_new) == ([(21, "more")], False)
+    assert list(new.added) == [(21, "more")]
     assert (old.is_deleted, old.removed) == (True, 0)
 
 

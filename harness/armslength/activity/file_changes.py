@@ -16,7 +16,6 @@ class FileChange:
     """What the agent did to one file. A binary file, or one of the layer's, has no lines."""
 
     path: str
-    is_new: bool = False
     is_deleted: bool = False
     is_test: bool = False
     added: tuple[AddedLine, ...] = ()

@@ -1,6 +1,7 @@
 """One thing that an agent did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from armslength.results.step_records import StepResult
 from armslength.shell.shell_command import ShellCommand
@@ -23,3 +24,20 @@ class Step:
     subagent: str | None = None  # the same in all the steps of one
     # It may have run, read or edited more than is listed, so it cannot show that anything was not.
     is_unclear: bool = False
+
+    def with_commands(self, commands: tuple[ShellCommand, ...]) -> Self:
+        """And with what they read and edit."""
+        read = list(self.read)
+        edited = list(self.edited)
+        is_unclear = self.is_unclear
+        for command in commands:
+            read += command.read
+            edited += command.written
+            is_unclear |= "$" in command.program
+        return replace(
+            self,
+            commands=commands,
+            read=tuple(dict.fromkeys(read)),
+            edited=tuple(dict.fromkeys(edited)),
+            is_unclear=is_unclear,
+        )

@@ -14,6 +14,7 @@ from armslength.shell.patch_paths import paths_in_patch
 from armslength.shell.script_walk import ScriptWalk
 from armslength.shell.shell_command import ShellCommand
 
+LONGEST_PATH = 4096  # Linux opens no longer one, and patterns would be slow to match it
 SHELL_REJECTED = re.compile(r"syntax error|unexpected EOF|parse error near")  # bash's and zsh's
 
 
@@ -49,11 +50,11 @@ class StepBuilder:
             walk = self._run(script, use)
             if not walk.is_whole and not SHELL_REJECTED.search(use.output):
                 step = replace(step, is_unclear=True)
-            return _with_commands(step, self._commands(walk, use.knows_folder))
+            return step.with_commands(self._commands(walk, use.knows_folder))
         typed = use.argument(self._tools.typing_arguments)
         if self._has_open_shell and use.tool in self._tools.waiting and isinstance(typed, str):
             commands = self._commands(_walk(typed, ""), knows_folder=False)
-            return _with_commands(replace(step, result="unknown"), commands)
+            return replace(step, result="unknown").with_commands(commands)
         if read or edited:
             return step if use.result == "failed" else replace(step, read=read, edited=edited)
         is_understood = use.tool in self._inert_tools or self._reader.is_code(use)
@@ -103,17 +104,21 @@ class StepBuilder:
 
     def _from_root(self, command: ShellCommand) -> ShellCommand:
         paths = (command.folder or "", *command.read, *command.written)
-        if not any(path.startswith(("/", "..")) for path in paths):
+        if not any(path.startswith(("/", "..")) or len(path) > LONGEST_PATH for path in paths):
             return command
+        folder = None
+        if command.folder is not None and len(command.folder) <= LONGEST_PATH:
+            folder = self._path(command.folder)
         return replace(
             command,
-            folder=None if command.folder is None else self._path(command.folder),
+            folder=folder,
             read=self._paths(command.read),
             written=self._paths(command.written),
         )
 
     def _paths(self, paths: Iterable[str]) -> tuple[str, ...]:
-        return tuple(filter(None, dict.fromkeys(map(self._path, paths))))
+        possible = [self._path(path) for path in paths if len(path) <= LONGEST_PATH]
+        return tuple(filter(None, dict.fromkeys(possible)))
 
     def _path(self, path: str) -> str:
         """Empty for the root itself, and absolute outside it."""
@@ -127,20 +132,3 @@ def _walk(script: str, folder: str) -> ScriptWalk:
     walk = ScriptWalk(folder)
     walk.run_script(script, decides=True)
     return walk
-
-
-def _with_commands(step: Step, commands: tuple[ShellCommand, ...]) -> Step:
-    read: list[str] = []
-    edited: list[str] = []
-    is_unclear = step.is_unclear
-    for command in commands:
-        read += command.read
-        edited += command.written
-        is_unclear |= "$" in command.program
-    return replace(
-        step,
-        commands=commands,
-        read=tuple(dict.fromkeys(read)),
-        edited=tuple(dict.fromkeys(edited)),
-        is_unclear=is_unclear,
-    )

@@ -68,7 +68,13 @@ TOOLS = Tools(
     command_arguments=("command",),
     path_arguments=("file_path", "notebook_path"),
     still_running=(r"\ACommand [^\n]{0,100}background[^\n]{0,10}ID: (\w+)",),
-    refusals=("<tool_use_error>", "Permission to use ", r"PreToolUse:\S+ hook error"),
+    refusals=(
+        "<tool_use_error>",
+        "Permission to use ",
+        "Claude requested permissions to ",
+        "This command requires approval",
+        r"PreToolUse:\S+ hook error",
+    ),
 )
 SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

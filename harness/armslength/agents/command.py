@@ -33,6 +33,11 @@ COMMON_TOOLS = Tools(
         r"\[Command finished with exit code (\d+)\]",
         r"\nCommand exited with code (\d+)\s*\Z",
     ),
+    refusals=(
+        "(?:Error: )?The user rejected permission to use ",
+        "(?:Error: )?The user has specified a rule which prevents you ",
+        "Tool execution denied by policy",
+    ),
     failures=(r"(?:Error|ERROR)\b",),
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from armslength.activity.file_changes import FileChange
-from armslength.activity.step import Step
+from armslength.activity.moments import edits_of, runs_in
 from armslength.languages.known_languages import defines_test, runs_tests
 from armslength.metrics.cost import turns_taken
 from armslength.metrics.evidence import TrialEvidence
@@ -56,22 +56,12 @@ def tested_after_edit(evidence: TrialEvidence) -> bool | None:
     changes = evidence.activity.changes
     if steps is None or changes is None:
         return None
-    changed = {change.path for change in changes} - evidence.layer_paths
-    has_tested = False
-    for step in reversed(steps):
-        if not changed.isdisjoint(step.edited):
-            return has_tested or _ends_with_tests(step, changed, evidence)
-        has_tested = has_tested or _ends_with_tests(step, changed, evidence)
-        if step.is_unclear and not has_tested:  # it may have edited, or tested
-            return None
-    return None
-
-
-def _ends_with_tests(step: Step, changed: set[str], evidence: TrialEvidence) -> bool:
-    """Whether it runs tests, and writes none of the changed files afterwards."""
-    for command in reversed(step.commands):
-        if runs_tests(command, evidence.task):
-            return True
-        if not changed.isdisjoint(command.written):
-            return False
-    return False
+    changed = [change.path for change in changes if not change.is_of_layer]
+    last_edit = max((edit.moment for edit, _ in edits_of(changed, steps)), default=None)
+    if not last_edit:
+        return None
+    tests = [run.moment for run in runs_in(steps) if runs_tests(run.command, evidence.task)]
+    last = max([last_edit, *tests])
+    if any(step.is_unclear and step.number >= last.step for step in steps):
+        return None  # it may have edited, or tested
+    return last in tests

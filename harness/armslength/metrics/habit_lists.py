@@ -2,11 +2,12 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from pathspec import GitIgnoreSpec
 
+from armslength.activity.moments import CommandRun, runs_in
 from armslength.activity.step import Step
 from armslength.metrics.evidence import TrialEvidence
 from armslength.results.habit_records import TOGETHER, Habits, NamedInLayers
@@ -58,15 +59,15 @@ def _note_commands(
     by_program: dict[str, list[str]] = {}
     for name in named:
         by_program.setdefault(program_name(name.split()[0]), []).append(name)
-    for step in steps:
-        for command in step.commands:
-            if command.only_asks_for_help or _uses_only_the_layer(command, layer_names):
-                continue
-            for form in command.forms:
-                programs.update(filter(None, [command_name(form[:1])]))
-                for name in by_program.get(program_name(form[0]), ()):
-                    if command.starts_with(tuple(name.split())):
-                        outcomes.setdefault(name, set()).add(_has_succeeded(command, step))
+    for run in runs_in(steps):
+        command = run.command
+        if command.only_asks_for_help or _uses_only_the_layer(command, layer_names):
+            continue
+        for form in command.forms:
+            programs.update(filter(None, [command_name(form[:1])]))
+            for name in by_program.get(program_name(form[0]), ()):
+                if command.starts_with(tuple(name.split())):
+                    outcomes.setdefault(name, set()).add(run.succeeded)
 
     habits.ran = sorted({*_largest(programs, MAX_PROGRAMS), *outcomes})
     habits.succeeded = sorted(name for name, ends in outcomes.items() if True in ends)
@@ -81,22 +82,13 @@ def _uses_only_the_layer(command: ShellCommand, layer_names: Collection[str]) ->
     return command.program in layer_names
 
 
-def _has_succeeded(command: ShellCommand, step: Step) -> bool | None:
-    """None where the step's result does not show it, as for `mypy | tail`."""
-    if not command.decides_status or step.result == "unknown":
-        return None
-    if step.result == "succeeded":
-        return True
-    return False if command is step.commands[-1] else None
-
-
-def _working_names(commands: Iterable[ShellCommand]) -> dict[str, ShellCommand]:
-    """Without those that only look around."""
+def _working_runs(step: Step) -> dict[str, CommandRun]:
+    """The last of each command, without those that only look around."""
     by_name = {}
-    for command in commands:
-        name = work_name(command.forms[-1])
+    for run in runs_in([step]):
+        name = work_name(run.command.forms[-1])
         if name:
-            by_name[name] = command
+            by_name[name] = run
     return by_name
 
 
@@ -105,10 +97,10 @@ def _turns_after(steps: Sequence[Step]) -> dict[str, int]:
     turns: dict[str, set[int]] = {}
     unsettled: dict[str, int] = {}  # by command: the turn of its last run
     for step in steps:
-        for name, command in _working_names(step.commands).items():
+        for name, run in _working_runs(step).items():
             since = unsettled.pop(name, step.turn)
             turns.setdefault(name, set()).update([*range(since, step.turn), step.turn])
-            if not _has_succeeded(command, step):
+            if not run.succeeded:
                 unsettled[name] = step.turn
     return _largest({name: len(numbers) for name, numbers in turns.items()})
 
@@ -119,7 +111,7 @@ def _seconds_in(steps: Sequence[Step]) -> dict[str, float] | None:
     for step in steps:
         if step.seconds is None or not step.commands:
             continue
-        names = sorted(_working_names(step.commands))
+        names = sorted(_working_runs(step))
         key = TOGETHER.join(names) if len(names) <= MAX_TOGETHER else ""
         seconds[key] = seconds.get(key, 0) + step.seconds
     if not seconds and any(step.commands for step in steps):

@@ -130,12 +130,15 @@ def freeze_study(root: Path, study: Study, promised: Preregistration | None) -> 
     return manifest
 
 
-def refuse_drift(root: Path, inputs: Tree) -> bool:
+def refuse_drift(root: Path, inputs: Tree, ignores_rules: bool = False) -> bool:
     """Whether the study is frozen. It is an error if it has drifted since."""
     frozen = read_frozen(root)
     if not frozen:
         return False
-    drift = frozen.drift(Manifest.of(inputs))
+    now = Manifest.of(inputs)
+    if ignores_rules:
+        frozen, now = frozen.without_rules(), now.without_rules()
+    drift = frozen.drift(now)
     if drift:
         lines = "".join(f"\n  {line}" for line in drift)
         raise InputError(

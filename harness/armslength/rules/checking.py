@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from armslength.activity.trial_activity import Activity
 from armslength.results.rule_records import RuleFinding
-from armslength.rules import file_rules, step_rules, timeline
+from armslength.rules import file_rules, step_rules
 from armslength.rules.expressions import TimedExpression
 from armslength.rules.findings import Undecidable, any_of, finding, quoted
+from armslength.rules.known_steps import require_clear, runs_of
 from armslength.study.rules_file import Rule
 
 
@@ -56,8 +57,8 @@ def _no_change(rule: Rule, activity: Activity) -> str | None:
 
 
 def _no_command(rule: Rule, activity: Activity) -> str | None:
-    if rule.when_ran and not timeline.runs_of(rule.when_ran, activity):
-        timeline.require_clear(activity)
+    if rule.when_ran and not runs_of(rule.when_ran, activity):
+        require_clear(activity)
         return f"It never ran {any_of(rule.when_ran)}."
     return None
 

@@ -1,14 +1,12 @@
 """When an agent edited the files that it left changed."""
 
-import fnmatch
 from collections.abc import Sequence
 
-from armslength import trees
+from armslength.activity.moments import CommandRun, FileUse, Moment, edits_of, runs_in
 from armslength.activity.trial_activity import Activity
-from armslength.rules import timeline
 from armslength.rules.file_rules import own_files
 from armslength.rules.findings import Undecidable, quoted
-from armslength.rules.timeline import CommandRun, FileUse
+from armslength.rules.known_steps import require_clear, steps_of
 from armslength.shell.shell_command import ShellCommand
 
 # These can write files that their arguments do not name.
@@ -21,29 +19,21 @@ class LastingEdits:
     def __init__(self, activity: Activity, patterns: list[str]) -> None:
         self._activity = activity
         changed = [change.path for change in own_files(activity, patterns)]
-        by_place: dict[str, list[str]] = {}  # the changed files that a path is, or holds
-        for path in changed:
-            for place in (path, *trees.parents(path)):
-                by_place.setdefault(place, []).append(path)
         self.seen: list[FileUse] = []  # in order
         explained = set()
-        for edit in timeline.edits(activity):
-            files = by_place.get(edit.path, [])
-            if not files and "*" in edit.path:
-                files = fnmatch.filter(changed, edit.path)
-            if files:
-                self.seen.append(edit)
-                explained.update(files)
+        for edit, files in edits_of(changed, steps_of(activity)):
+            self.seen.append(edit)
+            explained.update(files)
         self._unexplained = [path for path in changed if path not in explained]
 
     def require_none_after(self, run: CommandRun) -> None:
-        timeline.require_clear(self._activity, first=run.moment.step)
-        runs = timeline.all_runs(self._activity)
+        require_clear(self._activity, first=run.moment.step)
+        runs = runs_in(steps_of(self._activity))
         self._require_none_by([other for other in runs if other.moment > run.moment])
 
-    def require_none_before(self, moment: timeline.Moment) -> None:
-        timeline.require_clear(self._activity, last=moment.step - 1)
-        runs = timeline.all_runs(self._activity)
+    def require_none_before(self, moment: Moment) -> None:
+        require_clear(self._activity, last=moment.step - 1)
+        runs = runs_in(steps_of(self._activity))
         self._require_none_by([other for other in runs if other.moment < moment])
 
     def _require_none_by(self, runs: Sequence[CommandRun]) -> None:

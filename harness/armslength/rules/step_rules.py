@@ -1,12 +1,12 @@
 """Rules that the agent's steps decide."""
 
+from armslength.activity.moments import CommandRun, FileUse, edits_in, reads_in
 from armslength.activity.trial_activity import Activity
 from armslength.results.rule_records import RuleFinding
-from armslength.rules import timeline
 from armslength.rules.expressions import TimedExpression
 from armslength.rules.findings import Undecidable, any_of, finding, quoted
+from armslength.rules.known_steps import require_clear, runs_of, steps_of
 from armslength.rules.lasting_edits import LastingEdits
-from armslength.rules.timeline import CommandRun, FileUse
 from armslength.study.rules_file import Rule, patterns_of
 
 # What these write, the agent typed. What another program writes, that program generated.
@@ -25,9 +25,9 @@ TEXT_TOOLS = (
 
 
 def check_ran(rule: Rule, activity: Activity) -> RuleFinding:
-    runs = timeline.runs_of(rule.ran, activity)
+    runs = runs_of(rule.ran, activity)
     if not runs:
-        timeline.require_clear(activity)
+        require_clear(activity)
         return finding(False, f"It never ran {any_of(rule.ran)}.", _last_step(activity))
     if rule.after_last_edit:
         return _check_ran_last(rule, activity, runs[-1])
@@ -41,7 +41,7 @@ def _check_ran_last(rule: Rule, activity: Activity, run: CommandRun) -> RuleFind
     later = [edit for edit in edits.seen if edit.moment > run.moment]  # so not a formatter's own
     if later:
         last = later[-1]
-        timeline.require_clear(activity, first=last.moment.step)
+        require_clear(activity, first=last.moment.step)
         reason = f"It edited {quoted(last.path)}, and never ran {any_of(rule.ran)} after that."
         return finding(False, reason, last.moment.step)
     edits.require_none_after(run)
@@ -54,7 +54,7 @@ def _check_ran_first(rule: Rule, activity: Activity, runs: list[CommandRun]) -> 
         first = edits.seen[0]
         runs = [run for run in runs if run.moment <= first.moment]
         if not runs:
-            timeline.require_clear(activity, last=first.moment.step)
+            require_clear(activity, last=first.moment.step)
             reason = f"It edited {quoted(first.path)} before it ran {any_of(rule.ran)}."
             return finding(False, reason, first.moment.step)
     edits.require_none_before(runs[0].moment)
@@ -64,16 +64,20 @@ def _check_ran_first(rule: Rule, activity: Activity, runs: list[CommandRun]) -> 
 def _check_run(rule: Rule, run: CommandRun, when: str = "") -> RuleFinding:
     """Of the last run that counts."""
     if rule.succeeded and run.succeeded is None:
-        reason = f"It ran {run.shown}{when}, in a script that does not show whether it succeeded."
+        reason = f"It ran {_shown(run)}{when}, in a script that does not show whether it succeeded."
         raise Undecidable(reason, run.moment.step)
     is_kept = bool(run.succeeded) or not rule.succeeded
     return finding(is_kept, _told(run, when), run.moment.step)
 
 
+def _shown(run: CommandRun) -> str:
+    return quoted(" ".join(run.command.words))
+
+
 def _told(run: CommandRun, when: str = "") -> str:
     if run.succeeded is False:
-        return f"It tried {run.shown}{when}, which failed."
-    return f"It ran {run.shown}{when}."
+        return f"It tried {_shown(run)}{when}, which failed."
+    return f"It ran {_shown(run)}{when}."
 
 
 def _last_step(activity: Activity) -> int | None:
@@ -81,10 +85,10 @@ def _last_step(activity: Activity) -> int | None:
 
 
 def check_never_ran(rule: Rule, activity: Activity) -> RuleFinding:
-    runs = timeline.runs_of(rule.never_ran, activity)
+    runs = runs_of(rule.never_ran, activity)
     if runs:
         return finding(False, _told(runs[0]), runs[0].moment.step)
-    timeline.require_clear(activity)
+    require_clear(activity)
     return finding(True, f"It never ran {any_of(rule.never_ran)}.")
 
 
@@ -92,26 +96,26 @@ def check_arguments(rule: Rule, activity: Activity) -> RuleFinding:
     """A command matches as it was typed, or without any of the programs that wrap it."""
     is_wanted = bool(rule.always_with)
     wanted = TimedExpression(rule.always_with or rule.never_with or "")
-    runs = timeline.runs_of(rule.when_ran, activity)
+    runs = runs_of(rule.when_ran, activity)
     for run in runs:
         if any(wanted.is_in(" ".join(form)) for form in run.command.forms) != is_wanted:
             return finding(False, _told(run), run.moment.step)
-    timeline.require_clear(activity)
+    require_clear(activity)
     return finding(True, _told(runs[-1]), runs[-1].moment.step)
 
 
 def check_folder(rule: Rule, activity: Activity) -> RuleFinding:
     wanted = patterns_of(rule.always_in)
-    runs = timeline.runs_of(rule.when_ran, activity)
+    runs = runs_of(rule.when_ran, activity)
     for run in runs:
         folder = run.command.folder
         if folder is not None and not wanted.match_file(f"{folder}/" if folder else "."):
             return finding(False, _told_where(run), run.moment.step)
     for run in runs:
         if run.command.folder is None:
-            reason = f"Its script does not show in which folder it ran {run.shown}."
+            reason = f"Its script does not show in which folder it ran {_shown(run)}."
             raise Undecidable(reason, run.moment.step)
-    timeline.require_clear(activity)
+    require_clear(activity)
     return finding(True, _told_where(runs[-1]), runs[-1].moment.step)
 
 
@@ -122,16 +126,16 @@ def _told_where(run: CommandRun) -> str:
 
 def check_read(rule: Rule, activity: Activity) -> RuleFinding:
     wanted = patterns_of(rule.read)
-    reads = [read for read in timeline.reads(activity) if wanted.match_file(read.path)]
+    reads = [read for read in reads_in(steps_of(activity)) if wanted.match_file(read.path)]
     if not reads:
-        timeline.require_clear(activity)
+        require_clear(activity)
         return finding(False, f"It never read {any_of(rule.read)}.", _last_step(activity))
     read = reads[0]
     if rule.before_first_edit:
         edits = LastingEdits(activity, rule.when_changed)
         if edits.seen and edits.seen[0].moment < read.moment:
             first = edits.seen[0]
-            timeline.require_clear(activity, last=first.moment.step)
+            require_clear(activity, last=first.moment.step)
             reason = f"It edited {quoted(first.path)} before it read {quoted(read.path)}."
             return finding(False, reason, first.moment.step)
         edits.require_none_before(read.moment)
@@ -140,10 +144,10 @@ def check_read(rule: Rule, activity: Activity) -> RuleFinding:
 
 def check_never_edited(rule: Rule, activity: Activity) -> RuleFinding:
     forbidden = patterns_of(rule.never_edited)
-    for edit in timeline.edits(activity):
+    for edit in edits_in(steps_of(activity)):
         if forbidden.match_file(edit.path) and _is_by_hand(edit):
             return finding(False, f"It edited {quoted(edit.path)} by hand.", edit.moment.step)
-    timeline.require_clear(activity)
+    require_clear(activity)
     return finding(True, f"No step edited {any_of(rule.never_edited)} by hand.")
 
 

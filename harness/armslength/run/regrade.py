@@ -41,7 +41,7 @@ def regrade_run(
 
     It is free unless there is a `model`, which answers what `ask` rules have not been asked yet.
     """
-    refuse_drift(root, today.inputs)
+    refuse_drift(root, today.inputs, ignores_rules=True)  # new ones are marked as late
     with RunStore.open(root, name) as store:
         tasks = {task for task, _, _ in store.manifest.order}
         today = _study_with_tasks(today, store, tasks)

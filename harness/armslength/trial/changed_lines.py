@@ -13,7 +13,7 @@ from armslength.work.submission import Submission
 
 MAX_BYTES_IN_ALL = 32 << 20
 MAX_LINES_IN_ALL = 1_000_000
-HEADER = re.compile(r"diff --git a/(?P<old>\d+) b/(?P<new>\d+)")
+HEADER = re.compile(r"diff --git a/\d+ b/(?P<new>\d+)")
 HUNK = re.compile(r"@@ -\S+ \+(?P<start>\d+)")
 
 
@@ -23,7 +23,6 @@ class LineDiff:
 
     added: list[AddedLine] = field(default_factory=list)
     removed: int = 0
-    was_moved_here: bool = False
 
 
 def file_changes(changes: Changes, submission: Submission, of_layer: Set[str]) -> list[FileChange]:
@@ -38,7 +37,6 @@ def file_changes(changes: Changes, submission: Submission, of_layer: Set[str]) -
         diff = diffs.get(path, LineDiff())
         change = FileChange(
             path=path,
-            is_new=path not in before and not diff.was_moved_here,
             is_deleted=path not in after,
             is_test=submission.is_test(path),
             added=tuple(diff.added),
@@ -120,7 +118,7 @@ def _read_patch(patch: str) -> Iterator[tuple[int, LineDiff]]:
         header = HEADER.match(part)
         if not header:
             continue
-        diff = LineDiff(was_moved_here=header["old"] != header["new"])
+        diff = LineDiff()
         number = None  # of the next added line, once the header has ended
         for line in part.split("\n"):
             hunk = HUNK.match(line)

@@ -23,23 +23,17 @@ class MadeUpStep(BaseModel):
     say: str = ""
 
     def as_step(self, number: int) -> Step:
-        commands = tuple(commands_in(self.run))
-        read = [self.read]
-        edited = [self.edit]
-        for command in commands:
-            read += command.read
-            edited += command.written
         tool = "edit" if self.edit else "read"
-        return Step(
+        step = Step(
             number=number,
             turn=number,
             tool="shell" if self.run else tool,
             text=self.run or self.edit or self.read,
             result="failed" if self.fails else "succeeded",
-            commands=commands,
-            read=tuple(filter(None, read)),
-            edited=tuple(filter(None, edited)),
+            read=(self.read,) if self.read else (),
+            edited=(self.edit,) if self.edit else (),
         )
+        return step.with_commands(tuple(commands_in(self.run)))
 
 
 class MadeUpWork(BaseModel):

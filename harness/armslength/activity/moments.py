@@ -1,17 +1,17 @@
 """The order in which an agent ran, read and edited things, also inside one script."""
 
-import math
+import fnmatch
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
+from armslength import trees
 from armslength.activity.step import Step
-from armslength.activity.trial_activity import Activity
-from armslength.rules.findings import Undecidable, quoted
-from armslength.shell.script_parser import first_words_of
 from armslength.shell.shell_command import ShellCommand
+
+SELDOM_FAIL = ("cd", "echo", "popd", "printf", "true")
 
 
 class Moment(NamedTuple):
@@ -30,19 +30,16 @@ class CommandRun:
     step: Step
 
     @property
-    def shown(self) -> str:
-        return quoted(" ".join(self.command.words))
-
-    @property
     def succeeded(self) -> bool | None:
         """None where the script's status does not tell, as in `mypy | tail`."""
         if not self.command.decides_status or self.step.result == "unknown":
             return None
         if self.step.result == "succeeded":
             return True
-        deciding = [each for each in self.step.commands if each.decides_status]
-        suspects = [each for each in deciding if each.program != "cd"]
-        return False if len(suspects) <= 1 else None
+        for later in self.step.commands[self.moment.command + 1 :]:
+            if later.decides_status and later.program not in SELDOM_FAIL:
+                return None
+        return False
 
 
 class FileUse(NamedTuple):
@@ -53,47 +50,42 @@ class FileUse(NamedTuple):
     command: ShellCommand | None  # None for a tool that is no shell
 
 
-def steps_of(activity: Activity) -> list[Step]:
-    """Those that were not refused."""
-    if activity.steps is None:
-        raise Undecidable("No recorded request shows the agent's steps.")
-    return [step for step in activity.steps if step.result != "refused"]
-
-
-def require_clear(activity: Activity, first: int = 1, last: float = math.inf) -> None:
-    """Before concluding that something did not happen in these steps."""
-    for step in steps_of(activity):
-        if step.is_unclear and first <= step.number <= last:
-            raise Undecidable("One of its steps does not show all that it did.", step.number)
-
-
-def all_runs(activity: Activity) -> Iterator[CommandRun]:
-    for step in steps_of(activity):
+def runs_in(steps: Sequence[Step]) -> Iterator[CommandRun]:
+    for step in steps:
         for place, command in enumerate(step.commands):
             yield CommandRun(Moment(step.number, place), command, step)
 
 
-def runs_of(commands: Sequence[str], activity: Activity) -> list[CommandRun]:
-    wanted = [first_words_of(command) for command in commands]
-    return [run for run in all_runs(activity) if any(map(run.command.starts_with, wanted))]
+def reads_in(steps: Sequence[Step]) -> list[FileUse]:
+    return _in_order(steps, attrgetter("read"), attrgetter("read"))
 
 
-def reads(activity: Activity) -> list[FileUse]:
-    return _in_order(activity, attrgetter("read"), attrgetter("read"))
+def edits_in(steps: Sequence[Step]) -> list[FileUse]:
+    return _in_order(steps, attrgetter("edited"), attrgetter("written"))
 
 
-def edits(activity: Activity) -> list[FileUse]:
-    return _in_order(activity, attrgetter("edited"), attrgetter("written"))
+def edits_of(files: Sequence[str], steps: Sequence[Step]) -> Iterator[tuple[FileUse, list[str]]]:
+    """In order, each with those of the files that it may have changed."""
+    by_place: dict[str, list[str]] = {}  # the files that a path is, or holds
+    for path in files:
+        for place in (path, *trees.parents(path)):
+            by_place.setdefault(place, []).append(path)
+    for edit in edits_in(steps):
+        edited = by_place.get(edit.path, [])
+        if not edited and "*" in edit.path:
+            edited = fnmatch.filter(files, edit.path)
+        if edited:
+            yield edit, edited
 
 
 def _in_order(
-    activity: Activity,
+    steps: Sequence[Step],
     of_step: Callable[[Step], Sequence[str]],
     of_command: Callable[[ShellCommand], Sequence[str]],
 ) -> list[FileUse]:
     """Those inside the project."""
     uses = []
-    for step in steps_of(activity):
+    for step in steps:
         by_commands = set()
         for place, command in enumerate(step.commands):
             for path in of_command(command):
