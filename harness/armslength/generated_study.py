@@ -21,7 +21,7 @@ from armslength.loading.rule_inputs import read_rule_inputs, repository_of
 from armslength.loading.secret_rule import refuse_secret_settings
 from armslength.run.stored.store import REPLACED
 from armslength.storage import default_place, studies_root, write_atomically
-from armslength.study.config import DEFAULT_AGENT, AgentConfig
+from armslength.study.config import DEFAULT_AGENT, AgentConfig, is_empty
 from armslength.study.model import Study
 from armslength.study.parsing import decode, read_document, read_if_whole
 from armslength.study.programs import pack_program
@@ -39,8 +39,8 @@ class Mark(BaseModel):
     format: Literal[1] = 1
     sha256: str | None  # of the inputs as they were written; None while they are being written
     # The user's own file of rules, from the study's folder, and what the study was given of rules.
-    rules_file: str | None = Field(default=None, exclude_if=lambda path: not path)
-    rules_sha256: str | None = Field(default=None, exclude_if=lambda digest: not digest)
+    rules_file: str | None = Field(default=None, exclude_if=is_empty)
+    rules_sha256: str | None = Field(default=None, exclude_if=is_empty)
 
 
 def toml(table: Mapping[str, Any]) -> Entry:

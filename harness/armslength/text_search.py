@@ -14,6 +14,7 @@ MAX_TEXT_BYTES = 8 << 20
 MIN_EVIDENCE = 24  # fewer characters than this can match by chance
 INDEXED_CHARACTERS = 256  # of each text that is looked for, which bounds the memory
 COMMENT = re.compile(r"\s*(#(\s|#|$)|//)")
+FIRST_WORD = re.compile(r"\A\S*")
 EMPHASIS = "*_`"
 # The first alternative takes the marks of a block quote, which start each of its wrapped lines.
 LAYOUT_OR_WORD = re.compile(r"^[ \t>]+|(?P<word>[^\s*_`]+)", re.MULTILINE)
@@ -29,6 +30,16 @@ def squeeze(text: str) -> str:
 
 def lines_of(text: str) -> list[str]:
     return [line for line in map(squeeze, text.splitlines()) if line]
+
+
+def without_middle(text: str, limit: int) -> str:
+    """It is cut between words: half a key or half a path would not be recognised, and be shared."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    head = FIRST_WORD.sub("", text[:half][::-1])[::-1]
+    tail = FIRST_WORD.sub("", text[len(text) - half :])
+    return f"{head}[{len(text) - len(head) - len(tail):,} characters cut]{tail}"
 
 
 class Span(NamedTuple):

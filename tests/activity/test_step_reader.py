@@ -260,7 +260,7 @@ def test_stored_text_is_cut_between_words_and_damaged_lines_are_skipped(tmp_path
     whole = path.read_text()
     path.write_text(f"{'[' * 9999}\n{whole}{json.dumps({'number': 'x'})}\n{whole[:20]}")
     [step] = read_stored_steps(tmp_path)
-    assert (step.text, step.output) == ("\\ud800", "start [807 characters left out] end")
+    assert (step.text, step.output) == ("\\ud800", "start [807 characters cut] end")
     path.rename(tmp_path / "elsewhere")
     path.symlink_to("elsewhere")
     assert read_stored_steps(tmp_path) is None

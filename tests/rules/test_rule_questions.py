@@ -57,9 +57,9 @@ def test_only_missing_answers_are_asked_for():
 
 
 def test_a_view_loses_outputs_but_never_a_command_or_a_line_of_the_patch():
-    script = f"cat > a <<END\n{'x' * 3000}\nEND\ngit push\ncat > b <<END\n{'y' * 3000}\nEND"
-    step = Step(1, 1, "Bash", script, "failed", "\ud800" * 9000, tuple(commands_in(script)))
+    script = f"cat > a <<END\n{'x ' * 1500}\nEND\ngit push\ncat > b <<END\n{'y ' * 1500}\nEND"
+    step = Step(1, 1, "Bash", script, "failed", "\ud800 " * 4500, tuple(commands_in(script)))
     view = WorkView.of("Fix it.", [step], "+" * (MAX_VIEW_CHARACTERS - 2500), "")
-    assert b"git push" in view.text.encode() and "[8900 characters cut]" in view.text
+    assert b"git push" in view.text.encode() and "[8,901 characters cut]" in view.text
     with pytest.raises(Undecidable, match="too large"):
         WorkView.of("Fix it.", [step], "+" * MAX_VIEW_CHARACTERS, "")

@@ -1,19 +1,17 @@
 """Writes a trial's steps for people to read."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from armslength.activity.step import Step
 from armslength.results.step_records import STEPS, StoredStep
 from armslength.storage import write_atomically
+from armslength.text_search import without_middle
 
 MAX_TEXT = 2000
 MAX_OUTPUT = 600
 MAX_NAME = 300
 MAX_NAMES = 30
-# A cut falls between words: half a key or half a path would not be recognised, and be shared.
-FIRST_WORD = re.compile(r"\S*")
 
 
 def store_steps(steps: Sequence[Step] | None, folder: Path) -> None:
@@ -45,12 +43,5 @@ def _names(names: Iterable[str]) -> list[str]:
 
 
 def _shortened(text: str, limit: int) -> str:
-    if len(text) > limit:
-        head = _without_first_word(text[: limit // 2][::-1])[::-1]
-        tail = _without_first_word(text[-limit // 2 :])
-        text = f"{head}[{len(text) - len(head) - len(tail):,} characters left out]{tail}"
-    return text.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
-
-
-def _without_first_word(text: str) -> str:
-    return FIRST_WORD.sub("", text, count=1)
+    """A lone surrogate has no UTF-8, so it is escaped."""
+    return without_middle(text, limit).encode(errors="backslashreplace").decode()

@@ -42,11 +42,20 @@ def usual_question_cost(
 class PaidModel:
     """A model, its prices, and the budget that pays for its answers."""
 
-    def __init__(self, client: ModelClient, config: StudyConfig, budget: Budget) -> None:
+    def __init__(
+        self,
+        client: ModelClient,
+        config: StudyConfig,
+        budget: Budget,
+        most_retries: int | None = None,
+    ) -> None:
         self.client = client
         self.budget = budget
         self._prices = config.prices
         self._outages = config.outages
+        self._retries = config.outages.retries
+        if most_retries is not None:
+            self._retries = min(self._retries, most_retries)
 
     def usual_cost(self, size: int, answer_tokens: int = USUAL_ANSWER_TOKENS) -> float | None:
         client = self.client
@@ -64,6 +73,17 @@ class PaidModel:
                 "to study.toml, in dollars for a million tokens."
             )
 
+    def ask_and_wait(self, question: ModelQuestion, on_end: OnEnd) -> str:
+        """`ask`, where no event loop is running."""
+
+        async def ask_and_close() -> str:
+            try:
+                return await self.ask(question, lambda pending: None, on_end)
+            finally:
+                await self.client.close()
+
+        return asyncio.run(ask_and_close())
+
     async def ask(self, question: ModelQuestion, on_send: OnSend, on_end: OnEnd) -> str:
         """The whole answer's text, or it raises Abort. It tries again after an outage."""
         retries = 0
@@ -71,7 +91,7 @@ class PaidModel:
             try:
                 return await self._ask_within_budget(question, on_send, on_end)
             except Abort as abort:
-                if abort.ending != "outage" or retries == self._outages.retries:
+                if abort.ending != "outage" or retries == self._retries:
                     raise
                 requested_wait_s = min(abort.retry_at - time.time(), LONGEST_WAIT_S)
             await asyncio.sleep(max(self._outages.backoff_s * 2**retries, requested_wait_s))

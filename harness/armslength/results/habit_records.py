@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from armslength.results.figures import Interval
+from armslength.study.config import is_empty
 
 HabitKind = Literal["metric", "ran", "succeeded", "read", "changed", "came_up"]
 TOGETHER = " + "
@@ -17,7 +18,7 @@ class Habits(BaseModel):
     succeeded: list[str] | None = Field(default=None, description="Of the named commands.")
     unsure: list[str] = Field(
         default_factory=list,
-        exclude_if=lambda names: not names,
+        exclude_if=is_empty,
         description="Named commands that it ran where their success did not show, as in a pipe.",
     )
     read: list[str] | None = Field(default=None, description="Of the named paths.")
@@ -31,7 +32,7 @@ class Habits(BaseModel):
     )
     unwatched: list[str] = Field(
         default_factory=list,
-        exclude_if=lambda names: not names,
+        exclude_if=is_empty,
         description="In pooled runs: the commands and paths that only another run's layers name.",
     )
 

@@ -13,7 +13,7 @@ from armslength.results.judgements import Judging
 from armslength.results.records import Generated, PartDelivery, Setup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.usage import Usage
-from armslength.study.config import AgentConfig, Benchmark
+from armslength.study.config import AgentConfig, Benchmark, is_empty
 from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
 from armslength.study.parsing import parse_json, write_document
@@ -94,10 +94,10 @@ class RunManifest(Manifest):
     search: Search | None = None
     attempts: list[SearchAttempt] = []
     regrades: list[str] = []  # each one updates the hashes of what it graded by
-    late_rules: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    late_rules: list[str] = Field(default=[], exclude_if=is_empty)
     # After `regrade --rules`: the hash of the usual rules then, which do not return unless edited.
-    overruled: str | None = Field(default=None, exclude_if=lambda digest: not digest)
-    asked_model: str | None = Field(default=None, exclude_if=lambda model: not model)
+    overruled: str | None = Field(default=None, exclude_if=is_empty)
+    asked_model: str | None = Field(default=None, exclude_if=is_empty)
     drafting: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 

@@ -29,6 +29,7 @@ from armslength.study.config import (
     Limits,
     PartConfig,
     Weights,
+    is_empty,
 )
 from armslength.study.rules_file import RulesFile
 
@@ -42,11 +43,6 @@ PartState = Literal[
 ]
 StopCause = Literal["budget", "other"]
 MISCONDUCT = frozenset({"leak", "tamper", "out_of_scope"})  # the flags that cost integrity
-
-
-def _is_empty(value: object) -> bool:
-    """Such a field is left out, so that a document is no larger for what it does not use."""
-    return not value
 
 
 class Stop(NamedTuple):
@@ -123,23 +119,23 @@ class Trial(CompactModel):
     checks: dict[str, bool] | None = Field(default=None, description="The study's own, by name.")
     metrics: dict[str, FiniteFloat] = Field(
         default_factory=dict,
-        exclude_if=_is_empty,
+        exclude_if=is_empty,
         description="The value of each measured metric that has no field here.",
     )
     rules: dict[str, bool | None] = Field(
         default_factory=dict,
-        exclude_if=_is_empty,
+        exclude_if=is_empty,
         description="Whether it kept each. Null if the rule did not come up, or is unknown.",
     )
     unknown_rules: list[str] = Field(
-        default_factory=list, exclude_if=_is_empty, description="Those that could not be decided."
+        default_factory=list, exclude_if=is_empty, description="Those that could not be decided."
     )
     asked: dict[str, AskingOutcome] = Field(
         default_factory=dict,
-        exclude_if=_is_empty,
+        exclude_if=is_empty,
         description="For each `ask` rule that came up: what came of asking a model twice.",
     )
-    habits: Habits | None = Field(default=None, exclude_if=_is_empty)
+    habits: Habits | None = Field(default=None, exclude_if=is_empty)
     delivery: Delivery = "unobserved"
     receipts: Receipts | None = Field(default=None, description="Null unless graded.")
     skill: SkillUse | None = Field(default=None, description="Null if its layer has no skill.")
@@ -151,7 +147,7 @@ class Trial(CompactModel):
         default=None,
         description="Of the last attempt, had it begun with an empty cache and met no outage.",
     )
-    spending: Spending | None = Field(default=None, exclude_if=_is_empty)
+    spending: Spending | None = Field(default=None, exclude_if=is_empty)
     tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
     models: list[ModelUse] | None = Field(default=None, description="Of the last attempt.")
     metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
@@ -184,7 +180,7 @@ class Attempt(BaseModel):
     retry_at: float = 0  # when the provider will serve again, in Unix time
     usage: Usage = Usage()
     cold_cost_usd: float | None = None
-    spending: Spending | None = Field(default=None, exclude_if=_is_empty)
+    spending: Spending | None = Field(default=None, exclude_if=is_empty)
     models: list[ModelUse] | None = None
     refusals: list[str] = []  # the categories of the provider's safety refusals
     web_tools: list[str] = []  # those that the gateway refused
@@ -209,7 +205,7 @@ class GradeRecord(BaseModel):
     shortcuts: dict[str, int] | None = None
     regression: bool | None = None  # whether it wrote a test that shows the fault, if it had to
     checks: dict[str, bool] = {}
-    rule_checks: dict[str, bool] = Field(default={}, exclude_if=_is_empty)  # of rules that came up
+    rule_checks: dict[str, bool] = Field(default={}, exclude_if=is_empty)  # of rules that came up
     flags: dict[str, list[str]] = {}  # with the reasons for each
     cuts: list[str] = []  # the limits that tests hit
 
@@ -222,7 +218,7 @@ class TrialRecord(Trial):
     attempts: list[Attempt] = []
     failed_tests: list[str] = Field(default=[], description="Expected ids that did not pass.")
     parts: list[PartDelivery] = []
-    rule_findings: dict[str, RuleFinding] = Field(default={}, exclude_if=_is_empty)
+    rule_findings: dict[str, RuleFinding] = Field(default={}, exclude_if=is_empty)
     regrade: int = Field(default=0, description="The regrade that gave this verdict, if any.")
     earlier: list[Trial] = Field(default=[], description="The verdicts that regrades replaced.")
 
@@ -271,7 +267,7 @@ class Results(BaseModel):
     earlier_runs: list[EarlierRun] = []
     generated: dict[str, Generated] = Field(default={}, description="Arms that the run made.")
     labels: dict[str, str] = Field(
-        default={}, exclude_if=_is_empty, description="By arm: its name in reports."
+        default={}, exclude_if=is_empty, description="By arm: its name in reports."
     )
     looks: Looks | None = Field(default=None, description="Null for a run of fixed size.")
     runs: list[RunEntry] = []
@@ -279,18 +275,18 @@ class Results(BaseModel):
         default={}, description="Tasks that only ask whether a skill fires, and whether it should."
     )
     checks: dict[str, str] = Field(default={}, description="Each one's command.")
-    rules_file: RulesFile | None = Field(default=None, exclude_if=_is_empty)
+    rules_file: RulesFile | None = Field(default=None, exclude_if=is_empty)
     stated_rules: dict[str, list[str]] = Field(
-        default={}, exclude_if=_is_empty, description="By arm: those whose text is in its layer."
+        default={}, exclude_if=is_empty, description="By arm: those whose text is in its layer."
     )
     asked_model: str | None = Field(
-        default=None, exclude_if=_is_empty, description="The model that answers `ask` rules."
+        default=None, exclude_if=is_empty, description="The model that answers `ask` rules."
     )
-    rule_costs: RuleCosts = Field(default=RuleCosts(), exclude_if=_is_empty)
+    rule_costs: RuleCosts = Field(default=RuleCosts(), exclude_if=is_empty)
     late_rules: list[str] = Field(
-        default=[], exclude_if=_is_empty, description="Those added or edited after the run."
+        default=[], exclude_if=is_empty, description="Those added or edited after the run."
     )
-    named: NamedInLayers | None = Field(default=None, exclude_if=_is_empty)
+    named: NamedInLayers | None = Field(default=None, exclude_if=is_empty)
     mined: dict[str, str] = Field(default={}, description="By task: its commit.")
     newer_layers: dict[str, list[str]] = Field(
         default={}, description="By mined task: the arms whose layer is newer than its commit."
@@ -318,13 +314,13 @@ class Results(BaseModel):
     )
     part_effects: list[Comparison] = Field(default=[], description="`arm` is one of `parts`.")
     rules: list[RuleResult] = Field(
-        default=[], exclude_if=_is_empty, description="With `parts`, `arm` is the rule's own part."
+        default=[], exclude_if=is_empty, description="With `parts`, `arm` is the rule's own part."
     )
     part_rules: list[RuleResult] = Field(
-        default=[], exclude_if=_is_empty, description="Each part, on the rules that are not in it."
+        default=[], exclude_if=is_empty, description="Each part, on the rules that are not in it."
     )
-    habits: list[HabitResult] = Field(default=[], exclude_if=_is_empty)
-    breakdowns: list[Breakdown] = Field(default=[], exclude_if=_is_empty)
+    habits: list[HabitResult] = Field(default=[], exclude_if=is_empty)
+    breakdowns: list[Breakdown] = Field(default=[], exclude_if=is_empty)
     claim: list[ClaimTest] = Field(default=[], description="Tests of `analysis.claim`.")
     preferences: list[Preference] = []
     agreements: list[Agreement] = []

@@ -8,6 +8,7 @@ from typing import Self
 
 from armslength.activity.step import Step
 from armslength.rules.findings import Undecidable
+from armslength.text_search import without_middle
 
 MAX_VIEW_CHARACTERS = 120_000
 MAX_TASK_CHARACTERS = 8000
@@ -25,7 +26,7 @@ class WorkView:
 
     @classmethod
     def of(cls, task: str, steps: Sequence[Step] | None, patch: str, answer: str) -> Self:
-        start = [_line({"task": _cut(task, MAX_TASK_CHARACTERS)})]
+        start = [_line({"task": without_middle(task, MAX_TASK_CHARACTERS)})]
         if steps is None:
             start.append(_line({"steps": "[not recorded]"}))
         end = [_line({"patch": patch}), _line({"final_message": answer})]
@@ -48,21 +49,14 @@ def _step_line(number: int, step: Step, output_limit: int) -> str:
     fields: dict[str, object] = {
         "step": number,
         "tool": step.tool,
-        "input": _cut(step.text, MAX_STEP_CHARACTERS),
+        "input": without_middle(step.text, MAX_STEP_CHARACTERS),
     }
     if step.commands and len(step.text) > MAX_STEP_CHARACTERS:
         fields["commands"] = [shlex.join(command.words) for command in step.commands]
     fields["result"] = step.result
     if step.output:
-        fields["output"] = _cut(step.output, output_limit)
+        fields["output"] = without_middle(step.output, output_limit)
     return _line(fields)
-
-
-def _cut(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}[{len(text) - limit} characters cut]{text[len(text) - half :]}"
 
 
 def _line(fields: dict[str, object]) -> str:

@@ -11,6 +11,11 @@ CHECK = "check:"  # and its name: the outcome of one of the study's checks
 CHECK_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 
 
+def is_empty(value: object) -> bool:
+    """Such a field is left out, so that a document is no larger for what it does not use."""
+    return not value
+
+
 def _inside_repository(path: str) -> str:
     if {"", ".", ".."} & set(path.split("/")):
         raise ValueError('write a path inside the repository, such as "receipts/plan.json"')

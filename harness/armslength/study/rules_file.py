@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.study.config import CHECK_NAME, Config
+from armslength.study.config import CHECK_NAME, Config, is_empty
 from armslength.study.parsing import toml_table, validated
 from armslength.trees import Entry, Tree
 
@@ -133,17 +133,13 @@ def _one_expression(value: object) -> object:
     return value
 
 
-def _is_unset(value: object) -> bool:
-    return not value
-
-
 def patterns_of(lines: list[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(lines)
 
 
 def _key(default: object, description: str) -> Any:
     """A key that is left out of stored documents unless it is set."""
-    return Field(default=default, exclude_if=_is_unset, description=description)
+    return Field(default=default, exclude_if=is_empty, description=description)
 
 
 Words = Annotated[str, AfterValidator(_not_blank)]

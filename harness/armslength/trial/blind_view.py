@@ -13,6 +13,7 @@ from armslength.rules.file_rules import own_files
 from armslength.rules.findings import Undecidable
 from armslength.rules.work_view import MAX_VIEW_CHARACTERS, TOO_LARGE, WorkView
 from armslength.shell.shell_command import ShellCommand
+from armslength.text_search import without_middle
 from armslength.trial.changed_lines import files_at
 from armslength.trial.git_repository import readable_diff
 from armslength.trial.stored_attempt import StoredAttempt
@@ -71,11 +72,7 @@ def blind_step(step: Step, signs: LayerSigns) -> Step | None:
 def _blind_output(step: Step, signs: LayerSigns) -> str:
     if step.result == "refused" or (step.read and not step.commands):
         return ""  # the words of a layer's hook; a file, to which an agent may add a layer's
-    output = step.output
-    if len(output) > MAX_MASKED_OUTPUT:
-        half = MAX_MASKED_OUTPUT // 2
-        output = f"{output[:half]}\n[cut]\n{output[-half:]}"
-    return signs.cleaned_output(output)
+    return signs.cleaned_output(without_middle(step.output, MAX_MASKED_OUTPUT))
 
 
 def _other_commands(step: Step, signs: LayerSigns) -> Step | None:

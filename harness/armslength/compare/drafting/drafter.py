@@ -119,7 +119,5 @@ def _paid_model(prepared: Preparation) -> PaidModel:
         client = DirectClient(plan.model or "", AGENTS[plan.agent.kind].providers)
     except InputError as error:
         raise NoDraft(str(error)) from None
-    config = prepared.study.config
-    outages = config.outages.model_copy(update={"retries": min(config.outages.retries, 1)})
     budget = Budget(plan.budget_usd and SHARE_OF_THE_BUDGET * plan.budget_usd)
-    return PaidModel(client, config.model_copy(update={"outages": outages}), budget)
+    return PaidModel(client, prepared.study.config, budget, most_retries=1)

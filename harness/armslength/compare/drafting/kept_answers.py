@@ -1,6 +1,5 @@
 """The answers that a draft of rules rests on."""
 
-import asyncio
 import hashlib
 import json
 from collections.abc import Callable
@@ -41,17 +40,12 @@ class KeptAnswers:
             if isinstance(outcome, str) or outcome.ending in PAID_ENDINGS:
                 write_atomically(file, [read(outcome).encode(errors="replace")])
 
-        async def ask() -> None:
+        if not file.exists():
             try:
-                await paid.ask(question, lambda pending: None, on_end)
+                paid.ask_and_wait(question, on_end)
             except Abort as failure:
                 if failure.ending not in PAID_ENDINGS:
                     raise
-            finally:
-                await paid.client.close()
-
-        if not file.exists():
-            asyncio.run(ask())
         return file.read_text("utf-8", "replace")
 
     def about_example(self, paid: PaidModel, asked: str, view: WorkView) -> RuleFinding:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from armslength import trees
 from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
-from armslength.layers.parts import find_parts, layer_files
+from armslength.layers.layer_texts import prose_parts
+from armslength.layers.parts import layer_files
 from armslength.loading.load_arm import load_arm
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.reading import StoredResults
@@ -16,9 +17,6 @@ from armslength.study.input_folder import Folder
 from armslength.study.model import TreeStore
 from armslength.text_search import text_of
 from armslength.trees import Tree
-
-# In the order in which a quote is looked for. Settings may hold secrets, and are never shown.
-KINDS_OF_TEXT = ("instructions", "skill", "subagent", "command", "file")
 
 
 class LayerText(NamedTuple):
@@ -79,10 +77,8 @@ def _texts_of_arm(name: str, folders: dict[str, Folder], agent: str) -> list[Lay
 
 def _texts_of_layer(files: Tree, home: Tree, agent: str) -> list[LayerText]:
     layer = layer_files(files, home)
-    parts = [part for part in find_parts(files, home, agent) if part.kind in KINDS_OF_TEXT]
-    parts.sort(key=lambda part: (KINDS_OF_TEXT.index(part.kind), part.on_demand))
     texts = []
-    for part in parts:
+    for part in prose_parts(files, home, agent):
         is_settings = all_places().kind_of(part.name) == "settings"
         texts.append(LayerText(part.name, part.text if is_settings else text_of(layer[part.name])))
     return texts
