@@ -21,6 +21,4 @@ class TrialEvidence:
     usage: Usage  # its requests to the model
     activity: Activity  # its steps, and its changes line by line
     task: TaskConfig
-    layer_paths: frozenset[
-        str
-    ]  # the files that any arm's layer brings. Those in HOME start with ~/
+    layer_paths: frozenset[str]  # the files that only layers bring. Those in HOME start with ~/

@@ -18,7 +18,7 @@ from armslength.results.figures import (
 from armslength.results.habit_records import HabitResult, Habits, NamedInLayers
 from armslength.results.judgements import Judging
 from armslength.results.rule_answers import AskingOutcome, RuleCosts
-from armslength.results.rule_records import RuleFinding, RuleResult
+from armslength.results.rule_records import RuleFinding, RuleResult, RuleState
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.usage import CompactModel, Metering, ModelUse, Spending, Tokens, Usage
 from armslength.study.config import (
@@ -162,6 +162,13 @@ class Trial(CompactModel):
         if self.status != "graded" and (self.public_pass, self.oracle_pass) != (None, None):
             raise ValueError("a trial that was not graded cannot have passed or failed")
         return self
+
+    def rule_state(self, name: str) -> RuleState:
+        if name in self.unknown_rules or name not in self.rules:
+            return "unknown"
+        if self.rules[name] is None:
+            return "did_not_come_up"
+        return "kept" if self.rules[name] else "broken"
 
 
 class Attempt(BaseModel):

@@ -57,12 +57,15 @@ class StoredAttempt:
 
     @cached_property
     def layer_paths(self) -> frozenset[str]:
-        """Of every arm, so that all are measured on the same files, and what a preflight made."""
+        """Of every arm, so that all are measured on the same files, and what a preflight made.
+
+        A file that the task has too, such as a guide that a layer imports, is the project's.
+        """
         paths = trees.files(self.changes.before).keys() - self.start.keys()
         for arm in (self.spec.arm, *self.spec.other_arms):
             paths.update(trees.files(self.store[arm.files]))
             paths.update(trees.files(trees.under("~", self.store[arm.home])))
-        return frozenset(paths)
+        return frozenset(paths - self.submission.base.keys())
 
     def _start_with(self, changed: Tree, deleted: list[str]) -> Tree:
         gone = set(deleted)

@@ -14,14 +14,6 @@ RULE_STATES: dict[RuleState, str] = {  # in the order in which they are listed
 }
 
 
-def _rule_state(trial: Trial, name: str) -> RuleState:
-    if name in trial.unknown_rules:
-        return "unknown"
-    if trial.rules[name] is None:
-        return "did_not_come_up"
-    return "kept" if trial.rules[name] else "broken"
-
-
 def _rule_block(number: int, finding: RuleFinding, cap: int) -> Block:
     links = []  # each is a tab and its words, the most exact first
     if finding.path and finding.line:
@@ -55,5 +47,5 @@ def bare_findings(trial: Trial, rules: Sequence[str]) -> dict[int, RuleFinding]:
     findings = {}
     for number, name in enumerate(rules):
         if name in trial.rules:
-            findings[number] = RuleFinding(state=_rule_state(trial, name))
+            findings[number] = RuleFinding(state=trial.rule_state(name))
     return findings

@@ -11,8 +11,8 @@ from armslength.report.paper.sensitivity import Variants
 from armslength.report.sections.rule_words import is_stated, rule_named
 from armslength.report.verdict_labels import verdict_label
 from armslength.results.figures import Comparison, Interval
-from armslength.results.records import Results, Trial
-from armslength.results.rule_records import RuleResult, RuleState
+from armslength.results.records import Results
+from armslength.results.rule_records import RuleResult
 from armslength.results.usage import Tokens
 
 Record = dict[str, object]
@@ -91,17 +91,9 @@ def _trials(results: Results) -> list[Record]:
         for metric in metrics:
             record[metric.name] = metric.value(trial) if trial.status == "graded" else None
         for rule in rules:
-            record[f"rule:{rule}"] = _rule_state(trial, rule)
+            record[f"rule:{rule}"] = trial.rule_state(rule)
         records.append(record)
     return records
-
-
-def _rule_state(trial: Trial, rule: str) -> RuleState:
-    if rule in trial.unknown_rules or rule not in trial.rules:
-        return "unknown"
-    if trial.rules[rule] is None:
-        return "did_not_come_up"
-    return "kept" if trial.rules[rule] else "broken"
 
 
 def _rules(results: Results) -> list[Record]:
