@@ -106,12 +106,13 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
         project.fix(n)
     project.env |= upstream.env
     upstream.usage = {"input_tokens": 5000, "output_tokens": 9000}  # 15 cents
+    project.write(".armslength-rules.toml", "")  # so that none are drafted
     agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
     paid = ("--model", "claude-sonnet-4-5", "--yes", "--budget", "1.4", "--fail-on", "cost=1.2")
     results = project.command("compare", *agent, *paid, "--json")
     assert sorted(trial["repeat"] for trial in results["trials"]) == [1] * 6 + [2] * 2
     assert (results["cost_usd"], results["pending"], results["stopped"]) == (1.2, [], None)
-    for advice in ("The true difference could be", "1.00x the dollars", "Next:", "--limit 30"):
+    for advice in ("The true difference could be", "costs 1.00x as much", "Next:", "--limit 30"):
         assert advice in project.said
     project.command("run", "--resume", results["run"], "--budget", "9", "--yes")
     assert len(upstream.requests) == 8
@@ -162,7 +163,8 @@ def test_no_trial_is_paid_for_if_no_rule_was_drafted_for_the_gate(project, upstr
     agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
     paid = ("--model", "claude-sonnet-4-5", "--yes", "--fail-on", "rules")
     project.command("compare", *agent, *paid, status=2)
-    assert "has no rule to check" in project.said and not upstream.requests
+    assert "has no rule to check" in project.said
+    assert len(upstream.requests) == 1  # for the draft, which the scripted model does not give
 
 
 @pytest.mark.slow

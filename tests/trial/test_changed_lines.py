@@ -1,9 +1,12 @@
 """Which lines an agent added to its files."""
 
+from armslength.activity.trial_activity import Activity
 from armslength.rules.checking import check_rule
 from armslength.study.rules_file import Rule
 from armslength.text_search import MAX_TEXT_BYTES
-from support.activities import changes_of, did
+from armslength.trial.changed_lines import ignored_but_written
+from armslength.work.changes import Changes
+from support.activities import changes_of, did, step_of, tree_of
 
 LINES = "".join(f"line {number} of a file\n" for number in range(1, 21))
 
@@ -45,3 +48,18 @@ def test_a_file_that_is_too_large_hides_no_broken_rule_and_proves_no_kept_one():
     assert state(never_added="eval") == "broken"
     assert state(never_added="exec") == "unknown"
     assert state(never_added="exec", in_files=["*.py"]) == "kept"
+
+
+def test_an_ignored_file_counts_only_if_the_agent_itself_wrote_it():
+    before = {".gitignore": ".env\nbuild/\n"}
+    after = before | {".env": "A=1\n", "build/out.js": "made by a tool\n", "plan.json": "{}"}
+    changes = Changes(tree_of(before), tree_of(after), ["plan.json"])
+    scripts = ("echo A=1 > .env", "make", "Edit plan.json")
+    steps = [step_of(number, script) for number, script in enumerate(scripts, 1)]
+    written = ignored_but_written(changes, steps)
+    assert [change.path for change in written] == [".env"]
+
+    activity = Activity(steps, written)
+    assert check_rule(Rule(name="env", never_changed=[".env"]), activity).state == "broken"
+    tests = Rule(name="tests", when_changed=["*"], ran=["pytest"])
+    assert check_rule(tests, activity).state == "did_not_come_up"

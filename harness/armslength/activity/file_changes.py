@@ -13,12 +13,12 @@ class AddedLine(NamedTuple):
 
 @dataclass(frozen=True)
 class FileChange:
-    """What the agent did to one file. A binary file, or one of the layer's, has no lines."""
+    """What the agent did to one file. A binary file, or one that is set aside, has no lines."""
 
     path: str
     is_deleted: bool = False
     is_test: bool = False
     added: tuple[AddedLine, ...] = ()
     removed: int = 0  # lines
-    is_of_layer: bool = False  # the layer or its preflight put it there, so other arms may lack it
+    is_set_aside: bool = False  # a file of a layer, or a new one that the project ignores
     is_unread: bool = False  # it is too large, so its lines are unknown

@@ -56,7 +56,7 @@ def tested_after_edit(evidence: TrialEvidence) -> bool | None:
     changes = evidence.activity.changes
     if steps is None or changes is None:
         return None
-    changed = [change.path for change in changes if not change.is_of_layer]
+    changed = [change.path for change in changes if not change.is_set_aside]
     last_edit = max((edit.moment for edit, _ in edits_of(changed, steps)), default=None)
     if not last_edit:
         return None

@@ -21,8 +21,8 @@ def changed_files(activity: Activity, patterns: list[str]) -> Sequence[FileChang
 
 
 def own_files(activity: Activity, patterns: list[str]) -> list[FileChange]:
-    """The same, without the layer's files, which only one arm has."""
-    return [change for change in changed_files(activity, patterns) if not change.is_of_layer]
+    """The same, without those that are no part of the work."""
+    return [change for change in changed_files(activity, patterns) if not change.is_set_aside]
 
 
 def find_added(

@@ -1,10 +1,11 @@
 """The lines that an agent added to each file and removed from it, by git's diff."""
 
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from armslength.activity.file_changes import AddedLine, FileChange
+from armslength.activity.step import Step
 from armslength.text_search import MAX_TEXT_BYTES, text_of
 from armslength.trees import Entry, Tree
 from armslength.trial.git_repository import bare_diff
@@ -41,11 +42,18 @@ def file_changes(changes: Changes, submission: Submission, of_layer: Set[str]) -
             is_test=submission.is_test(path),
             added=tuple(diff.added),
             removed=diff.removed,
-            is_of_layer=path in of_layer,
+            is_set_aside=path in of_layer,
             is_unread=path in unread and path in after,
         )
         found.append(change)
     return found
+
+
+def ignored_but_written(changes: Changes, steps: Sequence[Step]) -> list[FileChange]:
+    """New files that the project ignores, such as `.env`, if the agent itself wrote them."""
+    written = {path for step in steps for path in step.edited}
+    ignored = set(changes.all).difference(changes.meant, changes.receipts)
+    return [FileChange(path, is_set_aside=True) for path in sorted(ignored & written)]
 
 
 def files_at(paths: list[str], tree: Tree) -> Tree:

@@ -9,7 +9,7 @@ from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialR
 from armslength.rules.checking import check_rule
 from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags
-from armslength.trial.changed_lines import file_changes
+from armslength.trial.changed_lines import file_changes, ignored_but_written
 from armslength.trial.stored_attempt import StoredAttempt
 
 MAX_FINDINGS = 20
@@ -108,6 +108,7 @@ def activity_of(stored: StoredAttempt, audit: AttemptAudit) -> Activity:
     changes = None
     if stored.has_tree:
         changes = file_changes(stored.changes, stored.submission, stored.layer_paths)
+        changes += ignored_but_written(stored.changes, audit.steps or ())
     return Activity(steps=audit.steps, changes=changes, answer=answer)
 
 

@@ -113,8 +113,6 @@ class Drafter:
 
 def _paid_model(prepared: Preparation) -> PaidModel:
     plan = prepared.plan
-    if not AGENTS[plan.agent.kind].is_known:
-        raise NoDraft("it is not known what a --command agent reads, so write them with --rules")
     try:
         client = DirectClient(plan.model or "", AGENTS[plan.agent.kind].providers)
     except InputError as error:
