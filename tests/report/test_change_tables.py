@@ -78,7 +78,7 @@ def test_the_table_stands_under_the_pass_rate_and_fits_80_columns():
         "Comments give reasons             20/25    15/25  unclear (model-labelled, 10",
         "                                                    unknown)",
         "Regenerate after a schema change      -        -  did not come up",
-        "Turns                              15.8      9.9",
+        "Turns                              15.8      9.9  a habit, which differs",
     ]
     assert text.index("Pass rate") < text.index("What CLAUDE.md changed")
     assert "not whether its work was better" in " ".join(text.split())

@@ -154,7 +154,7 @@ def test_a_click_opens_each_trial_that_broke_a_rule_at_its_step(show, tmp_path):
     page.focus(".layer .link")
     page.keyboard.press("Enter")
     expect(page.locator("#trail")).to_be_visible()
-    assert f"Never push It pushed. {MARKUP} 1 of 3" in words_of(page.locator("#trail"))[0]
+    assert f"Never push It pushed. {MARKUP} 1 of 2, layer" in words_of(page.locator("#trail"))[0]
     assert page.locator(".outcome").all_inner_texts() == ["Rule broken", "Rule kept"]
     page.keyboard.press("Shift+Tab")
     for expected in ("layer task-002", "native task-000", "layer task-001"):

@@ -8,7 +8,8 @@ import numpy as np
 
 from armslength.analysis.comparison import compare
 from armslength.analysis.estimates import ComparisonRules
-from armslength.analysis.intervals import jeffreys
+from armslength.analysis.intervals import ALPHA, jeffreys
+from armslength.analysis.max_t import MaxT
 from armslength.analysis.part_effects import ABSENCE
 from armslength.analysis.significance import Floats
 from armslength.analysis.trial_matrix import MetricValues, TaskTotals, TrialMatrix
@@ -132,6 +133,26 @@ def rule_results(
         result.model_labelled = pair.name in asked
         found.append(result)
     return found
+
+
+def rules_kept_less(results: Results) -> list[RuleResult]:
+    """Those that backfire, and any that max-T shows to have fallen.
+
+    A gate often has few tasks and many rules. Then no fall at all could pass Holm's correction.
+    """
+    matrix = TrialMatrix(results).by_unit(results.units)
+    values = {rule.name: rule for rule in rule_values(results, matrix)}
+    family = MaxT()
+    has_fallen = []
+    for found in results.rules:
+        pair = values[found.name].between(found.arm, found.control)
+        family.add(pair.ours.totals.means - pair.theirs.totals.means)
+        has_fallen.append(pair.differences.sum() < 0)
+    kept_less = []
+    for found, fell, p in zip(results.rules, has_fallen, family.p_values(), strict=True):
+        if found.verdict == "backfires" or (fell and p <= ALPHA):
+            kept_less.append(found)
+    return kept_less
 
 
 def _compared(pairs: Sequence[RulePair], rules: ComparisonRules) -> list[Comparison]:

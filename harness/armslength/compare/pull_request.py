@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from armslength.analysis.power import fewest_tasks
+from armslength.analysis.rule_verdicts import rules_kept_less
 from armslength.errors import InputError
 from armslength.report.numbers import effect
 from armslength.report.sections.rule_words import rule_named, rule_title
@@ -59,6 +61,17 @@ class FailConditions:
                 f"{REPOSITORY_RULES_FILE}, or name a file of them with --rules."
             )
 
+    def too_few_tasks(self, tasks: int) -> str | None:
+        """A warning, if no result could fail a gate that rests on a verdict."""
+        fewest = fewest_tasks(1)
+        if tasks >= fewest or not (self.hurts or self.rules):
+            return None
+        return (
+            f"it takes at least {fewest} tasks to show that the layer hurts or that a rule is kept "
+            f"less, and there are {tasks}, so --fail-on cannot catch that. Raise --limit, or pin "
+            "more commits"
+        )
+
     def failures(self, results: Results, arm: str, control: str) -> list[str]:
         was_run = bool(results.trials) and not results.rehearsal
         failures = _new_delivery_problems(results, arm, control)
@@ -88,14 +101,13 @@ class FailConditions:
     def _rules_kept_less(self, results: Results) -> Iterator[str]:
         if not self.rules:
             return
-        for found in results.rules:
-            if found.verdict == "backfires":
-                title = rule_title(rule_named(results, found.name))
-                yield (
-                    f'the rule "{title}" is kept less often: in {found.kept:,} of '
-                    f"{found.applied:,} trials, against {found.control_kept:,} of "
-                    f"{found.control_applied:,} before"
-                )
+        for found in rules_kept_less(results):
+            title = rule_title(rule_named(results, found.name))
+            yield (
+                f'the rule "{title}" is kept less often: in {found.kept:,} of '
+                f"{found.applied:,} trials, against {found.control_kept:,} of "
+                f"{found.control_applied:,} before"
+            )
         if not any(map(_is_known, results.rules)):
             yield "rules were to be checked, and none could be. The report's trials say why"
 

@@ -146,6 +146,9 @@ def compare_layer(
         write_notes(mined, root)
 
     progress.notify(f"Study: {root}")
+    warning = fail_on and fail_on.too_few_tasks(len(mined.kept))
+    if warning:
+        progress.warn(warning)
     prospect = outlook(len(mined.kept), len(layers), repeats, guess, choices.budget_usd)
     outcome = _run(root, options, delivery, prospect, progress, add_rules)
     if fail_on:

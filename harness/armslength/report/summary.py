@@ -127,7 +127,8 @@ def _awaiting_judges(results: Results) -> Conclusion:
     return Conclusion(
         "No verdict until the run is judged and unblinded",
         f"The outputs of {counted(tasks, 'task')} are paired, for a person or a model to choose "
-        "the better of each pair without knowing which is which.",
+        "the better of each pair without knowing which is which. Until then, no rule or habit is "
+        "shown, since it could tell a judge whose an output is.",
     )
 
 

@@ -13,7 +13,9 @@ def asking_caveats(results: Results) -> Iterator[str]:
     rules: set[str] = set()
     for trial in results.counted:
         outcomes.update(trial.asked.values())
-        rules.update(trial.asked)
+        for rule, outcome in trial.asked.items():
+            if outcome in ("agreed", "disagreed"):
+                rules.add(rule)
     names = first_few(sorted(rules), 3)
     twice = outcomes["agreed"] + outcomes["disagreed"]
     if twice:

@@ -71,7 +71,9 @@ def _time_causes(breakdown: Breakdown, parts: Sequence[WordedPart]) -> str:
     whole = f"{amount_text(total, breakdown)} {_more_or_less(total)} a trial"
     known = [each for each in parts if each.part.source != "rest"]
     if all(each.size * total > 0 for each in parts):
-        return f"{whole}, of which {_clauses(f'{each.amount} {each.source}' for each in known)}"
+        is_rest_small = breakdown.parts[-1].amount / total < SMALL_REST
+        shown = known if is_rest_small else parts
+        return f"{whole}, of which {_clauses(f'{each.amount} {each.source}' for each in shown)}"
     # By chance, the known parts often come to a little more than the whole.
     is_all_known = -SMALL_REST < breakdown.parts[-1].amount / total < 0
     shown = known if is_all_known else parts

@@ -47,7 +47,9 @@ def edits(results: Results) -> Iterator[str]:
         )
     spare = []
     for found in _stated(results, "kept_anyway"):
-        if is_only_in_arm(found, results) and not may_be_untested(rule_named(results, found.name)):
+        is_quoted = not results.stated_rules or results.arms_stating(found.name)
+        is_tested = not may_be_untested(rule_named(results, found.name))
+        if is_quoted and is_tested and is_only_in_arm(found, results):
             spare.append(found)
     if spare:
         them = "them" if _are_several(spare) else "it"
@@ -76,9 +78,11 @@ def _listed(rules: Sequence[RuleResult], results: Results) -> str:
 
 
 def how_to_get_rules(results: Results, commands: CommandWriter) -> SuggestedCommand | None:
-    """For one real run of a layer, which has no rules."""
+    """For one real run of a layer, whose arms have no rules of their own."""
     has_layer = any(results.layers.values()) or LAYER in results.labels
-    if results.rules or results.rehearsal or not (results.setup and has_layer and results.primary):
+    has_rules = any(is_stated(each.name, each.arm, results) for each in results.rules)
+    has_rules |= any(is_stated(each.name, each.control, results) for each in results.rules)
+    if has_rules or results.rehearsal or not (results.setup and has_layer and results.primary):
         return None
     if results.is_blind or results.search or results.parts or len(results.runs) > 1:
         return None

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from armslength.analysis.intervals import ALPHA
+from armslength.analysis.power import fewest_tasks
 from armslength.analysis.rule_verdicts import CHANGES
 from armslength.report.arm_names import ArmNames, ArmPair
 from armslength.report.numbers import counted
@@ -60,6 +62,7 @@ def change_tables(results: Results) -> list[Table]:
 def _legend(results: Results, has_rules: bool) -> Iterator[str]:
     if has_rules:
         yield "A rule's figures are the trials that kept it, of those in which it came up."
+        yield _cost_of_many_rules(results)
         yield drafted_notice(results)
         if _are_all_late(results):
             yield f"The rules were {LATE}."
@@ -67,6 +70,19 @@ def _legend(results: Results, has_rules: bool) -> Iterator[str]:
         yield "A script chose these steps, so the counts are no evidence, and get no verdict."
     else:
         yield "This shows what the agent did, and not whether its work was better."
+
+
+def _cost_of_many_rules(results: Results) -> str:
+    """Why a wide gap may have no verdict. Empty unless the correction alone is the reason."""
+    tested = [each for each in results.rules if each.p is not None]
+    is_held_back = any((each.p or 1) <= ALPHA < (each.p_holm or 0) for each in tested)
+    if results.rehearsal or not is_held_back:
+        return ""
+    return (
+        f"Among {len(tested)} comparisons, one wide gap could be luck. To show that a rule works "
+        f"or backfires, it must differ on at least {fewest_tasks(len(tested))} tasks: run more "
+        "tasks, or test fewer rules."
+    )
 
 
 def _are_all_late(results: Results) -> bool:
@@ -163,6 +179,8 @@ class _ArmChanges:
         remark = failed_tries(habit, self._compared)
         if habit.kind == "came_up":
             remark = f"comes up {'more' if habit.delta > 0 else 'less'} often"
+        if self.rules and not remark:
+            remark = "a habit, which differs"  # it would look like a rule with no verdict
         return [Cell(text) for text in (name, *habit_figures(habit), remark)]
 
 

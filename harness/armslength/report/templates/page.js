@@ -258,7 +258,8 @@ function setUpRules(grid, open) {
     at = (index + trials.length) % trials.length;
     const { mark, arm, other } = trials[at];
     const position = [...mark.parentElement.children].indexOf(mark);
-    const place = `${at + 1} of ${trials.length}`;
+    const ofArm = trials.filter((trial) => trial.arm === arm);
+    const place = `${ofArm.indexOf(trials[at]) + 1} of ${ofArm.length}`;
     open(mark.closest("tr"), arm, position, { rule, other, place });
   }
 

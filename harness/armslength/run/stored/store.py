@@ -76,7 +76,13 @@ def latest_of(root: Path) -> Path:
     for study in (studies, f"{studies}/*"):  # each step of an ablation is a study
         built += studies_root().glob(f"{study}/results/{LATEST}")
     existing = [path for path in (own, *built) if path.exists()]
-    return max(existing, key=lambda path: path.stat().st_mtime, default=own)
+    return max(existing, key=_newest_start, default=own)
+
+
+def _newest_start(latest: Path) -> tuple[list[str], float]:
+    """A run's name starts with its time. The file's own time moves when a run is regraded."""
+    starts = [run.name.split("-")[:2] for run in latest.parent.glob("[0-9]*-*-*")]
+    return max(starts, default=[]), latest.stat().st_mtime
 
 
 def latest_built_study(root: Path) -> Path | None:
