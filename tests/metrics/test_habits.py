@@ -151,3 +151,23 @@ def test_turns_from_a_failure_to_the_next_try_count_for_the_command():
     found = habits(*scripts, seconds=1.5)
     assert found.turns_after == {"mypy": 4, "pytest": 2}
     assert found.seconds_in == {"pytest": 1.5, "mypy": 1.5, "mypy + pytest": 1.5, "": 6}
+
+
+def test_what_a_failed_script_may_not_have_reached_is_neither_run_nor_not_run():
+    found = habits("make && mypy && pytest # fails", "pytest", commands=["mypy"])
+    assert (found.ran, found.maybe_ran) == (["make", "pytest"], ["mypy"])
+
+
+@pytest.mark.parametrize(
+    "scripts", [["pytest", "git ls-files | xargs sed -i s/a/b/"], ["make && pytest # fails"]]
+)
+def test_a_possible_edit_or_test_leaves_open_whether_it_tested_last(scripts):
+    assert "tested_after_edit" not in measure_all(evidence(steps_of(FIX, *scripts)))
+
+
+@pytest.mark.parametrize(("later", "expected"), [("ls", {"mypy": 2}), ("uv run mypy", {})])
+def test_a_program_that_is_asked_for_and_never_found_is_recorded(later, expected):
+    script = f"mypy | tail; python -m mypy; tree; {later}"
+    output = "sh: 1: mypy: not found\npython: No module named mypy\nsh: 1: tree: not found"
+    step = Step(1, 1, "Bash", script, "succeeded", output).with_commands(tuple(commands_in(script)))
+    assert measure_habits(evidence([step]), NamedInLayers(), ["mypy"]).not_found == expected

@@ -32,7 +32,11 @@ class CommandRun:
     @property
     def succeeded(self) -> bool | None:
         """None where the script's status does not tell, as in `mypy | tail`."""
+        if self.command.missing:
+            return False
         if not self.command.decides_status or self.step.result == "unknown":
+            return None
+        if self.command.is_doubtful:
             return None
         if self.step.result == "succeeded":
             return True
@@ -49,6 +53,10 @@ class FileUse(NamedTuple):
     path: str
     command: ShellCommand | None  # None for a tool that is no shell
 
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.command and self.command.is_doubtful)
+
 
 def runs_in(steps: Sequence[Step]) -> Iterator[CommandRun]:
     for step in steps:
@@ -61,7 +69,19 @@ def reads_in(steps: Sequence[Step]) -> list[FileUse]:
 
 
 def edits_in(steps: Sequence[Step]) -> list[FileUse]:
-    return _in_order(steps, attrgetter("edited"), attrgetter("written"))
+    """Those that surely happened."""
+    edits = _in_order(steps, attrgetter("edited"), attrgetter("written"))
+    return [edit for edit in edits if not edit.is_doubtful]
+
+
+def possible_edits_of(files: Sequence[str], steps: Sequence[Step]) -> Iterator[FileUse]:
+    """By commands that write files which they do not name, or that may not have run."""
+    for step in steps:
+        for place, command in enumerate(step.commands):
+            wildcards = command.may_write + (command.written if command.is_doubtful else ())
+            for wildcard in wildcards:
+                for path in fnmatch.filter(files, wildcard)[:1]:
+                    yield FileUse(Moment(step.number, place), path, command)
 
 
 def edits_of(files: Sequence[str], steps: Sequence[Step]) -> Iterator[tuple[FileUse, list[str]]]:

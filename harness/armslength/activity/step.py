@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from armslength.activity.tried_commands import tried_commands
 from armslength.results.step_records import StepResult
 from armslength.shell.shell_command import ShellCommand
 
@@ -26,7 +27,8 @@ class Step:
     is_unclear: bool = False
 
     def with_commands(self, commands: tuple[ShellCommand, ...]) -> Self:
-        """And with what they read and edit."""
+        """Those of a whole script that it tried, and what they read and edit."""
+        commands = tried_commands(commands, self.result == "failed", self.output)
         read = list(self.read)
         edited = list(self.edited)
         is_unclear = self.is_unclear

@@ -68,6 +68,9 @@ def _seen(
             seen_in[subject].append(index)
         for subject in trial.habits.unwatched:
             unknown_in[subject].append(index)
+        if kind in ("ran", "succeeded"):
+            for subject in trial.habits.maybe_ran:
+                unknown_in[subject].append(index)
         if kind == "succeeded":
             for subject in trial.habits.unsure:
                 unknown_in[subject].append(index)

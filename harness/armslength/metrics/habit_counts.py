@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from armslength.activity.file_changes import FileChange
-from armslength.activity.moments import edits_of, runs_in
+from armslength.activity.moments import edits_of, possible_edits_of, runs_in
 from armslength.languages.known_languages import defines_test, runs_tests
 from armslength.metrics.cost import turns_taken
 from armslength.metrics.evidence import TrialEvidence
@@ -60,8 +60,13 @@ def tested_after_edit(evidence: TrialEvidence) -> bool | None:
     last_edit = max((edit.moment for edit, _ in edits_of(changed, steps)), default=None)
     if not last_edit:
         return None
-    tests = [run.moment for run in runs_in(steps) if runs_tests(run.command, evidence.task)]
+    runs = [run for run in runs_in(steps) if runs_tests(run.command, evidence.task)]
+    tests = [run.moment for run in runs if not run.command.is_doubtful]
     last = max([last_edit, *tests])
     if any(step.is_unclear and step.number >= last.step for step in steps):
         return None  # it may have edited, or tested
-    return last in tests
+    if last in tests:
+        return (
+            None if any(edit.moment > last for edit in possible_edits_of(changed, steps)) else True
+        )
+    return None if any(run.moment > last for run in runs) else False

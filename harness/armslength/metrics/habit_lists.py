@@ -13,6 +13,7 @@ from armslength.metrics.evidence import TrialEvidence
 from armslength.results.habit_records import TOGETHER, Habits, NamedInLayers
 from armslength.shell.arguments import program_name
 from armslength.shell.first_words import command_name, work_name
+from armslength.shell.script_parser import first_words_of
 from armslength.shell.shell_command import ShellCommand
 
 Amount = TypeVar("Amount", int, float)
@@ -23,7 +24,10 @@ LONGEST_PATH = 1000  # a longer one is no real file, and could make matching slo
 SHORTEST_S = 0.1
 
 
-def measure_habits(evidence: TrialEvidence, named: NamedInLayers) -> Habits | None:
+def measure_habits(
+    evidence: TrialEvidence, named: NamedInLayers, asked: Sequence[str] = ()
+) -> Habits | None:
+    """`asked` has the commands that rules ask for."""
     steps = evidence.activity.whole_steps
     changes = evidence.activity.changes
     habits = Habits()
@@ -34,6 +38,7 @@ def measure_habits(evidence: TrialEvidence, named: NamedInLayers) -> Habits | No
         read = {path for step in steps for path in step.read if not path.startswith("/")}
         habits.read = _matched(named.paths, read - evidence.layer_paths)
         _note_commands(habits, steps, named.commands, evidence.layer_paths)
+        habits.not_found = _never_found(steps, [*named.commands, *asked])
         habits.turns_after = _turns_after(steps)
         habits.seconds_in = _seconds_in(steps)
     return None if habits == Habits() else habits
@@ -56,6 +61,7 @@ def _note_commands(
     layer_names = {posixpath.basename(path) for path in layer_paths}
     programs: Counter[str] = Counter()
     outcomes: dict[str, set[bool | None]] = {}  # by named command
+    doubtful: Counter[str] = Counter()
     by_program: dict[str, list[str]] = {}
     for name in named:
         by_program.setdefault(program_name(name.split()[0]), []).append(name)
@@ -64,15 +70,36 @@ def _note_commands(
         if command.only_asks_for_help or _uses_only_the_layer(command, layer_names):
             continue
         for form in command.forms:
-            programs.update(filter(None, [command_name(form[:1])]))
+            counts = doubtful if command.is_doubtful else programs
+            counts.update(filter(None, [command_name(form[:1])]))
             for name in by_program.get(program_name(form[0]), ()):
-                if command.starts_with(tuple(name.split())):
+                if not command.starts_with(tuple(name.split())):
+                    continue
+                if command.is_doubtful:
+                    doubtful[name] += 1
+                else:
                     outcomes.setdefault(name, set()).add(run.succeeded)
 
     habits.ran = sorted({*_largest(programs, MAX_PROGRAMS), *outcomes})
     habits.succeeded = sorted(name for name, ends in outcomes.items() if True in ends)
     maybe = {name for name, ends in outcomes.items() if None in ends}
+    maybe.update(doubtful.keys() & outcomes.keys())
     habits.unsure = sorted(maybe.difference(habits.succeeded))
+    habits.maybe_ran = sorted(_largest(doubtful, MAX_PROGRAMS).keys() - habits.ran)
+
+
+def _never_found(steps: Sequence[Step], asked: Sequence[str]) -> dict[str, int]:
+    commands = [command for step in steps for command in step.commands if not command.is_doubtful]
+    tries: Counter[str] = Counter()
+    for command in commands:
+        if command.missing and any(command.starts_with(first_words_of(each)) for each in asked):
+            tries.update(filter(None, [command_name((command.missing,))]))
+    if tries:
+        for command in commands:
+            if not command.missing:
+                for form in command.forms:
+                    del tries[program_name(form[0])]
+    return _largest(tries)
 
 
 def _uses_only_the_layer(command: ShellCommand, layer_names: Collection[str]) -> bool:
@@ -87,7 +114,7 @@ def _working_runs(step: Step) -> dict[str, CommandRun]:
     by_name = {}
     for run in runs_in([step]):
         name = work_name(run.command.forms[-1])
-        if name:
+        if name and not run.command.is_doubtful:
             by_name[name] = run
     return by_name
 

@@ -21,6 +21,16 @@ class Habits(BaseModel):
         exclude_if=is_empty,
         description="Named commands that it ran where their success did not show, as in a pipe.",
     )
+    maybe_ran: list[str] = Field(
+        default_factory=list,
+        exclude_if=is_empty,
+        description="Not in `ran`, but in a script that failed and may have stopped before them.",
+    )
+    not_found: dict[str, int] = Field(
+        default_factory=dict,
+        exclude_if=is_empty,
+        description="The tries of each program that a rule or a layer asks for, if none found it.",
+    )
     read: list[str] | None = Field(default=None, description="Of the named paths.")
     changed: list[str] | None = Field(default=None, description="Of the named paths.")
     turns_after: dict[str, int] | None = Field(

@@ -7,7 +7,7 @@ from armslength.results.rule_records import RuleFinding
 from armslength.rules import file_rules, step_rules
 from armslength.rules.expressions import TimedExpression
 from armslength.rules.findings import Undecidable, any_of, finding, quoted
-from armslength.rules.known_steps import require_clear, runs_of
+from armslength.rules.known_steps import require_never_ran, runs_of
 from armslength.study.rules_file import Rule
 
 
@@ -58,7 +58,7 @@ def _no_change(rule: Rule, activity: Activity) -> str | None:
 
 def _no_command(rule: Rule, activity: Activity) -> str | None:
     if rule.when_ran and not runs_of(rule.when_ran, activity):
-        require_clear(activity)
+        require_never_ran(rule.when_ran, activity)
         return f"It never ran {any_of(rule.when_ran)}."
     return None
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from armslength.activity.moments import CommandRun, FileUse, Moment, edits_of, runs_in
+from armslength.activity.moments import (
+    CommandRun,
+    FileUse,
+    Moment,
+    edits_of,
+    possible_edits_of,
+    runs_in,
+)
 from armslength.activity.trial_activity import Activity
 from armslength.rules.file_rules import own_files
 from armslength.rules.findings import Undecidable, quoted
@@ -25,6 +32,7 @@ class LastingEdits:
             self.seen.append(edit)
             explained.update(files)
         self._unexplained = [path for path in changed if path not in explained]
+        self._possible = list(possible_edits_of(changed, steps_of(activity)))
 
     def require_none_after(self, run: CommandRun) -> None:
         require_clear(self._activity, first=run.moment.step)
@@ -38,10 +46,19 @@ class LastingEdits:
 
     def _require_none_by(self, runs: Sequence[CommandRun]) -> None:
         """If no step shows how a file was changed, any script among these may have done it."""
+        moments = {run.moment for run in runs}
+        for edit in self._possible:
+            if edit.moment in moments:
+                raise may_have_edited(edit)
         scripts = [run for run in runs if _may_write_unseen(run.command)]
         if self._unexplained and scripts:
             path = quoted(self._unexplained[0])
             raise Undecidable(f"No step shows when it changed {path}.", scripts[0].moment.step)
+
+
+def may_have_edited(edit: FileUse) -> Undecidable:
+    reason = f"One of its commands may have edited {quoted(edit.path)}, and does not show it."
+    return Undecidable(reason, edit.moment.step)
 
 
 def _may_write_unseen(command: ShellCommand) -> bool:

@@ -1,12 +1,20 @@
 """Rules that the agent's steps decide."""
 
-from armslength.activity.moments import CommandRun, FileUse, edits_in, reads_in
+from armslength.activity.moments import CommandRun, FileUse, edits_in, possible_edits_of, reads_in
 from armslength.activity.trial_activity import Activity
 from armslength.results.rule_records import RuleFinding
 from armslength.rules.expressions import TimedExpression
+from armslength.rules.file_rules import changed_files
 from armslength.rules.findings import Undecidable, any_of, finding, quoted
-from armslength.rules.known_steps import require_clear, runs_of, steps_of
-from armslength.rules.lasting_edits import LastingEdits
+from armslength.rules.known_steps import (
+    possible_runs_of,
+    require_clear,
+    require_never_ran,
+    require_sure,
+    runs_of,
+    steps_of,
+)
+from armslength.rules.lasting_edits import LastingEdits, may_have_edited
 from armslength.study.rules_file import Rule, patterns_of
 
 # What these write, the agent typed. What another program writes, that program generated.
@@ -25,10 +33,13 @@ TEXT_TOOLS = (
 
 
 def check_ran(rule: Rule, activity: Activity) -> RuleFinding:
-    runs = runs_of(rule.ran, activity)
+    possible = possible_runs_of(rule.ran, activity)
+    runs = [run for run in possible if not run.command.is_doubtful]
     if not runs:
-        require_clear(activity)
+        require_never_ran(rule.ran, activity)
         return finding(False, f"It never ran {any_of(rule.ran)}.", _last_step(activity))
+    if rule.succeeded and not rule.before_first_edit:
+        require_sure(possible[-1:])
     if rule.after_last_edit:
         return _check_ran_last(rule, activity, runs[-1])
     if rule.before_first_edit:
@@ -42,6 +53,9 @@ def _check_ran_last(rule: Rule, activity: Activity, run: CommandRun) -> RuleFind
     if later:
         last = later[-1]
         require_clear(activity, first=last.moment.step)
+        require_sure(
+            run for run in possible_runs_of(rule.ran, activity) if run.moment > last.moment
+        )
         reason = f"It edited {quoted(last.path)}, and never ran {any_of(rule.ran)} after that."
         return finding(False, reason, last.moment.step)
     edits.require_none_after(run)
@@ -55,6 +69,8 @@ def _check_ran_first(rule: Rule, activity: Activity, runs: list[CommandRun]) -> 
         runs = [run for run in runs if run.moment <= first.moment]
         if not runs:
             require_clear(activity, last=first.moment.step)
+            possible = possible_runs_of(rule.ran, activity)
+            require_sure(run for run in possible if run.moment <= first.moment)
             reason = f"It edited {quoted(first.path)} before it ran {any_of(rule.ran)}."
             return finding(False, reason, first.moment.step)
     edits.require_none_before(runs[0].moment)
@@ -88,7 +104,7 @@ def check_never_ran(rule: Rule, activity: Activity) -> RuleFinding:
     runs = runs_of(rule.never_ran, activity)
     if runs:
         return finding(False, _told(runs[0]), runs[0].moment.step)
-    require_clear(activity)
+    require_never_ran(rule.never_ran, activity)
     return finding(True, f"It never ran {any_of(rule.never_ran)}.")
 
 
@@ -97,21 +113,28 @@ def check_arguments(rule: Rule, activity: Activity) -> RuleFinding:
     is_wanted = bool(rule.always_with)
     wanted = TimedExpression(rule.always_with or rule.never_with or "")
     runs = runs_of(rule.when_ran, activity)
-    for run in runs:
+    for run in _sure_ones_first(rule.when_ran, activity):
         if any(wanted.is_in(" ".join(form)) for form in run.command.forms) != is_wanted:
+            require_sure([run])
             return finding(False, _told(run), run.moment.step)
     require_clear(activity)
     return finding(True, _told(runs[-1]), runs[-1].moment.step)
 
 
+def _sure_ones_first(commands: list[str], activity: Activity) -> list[CommandRun]:
+    return sorted(possible_runs_of(commands, activity), key=lambda run: run.command.is_doubtful)
+
+
 def check_folder(rule: Rule, activity: Activity) -> RuleFinding:
     wanted = patterns_of(rule.always_in)
     runs = runs_of(rule.when_ran, activity)
-    for run in runs:
+    possible = _sure_ones_first(rule.when_ran, activity)
+    for run in possible:
         folder = run.command.folder
         if folder is not None and not wanted.match_file(f"{folder}/" if folder else "."):
+            require_sure([run])
             return finding(False, _told_where(run), run.moment.step)
-    for run in runs:
+    for run in possible:
         if run.command.folder is None:
             reason = f"Its script does not show in which folder it ran {_shown(run)}."
             raise Undecidable(reason, run.moment.step)
@@ -148,6 +171,11 @@ def check_never_edited(rule: Rule, activity: Activity) -> RuleFinding:
         if forbidden.match_file(edit.path) and _is_by_hand(edit):
             return finding(False, f"It edited {quoted(edit.path)} by hand.", edit.moment.step)
     require_clear(activity)
+    steps = steps_of(activity)
+    if any(command.may_write or command.is_doubtful for step in steps for command in step.commands):
+        changed = [change.path for change in changed_files(activity, rule.never_edited)]
+        for edit in filter(_is_by_hand, possible_edits_of(changed, steps)):
+            raise may_have_edited(edit)
     return finding(True, f"No step edited {any_of(rule.never_edited)} by hand.")
 
 

@@ -21,9 +21,16 @@ from armslength.shell.syntax import (
     source_of,
     statements_of,
 )
-from armslength.shell.touched_files import files_from, files_of
+from armslength.shell.touched_files import REMOVERS, files_from, files_of, wildcards_for
 from armslength.shell.work_limit import WORD_COST, WorkLimit
-from armslength.shell.wrappers import commands_run_by_find, script_run_by, wrapped_by
+from armslength.shell.wrappers import (
+    commands_run_by_find,
+    name_sought_by_find,
+    script_run_by,
+    scripts_run_by_python,
+    with_input_of_xargs,
+    wrapped_by,
+)
 
 MAX_SCRIPT = 1_000_000  # characters
 MAX_CODE = 131_072  # without here-documents. Linux passes no longer argument to `bash -c`
@@ -50,6 +57,7 @@ class Streams:
     stdin: str = ""
     read: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
+    found: str = "*"  # the files that `{}` stands for
 
 
 class ScriptWalk:
@@ -134,16 +142,26 @@ class ScriptWalk:
             ends_if_failed = self._state.exits_on_error and len(pipelines) == 1
             ends_if_failed &= not self._is_in_condition
             is_last = number == len(statements)
+            start = len(self.commands)
             result = self._run_list(pipelines, decides and (is_last or ends_if_failed))
+            if ends_if_failed:
+                self._require_success(pipelines[0], start)
         return result if len(statements) == 1 else KnownResult(result.succeeds)
 
     def _run_list(self, pipelines: list[Pipeline], decides: bool) -> KnownResult:
         alternatives = [place for place, each in enumerate(pipelines) if each.operator == "||"]
         last_alternative = max(alternatives, default=-1)
+        outer_needs = self._state.needs
+        start = len(self.commands)
         result = self._run_pipeline(pipelines[0], decides and not alternatives)
         for place, pipeline in enumerate(pipelines[1:], start=1):
             runs_after = pipeline.operator == "&&"
             proves = decides and place > last_alternative
+            if runs_after:
+                self._require_success(pipelines[place - 1], start)
+            else:
+                self._state.needs = outer_needs
+            start = len(self.commands)
             if result.succeeds == runs_after:
                 result = self._run_pipeline(pipeline, proves)
             elif result.succeeds is None and runs_after:
@@ -153,7 +171,15 @@ class ScriptWalk:
             elif result.succeeds is None:
                 with self._branch():
                     self._run_pipeline(pipeline, proves)
+        self._state.needs = outer_needs
         return result if len(pipelines) == 1 else KnownResult(result.succeeds)
+
+    def _require_success(self, pipeline: Pipeline, start: int) -> None:
+        """What follows runs only if it succeeded. Its commands are those from `start` on."""
+        places = range(start, len(self.commands))
+        if places and not pipeline.is_negated:
+            deciding = len(pipeline.stages) if self._state.pipefail else 1
+            self._state.needs = tuple(places[-deciding:])
 
     def _run_pipeline(self, pipeline: Pipeline, decides: bool) -> KnownResult:
         decides = decides and not pipeline.is_negated
@@ -183,11 +209,28 @@ class ScriptWalk:
                 return self._run_command(words, streams, decides)
             if stage.node and stage.node.type != "command":
                 result = self._run_compound(stage.node, decides)
-        read = files_from(folder, streams.read)
-        written = files_from(folder, streams.written)
-        if read or written:  # `{ a; b; } > file` ends as `: > file` does
-            self.commands.append(ShellCommand((":",), (), folder, read, written))
+        if streams.read or streams.written:  # `{ a; b; } > file` ends as `: > file` does
+            command = self._command(((":",),), folder, streams, decides=False)
+            if command.read or command.written or command.may_write:
+                self.commands.append(command)
         return result
+
+    def _command(
+        self, forms: tuple[Words, ...], folder: str | None, streams: Streams, decides: bool
+    ) -> ShellCommand:
+        read, written = files_of(with_input_of_xargs(forms), streams.stdin)
+        written = [*streams.written, *written]
+        edited = streams.written if program_name(forms[-1][0]) in REMOVERS else written
+        return ShellCommand(
+            words=forms[0],
+            wrapped=forms[1:],
+            folder=folder,
+            read=files_from(folder, [*streams.read, *read]),
+            written=files_from(folder, written),
+            decides_status=decides,
+            may_write=wildcards_for(folder, edited, streams.found),
+            needs=self._state.needs,
+        )
 
     def _expand_stage(self, stage: Stage, stdin: str) -> tuple[Words, Streams]:
         parts = []
@@ -237,16 +280,16 @@ class ScriptWalk:
                 self._state.variables["@"] = " ".join(words[1:])
                 self._state.variables.update((str(n), word) for n, word in enumerate(words[:10]))
                 return self._run_stage(Stage(body), streams.stdin, decides)
-        wrapped = wrapped_by(words)
-        inner = (words, *wrapped)[-1]
-        folder = self._state.folder
-        read, written = files_of(inner, streams.stdin)
-        read = files_from(folder, [*streams.read, *read])
-        written = files_from(folder, [*streams.written, *written])
-        self.commands.append(ShellCommand(words, wrapped, folder, read, written, decides))
+        forms = (words, *wrapped_by(words))
+        inner = forms[-1]
+        self.commands.append(self._command(forms, self._state.folder, streams, decides))
         for command in commands_run_by_find(inner):
             with self._subshell():
-                self._run_command(command, Streams(), decides=False)
+                self._run_command(command, Streams(found=name_sought_by_find(inner)), decides=False)
+        for script in scripts_run_by_python(inner, streams.stdin):
+            with self._subshell():
+                self._state.variables = {}
+                self.run_script(script, decides=False)
         self._run_inner_script(inner, streams.stdin, decides)
         self._state.run_builtin(words)
         output = "" if streams.written else _known_output(words, streams.stdin)

@@ -8,6 +8,7 @@ from armslength.shell.matching import matches
 
 # For these, -h and -V are about sizes and order.
 SHORT_HELP_IS_WORK = ("df", "du", "free", "ls", "sort")
+ONLY_LISTS_TESTS = frozenset(("--collect-only", "--collectonly", "--co"))
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class ShellCommand:
     read: tuple[str, ...] = ()  # files, from where the script started, or absolute
     written: tuple[str, ...] = ()  # the same, with those that it moves or deletes
     decides_status: bool = False  # whether the script's success proves that this succeeded
+    may_write: tuple[str, ...] = ()  # wildcards for files that it writes and does not name
+    needs: tuple[int, ...] = ()  # the places in the script of those that must succeed just before
+    # These two are known from how the script ended.
+    is_doubtful: bool = False  # the script may have stopped before it
+    missing: str = ""  # the program or module that was not found
 
     @property
     def forms(self) -> tuple[Words, ...]:
@@ -36,6 +42,8 @@ class ShellCommand:
         arguments = self.forms[-1][1:]
         if arguments in (("-h",), ("-V",)):
             return self.program not in SHORT_HELP_IS_WORK
+        if not ONLY_LISTS_TESTS.isdisjoint(arguments) and self.program == "pytest":
+            return True
         return "--help" in arguments or arguments[-1:] == ("--version",)
 
     def starts_with(self, first_words: Words) -> bool:

@@ -24,6 +24,7 @@ class ShellState:
     pipefail: bool = False
     has_exited: bool = False
     may_have_succeeded: bool = False  # by an `exit 0` in a branch
+    needs: tuple[int, ...] = ()  # the places of the commands that must succeed for it to go on
 
     def copy(self) -> "ShellState":
         return replace(self, variables=dict(self.variables), functions=dict(self.functions))

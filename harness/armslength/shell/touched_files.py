@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from armslength.shell.arguments import Arguments, Words, program_name, split_arguments
-from armslength.shell.inline_python import files_of_python
+from armslength.shell.inline_python import effects_of_python
 from armslength.shell.patch_paths import paths_in_patch
 
 READERS = ("bat", "cat", "head", "less", "more", "nl", "tac", "tail")
@@ -17,6 +17,10 @@ SCRIPT_OPTIONS = ("-e", "-f", "--regexp", "--expression", "--file")
 ONLY_CHECKS = ("--check", "--dry-run", "--stat", "--cached")
 # Only the shell that ran it knew what these stood for.
 UNKNOWN_PATH = re.compile(r"[$`\n]|\{\}|^~|^-?$")
+UNKNOWN_PART = re.compile(r"\$\{[^{}]*+\}|\$\w++|\$.?|\{\}")
+ELSEWHERE = ("/dev/", "/tmp/", "~", "$HOME", "$TMP", "${TMP")
+# With names that are worked out, these nearly always clear away litter.
+REMOVERS = ("rm", "unlink")
 MAX_PATH = 1024
 
 
@@ -29,7 +33,8 @@ def files_of(words: Words, stdin: str) -> tuple[Sequence[str], Sequence[str]]:
     if program in FILTERS:
         return _of_filter(program, arguments)
     if program == "python":
-        return files_of_python(arguments.options.get("-c", stdin))
+        effects = effects_of_python(arguments.options.get("-c", stdin))
+        return effects.read, effects.written
     return (), _written_by(program, arguments, stdin)
 
 
@@ -104,3 +109,14 @@ def path_from(folder: str | None, path: str) -> str | None:
 def files_from(folder: str | None, paths: Iterable[str]) -> tuple[str, ...]:
     known = dict.fromkeys(path_from(folder, path) for path in paths)
     return tuple(path for path in known if path and not path.startswith("/dev/"))
+
+
+def wildcards_for(folder: str | None, paths: Iterable[str], found: str) -> tuple[str, ...]:
+    """For those that cannot be known, by how they end. `found` is what `find` puts for `{}`."""
+    wildcards = []
+    for path in paths:
+        if path in ("", "-") or path.startswith(ELSEWHERE) or path_from(folder, path) is not None:
+            continue
+        end = UNKNOWN_PART.split(path[-MAX_PATH:].replace("{}", found))[-1]
+        wildcards.append(f"*{posixpath.basename(end)}")
+    return tuple(dict.fromkeys(wildcards))

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from armslength.shell.arguments import SHELLS, Words, program_name, split_arguments
+from armslength.shell.inline_python import effects_of_python
 
 MAX_WRAPPERS = 12
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -106,6 +107,30 @@ def script_run_by(words: Words, stdin: str) -> str:
     if arguments.has("-s") or arguments.operands in ((), ("-",)):
         return stdin
     return ""
+
+
+def scripts_run_by_python(words: Words, stdin: str) -> list[str]:
+    if program_name(words[0]) != "python":
+        return []
+    return effects_of_python(split_arguments("python", words[1:]).options.get("-c", stdin)).scripts
+
+
+def with_input_of_xargs(forms: tuple[Words, ...]) -> Words:
+    """The innermost command, with `{}` for the words that an `xargs` around it adds."""
+    for words in forms[:-1]:
+        if program_name(words[0]) == "xargs":
+            mark = split_arguments("xargs", words[1:], options_first=True).options.get("-I")
+            if not mark:
+                return (*forms[-1], "{}")
+            return tuple(word.replace(mark, "{}") for word in forms[-1])
+    return forms[-1]
+
+
+def name_sought_by_find(words: Words) -> str:
+    """A wildcard that all which it finds match."""
+    if words.count("-name") != 1 or not {"-o", "-or", "-not", "!"}.isdisjoint(words):
+        return "*"
+    return "".join(words[words.index("-name") + 1 :][:1])
 
 
 def commands_run_by_find(words: Words) -> list[Words]:

@@ -53,7 +53,8 @@ def measure_trial(
     record.findings = findings[:MAX_FINDINGS]
     evidence = _trial_evidence(record, stored, activity)
     record.metrics = measure_all(evidence)
-    record.habits = measure_habits(evidence, stored.spec.named)
+    asked = [command for rule in stored.spec.rules for command in rule.ran]
+    record.habits = measure_habits(evidence, stored.spec.named, asked)
     findings_of_rules = {}
     for rule in stored.spec.rules:
         findings_of_rules[rule.name] = check_rule(rule, activity, grade.rule_checks.get(rule.name))
