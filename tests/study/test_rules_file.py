@@ -71,3 +71,14 @@ def test_one_string_is_a_list_of_one_and_only_given_keys_are_stored():
     rules = parse_rules("rules.toml", f'{START}ran = "git push"'.encode())
     assert rules.model_dump() == {"rule": [{"name": "types", "ran": ["git push"]}]}
     assert RulesFile.model_validate_json(rules.model_dump_json()) == rules
+
+
+def test_a_bare_extension_is_refused_and_a_dotfile_is_not():
+    assert 'Write "*.py"' in refusal(WHOLE + 'when_changed = [".py"]')
+    assert parse_rules("rules.toml", (WHOLE + 'when_changed = [".env"]').encode()).rule
+
+
+def test_the_first_few_faulty_rules_are_named_at_once():
+    lines = refusal("".join(f'[[rule]]\nname = "r{n}"\n' for n in range(7))).splitlines()
+    assert "'r0'" in lines[0] and "'r4'" in lines[4]
+    assert lines[5:] == ["In all, 7 rules have a fault."]

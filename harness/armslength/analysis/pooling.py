@@ -107,7 +107,7 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     for field in Results.model_fields:
         if isinstance(getattr(whole, field), dict):
             setattr(whole, field, _united(getattr(run, field) for run in runs))
-    for field in ("warnings", "layer_warnings", "regrades"):
+    for field in ("warnings", "layer_warnings", "rule_warnings", "regrades"):
         notes = _chained(getattr(run, field) for run in runs)
         setattr(whole, field, list(dict.fromkeys(notes)))
     whole.hashes = Hashes(

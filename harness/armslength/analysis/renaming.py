@@ -46,6 +46,7 @@ def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
     results.labels = keyed(results.labels)
     results.layers = keyed(results.layers)
     results.stated_rules = keyed(results.stated_rules)
+    results.hooked_rules = keyed(results.hooked_rules)
     results.generated = keyed(results.generated)
     results.hashes.arms = keyed(results.hashes.arms)
     results.analysis = claimed(results.analysis)

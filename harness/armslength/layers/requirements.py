@@ -13,7 +13,9 @@ from armslength.agents import all_places
 from armslength.agents.at_imports import MARKDOWN
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.layers.parts import MAX_FILE_BYTES, Part
-from armslength.shell.script_parser import commands_in_example
+from armslength.shell.inline_python import effects_of_python
+from armslength.shell.script_parser import commands_in, commands_in_example
+from armslength.shell.shell_command import ShellCommand
 from armslength.trees import Tree
 
 Kind = Literal["program", "Python module", "Node package", "variable", "download"]
@@ -94,15 +96,33 @@ def _of_inline_commands(body: str) -> Iterator[Requirement]:
 
 
 def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
+    for command in _commands_of_setting(part, layer):
+        yield from _of_shell(command)
+        for script in _scripts_named(command, layer):
+            yield from _of_script(script, layer)
+
+
+def commands_of_hook(hook: Part, layer: Tree) -> Iterator[ShellCommand]:
+    """With those in the layer's scripts that it runs."""
+    for command in _commands_of_setting(hook, layer):
+        yield from commands_in(command)
+        for path in _scripts_named(command, layer):
+            if layer[path].size <= MAX_FILE_BYTES:
+                text = read_text(layer[path])
+                for script in effects_of_python(text).scripts if path.endswith(".py") else [text]:
+                    yield from commands_in(script)
+
+
+def _scripts_named(command: str, layer: Tree) -> list[str]:
+    return [path for path in layer if path.removeprefix("~/") in command.replace('"', "")]
+
+
+def _commands_of_setting(part: Part, layer: Tree) -> Iterator[str]:
     path = part.name.removesuffix(f": {part.labels[0]}")
     settings = read_settings(path, layer[path]) or {}
     keys = ("hooks",) if part.kind == "hook" else all_places().server_keys
     for key in keys:
-        for command in _commands_in(section(settings, key).get(part.labels[0])):
-            yield from _of_shell(command)
-            for script in layer:
-                if script.removeprefix("~/") in command.replace('"', ""):
-                    yield from _of_script(script, layer)
+        yield from _commands_in(section(settings, key).get(part.labels[0]))
 
 
 def _commands_in(setting: object, depth: int = 0) -> Iterator[str]:

@@ -286,6 +286,12 @@ class Results(BaseModel):
     stated_rules: dict[str, list[str]] = Field(
         default={}, exclude_if=is_empty, description="By arm: those whose text is in its layer."
     )
+    hooked_rules: dict[str, list[str]] = Field(
+        default={}, exclude_if=is_empty, description="By arm: those whose command its hooks run."
+    )
+    rule_warnings: list[str] = Field(
+        default=[], exclude_if=is_empty, description="Of file patterns that match no file."
+    )
     asked_model: str | None = Field(
         default=None, exclude_if=is_empty, description="The model that answers `ask` rules."
     )

@@ -11,6 +11,7 @@ from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, RunManifest, refuse_drift
 from armslength.results.records import Results
 from armslength.results.rule_records import RuleFinding
+from armslength.run.checks.pattern_check import warn_of_patterns
 from armslength.run.loop import check_stored_work, open_trials, run_missing_trials
 from armslength.run.preparation import prepare_run
 from armslength.run.progress import Progress
@@ -54,6 +55,7 @@ def regrade_run(
         engine = stored_engine(engine, store.manifest)
         with prepare_run(root, study, plan, engine, progress) as prepared:
             specs = prepared.validated_specs(must_be_sound=False)
+            warn_of_patterns(study, progress)
             for warning in recover(store):
                 progress.warn(warning)
             trials = open_trials(store, specs)

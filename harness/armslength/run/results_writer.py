@@ -7,6 +7,7 @@ from armslength.analysis.analyse import analysed
 from armslength.analysis.tallies import tallied
 from armslength.errors import Abort
 from armslength.layers.age import newer_arms
+from armslength.layers.hooked_rules import hooked_rules
 from armslength.layers.stated_rules import stated_rules
 from armslength.oracles.official import write_predictions
 from armslength.results.design import Hashes, RunEntry
@@ -15,6 +16,7 @@ from armslength.results.habit_records import NamedInLayers
 from armslength.results.manifest import RunManifest
 from armslength.results.records import Results, Stop, Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
+from armslength.run.checks.pattern_check import pattern_warnings
 from armslength.run.preparation import Preparation
 from armslength.run.stored.recovery import rule_costs
 from armslength.run.stored.store import RunStore
@@ -131,6 +133,8 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
         checks=dict(study.checks.commands),
         rules_file=study.rules if study.rules != RulesFile() else None,
         stated_rules=stated_rules(study),
+        hooked_rules=hooked_rules(study, plan.agent.kind),
+        rule_warnings=pattern_warnings(study),
         named=prepared.named if prepared.named != NamedInLayers() else None,
         asked_model=manifest.answering_model if study.rules.asked else None,
         written_suites=prepared.written_suites,

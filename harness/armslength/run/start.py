@@ -20,6 +20,7 @@ from armslength.results.search_records import SearchState
 from armslength.results.usage import Usage
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers
+from armslength.run.checks.pattern_check import warn_of_patterns
 from armslength.run.checks.provider_check import find_providers
 from armslength.run.checks.quote_check import warn_of_lost_quotes
 from armslength.run.checks.secret_check import without_values
@@ -82,6 +83,7 @@ def run_study(
         setup = prepared.setup()
         layer_warnings = warn_of_layers(prepared)
         warn_of_lost_quotes(study, progress)
+        warn_of_patterns(study, progress)
         drafting = Usage()
         answerer = Answerer()
         if plan.model:

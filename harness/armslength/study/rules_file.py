@@ -45,6 +45,12 @@ GOES_WITH = {
     "always_in": ("when_ran",),
 }
 SHELL_OPERATORS = frozenset("();<>|&")
+BARE_EXTENSION = re.compile(
+    r"""\.(c|cc|cpp|cs|css|csv|dart|ex|go|h|hpp|html|ini|ipynb|java|[cm]?[jt]sx?|json|kt|lock|lua|md
+    |mdx|php|proto|pyi?|rb|rs|rst|scala|scss|sh|sql|svelte|swift|tf|toml|txt|vue|xml|ya?ml|zig)""",
+    re.VERBOSE,
+)
+MAX_FAULTS_SHOWN = 5
 
 
 def _rule_name(name: str) -> str:
@@ -87,6 +93,8 @@ def _first_words(command: str) -> str:
 def _gitignore_pattern(pattern: str) -> str:
     if pattern.startswith(("./", "../")):
         raise ValueError(f'{pattern!r} would match nothing. Start from the root, as in "/src/"')
+    if BARE_EXTENSION.fullmatch(pattern):
+        raise ValueError(f'{pattern!r} matches only a file of that very name. Write "*{pattern}"')
     if re.search(r", |,\*|\{.*,.*\}", pattern):
         raise ValueError(f"{pattern!r} looks like several patterns. Give each its own quotes")
     try:
@@ -254,7 +262,7 @@ class RulesFile(Config):
 
 
 def parse_rules(file_name: str, content: bytes) -> RulesFile:
-    """An error names the rule that it is in."""
+    """An error names each faulty rule."""
     wrong_header = InputError(
         f"{file_name}: start each rule with the line [[rule]], with two pairs of brackets."
     )
@@ -265,9 +273,17 @@ def parse_rules(file_name: str, content: bytes) -> RulesFile:
     is_list = isinstance(rules, list) and all(isinstance(rule, dict) for rule in rules)
     if "rules" in table or "name" in table or not is_list:
         raise wrong_header
+    faults = []
     for number, rule in enumerate(rules, start=1):
         name = f"{rule['name']!r:.50}" if "name" in rule else number
-        validated(f"{file_name}, rule {name}", rule, Rule)
+        try:
+            validated(f"{file_name}, rule {name}", rule, Rule)
+        except InputError as error:
+            faults.append(str(error))
+    if len(faults) > MAX_FAULTS_SHOWN:
+        faults[MAX_FAULTS_SHOWN:] = [f"In all, {len(faults)} rules have a fault."]
+    if faults:
+        raise InputError("\n".join(faults))
     return validated(file_name, table, RulesFile)
 
 

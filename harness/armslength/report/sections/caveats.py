@@ -12,6 +12,7 @@ from armslength.report.sections.asking_caveats import asking_caveats
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.cost_caveats import cost_caveats, spending_caveats
 from armslength.report.sections.judges import judge_caveats
+from armslength.report.sections.missing_programs import missing_program_caveats
 from armslength.report.sections.model_caveats import model_caveats
 from armslength.report.sections.search_attempts import search_caveats
 from armslength.report.sections.trial_caveats import trial_caveats
@@ -36,6 +37,8 @@ def caveats(results: Results) -> Iterator[Caveat]:
     yield from map(Caveat, cost_caveats(results))
     yield from map(Caveat, _about_tasks(results))
     yield from map(Caveat, _about_layers(results))
+    yield from map(Caveat, results.rule_warnings)
+    yield from map(Caveat, missing_program_caveats(results))
     yield from map(Caveat, asking_caveats(results))
     yield from map(Caveat, judge_caveats(results))
     yield from map(Caveat, spending_caveats(results))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from armslength.errors import first_few
 from armslength.report.arm_names import LAYER, ArmNames
 from armslength.report.sections.rule_words import (
+    is_hooked,
     is_only_in_arm,
     is_stated,
     may_be_untested,
@@ -25,7 +26,12 @@ KEEP_THE_UNTESTED = (
 
 def broken_rules(results: Results) -> list[RuleResult]:
     """Those that a layer asks for in vain, or to the opposite effect."""
-    return [*_stated(results, "backfires"), *_stated(results, "ignored")]
+    return [*_stated(results, "backfires"), *_ignored(results)]
+
+
+def _ignored(results: Results) -> list[RuleResult]:
+    """Without those that a hook sees to."""
+    return [each for each in _stated(results, "ignored") if not is_hooked(each, results)]
 
 
 def _stated(results: Results, verdict: str) -> list[RuleResult]:
@@ -38,7 +44,7 @@ def edits(results: Results) -> Iterator[str]:
     backfiring = _stated(results, "backfires")
     if backfiring:
         yield f"Find out why the agent is less likely to keep {_listed(backfiring, results)}."
-    ignored = _stated(results, "ignored")
+    ignored = _ignored(results)
     if ignored:
         them = "them" if _are_several(ignored) else "it"
         yield (

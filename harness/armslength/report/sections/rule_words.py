@@ -63,6 +63,13 @@ WORDS = {
     "kept_anyway": RuleWords("kept on both sides", "equivalent", "Both sides mostly keep it."),
     "unclear": RuleWords("unclear", "inconclusive", "These trials are too few to tell."),
 }
+IGNORED_BUT_HOOKED = RuleWords(
+    "ignored",
+    "inconclusive",
+    "The agent seldom runs it, but a hook of this layer runs it instead. Only the agent's own "
+    "commands count.",
+    "a hook runs it instead",
+)
 # A layer cannot be praised or blamed for words that it does not have.
 NOT_STATED = "This layer does not have the rule's words."
 WORDS_IF_NOT_STATED = {
@@ -114,6 +121,10 @@ def is_only_in_arm(found: RuleResult, results: Results) -> bool:
     return is_stated(found.name, found.arm, results) and not is_in_control
 
 
+def is_hooked(found: RuleResult, results: Results) -> bool:
+    return found.name in results.hooked_rules.get(found.arm, ())
+
+
 def may_be_untested(rule: Rule) -> bool:
     """Whether an agent can keep it by doing nothing, and so perhaps was never tempted."""
     asks_for_action = rule.ran or rule.changed or rule.added or rule.read
@@ -123,6 +134,8 @@ def may_be_untested(rule: Rule) -> bool:
 def verdict_words(found: RuleResult, results: Results) -> RuleWords:
     if found.verdict in WORDS_IF_NOT_STATED and not is_stated(found.name, found.arm, results):
         return WORDS_IF_NOT_STATED[found.verdict]
+    if found.verdict == "ignored" and is_hooked(found, results):
+        return IGNORED_BUT_HOOKED
     if found.verdict == "kept_anyway" and is_only_in_arm(found, results):
         if may_be_untested(rule_named(results, found.name)):
             advice = "These tasks may never have tempted the agent to break it, so leave it in."
