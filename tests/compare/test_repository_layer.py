@@ -146,6 +146,7 @@ def test_a_pull_request_is_gated_with_no_key(project):
     assert "a|&lt;b&gt;" in drawn and "<b>" not in drawn
 
 
+@pytest.mark.slow
 def test_the_gate_on_rules_needs_rules_and_works_with_no_key(project):
     project.write("CLAUDE.md", "Never push.\n", "a")
     flags = ("--against", "HEAD", "--fail-on", "rules")
@@ -164,7 +165,8 @@ def test_no_trial_is_paid_for_if_no_rule_was_drafted_for_the_gate(project, upstr
     paid = ("--model", "claude-sonnet-4-5", "--yes", "--fail-on", "rules")
     project.command("compare", *agent, *paid, status=2)
     assert "has no rule to check" in project.said
-    assert len(upstream.requests) == 1  # for the draft, which the scripted model does not give
+    # The scripted model gives no draft, and nothing else was asked for.
+    assert {b"What is a rule" in request.body for request in upstream.requests} == {True}
 
 
 @pytest.mark.slow
