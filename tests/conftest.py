@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -6,6 +7,7 @@ from armslength.errors import SetupError
 from armslength.sandbox.choose import open_engine
 from armslength.sandbox.docker import connection
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from support.projects import Project
 from support.studies import StudyFolder
 from support.upstream import Upstream
@@ -30,6 +32,14 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def studies(tmp_path_factory):
     os.environ["ARMSLENGTH_STUDIES"] = str(tmp_path_factory.mktemp("studies"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

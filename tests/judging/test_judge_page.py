@@ -6,7 +6,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -16,19 +15,11 @@ import pytest
 import typst
 from armslength.judging.judges_folder import JudgesFolder
 from armslength.results.judgements import OutputFile, Outputs, Pair, Pairs, Vote
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.studies import PROGRAM, armslength
 
 GIF = base64.b64decode("R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=")
 JSON = {"Content-Type": "application/json"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
