@@ -150,7 +150,7 @@ def _add_rules_and_habits(results: Results, matrix: TrialMatrix, rules: Comparis
     arm_pairs = _pairs_with(results.control, results)
     pairs = [rule.between(arm, control) for arm, control in arm_pairs for rule in values]
     results.rules = rule_results(pairs, results, rules)
-    # Once a rule has changed, the arms are known to differ, and habits can have the whole level.
+    # Once a rule has changed, the arms are known to differ, so the rules take nothing from habits.
     has_changed = any(rule.verdict in CHANGES.values() for rule in results.rules)
     spent = 0 if has_changed else chance_of_false_change([pair.differences for pair in pairs])
     results.habits = habit_results(habits_in(results, matrix, values), arm_pairs, rules, spent)

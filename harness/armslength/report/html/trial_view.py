@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,13 +15,14 @@ from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.html.blocks import MAX_TITLE, Block, note_block, short_text
 from armslength.report.html.patch_lines import place_in_patch
+from armslength.report.html.step_blocks import step_block, step_entry, what_it_did, with_cuts
 from armslength.report.html.trial_rules import bare_findings, rule_blocks
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_transcript
 from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
 from armslength.results.rule_records import RuleFinding
-from armslength.results.step_records import StoredStep, read_stored_steps
+from armslength.results.step_records import read_stored_steps
 from armslength.trial.attempt_files import (
     ADVICE,
     AGENT_ERRORS,
@@ -133,53 +133,6 @@ def _part_line(part: PartDelivery) -> str:
     return line
 
 
-def _step_block(step: TranscriptEntry, cap: int) -> Block:
-    return vars(step) | {
-        "title": short_text(step.title),
-        "text": excerpt(step.text, cap),
-        "output": None if step.output is None else excerpt(step.output, cap),
-    }
-
-
-def _with_cuts(kept: Mapping[int, Block], steps: int) -> list[Block]:
-    """In order, with a note in the place of each stretch of steps that is left out."""
-    blocks = []
-    for is_kept, stretch in groupby(range(steps), key=lambda index: index in kept):
-        if is_kept:
-            blocks += [kept[index] for index in stretch]
-        else:
-            blocks.append(note_block(f"Cut here: {counted(len(list(stretch)), 'step')}."))
-    return blocks
-
-
-def _step_entry(step: StoredStep) -> TranscriptEntry:
-    title = f"{step.number}. {step.tool}"
-    if step.result == "refused":
-        title += ", refused"
-    has_output = step.output or step.result != "unknown"
-    return TranscriptEntry(
-        kind="ran",
-        title=title,
-        text=step.text,
-        output=step.output if has_output else None,
-        failed=step.result == "failed",
-        by_subagent=step.by_subagent,
-    )
-
-
-def _what_it_did(step: StoredStep) -> str:
-    """As the rules and habits read it."""
-    sentences = []
-    for verb, names in (("Ran", step.programs), ("Read", step.read), ("Edited", step.edited)):
-        if names:
-            sentences.append(f"{verb} {', '.join(names)}.")
-    if step.is_unclear:
-        sentences.append("What else it did could not be read.")
-    if step.seconds is not None:
-        sentences.append(f"It took {figure(step.seconds, ' s')}.")
-    return " ".join(sentences)
-
-
 def _read_record(folder: Path) -> TrialRecord | None:
     content = read_ends(folder / RECORD, MAX_READ)
     if not content:
@@ -280,7 +233,7 @@ class TrialFiles:
         else:
             output = read_ends(path, MAX_READ) if is_folder(self._last) else None
             entries = read_transcript(output, self._agent) if output else []
-            printed = _with_cuts(self._fitted(entries, MAX_TRANSCRIPT), len(entries))
+            printed = with_cuts(self._fitted(entries, MAX_TRANSCRIPT), len(entries))
         yield from printed or [note_block("No output of the agent is stored.")]
         yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
@@ -295,11 +248,11 @@ class TrialFiles:
         for number, finding in self._findings.items():
             cites[finding.step].append(number)
         cited = [index for index, step in enumerate(steps) if step.number in cites]
-        blocks = self._fitted([_step_entry(step) for step in steps], MAX_STEPS, cited)
+        blocks = self._fitted([step_entry(step) for step in steps], MAX_STEPS, cited)
         for index, block in blocks.items():
-            block["remark"] = short_text(_what_it_did(steps[index]), self._cap(MAX_TITLE))
+            block["remark"] = short_text(what_it_did(steps[index]), self._cap(MAX_TITLE))
             block["cites"] = dict.fromkeys(cites.get(steps[index].number, ()), 0)
-        return _with_cuts(blocks, len(steps)) or [note_block("The agent used no tool.")]
+        return with_cuts(blocks, len(steps)) or [note_block("The agent used no tool.")]
 
     def _fitted(
         self, steps: list[TranscriptEntry], full: int, needed: Collection[int] = ()
@@ -317,7 +270,7 @@ class TrialFiles:
             if room < 0:
                 break
             kept.add(index)
-        return {index: _step_block(steps[index], cap) for index in sorted(kept)}
+        return {index: step_block(steps[index], cap) for index in sorted(kept)}
 
     def rules(self) -> list[Block]:
         return rule_blocks(self._findings, self._cap(MAX_TITLE))
