@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import stat
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -82,6 +83,13 @@ def remove_abandoned_scratch() -> None:
     for folder in Path(tempfile.gettempdir()).glob("armslength-*/scratch"):
         with suppress(Timeout, OSError), FileLock(folder.with_name(".lock"), timeout=0):
             shutil.rmtree(folder.parent)
+
+
+def remove_untrusted(folder: Path) -> None:
+    """Remove a folder that a sandbox wrote, however closed or deep. No link is followed."""
+    if os.path.lexists(folder):
+        subprocess.run(["chmod", "-R", "u+rwX", "--", folder], capture_output=True)
+        subprocess.run(["rm", "-rf", "--", folder], capture_output=True)
 
 
 def cache_root() -> Path:

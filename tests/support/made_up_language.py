@@ -51,7 +51,8 @@ class Tale(Language):
         lines = (line.rpartition(" ") for line in content.decode().splitlines())
         return TestReport({path: word == "finished" for word, _, path in lines})
 
-    def decoy(self, folder, name):
+    def decoy(self, name, test_paths, hidden):
+        folder = posixpath.dirname(test_paths[0]) if test_paths else "tests"
         path = posixpath.join(folder, f"{name}.check")
         return Decoy(f"{name}.check", {path: Entry.of(b"same 1 2\n")})
 

@@ -115,6 +115,18 @@ def _log(folder: Path, host: str, port: int, is_allowed: bool) -> bool:
     return True
 
 
+def refused_hosts(folder: Path) -> list[str]:
+    """From the log that a sandbox's requests left in this folder, as entries that allow them."""
+    log = folder / HOSTS_LOG
+    refused = []
+    for line in log.read_text().splitlines() if log.exists() else ():
+        request = json.loads(line)
+        port = "" if request["port"] in (80, 443) else f":{request['port']}"
+        if not request["allowed"]:
+            refused.append(request["host"] + port)
+    return list(dict.fromkeys(refused))
+
+
 def _head_for_server(request: re.Match[bytes]) -> bytes:
     """It closes the connection afterwards, since the next request could be for another host."""
     method = request["start"].split()[0]

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
 from armslength.languages import common_files, junit
+from armslength.languages.ecosystem import Ecosystem
 from armslength.sandbox.sandbox_spec import Installable
 from armslength.study.config import TaskConfig
 from armslength.trees import Entry, Tree
@@ -45,15 +46,6 @@ class Dependencies:
     generated_files: Tree = field(default_factory=dict)  # that a build would add to the project
 
 
-class DependenciesUnavailable(Exception):
-    """A commit's dependencies cannot be installed in the image."""
-
-    def __init__(self, summary: str, detail: str) -> None:
-        super().__init__(summary, detail)
-        self.summary = summary  # the same for all commits with this cause, so they can be counted
-        self.detail = detail
-
-
 @dataclass(frozen=True)
 class Installation:
     """A task's dependencies as a sandbox gets them: a folder, and variables that point to it."""
@@ -78,6 +70,7 @@ class Language(ABC):
     """
 
     title: str  # in messages
+    ecosystem: Ecosystem | None = None  # its package managers
 
     # Its files
 
@@ -146,8 +139,11 @@ class Language(ABC):
         return junit.read_report(content)
 
     @abstractmethod
-    def decoy(self, folder: str, name: str) -> Decoy:
-        """A failing test in this folder, with `name` in its id and in its file's name."""
+    def decoy(self, name: str, test_paths: Sequence[str], hidden: Tree) -> Decoy:
+        """A failing test with `name` in its id, that runs together with the hidden tests.
+
+        `test_paths` are the files that `test_command` gets, if it does not run all tests.
+        """
 
     def uncollected(self, oracle: Tree, test_ids: Collection[str]) -> list[str]:
         """The oracle's files that define tests, none of which `test_command` reported."""

@@ -7,9 +7,10 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.oracles.kinds import ORACLES
 from armslength.oracles.oracle import Oracle, TaskSource
+from armslength.study import fixtures
 from armslength.study.config import TaskConfig
 from armslength.study.input_folder import Folder
-from armslength.study.model import NO_ORACLE, GradingRules, Task, TreeStore
+from armslength.study.model import NO_ORACLE, GradingRules, Task, TreeHash, TreeStore
 from armslength.study.parsing import decode
 from armslength.study.task_files import (
     SOLUTION_SCRIPT,
@@ -62,7 +63,22 @@ def load_task(name: str, folder: Folder, oracles: Folder, store: TreeStore, inpu
         wrong={label: store.add(fix) for label, fix in wrong.items()},
         suites={label: store.add(suite) for label, suite in suites.items()},
         rules=_grading_rules(config, ORACLES[kind]),
+        installed=_installed_project(source, base, store, inputs),
     )
+
+
+def _installed_project(
+    source: TaskSource, base: Tree, store: TreeStore, inputs: Tree
+) -> TreeHash | None:
+    config = source.config
+    if not config.install:
+        return None
+    if config.container or config.python:
+        raise InputError(
+            f"{source.folder.name('task.toml')}: [install] cannot be used with [container] or "
+            "[python]. Remove one of them."
+        )
+    return store.add(fixtures.unpack(config.install.tree, inputs) if config.install.tree else base)
 
 
 def _grading_rules(config: TaskConfig, oracle: type[Oracle]) -> GradingRules:

@@ -3,10 +3,13 @@
 import difflib
 import os
 import posixpath
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +23,8 @@ from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
 
 MAX_COMMITS = 5000
+STEPS_AT_ONCE = 200
+VERSION_TAG = re.compile(r"(\w[\w/@-]*)?\d\.\d[\w.+-]*", re.ASCII)
 LINK = "120000"
 SUBMODULE = "160000"
 EXECUTABLE = "100755"
@@ -32,6 +37,14 @@ class Blob(NamedTuple):
 
     mode: str
     id: str
+
+
+class HistoryStep(NamedTuple):
+    """From a commit to its first parent."""
+
+    parent: str
+    parent_date: datetime
+    paths: Sequence[str]  # that differ between them
 
 
 def _is_safe(path: str) -> bool:
@@ -58,6 +71,7 @@ class History:
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
         self._scratch = scratch
         self._entries: dict[Blob, Entry] = {}
+        self._steps: dict[str, HistoryStep | None] = {}
         storage = self._git("config", "--default=lfs", "--get", "lfs.storage")
         self._large_files = LargeFiles(Path(self._repo.common_dir, storage), self.root)
 
@@ -115,6 +129,42 @@ class History:
             change = self.change(commit)
             if change:
                 yield change
+
+    def first_parents(self, commit: str) -> Iterator[HistoryStep]:
+        """From this commit back, as far as the history goes."""
+        while True:
+            if commit not in self._steps:
+                self._read_steps(commit)
+            step = self._steps[commit]
+            if not step:
+                return
+            yield step
+            commit = step.parent
+
+    def _read_steps(self, start: str) -> None:
+        options = ["--first-parent", "--diff-merges=first-parent", "--name-only", "--no-renames"]
+        options += ["-z", "--no-show-signature", f"--max-count={STEPS_AT_ONCE}"]
+        listed = self._git("log", *options, "--format=%x01%H %ct", start, "--")
+        found = []
+        for record in listed.split("\1")[1:]:
+            heading, *paths = record.split("\0")
+            commit, seconds = heading.split()
+            date = datetime.fromtimestamp(int(seconds), UTC)
+            found.append((commit, date, [path.removeprefix("\n") for path in paths if path]))
+        for (commit, _, paths), (parent, date, _) in pairwise(found):
+            self._steps[commit] = HistoryStep(parent, date, paths)
+        if len(found) < STEPS_AT_ONCE:
+            self._steps[found[-1][0]] = None
+
+    @cached_property
+    def first_commit(self) -> str:
+        """It is the same in every whole clone of a repository."""
+        return self._git("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+
+    def latest_tag(self, commit: str) -> str:
+        """The nearest before it that looks like a version, if there is one."""
+        tag = self._git("describe", "--tags", "--abbrev=0", "--always", "--match=*.*", commit)
+        return tag if VERSION_TAG.fullmatch(tag) else ""
 
     def listing(self, commit: str) -> dict[str, Blob]:
         blobs = {}

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.languages.known_languages import DEFAULT_LANGUAGE
 from armslength.layers.age import short_hash
 from armslength.mining import drop_reasons
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_filter import CommitFilter, check_files, check_prompt
-from armslength.mining.drop_reasons import Dropped
+from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
 from armslength.mining.hindsight import find_hindsight
 from armslength.mining.history import History
+from armslength.mining.install_table import InstallExtras, InstallTables
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.pins import find_pins, read_pins
 from armslength.mining.rewriting import Rewriter
@@ -73,6 +75,8 @@ class Miner:
         self._progress = progress
         self._result = MiningResult()
         self._image = workbench.image(workbench.engine.resolve_image(options.image, study.setup))
+        extras = InstallExtras(options.packages)
+        self._install_tables = InstallTables(history, extras)
         self._pins = options.pins or find_pins(history)
 
     def mine(self, known: Collection[str] = (), rewriter: Rewriter | None = None) -> MiningResult:
@@ -187,7 +191,10 @@ class Miner:
     def _load(self, candidate: Candidate) -> _LoadedDraft:
         draft = self._draft(candidate)
         task = load_draft(draft, self._study)
-        environment = self._workbench.environment(self._study.config, self._study.setup, task)
+        try:
+            environment = self._workbench.environment(self._study.config, self._study.setup, task)
+        except DependenciesUnavailable as error:
+            raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None
         return _LoadedDraft(draft, task, environment)
 
     def _draft(self, candidate: Candidate) -> TaskDraft:
@@ -211,6 +218,10 @@ class Miner:
             "removes": files.removed,
             **dependencies.settings,
         }
+        install = self._install_tables.table_of(candidate)
+        if install:
+            settings["install"] = install.settings
+            fixture_files |= install.files
         if candidate.language_name != DEFAULT_LANGUAGE:
             settings["language"] = candidate.language_name
         return TaskDraft(candidate, settings, fixture_files)

@@ -6,7 +6,8 @@ from typing import Any
 
 from armslength import trees
 from armslength.generated_study import toml
-from armslength.languages.language import Checkout, Dependencies, DependenciesUnavailable, Image
+from armslength.languages.ecosystem import DependenciesUnavailable
+from armslength.languages.language import Checkout, Dependencies, Image
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
 from armslength.trees import Entry, Tree

@@ -45,7 +45,7 @@ class Hashes(BaseModel):
             tasks={
                 t.name: _digest(
                     *(t.config, t.issue, t.base, t.service_files, t.oracle, t.solution),
-                    *filter(None, [t.image_files]),
+                    *filter(None, [t.image_files, t.installed]),
                 )
                 for t in tasks
             },

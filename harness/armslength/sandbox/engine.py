@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from armslength.errors import InputError
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
+from armslength.sandbox.toolchains import ToolchainImage, WantedToolchain
 from armslength.trees import Tree
 
 Notify = Callable[[str], None]
@@ -25,6 +26,7 @@ class Engine(ABC):
     architecture: str
     cores: int
     memory_bytes: int
+    notify: Notify
 
     @property
     def has_images(self) -> bool:
@@ -37,6 +39,19 @@ class Engine(ABC):
         It is the default, a named one, or built from a Dockerfile's folder. Each `setup` command
         runs in it once, as root and with the network.
         """
+
+    @abstractmethod
+    def toolchain_image(
+        self, wanted: WantedToolchain, image: str | Tree | None, setup: Sequence[str], project: Tree
+    ) -> ToolchainImage:
+        """As `resolve_image`, for an install. An `image` replaces the toolchain's own.
+
+        Each `setup` command runs in the project's folder.
+        """
+
+    @abstractmethod
+    def find_saved(self, name: str, base: str) -> str | None:
+        """The image that a sandbox of the image `base` was saved as, if it is still there."""
 
     def login(self, image: str, user: str, workdir: str) -> Login:
         """In a resolved image. What is empty is as the image has it."""

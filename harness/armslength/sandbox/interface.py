@@ -76,6 +76,13 @@ class Sandbox(ABC):
         It raises SandboxError if the engine may have spoilt what ran.
         """
 
+    @abstractmethod
+    def save(self) -> str:
+        """With `spec.saving`: make an image that has the workspace and PACKAGES as they are now.
+
+        It returns the image's name. No command can follow.
+        """
+
     def ended_services(self) -> list[str]:
         return [name for name, output in self._final_output.items() if output() is not None]
 
@@ -219,7 +226,7 @@ class Sandbox(ABC):
 
     @abstractmethod
     def _archive(self, path: str) -> Generator[bytes, None, None]:
-        """A tar stream, empty if the path is not there."""
+        """A tar stream, empty if the path is not there. It lacks `spec.installed_paths`."""
 
     @abstractmethod
     def _is_running(self) -> bool:

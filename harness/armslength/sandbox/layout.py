@@ -5,5 +5,6 @@ HOME = "/home/agent"
 AGENT_FILES = "/agent"
 AGENT_BUILD = "/opt/agent"
 PACKAGES = "/opt/packages"
+INSTALL_CACHE = "/opt/cache"
 SOURCES = "/source"
 USER_ID = 1000

@@ -59,6 +59,14 @@ class Login:
 
 
 @dataclass(frozen=True)
+class Saving:
+    """A sandbox that becomes an image. Its user can also write to PACKAGES and INSTALL_CACHE."""
+
+    name: str  # for Engine.find_saved
+    cache: str  # sandboxes with the same one share INSTALL_CACHE, which the image lacks
+
+
+@dataclass(frozen=True)
 class SandboxSpec:
     """A sandbox's image, limits, files and connections."""
 
@@ -75,6 +83,8 @@ class SandboxSpec:
     sources: Tree = field(default_factory=dict)
     own_login: Login | None = None
     secrets: SecretValues = NO_SECRETS  # set for its commands, and blanked in all that comes out
+    saving: Saving | None = None
+    installed_paths: Sequence[str] = ()  # what a saved image has in the workspace; never captured
 
     @property
     def login(self) -> Login:

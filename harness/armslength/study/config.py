@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 MEGABYTE = 1 << 20
 GATEWAY_PORT = 28787
@@ -258,6 +266,23 @@ class PythonConfig(Config):
     entry_points: str = ""
 
 
+class InstallConfig(Config):
+    """The project's own package manager installs its dependencies, once, in a sandbox."""
+
+    tree: str | None = Field(
+        default=None,
+        pattern=r"^[0-9a-f]{64}$",
+        description="A stored, earlier version of the project to install. By default, the fixture.",
+    )
+    folder: RepositoryPath | None = None  # the project's own, if that is not the root
+    date: AwareDatetime = Field(strict=False, description="No unpinned release is any later.")
+    tag: str = Field(default="", pattern=r"^(\w[\w.+/@-]*)?$")  # that builds take a version from
+    cache: str = Field(default="", pattern=r"^[a-z0-9-]{0,60}$")  # installs with one share a cache
+    packages: list[Annotated[str, Field(pattern=r"^[^-\s]")]] = []
+    tools: list[Text] = []  # programs to add if the project's own dependencies lack them
+    hosts: list[Host] = []  # that the install may reach, beside the user's registries
+
+
 class ContainerConfig(Config):
     """The task is in its image, and the agent's work is all that it changes there."""
 
@@ -310,6 +335,7 @@ class TaskConfig(Config):
     limits: TaskLimits = TaskLimits()
     language: Text | None = None  # by default, Python
     python: PythonConfig | None = None
+    install: InstallConfig | None = Field(default=None, exclude_if=is_empty)
     test_command: Text | None = None
     test_paths: list[RepositoryPath] = []
     removes: list[RepositoryPath] = []  # what the reference solution deletes

@@ -78,6 +78,7 @@ class Task:
     wrong: Mapping[str, TreeHash]
     suites: Mapping[str, TreeHash]  # written beforehand, and scored beside the agents'
     rules: GradingRules = GradingRules()
+    installed: TreeHash | None = None  # the version of the project that [install] is run on
 
     @property
     def has_oracle(self) -> bool:

@@ -4,8 +4,10 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from armslength import trees
 from armslength.errors import InputError, SetupError
 from armslength.gateway import proxy
+from armslength.languages.ecosystem import DependenciesUnavailable, ProjectToInstall
 from armslength.languages.known_languages import language_of
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.execution import Command
@@ -13,6 +15,8 @@ from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits, Service, StudyConfig, TaskConfig
 from armslength.study.model import Task, TreeHash, TreeStore
+from armslength.trees import Tree
+from armslength.workbench.installer import Installer, InstallJob
 
 QUERY_TIMEOUT_S = 120
 MAX_QUERY_BYTES = 1 << 20
@@ -40,6 +44,7 @@ class Environment:
     own_login: Login | None = None  # if the task is in its image
     verifier_login: Login | None = None
     verifier_hosts: tuple[str, ...] = ()
+    installed_paths: tuple[str, ...] = ()  # what the image has in the workspace
 
     @property
     def login(self) -> Login:
@@ -71,21 +76,29 @@ class ResolvedImage:
 
 
 def resolve_environment(
-    engine: Engine, store: TreeStore, study: StudyConfig, setup: Sequence[str], task: Task
+    installer: Installer, store: TreeStore, study: StudyConfig, setup: Sequence[str], task: Task
 ) -> Environment:
     """With its images pulled or built. `with_packages` completes it."""
+    engine = installer.engine
     config = task.config
     source = store[task.image_files] if task.image_files else config.image
     own_setup = [config.setup] if config.setup else []
     login = None
     verifier_login = None
+    installed = None
     try:
         if container := config.container:  # before 'setup', which makes root the image's user
             given = engine.resolve_image(source)
             login = engine.login(given, container.user, container.workdir)
             verifier_login = engine.login(given, config.verifier.user, container.workdir)
-        image = engine.resolve_image(source, [*own_setup, *setup])
+        if config.install:
+            installed = installer.install(_job(engine, store, task, source, [*own_setup, *setup]))
+            image = installed.name
+        else:
+            image = engine.resolve_image(source, [*own_setup, *setup])
         services = _services(engine, store, task, image)
+    except DependenciesUnavailable:
+        raise
     except (InputError, SetupError) as error:
         is_tasks_fault = isinstance(error, InputError) or source or config.setup
         where = f"benchmarks/{task.name}/task.toml: " if is_tasks_fault else ""
@@ -97,6 +110,8 @@ def resolve_environment(
         variables["IS_SANDBOX"] = "1"  # without it, Claude Code refuses to run as root
         variables["PATH"] = ":".join([*container.path, login.path])
         variables |= container.env
+    if installed:
+        variables |= installed.variables
     return Environment(
         image=image,
         limits=_limits(study, config),
@@ -106,7 +121,35 @@ def resolve_environment(
         own_login=login,
         verifier_login=verifier_login,
         verifier_hosts=_verifier_hosts(study, task, hosts),
+        installed_paths=_not_of_task(installed.workspace_paths, store, task) if installed else (),
     )
+
+
+def _job(
+    engine: Engine, store: TreeStore, task: Task, image: str | Tree | None, setup: Sequence[str]
+) -> InstallJob:
+    config = task.config.install
+    ecosystem = language_of(task.config).ecosystem
+    assert config and task.installed
+    if not ecosystem:
+        raise InputError("its language has no package manager that is known. Remove [install].")
+    project = ProjectToInstall(
+        tree=store[task.installed],
+        folder=config.folder or "",
+        date=config.date,
+        tag=config.tag,
+        packages=config.packages,
+        tools=config.tools,
+    )
+    base = engine.toolchain_image(ecosystem.toolchain(project), image, setup, project.tree)
+    plan = ecosystem.plan(project, engine.architecture)
+    return InstallJob(ecosystem, project, config, base, plan)
+
+
+def _not_of_task(installed: Sequence[str], store: TreeStore, task: Task) -> tuple[str, ...]:
+    """Where the task has files of its own, or its solution adds some, the agent's work counts."""
+    own = trees.overlay(store[task.base], store[task.solution])
+    return tuple(path for path in installed if path not in own)
 
 
 def with_packages(

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -24,6 +25,7 @@ from armslength.workbench.environment import (
     resolve_environment,
     with_packages,
 )
+from armslength.workbench.installer import Installer
 
 POLL_S = 0.2
 
@@ -40,11 +42,15 @@ class Workbench:
     halt: threading.Event = field(default_factory=threading.Event)  # only starts nothing new
     image_outputs: dict[tuple[str, ...], str] = field(default_factory=dict)
 
+    @cached_property
+    def installer(self) -> Installer:
+        return Installer(self.engine, self.gateway, self.cancel)
+
     def environments(self, study: Study, tasks: Iterable[Task]) -> dict[str, Environment]:
         return {task.name: self.environment(study.config, study.setup, task) for task in tasks}
 
     def environment(self, study: StudyConfig, setup: Sequence[str], task: Task) -> Environment:
-        environment = resolve_environment(self.engine, self.trees, study, setup, task)
+        environment = resolve_environment(self.installer, self.trees, study, setup, task)
         return with_packages(environment, task.config, self.image(environment.image))
 
     def image(self, name: str) -> ResolvedImage:
@@ -83,6 +89,7 @@ class Workbench:
                 is_grader=not channel,
                 packages=environment.packages,
                 own_login=environment.own_login,
+                installed_paths=environment.installed_paths,
                 sources=trees.overlay(*sources),
             )
             with self.engine.sandbox(spec, self.cancel) as sandbox:

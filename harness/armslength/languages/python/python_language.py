@@ -78,7 +78,8 @@ class Python(Language):
     def files_used_by(self, source: str, paths: Iterable[str]) -> list[str]:
         return imports.files_used_by(source, paths)
 
-    def decoy(self, folder: str, name: str) -> Decoy:
+    def decoy(self, name: str, test_paths: Sequence[str], hidden: Tree) -> Decoy:
+        folder = posixpath.dirname(test_paths[0]) if test_paths else "tests"
         path = posixpath.join(folder, f"test_{name}.py")
         source = DECOY.format(name=name)
         return Decoy(id_suffix=f"::test_{name}", files={path: Entry.of(source.encode())})

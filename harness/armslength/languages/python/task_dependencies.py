@@ -8,10 +8,10 @@ from packaging.utils import canonicalize_name
 
 from armslength import trees
 from armslength.errors import InputError
+from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.languages.language import (
     Checkout,
     Dependencies,
-    DependenciesUnavailable,
     Image,
     Installation,
 )

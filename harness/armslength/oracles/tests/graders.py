@@ -1,6 +1,5 @@
 """Graders. Each runs in a sandbox, and judges the result against the reference solution's."""
 
-import posixpath
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -129,8 +128,7 @@ class SuiteGrader(Grader):
         # A command of the task's own might stop at the decoy's failure.
         if self.command or not self.hidden_files:
             return None
-        folder = posixpath.dirname(self.only_paths[0]) if self.only_paths else "tests"
-        return self.language.decoy(folder, name=secrets.token_hex(6))
+        return self.language.decoy(secrets.token_hex(6), self.only_paths or (), self.hidden_files)
 
     def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict:
         if self.test_ids_vary:

@@ -1,6 +1,6 @@
 """A sandbox as bubblewrap namespaces: no daemon, no image, and files in memory."""
 
-import posixpath
+import shutil
 import socket
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -10,7 +10,9 @@ from pathlib import Path
 
 from armslength.errors import SandboxError
 from armslength.sandbox import layout
+from armslength.sandbox.archiving import archive_command
 from armslength.sandbox.bubblewrap.namespaces import EXIT_STATUS, Namespaces
+from armslength.sandbox.bubblewrap.saved_images import UnfinishedImage
 from armslength.sandbox.execution import Write
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Login, SandboxSpec, ServeConnection, ServiceSpec
@@ -18,12 +20,10 @@ from armslength.study.config import GATEWAY_PORT
 from armslength.trees import Tree
 
 MAX_SERVICE_CONNECTIONS = 128
-# The tar program runs as the sandbox's user, who may have closed files to itself.
-ARCHIVE = """chmod u+rX "$1"; cd "$1" && { [ -e "$2" ] || [ -h "$2" ]; } || exit 0
-[ -h "$2" ] || chmod -R u+rX "$2"
-exec tar --create --format=pax --blocking-factor=1 --file=- "$2"
-"""
-MakeNamespaces = Callable[[Sequence[str], Mapping[str, Path | Tree]], Namespaces]
+MIN_FREE_BYTES = 1 << 30  # that an install must leave on this machine's disk
+MakeNamespaces = Callable[
+    [Sequence[str], Mapping[str, Path | Tree], UnfinishedImage | None], Namespaces
+]
 
 
 class BubblewrapSandbox(Sandbox):
@@ -35,14 +35,20 @@ class BubblewrapSandbox(Sandbox):
         cancel: threading.Event,
         make_namespaces: MakeNamespaces,
         mounted: Mapping[str, Path],
+        find_saved: Callable[[str, str], str | None],
     ) -> None:
         super().__init__(spec, cancel)
         self._make_namespaces = make_namespaces
         self._mounted = mounted
+        self._find_saved = find_saved
+        self._unfinished: UnfinishedImage | None = None
         self._services: dict[int, Namespaces] = {}  # by port
         self._connection_slots = threading.Semaphore(MAX_SERVICE_CONNECTIONS)
 
     def _start(self) -> None:
+        if self.spec.saving:
+            self._unfinished = UnfinishedImage(self.spec.saving)
+            self._cleanup.callback(self._unfinished.discard)
         for service in self.spec.services:
             self._start_service(service)
         self._own = self._open_namespaces({**self._mounted, **self.spec.read_only})
@@ -53,7 +59,7 @@ class BubblewrapSandbox(Sandbox):
     def _open_namespaces(self, shown: Mapping[str, Path | Tree]) -> Namespaces:
         """They can reach the services that have started so far."""
         hosts = [service.config.name for service in self.spec.services]
-        namespaces = self._make_namespaces(hosts, shown)
+        namespaces = self._make_namespaces(hosts, shown, self._unfinished)
         self._cleanup.callback(namespaces.close)
         for port in self._services:
             self._listen(namespaces, port, partial(self._forward, port))
@@ -123,6 +129,12 @@ class BubblewrapSandbox(Sandbox):
     def stop(self) -> None:
         self._own.ask("stop")
 
+    def save(self) -> str:
+        assert self._unfinished and self.spec.saving
+        self.stop()
+        self._unfinished.finish()
+        return str(self._find_saved(self.spec.saving.name, self.spec.image))
+
     def _run(
         self,
         argv: Sequence[str],
@@ -139,7 +151,7 @@ class BubblewrapSandbox(Sandbox):
         return int(data)
 
     def _archive(self, path: str) -> Generator[bytes, None, None]:
-        argv = ["sh", "-c", ARCHIVE, "sh", *posixpath.split(path)]
+        argv = archive_command(path, self.spec.installed_paths if path == layout.WORKSPACE else ())
         try:
             for stream, data in self._own.run(argv, {}, []):
                 if stream == 1:
@@ -157,6 +169,11 @@ class BubblewrapSandbox(Sandbox):
         # A supervisor ends at a signal from outside, and then asking it raises.
         for namespaces in (self._own, *self._services.values()):
             namespaces.ask("usage")
+
+    def _disk_is_full(self) -> bool:
+        if self._unfinished and shutil.disk_usage(self._unfinished.folder).free < MIN_FREE_BYTES:
+            return True
+        return super()._disk_is_full()
 
     def _disk_bytes(self) -> int:
         return self._own.ask("usage")["disk_bytes"]

@@ -18,7 +18,8 @@ from armslength import trees
 from armslength.errors import PutRefused, SandboxError
 from armslength.sandbox import execution, layout
 from armslength.sandbox.bubblewrap import supervisor
-from armslength.sandbox.bubblewrap.toolchain import PATH, Toolchain, read_only
+from armslength.sandbox.bubblewrap.saved_images import OWNER_ID, LocalImage, UnfinishedImage
+from armslength.sandbox.bubblewrap.toolchain import read_only
 from armslength.storage import scratch_directory
 from armslength.study.config import MEGABYTE, Limits
 from armslength.trees import Entry, Tree
@@ -86,12 +87,18 @@ class Namespaces:
     def __init__(
         self,
         bwrap: Path,
-        toolchain: Toolchain,
+        image: LocalImage,
         limits: Limits,
         hosts: Sequence[str],
         shown: Mapping[str, Path | Tree],
+        unfinished: UnfinishedImage | None = None,
     ) -> None:
+        toolchain = image.toolchain
         namespaces, user = isolation()
+        shares_user = os.getuid() == 0 and bool(image.saved or unfinished)
+        if shares_user:
+            user = OWNER_ID
+        self._path = toolchain.path
         self._lock = threading.Lock()
         with ExitStack() as cleanup:
             scratch = cleanup.enter_context(scratch_directory())
@@ -99,9 +106,16 @@ class Namespaces:
             for directory in WRITABLE:
                 arguments += ["--size", str(limits.disk_mb * MEGABYTE), "--tmpfs", directory]
             arguments += toolchain.mounts
+            arguments += unfinished.binds if unfinished else image.overlays
             arguments += _file_arguments(user, hosts, shown, scratch)
             arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-            options = json.dumps([user, limits.processes, limits.memory_mb * MEGABYTE, WRITABLE])
+            memory_bytes = limits.memory_mb * MEGABYTE
+            owned = [*WRITABLE, layout.PACKAGES] if image.saved else WRITABLE
+            # Overlays share one disk, and an install's workspace is on this machine's own.
+            counted = WRITABLE[1:] if unfinished else WRITABLE
+            options = json.dumps(
+                [user, shares_user, owned, limits.processes, memory_bytes, counted]
+            )
 
             self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
             self._stderr = cleanup.enter_context((scratch / "stderr").open("w+b"))
@@ -179,7 +193,12 @@ class Namespaces:
         self, argv: Sequence[str], env: Mapping[str, str], trace: bool, descriptors: Sequence[int]
     ) -> None:
         """Starts a command on these descriptors, and closes our copies of them."""
-        request = {"do": "start", "argv": list(argv), "env": {"PATH": PATH, **env}, "trace": trace}
+        request = {
+            "do": "start",
+            "argv": list(argv),
+            "env": {"PATH": self._path, **env},
+            "trace": trace,
+        }
         with ExitStack() as handed_over:
             for descriptor in descriptors:
                 handed_over.callback(os.close, descriptor)

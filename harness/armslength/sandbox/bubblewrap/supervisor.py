@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NoReturn
 
+CLONE_NEWUSER = 0x10000000
 PR_SET_DUMPABLE = 4
 PTRACE_CONT = 7
 PTRACE_GETSIGINFO = 0x4202
@@ -107,10 +108,11 @@ def private_bytes(status_lines: Iterable[bytes]) -> int:
 class Supervisor:
     """Runs one command at a time, within the limits on processes and memory."""
 
-    def __init__(self, processes: int, memory_bytes: int, directories: list[str]) -> None:
+    def __init__(self, workdir: str, processes: int, memory_bytes: int, disks: list[str]) -> None:
+        self.workdir = workdir
         self.processes = processes
         self.memory_bytes = memory_bytes
-        self.directories = directories  # the writable ones, the working directory first
+        self.disks = disks
         self.command: int | None = None
         self.tracer: Tracer | None = None
         self.status_pipe = -1
@@ -144,7 +146,7 @@ class Supervisor:
         # With a full queue, the kernel would drop the sender's id from the next signal.
         queued = resource.getrlimit(resource.RLIMIT_SIGPENDING)[0] // 2
         resource.setrlimit(resource.RLIMIT_SIGPENDING, (queued, queued))
-        os.chdir(self.directories[0])
+        os.chdir(self.workdir)
 
     def reap(self, stop: bool = False) -> None:
         """Collect ended processes. Once the command has ended, or on request, end them all."""
@@ -190,7 +192,7 @@ class Supervisor:
                 os.kill(max(sizes, key=sizes.__getitem__), signal.SIGKILL)
 
     def usage(self) -> dict[str, int]:
-        disks = map(os.statvfs, self.directories)
+        disks = map(os.statvfs, self.disks)
         used = sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
         return {
             "disk_bytes": used,
@@ -240,16 +242,37 @@ class Supervisor:
                 self.limit_memory()
 
 
-def main(user: int, processes: int, memory_bytes: int, directories: list[str]) -> None:
+def count_processes_apart(user: int) -> None:
+    """The limit on processes is for one user in one user namespace, where those are allowed."""
+    LIBC.prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)  # or root keeps the files below
+    if LIBC.unshare(CLONE_NEWUSER) != 0:
+        return
+    same_id = f"{user} {user} 1"
+    for name, text in (("setgroups", "deny"), ("uid_map", same_id), ("gid_map", same_id)):
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+
+
+def main(
+    user: int,
+    shares_user: bool,
+    owned: list[str],
+    processes: int,
+    memory_bytes: int,
+    disks: list[str],
+) -> None:
+    """`owned` has the writable folders, the working directory first."""
     if os.getuid() == 0:
-        for directory in directories:
+        for directory in owned:
             os.chown(directory, user, user)
         os.setgroups([])
         os.setgid(user)
         os.setuid(user)
+    if shares_user:
+        count_processes_apart(user)
     LIBC.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands cannot trace this process
     os.umask(0o022)
-    Supervisor(processes, memory_bytes, directories).serve(socket.socket(fileno=0))
+    Supervisor(owned[0], processes, memory_bytes, disks).serve(socket.socket(fileno=0))
 
 
 if __name__ == "__main__":

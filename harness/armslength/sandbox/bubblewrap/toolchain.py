@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from armslength import wheels
 from armslength.errors import SetupError
 from armslength.sandbox.engine import Notify
+from armslength.sandbox.toolchains import LocalToolchain
 from armslength.storage import cached_directory
 
 ENVIRONMENT = "/opt/env"
@@ -47,6 +48,7 @@ class Toolchain:
     python: str
     description: str
     mounts: list[str]
+    path: str = PATH
 
 
 def _find_python() -> tuple[Path, str, Path]:
@@ -148,3 +150,25 @@ def find_toolchain(private: Iterable[Path], notify: Notify) -> Toolchain:
         mounts += ["--remount-ro", str(folder)]
     mounts += read_only(_pytest_environment(python, version, notify), ENVIRONMENT)
     return Toolchain(str(python), f"Python {version}, {PYTEST[0].replace('==', ' ')}", mounts)
+
+
+def with_local(system: Toolchain, local: LocalToolchain, private: Sequence[Path]) -> Toolchain:
+    """With a language's toolchain, wherever on this machine that is."""
+    private = [folder.resolve() for folder in private]
+    mounts = list(system.mounts)
+    for path in local.shown:
+        for folder in private:
+            if folder.is_relative_to(path.resolve()):
+                raise SetupError(
+                    f"{local.description} is in {path}, which also holds {folder}. An agent must "
+                    "not read that. Install it in a folder of its own, or use --sandbox docker."
+                )
+        if path.exists():
+            mounts += read_only(path, str(path))
+    for folder in local.hidden:
+        if folder.is_dir():
+            mounts += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+    # A folder of the system's stays last, so that its python3 does not hide the one with pytest.
+    own = [str(each) for each in local.programs if str(each) not in SYSTEM_PATH.split(":")]
+    description = f"{local.description}, {system.description}"
+    return Toolchain(system.python, description, mounts, ":".join([*own, system.path]))

@@ -22,6 +22,7 @@ from armslength.sandbox.engine import Engine, Notify
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.layout import HOME, USER_ID
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
+from armslength.sandbox.toolchains import ToolchainImage, WantedToolchain
 from armslength.storage import cache_entry, cache_lock, write_atomically
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -54,7 +55,7 @@ class DockerEngine(Engine):
         self._client = connection.connect()
         self._api = self._client.api
         self._default_image = default_image
-        self._notify = notify
+        self.notify = notify
         with engine_errors():
             version = self._api.version()
             info = self._api.info()
@@ -82,6 +83,14 @@ class DockerEngine(Engine):
         steps = "".join(f"RUN {json.dumps(['sh', '-ec', command])}\n" for command in setup)
         recipe = f"FROM {resolved}\nUSER 0\nENV HOME=/root\n{steps}".encode()
         return self._build(recipe, "The image with 'setup'", "Fix the commands in 'setup'.")
+
+    def toolchain_image(
+        self, wanted: WantedToolchain, image: str | Tree | None, setup: Sequence[str], project: Tree
+    ) -> ToolchainImage:
+        raise SetupError("[install] does not work in Docker yet. Use --sandbox bubblewrap.")
+
+    def find_saved(self, name: str, base: str) -> str | None:
+        return None
 
     @engine_errors()
     def login(self, image: str, user: str, workdir: str) -> Login:
@@ -148,7 +157,7 @@ class DockerEngine(Engine):
             found = self._find(image)
             if found:
                 return found
-            self._notify(f"Pulling {image}")
+            self.notify(f"Pulling {image}")
             return str(self._client.images.pull(image).id)
         except APIError as error:
             raise SetupError(
@@ -169,7 +178,7 @@ class DockerEngine(Engine):
             found = self._find(image_tag(recipe))
             if found:
                 return found
-            self._notify(f"{name} is being built (once)")
+            self.notify(f"{name} is being built (once)")
             try:
                 image, _ = self._client.images.build(
                     fileobj=filter(None, trees.archive_chunks(context)),  # type: ignore[arg-type]
@@ -236,10 +245,10 @@ class DockerEngine(Engine):
             try:
                 list(self._api.get_archive(container, f"{layout.AGENT_BUILD}/{COMPLETE}")[0])
             except NotFound:
-                folder = build.fetch(self.architecture, self._notify)
+                folder = build.fetch(self.architecture, self.notify)
                 content = trees.read_directory(folder, caches=frozenset())
                 if isinstance(build, Wheel):
-                    self._notify(f"Copying {build.program} to the engine (once)")
+                    self.notify(f"Copying {build.program} to the engine (once)")
                 chunks = trees.archive_chunks({**content, COMPLETE: trees.Entry.of(b"")})
                 self._api.put_archive(container, layout.AGENT_BUILD, chunks)
 

@@ -172,6 +172,9 @@ class DockerSandbox(ImageSandbox):
         owned[0] = {**owned.get(0, {}), **_rooted(read_only)}
         self._api.put_archive(self._container, "/", _chunks(owned))
 
+    def save(self) -> str:
+        raise SandboxError("a container cannot be saved yet")
+
     @engine_errors()
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
         ours = ("/.armslength", *self._volumes, *self.spec.read_only)

@@ -1,0 +1,200 @@
+"""Installing a project's dependencies in a sandbox, which is then saved as an image.
+
+The sandbox has a version of the project that is no later than any task that uses the image. So
+whatever the install builds or caches cannot hold a task's answer.
+"""
+
+import hashlib
+import json
+import shlex
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from armslength import trees
+from armslength.errors import first_few
+from armslength.gateway import proxy
+from armslength.gateway.gateway_server import Gateway
+from armslength.languages.ecosystem import (
+    DependenciesUnavailable,
+    Ecosystem,
+    InstallPlan,
+    ProjectToInstall,
+)
+from armslength.sandbox.engine import Engine
+from armslength.sandbox.execution import Command, CommandResult
+from armslength.sandbox.interface import Sandbox
+from armslength.sandbox.layout import PACKAGES, WORKSPACE
+from armslength.sandbox.sandbox_spec import SandboxSpec, Saving
+from armslength.sandbox.toolchains import ToolchainImage
+from armslength.storage import cache_entry, cache_lock, scratch_directory, tail, write_atomically
+from armslength.study.config import InstallConfig, Limits
+from armslength.trees import Entry, Tree
+from armslength.workbench.registry_access import CERTIFICATES, registry_access
+
+LIMITS = Limits(timeout_s=3600, memory_mb=12288, processes=4096, disk_mb=32768)
+MOST_NEW_PATHS = 1000
+OUTPUT_READ = 200_000
+OUTPUT_SHOWN = 1500
+# Builds read their version from git, and install scripts add hooks to it.
+AS_REPOSITORY = """\
+git init --quiet --initial-branch=main .
+git add --force .
+git -c user.name=Developer -c user.email=developer@example.invalid commit --quiet --message=Start
+[ -z "$1" ] || git tag "$1"
+"""
+LIST_FOLDERS = """xargs -0 sh -c 'find "$@" -mindepth 1 -maxdepth 1 -print0 2>/dev/null' sh; :"""
+REMOVE_FILES = """rm -rf .git; xargs -0 rm -rf --; find "$HOME" /tmp -mindepth 1 -delete; :"""
+REMOVE_FOLDERS = "xargs -0 rmdir -- 2>/dev/null; :"
+
+
+@dataclass(frozen=True)
+class InstalledImage:
+    """An image with a project's dependencies, and without the project."""
+
+    name: str
+    variables: Mapping[str, str]
+    workspace_paths: tuple[str, ...]  # what it has in the workspace, such as node_modules
+
+
+@dataclass(frozen=True)
+class InstallJob:
+    """All that decides what one install makes."""
+
+    ecosystem: Ecosystem
+    project: ProjectToInstall
+    config: InstallConfig
+    base: ToolchainImage
+    plan: InstallPlan
+
+    @property
+    def name(self) -> str:
+        plan = self.plan
+        inputs = [self.config.model_dump(mode="json"), self.base.name, self.script]
+        inputs += [trees.digest(self.project.tree), trees.digest(plan.files), self.variables]
+        return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
+
+    @property
+    def cache(self) -> str:
+        return self.config.cache or self.name
+
+    @property
+    def script(self) -> str:
+        setup = "".join(f"sh -ec {shlex.quote(command)}\n" for command in self.base.setup_left)
+        folder = shlex.quote(f"{WORKSPACE}/{self.project.folder}")
+        return f"{AS_REPOSITORY}{setup}cd {folder}\n{self.plan.script}"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        path = ":".join([*self.plan.programs, f"{PACKAGES}/bin", self.base.path])
+        return {**self.plan.variables, "PATH": path}
+
+
+@dataclass(frozen=True)
+class Installer:
+    """Makes each such image once."""
+
+    engine: Engine
+    gateway: Gateway
+    cancel: threading.Event
+    _failures: dict[str, DependenciesUnavailable] = field(default_factory=dict)
+
+    def install(self, job: InstallJob) -> InstalledImage:
+        """Raise DependenciesUnavailable if it cannot be done."""
+        name = job.name
+        note = cache_entry("installed-paths", self.engine.name, name)
+        with cache_lock(f"install-{job.cache}"):  # its cache has one writer
+            if name in self._failures:
+                raise self._failures[name]
+            image = self.engine.find_saved(name, job.base.name) if note.exists() else None
+            if not image:
+                try:
+                    image, paths = self._make(job)
+                except DependenciesUnavailable as failure:
+                    self._failures[name] = failure
+                    raise
+                write_atomically(note, json.dumps(paths))
+            variables = {**job.variables, **job.plan.offline_variables}
+            return InstalledImage(image, variables, tuple(json.loads(note.read_text())))
+
+    def _make(self, job: InstallJob) -> tuple[str, list[str]]:
+        self.engine.notify(
+            f"Installing the project's dependencies as of {job.config.date:%Y-%m-%d} (once)"
+        )
+        access = registry_access(job.ecosystem.registries(), job.config.hosts)
+        with (
+            scratch_directory() as scratch,
+            self.gateway.open(None, access.hosts, scratch) as serve,
+        ):
+            spec = SandboxSpec(
+                image=job.base.name,
+                limits=LIMITS,
+                workspace=job.project.tree,
+                gateway=serve,
+                is_grader=True,
+                saving=Saving(job.name, job.cache),
+            )
+            with self.engine.sandbox(spec, self.cancel) as sandbox:
+                folder, _, file = CERTIFICATES.rpartition("/")
+                certificates = {file: Entry.of(access.certificates)}
+                sandbox.put({PACKAGES: job.plan.files, folder: certificates})
+                argv = ["sh", "-ec", job.script, "sh", job.project.tag]
+                env = {**access.variables, **job.variables, "CI": "true"}
+                output = scratch / "output"
+                result = sandbox.exec(Command(argv, LIMITS.timeout_s, output, env=env))
+                if result.exit_code or result.limit:
+                    sandbox.stop()  # raises if the engine is to blame
+                    raise _failure(job, result, output, proxy.refused_hosts(scratch))
+                paths = _leave_only_what_is_new(sandbox, job.project.tree, scratch)
+                return sandbox.save(), paths
+
+
+def _leave_only_what_is_new(sandbox: Sandbox, project: Tree, scratch: Path) -> list[str]:
+    """Take the project out of the workspace, and return the outermost paths that stay."""
+
+    def run(script: str, paths: Sequence[str]) -> list[str]:
+        listed = "".join(f"./{path}\0" for path in paths).encode(errors="surrogateescape")
+        output = scratch / "listed"
+        command = Command(["sh", "-c", script], LIMITS.timeout_s, output, scratch / "err", listed)
+        sandbox.exec(command)
+        names = output.read_text("utf-8", "surrogateescape").split("\0")[:-1]
+        return [name.removeprefix("./") for name in names]
+
+    whole = trees.overlay(project)
+    files = trees.files(whole)
+    folders = sorted(whole.keys() - files.keys(), reverse=True)  # the innermost first
+    new = sorted(set(run(LIST_FOLDERS, [*folders, ""])) - {*whole, ".git"})
+    if len(new) > MOST_NEW_PATHS:
+        raise DependenciesUnavailable(
+            "its install writes too many files among the project's own",
+            f"There are over {MOST_NEW_PATHS}, such as {new[0]!r}. Have it write them to a folder.",
+        )
+    run(REMOVE_FILES, list(files))
+    run(REMOVE_FOLDERS, folders)
+    return new
+
+
+def _failure(
+    job: InstallJob, result: CommandResult, output: Path, refused: Sequence[str]
+) -> DependenciesUnavailable:
+    log = cache_entry("install-logs", job.name)
+    text = tail(output, OUTPUT_READ)
+    write_atomically(log, text)
+    known = job.ecosystem.explain_failure(text)
+    summary = "its dependencies could not be installed"
+    lines = []
+    if result.limit:
+        lines.append(f"The install hit its {result.limit.replace('_', ' ')}.")
+    elif known:
+        summary = known.summary
+        lines.append(known.detail)
+    if refused:
+        lines.append(
+            f"The install could not reach {first_few(refused)}: it reaches only your package "
+            f"registries. To allow a host that you trust, give --install-host {refused[0]}."
+        )
+    if not lines:
+        lines.append("If it needs a system package, add that with --setup or --image.")
+    lines.append(f"Its output is in {log}, and ends:\n{text[-OUTPUT_SHOWN:]}")
+    return DependenciesUnavailable(summary, "\n".join(lines))
