@@ -28,6 +28,7 @@ def ablate(
     test_command: options.TestCommand = None,
     whole_suite: options.WholeSuite = False,
     package: options.Packages = None,
+    install_host: options.InstallHosts = None,
     output: options.Output = None,
     repeat: Annotated[
         int | None,
@@ -89,7 +90,15 @@ def ablate(
         budget_usd=budget,
         trial_budget_usd=trial_budget,
     )
-    mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
+    mining = MiningOptions(
+        limit=limit,
+        pins=pins,
+        image=image,
+        test_command=test_command,
+        packages=package or (),
+        install_hosts=install_host or (),
+        whole_suite=whole_suite,
+    )
     compare_options = CompareOptions(
         choices=chosen,
         engine=EngineChoice(sandbox, image, jobs),

@@ -42,6 +42,7 @@ def compare(
     test_command: options.TestCommand = None,
     whole_suite: options.WholeSuite = False,
     package: options.Packages = None,
+    install_host: options.InstallHosts = None,
     skill: Annotated[
         Path | None,
         Option(metavar="DIR", help="Test this skill on prompts, in place of a repository."),
@@ -121,6 +122,7 @@ def compare(
             "--test-command": test_command,
             "--whole-suite": whole_suite,
             "--package": package,
+            "--install-host": install_host,
         }
         _refuse_any(for_repositories, "does not go with --skill DIR. Leave one of them out.")
     else:
@@ -158,7 +160,15 @@ def compare(
             place = output or default_place(skill)
             done = compare_skill(wanted, place, chosen, engine, progress)
         else:
-            mining = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
+            mining = MiningOptions(
+                limit=limit,
+                pins=pins,
+                image=image,
+                test_command=test_command,
+                packages=package or (),
+                install_hosts=install_host or (),
+                whole_suite=whole_suite,
+            )
             compare_options = CompareOptions(
                 choices=chosen,
                 engine=engine,

@@ -14,6 +14,7 @@ def mine(
     test_command: options.TestCommand = None,
     whole_suite: options.WholeSuite = False,
     package: options.Packages = None,
+    install_host: options.InstallHosts = None,
     image: options.Image = None,
     setup: options.Setup = None,
     model: Annotated[
@@ -42,7 +43,15 @@ def mine(
     from armslength.mining.miner import MiningOptions
 
     check_spending(model, budget, yes)
-    wanted = MiningOptions(limit, pins, image, test_command, package or (), whole_suite)
+    wanted = MiningOptions(
+        limit=limit,
+        pins=pins,
+        image=image,
+        test_command=test_command,
+        packages=package or (),
+        install_hosts=install_host or (),
+        whole_suite=whole_suite,
+    )
     root = (study or Path.cwd()).resolve()
     choice = EngineChoice(sandbox, image, jobs)
     with TerminalProgress(yes) as progress:

@@ -19,6 +19,15 @@ def agent_kind(given: str) -> str:
     return given
 
 
+def host(given: str) -> str:
+    from armslength.study.config import checked_host
+
+    try:
+        return checked_host(given)
+    except ValueError as error:
+        raise BadParameter(f"{given!r} is not a host: {error}.") from None
+
+
 def _folders_of(parent: str) -> Callable[[Context], list[str]]:
     """For the shell to complete."""
 
@@ -150,7 +159,8 @@ TestCommand = Annotated[
     Option(
         "--test-command",
         metavar="COMMAND",
-        help="Run the tests with this, in place of pytest. It must write a report to $JUNIT_XML.",
+        help="Run the tests with this, in place of the usual runner. It must write a report to "
+        "$JUNIT_XML.",
     ),
 ]
 WholeSuite = Annotated[
@@ -159,7 +169,17 @@ WholeSuite = Annotated[
 ]
 Packages = Annotated[
     list[str] | None,
-    Option("--package", metavar="NAME", help="Also install this Python package. Can be repeated."),
+    Option("--package", metavar="NAME", help="Also install this package. Can be repeated."),
+]
+InstallHosts = Annotated[
+    list[str] | None,
+    Option(
+        "--install-host",
+        metavar="HOST",
+        parser=host,
+        help="Let the install of dependencies reach this host too, beside your package "
+        "registries. Trials stay offline. Can be repeated.",
+    ),
 ]
 Checks = Annotated[
     list[str] | None,

@@ -69,7 +69,7 @@ def named_in(texts: Iterable[str], own_files: set[str]) -> NamedInLayers:
     paths: dict[str, str] = {}  # a folder may be named with its slash, and without
     own_names = _endings(own_files)
     for text in texts:
-        for kind, passage in dict.fromkeys(_passages(text[:MAX_TEXT])):
+        for kind, passage in dict.fromkeys(passages(text[:MAX_TEXT])):
             for name in _commands(kind, passage):
                 if name.partition(" ")[0] not in own_names:
                     commands[name] = None
@@ -88,7 +88,7 @@ def _endings(paths: Iterable[str]) -> set[str]:
     return endings
 
 
-def _passages(markdown: str) -> Iterator[tuple[PassageKind, str]]:
+def passages(markdown: str) -> Iterator[tuple[PassageKind, str]]:
     for block in MARKDOWN.parse(markdown):
         if block.type in ("fence", "code_block"):
             yield from _block_passages(block.info.strip(), block.content)
@@ -122,21 +122,25 @@ def _html_passages(content: str) -> Iterator[tuple[PassageKind, str]]:
         yield "code" if index % 2 else "prose", piece
 
 
+def commands_in_prose(passage: str) -> Iterator[str]:
+    for program, subcommand in COMMAND_IN_PROSE.findall(passage):
+        if subcommand and program in HAS_SUBCOMMANDS:
+            yield f"{program} {subcommand}"
+        elif program in USUAL_TOOLS:
+            yield program
+
+
 def _commands(kind: PassageKind, passage: str) -> Iterator[str]:
     if kind == "prose":
-        for program, subcommand in COMMAND_IN_PROSE.findall(passage):
-            if subcommand and program in HAS_SUBCOMMANDS:
-                yield f"{program} {subcommand}"
-            elif program in USUAL_TOOLS:
-                yield program
+        yield from commands_in_prose(passage)
     elif kind != "link":
         for command in commands_in(PLACEHOLDER.sub("_", passage)):
             name = work_name(command.forms[-1])
-            if name and (kind == "shell" or _looks_run(command, name)):
+            if name and (kind == "shell" or looks_run(command, name)):
                 yield name
 
 
-def _looks_run(command: ShellCommand, name: str) -> bool:
+def looks_run(command: ShellCommand, name: str) -> bool:
     """Whether code that may be of any language is a command."""
     first, *arguments = command.words
     if command.wrapped or name in USUAL_TOOLS or name.partition(" ")[0] in HAS_SUBCOMMANDS:

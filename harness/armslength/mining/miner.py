@@ -10,6 +10,7 @@ from armslength.errors import InputError
 from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.languages.known_languages import DEFAULT_LANGUAGE
 from armslength.layers.age import short_hash
+from armslength.layers.named_programs import programs_named
 from armslength.mining import drop_reasons
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_filter import CommitFilter, check_files, check_prompt
@@ -22,6 +23,7 @@ from armslength.mining.pins import find_pins, read_pins
 from armslength.mining.rewriting import Rewriter
 from armslength.mining.task_checks import load_draft, validate_mined
 from armslength.mining.task_draft import TaskDraft, dependencies_of
+from armslength.mining.todays_scripts import script_files
 from armslength.run.progress import Progress
 from armslength.study import fixtures
 from armslength.study.model import Study, Task
@@ -46,6 +48,7 @@ class MiningOptions:
     test_command: str | None = None
     packages: Sequence[str] = ()
     whole_suite: bool = False
+    install_hosts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class Miner:
         self._progress = progress
         self._result = MiningResult()
         self._image = workbench.image(workbench.engine.resolve_image(options.image, study.setup))
-        extras = InstallExtras(options.packages)
+        programs = programs_named(study, script_files(history))
+        extras = InstallExtras(options.packages, programs, options.install_hosts)
         self._install_tables = InstallTables(history, extras)
         self._pins = options.pins or find_pins(history)
 

@@ -36,7 +36,7 @@ def _variable_name(name: str) -> str:
     return name
 
 
-def _host(entry: str) -> str:
+def checked_host(entry: str) -> str:
     if not re.fullmatch(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:\d{1,5})?", entry.lower()):
         raise ValueError(
             'write a host alone, as "example.org", "*.example.org" or "HOST:PORT", or "*" for all'
@@ -59,7 +59,7 @@ Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Host = Annotated[str, AfterValidator(_host)]
+Host = Annotated[str, AfterValidator(checked_host)]
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 
 
