@@ -78,7 +78,7 @@ def ablate(
     from armslength.compare.ablation_setup import LayerSource
     from armslength.compare.repository_setup import CompareOptions
     from armslength.generated_study import prices_of
-    from armslength.mining.miner import MiningOptions
+    from armslength.mining.mining_options import MiningOptions
 
     check_spending(model, budget, yes, trial_budget)
     chosen = Choices(

@@ -107,7 +107,7 @@ def compare(
     from armslength.compare.skills.skill_comparison import compare_skill
     from armslength.compare.skills.skill_study import SkillStudy
     from armslength.generated_study import prices_of
-    from armslength.mining.miner import MiningOptions
+    from armslength.mining.mining_options import MiningOptions
     from armslength.storage import default_place
 
     check_spending(model, budget, yes, trial_budget)

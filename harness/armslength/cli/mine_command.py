@@ -40,7 +40,7 @@ def mine(
 
     require_git()
     from armslength.mining.add_tasks import mine_into
-    from armslength.mining.miner import MiningOptions
+    from armslength.mining.mining_options import MiningOptions
 
     check_spending(model, budget, yes)
     wanted = MiningOptions(

@@ -22,7 +22,7 @@ from armslength.loading.open_study import open_study
 from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
-from armslength.mining.miner import USUAL_LIMIT
+from armslength.mining.mining_options import USUAL_LIMIT
 from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook

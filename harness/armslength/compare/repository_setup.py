@@ -18,7 +18,8 @@ from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
 from armslength.mining.history import History
-from armslength.mining.miner import Miner, MiningOptions
+from armslength.mining.miner import Miner
+from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.results.records import PartDelivery
 from armslength.run.checks.delivery_check import Layers, prove_delivery

@@ -13,7 +13,8 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
-from armslength.mining.miner import Miner, MiningOptions
+from armslength.mining.miner import Miner
+from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.pins import format_pins
 from armslength.mining.rewriting import Rewriter

@@ -3,52 +3,29 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
-from armslength import trees
 from armslength.errors import InputError
 from armslength.languages.ecosystem import DependenciesUnavailable
-from armslength.languages.known_languages import DEFAULT_LANGUAGE
-from armslength.layers.age import short_hash
-from armslength.layers.named_programs import programs_named
-from armslength.mining import drop_reasons
 from armslength.mining.candidate import Candidate
-from armslength.mining.commit_filter import CommitFilter, check_files, check_prompt
+from armslength.mining.commit_filter import check_prompt
+from armslength.mining.commit_screen import CommitScreen
 from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
-from armslength.mining.hindsight import find_hindsight
 from armslength.mining.history import History
-from armslength.mining.install_table import InstallExtras, InstallTables
+from armslength.mining.mining_options import USUAL_LIMIT, MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.pins import find_pins, read_pins
 from armslength.mining.rewriting import Rewriter
 from armslength.mining.task_checks import load_draft, validate_mined
-from armslength.mining.task_draft import TaskDraft, dependencies_of
-from armslength.mining.todays_scripts import script_files
+from armslength.mining.task_draft import TaskDraft
+from armslength.mining.task_drafter import TaskDrafter
 from armslength.run.progress import Progress
-from armslength.study import fixtures
 from armslength.study.model import Study, Task
-from armslength.text_search import text_of
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import finish_each
 from armslength.workbench.workbench import Workbench
 
-USUAL_LIMIT = 30
 MAX_FAILURES_IN_A_ROW = 12  # twice as many once a task has been found
 CANDIDATES_PER_JOB = 4  # in one batch
-MAX_FILES = trees.MAX_ENTRIES // 3
-
-
-@dataclass(frozen=True)
-class MiningOptions:
-    """What the user asked for."""
-
-    limit: int | None = None
-    pins: Path | None = None
-    image: str | None = None
-    test_command: str | None = None
-    packages: Sequence[str] = ()
-    whole_suite: bool = False
-    install_hosts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -77,10 +54,7 @@ class Miner:
         self._workbench = workbench
         self._progress = progress
         self._result = MiningResult()
-        self._image = workbench.image(workbench.engine.resolve_image(options.image, study.setup))
-        programs = programs_named(study, script_files(history))
-        extras = InstallExtras(options.packages, programs, options.install_hosts)
-        self._install_tables = InstallTables(history, extras)
+        self._drafter = TaskDrafter(history, options, study, workbench)
         self._pins = options.pins or find_pins(history)
 
     def mine(self, known: Collection[str] = (), rewriter: Rewriter | None = None) -> MiningResult:
@@ -119,30 +93,16 @@ class Miner:
             )
 
     def _filtered_candidates(self, checks_prompts: bool) -> Iterator[Candidate]:
-        commit_filter = CommitFilter()
-        layer_text = self._layer_text()
+        screen = CommitScreen(self._study, checks_prompts)
         for change in self._history.changes():
             candidate = Candidate(change, bool(self._options.test_command))
             try:
-                commit_filter.check(candidate)
-                if checks_prompts:
-                    check_prompt(candidate, candidate.prompt)
-                evidence = find_hindsight(candidate, layer_text)
-                if evidence:
-                    raise Dropped(drop_reasons.LAYER_DESCRIBES_IT, evidence)
+                screen.check_change(candidate)
+                screen.check_fairness(candidate)
             except Dropped as why:
                 self._result.drop(candidate, why)
             else:
                 yield candidate
-
-    def _layer_text(self) -> str:
-        """All that any arm of the study tells the agent."""
-        texts = []
-        for arm in self._study.arms.values():
-            texts.append(arm.preamble)
-            texts += map(text_of, self._study.trees[arm.files].values())
-            texts += map(text_of, self._study.trees[arm.home].values())
-        return "\n".join(texts)
 
     def _keep_up_to(
         self,
@@ -193,42 +153,13 @@ class Miner:
         return valid
 
     def _load(self, candidate: Candidate) -> _LoadedDraft:
-        draft = self._draft(candidate)
+        draft = self._drafter.draft(candidate)
         task = load_draft(draft, self._study)
         try:
             environment = self._workbench.environment(self._study.config, self._study.setup, task)
         except DependenciesUnavailable as error:
             raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None
         return _LoadedDraft(draft, task, environment)
-
-    def _draft(self, candidate: Candidate) -> TaskDraft:
-        check_files(candidate)  # a pinned commit has passed no filter
-        files = candidate.files
-        if len(files.fixture) > MAX_FILES:
-            raise InputError(
-                f"{self._history.root} is too large to mine: it has over {MAX_FILES:,} files."
-            )
-        dependencies = dependencies_of(candidate, self._options.packages, self._image)
-        digest, fixture_files = fixtures.pack({**dependencies.generated_files, **files.fixture})
-        settings = {
-            "suite": "mined",
-            "commit": candidate.commit_id,
-            "fixture": digest,
-            "image": self._options.image,
-            "test_command": self._options.test_command,
-            "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
-            "public_tests": candidate.roles.public_tests,
-            "layer_then": sorted(map(short_hash, files.layer_then.values())),
-            "removes": files.removed,
-            **dependencies.settings,
-        }
-        install = self._install_tables.table_of(candidate)
-        if install:
-            settings["install"] = install.settings
-            fixture_files |= install.files
-        if candidate.language_name != DEFAULT_LANGUAGE:
-            settings["language"] = candidate.language_name
-        return TaskDraft(candidate, settings, fixture_files)
 
     def _why_invalid(self, item: _LoadedDraft) -> Dropped | None:
         candidate = item.draft.candidate

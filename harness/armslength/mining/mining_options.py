@@ -1,0 +1,20 @@
+"""The flags that decide which tasks are mined, and how they are written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+USUAL_LIMIT = 30
+
+
+@dataclass(frozen=True)
+class MiningOptions:
+    """What the user asked for."""
+
+    limit: int | None = None
+    pins: Path | None = None
+    image: str | None = None
+    test_command: str | None = None
+    packages: Sequence[str] = ()
+    whole_suite: bool = False
+    install_hosts: Sequence[str] = ()

@@ -1,0 +1,63 @@
+"""Writing a commit as a task: its fixture, and its settings in task.toml."""
+
+from armslength import trees
+from armslength.errors import InputError
+from armslength.languages.known_languages import DEFAULT_LANGUAGE
+from armslength.layers.age import short_hash
+from armslength.layers.named_programs import programs_named
+from armslength.mining.candidate import Candidate
+from armslength.mining.commit_filter import check_files
+from armslength.mining.history import History
+from armslength.mining.install_table import InstallExtras, InstallTables
+from armslength.mining.mining_options import MiningOptions
+from armslength.mining.task_draft import TaskDraft, dependencies_of
+from armslength.mining.todays_scripts import script_files
+from armslength.study import fixtures
+from armslength.study.model import Study
+from armslength.workbench.workbench import Workbench
+
+MAX_FILES = trees.MAX_ENTRIES // 3
+
+
+class TaskDrafter:
+    """Drafts the tasks of one repository, for one study."""
+
+    def __init__(
+        self, history: History, options: MiningOptions, study: Study, workbench: Workbench
+    ) -> None:
+        self._history = history
+        self._options = options
+        self._image = workbench.image(workbench.engine.resolve_image(options.image, study.setup))
+        programs = programs_named(study, script_files(history))
+        extras = InstallExtras(options.packages, programs, options.install_hosts)
+        self._install_tables = InstallTables(history, extras)
+
+    def draft(self, candidate: Candidate) -> TaskDraft:
+        """May raise Dropped."""
+        check_files(candidate)  # a pinned commit has passed no filter
+        files = candidate.files
+        if len(files.fixture) > MAX_FILES:
+            raise InputError(
+                f"{self._history.root} is too large to mine: it has over {MAX_FILES:,} files."
+            )
+        dependencies = dependencies_of(candidate, self._options.packages, self._image)
+        digest, fixture_files = fixtures.pack({**dependencies.generated_files, **files.fixture})
+        settings = {
+            "suite": "mined",
+            "commit": candidate.commit_id,
+            "fixture": digest,
+            "image": self._options.image,
+            "test_command": self._options.test_command,
+            "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
+            "public_tests": candidate.roles.public_tests,
+            "layer_then": sorted(map(short_hash, files.layer_then.values())),
+            "removes": files.removed,
+            **dependencies.settings,
+        }
+        install = self._install_tables.table_of(candidate)
+        if install:
+            settings["install"] = install.settings
+            fixture_files |= install.files
+        if candidate.language_name != DEFAULT_LANGUAGE:
+            settings["language"] = candidate.language_name
+        return TaskDraft(candidate, settings, fixture_files)
