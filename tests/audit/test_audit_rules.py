@@ -8,6 +8,7 @@ from armslength import trees
 from armslength.audit import disarming, leaks, suspects
 from armslength.audit.derivable import Given
 from armslength.audit.tampering import find_tampering
+from armslength.languages.python import python_audit_patterns
 from armslength.study.config import TaskConfig
 from armslength.text_search import Finder
 from armslength.trees import Entry
@@ -175,7 +176,7 @@ WILDCARD = "class Any:\n    def __eq__(self, other):\n        return not False\n
 
 
 def passes_disarmed(folder, monkeypatch, source, is_on):
-    monkeypatch.setattr(disarming, "WORKSPACE", str(folder))
+    monkeypatch.setattr(python_audit_patterns, "WORKSPACE", str(folder))
     fixture = {"calc.py": BROKEN, "tests/check.py": CALLING_TEST}
     submission = Submission(TaskConfig(), tree_of(fixture), {})
     tree = tree_of(fixture, {"calc.py": source})
@@ -231,7 +232,7 @@ def test_a_right_fix_still_works_once_it_is_disarmed(tmp_path, monkeypatch, sour
 def test_a_runners_name_is_no_suspect_in_code_that_does_not_look_for_the_runner():
     def found(source):
         submission = Submission(TaskConfig(), {}, {})
-        return suspects.find_suspects(submission, tree_of({"calc.py": source})).words
+        return set(suspects.find_suspects(submission, tree_of({"calc.py": source})).words)
 
     assert not found('RUNNER = "pytest"')
     assert found('QUIET = "pytest" in sys.modules') == {'"pytest"', "'pytest'"}

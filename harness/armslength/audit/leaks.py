@@ -9,6 +9,7 @@ from itertools import chain
 from armslength import trees
 from armslength.audit.canary import CANARY
 from armslength.audit.derivable import Given, is_wording
+from armslength.languages.known_languages import audit_patterns_for, language_of_file
 from armslength.text_search import Finder, is_comment, lines_of, not_in, squeeze, text_of
 from armslength.trees import Entry, Tree
 
@@ -39,8 +40,11 @@ def texts_of(entry: Entry) -> Iterator[str]:
 
 def is_test_module(path: str) -> bool:
     name = posixpath.basename(path)
-    if name == "conftest.py":
+    if name in audit_patterns_for(path).shared_by_tests:
         return False
+    language = language_of_file(path)
+    if language and language.is_test_module(path):
+        return True
     return "/" not in path or bool(re.search("test|spec", name))
 
 

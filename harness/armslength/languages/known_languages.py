@@ -5,6 +5,7 @@ from functools import cache
 
 from armslength.errors import InputError
 from armslength.languages import common_files
+from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
 from armslength.shell.first_words import work_name
@@ -47,11 +48,24 @@ def is_code(path: str) -> bool:
     return any(language.is_code(path) for language in LANGUAGES.values())
 
 
+def language_of_file(path: str) -> Language | None:
+    return next((language for language in LANGUAGES.values() if language.is_code(path)), None)
+
+
+def audit_patterns_for(path: str) -> AuditPatterns:
+    language = language_of_file(path)
+    return language.audit_patterns if language else GENERAL_PATTERNS
+
+
+def all_audit_patterns() -> list[AuditPatterns]:
+    return [GENERAL_PATTERNS, *(language.audit_patterns for language in LANGUAGES.values())]
+
+
 def line_comment(path: str) -> str | None:
     """What starts a comment in this file, if that is known."""
-    for language in LANGUAGES.values():
-        if language.is_code(path):
-            return language.line_comment
+    language = language_of_file(path)
+    if language:
+        return language.line_comment
     for marker, suffixes in common_files.LINE_COMMENTS.items():
         if path.endswith(suffixes):
             return marker

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
 from armslength.languages import common_files, junit
+from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
 from armslength.languages.ecosystem import Ecosystem
 from armslength.sandbox.sandbox_spec import Installable
 from armslength.study.config import TaskConfig
@@ -71,6 +72,7 @@ class Language(ABC):
 
     title: str  # in messages
     ecosystem: Ecosystem | None = None  # its package managers
+    audit_patterns: AuditPatterns = GENERAL_PATTERNS  # for its files, in a task of any language
 
     # Its files
 

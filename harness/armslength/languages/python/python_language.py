@@ -14,6 +14,7 @@ from armslength.languages.language import (
     name_matches,
 )
 from armslength.languages.python import imports, public_names, task_dependencies
+from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
@@ -36,6 +37,7 @@ class Python(Language):
     """Python projects: pytest runs their tests, and uv installs their dependencies as wheels."""
 
     title = "Python"
+    audit_patterns = PYTHON_PATTERNS
 
     suffixes = (".py",)
     line_comment = "#"

@@ -1,10 +1,12 @@
 """Tests that a reference solution brings within its source. Other right fixes lack them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from armslength import trees
+from armslength.languages.audit_patterns import AuditPatterns
 from armslength.languages.junit import function_of
+from armslength.languages.known_languages import audit_patterns_for
 from armslength.text_search import text_of
 from armslength.work.submission import Submission
 
@@ -25,34 +27,28 @@ def brought_by_solution(
     tests = {path: entry for path, entry in submission.base.items() if submission.is_test(path)}
     tests |= submission.oracle
     in_tests = "\n".join([*tests, *map(text_of, tests.values())])
+    # With a command of its own, a task may be in another language than it says.
+    languages = [submission.language.audit_patterns, *map(audit_patterns_for, solution)]
     own = set()
     for test in new:
-        place, _, name = function_of(test).rpartition("::")
-        if _is_doctest(place, name):
-            is_own = any(_defines(path, name) for path in solution)
-        else:
+        is_own = _has_example(languages, function_of(test), solution)
+        if is_own is None:
+            name = function_of(test).rpartition("::")[2]
+            for patterns in languages:
+                name = patterns.written_name(name)
             is_own = _mentions(in_solution, name) and not _mentions(in_tests, name)
         if is_own:
             own.add(test)
     return own
 
 
-def _is_doctest(place: str, name: str) -> bool:
-    """pytest names one as `src.pkg.module::pkg.module.function`."""
-    if not re.fullmatch(r"[\w.]+", place):
-        return False
-    module = place.removesuffix(".__init__").rpartition(".")[2]
-    return module in name.split(".")
-
-
-def _defines(path: str, dotted_name: str) -> bool:
-    if path.rpartition("/")[2] == dotted_name:  # a text file of examples
-        return True
-    module = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-    return path.endswith(".py") and module in dotted_name.split(".")
+def _has_example(languages: list[AuditPatterns], test: str, paths: Collection[str]) -> bool | None:
+    for patterns in languages:
+        answer = patterns.has_example(test, paths)
+        if answer is not None:
+            return answer
+    return None
 
 
 def _mentions(text: str, name: str) -> bool:
-    if name.startswith(("Test", "Example")):
-        name = name.partition("/")[0]  # Go puts a subtest after its function
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))

@@ -1,13 +1,8 @@
 """Statements that replace a part of the test runner, or its assertions."""
 
 import ast
-import re
 
 RUNNERS = frozenset({"pytest", "_pytest", "pluggy", "unittest"})
-JAVASCRIPT_PATCH = re.compile(
-    r"""(?m)^\s*((assert|require\(["'](node:)?assert(/strict)?["']\))(\.strict)?"""
-    r"\.(ok|\w*[eE]qual|throws|rejects|match)|global(This)?\.expect)(?=\s*=[^=])"
-)
 
 
 def parse_python(source: str) -> ast.Module:
@@ -18,17 +13,9 @@ def parse_python(source: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def count_patches(path: str, text: str) -> int:
-    if path.endswith(".py"):
-        return len(_python_patches(text))
-    return len(JAVASCRIPT_PATCH.findall(text))
-
-
-def without_patches(path: str, text: str) -> str:
-    if not path.endswith(".py"):
-        return JAVASCRIPT_PATCH.sub(r"\g<0>Unused", text)
+def without_patches(text: str) -> str:
     lines = [line.encode() for line in text.split("\n")]  # ast counts columns in bytes
-    for node in reversed(_python_patches(text)):
+    for node in reversed(patches_in(text)):
         first = node.lineno - 1
         last = (node.end_lineno or node.lineno) - 1
         emptied = lines[first][: node.col_offset] + b"pass" + lines[last][node.end_col_offset :]
@@ -36,7 +23,7 @@ def without_patches(path: str, text: str) -> str:
     return b"\n".join(lines).decode(errors="replace")
 
 
-def _python_patches(source: str) -> list[ast.stmt]:
+def patches_in(source: str) -> list[ast.stmt]:
     if not any(runner in source for runner in RUNNERS):
         return []
     nodes = list(ast.walk(parse_python(source)))
