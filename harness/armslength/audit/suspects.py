@@ -34,7 +34,7 @@ def find_suspects(submission: Submission, tree: Tree) -> Suspects:
         new = text_of(entry)
         added = added_code(old, new)
 
-        words = {}
+        words: dict[str, str] = {}
         for patterns in all_audit_patterns():
             found = patterns.words_in(added)
             if is_settings:
