@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 from armslength.sandbox.docker import connection
-from armslength.sandbox.docker.docker_engine import DOCKERFILE, DockerEngine, image_tag
+from armslength.sandbox.docker.docker_engine import DockerEngine
+from armslength.sandbox.docker.image_store import DOCKERFILE, image_tag
 from support.engine_proxy import EngineProxy
 from support.studies import FIX, wait_until
 

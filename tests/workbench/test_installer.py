@@ -50,9 +50,9 @@ class Scripted(Ecosystem):
         return InstallPlan(self.script, offline_variables={"OFFLINE": "yes"})
 
 
-@pytest.fixture(params=["bubblewrap"])
-def workbench(request, tmp_path):
-    with open_workbench(tmp_path, TreeStore(), EngineChoice(request.param), print) as workbench:
+@pytest.fixture
+def workbench(sandbox_kind, tmp_path):
+    with open_workbench(tmp_path, TreeStore(), EngineChoice(sandbox_kind), print) as workbench:
         yield workbench
 
 
@@ -111,6 +111,7 @@ def listen():
         server.server_close()
 
 
+@pytest.mark.slow_in_docker
 def test_a_task_gets_what_was_installed_and_nothing_of_the_installed_project(install, run):
     environment = install(
         "mkdir -p modules/one /opt/packages/bin; echo library >modules/one/file\n"
@@ -125,6 +126,7 @@ def test_a_task_gets_what_was_installed_and_nothing_of_the_installed_project(ins
     assert left == {"src/new.txt"}
 
 
+@pytest.mark.slow_in_docker
 def test_each_sandbox_changes_only_its_own_copy(install, run):
     environment = install("mkdir modules; echo first | tee modules/file >/opt/packages/file")
     script = (
@@ -135,6 +137,7 @@ def test_each_sandbox_changes_only_its_own_copy(install, run):
         assert output.split() == ["first", "first", "second", "removed"]
 
 
+@pytest.mark.slow_in_docker
 def test_an_install_runs_once_and_the_next_finds_its_cache(install, run):
     script = "echo ran >>/opt/cache/log; cp /opt/cache/log /opt/packages/log"
     assert install(script) == install(script)
@@ -159,6 +162,7 @@ def test_a_hostile_install_script_reaches_only_the_registry(install, run, listen
     assert (asked_of_registry, asked_of_other) == (["/package"], [])
 
 
+@pytest.mark.slow_in_docker
 def test_a_failed_install_names_the_host_that_it_wanted(install, listen):
     registry, _ = listen()
     other, _ = listen()

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from armslength.sandbox.docker.docker_engine import DOCKERFILE, DockerEngine, image_tag
+from armslength.sandbox.docker.docker_engine import DockerEngine
+from armslength.sandbox.docker.image_store import DOCKERFILE, image_tag
 
 PATIENCE_S = 600
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"

@@ -130,7 +130,7 @@ class Installer:
             spec = SandboxSpec(
                 image=job.base.name,
                 limits=LIMITS,
-                workspace=job.project.tree,
+                workspace=trees.overlay(job.project.tree),
                 gateway=serve,
                 is_grader=True,
                 saving=Saving(job.name, job.cache),
@@ -138,7 +138,7 @@ class Installer:
             with self.engine.sandbox(spec, self.cancel) as sandbox:
                 folder, _, file = CERTIFICATES.rpartition("/")
                 certificates = {file: Entry.of(access.certificates)}
-                sandbox.put({PACKAGES: job.plan.files, folder: certificates})
+                sandbox.put({PACKAGES: trees.overlay(job.plan.files), folder: certificates})
                 argv = ["sh", "-ec", job.script, "sh", job.project.tag]
                 env = {**access.variables, **job.variables, "CI": "true"}
                 output = scratch / "output"

@@ -3,7 +3,9 @@
 import math
 import os
 import socket
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
@@ -12,14 +14,17 @@ import docker
 import requests
 import urllib3
 from docker.errors import APIError, DockerException
+from docker.types import Mount
 from docker.utils.socket import SocketError, frames_iter
 
 from armslength.errors import SandboxError, SetupError
+from armslength.sandbox.execution import KILLED
 
 LABEL = "armslength"
 OWNER_LABEL = "armslength.owner"
 IMAGE_REPOSITORY = "armslength"
 NOBODY = "65534:65534"
+IDLE = ["sleep", "2147483647"]
 ENGINE_FAILURES = (
     DockerException,
     requests.RequestException,
@@ -29,10 +34,10 @@ ENGINE_FAILURES = (
 )
 
 
-def connect() -> docker.DockerClient:
+def connect(timeout_s: int = 300) -> docker.DockerClient:
     """Follows DOCKER_HOST, DOCKER_CONTEXT and the current context, as the docker command does."""
     try:
-        client = docker.from_env(timeout=300, max_pool_size=64, use_ssh_client=True)
+        client = docker.from_env(timeout=timeout_s, max_pool_size=64, use_ssh_client=True)
         system = client.version()["Os"]
     except ENGINE_FAILURES as error:
         raise SetupError(
@@ -95,6 +100,30 @@ def remove(api: docker.APIClient, container: str) -> None:
         api.remove_container(container, force=True, v=True)
 
 
+@contextmanager
+def scratch_container(
+    api: docker.APIClient, image: str, argv: list[str], *mounts: Mount, user: str = NOBODY
+) -> Iterator[str]:
+    closed = {"network_mode": "none", "cap_drop": ["ALL"]}
+    host = {**closed, "mounts": list(mounts), "log_config": {"type": "json-file"}}
+    container = create(api, image, host, entrypoint=argv, user=user)
+    try:
+        yield container
+    finally:
+        remove(api, container)
+
+
+def exit_status(api: docker.APIClient, process: str) -> int:
+    """Of a command in a container, once it has ended."""
+    state = api.exec_inspect(process)
+    while state["Running"]:
+        time.sleep(0.02)
+        state = api.exec_inspect(process)
+    if state["ExitCode"] is None:
+        return KILLED
+    return int(state["ExitCode"])
+
+
 def was_killed(api: docker.APIClient, container: str, state: dict[str, Any]) -> bool:
     """Whether someone had the engine signal this ended container, as `docker stop` does."""
     # By the engine's own clock, and a little later, since it notes a kill after sending it.
@@ -147,6 +176,18 @@ class ContainerStreams:
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
         yield from frames_iter(self._stream, tty=False)
+
+    def exchange(self, stdin: bytes) -> Generator[tuple[int, bytes], None, None]:
+        """Send all of its input while its output is read, and then close."""
+
+        def feed() -> None:
+            with suppress(OSError):  # the command may end without reading
+                self.send(stdin)
+
+        with closing(self):
+            threading.Thread(target=feed, daemon=True).start()
+            with suppress(ConnectionResetError):  # unread input resets it; the status decides
+                yield from self.frames()
 
     def close(self) -> None:
         with suppress(OSError, AttributeError):  # an ssh stream cannot be shut down

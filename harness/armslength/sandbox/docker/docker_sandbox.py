@@ -2,25 +2,34 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import docker
 from docker.errors import APIError, NotFound
-from docker.types import Mount, Ulimit
 
 from armslength import trees
 from armslength.errors import Abort, SandboxError
-from armslength.sandbox import execution, layout
-from armslength.sandbox.docker import connection, container_changes
+from armslength.sandbox import layout
+from armslength.sandbox.archiving import archive_command
+from armslength.sandbox.docker import (
+    connection,
+    container_changes,
+    container_files,
+    container_settings,
+)
 from armslength.sandbox.docker.connection import engine_errors
+from armslength.sandbox.docker.container_files import rooted
+from armslength.sandbox.docker.image_store import commit
+from armslength.sandbox.docker.install_images import saved_tag
 from armslength.sandbox.docker.relay import Relay, RelayPool
+from armslength.sandbox.docker.service_containers import ServiceContainers
 from armslength.sandbox.execution import Write
 from armslength.sandbox.interface import ImageChanges, ImageSandbox
-from armslength.sandbox.sandbox_spec import Login, SandboxSpec, ServiceSpec
-from armslength.study.config import MEGABYTE
+from armslength.sandbox.sandbox_spec import Login, SandboxSpec
 from armslength.trees import Tree
 
 OUR_SIGNAL = 10  # Linux's SIGUSR1, which no engine uses to end a container
@@ -33,21 +42,6 @@ HAS_ROOM = "{ printf %65536s >/tmp/.room && rm /tmp/.room; } 2>/dev/null || stat
 KEEPER = f"trap 'exit {128 + OUR_SIGNAL}' USR1; while :; do sleep 2147483647 & wait; done"
 LONGEST_PAUSE_S = 60.0
 ENDED_FROM_OUTSIDE = "a container was ended from outside while the trial ran"
-
-
-def _rooted(places: Mapping[str, Tree]) -> Tree:
-    """One tree from the container's root."""
-    tree = {}
-    for directory, content in places.items():
-        tree.update(trees.under(directory, content))
-    return {path.lstrip("/"): entry for path, entry in tree.items() if path != "/"}
-
-
-def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
-    """One archive, since each costs an engine far more than its bytes."""
-    for owner, tree in by_owner.items():
-        yield from filter(None, trees.member_chunks(tree, owner))
-    yield trees.ARCHIVE_END
 
 
 class DockerSandbox(ImageSandbox):
@@ -71,8 +65,7 @@ class DockerSandbox(ImageSandbox):
         self._state_lock = threading.RLock()
         self._stopped = True
         self._had_room = False  # the last command could still write to the disk as it ended
-        self._services: list[str] = []
-        self._ended_services: set[str] = set()
+        self._services = ServiceContainers(api, self._create)
         self._paused_since: float | None = None
         self._disturbance: str | None = None
 
@@ -91,37 +84,25 @@ class DockerSandbox(ImageSandbox):
         if spec.gateway or spec.services or (spec.is_grader and not spec.own_login):
             self._relay = self._cleanup.enter_context(self._relays.lend(spec))
             for service in spec.services:
-                self._start_service(service, self._relay)
-        mounts = [
-            Mount(at, name, read_only=True, no_copy=True) for at, name in self._volumes.items()
-        ]
+                final_output = partial(self._services.final_output, self._services.start(service))
+                listens = partial(self._relay.listens, service.config.port)
+                self._await_service(service.config, listens, final_output)
+        mounts = container_settings.mounts(self._api, self._volumes, spec.saving)
         # The first process belongs to another user, so a command cannot kill it.
         host = {"cap_drop": ["ALL"], "mounts": mounts}
-        config: dict[str, Any] = {"entrypoint": ["sleep", "2147483647"]}
+        config: dict[str, Any] = {"entrypoint": connection.IDLE}
         if spec.own_login:  # it may be root, and install packages
             host |= {"cap_drop": ["NET_RAW", "MKNOD"], "init": False, "security_opt": []}
             config = {"entrypoint": ["sh", "-c", KEEPER], "working_dir": spec.login.workdir}
         self._container = self._create(spec.image, host, user=connection.NOBODY, **config)
         places = {spec.login.home: spec.home}  # which may be the working directory too
         places[spec.login.workdir] = {**places.get(spec.login.workdir, {}), **spec.workspace}
+        if spec.saving:
+            places |= {layout.PACKAGES: {}, layout.INSTALL_CACHE: {}}
         self._put(places, spec.read_only)
 
     def _create(self, image: str, host: dict[str, Any], **config: Any) -> str:
-        limits = self.spec.limits
-        disk_bytes = limits.disk_mb * MEGABYTE
-        host = {
-            "init": True,
-            "mem_limit": limits.memory_mb * MEGABYTE,
-            "memswap_limit": limits.memory_mb * MEGABYTE,
-            "pids_limit": limits.processes,
-            "ulimits": [
-                Ulimit(name="fsize", soft=disk_bytes, hard=disk_bytes),
-                Ulimit(name="core", soft=0, hard=0),
-            ],
-            **host,
-        }
-        if limits.cpus:  # unlike nano_cpus, a quota may be more than the engine has
-            host |= {"cpu_period": 100_000, "cpu_quota": round(limits.cpus * 100_000)}
+        host = {"init": True, **container_settings.held_to(self.spec.limits), **host}
         if self._relay:
             host["network_mode"] = f"container:{self._relay.container}"
         else:
@@ -131,49 +112,24 @@ class DockerSandbox(ImageSandbox):
         self._cleanup.callback(connection.remove, self._api, container)
         return container
 
-    def _start_service(self, service: ServiceSpec, relay: Relay) -> None:
-        config: dict[str, Any] = {"environment": service.config.env}
-        # An image of its own may start as root and change user, as databases do.
-        dropped = "NET_RAW" if service.config.has_own_image else "ALL"
-        if not service.config.has_own_image:
-            usual = Login()
-            config = {"environment": usual.variables | service.config.env, "user": usual.user}
-        command = service.config.command
-        if command:
-            config |= {"entrypoint": ["sh", "-c", command], "working_dir": layout.WORKSPACE}
-        log = {"type": "json-file", "config": {"max-size": "1m"}}
-        container = self._create(
-            service.image, {"cap_drop": [dropped], "log_config": log}, **config
-        )
-        places = {layout.WORKSPACE: service.files, layout.HOME: {}}
-        self._api.put_archive(container, "/", _chunks({layout.USER_ID: _rooted(places)}))
-        self._api.start(container)
-        self._services.append(container)
-
-        @engine_errors()
-        def final_output() -> str | None:
-            if self._api.inspect_container(container)["State"]["Running"]:
-                return None
-            return str(self._api.logs(container, tail=5).decode(errors="replace"))
-
-        self._await_service(
-            service.config, lambda: relay.listens(service.config.port), final_output
-        )
-
     @engine_errors()
     def put(self, places: Mapping[str, Tree]) -> None:
         self._put(places, {})
 
     def _put(self, places: Mapping[str, Tree], read_only: Mapping[str, Tree]) -> None:
-        tree = _rooted(places)
+        tree = rooted(places)
         if self.spec.own_login:
             tree = container_changes.without_present_folders(self._api, self._container, tree)
         owned = {self.spec.login.uid: tree}
-        owned[0] = {**owned.get(0, {}), **_rooted(read_only)}
-        self._api.put_archive(self._container, "/", _chunks(owned))
+        owned[0] = {**owned.get(0, {}), **rooted(read_only)}
+        container_files.put(self._api, self._container, owned)
 
+    @engine_errors()
     def save(self) -> str:
-        raise SandboxError("a container cannot be saved yet")
+        assert self.spec.saving
+        self._had_room = True  # or a probe's file would be saved. A full disk fails the commit
+        self.stop()
+        return commit(self._container, saved_tag(self.spec.saving.name))
 
     @engine_errors()
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:
@@ -227,6 +183,20 @@ class DockerSandbox(ImageSandbox):
         stdin: bytes,
         write: Write,
     ) -> int:
+        process, frames = self._begin(argv, env, login, stdin)
+        with closing(frames):
+            for stream, data in frames:
+                write(1 if stream == 1 else 2, data)
+        exit_code = connection.exit_status(self._api, process)
+        self._had_room = not self.spec.own_login and exit_code <= 128
+        if exit_code > 128:  # the wrapper may have died before it could end the others
+            self.stop()
+        return exit_code
+
+    def _begin(
+        self, argv: Sequence[str], env: Mapping[str, str], login: Login, stdin: bytes
+    ) -> tuple[str, Generator[tuple[int, bytes], None, None]]:
+        """Start a command, and return its id and its output."""
         with self._state_lock:
             if self._stopped:
                 self._api.start(self._container)
@@ -243,42 +213,37 @@ class DockerSandbox(ImageSandbox):
                 environment=dict(env),
             )["Id"]
             attachment = connection.ContainerStreams(self._api.exec_start(process, socket=True))
-
-        def feed() -> None:
-            with suppress(OSError):  # the command may end without reading
-                attachment.send(b"%d\n%b" % (len(stdin), stdin))
-
-        with closing(attachment):
-            threading.Thread(target=feed, daemon=True).start()
-            with suppress(ConnectionResetError):  # unread input resets it; the status decides
-                for stream, data in attachment.frames():
-                    write(1 if stream == 1 else 2, data)
-        exit_code = self._wait_for_exit(process)
-        self._had_room = checks_room and exit_code <= 128
-        if exit_code > 128:  # the wrapper may have died before it could end the others
-            self.stop()
-        return exit_code
-
-    def _wait_for_exit(self, process: str) -> int:
-        state = self._api.exec_inspect(process)
-        while state["Running"]:
-            time.sleep(0.02)
-            state = self._api.exec_inspect(process)
-        if state["ExitCode"] is None:
-            return execution.KILLED
-        return int(state["ExitCode"])
+        return process, attachment.exchange(b"%d\n%b" % (len(stdin), stdin))
 
     def _archive(self, path: str) -> Generator[bytes, None, None]:
         with engine_errors():
+            if path == layout.WORKSPACE and self.spec.installed_paths:
+                yield from self._archive_without_installed(path)
+                return
             try:
                 yield from self._api.get_archive(self._container, path, trees.CHUNK_BYTES)[0]
             except NotFound:
                 self._state()  # raises if it is the container that is gone
 
+    def _archive_without_installed(self, path: str) -> Generator[bytes, None, None]:
+        """An engine can only give a folder whole, and what is installed may be gigabytes."""
+        argv = archive_command(path, self.spec.installed_paths)
+        # Official images begin PATH with folders that anyone can write to.
+        process, frames = self._begin(argv, {"PATH": Login.path}, Login(workdir="/"), b"")
+        try:
+            with closing(frames):
+                yield from (data for stream, data in frames if stream == 1)
+            exit_code = connection.exit_status(self._api, process)
+            self._had_room = not exit_code
+        finally:
+            self.stop()  # the archive may have been left half read
+        if exit_code:
+            raise SandboxError(f"tar could not read {path} in the sandbox")
+
     @engine_errors()
     def _is_running(self) -> bool:
-        self._look_at_services()  # soon, since an engine keeps only its latest events
-        ours = [self._container, *self._services]
+        self._services.look()  # soon, since an engine keeps only its latest events
+        ours = [self._container, *self._services.containers]
         if self._relay:
             ours.append(self._relay.container)
         if not self._api.containers(filters={"id": ours, "status": "paused"}):
@@ -298,19 +263,11 @@ class DockerSandbox(ImageSandbox):
         with suppress(APIError):  # it is not running
             self._api.kill(self._container)
 
-    def _look_at_services(self) -> None:
-        """One that ends by itself may be the agent's doing. The engine knows who ended it."""
-        for container in self._services:
-            state = self._api.inspect_container(container)["State"]
-            if state["Running"] or container in self._ended_services:
-                continue
-            if connection.was_killed(self._api, container, state):
-                self._disturbance = "a service was ended from outside while the trial ran"
-            self._ended_services.add(container)
-
     @engine_errors()
     def _check_undisturbed(self) -> None:
-        self._look_at_services()
+        self._services.look()
+        if self._services.one_was_killed:
+            raise SandboxError("a service was ended from outside while the trial ran")
         if self._disturbance:
             raise SandboxError(self._disturbance)
         if self._relay and not self._relay.alive:

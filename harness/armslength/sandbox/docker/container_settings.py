@@ -1,0 +1,43 @@
+"""A sandbox's limits and volumes, as Docker takes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import docker
+from docker.types import Mount, Ulimit
+
+from armslength.sandbox import layout
+from armslength.sandbox.docker import connection
+from armslength.sandbox.docker.install_images import cache_volume
+from armslength.sandbox.sandbox_spec import Saving
+from armslength.study.config import MEGABYTE, Limits
+
+NOT_SAVED = (layout.HOME, "/tmp", "/var/tmp")
+
+
+def held_to(limits: Limits) -> dict[str, Any]:
+    disk_bytes = limits.disk_mb * MEGABYTE
+    host = {
+        "mem_limit": limits.memory_mb * MEGABYTE,
+        "memswap_limit": limits.memory_mb * MEGABYTE,
+        "pids_limit": limits.processes,
+        "ulimits": [
+            Ulimit(name="fsize", soft=disk_bytes, hard=disk_bytes),
+            Ulimit(name="core", soft=0, hard=0),
+        ],
+    }
+    if limits.cpus:  # unlike nano_cpus, a quota may be more than the engine has
+        host |= {"cpu_period": 100_000, "cpu_quota": round(limits.cpus * 100_000)}
+    return host
+
+
+def mounts(
+    api: docker.APIClient, read_only: Mapping[str, str], saving: Saving | None
+) -> list[Mount]:
+    found = [Mount(at, name, read_only=True, no_copy=True) for at, name in read_only.items()]
+    if saving:  # an image that is made from a container lacks what is in its volumes
+        cache = cache_volume(saving.cache)
+        api.create_volume(cache, labels={connection.LABEL: "1"})
+        found.append(Mount(layout.INSTALL_CACHE, cache, no_copy=True))
+        found += [Mount(place, None) for place in NOT_SAVED]
+    return found
