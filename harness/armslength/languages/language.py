@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from armslength.languages import common_files, junit
 from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
 from armslength.languages.ecosystem import Ecosystem
+from armslength.languages.names import NameReader
 from armslength.sandbox.sandbox_spec import Installable
 from armslength.study.config import TaskConfig
 from armslength.trees import Entry, Tree
@@ -156,6 +157,11 @@ class Language(ABC):
     @abstractmethod
     def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
         """The names that source files define only `after` a change, and that the tests use."""
+
+    @property
+    def names(self) -> NameReader:
+        """Finds what its code defines and uses. Import a parser only here: it is slow to load."""
+        return NameReader()
 
     def dependencies(self, checkout: Checkout, image: Image) -> Dependencies:
         """Find what the project needs as of the commit. May raise DependenciesUnavailable."""

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -24,6 +24,7 @@ from armslength.trees import Entry, Tree
 
 MAX_COMMITS = 5000
 STEPS_AT_ONCE = 200
+MAX_SEARCHED_WORDS = 500
 VERSION_TAG = re.compile(r"(\w[\w/@-]*)?\d\.\d[\w.+-]*", re.ASCII)
 LINK = "120000"
 SUBMODULE = "160000"
@@ -165,6 +166,17 @@ class History:
         """The nearest before it that looks like a version, if there is one."""
         tag = self._git("describe", "--tags", "--abbrev=0", "--always", "--match=*.*", commit)
         return tag if VERSION_TAG.fullmatch(tag) else ""
+
+    def words_in(self, commit: str, words: Collection[str], suffixes: Iterable[str]) -> set[str]:
+        """Those of the words that the commit has in a file with one of these suffixes."""
+        if not words:
+            return set()
+        options = ["-I", "-F", "-w", "-o", "-h", "--no-color", "--no-line-number", "--no-column"]
+        patterns = [f"-e{word}" for word in sorted(words)[:MAX_SEARCHED_WORDS]]
+        paths = [f":(top)*.{suffix}" for suffix in suffixes]
+        command = ["git", "grep", *options, *patterns, commit, "--", *paths]
+        found = self._repo.git.execute(command, with_exceptions=False)  # it fails if there is none
+        return set(str(found).split("\n")).intersection(words)
 
     def listing(self, commit: str) -> dict[str, Blob]:
         blobs = {}

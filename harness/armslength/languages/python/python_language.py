@@ -13,6 +13,7 @@ from armslength.languages.language import (
     Language,
     name_matches,
 )
+from armslength.languages.names import NameReader
 from armslength.languages.python import imports, public_names, task_dependencies
 from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
 from armslength.study.config import TaskConfig
@@ -101,6 +102,12 @@ class Python(Language):
 
     def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
         return public_names.new_names(before, after, tests)
+
+    @property
+    def names(self) -> NameReader:
+        from armslength.languages.python.python_names import PythonNames
+
+        return PythonNames()
 
     def dependencies(self, checkout: Checkout, image: Image) -> Dependencies:
         return task_dependencies.find_dependencies(checkout, image)
