@@ -100,6 +100,8 @@ def _against(
     name = values.metric.name
     if name == "preference" and not results.judging:
         return []
+    if results.lacks_oracle and name in ("oracle", "score"):
+        return []
     comparisons = compare(values, _pairs_with(control, results), rules)
     is_the_question = name == results.analysis.primary and control == results.control
     for comparison in comparisons:

@@ -41,6 +41,7 @@ def compare(
     pins: options.Pins = None,
     test_command: options.TestCommand = None,
     whole_suite: options.WholeSuite = False,
+    no_oracle: options.NoOracle = False,
     package: options.Packages = None,
     install_host: options.InstallHosts = None,
     skill: Annotated[
@@ -121,6 +122,7 @@ def compare(
             "--pins": pins,
             "--test-command": test_command,
             "--whole-suite": whole_suite,
+            "--no-oracle": no_oracle,
             "--package": package,
             "--install-host": install_host,
         }
@@ -168,6 +170,7 @@ def compare(
                 packages=package or (),
                 install_hosts=install_host or (),
                 whole_suite=whole_suite,
+                no_oracle=no_oracle,
             )
             compare_options = CompareOptions(
                 choices=chosen,

@@ -13,6 +13,7 @@ def mine(
     pins: options.Pins = None,
     test_command: options.TestCommand = None,
     whole_suite: options.WholeSuite = False,
+    no_oracle: options.NoOracle = False,
     package: options.Packages = None,
     install_host: options.InstallHosts = None,
     image: options.Image = None,
@@ -51,6 +52,7 @@ def mine(
         packages=package or (),
         install_hosts=install_host or (),
         whole_suite=whole_suite,
+        no_oracle=no_oracle,
     )
     root = (study or Path.cwd()).resolve()
     choice = EngineChoice(sandbox, image, jobs)

@@ -167,6 +167,14 @@ WholeSuite = Annotated[
     bool,
     Option("--whole-suite", help="Grade each task with the whole test suite, however slow it is."),
 ]
+NoOracle = Annotated[
+    bool,
+    Option(
+        "--no-oracle",
+        help="Make tasks that no tests grade, in any language. They show rules and cost, but not "
+        "correctness.",
+    ),
+]
 Packages = Annotated[
     list[str] | None,
     Option("--package", metavar="NAME", help="Also install this package. Can be repeated."),

@@ -18,6 +18,8 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, working_layer
+from armslength.mining.no_tasks import NoTasks
+from armslength.mining.pins import wants_no_oracle
 from armslength.run.progress import Progress
 from armslength.storage import default_place
 from armslength.study.config import CHECK, Analysis
@@ -25,6 +27,11 @@ from armslength.study.model import Arm, Study
 from armslength.study.parsing import choices
 from armslength.study.rules_file import RULES_FILE, with_rule_inputs
 from armslength.trees import Tree
+
+NEEDS_TESTS = (
+    "ablate needs tests, to know that a part can go without harm. To see what one part does to "
+    "rules and cost, run `armslength compare --no-oracle --without PART`."
+)
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,14 @@ def prepare_ablation(
             raise repository_setup.no_layer(history.root)
         refuse_layer_in_command(options.command, history.root, layer)
         steps = _plan_steps(history.root, layer, None, source, options, progress)
-        mined = repository_setup.mine_for(
-            history, steps.root, _with_whole_layer(steps), options, progress
-        )
+        if wants_no_oracle(options.mining, history):
+            raise InputError(f"The pinned commits are for tasks with no oracle. {NEEDS_TESTS}")
+        try:
+            mined = repository_setup.mine_for(
+                history, steps.root, _with_whole_layer(steps), options, progress
+            )
+        except NoTasks as error:
+            raise InputError(f"{error}\n\n{NEEDS_TESTS}") from None
         steps = replace(steps, inputs={**steps.inputs, **mined.inputs})
         yield steps, load_study(_with_whole_layer(steps))
 

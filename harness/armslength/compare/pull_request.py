@@ -61,6 +61,14 @@ class FailConditions:
                 f"{REPOSITORY_RULES_FILE}, or name a file of them with --rules."
             )
 
+    def require_checks(self, checks: Sequence[str]) -> None:
+        """For tasks with no oracle, where only a check could show harm."""
+        if self.hurts and not checks:
+            raise InputError(
+                "--fail-on hurts has nothing to judge by, since these tasks have no oracle. Add a "
+                "--check, or gate on rules or cost=RATIO."
+            )
+
     def too_few_tasks(self, tasks: int) -> str | None:
         """A warning, if no result could fail a gate that rests on a verdict."""
         fewest = fewest_tasks(1)

@@ -13,6 +13,7 @@ from armslength.compare import repository_setup
 from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.pull_request import FailConditions
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
+from armslength.compare.task_fallback import mine_or_fall_back
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
 from armslength.generated_study import arm_inputs, refuse_layer_in_command, toml, write_study
@@ -23,6 +24,7 @@ from armslength.loading.secret_rule import with_secrets, without_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
 from armslength.mining.mining_options import USUAL_LIMIT
+from armslength.mining.pins import wants_no_oracle
 from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
@@ -115,6 +117,8 @@ def compare_layer(
             may_be_drafted = options.choices.model and RULES_FILE not in inputs
             if not may_be_drafted:
                 fail_on.require_rules(inputs)
+            if wants_no_oracle(options.mining, history):
+                fail_on.require_checks(options.checks)
             options = _without_model_if_no_key(options, settings, progress)
         choices = options.choices
         layers = {control.name: control.files, ARM: layer}
@@ -141,7 +145,7 @@ def compare_layer(
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
         guess = guess_trial_cost(with_any_task(inputs), choices.model, mean_tokens)
         options = _with_tasks_for_budget(options, guess)
-        mined = repository_setup.mine_for(history, root, inputs, options, progress)
+        mined = mine_or_fall_back(history, root, inputs, options, fail_on, progress)
         write_study({**inputs, **mined.inputs}, root, options.rules_file(history.root))
         write_notes(mined, root)
 
@@ -149,7 +153,14 @@ def compare_layer(
     warning = fail_on and fail_on.too_few_tasks(len(mined.kept))
     if warning:
         progress.warn(warning)
-    prospect = outlook(len(mined.kept), len(layers), repeats, guess, choices.budget_usd)
+    prospect = outlook(
+        len(mined.kept),
+        len(layers),
+        repeats,
+        guess,
+        choices.budget_usd,
+        has_oracle=mined.has_oracle,
+    )
     outcome = _run(root, options, delivery, prospect, progress, add_rules)
     if fail_on:
         outcome.failures = fail_on.failures(outcome.results, ARM, control.name)

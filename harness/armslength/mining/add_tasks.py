@@ -16,7 +16,9 @@ from armslength.mining.history import History
 from armslength.mining.miner import Miner
 from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
-from armslength.mining.pins import format_pins
+from armslength.mining.no_oracle_miner import NoOracleMiner
+from armslength.mining.no_tasks import NoTasks
+from armslength.mining.pins import format_pins, wants_no_oracle
 from armslength.mining.rewriting import Rewriter
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.numbers import dollars
@@ -32,6 +34,7 @@ ANY_TASK = {
     "benchmarks/any/task.toml": toml({"judged": True}),
     "benchmarks/any/issue.md": Entry.of(b"Write one file.\n"),
 }
+WITHOUT_ORACLE = "For tasks that show rules and cost, but not correctness, give --no-oracle."
 
 
 def with_any_task(inputs: Tree) -> Study:
@@ -54,7 +57,7 @@ def working_layer(history: History, progress: Progress) -> Tree:
 
 
 def write_notes(mined: MiningResult, root: Path) -> None:
-    write_atomically(root / "pins.txt", format_pins(mined.kept))
+    write_atomically(root / "pins.txt", format_pins(mined.kept, mined.has_oracle))
     write_atomically(root / "dropped.txt", mined.dropped_log())
 
 
@@ -80,6 +83,8 @@ def mine_into(
                 f"{root} is already a study, so --setup cannot be used. "
                 "Set 'setup' in its study.toml instead."
             )
+        no_oracle = wants_no_oracle(options, history)
+        _refuse_other_kind(root, study, no_oracle, model)
         rewriter = None
         if model:
             rewriter = _confirmed_rewriter(model, budget, study, progress)
@@ -87,7 +92,13 @@ def mine_into(
         known = {task.config.commit or "" for task in study.tasks.values()}
         with open_workbench(root, study.trees, choice, progress.notify) as workbench:
             try:
-                mined = Miner(history, options, study, workbench, progress).mine(known, rewriter)
+                if no_oracle:
+                    mined = NoOracleMiner(history, options, study, workbench, progress).mine(known)
+                else:
+                    miner = Miner(history, options, study, workbench, progress)
+                    mined = miner.mine(known, rewriter)
+            except NoTasks as error:
+                raise InputError(f"{error}\n\n{WITHOUT_ORACLE}") from None
             finally:
                 if rewriter:
                     cost = dollars(rewriter.usage.cost_usd)
@@ -99,6 +110,18 @@ def mine_into(
         trees.write_directory(new_files, root)
         write_notes(mined, root)
     return mined
+
+
+def _refuse_other_kind(root: Path, study: Study, no_oracle: bool, model: str | None) -> None:
+    if no_oracle and model:
+        raise InputError("--model writes prompts to fit tests, and these tasks have none. Omit it.")
+    mined = [task for task in study.tasks.values() if task.config.commit]
+    if any(task.has_oracle == no_oracle for task in mined):
+        kind = "with tests" if no_oracle else "with no oracle"
+        raise InputError(
+            f"{root} has mined tasks {kind}, and the two kinds answer different questions. Name a "
+            "new folder with --study DIR."
+        )
 
 
 def _study_of_layer(root: Path, setup: str | None, history: History, progress: Progress) -> Tree:

@@ -24,6 +24,16 @@ class CommitFilter:
         """Raise Dropped unless the commit is one new piece of work, of a fair size."""
         self._remember_reverts(candidate.change)
         check_files(candidate)
+        self._check_work(candidate, candidate.roles.sources)
+
+    def check_without_tests(self, candidate: Candidate, sources: list[str]) -> None:
+        """The same, for a task with no oracle."""
+        self._remember_reverts(candidate.change)
+        if not sources:
+            raise Dropped(drop_reasons.NO_SOURCE)
+        self._check_work(candidate, sources)
+
+    def _check_work(self, candidate: Candidate, sources: list[str]) -> None:
         if commit_messages.is_branch_merge(candidate.change):
             raise Dropped(drop_reasons.BRANCH_MERGE)
         if commit_messages.REVERT.match(candidate.subject) or self._is_reverted(candidate.change):
@@ -31,7 +41,6 @@ class CommitFilter:
         if commit_messages.CHORE.match(candidate.subject):
             raise Dropped(drop_reasons.CHORE)
 
-        sources = candidate.roles.sources
         if len(sources) > MAX_SOURCE_FILES:
             raise Dropped(drop_reasons.TOO_LARGE)
         lines = [f"+{squeeze(line)}" for line in candidate.change.added_lines(sources)]

@@ -21,6 +21,9 @@ class CommitScreen:
         """The cheap checks, which every commit gets. May raise Dropped."""
         self._filter.check(candidate)
 
+    def check_change_without_tests(self, candidate: Candidate, sources: list[str]) -> None:
+        self._filter.check_without_tests(candidate, sources)
+
     def check_fairness(self, candidate: Candidate) -> None:
         """The checks that read the whole project, in any order. May raise Dropped."""
         if self._checks_prompts:

@@ -7,13 +7,13 @@ from armslength.languages.known_languages import LANGUAGES
 
 MAX_SOURCE_FILES = 15
 MAX_CHANGED_LINES = 500
+MIN_CHANGED_LINES = 5  # in a task with no oracle
 
 
 class Remedy(Enum):
     """What the user could supply to get tasks from such commits."""
 
     ENVIRONMENT = auto()
-    TEST_COMMAND = auto()
     REWRITTEN_PROMPT = auto()
 
 
@@ -36,6 +36,7 @@ class Dropped(Exception):
 
 # What the commit changes
 NOT_SOURCE_AND_TESTS = DropReason("did not change both source and tests")
+NO_SOURCE = DropReason("changed no source")
 NO_TEST_MODULE = DropReason("changed no test module")
 BRANCH_MERGE = DropReason("merged a whole branch of other changes")
 REVERT = DropReason("a revert, or reverted later")
@@ -43,6 +44,7 @@ CHORE = DropReason("a chore")
 TOO_LARGE = DropReason(
     f"too large: over {MAX_SOURCE_FILES} source files or {MAX_CHANGED_LINES} lines"
 )
+TOO_SMALL = DropReason(f"too small: under {MIN_CHANGED_LINES} lines of source")
 DUPLICATE = DropReason("a duplicate of a later commit")
 
 # Its prompt
@@ -58,6 +60,7 @@ QUOTES_FIX = DropReason("the prompt quotes the fix")
 BUDGET_SPENT = DropReason("not rewritten, since the budget was spent")
 REWRITE_REFUSED = DropReason("not rewritten, since the provider refused to")
 REWRITE_INCOMPLETE = DropReason("not rewritten, since the model's answer was empty or cut off")
+NOT_REWRITTEN = (BUDGET_SPENT, REWRITE_REFUSED, REWRITE_INCOMPLETE)
 
 # The layer
 LAYER_DESCRIBES_IT = DropReason("the layer describes its change")
@@ -69,8 +72,9 @@ NOT_LOADABLE = DropReason("it cannot be written as a task")
 TESTS_FAIL = DropReason("its own tests do not pass on it here", Remedy.ENVIRONMENT)
 PASSES_UNFIXED = DropReason("its tests pass without it")
 FLAKY = DropReason("its tests are flaky")
+OF_VALIDATION = (TESTS_FAIL, PASSES_UNFIXED, FLAKY)
 
 
 def unknown_language() -> DropReason:
     known = " or ".join(language.title for language in LANGUAGES.values())
-    return DropReason(f"not {known}: give --test-command", Remedy.TEST_COMMAND)
+    return DropReason(f"not {known}: give --test-command")

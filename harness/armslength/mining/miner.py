@@ -13,6 +13,7 @@ from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
 from armslength.mining.history import History
 from armslength.mining.mining_options import USUAL_LIMIT, MiningOptions
 from armslength.mining.mining_result import MiningResult
+from armslength.mining.no_tasks import refuse_unknown_languages, why_no_tasks
 from armslength.mining.pins import find_pins, read_pins
 from armslength.mining.rewriting import Rewriter
 from armslength.mining.task_checks import load_draft, validate_mined
@@ -66,6 +67,8 @@ class Miner:
             candidates = iter([Candidate(change, has_test_command) for change in changes])
             limit = self._options.limit or len(changes)
         else:
+            if not self._options.test_command:
+                refuse_unknown_languages(self._history)
             candidates = self._filtered_candidates(checks_prompts=not rewriter)
             limit = self._options.limit or USUAL_LIMIT
 
@@ -76,11 +79,15 @@ class Miner:
         if self._pins and result.dropped:
             raise InputError(
                 f"{result.dropped_log()}These commits cannot be used as tasks. "
-                f"Remove them from {self._pins}."
+                f"Remove them from {self._pins}. For tasks that no tests grade, give --no-oracle."
             )
         if not result.kept:
-            raise InputError(result.why_no_tasks(self._history))
+            raise why_no_tasks(result, self._history, bool(self._options.test_command))
         return result
+
+    @property
+    def _gives_up(self) -> bool:
+        return not self._pins and self._result.environment_keeps_failing
 
     def _warn_of_missing_history(self) -> None:
         if self._history.is_shallow and not self._pins:
@@ -116,6 +123,8 @@ class Miner:
         while len(kept) < limit:
             if failures >= MAX_FAILURES_IN_A_ROW * (2 if kept else 1):
                 return
+            if self._gives_up:
+                return
             batch_size = min(limit - len(kept), CANDIDATES_PER_JOB * self._workbench.jobs)
             batch = list(islice(candidates, batch_size))
             if not batch:
@@ -130,8 +139,10 @@ class Miner:
 
     def _validate(self, batch: Sequence[Candidate]) -> dict[Candidate, TaskDraft]:
         """The drafts of those that are valid. The rest are dropped."""
-        loaded = []
+        loaded: list[_LoadedDraft] = []
         for candidate in batch:
+            if self._gives_up and not loaded:
+                break
             try:
                 loaded.append(self._load(candidate))
             except Dropped as why:

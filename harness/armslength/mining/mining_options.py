@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from armslength.errors import InputError
+
 USUAL_LIMIT = 30
 
 
@@ -18,3 +20,11 @@ class MiningOptions:
     packages: Sequence[str] = ()
     whole_suite: bool = False
     install_hosts: Sequence[str] = ()
+    no_oracle: bool = False
+
+    def __post_init__(self) -> None:
+        if self.no_oracle and (self.test_command or self.whole_suite):
+            raise InputError(
+                "--no-oracle runs no tests, so it goes with neither --test-command nor "
+                "--whole-suite. Leave one out."
+            )

@@ -7,9 +7,11 @@ from pathlib import Path
 from armslength.errors import InputError
 from armslength.mining.candidate import Candidate
 from armslength.mining.history import Change, History
+from armslength.mining.mining_options import MiningOptions
 from armslength.study.parsing import decode
 
 PINS_FILE = ".armslength-tasks"
+NO_ORACLE_MARK = "# no-oracle"  # a line that says what kind of tasks the commits are for
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,40}")
 
 
@@ -17,6 +19,14 @@ def find_pins(history: History) -> Path | None:
     """The repository's own file, if it has one."""
     path = history.root / PINS_FILE
     return path if path.exists() else None
+
+
+def wants_no_oracle(options: MiningOptions, history: History) -> bool:
+    """By the flag, or by the pins, unless a flag asks for tests."""
+    path = options.pins or find_pins(history)
+    if options.no_oracle or not path or options.test_command or options.whole_suite:
+        return options.no_oracle
+    return NO_ORACLE_MARK in map(str.strip, decode(str(path), path.read_bytes()).splitlines())
 
 
 def read_pins(path: Path, history: History) -> list[Change]:
@@ -39,5 +49,7 @@ def read_pins(path: Path, history: History) -> list[Change]:
     return list(changes.values())
 
 
-def format_pins(candidates: Iterable[Candidate]) -> str:
-    return "".join(f"{each.commit_id}  # {each.subject[:70]}\n" for each in candidates)
+def format_pins(candidates: Iterable[Candidate], has_oracle: bool) -> str:
+    lines = [] if has_oracle else [NO_ORACLE_MARK]
+    lines += [f"{each.commit_id}  # {each.subject[:70]}" for each in candidates]
+    return "".join(f"{line}\n" for line in lines)

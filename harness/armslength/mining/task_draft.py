@@ -26,6 +26,8 @@ class TaskDraft:
         files = dict(self.fixture_files)
         files[f"benchmarks/{name}/task.toml"] = toml({"prompt_by": prompt_by, **self.settings})
         files[f"benchmarks/{name}/issue.md"] = Entry.of(prompt.encode())
+        if self.settings.get("judged"):
+            return files
         for path, entry in self.candidate.files.changed.items():
             files[f"oracles/{name}/{self._place_in_oracle(path)}"] = entry
         return files

@@ -1,5 +1,8 @@
 """Writing a commit as a task: its fixture, and its settings in task.toml."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from armslength import trees
 from armslength.errors import InputError
 from armslength.languages.known_languages import DEFAULT_LANGUAGE
@@ -7,6 +10,7 @@ from armslength.layers.age import short_hash
 from armslength.layers.named_programs import programs_named
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_filter import check_files
+from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.history import History
 from armslength.mining.install_table import InstallExtras, InstallTables
 from armslength.mining.mining_options import MiningOptions
@@ -14,6 +18,7 @@ from armslength.mining.task_draft import TaskDraft, dependencies_of
 from armslength.mining.todays_scripts import script_files
 from armslength.study import fixtures
 from armslength.study.model import Study
+from armslength.trees import Tree
 from armslength.workbench.workbench import Workbench
 
 MAX_FILES = trees.MAX_ENTRIES // 3
@@ -35,26 +40,42 @@ class TaskDrafter:
     def draft(self, candidate: Candidate) -> TaskDraft:
         """May raise Dropped."""
         check_files(candidate)  # a pinned commit has passed no filter
-        files = candidate.files
-        if len(files.fixture) > MAX_FILES:
+        files = self._files_of(candidate)
+        dependencies = dependencies_of(candidate, self._options.packages, self._image)
+        settings = {
+            "test_command": self._options.test_command,
+            "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
+            "public_tests": candidate.roles.public_tests,
+            "removes": files.removed,
+            **dependencies.settings,
+        }
+        fixture = {**dependencies.generated_files, **files.fixture}
+        return self._draft(candidate, fixture, settings, installs=True)
+
+    def draft_without_oracle(self, candidate: Candidate, why: str, installs: bool) -> TaskDraft:
+        fixture = self._files_of(candidate).fixture
+        return self._draft(candidate, fixture, {"judged": True, "why_no_oracle": why}, installs)
+
+    def _files_of(self, candidate: Candidate) -> CommitTrees:
+        if len(candidate.files.fixture) > MAX_FILES:
             raise InputError(
                 f"{self._history.root} is too large to mine: it has over {MAX_FILES:,} files."
             )
-        dependencies = dependencies_of(candidate, self._options.packages, self._image)
-        digest, fixture_files = fixtures.pack({**dependencies.generated_files, **files.fixture})
+        return candidate.files
+
+    def _draft(
+        self, candidate: Candidate, fixture: Tree, of_oracle: Mapping[str, Any], installs: bool
+    ) -> TaskDraft:
+        digest, fixture_files = fixtures.pack(fixture)
         settings = {
             "suite": "mined",
             "commit": candidate.commit_id,
             "fixture": digest,
             "image": self._options.image,
-            "test_command": self._options.test_command,
-            "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
-            "public_tests": candidate.roles.public_tests,
-            "layer_then": sorted(map(short_hash, files.layer_then.values())),
-            "removes": files.removed,
-            **dependencies.settings,
+            "layer_then": sorted(map(short_hash, candidate.files.layer_then.values())),
+            **of_oracle,
         }
-        install = self._install_tables.table_of(candidate)
+        install = self._install_tables.table_of(candidate) if installs else None
         if install:
             settings["install"] = install.settings
             fixture_files |= install.files

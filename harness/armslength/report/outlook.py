@@ -7,6 +7,7 @@ from armslength.agents.agent import Rehearsable
 from armslength.analysis.power import PowerQuestion, assumed_sd, fewest_tasks
 from armslength.gateway.prices import USUAL_REQUESTS, usual_trial_cost
 from armslength.report.numbers import counted, dollars
+from armslength.report.sections.without_oracle import NO_VERDICT_AHEAD
 from armslength.rules.rule_questions import usual_asking_cost
 from armslength.study.model import Study
 
@@ -42,6 +43,7 @@ def outlook(
     guess: CostGuess | None,
     budget: float | None,
     parts: int = 0,
+    has_oracle: bool = True,
 ) -> str:
     """`parts` is the number of parts that an ablation varies."""
     start = "A real run has"
@@ -60,6 +62,8 @@ def outlook(
             f"That is about {dollars(trials * guess.usd)} with {guess.model}, on a guess of "
             f"{USUAL_REQUESTS} requests and {dollars(guess.usd)} a trial."
         )
+    if not has_oracle:
+        return " ".join([*sentences, NO_VERDICT_AHEAD])
     fewest = fewest_tasks(parts or 1)
     question = PowerQuestion(assumed_sd(repeats * arms // 2), comparisons=parts or 1)
     smallest = question.smallest_delta(tasks) if tasks >= fewest else None

@@ -15,6 +15,7 @@ from armslength.errors import InputError
 from armslength.metrics.table import metric_named
 from armslength.report.numbers import counted, dollars
 from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
+from armslength.report.sections.without_oracle import NO_VERDICT_AHEAD
 from armslength.results.records import Results
 from armslength.run.planning.plan import Plan
 from armslength.study.config import Analysis
@@ -83,6 +84,8 @@ def size_study(
 def _pilot_sd(pilot: Results, repeats: int | None) -> float:
     if pilot.is_excluded:
         raise InputError(f"study.toml excludes {pilot.run}. Name another pilot, or give --sd.")
+    if pilot.lacks_oracle and not pilot.primary:
+        raise InputError(f"{pilot.run} has no oracle, and so no pass rate to plan for. Give --sd.")
     if metric_named(pilot.analysis.primary).scale == "ratio":
         raise InputError(
             f"The primary outcome of {pilot.run} is a ratio, and `armslength summarize` says how "
@@ -136,6 +139,8 @@ def reach(plan: Plan) -> tuple[str, bool]:
     """What a run of this size can detect, and whether it can reach a verdict at all."""
     if not plan.comparisons:
         return "No arm runs beside the control, so there will be no verdict.", False
+    if all(task.config.why_no_oracle for task in plan.compared):
+        return NO_VERDICT_AHEAD, True
     tasks = plan.units
     fewest = fewest_tasks(plan.comparisons)
     if tasks < fewest:

@@ -153,6 +153,8 @@ class CommandWriter:
             words += ["--agent", setup.agent]
             place = "" if self._where.study else "run it in the study's folder; "
             purpose += f" ({place}it covers the whole study, unless you add --arm or --task)"
+        if results.lacks_oracle and words[0] == "compare" and "--no-oracle" not in words:
+            words.append("--no-oracle")  # a paid run may refuse to go without one unasked
         for option, value in options.items():
             words += [option, value]
         return SuggestedCommand(purpose, _line(*words))

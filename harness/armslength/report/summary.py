@@ -16,6 +16,7 @@ from armslength.report.sections.rule_advice import how_to_get_rules
 from armslength.report.sections.search_attempts import search_tables
 from armslength.report.sections.skill_findings import skill_findings
 from armslength.report.sections.verdicts import Conclusion
+from armslength.report.sections.without_oracle import no_oracle_notice
 from armslength.report.suggested_commands import (
     CommandWriter,
     NextStep,
@@ -96,6 +97,16 @@ def _title(results: Results) -> str:
 
 
 def _answers(results: Results) -> list[Conclusion]:
+    if not results.lacks_oracle or results.is_excluded:
+        return _verdicts(results)
+    if results.rehearsal:
+        return [*_verdicts(results), no_oracle_notice(results)]
+    if results.primary or results.is_blind:  # the study names another outcome
+        return [no_oracle_notice(results), *_verdicts(results)]
+    return [no_oracle_notice(results)]
+
+
+def _verdicts(results: Results) -> list[Conclusion]:
     if results.rehearsal:
         return [_rehearsal_notice(results)]
     if results.is_excluded:

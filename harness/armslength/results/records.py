@@ -301,6 +301,9 @@ class Results(BaseModel):
     )
     named: NamedInLayers | None = Field(default=None, exclude_if=is_empty)
     mined: dict[str, str] = Field(default={}, description="By task: its commit.")
+    without_oracle: dict[str, str] = Field(
+        default={}, exclude_if=is_empty, description="By mined task that no tests grade: why."
+    )
     newer_layers: dict[str, list[str]] = Field(
         default={}, description="By mined task: the arms whose layer is newer than its commit."
     )
@@ -420,6 +423,12 @@ class Results(BaseModel):
     def primary(self) -> list[Comparison]:
         every = (*self.comparisons, *self.other_comparisons, *self.part_effects)
         return [each for each in every if each.primary]
+
+    @property
+    def lacks_oracle(self) -> bool:
+        """Whether all its tasks were mined with none, so that it cannot speak of correctness."""
+        tasks = {trial.task for trial in self.counted} | {task for task, _ in self.awaited}
+        return bool(self.without_oracle) and tasks <= self.without_oracle.keys()
 
     @property
     def is_calibration(self) -> bool:

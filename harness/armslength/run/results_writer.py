@@ -162,6 +162,8 @@ def _describe_task(results: Results, prepared: Preparation, task: Task) -> None:
         results.mined[task.name] = config.commit
         written = [arm.on(task.name) for arm in plan.arms if arm.name not in plan.generated]
         results.newer_layers[task.name] = newer_arms(written, study.trees, config.layer_then)
+    if config.commit and not task.has_oracle:
+        results.without_oracle[task.name] = config.why_no_oracle or "they have no oracle."
     if config.benchmark:
         results.benchmarks[task.name] = config.benchmark
     if config.unit:

@@ -356,6 +356,7 @@ class TaskConfig(Config):
     ]
     no_change: bool = False
     judged: bool = False  # it has no oracle
+    why_no_oracle: str = Field(default="", exclude_if=is_empty)  # of a mined one, for reports
     expected: str = ""
     expectations: list[Text] = []
     should_trigger: bool | None = None

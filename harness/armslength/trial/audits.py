@@ -141,7 +141,8 @@ class AttemptAudit:
 
     def _took_no_action(self) -> bool:
         config = self._spec.task.config
-        if config.no_change or not self._spec.task.has_oracle:
+        asks_for_change = self._spec.task.has_oracle or config.commit  # others may want an answer
+        if config.no_change or not asks_for_change:
             return False
         if config.container or not self._stored.has_tree:  # its work may be where we cannot see
             return False

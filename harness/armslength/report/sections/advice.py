@@ -17,6 +17,10 @@ from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
 
 TO_SHARE = "To write a report that you can share"
+WITHOUT_ORACLE = (
+    "Read the agent's changes in both arms before you choose one: work that costs less, or keeps "
+    "more rules, may still be wrong."
+)
 
 
 def control_differs_from_copy(results: Results) -> bool:
@@ -29,6 +33,8 @@ def next_step(results: Results, commands: CommandWriter) -> NextStep:
     unfinished = adviser.finish_run()
     if unfinished:
         return unfinished
+    if results.lacks_oracle:
+        return NextStep(" ".join([*edits(results), WITHOUT_ORACLE]), commands.report())
     step = adviser.mend_run() or adviser.act_on_verdicts()
     if control_differs_from_copy(results):  # then no verdict is trusted, a rule's included
         return step
@@ -99,6 +105,14 @@ class _Adviser:
         # An ablation and a search rehearse fewer tasks than they would run.
         if results.parts or results.search:
             return NextStep("Run it with a real model.", self._commands.new_run(purpose))
+        if results.lacks_oracle:
+            advice = "To compare rules and cost, run it with a real model."
+            if tasks < fewest:
+                advice += (
+                    f" A verdict on a rule takes {fewest} tasks or more, and this had {tasks}."
+                )
+            without = (*NARROWING_OPTIONS, "--limit") if tasks < fewest else ()
+            return NextStep(advice, self._commands.new_run(purpose, without=without))
         if not 0 < tasks < fewest:
             return NextStep(
                 "For evidence, run it with a real model.", self._commands.new_run(purpose)

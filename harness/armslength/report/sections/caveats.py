@@ -17,6 +17,7 @@ from armslength.report.sections.model_caveats import model_caveats
 from armslength.report.sections.search_attempts import search_caveats
 from armslength.report.sections.trial_caveats import trial_caveats
 from armslength.report.sections.verdicts import headlines, quantity
+from armslength.report.sections.without_oracle import no_oracle_caveats
 from armslength.results.design import Looks
 from armslength.results.figures import Comparison
 from armslength.results.records import Results
@@ -35,6 +36,7 @@ def caveats(results: Results) -> Iterator[Caveat]:
     yield from map(Caveat, _about_task_weights(results))
     yield from model_caveats(results)
     yield from map(Caveat, cost_caveats(results))
+    yield from map(Caveat, no_oracle_caveats(results))
     yield from map(Caveat, _about_tasks(results))
     yield from map(Caveat, _about_layers(results))
     yield from map(Caveat, results.rule_warnings)

@@ -88,7 +88,8 @@ def how_to_get_rules(results: Results, commands: CommandWriter) -> SuggestedComm
     has_layer = any(results.layers.values()) or LAYER in results.labels
     has_rules = any(is_stated(each.name, each.arm, results) for each in results.rules)
     has_rules |= any(is_stated(each.name, each.control, results) for each in results.rules)
-    if has_rules or results.rehearsal or not (results.setup and has_layer and results.primary):
+    is_compared = results.primary or results.lacks_oracle
+    if has_rules or results.rehearsal or not (results.setup and has_layer and is_compared):
         return None
     if results.is_blind or results.search or results.parts or len(results.runs) > 1:
         return None
