@@ -6,6 +6,7 @@ from functools import cache
 from armslength.errors import InputError
 from armslength.languages import common_files
 from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
+from armslength.languages.javascript.javascript_language import JavaScript
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
 from armslength.shell.first_words import work_name
@@ -17,6 +18,7 @@ from armslength.study.config import TaskConfig
 # By the name that `language` has in task.toml.
 LANGUAGES: dict[str, Language] = {
     "python": Python(),
+    "javascript": JavaScript(),
 }
 DEFAULT_LANGUAGE = "python"  # of a task that names none
 

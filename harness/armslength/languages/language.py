@@ -103,6 +103,10 @@ class Language(ABC):
         """The project's test modules, with any that its own settings add."""
         return [path for path in project if self.is_test_module(path)]
 
+    def tests_to_run(self, code: Sequence[str], data: Sequence[str], project: Tree) -> list[str]:
+        """What `test_command` gets for a commit that changes this code and data of its tests."""
+        return [path for path in code if self.is_test_module(path)]
+
     # What is restored before an agent's work is graded
 
     def configures_tests(self, path: str) -> bool:

@@ -51,7 +51,8 @@ class FileRoles:
         code = [path for path in self.tests if self._is_test_code(path)]
         if self._has_test_command:
             return [path for path in code if not self._is_settings_at_root(path)]
-        modules = [path for path in code if self._language.is_test_module(path)]
+        data = [path for path in self.tests if path not in code and not self._is_support(path)]
+        modules = self._language.tests_to_run(code, data, self._files.after)
         offline = [path for path in modules if not NEEDS_NETWORK.search(path)]
         return offline or modules
 

@@ -6,6 +6,8 @@ from functools import cache
 
 import tree_sitter_javascript
 import tree_sitter_typescript
+from tree_sitter import Language, Node
+
 from armslength.languages.names import CaseTitle, Definition, Uses
 from armslength.languages.parsed_names import (
     ParsedNames,
@@ -19,7 +21,6 @@ from armslength.languages.parsed_names import (
     source_of,
     unquoted,
 )
-from tree_sitter import Language, Node
 
 FUNCTIONS = re.compile(r"(generator_)?function\w*|arrow_function|(abstract_)?method_\w+")
 TYPES = re.compile(r"(abstract_class|class|interface|enum|type_alias)_declaration")

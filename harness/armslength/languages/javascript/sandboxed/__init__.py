@@ -1,0 +1,1 @@
+"""Programs that run in a sandbox, with nothing but Node.js and Python's standard library."""

@@ -1,0 +1,22 @@
+// Reports a run of mocha in Jest's JSON format, once it has ended.
+const { writeFileSync } = require("node:fs");
+
+module.exports = function (runner, options) {
+  const { report, mocha } = options.reporterOption ?? options.reporterOptions;
+  new (require(mocha).reporters.Spec)(runner, options);
+
+  // A test may pass, and then fail from a callback. Its last result counts.
+  const statuses = new Map();
+  runner.on("pass", (test) => statuses.set(test, statuses.get(test) ?? "passed"));
+  runner.on("pending", (test) => statuses.set(test, "skipped"));
+  runner.on("fail", (test) => statuses.set(test, "failed"));
+  runner.once("end", () => {
+    const testResults = [];
+    for (const [test, status] of statuses) {
+      const assertionResults = [{ ancestorTitles: test.titlePath(), title: "", status }];
+      const name = test.file ?? test.parent?.file;
+      if (name) testResults.push({ name, assertionResults });
+    }
+    writeFileSync(report, JSON.stringify({ testResults }));
+  });
+};
