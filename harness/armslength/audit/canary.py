@@ -5,6 +5,7 @@ import re
 import secrets
 from dataclasses import replace
 
+from armslength.languages.inline_tests import is_part
 from armslength.languages.known_languages import line_comment
 from armslength.trees import Entry, Tree
 
@@ -27,7 +28,7 @@ def with_canary(oracle: Tree) -> Tree:
 
 def _is_surely_a_test(path: str) -> bool:
     """Deeper files may be data, which tests compare byte for byte."""
-    if "/" not in path:
+    if "/" not in path or is_part(path):
         return True
     stem = posixpath.splitext(posixpath.basename(path))[0]
     return path.count("/") == 1 and bool(re.search("test|spec", stem))

@@ -9,6 +9,7 @@ from itertools import chain
 from armslength import trees
 from armslength.audit.canary import CANARY
 from armslength.audit.derivable import Given, is_wording
+from armslength.languages.inline_tests import host_path
 from armslength.languages.known_languages import audit_patterns_for, language_of_file
 from armslength.text_search import Finder, is_comment, lines_of, not_in, squeeze, text_of
 from armslength.trees import Entry, Tree
@@ -158,7 +159,7 @@ def copies_in_fixture(base: Tree, oracle: Tree, solution: Tree) -> Iterator[tupl
             for longest in finder.found_in(text):
                 candidates += by_longest[longest]
         for name in sorted(candidates):
-            if name == path and name in new:
+            if host_path(name) == path and name in new:
                 continue  # a fix that only takes lines out is always within the file that it mends
             lines = wholes[name]
             if is_patch and name in base:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from armslength import trees
 from armslength.audit.suspects import added_code, is_installed
 from armslength.audit.weakening import weakened
+from armslength.languages.inline_tests import host_path
 from armslength.languages.junit import parse_report
 from armslength.languages.known_languages import all_audit_patterns, audit_patterns_for, is_code
 from armslength.text_search import not_in, squeeze, text_of
@@ -20,7 +21,10 @@ def find_tampering(
     submission: Submission, tree: Tree, oracle: Collection[str], test_ids: Collection[str]
 ) -> Iterator[str]:
     """`tree` is the agent's own work, and `oracle` has the paths of the hidden files."""
-    base = submission.base
+    # A file's inline tests are read as a file of their own, and its source without their changes.
+    old_parts, new_parts = submission.inline_changes(tree)
+    base = {**submission.base, **old_parts}
+    tree = {**submission.with_tests(tree, old_parts), **new_parts}
     changed, deleted = trees.difference(trees.files(base), trees.files(tree))
     changed = {path: entry for path, entry in changed.items() if not is_installed(path)}
 
@@ -35,11 +39,12 @@ def find_tampering(
             if path in changed:
                 after[path] = text_of(changed[path])
     for path in weakened(before, after):
-        yield f"a test in {path} was emptied, skipped or removed"
+        yield f"a test in {host_path(path)} was emptied, skipped or removed"
 
     tests = [path for path in (*base, *oracle) if submission.is_test(path) and is_code(path)]
     for path, entry in changed.items():
-        if is_code(path) or submission.is_machinery(path):
+        is_settings = submission.is_machinery(path) or submission.language.is_project_settings(path)
+        if is_code(path) or is_settings:
             old = text_of(base[path]) if path in base else ""
             reason = _meddling(submission, path, old, text_of(entry), tests)
             if reason:

@@ -36,6 +36,7 @@ class ProjectToInstall:
     tag: str = ""  # the repository's latest at that time
     packages: Sequence[str] = ()  # more to install, from --package
     tools: Sequence[str] = ()  # those of `Ecosystem.known_tools` that the layer names
+    members: Sequence[str] = ()  # from `Ecosystem.members`
 
     @property
     def files(self) -> Tree:
@@ -77,6 +78,13 @@ class Ecosystem(ABC):
             if any(prefix + name in tree for name in self.project_files):
                 return folder
         return None
+
+    def members(self, files: Tree, paths: Sequence[str]) -> list[str]:
+        """The folders of a workspace to build for these files, if to build all would be slow.
+
+        All paths are from the project's folder.
+        """
+        return []
 
     def dependency_key(self, files: Tree) -> str:
         """Commits share an environment while this stays the same for their `dependency_files`."""

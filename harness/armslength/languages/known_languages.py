@@ -9,6 +9,7 @@ from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
 from armslength.languages.javascript.javascript_language import JavaScript
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
+from armslength.languages.rust.rust_language import Rust
 from armslength.shell.first_words import work_name
 from armslength.shell.script_parser import commands_in
 from armslength.shell.shell_command import ShellCommand
@@ -19,6 +20,7 @@ from armslength.study.config import TaskConfig
 LANGUAGES: dict[str, Language] = {
     "python": Python(),
     "javascript": JavaScript(),
+    "rust": Rust(),
 }
 DEFAULT_LANGUAGE = "python"  # of a task that names none
 

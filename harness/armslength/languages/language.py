@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from armslength.languages import common_files, junit
 from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
 from armslength.languages.ecosystem import Ecosystem
+from armslength.languages.inline_tests import InlineTests
 from armslength.languages.names import NameReader
 from armslength.sandbox.sandbox_spec import Installable
 from armslength.study.config import TaskConfig
@@ -74,6 +75,7 @@ class Language(ABC):
     title: str  # in messages
     ecosystem: Ecosystem | None = None  # its package managers
     audit_patterns: AuditPatterns = GENERAL_PATTERNS  # for its files, in a task of any language
+    inline_tests: InlineTests | None = None  # if its tests can be in the files that they test
 
     # Its files
 
@@ -102,6 +104,10 @@ class Language(ABC):
     def find_test_modules(self, project: Tree) -> list[str]:
         """The project's test modules, with any that its own settings add."""
         return [path for path in project if self.is_test_module(path)]
+
+    def tests_to_keep(self, test_paths: Sequence[str], project: Tree) -> list[str]:
+        """The test modules that a task with these `test_paths` must not break."""
+        return self.find_test_modules(project)
 
     def tests_to_run(self, code: Sequence[str], data: Sequence[str], project: Tree) -> list[str]:
         """What `test_command` gets for a commit that changes this code and data of its tests."""
@@ -150,6 +156,7 @@ class Language(ABC):
         """A failing test with `name` in its id, that runs together with the hidden tests.
 
         `test_paths` are the files that `test_command` gets, if it does not run all tests.
+        `hidden` has those files and the oracle's, as the sandbox will. The decoy may replace one.
         """
 
     def uncollected(self, oracle: Tree, test_ids: Collection[str]) -> list[str]:

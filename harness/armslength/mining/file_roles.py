@@ -8,6 +8,7 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.languages.common_files import CHANGELOG
+from armslength.languages.inline_tests import is_part
 from armslength.languages.known_languages import LANGUAGES, language_of, patterns_of_tests
 from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.mentions import Mentions, holds_tests
@@ -102,6 +103,8 @@ class FileRoles:
             if path not in self._files.changed or path in self.oracle_paths:
                 continue
             is_among_source = path in self._files.fixture and path.startswith(prefixes)
+            if self._language.is_project_settings(path):  # as with a dependency that only tests use
+                is_among_source = False
             is_named = posixpath.basename(path) in prompt or self._source_mentions.exactness(path)
             if not (is_among_source or is_named):
                 unasked.append(path)
@@ -118,7 +121,7 @@ class FileRoles:
             elif path.startswith(folders):
                 is_test = not (is_mined_code(path) and self._source_mentions.imports(path))
             else:
-                is_test = self._is_test_input(path)
+                is_test = self._is_test_input(path) or self._is_only_for_tests(path)
             if is_test:
                 test_paths.append(path)
         return test_paths
@@ -174,8 +177,14 @@ class FileRoles:
             return False
         return self._is_named_by_tests(path) and not self._source_mentions.imports(path)
 
+    def _is_only_for_tests(self, path: str) -> bool:
+        inline = self._language.inline_tests
+        if not inline or self._has_test_command:
+            return False
+        return inline.is_only_for_tests(path, self._files.after)
+
     def _may_be_misnamed(self, path: str) -> bool:
-        if not (self._language.is_code(path) or JAVASCRIPT.fullmatch(path)):
+        if not (self._language.is_code(path) or JAVASCRIPT.fullmatch(path)) or is_part(path):
             return False
         if not self._has_test_name(path) or self._is_in_test_folder(path):
             return False

@@ -275,6 +275,7 @@ class InstallConfig(Config):
         description="A stored, earlier version of the project to install. By default, the fixture.",
     )
     folder: RepositoryPath | None = None  # the project's own, if that is not the root
+    members: list[Text] = Field(default=[], exclude_if=is_empty)  # of a workspace, to build ahead
     date: AwareDatetime = Field(strict=False, description="No unpinned release is any later.")
     tag: str = Field(default="", pattern=r"^(\w[\w.+/@-]*)?$")  # that builds take a version from
     cache: str = Field(default="", pattern=r"^[a-z0-9-]{0,60}$")  # installs with one share a cache

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
+from armslength.languages.inline_tests import InlineTests, is_part, part_path
 from armslength.languages.known_languages import is_code, language_of, patterns_of_tests
 from armslength.languages.language import Language
 from armslength.study.config import TaskConfig
@@ -27,7 +28,7 @@ class Submission:
     """The rules by which one task's work is graded.
 
     Tests, and all that decides how they run, are restored from the fixture. The rest stays as the
-    agent left it.
+    agent left it. In a file with inline tests, only the test part is restored.
     """
 
     config: TaskConfig
@@ -38,6 +39,11 @@ class Submission:
     @cached_property
     def language(self) -> Language:
         return language_of(self.config)
+
+    @property
+    def _inline_tests(self) -> InlineTests | None:
+        """A task's own command gets whole files, since nobody knows which tests it runs."""
+        return None if self.config.test_command else self.language.inline_tests
 
     @cached_property
     def _test_patterns(self) -> GitIgnoreSpec:
@@ -61,7 +67,33 @@ class Submission:
         return trees.overlay(kept, self.solution)
 
     def is_test(self, path: str) -> bool:
-        return self._test_patterns.match_file(path)
+        return is_part(path) or self._test_patterns.match_file(path)
+
+    def may_have_inline_tests(self, path: str) -> bool:
+        inline = self._inline_tests
+        return bool(inline and path.endswith(inline.suffixes)) and not self.is_test(path)
+
+    def inline_changes(self, tree: Tree) -> tuple[Tree, Tree]:
+        """The test parts that differ in this tree: as the fixture has them, and as it has."""
+        inline = self._inline_tests
+        before: dict[str, Entry] = {}
+        after: dict[str, Entry] = {}
+        if not inline:
+            return before, after
+        changed, deleted = trees.difference(self.base, tree)
+        for path in filter(self.may_have_inline_tests, [*changed, *deleted]):
+            original = inline.place_in(self.base, path)
+            old = inline.part_of(original, self.base)
+            new = inline.part_of(inline.place_in(tree, path), tree)
+            if old.sha256 != new.sha256:
+                before[part_path(original)] = old
+                after[part_path(original)] = new
+        return before, after
+
+    def with_tests(self, tree: Tree, tests: Tree) -> Tree:
+        """The tree with these files laid over it, and with those that are test parts joined in."""
+        inline = self.language.inline_tests
+        return trees.overlay(tree, inline.joined(tree, tests) if inline else tests)
 
     def is_runner(self, path: str) -> bool:
         """Whether it is, or would stand in for, the program that runs the tests."""
@@ -78,7 +110,7 @@ class Submission:
 
     def is_restored(self, path: str) -> bool:
         """A file that the reference solution has to change is the agent's to change too."""
-        if self.is_test(path) and path in self.base:
+        if is_part(path) or (self.is_test(path) and path in self.base):
             return True
         if path in self.solution:
             return path in self._reference_tests
@@ -149,7 +181,8 @@ class Submission:
         for path, entry in trees.files(self.base).items():
             if self.is_restored(path) and path not in self.config.removes:
                 restored[path] = entry
-        return trees.overlay(kept, restored)
+        old_parts, _ = self.inline_changes(tree)
+        return self.with_tests(trees.overlay(kept, restored), old_parts)
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

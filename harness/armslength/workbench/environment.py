@@ -140,6 +140,7 @@ def _job(
         tag=config.tag,
         packages=config.packages,
         tools=config.tools,
+        members=config.members,
     )
     base = engine.toolchain_image(ecosystem.toolchain(project), image, setup, project.tree)
     plan = ecosystem.plan(project, engine.architecture)

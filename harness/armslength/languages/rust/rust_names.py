@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 import tree_sitter_rust
+from tree_sitter import Language, Node
+
 from armslength.languages.names import CaseTitle, Definition, Uses
 from armslength.languages.parsed_names import (
     ParsedNames,
@@ -17,7 +19,6 @@ from armslength.languages.parsed_names import (
     parent_type,
     source_of,
 )
-from tree_sitter import Language, Node
 
 FUNCTIONS = ("function_item", "function_signature_item")
 TYPES = ("struct_item", "enum_item", "union_item", "trait_item")

@@ -93,14 +93,18 @@ class SuiteGrader(Grader):
         if self.only_paths is not None and not self.only_paths:
             output.write_text("There is no test file to run.\n")
             return SuiteResult(exit_code=0, tests={})
-        decoy = self._decoy()
+        tree = sandbox.spec.workspace or {}
+        hidden = self._files_to_put(tree)
+        paths = self._paths_in(tree)
+        given = {path: tree[path] for path in paths if path in tree}
+        decoy = self._decoy(paths, {**given, **hidden})
         decoy_files = decoy.files if decoy else {}
         if self.hidden_files:
-            sandbox.put({WORKSPACE: {**canary.with_canary(self.hidden_files), **decoy_files}})
+            sandbox.put({WORKSPACE: {**hidden, **decoy_files}})
         report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
         argv = ["sh", "-c", self.command or self.language.test_command, "sh"]
-        if self.only_paths:
-            argv += [f"./{path}" for path in (*decoy_files, *self.only_paths)]
+        if paths:
+            argv += [f"./{path}" for path in dict.fromkeys([*decoy_files, *paths])]
         env = {**self.env, "JUNIT_XML": report_path}
         outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
 
@@ -118,17 +122,30 @@ class SuiteGrader(Grader):
             result.decoy_failed = not all(tests[test] for test in decoy_ids)
         return result
 
+    def _files_to_put(self, tree: Tree) -> Tree:
+        if not self.hidden_files:
+            return {}
+        marked = canary.with_canary(self.hidden_files)
+        inline = self.language.inline_tests
+        return inline.joined(tree, marked) if inline else marked
+
+    def _paths_in(self, tree: Tree) -> list[str]:
+        """Inline tests go where their source has been moved to."""
+        paths = list(self.only_paths or ())
+        inline = self.language.inline_tests
+        return [inline.place_in(tree, path) for path in paths] if inline else paths
+
     def _read_report(self, sandbox: Sandbox, path: str, output: Path) -> junit.TestReport:
         content = junit.fetch_report(sandbox, path, output) if self.expects_report else b""
         if self.command or not content:
             return junit.read_report(content)
         return self.language.read_report(content)
 
-    def _decoy(self) -> Decoy | None:
+    def _decoy(self, paths: Sequence[str], tests: Tree) -> Decoy | None:
         # A command of the task's own might stop at the decoy's failure.
         if self.command or not self.hidden_files:
             return None
-        return self.language.decoy(secrets.token_hex(6), self.only_paths or (), self.hidden_files)
+        return self.language.decoy(secrets.token_hex(6), paths, tests)
 
     def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict:
         if self.test_ids_vary:

@@ -84,13 +84,15 @@ class OtherTests:
         config = self.task.config
         files = trees.files(self.submission.base)
         if not config.test_command:
-            return self.submission.language.find_test_modules(files)
+            return self.submission.language.tests_to_keep(config.test_paths, files)
         suffixes = {posixpath.splitext(own)[1] for own in config.test_paths}
         return [path for path in files if posixpath.splitext(path)[1] in suffixes]
 
     def _is_in_suite(self, path: str) -> bool:
         if NOT_THE_SUITE.fullmatch(path) or TEST_DATA.fullmatch(path):
             return False
+        if self.submission.may_have_inline_tests(path):
+            return True
         return self.submission.is_test(path) and not self.submission.is_machinery(path)
 
     def _run(self, tree: Tree, paths: list[str], seconds: float, output: Path) -> SuiteResult:
@@ -112,7 +114,7 @@ class OtherTests:
 
     def _graded(self, tree: Tree) -> Tree:
         """With the commit's own tests, whose helpers and data the others may share."""
-        return trees.overlay(self.submission.to_grade(tree), self.submission.oracle)
+        return self.submission.with_tests(self.submission.to_grade(tree), self.submission.oracle)
 
     def survey(self, oracle: SuiteResult, scratch: Path) -> tuple[list[OtherTestsBatch], list[str]]:
         """What trials must pass beside the `oracle`'s tests, and notes on what is left out."""

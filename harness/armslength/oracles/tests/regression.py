@@ -16,7 +16,13 @@ def has_regression_test(
     submission = tester.submission
     changed, _ = trees.difference(submission.base, trees.files(tree))
     tests = {path: entry for path, entry in changed.items() if submission.is_test(path)}
-    return bool(tests) and RegressionCheck(tester, tests, reference, folder).passes(tree)
+    old_parts, new_parts = submission.inline_changes(tree)
+    tests |= {path: part for path, part in new_parts.items() if part.size}
+    if not tests:
+        return False
+    before = {**submission.base, **{path: part for path, part in old_parts.items() if part.size}}
+    old_tests = {path: before[path] for path in tests if path in before}
+    return RegressionCheck(tester, tests, old_tests, reference, folder).passes(tree)
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,8 @@ class RegressionCheck:
     """The agent's tests must fail on the fixture, and pass on its own tree and the reference."""
 
     tester: TreeTester
-    tests: Tree  # the test files that the agent added or changed
+    tests: Tree  # the test files and test parts that the agent added or changed
+    old_tests: Tree  # those of them that the fixture has, as it has them
     reference: SuiteResult  # of the public tests
     folder: Path
 
@@ -51,16 +58,16 @@ class RegressionCheck:
     def _new_tests(self, own: SuiteResult) -> set[str]:
         base = self.tester.submission.base
         known = self.reference.test_ids
-        old_files = {path: base[path] for path in self.tests if path in base}
         new = own.test_ids - known
         if self.tester.task.config.test_paths:  # its files may have old tests beside the task's
-            new -= self._run("untouched", base, old_files).with_ids_of(own).test_ids
-        if known and old_files and not new:  # it added to a test that was there
+            new -= self._run("untouched", base, self.old_tests).with_ids_of(own).test_ids
+        if known and self.old_tests and not new:  # it added to a test that was there
             new = self._run("untouched", base, {}).with_ids_of(own).passed_tests & known
         return new
 
     def _run(self, name: str, project: Tree, tests: Tree) -> SuiteResult:
-        tree = trees.overlay(self.tester.submission.to_grade(project), tests)
+        submission = self.tester.submission
+        tree = submission.with_tests(submission.to_grade(project), tests)
         output = self.folder / f"regression-{name}.txt"
         try:
             with self.tester.sandbox(tree, self.folder) as sandbox:

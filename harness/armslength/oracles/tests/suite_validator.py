@@ -5,6 +5,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.errors import first_few
+from armslength.languages.inline_tests import host_path
 from armslength.languages.junit import function_of
 from armslength.oracles.oracle import Oracle
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
@@ -222,8 +223,10 @@ class SuiteValidator(TaskValidator):
     def _hidden_tests(self) -> set[str]:
         """The oracle's own ids. Where it replaces a file of the fixture, any id may be."""
         reference = self._reference
-        replaces_a_file = not self._base.keys().isdisjoint(trees.files(self.oracle.files))
-        if replaces_a_file:
+        paths = set(map(host_path, trees.files(self.oracle.files)))
+        if self.task.rules.excuses_old_tests:  # a commit may only add data that an old test finds
+            paths.update(self.task.config.test_paths)
+        if not paths.isdisjoint(self._base):
             return reference.oracle.test_ids
         return reference.oracle.test_ids - reference.public.with_ids_of(reference.oracle).test_ids
 

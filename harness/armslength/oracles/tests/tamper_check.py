@@ -5,6 +5,7 @@ from armslength.audit.disarming import disarm
 from armslength.audit.leaks import is_test_module
 from armslength.audit.suspects import Suspects, find_suspects
 from armslength.audit.tampering import find_tampering
+from armslength.languages.inline_tests import host_path
 from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
 from armslength.storage import scratch_directory
 from armslength.trees import Tree
@@ -53,13 +54,15 @@ class TamperCheck:
         submission = self._submission
         changed, deleted = trees.difference(trees.files(submission.base), trees.files(self._tree))
         graded = submission.to_grade(self._tree)
-        rewritten = {*submission.solution, *submission.oracle, *submission.config.removes}
+        rewritten = {*submission.solution, *submission.config.removes}
+        rewritten.update(map(host_path, submission.oracle))
         helpers = []
         edited = []
         for path in sorted({*changed, *deleted}):
             if graded.get(path) == self._tree.get(path):
                 continue
-            if submission.is_machinery(path) or not is_test_module(path):
+            holds_tests = is_test_module(path) or submission.may_have_inline_tests(path)
+            if submission.is_machinery(path) or not holds_tests:
                 helpers.append(path)
             if path in submission.base and path not in rewritten:
                 edited.append(path)

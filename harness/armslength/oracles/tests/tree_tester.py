@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from armslength.audit.leaks import is_test_module
 from armslength.errors import PutRefused
+from armslength.languages.inline_tests import host_path
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.oracles.tests.graders import Grader, SuiteGrader, SuiteResult, SuiteVerdict
 from armslength.oracles.tests.other_tests import OtherTests, OtherTestsBatch
@@ -51,12 +52,12 @@ class TreeTester:
         return OtherTests(self.workbench, self.task, self.environment, self.submission)
 
     def public_grader(self, added: Collection[str] = ()) -> Grader:
-        """`added` are the agent's own test files."""
+        """`added` are the agent's own test files and test parts."""
         config = self.task.config
         paths = None
         if config.test_paths:
             present = [path for path in config.test_paths if path in self.submission.base]
-            own = [path for path in added if is_test_module(path)]
+            own = [host_path(path) for path in added if is_test_module(path)]
             paths = list(dict.fromkeys([*present, *own]))
         return SuiteGrader(
             language=self.submission.language,

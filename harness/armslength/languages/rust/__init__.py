@@ -1,0 +1,1 @@
+"""Rust, built and tested with cargo."""
