@@ -5,11 +5,13 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import tempfile
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +21,17 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.mining.lfs import LargeFiles
 from armslength.study.rules_file import REPOSITORY_RULES_FILE
-from armslength.text_search import text_of
+from armslength.text_search import squeeze, text_of
 from armslength.trees import Entry, Tree
 
 MAX_COMMITS = 5000
 STEPS_AT_ONCE = 200
+LAST_SECOND = 253_402_300_799  # of the year 9999
 MAX_SEARCHED_WORDS = 500
+# Small files are kept in memory, since each is read again for every commit that has it.
+MAX_SMALL_FILE_BYTES = 256 << 10
+MAX_BYTES_IN_MEMORY = 128 << 20
+BLAMED_LINE = re.compile(r"(?ms)^committer-time (\d+)$.*?^\t([^\n]*)")
 VERSION_TAG = re.compile(r"(\w[\w/@-]*)?\d\.\d[\w.+-]*", re.ASCII)
 LINK = "120000"
 SUBMODULE = "160000"
@@ -41,13 +48,19 @@ class Blob(NamedTuple):
 
 
 class HistoryStep(NamedTuple):
-    """From a commit to its first parent."""
+    """From a commit to its first parent, with the files that differ between them."""
 
     parent: str
     parent_date: datetime
-    paths: Sequence[str]  # that differ between them
+    before: dict[str, Blob]
+    after: dict[str, Blob]
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.before, *self.after}
 
 
+@cache
 def _is_safe(path: str) -> bool:
     """Git stores names that it would refuse to check out."""
     names = {*path.split("/"), *path.lower().split("/")}
@@ -72,6 +85,8 @@ class History:
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository") == "true"
         self._scratch = scratch
         self._entries: dict[Blob, Entry] = {}
+        self._reading = threading.Lock()  # one git process serves the content of all files
+        self._bytes_in_memory = 0
         self._steps: dict[str, HistoryStep | None] = {}
         storage = self._git("config", "--default=lfs", "--get", "lfs.storage")
         self._large_files = LargeFiles(Path(self._repo.common_dir, storage), self.root)
@@ -83,11 +98,14 @@ class History:
         is_rules = path == self._rules_path or posixpath.basename(path) == REPOSITORY_RULES_FILE
         return _is_safe(path) and not is_rules
 
-    def _git(self, *arguments: str) -> str:
-        try:
-            return str(self._repo.git.execute(["git", *arguments]))
-        except git.GitCommandError as error:
-            raise InputError(f"git cannot read {self.root}:{error.stderr}") from None
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin.encode())
+            given.seek(0)
+            try:
+                return str(self._repo.git.execute(["git", *arguments], istream=given))
+            except git.GitCommandError as error:
+                raise InputError(f"git cannot read {self.root}:{error.stderr}") from None
 
     def commit(self, revision: str) -> git.Commit:
         try:
@@ -99,6 +117,9 @@ class History:
             raise InputError(f"{self.root} has no commit '{revision}'. {remedy}") from None
         return self._repo.commit(found)
 
+    def date_of(self, commit: str) -> datetime:
+        return _date_of(self._git("rev-list", "--timestamp", "-1", commit, "--").split()[0])
+
     def commits(self, *selection: str) -> list[git.Commit]:
         """The newest first."""
         listed = self._git("rev-list", f"--max-count={MAX_COMMITS}", *selection, "--")
@@ -106,56 +127,70 @@ class History:
 
     def change(self, commit: git.Commit) -> "Change | None":
         """None if it has no parent here, as at the edge of a shallow clone."""
-        parents = self._git("rev-parse", f"{commit}^@").split()
-        if not parents:
+        if commit.hexsha not in self._steps:
+            self._read_steps(commit.hexsha, 1)
+        step = self._steps[commit.hexsha]
+        if not step:
             return None
-        listed = self._git("diff-tree", "-r", "-z", "--no-renames", parents[0], commit.hexsha)
-        fields = listed.split("\0")
-        before = {}
-        after = {}
-        for state, path in zip(fields[::2], fields[1::2], strict=False):
-            if not self._is_shown(path):
-                continue
-            old_mode, new_mode, old_id, new_id, _ = state.removeprefix(":").split()
-            if old_mode != ABSENT:
-                before[path] = Blob(old_mode, old_id)
-            if new_mode != ABSENT:
-                after[path] = Blob(new_mode, new_id)
-        return Change(self, commit, parents[0], before, after)
+        return Change(self, commit, step.parent, step.before, step.after)
 
     def changes(self) -> Iterator["Change"]:
         """Along the first parents of HEAD, the newest first."""
-        self.commit("HEAD")  # for its message, if the repository is empty
-        for commit in self.commits("--first-parent", "HEAD"):
-            change = self.change(commit)
-            if change:
-                yield change
+        commit = self.commit("HEAD")
+        for step in islice(self.first_parents(commit.hexsha), MAX_COMMITS):
+            yield Change(self, commit, step.parent, step.before, step.after)
+            commit = git.Commit(self._repo, bytes.fromhex(step.parent))
 
     def first_parents(self, commit: str) -> Iterator[HistoryStep]:
         """From this commit back, as far as the history goes."""
         while True:
             if commit not in self._steps:
-                self._read_steps(commit)
+                self._read_steps(commit, STEPS_AT_ONCE)
             step = self._steps[commit]
             if not step:
                 return
             yield step
             commit = step.parent
 
-    def _read_steps(self, start: str) -> None:
-        options = ["--first-parent", "--diff-merges=first-parent", "--name-only", "--no-renames"]
-        options += ["-z", "--no-show-signature", f"--max-count={STEPS_AT_ONCE}"]
-        listed = self._git("log", *options, "--format=%x01%H %ct", start, "--")
-        found = []
-        for record in listed.split("\1")[1:]:
-            heading, *paths = record.split("\0")
-            commit, seconds = heading.split()
-            date = datetime.fromtimestamp(int(seconds), UTC)
-            found.append((commit, date, [path.removeprefix("\n") for path in paths if path]))
-        for (commit, _, paths), (parent, date, _) in pairwise(found):
-            self._steps[commit] = HistoryStep(parent, date, paths)
-        if len(found) < STEPS_AT_ONCE:
-            self._steps[found[-1][0]] = None
+    def _read_steps(self, start: str, count: int) -> None:
+        """With two commands, which none of the user's settings for `git log` can change."""
+        options = ["--first-parent", "--timestamp", f"--max-count={count + 1}"]
+        listed = self._git("rev-list", *options, start, "--").split()
+        seconds, commits = listed[::2], listed[1::2]
+        steps = {}
+        for commit, parent, parent_seconds in zip(commits, commits[1:], seconds[1:], strict=False):
+            steps[commit] = HistoryStep(parent, _date_of(parent_seconds), {}, {})
+
+        pairs = "".join(f"{commit} {step.parent}\n" for commit, step in steps.items())
+        differences = self._git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=pairs)
+        fields = iter(differences.split("\0")[:-1])
+        commit = start
+        for field in fields:
+            if field.startswith(":"):
+                self._add_difference(steps[commit], field, path=next(fields))
+            else:
+                commit = field
+        self._steps |= steps
+        if len(commits) <= count:
+            self._steps[commits[-1]] = None
+
+    def _add_difference(self, step: HistoryStep, state: str, path: str) -> None:
+        if not self._is_shown(path):
+            return
+        old_mode, new_mode, old_id, new_id, _ = state.removeprefix(":").split()
+        if old_mode != ABSENT:
+            step.before[path] = Blob(old_mode, old_id)
+        if new_mode != ABSENT:
+            step.after[path] = Blob(new_mode, new_id)
+
+    def line_times(self, path: str) -> dict[str, int]:
+        """The Unix time at which each squeezed line of the file reached HEAD's first parents."""
+        options = ["--first-parent", "--line-porcelain", "--ignore-revs-file=", "--no-textconv"]
+        try:
+            blamed = self._git("blame", *options, "-w", "HEAD", "--", path)
+        except InputError:  # the file is not committed
+            return {}
+        return {squeeze(line): int(seconds) for seconds, line in BLAMED_LINE.findall(blamed)}
 
     @cached_property
     def first_commit(self) -> str:
@@ -191,18 +226,22 @@ class History:
         """A submodule is an empty folder."""
         if blob.mode == SUBMODULE:
             return trees.DIRECTORY
-        if blob not in self._entries:
-            self._entries[blob] = self._copy_out(blob)
-        return self._entries[blob]
+        with self._reading:
+            if blob not in self._entries:
+                self._entries[blob] = self._copy_out(blob)
+            return self._entries[blob]
 
     def _copy_out(self, blob: Blob) -> Entry:
         stream = self._repo.odb.stream(bytes.fromhex(blob.id))
+        if blob.mode == LINK:
+            return Entry.link(os.fsdecode(stream.read()))
+        mode = 0o755 if blob.mode == EXECUTABLE else 0o644
+        if stream.size <= MAX_SMALL_FILE_BYTES and self._bytes_in_memory < MAX_BYTES_IN_MEMORY:
+            self._bytes_in_memory += stream.size
+            return Entry.of(stream.read(), mode)
         file = self._scratch / (blob.mode + blob.id)
         with file.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        if blob.mode == LINK:
-            return Entry.link(os.fsdecode(file.read_bytes()))
-        mode = 0o755 if blob.mode == EXECUTABLE else 0o644
         return Entry("file", file, stream.size, mode=mode)
 
     def tree(self, listing: Mapping[str, Blob]) -> dict[str, Entry]:
@@ -242,6 +281,8 @@ class Change:
     @cached_property
     def merged(self) -> list[git.Commit]:
         """The commits that a merge brings in, the oldest first."""
+        if len(self.commit.parents) == 1:
+            return []
         with_the_merge = self.history.commits(self.commit.hexsha, f"^{self.parent}")
         return list(reversed(with_the_merge[1:]))
 
@@ -267,9 +308,19 @@ class Change:
     def _lines(self, sign: str, paths: Iterable[str]) -> list[str]:
         lines = []
         for path in paths:
-            without_header = list(self.diff(path))[2:]
-            lines += [line[1:] for line in without_header if line.startswith(sign)]
+            if path not in self._diffs:
+                self._diffs[path] = list(self.diff(path))[2:]  # without the header
+            lines += [line[1:] for line in self._diffs[path] if line.startswith(sign)]
         return lines
+
+    @cached_property
+    def _diffs(self) -> dict[str, list[str]]:
+        return {}
+
+
+def _date_of(seconds: str) -> datetime:
+    """git also stores dates that Python cannot."""
+    return datetime.fromtimestamp(min(int(seconds), LAST_SECOND), UTC)
 
 
 def message_of(commit: git.Commit) -> str:

@@ -1,8 +1,9 @@
 """The [install] table of a mined task: the version of the project that is installed for it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from pathspec import GitIgnoreSpec
@@ -13,6 +14,7 @@ from armslength.layers.in_repository import own_files
 from armslength.mining.candidate import Candidate
 from armslength.mining.history import History
 from armslength.study import fixtures
+from armslength.text_search import lines_of, not_in, text_of
 from armslength.trees import Tree
 
 
@@ -40,7 +42,14 @@ class InstallTables:
         self._history = history
         self._extras = extras
         self._keys: dict[tuple[str, Ecosystem], str] = {}
+        self._matchers: dict[Ecosystem, Callable[[str], bool]] = {}
         self._trees: dict[str, tuple[str, Tree]] = {}
+
+    def source_of(self, candidate: Candidate) -> str | None:
+        ecosystem = candidate.language.ecosystem
+        if not (ecosystem and candidate.has_known_language):
+            return None
+        return f"{candidate.language_name} {self.source_commit(candidate.change.parent, ecosystem)}"
 
     def table_of(self, candidate: Candidate) -> InstallTable | None:
         ecosystem = candidate.language.ecosystem
@@ -50,11 +59,13 @@ class InstallTables:
         if folder is None:
             return None
         commit = self.source_commit(candidate.change.parent, ecosystem)
+        if self._has_fix(commit, candidate):
+            commit = candidate.change.parent
         digest, files = self._packed(commit)
         settings = {
             "tree": digest,
             "folder": folder,
-            "date": self._date(commit),
+            "date": self._history.date_of(commit),
             "tag": self._history.latest_tag(commit),
             "cache": f"{candidate.language_name}-{self._history.first_commit[:16]}",
             "packages": list(self._extras.packages),
@@ -68,27 +79,44 @@ class InstallTables:
 
         Dependencies that no lock file pins are then at most three months older than the task.
         """
-        start = _start_of_quarter(self._date(commit))
+        date = self._history.date_of(commit)
         key = self._key(commit, ecosystem)
-        patterns = GitIgnoreSpec.from_lines(ecosystem.dependency_files)
         oldest = commit
         for step in self._history.first_parents(commit):
-            if step.parent_date < start:
+            if step.parent_date < _start_of_quarter(date):
                 break
-            if any(map(patterns.match_file, step.paths)):
+            if any(map(self._is_dependency_file(ecosystem), step.paths)):
                 if self._key(step.parent, ecosystem) != key:
                     break
-            oldest = step.parent
+            if step.parent_date <= date:  # a wrong clock must not let in later releases
+                oldest = step.parent
         return oldest
 
-    def _date(self, commit: str) -> datetime:
-        return self._history.commit(commit).committed_datetime.astimezone(UTC)
+    def _has_fix(self, commit: str, candidate: Candidate) -> bool:
+        """As when the candidate puts back what was reverted. A build would then hold its answer."""
+        change = candidate.change
+        if commit == change.parent:
+            return False
+        listing = self._history.listing(commit)
+        for path in listing.keys() & candidate.roles.sources:
+            before, after = change.texts(path)
+            new_lines = not_in(lines_of(after), before)
+            absent = not_in(new_lines, text_of(self._history.entry(listing[path])))
+            if 2 * len(absent) < len(new_lines):
+                return True
+        return False
+
+    def _is_dependency_file(self, ecosystem: Ecosystem) -> Callable[[str], bool]:
+        if ecosystem not in self._matchers:
+            patterns = GitIgnoreSpec.from_lines(ecosystem.dependency_files)
+            self._matchers[ecosystem] = cache(patterns.match_file)
+        return self._matchers[ecosystem]
 
     def _key(self, commit: str, ecosystem: Ecosystem) -> str:
         if (commit, ecosystem) not in self._keys:
             listing = self._history.listing(commit)
-            paths = GitIgnoreSpec.from_lines(ecosystem.dependency_files).match_files(listing)
-            files = self._history.tree({str(path): listing[str(path)] for path in paths})
+            paths = filter(self._is_dependency_file(ecosystem), listing)
+            files = self._history.tree({path: listing[path] for path in paths})
             self._keys[commit, ecosystem] = ecosystem.dependency_key(files)
         return self._keys[commit, ecosystem]
 

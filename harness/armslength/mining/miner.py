@@ -1,41 +1,36 @@
-"""Walking a repository's history until enough of its commits have become valid tasks."""
+"""Trying a repository's commits until enough of them have become valid tasks.
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+Several are tried at once, but their outcomes are taken in order. So the tasks do not depend on
+timing, and a higher limit only adds to them.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 from armslength.errors import InputError
-from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_filter import check_prompt
 from armslength.mining.commit_screen import CommitScreen
-from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
-from armslength.mining.history import History
-from armslength.mining.mining_options import USUAL_LIMIT, MiningOptions
+from armslength.mining.drop_reasons import Dropped
+from armslength.mining.history import Change, History
+from armslength.mining.layer_lines import LayerLines
+from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.no_tasks import refuse_unknown_languages, why_no_tasks
 from armslength.mining.pins import find_pins, read_pins
 from armslength.mining.rewriting import Rewriter
-from armslength.mining.task_checks import load_draft, validate_mined
+from armslength.mining.task_checks import load_draft
+from armslength.mining.task_choice import TaskChoice
 from armslength.mining.task_draft import TaskDraft
 from armslength.mining.task_drafter import TaskDrafter
+from armslength.mining.validation_queue import CommitOutcome, ValidationQueue, open_queue
 from armslength.run.progress import Progress
-from armslength.study.model import Study, Task
-from armslength.workbench.environment import Environment
-from armslength.workbench.parallel import finish_each
+from armslength.study.model import Study
+from armslength.workbench.install_failures import PassingInstallFault
 from armslength.workbench.workbench import Workbench
 
 MAX_FAILURES_IN_A_ROW = 12  # twice as many once a task has been found
-CANDIDATES_PER_JOB = 4  # in one batch
-
-
-@dataclass(frozen=True)
-class _LoadedDraft:
-    """A draft that is ready for validation."""
-
-    draft: TaskDraft
-    task: Task
-    environment: Environment
+SHARED_FAILURE = 0.1  # what a commit counts for if its install has failed already
 
 
 class Miner:
@@ -56,25 +51,32 @@ class Miner:
         self._progress = progress
         self._result = MiningResult()
         self._drafter = TaskDrafter(history, options, study, workbench)
+        self._places: dict[str, int] = {}  # in the history, from the newest
+        self._failures = 0.0  # since the last task
+        self._failed_installs: set[str] = set()
         self._pins = options.pins or find_pins(history)
 
     def mine(self, known: Collection[str] = (), rewriter: Rewriter | None = None) -> MiningResult:
-        """The newest commits that are valid tasks. `known` ones count, and stay as they are."""
+        """`known` commits count towards the limit, and stay as they are."""
         self._warn_of_missing_history()
-        if self._pins:
-            changes = read_pins(self._pins, self._history)
-            has_test_command = bool(self._options.test_command)
-            candidates = iter([Candidate(change, has_test_command) for change in changes])
-            limit = self._options.limit or len(changes)
-        else:
-            if not self._options.test_command:
-                refuse_unknown_languages(self._history)
-            candidates = self._filtered_candidates(checks_prompts=not rewriter)
-            limit = self._options.limit or USUAL_LIMIT
+        if not (self._pins or self._options.test_command):
+            refuse_unknown_languages(self._history)
+        with open_queue(self._workbench, self._study) as queue:
+            if self._pins:
+                changes = read_pins(self._pins, self._history)
+                candidates = iter([self._candidate(change) for change in changes])
+                limit = self._options.limit or len(changes)
+            else:
+                candidates = self._best_first(queue, checks_prompts=not rewriter)
+                limit = self._options.limit or self._options.usual_limit
+            self._progress.begin("Tasks to mine, at most", limit)
+            for outcome in self._outcomes(queue, candidates, limit, known):
+                self._take(outcome, rewriter)
+                if self._gives_up:
+                    break
 
-        self._progress.begin("Tasks to mine, at most", limit)
-        self._keep_up_to(limit, candidates, known, rewriter)
         result = self._result
+        result.kept.sort(key=lambda each: self._places[each.commit_id])
         self._progress.notify(result.summary())
         if self._pins and result.dropped:
             raise InputError(
@@ -87,6 +89,8 @@ class Miner:
 
     @property
     def _gives_up(self) -> bool:
+        if self._failures >= MAX_FAILURES_IN_A_ROW * (2 if self._result.kept else 1):
+            return True
         return not self._pins and self._result.environment_keeps_failing
 
     def _warn_of_missing_history(self) -> None:
@@ -99,100 +103,95 @@ class Miner:
                 "submodules are empty in tasks, so a commit is dropped if its tests need one"
             )
 
-    def _filtered_candidates(self, checks_prompts: bool) -> Iterator[Candidate]:
+    def _candidate(self, change: Change) -> Candidate:
+        self._places[change.commit.hexsha] = len(self._places)
+        return Candidate(change, bool(self._options.test_command))
+
+    def _best_first(self, queue: ValidationQueue, checks_prompts: bool) -> Iterator[Candidate]:
+        def passes(check: Callable[[Candidate], None], candidate: Candidate) -> bool:
+            queue.stop_if_cancelled()
+            try:
+                check(candidate)
+            except Dropped as why:
+                self._result.drop(candidate, why)
+                return False
+            return True
+
         screen = CommitScreen(self._study, checks_prompts)
-        for change in self._history.changes():
-            candidate = Candidate(change, bool(self._options.test_command))
-            try:
-                screen.check_change(candidate)
-                screen.check_fairness(candidate)
-            except Dropped as why:
-                self._result.drop(candidate, why)
-            else:
-                yield candidate
+        newest_first = map(self._candidate, self._history.changes())
+        changes = filter(partial(passes, screen.check_change), newest_first)
+        choice = TaskChoice(LayerLines(self._history, self._study), self._drafter.environment_of)
+        return choice.in_order(changes, partial(passes, screen.check_fairness))
 
-    def _keep_up_to(
+    def _outcomes(
         self,
-        limit: int,
+        queue: ValidationQueue,
         candidates: Iterator[Candidate],
+        limit: int,
         known: Collection[str],
-        rewriter: Rewriter | None,
-    ) -> None:
-        kept = self._result.kept
-        failures = 0
-        while len(kept) < limit:
-            if failures >= MAX_FAILURES_IN_A_ROW * (2 if kept else 1):
-                return
-            if self._gives_up:
-                return
-            batch_size = min(limit - len(kept), CANDIDATES_PER_JOB * self._workbench.jobs)
-            batch = list(islice(candidates, batch_size))
-            if not batch:
-                return
-            failures += len(batch)
-            drafts = self._validate([each for each in batch if each.commit_id not in known])
-            for candidate in batch:
-                draft = drafts.get(candidate)
-                if candidate.commit_id in known or (draft and self._add_task(draft, rewriter)):
-                    kept.append(candidate)
-                    failures = 0
-
-    def _validate(self, batch: Sequence[Candidate]) -> dict[Candidate, TaskDraft]:
-        """The drafts of those that are valid. The rest are dropped."""
-        loaded: list[_LoadedDraft] = []
-        for candidate in batch:
-            if self._gives_up and not loaded:
-                break
-            try:
-                loaded.append(self._load(candidate))
-            except Dropped as why:
-                self._result.drop(candidate, why)
-
-        valid = {}
-
-        def record(item: _LoadedDraft, why: Dropped | None) -> None:
-            candidate = item.draft.candidate
-            if why:
-                self._result.drop(candidate, why)
-                self._progress.notify(f"  {candidate.name}: {why.reason.text}")
+    ) -> Iterator[CommitOutcome]:
+        """In the candidates' order. None is tried unless the limit could still need it."""
+        while len(self._result.kept) < limit:
+            outcome = queue.next_outcome()
+            if outcome:
+                yield outcome
+                continue
+            is_needed = len(self._result.kept) + queue.may_be_valid < limit
+            candidate = next(candidates, None) if is_needed and queue.has_room else None
+            if candidate:
+                self._start(queue, candidate, known)
+            elif len(queue):
+                queue.wait_for_any()
             else:
-                valid[candidate] = item.draft
-                self._progress.advance()
-                self._progress.notify(f"  {candidate.name}: valid")
+                return
 
-        finish_each(self._workbench, self._why_invalid, loaded, record)
-        return valid
-
-    def _load(self, candidate: Candidate) -> _LoadedDraft:
-        draft = self._drafter.draft(candidate)
-        task = load_draft(draft, self._study)
+    def _start(self, queue: ValidationQueue, candidate: Candidate, known: Collection[str]) -> None:
+        if candidate.commit_id in known:
+            queue.add_settled(CommitOutcome(candidate))
+            return
         try:
-            environment = self._workbench.environment(self._study.config, self._study.setup, task)
-        except DependenciesUnavailable as error:
-            raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None
-        return _LoadedDraft(draft, task, environment)
-
-    def _why_invalid(self, item: _LoadedDraft) -> Dropped | None:
-        candidate = item.draft.candidate
-        try:
-            notes = validate_mined(candidate, item.task, item.environment, self._workbench)
+            draft = self._drafter.draft(candidate)
+            queue.add(draft, load_draft(draft, self._study))
         except Dropped as why:
-            return why
-        for note in notes:
-            self._progress.warn(f"{candidate.name}: {note}")
-        return None
+            queue.add_settled(CommitOutcome(candidate, dropped=why))
 
-    def _add_task(self, draft: TaskDraft, rewriter: Rewriter | None) -> bool:
-        """Give a valid draft its prompt. False if it is dropped for lack of a fair one."""
+    def _take(self, outcome: CommitOutcome, rewriter: Rewriter | None) -> None:
+        candidate = outcome.candidate
+        try:
+            if outcome.dropped:
+                raise outcome.dropped
+            if outcome.draft:
+                self._add_task(outcome.draft, rewriter)
+                self._progress.notify(f"  {candidate.name}: valid")
+        except Dropped as why:
+            self._result.drop(candidate, why)
+            self._progress.notify(f"  {candidate.name}: {why.reason.text}")
+            self._count_failure(outcome)
+            return
+        self._result.kept.append(candidate)
+        self._progress.advance()
+        self._failures = 0
+
+    def _count_failure(self, outcome: CommitOutcome) -> None:
+        if not (outcome.install_error and outcome.draft):
+            self._failures += 1
+            return
+        key = outcome.draft.environment_key
+        self._failures += SHARED_FAILURE if key in self._failed_installs else 1
+        self._failed_installs.add(key)
+        if isinstance(outcome.install_error, PassingInstallFault):
+            self._result.met_passing_fault = True
+            self._progress.warn(
+                "an install failed, perhaps only by the fault of the network or this machine. "
+                "The next run tries it again, and may then choose other tasks"
+            )
+
+    def _add_task(self, draft: TaskDraft, rewriter: Rewriter | None) -> None:
+        """Give a valid draft its prompt. Raise Dropped for lack of a fair one."""
         candidate = draft.candidate
         if not rewriter:
             self._result.inputs |= draft.study_files(candidate.prompt)
-            return True
-        try:
-            prompt = rewriter.rewrite(candidate)
-            check_prompt(candidate, f"\n{prompt}")  # it has no heading
-        except Dropped as why:
-            self._result.drop(candidate, why)
-            return False
+            return
+        prompt = rewriter.rewrite(candidate)
+        check_prompt(candidate, f"\n{prompt}")  # it has no heading
         self._result.inputs |= draft.study_files(prompt, prompt_by=rewriter.model)
-        return True

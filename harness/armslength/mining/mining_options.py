@@ -21,6 +21,7 @@ class MiningOptions:
     whole_suite: bool = False
     install_hosts: Sequence[str] = ()
     no_oracle: bool = False
+    usual_limit: int = USUAL_LIMIT  # with neither a limit nor pins
 
     def __post_init__(self) -> None:
         if self.no_oracle and (self.test_command or self.whole_suite):

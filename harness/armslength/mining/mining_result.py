@@ -50,6 +50,7 @@ class MiningResult:
     kept: list[Candidate] = field(default_factory=list)
     dropped: dict[str, list[DroppedCommit]] = field(default_factory=dict)  # by the reason's text
     has_oracle: bool = True
+    met_passing_fault: bool = False  # so mining again may go otherwise
     tried_with_tests: "MiningResult | None" = None  # if these tasks stand in for such ones
 
     def drop(self, candidate: Candidate, why: Dropped) -> None:

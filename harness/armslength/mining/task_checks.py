@@ -43,8 +43,8 @@ def load_draft(draft: TaskDraft, study: Study) -> Task:
 
 def validate_mined(
     candidate: Candidate, task: Task, environment: Environment, workbench: Workbench
-) -> list[str]:
-    """Raise Dropped unless the task is valid and fair. Return notes on what it does not check."""
+) -> None:
+    """Raise Dropped unless the task is valid and fair."""
     oracle = HiddenTestsOracle(workbench, task, environment)
     validation = validate_task(oracle, thorough=True, keeps_failure=True)
     if validation.problems:
@@ -61,7 +61,6 @@ def validate_mined(
         and not oracle.passes_without(validation.reference, unasked)
     ):
         raise Dropped(drop_reasons.LACKS_FILE, ", ".join(unasked))
-    return validation.notes
 
 
 def _lfs_note(candidate: Candidate) -> str:

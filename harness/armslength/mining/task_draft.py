@@ -21,6 +21,11 @@ class TaskDraft:
     settings: Mapping[str, Any]  # for task.toml
     fixture_files: Tree  # that hold its fixture in the study's store
 
+    @property
+    def environment_key(self) -> str:
+        """The same for drafts that share an install."""
+        return repr(self.settings.get("install"))
+
     def study_files(self, prompt: str, prompt_by: str | None = None) -> Tree:
         name = self.candidate.name
         files = dict(self.fixture_files)

@@ -37,6 +37,10 @@ class TaskDrafter:
         extras = InstallExtras(options.packages, programs, options.install_hosts)
         self._install_tables = InstallTables(history, extras)
 
+    def environment_of(self, candidate: Candidate) -> str | None:
+        """The same for commits that are likely to share an install. It drafts nothing."""
+        return self._install_tables.source_of(candidate)
+
     def draft(self, candidate: Candidate) -> TaskDraft:
         """May raise Dropped."""
         check_files(candidate)  # a pinned commit has passed no filter

@@ -31,12 +31,20 @@ from armslength.sandbox.toolchains import ToolchainImage
 from armslength.storage import cache_entry, cache_lock, scratch_directory, tail, write_atomically
 from armslength.study.config import InstallConfig, Limits
 from armslength.trees import Entry, Tree
-from armslength.workbench.registry_access import CERTIFICATES, registry_access
+from armslength.workbench.install_failures import (
+    PASSING_FAULT,
+    PassingInstallFault,
+    machine_state,
+    raise_remembered_failure,
+    remember_failure,
+)
+from armslength.workbench.registry_access import CERTIFICATES, RegistryAccess, registry_access
 
 LIMITS = Limits(timeout_s=3600, memory_mb=12288, processes=4096, disk_mb=32768)
 MOST_NEW_PATHS = 1000
 OUTPUT_READ = 200_000
 OUTPUT_SHOWN = 1500
+KILLED = 137
 # Builds read their version from git, and install scripts add hooks to it.
 AS_REPOSITORY = """\
 git init --quiet --initial-branch=main .
@@ -104,25 +112,37 @@ class Installer:
         """Raise DependenciesUnavailable if it cannot be done."""
         name = job.name
         note = cache_entry("installed-paths", self.engine.name, name)
-        with cache_lock(f"install-{job.cache}"):  # its cache has one writer
-            if name in self._failures:
-                raise self._failures[name]
-            image = self.engine.find_saved(name, job.base.name) if note.exists() else None
-            if not image:
-                try:
-                    image, paths = self._make(job)
-                except DependenciesUnavailable as failure:
-                    self._failures[name] = failure
-                    raise
-                write_atomically(note, json.dumps(paths))
-            variables = {**job.variables, **job.plan.offline_variables}
-            return InstalledImage(image, variables, tuple(json.loads(note.read_text())))
 
-    def _make(self, job: InstallJob) -> tuple[str, list[str]]:
+        def find() -> str | None:
+            return self.engine.find_saved(name, job.base.name) if note.exists() else None
+
+        image = find()  # without waiting for another install
+        if not image:
+            with cache_lock(f"install-{job.cache}"):  # its cache has one writer
+                image = find() or self._make_unless_failed(job, note)
+        variables = {**job.variables, **job.plan.offline_variables}
+        return InstalledImage(image, variables, tuple(json.loads(note.read_text())))
+
+    def _make_unless_failed(self, job: InstallJob, note: Path) -> str:
+        name = job.name
+        if name in self._failures:
+            raise self._failures[name]
+        access = registry_access(job.ecosystem.registries(), job.config.hosts)
+        failed = cache_entry("failed-installs", self.engine.name, name, access, machine_state())
+        raise_remembered_failure(failed)
+        try:
+            image, paths = self._make(job, access)
+        except DependenciesUnavailable as failure:
+            self._failures[name] = failure
+            remember_failure(failed, failure)
+            raise
+        write_atomically(note, json.dumps(paths))
+        return image
+
+    def _make(self, job: InstallJob, access: RegistryAccess) -> tuple[str, list[str]]:
         self.engine.notify(
             f"Installing the project's dependencies as of {job.config.date:%Y-%m-%d} (once)"
         )
-        access = registry_access(job.ecosystem.registries(), job.config.hosts)
         with (
             scratch_directory() as scratch,
             self.gateway.open(None, access.hosts, scratch) as serve,
@@ -197,4 +217,6 @@ def _failure(
     if not lines:
         lines.append("If it needs a system package, add that with --setup or --image.")
     lines.append(f"Its output is in {log}, and ends:\n{text[-OUTPUT_SHOWN:]}")
-    return DependenciesUnavailable(summary, "\n".join(lines))
+    is_passing = result.limit or result.exit_code == KILLED or PASSING_FAULT.search(text)
+    kind = PassingInstallFault if is_passing else DependenciesUnavailable
+    return kind(summary, "\n".join(lines))

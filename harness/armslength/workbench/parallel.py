@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 from armslength.errors import Interrupted, Suspended
@@ -29,19 +30,10 @@ def run_each(
     """
     failure: BaseException | None = None
 
-    def once(item: Item) -> Result:
-        if workbench.is_ending:
-            raise Interrupted
-        return work(item)
-
-    def despite_suspensions(item: Item) -> Result:
-        for _ in range(MAX_SUSPENSIONS):
-            with suppress(Suspended):
-                return once(item)
-        return once(item)
-
     with ThreadPoolExecutor(workbench.jobs) as pool:
-        futures = {pool.submit(despite_suspensions, item): item for item in items}
+        futures = {}
+        for item in items:
+            futures[pool.submit(despite_suspensions, workbench, partial(work, item))] = item
         for future in as_completed(futures):
             try:
                 done(futures.pop(future), future.result())
@@ -52,6 +44,20 @@ def run_each(
                 workbench.halt.set()
     if failure:
         raise failure
+
+
+def despite_suspensions(workbench: Workbench, work: Callable[[], Result]) -> Result:
+    """Work that the machine's sleep disturbed is done again. None starts once the run is ending."""
+
+    def once() -> Result:
+        if workbench.is_ending:
+            raise Interrupted
+        return work()
+
+    for _ in range(MAX_SUSPENSIONS):
+        with suppress(Suspended):
+            return once()
+    return once()
 
 
 def finish_each(
