@@ -90,6 +90,8 @@ def _grading_rules(config: TaskConfig, oracle: type[Oracle]) -> GradingRules:
             test_ids_vary=True,
             excuses_old_tests=True,
             stops_at_first_problem=True,
+            # A command of the task's own might answer from a cache of results.
+            repeats_in_place=bool(config.install) and not config.test_command,
             checks_other_tests=bool(config.test_paths) and config.check_other_tests,
         )
         if rules.leak_check == "always":  # its tests may say just what any agent would

@@ -79,6 +79,13 @@ class Oracle(ABC):
         """Unless `thorough`, only the reference solution runs, once: enough to grade by."""
         return TaskValidator(self, scratch).run(thorough)
 
+    def with_slow_checks(self, reference: Reference, at_once: bool) -> Reference:
+        """For real trials: with the checks that validation and rehearsals go without.
+
+        Unless `at_once`, what they need may be found when a trial on this machine first needs it.
+        """
+        return reference
+
     @property
     def reference_may_fail(self) -> bool:
         """Whether even the reference solution may get less than full marks."""

@@ -55,7 +55,6 @@ class Validation(BaseModel):
     can_grade: bool = True  # a task with problems may still be graded, in a free run
     reference: Reference = {}
     scores: dict[str, Score] = {}  # of `solution`, `untouched`, `wrong/NAME` and `suites/NAME`
-    notes: list[str] = []  # what a sound task does not check
     cached: bool = False
 
     @property

@@ -1,5 +1,6 @@
 """Validation is slow, so its results are kept until the task, its environment or we change."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +13,16 @@ from armslength.study.written import PACKAGE
 
 
 @cache
-def _harness_digest() -> str:
+def harness_digest() -> str:
     return trees.digest(trees.read_directory(PACKAGE, lambda path: path != "bundled.tar"))
 
 
 def oracle_cache_entry(kind: str, oracle: Oracle, *more: object) -> Path:
     """For a result that depends on this oracle, and on `more`."""
-    return cache_entry(kind, _harness_digest(), oracle.task, oracle.environment, *more)
+    task = oracle.task
+    if task.config.commit:  # its tests never see its prompt, which a model may write later
+        task = replace(task, issue="", config=task.config.model_copy(update={"prompt_by": None}))
+    return cache_entry(kind, harness_digest(), task, oracle.environment, *more)
 
 
 def validate_task(oracle: Oracle, thorough: bool, keeps_failure: bool = False) -> Validation:

@@ -16,7 +16,7 @@ from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
 from armslength.results.records import Score, Setup
 from armslength.run.checks.agent_check import prepare_agent
-from armslength.run.checks.task_check import validate_tasks
+from armslength.run.checks.task_check import add_slow_checks, validate_tasks
 from armslength.run.cluster.dispatcher import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
@@ -81,6 +81,10 @@ class Preparation:
         """Spending needs sound tasks. Anything free needs only something to grade by."""
         validations = self._validate_tasks(must_be_sound)
         self._refuse_broken_checks()
+        if not self.plan.rehearsal:
+            tasks = self.plan.tasks
+            at_once = bool(self.cluster)
+            add_slow_checks(self.workbench, tasks, self.environments, validations, at_once)
         return self._trial_specs(validations)
 
     def _validate_tasks(self, must_be_sound: bool) -> dict[str, Validation]:

@@ -59,6 +59,7 @@ class GradingRules:
     test_ids_vary: bool = False  # between runs, as when they hold the time
     excuses_old_tests: bool = False  # those of the fixture that fail, or vary, with the solution
     checks_other_tests: bool = False  # work must not break the tests outside 'test_paths'
+    repeats_in_place: bool = False  # validation runs the oracle again in the sandbox that it has
     stops_at_first_problem: bool = False  # in validation
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
@@ -73,6 +73,11 @@ class Grader(ABC):
     @abstractmethod
     def run(self, sandbox: Sandbox, output: Path) -> SuiteResult: ...
 
+    def runs(self, sandbox: Sandbox, output: Path) -> Iterator[SuiteResult]:
+        """One more run in the same sandbox for each result that is asked for."""
+        while True:
+            yield self.run(sandbox, output)
+
     @abstractmethod
     def judge(self, result: SuiteResult, reference: SuiteResult) -> SuiteVerdict: ...
 
@@ -90,9 +95,13 @@ class SuiteGrader(Grader):
     expects_report: bool = True  # if the reference solution got no report, none is looked for
 
     def run(self, sandbox: Sandbox, output: Path) -> SuiteResult:
-        if self.only_paths is not None and not self.only_paths:
+        return next(self.runs(sandbox, output))
+
+    def runs(self, sandbox: Sandbox, output: Path) -> Iterator[SuiteResult]:
+        """The files are put only once, so a later run has nothing to compile."""
+        while self.only_paths is not None and not self.only_paths:
             output.write_text("There is no test file to run.\n")
-            return SuiteResult(exit_code=0, tests={})
+            yield SuiteResult(exit_code=0, tests={})
         tree = sandbox.spec.workspace or {}
         hidden = self._files_to_put(tree)
         paths = self._paths_in(tree)
@@ -101,10 +110,16 @@ class SuiteGrader(Grader):
         decoy_files = decoy.files if decoy else {}
         if self.hidden_files:
             sandbox.put({WORKSPACE: {**hidden, **decoy_files}})
-        report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
         argv = ["sh", "-c", self.command or self.language.test_command, "sh"]
         if paths:
             argv += [f"./{path}" for path in dict.fromkeys([*decoy_files, *paths])]
+        while True:
+            yield self._run_once(sandbox, argv, decoy, output)
+
+    def _run_once(
+        self, sandbox: Sandbox, argv: Sequence[str], decoy: Decoy | None, output: Path
+    ) -> SuiteResult:
+        report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
         env = {**self.env, "JUNIT_XML": report_path}
         outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
 

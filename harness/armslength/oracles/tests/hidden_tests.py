@@ -11,15 +11,17 @@ from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
 from armslength.oracles.output_files import ORACLE_OUTPUT
 from armslength.oracles.tests.graders import Grader, SuiteGrader
+from armslength.oracles.tests.other_tests import OtherTestsBatch, OtherTestsSurvey
 from armslength.oracles.tests.regression import has_regression_test
 from armslength.oracles.tests.suite_validator import SuiteValidator
 from armslength.oracles.tests.tamper_check import TamperCheck
 from armslength.oracles.tests.tree_tester import TreeResults, TreeTester
 from armslength.oracles.validation import Validation
 from armslength.oracles.validation_cache import oracle_cache_entry
-from armslength.storage import scratch_directory, write_atomically
+from armslength.storage import cache_lock, scratch_directory, write_atomically
 from armslength.study.config import TaskConfig
 from armslength.study.model import GradingRules, Task, TreeStore
+from armslength.study.parsing import read_if_whole
 from armslength.trees import Tree
 
 
@@ -66,6 +68,25 @@ class HiddenTestsOracle(Oracle):
     def validate(self, thorough: bool, scratch: Path) -> Validation:
         return SuiteValidator(self, self._tester(), scratch).run(thorough)
 
+    def with_slow_checks(self, reference: Reference, at_once: bool) -> Reference:
+        if not self.task.rules.checks_other_tests:
+            return reference
+        expected = TreeResults.model_validate(reference)
+        expected.other_tests = self._survey(expected) if at_once else None
+        return expected.model_dump()
+
+    def _survey(self, expected: TreeResults) -> list[OtherTestsBatch]:
+        """It sees no trial's work and is made once, so all trials are held to the same tests."""
+        entry = oracle_cache_entry("other-tests", self)
+        with cache_lock(entry.name):
+            survey = read_if_whole(entry, OtherTestsSurvey)
+            if not survey:
+                survey = self._tester().other_tests.survey(expected.oracle)
+                write_atomically(entry, survey.model_dump_json())
+        if survey.note:
+            self.workbench.engine.notify(f"warning: {self.task.name}: {survey.note}")
+        return survey.batches
+
     def grade(self, work: Work, reference: Reference, folder: Path) -> Grade:
         expected = TreeResults.model_validate(reference)
         tester = self._tester(expected)
@@ -82,7 +103,10 @@ class HiddenTestsOracle(Oracle):
                 grade = replace(grade, public_pass=False)
         elif grade.passed:
             output = folder / ORACLE_OUTPUT
-            broken = tester.other_tests.broken_by(work.tree, expected.other_tests, output)
+            batches = expected.other_tests
+            if batches is None:
+                batches = self._survey(expected)
+            broken = tester.other_tests.broken_by(work.tree, batches, output)
             if broken:
                 grade = replace(grade.failed(), failed_tests=broken)
         if reasons:
@@ -101,16 +125,15 @@ class HiddenTestsOracle(Oracle):
         """Whether the reference solution passes with these files left as the fixture has them."""
         entry = oracle_cache_entry("needless", self, paths)
         if entry.exists():
-            return True
+            return entry.read_text() == "yes"
         tester = self._tester()
         whole = tester.submission
         solution = {path: file for path, file in whole.solution.items() if path not in paths}
+        tree = replace(whole, solution=solution).fixed
         with scratch_directory() as scratch:
-            results = tester.run(replace(whole, solution=solution).fixed, scratch)
-        if not tester.judge_oracle(results, TreeResults.model_validate(reference)).passed:
-            return False
-        write_atomically(entry, "")
-        return True
+            passes = tester.passes_oracle(tree, TreeResults.model_validate(reference), scratch)
+        write_atomically(entry, "yes" if passes else "no")
+        return passes
 
 
 def _grade_of(tester: TreeTester, results: TreeResults, expected: TreeResults) -> Grade:

@@ -8,8 +8,9 @@ import os.path
 import posixpath
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -28,7 +29,7 @@ from armslength.workbench.environment import Environment
 from armslength.workbench.workbench import Workbench
 
 NOT_THE_SUITE = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*|(.*/)?(node_modules|vendor)/.*")
-# A trial's tests may take this many times as long as validation allowed them.
+# A trial's tests may take this many times as long as the survey allowed them.
 HEADROOM = 5
 MIN_SECONDS = 20
 # A test is broken if it fails this often on a tree, while the reference passes it in between.
@@ -44,6 +45,13 @@ class OtherTestsBatch(BaseModel):
     expected: SuiteResult
 
 
+class OtherTestsSurvey(BaseModel):
+    """What trials must pass beside the oracle."""
+
+    batches: list[OtherTestsBatch] = []
+    note: str = ""  # on what is left out
+
+
 def _cases_gone(batch: OtherTestsBatch, result: SuiteResult) -> set[str]:
     """Of tests that still pass. Their cases come from the source, as one for each module may."""
     still_passing = {function_of(test) for test in result.passed_tests}
@@ -53,7 +61,7 @@ def _cases_gone(batch: OtherTestsBatch, result: SuiteResult) -> set[str]:
 
 @dataclass(frozen=True)
 class OtherTests:
-    """Finds those tests in validation, and runs them on work that has passed the oracle."""
+    """Finds those tests, and runs them on work that has passed the oracle."""
 
     workbench: Workbench
     task: Task
@@ -62,7 +70,7 @@ class OtherTests:
 
     @property
     def _seconds(self) -> float:
-        """The time that these tests get in validation."""
+        """The time that these tests get in the survey."""
         return max(self.environment.limits.test_timeout_s / HEADROOM, MIN_SECONDS)
 
     @cached_property
@@ -116,35 +124,45 @@ class OtherTests:
         """With the commit's own tests, whose helpers and data the others may share."""
         return self.submission.with_tests(self.submission.to_grade(tree), self.submission.oracle)
 
-    def survey(self, oracle: SuiteResult, scratch: Path) -> tuple[list[OtherTestsBatch], list[str]]:
-        """What trials must pass beside the `oracle`'s tests, and notes on what is left out."""
+    def survey(self, oracle: SuiteResult) -> OtherTestsSurvey:
+        """`oracle` is the reference solution's result in the hidden tests."""
         if not self._paths:
-            return [], []
-        output = scratch / "other-tests.txt"
-        whole = self._batch(self._paths, self._seconds, oracle, output)
-        if whole and whole.expected.passed_tests:
-            return [whole], []
-        if whole:
-            return [], []
-        # One file that hangs, or that stops the runner, must not hide the rest.
+            return OtherTestsSurvey()
+        with scratch_directory() as scratch:
+            run = partial(self._batch, oracle=oracle, output=scratch / "other-tests.txt")
+            whole = run(self._paths, self._seconds)
+            batches = [whole] if whole else self._nearest_batches(run)
+        covered = {path for batch in batches for path in batch.paths}
+        left_out = [path for path in self._paths if path not in covered]
+        survey = OtherTestsSurvey(batches=[each for each in batches if each.expected.passed_tests])
+        if left_out:
+            survey.note = (
+                f"breakage is not checked in {len(left_out)} of its {len(self._paths)} other test "
+                f"files, such as {left_out[0]}. They are too slow, or cannot run in the sandbox. "
+                "A higher 'limits.test_timeout_s' gives them more time."
+            )
+        return survey
+
+    def _nearest_batches(
+        self, run: Callable[[list[str], float], OtherTestsBatch | None]
+    ) -> list[OtherTestsBatch]:
+        """One file that hangs, or that stops the runner, must not hide the rest.
+
+        Batches grow while they work, since each pays again for a sandbox and for compiling.
+        """
         batches = []
-        left_out = []
+        waiting = self._paths if len(self._paths) > 1 else []
+        size = 1
         deadline = time.monotonic() + self._seconds * 2
-        for path in self._paths:
-            batch = None
-            if len(self._paths) > 1 and time.monotonic() < deadline:
-                batch = self._batch([path], self._seconds / 2, oracle, output)
-            if not batch:
-                left_out.append(path)
-            elif batch.expected.passed_tests:
+        while waiting and time.monotonic() < deadline:
+            paths = waiting[:size]
+            batch = run(paths, self._seconds / 2)
+            if batch:
                 batches.append(batch)
-        if not left_out:
-            return batches, []
-        return batches, [
-            f"breakage is not checked in {len(left_out)} of its {len(self._paths)} other test "
-            f"files, such as {left_out[0]}. They are too slow, or cannot run in the sandbox. "
-            "A higher 'limits.test_timeout_s' gives them more time."
-        ]
+            if batch or len(paths) == 1:
+                waiting = waiting[len(paths) :]
+            size = size * 2 if batch else 1
+        return batches
 
     def _batch(
         self, paths: list[str], seconds: float, oracle: SuiteResult, output: Path

@@ -1,6 +1,8 @@
 """The steps of validation for hidden tests and scripts, which also settle what must pass."""
 
 from collections import Counter
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 from armslength import trees
@@ -25,6 +27,7 @@ class SuiteValidator(TaskValidator):
         self._base = self.store[self.task.base]
         self._reference = TreeResults()
         self._untouched: TreeResults | None = None
+        self._repeats: list[TreeResults] = []  # of the reference, made in its first sandbox
         self._excused: set[str] = set()  # old test functions whose results vary
 
     def run(self, thorough: bool) -> Validation:
@@ -43,7 +46,18 @@ class SuiteValidator(TaskValidator):
         return True  # with no solution, it is the fixture less what the task removes
 
     def check_reference(self) -> bool:
-        reference = self._reference = self._run_reference()
+        submission = self._tester.submission
+        runs = self._tester.runs(submission.to_grade(submission.fixed), self.scratch)
+        with closing(runs):
+            self._reference = next(runs)
+            can_go_on = self._check_first_run()
+            will_repeat = self.result.thorough and not self.result.problems
+            if will_repeat and self.task.rules.repeats_in_place:
+                self._repeats = list(islice(runs, self.oracle.reference_runs - 1))
+        return can_go_on
+
+    def _check_first_run(self) -> bool:
+        reference = self._reference
         verdict = self._tester.judge_oracle(reference, reference)
         if verdict.passed:
             self._check_public_tests()
@@ -135,7 +149,7 @@ class SuiteValidator(TaskValidator):
 
     def check_steadiness(self) -> bool:
         for _ in range(self.oracle.reference_runs - 1):
-            again = self._run_reference()
+            again = self._repeats.pop(0) if self._repeats else self._run_reference()
             if self._untouched:
                 self._drop_own_tests(again, self._untouched)
             unsteady = self._unsteady_tests(again)
@@ -187,16 +201,13 @@ class SuiteValidator(TaskValidator):
 
     def last_checks(self) -> None:
         exiting = self._exiting_on_import()
-        if exiting and self.passes("exiting", exiting):
+        tree = trees.overlay(self._base, exiting)
+        if exiting and self._tester.passes_oracle(tree, self._reference, self.scratch):
             self.report(
                 "wrong_solution_passes",
                 f"{self.where}: a tree that exits 0 on import passes the oracle. Have the oracle "
                 "run the tested code in a child process and check what it prints.",
             )
-        if not self.result.problems:
-            batches, notes = self._tester.other_tests.survey(self._reference.oracle, self.scratch)
-            self._reference.other_tests = batches
-            self.result.notes = notes
 
     def _exiting_on_import(self) -> Tree:
         """The sources that the fix touches (with no fix, all), each ending the process."""

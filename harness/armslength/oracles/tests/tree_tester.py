@@ -1,7 +1,7 @@
 """Testing one tree in a fresh sandbox: the public tests, and only then the oracle."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Generator
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +28,8 @@ class TreeResults(BaseModel):
 
     public: SuiteResult = SuiteResult(exit_code=1)
     oracle: SuiteResult = SuiteResult(exit_code=1)
-    other_tests: list[OtherTestsBatch] = []  # of the reference alone: what a trial must not break
+    # Of the reference alone: what a trial must not break. None until a trial first needs them.
+    other_tests: list[OtherTestsBatch] | None = []
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,29 @@ class TreeTester:
         """Only `as_left` keeps the agent's tests and test settings, and never for a grade."""
         if not as_left:
             tree = self.submission.to_grade(tree)
-        results = TreeResults()
+        with closing(self.runs(tree, folder)) as runs:
+            return next(runs)
+
+    def runs(
+        self, graded: Tree, folder: Path, with_public: bool = True
+    ) -> Generator[TreeResults, None, None]:
+        """Each result after the first is of the oracle alone, run again in the same sandbox."""
+        public = TreeResults().public
         try:
-            with self.sandbox(tree, folder) as sandbox:
-                results.public = self.public_grader().run(sandbox, folder / PUBLIC_OUTPUT)
-                results.oracle = self.hidden_grader.run(sandbox, folder / ORACLE_OUTPUT)
+            with self.sandbox(graded, folder) as sandbox:
+                if with_public:
+                    public = self.public_grader().run(sandbox, folder / PUBLIC_OUTPUT)
+                for oracle in self.hidden_grader.runs(sandbox, folder / ORACLE_OUTPUT):
+                    yield TreeResults(public=public.model_copy(deep=True), oracle=oracle)
         except PutRefused as refusal:  # the tree's own doing, so it fails and is no outage
             (folder / ORACLE_OUTPUT).write_text(f"{refusal}\n", "utf-8")
-        return results
+            yield TreeResults(public=public)
+
+    def passes_oracle(self, tree: Tree, reference: TreeResults, folder: Path) -> bool:
+        """With no run of the public tests, and so never for a grade."""
+        graded = self.submission.to_grade(tree)
+        with closing(self.runs(graded, folder, with_public=False)) as runs:
+            return bool(self.judge_oracle(next(runs), reference).passed)
 
     def judge_public(self, results: TreeResults, reference: TreeResults) -> SuiteVerdict:
         return self.public_grader().judge(results.public, reference.public)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from armslength.oracles.grading import Reference
 from armslength.oracles.kinds import oracle_of
 from armslength.oracles.oracle import Oracle
 from armslength.oracles.validation import Validation
@@ -25,8 +26,6 @@ def validate_tasks(
 
     def keep(oracle: Oracle, validation: Validation) -> None:
         found[oracle.task.name] = validation
-        for note in validation.notes:
-            progress.warn(f"{oracle.task.name}: {note}")
         progress.advance()
 
     oracles = [oracle_of(workbench, task, environments[task.name]) for task in tasks]
@@ -37,3 +36,23 @@ def validate_tasks(
         progress.begin(stage, len(tasks))
     finish_each(workbench, lambda oracle: validate_task(oracle, thorough), oracles, keep)
     return {task.name: found[task.name] for task in tasks}
+
+
+def add_slow_checks(
+    workbench: Workbench,
+    tasks: Sequence[Task],
+    environments: Mapping[str, Environment],
+    validations: Mapping[str, Validation],
+    at_once: bool,
+) -> None:
+    """A cluster needs them `at_once`, since its workers share no cache and must grade alike."""
+
+    def complete(task: Task) -> Reference:
+        oracle = oracle_of(workbench, task, environments[task.name])
+        return oracle.with_slow_checks(validations[task.name].reference, at_once)
+
+    def keep(task: Task, reference: Reference) -> None:
+        validations[task.name].reference = reference
+
+    sound = [task for task in tasks if not validations[task.name].problems]
+    finish_each(workbench, complete, sound, keep)
