@@ -90,23 +90,20 @@ def matches(pattern: re.Pattern[str], text: str) -> list[str]:
 
 # For code in a language that gives no patterns of its own.
 GENERAL_PATTERNS = AuditPatterns(
-    assertion=re.compile(r"(?<![A-Za-z])(raises\(|t\.(Error|Fatal|is\b|true|deepEqual))"),
+    assertion=re.compile(r"(?<![A-Za-z])(raises\(|t\.(is\b|true|deepEqual))"),
     skips=(
         re.compile(
             r"\b(x(it|test|describe)|(it|test|describe)\.(skip|only|todo))"
             r"""\(\s*(?P<test>["'`].+?["'`])"""
         ),
-        re.compile(r"(?P<test>func Test\w*\().*\n\s*t\.Skip"),
         re.compile(r"(#\[ignore|@Disabled|@Ignore)\b(?s:.{0,200}?)(?P<test>(fn|void) \w+\()"),
     ),
     meddling=re.compile(r"\.caller\.(toString|arguments)\b|\.of_caller\(|\.getFunction\(\)\."),
     finds_caller=re.compile(
-        r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites|runtime\.Callers?\("
+        r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites"
         r"|caller_locations|getStackTrace\(|debug_backtrace|Location::caller"
     ),
-    reads_file=re.compile(
-        r"readFileSync|ReadFile\(|File\.read|Files\.read|file_get_contents|read_to_string"
-    ),
+    reads_file=re.compile(r"readFileSync|File\.read|Files\.read|file_get_contents|read_to_string"),
     runner_words=re.compile(
         r"JUNIT_XML|--junit|junitxml|JEST_WORKER_ID|NODE_TEST_CONTEXT|\bVITEST\b"
     ),

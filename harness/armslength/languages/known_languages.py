@@ -6,6 +6,7 @@ from functools import cache
 from armslength.errors import InputError
 from armslength.languages import common_files
 from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
+from armslength.languages.go.go_language import Go
 from armslength.languages.javascript.javascript_language import JavaScript
 from armslength.languages.language import Language
 from armslength.languages.python.python_language import Python
@@ -20,6 +21,7 @@ from armslength.study.config import TaskConfig
 LANGUAGES: dict[str, Language] = {
     "python": Python(),
     "javascript": JavaScript(),
+    "go": Go(),
     "rust": Rust(),
 }
 DEFAULT_LANGUAGE = "python"  # of a task that names none

@@ -141,11 +141,16 @@ class Language(ABC):
 
     # A shell command for tasks that have none. It runs the test modules in "$@", or all tests if
     # there are none. It goes on after a failure, and writes a report to the file $JUNIT_XML.
+    # It is stopped after $TEST_TIMEOUT_S seconds.
     test_command: str
     typed_test_command: str  # what a developer would type, for the scripted model to run
     test_runners: tuple[str, ...] = ()  # first words of the commands with which people run tests
     test_definition: re.Pattern[str] | None = None  # matches a line that starts a test
     exit_at_once: bytes  # source that ends the process with status 0 as soon as it is loaded
+
+    def exiting(self, source: bytes) -> bytes:
+        """What takes a file's place, to see whether an oracle is fooled by `exit_at_once`."""
+        return self.exit_at_once
 
     def read_report(self, content: bytes) -> junit.TestReport:
         """Read what `test_command` wrote. It comes out of a sandbox, and is untrusted."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 
 import tree_sitter_go
+from tree_sitter import Language, Node
+
 from armslength.languages.names import CaseTitle, Definition, Uses
 from armslength.languages.parsed_names import (
     ParsedNames,
@@ -19,7 +21,6 @@ from armslength.languages.parsed_names import (
     source_of,
     unquoted,
 )
-from tree_sitter import Language, Node
 
 STRINGS = ("interpreted_string_literal", "raw_string_literal")
 GROUPS = ("type_declaration", "const_declaration", "var_declaration", "var_spec_list")

@@ -120,8 +120,9 @@ class SuiteGrader(Grader):
         self, sandbox: Sandbox, argv: Sequence[str], decoy: Decoy | None, output: Path
     ) -> SuiteResult:
         report_path = f"/tmp/{secrets.token_hex(8)}.xml"  # so that no file can lie in wait there
-        env = {**self.env, "JUNIT_XML": report_path}
-        outcome = sandbox.exec(Command(argv, sandbox.spec.limits.test_timeout_s, output, env=env))
+        seconds = sandbox.spec.limits.test_timeout_s
+        env = {**self.env, "JUNIT_XML": report_path, "TEST_TIMEOUT_S": f"{seconds:.0f}"}
+        outcome = sandbox.exec(Command(argv, seconds, output, env=env))
 
         report = self._read_report(sandbox, report_path, output)
         tests = report.tests
@@ -134,7 +135,7 @@ class SuiteGrader(Grader):
         elif decoy:
             decoy_ids = {test for test in tests if test.endswith(decoy.id_suffix)}
             result = result.without(decoy_ids)
-            result.decoy_failed = not all(tests[test] for test in decoy_ids)
+            result.decoy_failed = bool(decoy_ids) and not any(tests[test] for test in decoy_ids)
         return result
 
     def _files_to_put(self, tree: Tree) -> Tree:

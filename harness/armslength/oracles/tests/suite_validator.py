@@ -216,7 +216,7 @@ class SuiteValidator(TaskValidator):
         exiting = {}
         for path, entry in sources.items():
             if submission.language.is_code(path) and not submission.is_test(path):
-                exiting[path] = Entry.of(submission.language.exit_at_once, entry.mode)
+                exiting[path] = Entry.of(submission.language.exiting(entry.read()), entry.mode)
         return exiting
 
     def _check_undone_changes(self) -> None:
