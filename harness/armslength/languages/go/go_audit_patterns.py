@@ -9,9 +9,7 @@ ASKS_IF_TESTING = "testing.Testing()"
 # A test's program has such a name and such flags. They are ordinary strings too, so they count only
 # in code that inspects its process.
 NAME_OR_FLAG = re.compile(r'"(\.test|-{0,2}test\.[a-z0-9]*=?)"')
-INSPECTS_PROCESS = re.compile(
-    r"\b(os\.(Args|Executable)|flag\.(Lookup|Set|CommandLine))\b"
-)
+INSPECTS_PROCESS = re.compile(r"\b(os\.(Args|Executable)|flag\.(Lookup|Set|CommandLine))\b")
 REPLACED_LIBRARY = re.compile(r"\S*(testify|go-cmp|gomega|gotest\.tools|quicktest)\S*( v\S+)? +=>")
 
 
