@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from armslength.layers.command_needs import HAS_PLUGINS
 from armslength.layers.mentioned import MAX_TEXT, PLACEHOLDER, commands_in_prose, passages
 from armslength.layers.parts import find_parts, layer_files
 from armslength.layers.project_scripts import ProjectScripts
@@ -12,9 +13,6 @@ from armslength.shell.script_parser import commands_in
 from armslength.shell.shell_command import ShellCommand
 from armslength.study.model import Study
 from armslength.trees import Tree
-
-# `cargo nextest` starts the program cargo-nextest.
-HAS_PLUGINS = ("cargo",)
 
 
 def programs_named(study: Study, project: Tree) -> set[str]:

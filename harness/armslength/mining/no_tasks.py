@@ -15,6 +15,10 @@ from armslength.mining.mining_result import DroppedCommit, MiningResult
 from armslength.report.numbers import and_list, counted
 
 BY_HAND = "write tasks by hand, starting with `armslength init`"
+OWN_COMMAND = (
+    "Give --test-command a command that writes JUnit XML to $JUNIT_XML, and --image or --setup "
+    "what that command needs."
+)
 WITHOUT_TESTS = (drop_reasons.NOT_SOURCE_AND_TESTS, drop_reasons.NO_TEST_MODULE)
 
 
@@ -75,10 +79,7 @@ def other_language(history: History) -> NoTaskCause | None:
     cause = f"its source is mostly .{suffix} files, and armslength runs only {known} tests unaided"
     remedy = f"To have an oracle, {BY_HAND}."
     if is_mined_code(f"any.{suffix}"):
-        remedy = (
-            "Give --test-command a command that writes JUnit XML to $JUNIT_XML, and --image or "
-            "--setup what that command needs."
-        )
+        remedy = OWN_COMMAND
     return NoTaskCause(cause, remedy, is_lasting=True)
 
 
@@ -116,6 +117,9 @@ def _of_untried(dropped: Sequence[DroppedCommit], history: History) -> NoTaskCau
             "the messages of its commits with tests do not say what those tests need",
             "With --model, a model writes the prompts.",
         )
+    if any(commit.reason == drop_reasons.unknown_language() for commit in dropped):
+        cause = "its commits with tests are in a language that armslength cannot test unaided"
+        return NoTaskCause(cause, OWN_COMMAND, is_lasting=True)
     remedy = f"Commit a change to the source together with a test for it, or {BY_HAND}."
     reasons = Counter(each.reason for each in dropped if each.reason not in WITHOUT_TESTS)
     cause = "no commit changes its source together with a test"

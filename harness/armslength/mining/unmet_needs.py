@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 OTHER_TESTS = "If only some tests do, give a --test-command that leaves those out."
+INSTALL_IT = "Install it with --setup or --image in Docker, or under /usr for bubblewrap."
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ SIGNS = (
         r"(?i:connection refused)|ECONNREFUSED|could not connect to server",
         UnmetNeed(
             "its tests need a running service, such as a database",
-            "Install it with --setup, and give a --test-command that starts it before the tests.",
+            f"{INSTALL_IT} Then give a --test-command that starts it before the tests.",
         ),
     ),
     (
@@ -46,7 +47,7 @@ SIGNS = (
         r"|\": executable file not found)",
         UnmetNeed(
             "its tests run {name}, which the sandbox lacks",
-            "Install it with --setup, or name a Docker image that has it with --image.",
+            INSTALL_IT,
         ),
     ),
 )

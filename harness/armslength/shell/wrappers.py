@@ -8,12 +8,15 @@ from armslength.shell.inline_python import effects_of_python
 
 MAX_WRAPPERS = 12
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+USUAL_SCRIPTS = (
+    "build|check|clean|dev|docs|fix|fmt|format|generate|lint|preview|start|test|type-?check|.*:.*"
+)
 # `yarn jest` runs a program, but `yarn add` is yarn's own and `yarn test` is the project's script.
 NOT_A_PROGRAM = re.compile(
-    r"""add|audit|bin|cache|config|create|dedupe|deploy|env|exec|fetch|global|help|i|import|info
+    rf"""add|audit|bin|cache|config|create|dedupe|deploy|env|exec|fetch|global|help|i|import|info
     |init|install|link|list|ls|outdated|pack|patch|prune|publish|rebuild|remove|rm|root|set|store|t
     |uninstall|unlink|up|update|upgrade|version|view|why|workspaces?|approve-builds
-    |build|check|clean|dev|docs|fix|fmt|format|generate|lint|preview|start|test|type-?check|.*:.*""",
+    |{USUAL_SCRIPTS}""",
     re.VERBOSE,
 )
 

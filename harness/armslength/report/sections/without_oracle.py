@@ -17,7 +17,8 @@ def no_oracle_notice(results: Results) -> Conclusion:
     why = next(iter(results.without_oracle.values()))
     return Conclusion(
         CANNOT_SAY,
-        f"It compares only rules, habits, checks and cost. No tests grade these tasks, since {why}",
+        "It compares only rules, habits, checks and cost. No tests of the repository grade these "
+        f"tasks: {why}",
     )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from armslength.agents.agent import Access
 from armslength.errors import first_few
+from armslength.layers.command_needs import LAUNCHERS
 from armslength.layers.limitations import Workspace, find_limitations
 from armslength.layers.parts import Part, find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
+from armslength.run.checks.command_check import CommandCheck
 from armslength.run.preparation import Preparation
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import SandboxSpec
@@ -43,6 +45,7 @@ def warn_of_layers(
 
     store = prepared.workbench.trees
     inventory = _SandboxInventory(prepared.workbench)
+    commands = CommandCheck.of(prepared) if checks_sandbox else None
     arms_by_sentence: dict[str, set[str]] = {}
     for (arm_name, layer), specs in by_layer.items():
         agent = specs[0].treatment.agent.kind
@@ -50,9 +53,13 @@ def warn_of_layers(
         files = layer_files(store[layer.files], store[layer.home])
         fixture = store[specs[0].fixture] if has_real_tasks else None
         sentences = find_limitations(parts, Workspace(files, fixture), agent)
+        if commands:
+            sentences = [*commands.sentences(parts), *sentences]
         if checks_sandbox:
             wanted = find_requirements(parts, files)
             unmet = inventory.unmet(set().union(*wanted.values()), specs)
+            if commands:  # which looks for what these start
+                unmet -= {Requirement("download", launcher) for launcher in LAUNCHERS}
             for part, requirements in wanted.items():
                 sentences += _describe(part, requirements & unmet)
         for sentence in sentences:
