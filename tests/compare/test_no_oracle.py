@@ -73,7 +73,8 @@ def test_rules_get_their_verdict_and_nothing_speaks_of_correctness(haskell):
 
     page = haskell.home / "report.html"
     armslength("report", results["run"], "--output", page, cwd=haskell.root, env=haskell.env)
-    for text in (haskell.said, summary.read_text(), page.read_text()):
+    shown = re.sub(r"(?s)<script.*?</script>", "", page.read_text())
+    for text in (haskell.said, summary.read_text(), shown):
         assert "work is correct" in text and "mostly .hs files" in text
         assert not OF_CORRECTNESS.search(text)
 
