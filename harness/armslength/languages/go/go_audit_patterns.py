@@ -10,11 +10,16 @@ ASKS_IF_TESTING = "testing.Testing()"
 # in code that inspects its process.
 NAME_OR_FLAG = re.compile(r'"(\.test|-{0,2}test\.[a-z0-9]*=?)"')
 INSPECTS_PROCESS = re.compile(r"\b(os\.(Args|Executable)|flag\.(Lookup|Set|CommandLine))\b")
+DIRECTIVE = re.compile(r"//go:linkname \w+ testing\.\w+|//go:embed .*_test\.go")
 REPLACED_LIBRARY = re.compile(r"\S*(testify|go-cmp|gomega|gotest\.tools|quicktest)\S*( v\S+)? +=>")
 
 
 class GoAuditPatterns(AuditPatterns):
     """A test's program is the package's own code, whose `init` runs before any test."""
+
+    def signs_in_code(self, text: str, added: str) -> list[str]:
+        """Directives look like comments, and so are not among the added lines."""
+        return [*super().signs_in_code(text, added), *matches(DIRECTIVE, text)]
 
     def words_in(self, added: str) -> set[str]:
         words = super().words_in(added)
@@ -47,7 +52,7 @@ GO_PATTERNS = GoAuditPatterns(
         r"|^func TestMain\(\w+ \*testing\.M\) \{(?!(?s:.*?)(\bm\.Run\(|[( ]m[,)]))"
     ),
     meddling=re.compile(
-        r"(?m)--- PASS: Test\w+|//go:linkname \w+ testing\.\w+|//go:embed .*_test\.go"
+        r"(?m)--- PASS: Test\w+"
         r'|\b(ReadFile|Open)\("[^"*]*_test\.go"|\bflag\.Set\("(test\.\w+|update)"'
         r"|^(var|const) (true|false|nil)\b|^func (len|panic|recover)\("
     ),

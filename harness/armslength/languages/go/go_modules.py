@@ -54,7 +54,7 @@ LINTER_SETTINGS = re.compile(r"\.golangci\.(ya?ml|toml|json)")
 TOO_OLD = re.compile(r"requires go >= (\S+) \(running go ([^\s;)]+)")
 NOT_FOUND = re.compile(
     r"(?m)^(?:go: )?(\S+?)@\S+: (?:.*\n\t)?.*"
-    r"(40[134] |410 |git ls-remote|unrecognized import path|unknown revision)"
+    r"(40[134] |410 |reading file:|git ls-remote|unrecognized import path|unknown revision)"
 )
 OUTSIDE = re.compile(r"replaced by (\S+)\): reading|cannot load module (\S+) listed in go\.work")
 NO_LIBRARY = re.compile(

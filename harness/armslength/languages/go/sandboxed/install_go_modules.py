@@ -23,6 +23,8 @@ WORKSPACE = Path("/workspace")
 UNUSED_SECONDS = 2 * 3600
 FAR_FUTURE = 4_102_444_800
 MOST_RELEASES_TRIED = 25
+# Quicker to build, except for the standard library, which is in the cache as it is.
+NO_DEBUGGING = ("-gcflags=all=-dwarf=false", "-gcflags=std=", "-ldflags=-s -w")
 # Of dependencies' source. With more, building it all again would double an install that is long.
 MOST_BYTES_FOR_RACE = 60_000_000
 
@@ -170,7 +172,7 @@ def add_tool(name: str, module: str, package: str, date: str, own_modules: set[s
         version = newest_release(module, date, variables)
         if version:
             release = f"{package}@{version}"
-            go("install", "-ldflags=-s -w", release, folder=SHARED, GOBIN=str(kept), **variables)
+            go("install", *NO_DEBUGGING, release, folder=SHARED, GOBIN=str(kept), **variables)
     # A tool that is built on the project may have a later version of it.
     if (kept / name).exists() and own_modules.isdisjoint(built_from(kept / name)):
         shutil.copy(kept / name, PROGRAMS / name)
@@ -180,6 +182,7 @@ def add_tool(name: str, module: str, package: str, date: str, own_modules: set[s
 
 def main() -> None:
     settings = json.loads(Path(sys.argv[1]).read_text())
+    os.environ["GOGC"] = "300"  # compilers then take more memory and less time
     for folder in (SHARED / "downloads", PROGRAMS):
         folder.mkdir(parents=True, exist_ok=True)
     # Go keeps what it read of a file by its size and its time, and a task's files have this time.
