@@ -8,6 +8,7 @@ from armslength.mining import commit_messages
 from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.file_roles import FileRoles
 from armslength.mining.history import Change
+from armslength.mining.inline_split import with_tests_apart
 
 MAX_NAME_LENGTH = 60
 
@@ -16,6 +17,8 @@ class Candidate:
     """A commit, with its language and the roles of its files."""
 
     def __init__(self, change: Change, has_test_command: bool) -> None:
+        if not has_test_command:  # such a command gets whole files
+            change = with_tests_apart(change)
         self.change = change
         self.has_test_command = has_test_command
         self.files = CommitTrees(change)

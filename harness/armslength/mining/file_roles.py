@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.languages.common_files import CHANGELOG
-from armslength.languages.inline_tests import is_part
+from armslength.languages.inline_tests import host_path, is_part
 from armslength.languages.known_languages import LANGUAGES, language_of, patterns_of_tests
 from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.mentions import Mentions, holds_tests
@@ -46,9 +46,14 @@ class FileRoles:
         """The test files that the commit adds or changes, with their data and settings."""
         return [path for path in self._test_paths if path in self._files.change.after]
 
+    @property
+    def test_paths(self) -> list[str]:
+        """The files to give to the test command."""
+        return [host_path(path) for path in self.test_modules]
+
     @cached_property
     def test_modules(self) -> list[str]:
-        """Those of its tests to give to the test command."""
+        """Those of its tests to run. Inline tests are here as files of their own."""
         code = [path for path in self.tests if self._is_test_code(path)]
         if self._has_test_command:
             return [path for path in code if not self._is_settings_at_root(path)]
@@ -179,7 +184,7 @@ class FileRoles:
 
     def _is_only_for_tests(self, path: str) -> bool:
         inline = self._language.inline_tests
-        if not inline or self._has_test_command:
+        if not inline or self._has_test_command or not self._language.is_code(path):
             return False
         return inline.is_only_for_tests(path, self._files.after)
 

@@ -231,6 +231,13 @@ class History:
                 self._entries[blob] = self._copy_out(blob)
             return self._entries[blob]
 
+    def made_up(self, content: bytes, mode: str) -> Blob:
+        """A file that is in no commit, such as a part of one that is."""
+        entry = Entry.of(content, 0o755 if mode == EXECUTABLE else 0o644)
+        blob = Blob(mode, entry.sha256)
+        self._entries.setdefault(blob, entry)
+        return blob
+
     def _copy_out(self, blob: Blob) -> Entry:
         stream = self._repo.odb.stream(bytes.fromhex(blob.id))
         if blob.mode == LINK:

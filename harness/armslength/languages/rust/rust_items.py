@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import tree_sitter_rust
@@ -60,6 +60,7 @@ def _grammar() -> Language:
     return Language(tree_sitter_rust.language())
 
 
+@lru_cache(maxsize=64)  # one commit's new version of a file is another's old one
 def outline_of(code: bytes) -> RustOutline:
     root = Parser(_grammar()).parse(code).root_node
     outline = RustOutline(is_all_tests=_says_only_in_tests(root))

@@ -53,7 +53,8 @@ static EXIT_AT_ONCE: extern "C" fn() = {
 IN_TESTS_FOLDER = re.compile(r"(.*/)?tests/.+\.rs")
 # Helpers, and code that tests compile or read as a sample.
 NOT_A_MODULE = re.compile(
-    r"(.*/)?tests/(.*/)?(common|support|helpers?|fixtures?|ui|compile[-_]\w+|(test[-_]?)?data)/.+"
+    r"(.*/)?tests/(.*/)?(common|support|helpers?|fixtures?|ui|compile[-_]\w+|data)/.+"
+    r"|(.*/)?test[-_]?(data|fixtures)/.+"
 )
 TEST_ATTRIBUTE = re.compile(r"\s*#\[(\w+::)*(test|rstest)\b")
 CARGO_SETTINGS = re.compile(r"(.*/)?(\.cargo/config(\.toml)?|\.config/nextest\.toml)")
@@ -105,6 +106,8 @@ class Rust(Language):
 
     def tests_to_run(self, code: Sequence[str], data: Sequence[str], project: Tree) -> list[str]:
         modules = [path for path in code if self.is_test_module(path)]
+        # A file of any name may be loaded by `#[cfg(test)] mod`.
+        modules += self.find_test_modules({path: project[path] for path in data})
         for path in data:
             module = _test_of_snapshot(path, project)
             if module and module not in map(host_path, modules):
