@@ -105,7 +105,7 @@ def test_a_container_that_is_killed_from_outside_is_no_failure(study, docker):
 
 
 @pytest.mark.xdist_group("orphans")
-def test_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker):
+def test_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker, tmp_path):
     study.agent("sleep 99")
     unlabelled = docker.containers.create(DEFAULT_IMAGE, "true", network_mode="none")
     killed, alive = study.start(), study.start()
@@ -114,6 +114,7 @@ def test_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker):
         killed.kill()
         killed.communicate()
         assert owned_by(docker, killed)
+        study.env["ARMSLENGTH_CACHE"] = str(tmp_path / "cache")  # other tests' environments stay
         assert "Removed container" in study.command("clean", "--all").stdout
         assert not owned_by(docker, killed) and len(owned_by(docker, alive)) == 2
         unlabelled.reload()

@@ -1,114 +1,45 @@
 """Installs, with a package manager that is only a script."""
 
+import base64
+import io
 import os
-import secrets
-import threading
-from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from armslength import trees
-from armslength.languages.ecosystem import (
-    DependenciesUnavailable,
-    Ecosystem,
-    InstallPlan,
-    ProjectToInstall,
-    Registries,
-)
-from armslength.sandbox.execution import Command
-from armslength.sandbox.sandbox_spec import SandboxSpec
-from armslength.sandbox.toolchains import LocalToolchain, WantedToolchain
-from armslength.study.config import InstallConfig, Limits
-from armslength.study.model import TreeStore
+from armslength.errors import InputError
+from armslength.languages.ecosystem import DependenciesUnavailable
+from armslength.study.config import Limits
 from armslength.trees import Entry
-from armslength.workbench.environment import Environment
-from armslength.workbench.installer import InstallJob
-from armslength.workbench.opening import EngineChoice, open_workbench
-
-PROJECT = {"src/main.txt": Entry.of(b"older source"), "old/gone.txt": Entry.of(b"")}
-FETCH = """fetch() {
-    python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=5).read())' $1
-}
-"""
-
-
-class Scripted(Ecosystem):
-    project_files = dependency_files = ()
-
-    def __init__(self, script, registries):
-        self.script = script
-        self.given = registries
-
-    def toolchain(self, project):
-        return WantedToolchain("debian:bookworm-slim", lambda: LocalToolchain("Nothing 1", []))
-
-    def registries(self):
-        return self.given
-
-    def plan(self, project, architecture):
-        return InstallPlan(self.script, offline_variables={"OFFLINE": "yes"})
+from support.installs import FETCH, Installs, Listener
 
 
 @pytest.fixture
-def workbench(sandbox_kind, tmp_path):
-    with open_workbench(tmp_path, TreeStore(), EngineChoice(sandbox_kind), print) as workbench:
-        yield workbench
+def installs(sandbox_kind, tmp_path):
+    with Installs(sandbox_kind, tmp_path) as opened:
+        yield opened
 
 
 @pytest.fixture
-def install(workbench):
-    cache = secrets.token_hex(8)
-
-    def install(script, urls=(), variables=None):
-        ecosystem = Scripted(script, Registries(urls, variables or {}))
-        config = InstallConfig(date=datetime(2025, 1, 1, tzinfo=UTC), cache=cache)
-        project = ProjectToInstall(PROJECT, "", config.date, tag="v1.2")
-        base = workbench.engine.toolchain_image(ecosystem.toolchain(project), None, [], PROJECT)
-        job = InstallJob(ecosystem, project, config, base, ecosystem.plan(project, ""))
-        image = workbench.installer.install(job)
-        paths = image.workspace_paths
-        return Environment(image.name, Limits(), variables=image.variables, installed_paths=paths)
-
-    return install
+def install(installs):
+    return installs.install
 
 
 @pytest.fixture
-def run(workbench, tmp_path):
-    def run(environment, script, workspace=None):
-        spec = SandboxSpec(environment.image, environment.limits, workspace or {})
-        with workbench.sandbox(environment, spec, tmp_path) as sandbox:
-            output = tmp_path / "output"
-            sandbox.exec(Command(["sh", "-c", script], 60, output, env=environment.variables))
-            left = sandbox.get("/workspace", tmp_path / "left.tar", 1 << 20)
-        return output.read_text(), set(trees.files(trees.subtree(left, "workspace")))
-
-    return run
+def run(installs):
+    return installs.run
 
 
 @pytest.fixture
 def listen():
-    servers = []
+    with ExitStack() as listeners:
 
-    def listen():
-        asked = []
+        def listen():
+            listener = listeners.enter_context(Listener())
+            return listener.url, listener.asked
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                asked.append(self.path)
-                self.send_response(200)
-                self.end_headers()
-                self.wfile.write(b"a package")
-
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        servers.append(server)
-        return f"http://127.0.0.1:{server.server_port}", asked
-
-    yield listen
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+        yield listen
 
 
 @pytest.mark.slow_in_docker
@@ -170,3 +101,77 @@ def test_a_failed_install_names_the_host_that_it_wanted(install, listen):
         install(f"{FETCH}fetch {other}", [registry])
     assert f"--install-host {other.removeprefix('http://')}" in failure.value.detail
     assert "403" in failure.value.detail
+
+
+@pytest.mark.slow_in_docker
+def test_nothing_of_the_install_itself_is_saved(install, run, listen):
+    script = "for place in ~ /tmp /var/tmp; do mkdir $place/x; cp -r src $place/x; done\n"
+    script += "chmod 0 ~/x /tmp/x /var/tmp/x; mkdir .claude; touch .claude/skill AGENTS.md kept"
+    environment = install(script, [listen()[0]])
+    assert environment.installed_paths == ("kept",)
+    look = "find . ~ /tmp /var/tmp /opt/cache -mindepth 1 2>/dev/null; env | grep -i 'proxy\\|cert'"
+    assert run(environment, look)[0] == "./kept\n"
+
+
+@pytest.mark.slow_in_docker
+def test_setup_sees_the_project_and_only_what_it_makes_stays(install, run, sandbox_kind):
+    setup = "mkdir made; tr a-z A-Z <src/main.txt >made/file; id -u >/opt/packages/bin/who"
+    environment = install("echo ', installed' >>made/file", setup=[setup])
+    output, left = run(environment, "cat made/file /opt/packages/bin/who; ls -A")
+    text, user, listed = output.splitlines()
+    assert (text, listed, left) == ("OLDER SOURCE, installed", "made", set())
+    assert (user == "0") == (sandbox_kind == "docker")
+
+
+@pytest.mark.slow_in_docker
+def test_an_install_goes_through_the_users_own_proxy(install, run, monkeypatch):
+    tunnel = (
+        "import http.client as h, os; port = os.environ['https_proxy'].rpartition(':')[2]\n"
+        "c = h.HTTPConnection('127.0.0.1', port); c.set_tunnel('{}'); c.connect()"
+    )
+    # 127.0.0.1 is never reached through a proxy.
+    with Listener() as proxy, Listener("127.0.0.2") as far, Listener("127.0.0.3") as near:
+        install("true")  # any image is built before there is a proxy
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://me:made-up%40secret@{proxy.address}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,127.0.0.3")
+        script = f"{FETCH}exec >/opt/packages/got; fetch {far.url}/plain; fetch {near.url}/near\n"
+        script += f'python3 -c "{tunnel.format(far.address)}"\n'
+        environment = install(f"{script}env | grep made-up || true", [far.url, near.url])
+    assert run(environment, "cat /opt/packages/got")[0] == "b'a package'\n" * 2
+    assert (proxy.asked, far.asked, near.asked) == (
+        [f"{far.url}/plain", far.address],
+        [],
+        ["/near"],
+    )
+    assert set(proxy.logins) == {f"Basic {base64.b64encode(b'me:made-up@secret').decode()}"}
+
+
+@pytest.mark.slow_in_docker
+def test_limits_hold_in_a_saved_image(installs, install, run):
+    environment = install("mkdir modules; head -c 30M /dev/zero >modules/large")
+    limited = replace(environment, limits=Limits(disk_mb=16, processes=32))
+    assert run(limited, "wc -c <modules/large; exit 1")[0] == f"{30 << 20}\n"
+    assert installs.result.ending == "exited", "what is installed does not count"
+    for place in ("modules", "/opt/packages"):
+        run(limited, f"for n in 1 2 3; do head -c 8M /dev/zero >{place}/$n; done; sleep 30")
+        assert installs.result.ending == "disk_limit"
+    forks = "for n in $(seq 100); do sleep 30 & echo started; done"
+    assert 16 < run(limited, forks)[0].count("started") < 32
+
+
+@pytest.mark.slow
+def test_the_users_image_replaces_the_toolchains(docker, tmp_path):
+    def build(steps):
+        recipe = f"FROM debian:bookworm-slim\nRUN {steps}\nENV PATH=/mine:$PATH".encode()
+        return docker.images.build(fileobj=io.BytesIO(recipe), rm=True, network_mode="host")[0].id
+
+    # As Alpine's, it has BusyBox's tools. Nor has it git or Python.
+    small = "apt-get update && apt-get install -y --no-install-recommends busybox && "
+    small += 'for name in tar find xargs; do ln -s /bin/busybox "/usr/local/bin/$name"; done'
+    with Installs("docker", tmp_path) as installs:
+        environment = installs.install("mkdir modules; touch modules/one", image=build(small))
+        output, left = installs.run(environment, "echo $PATH; mkdir 'a b'; touch 'a b/c'")
+        assert ":/mine:" in output and left == {"a b/c"}
+        with pytest.raises(InputError, match=r"has /workspace/later\.txt"):
+            installs.install("true", image=build("mkdir /workspace; touch /workspace/later.txt"))

@@ -11,6 +11,7 @@ from armslength.errors import InputError, SetupError
 from armslength.gateway.providers import Account
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import Login, SandboxSpec
+from armslength.sandbox.toolchains import CustomImage
 from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
@@ -27,9 +28,10 @@ LINES_SEARCHED = 3  # the longest, of each of an oracle's files
 MIN_LINE_LENGTH = 16
 SEARCH = """cat >/tmp/wanted
 [ -s /tmp/wanted ] || exit 0
+[ -z "$1" ] || { find "$1" -cnewer "$1" >/dev/null 2>&1 && set -- -cnewer "$1"; } || set --
 for top in /* /.[!.]*; do
   case $top in /proc|/sys|/dev) continue;; esac
-  [ -h "$top" ] || find "$top" -type f -size -8192k ! -path /tmp/wanted \\
+  [ -h "$top" ] || find "$top" -type f ${1:+"$@"} -size -8192k ! -path /tmp/wanted \\
     -exec grep -IlZFf /tmp/wanted {} + 2>/dev/null
 done
 command -v grep find >/dev/null
@@ -116,33 +118,36 @@ def screen_images(
     """Refuse a user's image that holds an oracle's text, or a layer that every arm would get."""
     tasks_by_image = defaultdict(list)
     for task in tasks:
-        tasks_by_image[environments[task.name].image].append(task)
+        for image in environments[task.name].custom_images:
+            tasks_by_image[image].append(task)
     for image, users in tasks_by_image.items():
-        if not workbench.engine.is_custom(image):
-            continue
         login = environments[users[0].name].own_login
         hidden = [(task.oracle, task.solution) for task in users]
-        passed = cache_entry("screened", image, _search_script(login), hidden)
+        argv = ["sh", "-c", _search_script(image, login), "sh", image.added_after]
+        passed = cache_entry("screened", image.name, argv, hidden)
         if not passed.exists():
-            _screen_image(
-                workbench, study, users, SandboxSpec(image, Limits(), {}, own_login=login)
-            )
+            spec = SandboxSpec(image.name, Limits(), {}, own_login=login)
+            _screen_image(workbench, study, users, spec, argv)
             write_atomically(passed, "")
 
 
-def _search_script(own_login: Login | None) -> str:
+def _search_script(image: CustomImage, own_login: Login | None) -> str:
     """It prints each file with a line from its input, and after a `!` each path of a layer."""
     places = all_places()
     # What an agent would load in every arm, the control too.
     loaded = [f'"$HOME"/{name}' for name in places.in_home]
     loaded += places.system_paths
     if not own_login:  # in a task's own image, these are its fixture
-        loaded += [*places.above_the_project, "/workspace/*"]
+        loaded += places.above_the_project
+    if not (own_login or image.added_after):  # 'setup' may install there
+        loaded.append("/workspace/*")
     paths = " ".join(loaded)
     return f"""for path in {paths}; do [ -e "$path" ] && printf '!%s\\0' "$path"; done\n{SEARCH}"""
 
 
-def _screen_image(workbench: Workbench, study: Study, tasks: list[Task], spec: SandboxSpec) -> None:
+def _screen_image(
+    workbench: Workbench, study: Study, tasks: list[Task], spec: SandboxSpec, argv: list[str]
+) -> None:
     """Finds candidates by a few telling lines, and judges those as it would a layer's files."""
     clues = set()
     finders = []
@@ -156,7 +161,6 @@ def _screen_image(workbench: Workbench, study: Study, tasks: list[Task], spec: S
         scratch_directory() as scratch,
         workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
-        argv = ["sh", "-c", _search_script(spec.own_login)]
         found = scratch / "found"
         search = Command(argv, SEARCH_TIMEOUT_S, found, stdin="\n".join(clues).encode())
         if sandbox.exec(search).exit_code:

@@ -12,17 +12,19 @@ def clean(
     ] = False,
     study: options.StudyFolder = None,
 ) -> None:
-    """Remove what killed runs left behind.
+    """Remove saved environments, and what killed runs left behind.
 
-    That is their containers and temporary files. Live runs, other people's containers and all
-    results stay.
+    Dependencies are installed again when they are next needed. What live runs use, other people's
+    containers and all results stay.
 
     \b
     Example:
       armslength clean --all
     """
+    from armslength.sandbox.bubblewrap.saved_images import SavedFolders
     from armslength.sandbox.docker import cleaning
     from armslength.storage import remove_abandoned_scratch
 
     remove_abandoned_scratch()
-    print("\n".join(cleaning.clean(everything)))
+    done = SavedFolders().clear() + cleaning.clean(everything)
+    print("\n".join(done or ["Nothing to remove."]))

@@ -1,8 +1,9 @@
 """Finds the layer to ablate, its parts and its tasks, in a repository or in a study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_
 from armslength.compare.ablation_steps import AblationSteps
 from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.repository_setup import CompareOptions
+from armslength.compare.setup_task import SetupProject
 from armslength.errors import InputError
 from armslength.generated_study import borrowed, refuse_layer_in_command, toml
 from armslength.loading.inputs import read_inputs
@@ -58,7 +60,8 @@ def prepare_ablation(
         arm = _arm_to_split(study, source.arm or "")
         layer = study.trees[arm.files]
         refuse_layer_in_command(options.command, home / "arms" / arm.name / "files", layer)
-        steps = _plan_steps(home, layer, study, source, options, progress)
+        project = partial(SetupProject.of_study, study)
+        steps = _plan_steps(home, layer, study, project, source, options, progress)
         yield steps, load_study(_with_whole_layer(steps))
         return
 
@@ -67,7 +70,8 @@ def prepare_ablation(
         if not layer:
             raise repository_setup.no_layer(history.root)
         refuse_layer_in_command(options.command, history.root, layer)
-        steps = _plan_steps(history.root, layer, None, source, options, progress)
+        at_head = partial(SetupProject.at_head, history)
+        steps = _plan_steps(history.root, layer, None, at_head, source, options, progress)
         if wants_no_oracle(options.mining, history):
             raise InputError(f"The pinned commits are for tasks with no oracle. {NEEDS_TESTS}")
         try:
@@ -96,6 +100,7 @@ def _plan_steps(
     home: Path,
     layer: Tree,
     study: Study | None,
+    project: Callable[[], SetupProject | None],
     source: LayerSource,
     options: CompareOptions,
     progress: Progress,
@@ -116,7 +121,7 @@ def _plan_steps(
 
     agent_files = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
     delivery = repository_setup.check_layers(
-        root, {**settings, "exclude": []}, agent_files, {WHOLE: layer}, options, progress
+        root, {**settings, "exclude": []}, agent_files, {WHOLE: layer}, options, progress, project
     )
     repository_setup.refuse_unseen(delivery)
     parts = delivery.get(WHOLE, ())

@@ -13,6 +13,7 @@ from armslength.compare import repository_setup
 from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.pull_request import FailConditions
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
+from armslength.compare.setup_task import SetupProject
 from armslength.compare.task_fallback import mine_or_fall_back
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
@@ -122,8 +123,9 @@ def compare_layer(
             options = _without_model_if_no_key(options, settings, progress)
         choices = options.choices
         layers = {control.name: control.files, ARM: layer}
+        project = partial(SetupProject.at_head, history)
         delivery = repository_setup.check_layers(
-            root, settings, inputs, layers, options, progress, may_be_all=bool(fail_on)
+            root, settings, inputs, layers, options, progress, project, may_be_all=bool(fail_on)
         )
         if fail_on:
             no_trials.layers = delivery

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -12,8 +12,10 @@ from typing import Any
 
 from armslength.agents import AGENTS, all_places
 from armslength.audit.delivery import ARRIVED
-from armslength.errors import InputError
+from armslength.compare.setup_task import SetupProject
+from armslength.errors import InputError, SetupError
 from armslength.generated_study import agent_of, arm_inputs, toml
+from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
@@ -29,10 +31,12 @@ from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.study.config import CHECK_NAME, DEFAULT_AGENT
+from armslength.study.model import Study
 from armslength.study.programs import FIRST_SCRIPT
 from armslength.study.rules_file import REPOSITORY_RULES_FILE, with_rule_inputs
 from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_workbench
+from armslength.workbench.workbench import Workbench
 
 NAMED_CHECK = re.compile(rf"(?s)(?P<name>{CHECK_NAME})=(?P<command>.*\S.*)", re.ASCII)
 
@@ -123,6 +127,7 @@ def check_layers(
     layers: Mapping[str, Tree],
     options: CompareOptions,
     progress: Progress,
+    project: Callable[[], SetupProject | None],
     may_be_all: bool = False,
 ) -> Layers:
     """What of each reaches the model. It is free, and also finds a missing key before any wait.
@@ -139,8 +144,10 @@ def check_layers(
     find_providers(study, plan, progress)
     if not AGENTS[plan.agent.kind].build:
         return {}
+    for_setup = project() if study.setup else None
+    studies = [with_any_task(inputs, task) for task in for_setup.tasks()] if for_setup else [study]
     with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
-        prepared = Preparation(workbench, study, plan, progress)
+        prepared = _prepare_first_that_works(workbench, studies, wanted, progress)
         prepared.check_agent()
         warn_of_layers(prepared, has_real_tasks=False, checks_sandbox=may_be_all)
         found = prove_delivery(prepared)
@@ -148,6 +155,19 @@ def check_layers(
     for problem in dict.fromkeys(problems):
         progress.warn(problem)
     return found
+
+
+def _prepare_first_that_works(
+    workbench: Workbench, studies: Sequence[Study], choices: Choices, progress: Progress
+) -> Preparation:
+    failures = []
+    for each in studies:
+        study, plan = make_plan(each, choices, None)
+        try:
+            return Preparation(replace(workbench, trees=study.trees), study, plan, progress)
+        except (DependenciesUnavailable, SetupError) as failure:
+            failures.append(failure)
+    raise failures[0]
 
 
 def refuse_unseen(found: Layers) -> None:

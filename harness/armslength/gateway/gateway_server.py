@@ -35,10 +35,17 @@ class Gateway:
 
     @contextmanager
     def open(
-        self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path
+        self,
+        channel: Channel | None,
+        allowed_hosts: Sequence[str],
+        folder: Path,
+        as_this_machine: bool = False,
     ) -> Iterator[Callable[[socket.socket], None]]:
-        """The function that serves one sandbox's connections. A grader's has no channel."""
-        connections = _Connections(channel, allowed_hosts, folder)
+        """The function that serves one sandbox's connections. A grader's has no channel.
+
+        With `as_this_machine`, hosts are reached through any proxy that this machine is set to.
+        """
+        connections = _Connections(channel, allowed_hosts, folder, as_this_machine)
         try:
             yield lambda connection: self.wait_for(connections.admit(connection))
         finally:
@@ -54,10 +61,17 @@ class Gateway:
 class _Connections:
     """One sandbox's connections, each of which goes to the proxy or to the channel."""
 
-    def __init__(self, channel: Channel | None, allowed_hosts: Sequence[str], folder: Path) -> None:
+    def __init__(
+        self,
+        channel: Channel | None,
+        allowed_hosts: Sequence[str],
+        folder: Path,
+        as_this_machine: bool,
+    ) -> None:
         self._channel = channel
         self._allowed_hosts = allowed_hosts
         self._folder = folder
+        self._as_this_machine = as_this_machine
         self._server: web.Server | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._is_open = True
@@ -80,7 +94,9 @@ class _Connections:
         with ExitStack() as cleanup, suppress(OSError):
             cleanup.enter_context(connection)
             if await proxy.is_for_proxy(connection):
-                await proxy.serve(connection, self._allowed_hosts, self._folder)
+                await proxy.serve(
+                    connection, self._allowed_hosts, self._folder, self._as_this_machine
+                )
             else:
                 await asyncio.get_running_loop().connect_accepted_socket(server, connection)
                 cleanup.pop_all()

@@ -1,7 +1,6 @@
 """The real upstreams: where each provider is, and the key that it gets."""
 
 import json
-import urllib.request
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -10,13 +9,13 @@ import aiohttp
 from yarl import URL
 
 from armslength.errors import InputError
+from armslength.gateway.outer_proxy import proxy_for
 from armslength.gateway.upstream import Call, NotConnected, Provider, Reply, UpstreamUnreachable
 from armslength.gateway.wire import PROVIDERS
 from armslength.gateway.wire.model_provider import ModelProvider
 
 KEY_VARIABLES = {name: provider.key_variables for name, provider in PROVIDERS.items()}
 SHORTEST_KEY = 8  # a placeholder such as "x" is no secret
-LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ class Providers:
                 data=call.body or None,
                 headers=headers,
                 allow_redirects=False,  # a redirect could take the key elsewhere
-                proxy=_proxy_for(url),
+                proxy=proxy_for(url),
             )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise NotConnected(f"{account.origin}: {error}") from None
@@ -177,12 +176,6 @@ def _join(base_url: URL, target: str) -> URL:
     relative = URL(target)
     url = base_url.with_path(base_url.path.rstrip("/") + relative.path)
     return url.with_query([*base_url.query.items(), *relative.query.items()])
-
-
-def _proxy_for(url: URL) -> str | None:
-    if url.host in LOCAL_HOSTS or urllib.request.proxy_bypass(url.host or ""):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
 
 
 async def _redacted_chunks(

@@ -10,6 +10,9 @@ from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from yarl import URL
+
+from armslength.gateway.outer_proxy import OuterProxy, ProxyRefused, Streams, proxy_for
 from armslength.study.config import GATEWAY_PORT
 
 EVERY_HOST = "*"
@@ -67,7 +70,9 @@ async def is_for_proxy(connection: socket.socket) -> bool:
     return bool(PROXY_REQUEST.match(connection.recv(400, socket.MSG_PEEK)))
 
 
-async def serve(connection: socket.socket, allowed: Sequence[str], folder: Path) -> None:
+async def serve(
+    connection: socket.socket, allowed: Sequence[str], folder: Path, as_this_machine: bool
+) -> None:
     client, to_client = await asyncio.open_connection(sock=connection)
     with closing(to_client), suppress(OSError, EOFError, asyncio.LimitOverrunError):
         head = await client.readuntil(b"\r\n\r\n")
@@ -85,17 +90,39 @@ async def serve(connection: socket.socket, allowed: Sequence[str], folder: Path)
         if not address:
             to_client.write(_reply(b"403 Not in allow_hosts"))
             return
+        outer = _outer_proxy(host, is_tunnel) if as_this_machine else None
         try:
-            server, to_server = await asyncio.wait_for(asyncio.open_connection(address, port), 30)
-        except (OSError, ValueError, OverflowError):
-            to_client.write(_reply(b"502 The host does not answer"))
+            opening = _connect(address, port, outer, is_tunnel)
+            server, to_server = await asyncio.wait_for(opening, 30)
+        except ProxyRefused as status:
+            to_client.write(_reply(f"502 Your own proxy answered {status}".encode()))
+            return
+        except (OSError, EOFError, ValueError, OverflowError):
+            silent = b"Your own proxy" if outer else b"The host"
+            to_client.write(_reply(b"502 %b does not answer" % silent))
             return
         with closing(to_server):
             if is_tunnel:
                 to_client.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            elif outer:
+                origin = f"http://{host}:{port}".encode()
+                to_server.write(_head_for_server(request, origin, outer.login_header))
             else:
                 to_server.write(_head_for_server(request))
             await asyncio.gather(_copy(client, to_server), _copy(server, to_client))
+
+
+def _outer_proxy(host: str, is_tunnel: bool) -> OuterProxy | None:
+    address = proxy_for(URL.build(scheme="https" if is_tunnel else "http", host=host))
+    return OuterProxy(address) if address else None
+
+
+async def _connect(address: str, port: int, outer: OuterProxy | None, is_tunnel: bool) -> Streams:
+    if not outer:
+        return await asyncio.open_connection(address, port)
+    if is_tunnel:
+        return await outer.tunnel(address, port)
+    return await outer.connect()
 
 
 async def _allowed_address(allowed: Sequence[str], host: str, port: int) -> str | None:
@@ -127,12 +154,12 @@ def refused_hosts(folder: Path) -> list[str]:
     return list(dict.fromkeys(refused))
 
 
-def _head_for_server(request: re.Match[bytes]) -> bytes:
+def _head_for_server(request: re.Match[bytes], origin: bytes = b"", added: bytes = b"") -> bytes:
     """It closes the connection afterwards, since the next request could be for another host."""
     method = request["start"].split()[0]
     rest = request.string[request.start("path") :].removeprefix(b"/")
     rest = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\n", b"", rest)
-    return b"%b /%bConnection: close\r\n\r\n" % (method, rest[:-2])
+    return b"%b %b/%b%bConnection: close\r\n\r\n" % (method, origin, rest[:-2], added)
 
 
 async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
@@ -141,7 +168,8 @@ async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> N
             target.write(data)
             await target.drain()
     with suppress(OSError):
-        target.write_eof()
+        if target.can_write_eof():  # TLS, to a proxy, cannot
+            target.write_eof()
 
 
 def _reply(status: bytes) -> bytes:

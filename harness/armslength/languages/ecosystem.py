@@ -91,7 +91,7 @@ class Ecosystem(ABC):
         return trees.digest(files)
 
     @abstractmethod
-    def toolchain(self, project: ProjectToInstall) -> WantedToolchain:
+    def toolchain(self, project: ProjectToInstall) -> WantedToolchain | None:
         """Its `find_local` raises DependenciesUnavailable if this machine has none that will do."""
 
     @abstractmethod

@@ -30,16 +30,18 @@ from armslength.trees import Entry, Tree
 from armslength.workbench.opening import EngineChoice, open_workbench
 
 # A study needs a task to load, and a layer needs one to be rehearsed on.
+ANY_TASK_FILE = "benchmarks/any/task.toml"
+ANY_SETTINGS = {"judged": True}
 ANY_TASK = {
-    "benchmarks/any/task.toml": toml({"judged": True}),
+    ANY_TASK_FILE: toml(ANY_SETTINGS),
     "benchmarks/any/issue.md": Entry.of(b"Write one file.\n"),
 }
 WITHOUT_ORACLE = "For tasks that show rules and cost, but not correctness, give --no-oracle."
 
 
-def with_any_task(inputs: Tree) -> Study:
+def with_any_task(inputs: Tree, *its_own: Tree) -> Study:
     """Load a study that may have no task yet, by adding a placeholder."""
-    return load_study(trees.overlay(inputs, ANY_TASK))
+    return load_study(trees.overlay(inputs, ANY_TASK, *its_own))
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The [install] table of a mined task: the version of the project that is installed for it."""
 
+import posixpath
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,9 +12,11 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.languages.ecosystem import Ecosystem
+from armslength.languages.unknown_ecosystem import UNKNOWN_ECOSYSTEM
 from armslength.layers.in_repository import own_files
 from armslength.mining.candidate import Candidate
 from armslength.mining.history import History
+from armslength.sandbox.layout import WORKSPACE
 from armslength.study import fixtures
 from armslength.text_search import lines_of, not_in, text_of
 from armslength.trees import Tree
@@ -33,6 +37,7 @@ class InstallExtras:
     packages: Sequence[str] = ()
     programs: Collection[str] = ()  # that the layer names
     hosts: Sequence[str] = ()
+    setup: Sequence[str] = ()
 
 
 class InstallTables:
@@ -43,6 +48,10 @@ class InstallTables:
         self._extras = extras
         self._keys: dict[tuple[str, Ecosystem], str] = {}
         self._matchers: dict[Ecosystem, Callable[[str], bool]] = {}
+        words = re.findall(r"[\w./-]+", " ".join(extras.setup).replace(f"{WORKSPACE}/", ""))
+        self._named_by_setup = set(
+            map(posixpath.normpath, words)
+        )  # any may be a file that it reads
         self._trees: dict[str, tuple[str, Tree]] = {}
 
     def source_of(self, candidate: Candidate) -> str | None:
@@ -51,13 +60,19 @@ class InstallTables:
             return None
         return f"{candidate.language_name} {self.source_commit(candidate.change.parent, ecosystem)}"
 
-    def table_of(self, candidate: Candidate) -> InstallTable | None:
+    def table_of(self, candidate: Candidate, installs: bool = True) -> InstallTable | None:
+        """With no package manager to run, there is one only so that 'setup' sees the project."""
         ecosystem = candidate.language.ecosystem
-        if not (ecosystem and candidate.has_known_language):
+        if installs and ecosystem and candidate.has_known_language:
+            folder = ecosystem.project_folder(candidate.files.fixture, _folders_around(candidate))
+            if folder is not None:
+                return self._table(candidate, ecosystem, folder)
+        if not self._extras.setup:
             return None
-        folder = ecosystem.project_folder(candidate.files.fixture, _folders_around(candidate))
-        if folder is None:
-            return None
+        table = self._table(candidate, UNKNOWN_ECOSYSTEM, "")
+        return InstallTable({**table.settings, "provides": "nothing"}, table.files)
+
+    def _table(self, candidate: Candidate, ecosystem: Ecosystem, folder: str) -> InstallTable:
         commit = self.source_commit(candidate.change.parent, ecosystem)
         if self._has_fix(commit, candidate):
             commit = candidate.change.parent
@@ -109,7 +124,10 @@ class InstallTables:
     def _is_dependency_file(self, ecosystem: Ecosystem) -> Callable[[str], bool]:
         if ecosystem not in self._matchers:
             patterns = GitIgnoreSpec.from_lines(ecosystem.dependency_files)
-            self._matchers[ecosystem] = cache(patterns.match_file)
+            named = self._named_by_setup
+            self._matchers[ecosystem] = cache(
+                lambda path: path in named or patterns.match_file(path)
+            )
         return self._matchers[ecosystem]
 
     def _key(self, commit: str, ecosystem: Ecosystem) -> str:
@@ -117,17 +135,21 @@ class InstallTables:
             listing = self._history.listing(commit)
             paths = filter(self._is_dependency_file(ecosystem), listing)
             files = self._history.tree({path: listing[path] for path in paths})
-            self._keys[commit, ecosystem] = ecosystem.dependency_key(files)
+            of_setup = {path: files[path] for path in files.keys() & self._named_by_setup}
+            self._keys[commit, ecosystem] = ecosystem.dependency_key(files) + trees.digest(of_setup)
         return self._keys[commit, ecosystem]
 
     def _packed(self, commit: str) -> tuple[str, Tree]:
-        """Without the layer, which an install could copy to where the control finds it."""
         if commit not in self._trees:
-            tree = self._history.tree(self._history.listing(commit))
-            layer = own_files(tree)
-            kept = {path: entry for path, entry in tree.items() if path not in layer}
-            self._trees[commit] = fixtures.pack(kept)
+            self._trees[commit] = fixtures.pack(without_layer(self._history, commit))
         return self._trees[commit]
+
+
+def without_layer(history: History, commit: str) -> Tree:
+    """An install could copy the layer to where the control finds it."""
+    tree = history.tree(history.listing(commit))
+    layer = own_files(tree)
+    return {path: entry for path, entry in tree.items() if path not in layer}
 
 
 def _folders_around(candidate: Candidate) -> list[str]:

@@ -8,7 +8,7 @@ from armslength.mining import commit_messages, drop_reasons
 from armslength.mining.any_source import sources_among
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_screen import CommitScreen
-from armslength.mining.drop_reasons import MIN_CHANGED_LINES, Dropped
+from armslength.mining.drop_reasons import MIN_CHANGED_LINES, Dropped, DropReason, Remedy
 from armslength.mining.history import History
 from armslength.mining.mining_options import USUAL_LIMIT, MiningOptions
 from armslength.mining.mining_result import MiningResult
@@ -108,6 +108,10 @@ class NoOracleMiner:
         try:
             self._workbench.environment(self._study.config, self._study.setup, task)
         except DependenciesUnavailable as error:
+            if not self._installs:  # so it is 'setup' that fails
+                if not self._result.kept:
+                    raise
+                raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None
             self._progress.warn(
                 f"{candidate.name} and older tasks go without the project's dependencies: {error}"
             )

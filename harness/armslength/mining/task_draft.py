@@ -1,7 +1,7 @@
 """A commit, written out as the files of a task."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from armslength import trees
@@ -25,6 +25,15 @@ class TaskDraft:
     def environment_key(self) -> str:
         """The same for drafts that share an install."""
         return repr(self.settings.get("install"))
+
+    def with_less_installed(self) -> Iterator["TaskDraft"]:
+        """To try in turn if the install fails. The user's own test command may need none."""
+        install = self.settings.get("install")
+        if not (install and self.settings.get("test_command")) or "provides" in install:
+            return
+        for provides in ("toolchain", "nothing"):
+            settings = {**self.settings, "install": {**install, "provides": provides}}
+            yield replace(self, settings=settings)
 
     def study_files(self, prompt: str, prompt_by: str | None = None) -> Tree:
         name = self.candidate.name

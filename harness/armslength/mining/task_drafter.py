@@ -32,9 +32,9 @@ class TaskDrafter:
     ) -> None:
         self._history = history
         self._options = options
-        self._image = workbench.image(workbench.engine.resolve_image(options.image, study.setup))
+        self._image = workbench.image(workbench.engine.resolve_image(options.image))
         programs = programs_named(study, script_files(history))
-        extras = InstallExtras(options.packages, programs, options.install_hosts)
+        extras = InstallExtras(options.packages, programs, options.install_hosts, study.setup)
         self._install_tables = InstallTables(history, extras)
 
     def environment_of(self, candidate: Candidate) -> str | None:
@@ -79,7 +79,7 @@ class TaskDrafter:
             "layer_then": sorted(map(short_hash, candidate.files.layer_then.values())),
             **of_oracle,
         }
-        install = self._install_tables.table_of(candidate) if installs else None
+        install = self._install_tables.table_of(candidate, installs)
         if install:
             settings["install"] = install.settings
             fixture_files |= install.files

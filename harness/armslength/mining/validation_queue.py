@@ -4,15 +4,15 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from armslength.errors import Interrupted
+from armslength.errors import Interrupted, SetupError
 from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
-from armslength.mining.task_checks import validate_mined
+from armslength.mining.task_checks import load_draft, validate_mined
 from armslength.mining.task_draft import TaskDraft
 from armslength.study.model import Study, Task
 from armslength.workbench.environment import Environment
@@ -107,12 +107,27 @@ class ValidationQueue:
             environment = self._environment(task)
             with self._slots:
                 validate_mined(candidate, task, environment, self._workbench)
-        except DependenciesUnavailable as error:
+        except (DependenciesUnavailable, SetupError) as error:
+            lesser = self._valid_with_less_installed(draft)
+            if lesser:
+                return CommitOutcome(candidate, lesser)
+            if not isinstance(error, DependenciesUnavailable):
+                raise
             why = Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail)
             return CommitOutcome(candidate, draft, why, error)
         except Dropped as why:
             return CommitOutcome(candidate, draft, why)
         return CommitOutcome(candidate, draft)
+
+    def _valid_with_less_installed(self, draft: TaskDraft) -> TaskDraft | None:
+        for lesser in draft.with_less_installed():
+            with suppress(DependenciesUnavailable, SetupError, Dropped):
+                task = load_draft(lesser, self._study)
+                environment = self._environment(task)
+                with self._slots:
+                    validate_mined(lesser.candidate, task, environment, self._workbench)
+                return lesser
+        return None
 
 
 def _is_dropped(future: Future[CommitOutcome]) -> bool:

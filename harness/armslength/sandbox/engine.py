@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from armslength.errors import InputError
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
+from armslength.sandbox.saved_store import SavedStore
 from armslength.sandbox.toolchains import ToolchainImage, WantedToolchain
 from armslength.trees import Tree
 
@@ -27,6 +28,7 @@ class Engine(ABC):
     cores: int
     memory_bytes: int
     notify: Notify
+    saved: SavedStore
 
     @property
     def has_images(self) -> bool:
@@ -42,11 +44,16 @@ class Engine(ABC):
 
     @abstractmethod
     def toolchain_image(
-        self, wanted: WantedToolchain, image: str | Tree | None, setup: Sequence[str], project: Tree
+        self,
+        wanted: WantedToolchain | None,
+        image: str | Tree | None,
+        setup: Sequence[str],
+        project: Tree,
     ) -> ToolchainImage:
         """As `resolve_image`, for an install. An `image` replaces the toolchain's own.
 
-        Each `setup` command runs in the project's folder.
+        With neither, it is the default. Each `setup` command runs in the workspace, which then has
+        the project. It may raise SetupFailed.
         """
 
     @abstractmethod

@@ -15,6 +15,7 @@ from armslength.sandbox.layout import (
     USER_ID,
     WORKSPACE,
 )
+from armslength.sandbox.saved_store import CACHE_PREFIX
 from armslength.study.config import Limits, Service
 from armslength.study.secret_values import NO_SECRETS, SecretValues
 from armslength.trees import Tree
@@ -64,6 +65,11 @@ class Saving:
 
     name: str  # for Engine.find_saved
     cache: str  # sandboxes with the same one share INSTALL_CACHE, which the image lacks
+
+    @property
+    def cache_name(self) -> str:
+        """As the engine's `saved` knows it."""
+        return CACHE_PREFIX + self.cache
 
 
 @dataclass(frozen=True)

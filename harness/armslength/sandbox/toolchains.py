@@ -4,6 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from armslength.errors import SetupError
+
+
+class SetupFailed(SetupError):
+    """A command of 'setup' failed, which it may do for only some versions of a project."""
+
 
 @dataclass(frozen=True)
 class LocalToolchain:
@@ -24,9 +30,19 @@ class WantedToolchain:
 
 
 @dataclass(frozen=True)
+class CustomImage:
+    """An image whose content the user chose, and which is searched before a run."""
+
+    name: str
+    # If 'setup' made it from another: a file that is older than all that was added.
+    added_after: str = ""
+
+
+@dataclass(frozen=True)
 class ToolchainImage:
     """An image in which a project's dependencies can be installed."""
 
-    name: str  # as from Engine.resolve_image
+    name: str  # the same when it is made again in the same way
     path: str  # the value of PATH there
     setup_left: Sequence[str] = ()  # commands of 'setup' that the engine could not run as root
+    custom: Sequence[CustomImage] = ()  # those under it, itself too, whose content the user chose

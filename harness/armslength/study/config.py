@@ -282,6 +282,11 @@ class InstallConfig(Config):
     packages: list[Annotated[str, Field(pattern=r"^[^-\s]")]] = []
     tools: list[Text] = []  # programs to add if the project's own dependencies lack them
     hosts: list[Host] = []  # that the install may reach, beside the user's registries
+    provides: Literal["dependencies", "toolchain", "nothing"] = Field(
+        default="dependencies",
+        exclude_if=lambda value: value == "dependencies",
+        description="What is there beside what 'setup' adds. The dependencies have a toolchain.",
+    )
 
 
 class ContainerConfig(Config):

@@ -120,7 +120,7 @@ class _AttemptRunner:
     def _run_in_sandbox(self, scratch: Path) -> None:
         attempt = self._attempt
         start = self._spec.start(self._workbench.trees)
-        repository = Repository(scratch, start)
+        repository = Repository(scratch, start, self._spec.environment.installed_paths)
         with self._workbench.sandbox(
             self._spec.environment,
             self._sandbox_spec(start, repository),

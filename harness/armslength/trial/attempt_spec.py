@@ -100,7 +100,7 @@ def _met_by_agent(environment: Environment, architecture: str) -> dict[str, Any]
     settings = _fields_of(environment)
     for name in ONLY_FOR_GRADERS:
         del settings[name]
-    del settings["installed_paths"]  # they follow from the image
+    del settings["installed_paths"], settings["custom_images"]  # they follow from the image
     if environment.packages:
         settings["packages"] = environment.packages.cache_name(architecture)
     return settings

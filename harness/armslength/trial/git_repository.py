@@ -6,6 +6,7 @@ filter or ignore rule can change or drop a file.
 
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,12 +33,15 @@ CONFIG = """\
 class Repository:
     """A git folder whose one commit is the tree that a trial starts from."""
 
-    def __init__(self, folder: Path, start: Tree) -> None:
+    def __init__(self, folder: Path, start: Tree, ignored: Sequence[str] = ()) -> None:
+        """`ignored` has paths in the workspace that git is not to show, nor add."""
         self._git_folder = folder / ".git"
         for directory in ("objects", "refs/heads", "refs/tags", "info", "hooks"):
             (self._git_folder / directory).mkdir(parents=True)
         (self._git_folder / "HEAD").write_text("ref: refs/heads/main\n")
         (self._git_folder / "config").write_text(CONFIG)
+        if ignored:
+            (self._git_folder / "info/exclude").write_bytes(b"".join(map(_as_pattern, ignored)))
         self._commit("main", trees.files(start), [])
         self._git("read-tree", "main")
         # Taken now, so that it holds nothing that is added later.
@@ -129,6 +133,11 @@ def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterat
         yield b"M %o inline %b\ndata %d\n" % (_mode(entry), _quoted(path), entry.size)
         yield from entry.chunks()
         yield b"\n"
+
+
+def _as_pattern(path: str) -> bytes:
+    escaped = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(path))
+    return b"/%b\n" % re.sub(rb"[\r\n]", b"?", escaped)
 
 
 def _mode(entry: Entry) -> int:

@@ -76,7 +76,8 @@ class StudyChecks:
         argv = ["sh", "-c", MARK_NEW_FILES + self.checks.commands[name]]
         timeout_s = environment.limits.test_timeout_s
         with scratch_directory() as scratch:
-            committed = Repository(scratch, trees.overlay(store[self.task.base], check_files))
+            start = trees.overlay(store[self.task.base], check_files)
+            committed = Repository(scratch, start, environment.installed_paths)
             history = trees.under(".git", trees.subtree(committed.workspace, ".git"))
             workspace = trees.overlay(tree, check_files, history)
             spec = SandboxSpec(environment.image, environment.limits, workspace)

@@ -9,13 +9,16 @@ from armslength.errors import InputError, SetupError
 from armslength.gateway import proxy
 from armslength.languages.ecosystem import DependenciesUnavailable, ProjectToInstall
 from armslength.languages.known_languages import language_of
+from armslength.languages.unknown_ecosystem import UNKNOWN_ECOSYSTEM
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
+from armslength.sandbox.toolchains import CustomImage, SetupFailed
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits, Service, StudyConfig, TaskConfig
 from armslength.study.model import Task, TreeHash, TreeStore
 from armslength.trees import Tree
+from armslength.workbench.install_setup import setup_failure
 from armslength.workbench.installer import Installer, InstallJob
 
 QUERY_TIMEOUT_S = 120
@@ -45,6 +48,7 @@ class Environment:
     verifier_login: Login | None = None
     verifier_hosts: tuple[str, ...] = ()
     installed_paths: tuple[str, ...] = ()  # what the image has in the workspace
+    custom_images: tuple[CustomImage, ...] = ()  # the image, or what it is made from
 
     @property
     def login(self) -> Login:
@@ -92,11 +96,16 @@ def resolve_environment(
             login = engine.login(given, container.user, container.workdir)
             verifier_login = engine.login(given, config.verifier.user, container.workdir)
         if config.install:
-            installed = installer.install(_job(engine, store, task, source, [*own_setup, *setup]))
+            job = _job(engine, store, task, source, [*own_setup, *setup])
+            installed = installer.install(job)
+            custom = job.base.custom
             image = installed.name
         else:
             image = engine.resolve_image(source, [*own_setup, *setup])
+            custom = [CustomImage(image)] if engine.is_custom(image) else []
         services = _services(engine, store, task, image)
+    except SetupFailed as failure:
+        raise setup_failure(str(failure)) from None
     except DependenciesUnavailable:
         raise
     except (InputError, SetupError) as error:
@@ -118,6 +127,7 @@ def resolve_environment(
         services=services,
         allowed_hosts=hosts,
         variables=variables,
+        custom_images=tuple(custom),
         own_login=login,
         verifier_login=verifier_login,
         verifier_hosts=_verifier_hosts(study, task, hosts),
@@ -129,8 +139,10 @@ def _job(
     engine: Engine, store: TreeStore, task: Task, image: str | Tree | None, setup: Sequence[str]
 ) -> InstallJob:
     config = task.config.install
-    ecosystem = language_of(task.config).ecosystem
     assert config and task.installed
+    ecosystem = language_of(task.config).ecosystem
+    if config.provides == "nothing":
+        ecosystem = UNKNOWN_ECOSYSTEM
     if not ecosystem:
         raise InputError("its language has no package manager that is known. Remove [install].")
     project = ProjectToInstall(
@@ -143,6 +155,8 @@ def _job(
         members=config.members,
     )
     base = engine.toolchain_image(ecosystem.toolchain(project), image, setup, project.tree)
+    if config.provides == "toolchain":
+        ecosystem = UNKNOWN_ECOSYSTEM
     plan = ecosystem.plan(project, engine.architecture)
     return InstallJob(ecosystem, project, config, base, plan)
 

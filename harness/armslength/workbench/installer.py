@@ -21,6 +21,7 @@ from armslength.languages.ecosystem import (
     Ecosystem,
     InstallPlan,
     ProjectToInstall,
+    Registries,
 )
 from armslength.sandbox.engine import Engine
 from armslength.sandbox.execution import Command, CommandResult
@@ -30,7 +31,7 @@ from armslength.sandbox.sandbox_spec import SandboxSpec, Saving
 from armslength.sandbox.toolchains import ToolchainImage
 from armslength.storage import cache_entry, cache_lock, scratch_directory, tail, write_atomically
 from armslength.study.config import InstallConfig, Limits
-from armslength.trees import Entry, Tree
+from armslength.trees import Entry
 from armslength.workbench.install_failures import (
     PASSING_FAULT,
     PassingInstallFault,
@@ -38,23 +39,28 @@ from armslength.workbench.install_failures import (
     raise_remembered_failure,
     remember_failure,
 )
+from armslength.workbench.install_setup import (
+    NO_ROOT,
+    setup_failure,
+    setup_script,
+    with_all_registries,
+)
+from armslength.workbench.new_paths import leave_only_what_is_new
 from armslength.workbench.registry_access import CERTIFICATES, RegistryAccess, registry_access
 
 LIMITS = Limits(timeout_s=3600, memory_mb=12288, processes=4096, disk_mb=32768)
-MOST_NEW_PATHS = 1000
 OUTPUT_READ = 200_000
 OUTPUT_SHOWN = 1500
 KILLED = 137
 # Builds read their version from git, and install scripts add hooks to it.
 AS_REPOSITORY = """\
+if command -v git >/dev/null; then
 git init --quiet --initial-branch=main .
 git add --force .
 git -c user.name=Developer -c user.email=developer@example.invalid commit --quiet --message=Start
 [ -z "$1" ] || git tag "$1"
+fi
 """
-LIST_FOLDERS = """xargs -0 sh -c 'find "$@" -mindepth 1 -maxdepth 1 -print0 2>/dev/null' sh; :"""
-REMOVE_FILES = """rm -rf .git; xargs -0 rm -rf --; find "$HOME" /tmp -mindepth 1 -delete; :"""
-REMOVE_FOLDERS = "xargs -0 rmdir -- 2>/dev/null; :"
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class InstallJob:
     def name(self) -> str:
         plan = self.plan
         inputs = [self.config.model_dump(mode="json"), self.base.name, self.script]
+        inputs += self.base.setup_left
         inputs += [trees.digest(self.project.tree), trees.digest(plan.files), self.variables]
         return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
 
@@ -89,9 +96,13 @@ class InstallJob:
 
     @property
     def script(self) -> str:
-        setup = "".join(f"sh -ec {shlex.quote(command)}\n" for command in self.base.setup_left)
         folder = shlex.quote(f"{WORKSPACE}/{self.project.folder}")
-        return f"{AS_REPOSITORY}{setup}cd {folder}\n{self.plan.script}"
+        return f"cd {folder}\n{self.plan.script}"
+
+    @property
+    def registries(self) -> Registries:
+        own = self.ecosystem.registries()
+        return with_all_registries(own) if self.base.setup_left else own
 
     @property
     def variables(self) -> dict[str, str]:
@@ -127,7 +138,7 @@ class Installer:
         name = job.name
         if name in self._failures:
             raise self._failures[name]
-        access = registry_access(job.ecosystem.registries(), job.config.hosts)
+        access = registry_access(job.registries, job.config.hosts)
         failed = cache_entry("failed-installs", self.engine.name, name, access, machine_state())
         raise_remembered_failure(failed)
         try:
@@ -137,15 +148,22 @@ class Installer:
             remember_failure(failed, failure)
             raise
         write_atomically(note, json.dumps(paths))
+        self.engine.saved.trim()
         return image
 
     def _make(self, job: InstallJob, access: RegistryAccess) -> tuple[str, list[str]]:
-        self.engine.notify(
-            f"Installing the project's dependencies as of {job.config.date:%Y-%m-%d} (once)"
-        )
+        if job.config.provides == "dependencies":
+            date = f"{job.config.date:%Y-%m-%d}"
+            self.engine.notify(f"Installing the project's dependencies as of {date} (once)")
+        elif job.base.setup_left:
+            self.engine.notify("Running 'setup' (once)")
+        saving = Saving(job.name, job.cache)
+        self.engine.saved.remove_unfinished()
+        self.engine.saved.use_to_write(saving.name)
+        self.engine.saved.use_to_write(saving.cache_name)
         with (
             scratch_directory() as scratch,
-            self.gateway.open(None, access.hosts, scratch) as serve,
+            self.gateway.open(None, access.hosts, scratch, as_this_machine=True) as serve,
         ):
             spec = SandboxSpec(
                 image=job.base.name,
@@ -153,55 +171,41 @@ class Installer:
                 workspace=trees.overlay(job.project.tree),
                 gateway=serve,
                 is_grader=True,
-                saving=Saving(job.name, job.cache),
+                saving=saving,
             )
             with self.engine.sandbox(spec, self.cancel) as sandbox:
                 folder, _, file = CERTIFICATES.rpartition("/")
                 certificates = {file: Entry.of(access.certificates)}
                 sandbox.put({PACKAGES: trees.overlay(job.plan.files), folder: certificates})
-                argv = ["sh", "-ec", job.script, "sh", job.project.tag]
-                env = {**access.variables, **job.variables, "CI": "true"}
-                output = scratch / "output"
-                result = sandbox.exec(Command(argv, LIMITS.timeout_s, output, env=env))
-                if result.exit_code or result.limit:
-                    sandbox.stop()  # raises if the engine is to blame
-                    raise _failure(job, result, output, proxy.refused_hosts(scratch))
-                paths = _leave_only_what_is_new(sandbox, job.project.tree, scratch)
+                _run_scripts(sandbox, job, access, scratch)
+                paths = leave_only_what_is_new(sandbox, job.project.tree, scratch)
                 return sandbox.save(), paths
 
 
-def _leave_only_what_is_new(sandbox: Sandbox, project: Tree, scratch: Path) -> list[str]:
-    """Take the project out of the workspace, and return the outermost paths that stay."""
+def _run_scripts(sandbox: Sandbox, job: InstallJob, access: RegistryAccess, scratch: Path) -> None:
+    env = {**access.variables, **job.variables, "CI": "true"}
+    output = scratch / "output"
 
-    def run(script: str, paths: Sequence[str]) -> list[str]:
-        listed = "".join(f"./{path}\0" for path in paths).encode(errors="surrogateescape")
-        output = scratch / "listed"
-        command = Command(["sh", "-c", script], LIMITS.timeout_s, output, scratch / "err", listed)
-        sandbox.exec(command)
-        names = output.read_text("utf-8", "surrogateescape").split("\0")[:-1]
-        return [name.removeprefix("./") for name in names]
+    def run(script: str, is_setup: bool) -> None:
+        argv = ["sh", "-ec", script, "sh", job.project.tag]
+        result = sandbox.exec(Command(argv, LIMITS.timeout_s, output, env=env))
+        if result.exit_code or result.limit:
+            sandbox.stop()  # raises if the engine is to blame
+            raise _failure(job, result, output, proxy.refused_hosts(scratch), is_setup)
 
-    whole = trees.overlay(project)
-    files = trees.files(whole)
-    folders = sorted(whole.keys() - files.keys(), reverse=True)  # the innermost first
-    new = sorted(set(run(LIST_FOLDERS, [*folders, ""])) - {*whole, ".git"})
-    if len(new) > MOST_NEW_PATHS:
-        raise DependenciesUnavailable(
-            "its install writes too many files among the project's own",
-            f"There are over {MOST_NEW_PATHS}, such as {new[0]!r}. Have it write them to a folder.",
-        )
-    run(REMOVE_FILES, list(files))
-    run(REMOVE_FOLDERS, folders)
-    return new
+    run(AS_REPOSITORY, is_setup=False)
+    if job.base.setup_left:
+        run(setup_script(job.base.setup_left), is_setup=True)
+    run(job.script, is_setup=False)
 
 
 def _failure(
-    job: InstallJob, result: CommandResult, output: Path, refused: Sequence[str]
+    job: InstallJob, result: CommandResult, output: Path, refused: Sequence[str], is_setup: bool
 ) -> DependenciesUnavailable:
     log = cache_entry("install-logs", job.name)
     text = tail(output, OUTPUT_READ)
     write_atomically(log, text)
-    known = job.ecosystem.explain_failure(text)
+    known = setup_failure(NO_ROOT) if is_setup else job.ecosystem.explain_failure(text)
     summary = "its dependencies could not be installed"
     lines = []
     if result.limit:

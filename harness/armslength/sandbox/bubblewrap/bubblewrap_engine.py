@@ -17,7 +17,7 @@ from armslength.errors import InputError, SetupError
 from armslength.sandbox.bubblewrap.bubblewrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bubblewrap.namespaces import Namespaces, isolation
 from armslength.sandbox.bubblewrap.private_folders import private_folders
-from armslength.sandbox.bubblewrap.saved_images import LocalImage, environments_root
+from armslength.sandbox.bubblewrap.saved_images import LocalImage, SavedFolders, environments_root
 from armslength.sandbox.bubblewrap.toolchain import (
     Toolchain,
     find_toolchain,
@@ -45,6 +45,7 @@ class BubblewrapEngine(Engine):
         self.architecture = platform.machine()
         self.cores = len(os.sched_getaffinity(0))
         self.memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        self.saved = SavedFolders()
         self._study = study
         self._images: dict[str, LocalImage] = {}
         self._bwrap = self._find_working()
@@ -109,20 +110,27 @@ class BubblewrapEngine(Engine):
         return name
 
     def toolchain_image(
-        self, wanted: WantedToolchain, image: str | Tree | None, setup: Sequence[str], project: Tree
+        self,
+        wanted: WantedToolchain | None,
+        image: str | Tree | None,
+        setup: Sequence[str],
+        project: Tree,
     ) -> ToolchainImage:
         self.resolve_image(image)  # it refuses any
-        toolchain = with_local(self._toolchain, wanted.find_local(), self._private_folders)
+        self._bwrap_with_overlays  # noqa: B018  (before minutes go into an install)
+        toolchain = self._toolchain
+        if wanted:
+            toolchain = with_local(toolchain, wanted.find_local(), self._private_folders)
         # A saved image may link to its toolchain, so it is made again if that has moved.
         place = hashlib.sha256(toolchain.path.encode()).hexdigest()[:6]
         name = self._named(LocalImage(toolchain), f"{toolchain.description} ({place})")
         return ToolchainImage(name, toolchain.path, setup_left=setup)
 
     def find_saved(self, name: str, base: str) -> str | None:
+        self.saved.use(name)
         folder = environments_root() / name
         if not folder.is_dir():
             return None
-        folder.touch()  # it is in use
         saved = replace(self._images[base], saved=folder)
         return self._named(saved, f"{base}, dependencies {name[:12]}")
 
@@ -130,7 +138,7 @@ class BubblewrapEngine(Engine):
         return False
 
     def remove_abandoned(self) -> None:
-        """A sandbox ends with its harness."""
+        self.saved.remove_unfinished()  # a sandbox itself ends with its harness
 
     def install(self, build: Installable) -> None:
         build.fetch(self.architecture, self.notify)
@@ -145,4 +153,4 @@ class BubblewrapEngine(Engine):
         return BubblewrapSandbox(spec, cancel, make_namespaces, mounted, self.find_saved)
 
     def close(self) -> None:
-        """Nothing outlives a sandbox."""
+        self.saved.close()

@@ -113,8 +113,10 @@ class Namespaces:
             owned = [*WRITABLE, layout.PACKAGES] if image.saved else WRITABLE
             # Overlays share one disk, and an install's workspace is on this machine's own.
             counted = WRITABLE[1:] if unfinished else WRITABLE
+            # An overlay's disk cannot be given a size, so the supervisor watches it.
+            disk_bytes = limits.disk_mb * MEGABYTE if image.saved else 0
             options = json.dumps(
-                [user, shares_user, owned, limits.processes, memory_bytes, counted]
+                [user, shares_user, owned, limits.processes, memory_bytes, counted, disk_bytes]
             )
 
             self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -4,12 +4,15 @@ The folders came out of a sandbox. The host only mounts, renames and removes the
 """
 
 import os
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from armslength.sandbox import layout
 from armslength.sandbox.bubblewrap.toolchain import Toolchain
 from armslength.sandbox.sandbox_spec import Saving
+from armslength.sandbox.saved_store import SavedStore
 from armslength.storage import cache_root, remove_untrusted
 
 SAVED_PLACES = (layout.WORKSPACE, layout.PACKAGES)
@@ -50,10 +53,10 @@ class UnfinishedImage:
     def __init__(self, saving: Saving) -> None:
         root = environments_root()
         self.finished = root / saving.name
-        self.folder = root / f"{saving.name}.partial"
+        self.folder = _unfinished(saving.name)
         self.discard()
         self._places = {place: _folder_for(place, self.folder) for place in SAVED_PLACES}
-        self._places[layout.INSTALL_CACHE] = root / f"cache-{saving.cache}"
+        self._places[layout.INSTALL_CACHE] = root / saving.cache_name
         for folder in self._places.values():
             folder.mkdir(parents=True, exist_ok=True)
             if os.getuid() == 0:
@@ -72,6 +75,33 @@ class UnfinishedImage:
 
     def discard(self) -> None:
         remove_untrusted(self.folder)
+
+
+class SavedFolders(SavedStore):
+    """Each image and each cache is a folder on this machine."""
+
+    def __init__(self) -> None:
+        super().__init__("bubblewrap")
+
+    def _measure(self, name: str) -> int:
+        answer = subprocess.run(
+            ["du", "-sk", "--", environments_root() / name], capture_output=True
+        )
+        return int(answer.stdout.partition(b"\t")[0] or 0) << 10
+
+    def _remove(self, name: str) -> bool:
+        self._remove_unfinished(name)
+        with suppress(FileNotFoundError):  # so that a half-removed one is never taken for whole
+            (environments_root() / name).rename(_unfinished(name))
+        self._remove_unfinished(name)
+        return True
+
+    def _remove_unfinished(self, name: str) -> None:
+        remove_untrusted(_unfinished(name))
+
+
+def _unfinished(name: str) -> Path:
+    return environments_root() / f"{name}.partial"
 
 
 def _folder_for(place: str, image: Path) -> Path:

@@ -106,13 +106,17 @@ def private_bytes(status_lines: Iterable[bytes]) -> int:
 
 
 class Supervisor:
-    """Runs one command at a time, within the limits on processes and memory."""
+    """Runs one command at a time, within the limits on processes, memory and disk."""
 
-    def __init__(self, workdir: str, processes: int, memory_bytes: int, disks: list[str]) -> None:
+    def __init__(
+        self, workdir: str, processes: int, memory_bytes: int, disks: list[str], disk_bytes: int
+    ) -> None:
         self.workdir = workdir
         self.processes = processes
         self.memory_bytes = memory_bytes
         self.disks = disks
+        self.disk_bytes = disk_bytes  # 0 if the disks have sizes of their own
+        self.most_disk_bytes = 0
         self.command: int | None = None
         self.tracer: Tracer | None = None
         self.status_pipe = -1
@@ -120,6 +124,8 @@ class Supervisor:
 
     def start(self, argv: list[str], env: dict[str, str], descriptors: list[int]) -> int:
         *streams, self.status_pipe = descriptors
+        # What is left on a full disk must still be read out.
+        self.most_disk_bytes = max(self.disk_bytes, self.usage()["disk_bytes"])
         self.command = os.fork()
         if not self.command:
             try:
@@ -191,6 +197,10 @@ class Supervisor:
             with suppress(ProcessLookupError):
                 os.kill(max(sizes, key=sizes.__getitem__), signal.SIGKILL)
 
+    def limit_disk(self) -> None:
+        if self.disk_bytes and self.usage()["disk_bytes"] > self.most_disk_bytes:
+            self.reap(stop=True)
+
     def usage(self) -> dict[str, int]:
         disks = map(os.statvfs, self.disks)
         used = sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
@@ -240,6 +250,7 @@ class Supervisor:
                 self.answer(control)
             elif self.command:
                 self.limit_memory()
+                self.limit_disk()
 
 
 def count_processes_apart(user: int) -> None:
@@ -260,6 +271,7 @@ def main(
     processes: int,
     memory_bytes: int,
     disks: list[str],
+    disk_bytes: int,
 ) -> None:
     """`owned` has the writable folders, the working directory first."""
     if os.getuid() == 0:
@@ -272,7 +284,7 @@ def main(
         count_processes_apart(user)
     LIBC.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands cannot trace this process
     os.umask(0o022)
-    Supervisor(owned[0], processes, memory_bytes, disks).serve(socket.socket(fileno=0))
+    Supervisor(owned[0], processes, memory_bytes, disks, disk_bytes).serve(socket.socket(fileno=0))
 
 
 if __name__ == "__main__":

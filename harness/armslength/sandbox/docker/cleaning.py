@@ -7,6 +7,7 @@ import docker
 from armslength.errors import SetupError
 from armslength.sandbox.docker import connection
 from armslength.sandbox.docker.connection import IMAGE_REPOSITORY, LABEL, engine_errors
+from armslength.sandbox.docker.saved_on_engine import SavedOnEngine
 
 OURS: dict[str, Any] = {"label": LABEL}
 
@@ -15,17 +16,20 @@ OURS: dict[str, Any] = {"label": LABEL}
 def clean(everything: bool) -> list[str]:
     """Says what was done. Live runs keep what is theirs."""
     try:
-        api = connection.connect().api
+        client = connection.connect()
     except SetupError:
-        return ["No Docker engine answers, and bubblewrap leaves nothing to remove."]
+        return ["No Docker engine answers."]
+    api = client.api
     removed, kept = connection.remove_abandoned(api)
     done = [f"Removed container {container[:12]}" for container in removed]
+    saved = SavedOnEngine(client)
+    done += saved.clear()
     if kept:
         return [*done, f"Containers kept, as their runs are alive or on other machines: {kept}"]
-    if everything:
+    if everything and saved.is_empty:  # or a live run is between two containers
         done += _remove_volumes(api)
         done += _remove_images(api)
-    return done or ["Nothing to remove."]
+    return done
 
 
 def _remove_volumes(api: docker.APIClient) -> list[str]:

@@ -151,9 +151,9 @@ def remove_own(api: docker.APIClient) -> None:
             remove(api, container["Id"])
 
 
-def remove_abandoned(api: docker.APIClient) -> tuple[list[str], int]:
+def remove_abandoned(api: docker.APIClient, **filters: str) -> tuple[list[str], int]:
     """The containers that were removed, and how many of ours are kept."""
-    ours = api.containers(all=True, filters={"label": OWNER_LABEL})
+    ours = api.containers(all=True, filters={"label": OWNER_LABEL, **filters})
     abandoned = [each["Id"] for each in ours if _is_abandoned(each["Labels"][OWNER_LABEL])]
     for container in abandoned:
         try:

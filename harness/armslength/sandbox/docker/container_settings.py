@@ -8,7 +8,7 @@ from docker.types import Mount, Ulimit
 
 from armslength.sandbox import layout
 from armslength.sandbox.docker import connection
-from armslength.sandbox.docker.install_images import cache_volume
+from armslength.sandbox.docker.saved_on_engine import cache_volume
 from armslength.sandbox.sandbox_spec import Saving
 from armslength.study.config import MEGABYTE, Limits
 
@@ -36,7 +36,7 @@ def mounts(
 ) -> list[Mount]:
     found = [Mount(at, name, read_only=True, no_copy=True) for at, name in read_only.items()]
     if saving:  # an image that is made from a container lacks what is in its volumes
-        cache = cache_volume(saving.cache)
+        cache = cache_volume(saving.cache_name)
         api.create_volume(cache, labels={connection.LABEL: "1"})
         found.append(Mount(layout.INSTALL_CACHE, cache, no_copy=True))
         found += [Mount(place, None) for place in NOT_SAVED]

@@ -13,12 +13,14 @@ from armslength.sandbox import layout
 from armslength.sandbox.docker import connection, install_images
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.docker_sandbox import DockerSandbox
-from armslength.sandbox.docker.image_store import DOCKERFILE, ImageStore
+from armslength.sandbox.docker.image_store import DOCKERFILE, ImageStore, image_tag
 from armslength.sandbox.docker.relay import RelayPool
+from armslength.sandbox.docker.saved_on_engine import SavedOnEngine, saved_tag
+from armslength.sandbox.docker.setup_images import SETUP_BEGAN, SetupImages
 from armslength.sandbox.engine import Engine, Notify
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
-from armslength.sandbox.toolchains import ToolchainImage, WantedToolchain
+from armslength.sandbox.toolchains import CustomImage, ToolchainImage, WantedToolchain
 from armslength.storage import cache_lock
 from armslength.trees import Tree
 from armslength.wheels import Wheel
@@ -49,6 +51,8 @@ class DockerEngine(Engine):
         self.endpoint = connection.endpoint(self._client)
         self._relays = RelayPool(self._api, self._relay_image)
         self._images = ImageStore(self._client, notify)
+        self.saved = SavedOnEngine(self._client)
+        self._setups = SetupImages(self._images, self.saved)
         self._official: dict[str, str] = {}
         self._resolved: dict[str | None, str] = {}
         self._python_image: str | None = None
@@ -71,16 +75,26 @@ class DockerEngine(Engine):
 
     @engine_errors()
     def toolchain_image(
-        self, wanted: WantedToolchain, image: str | Tree | None, setup: Sequence[str], project: Tree
+        self,
+        wanted: WantedToolchain | None,
+        image: str | Tree | None,
+        setup: Sequence[str],
+        project: Tree,
     ) -> ToolchainImage:
+        custom = []
         if image or self._default_image:
             name = self.resolve_image(image)
             install_images.refuse_full_workspace(self._images, name)
-        else:
+            custom.append(CustomImage(name))
+        elif wanted:
             name = self._official_image(wanted.image)
+        else:
+            self._resolve(None)
+            name = image_tag(DOCKERFILE)
         if setup:
-            name = install_images.with_setup(self._images, name, setup, project)
-        return ToolchainImage(name, self._images.path(name))
+            name = self._setups.image(name, setup, project)
+            custom.append(CustomImage(name, added_after=SETUP_BEGAN))
+        return ToolchainImage(name, self._images.path(name), custom=custom)
 
     def _official_image(self, name: str) -> str:
         if name not in self._official:
@@ -89,14 +103,15 @@ class DockerEngine(Engine):
 
     @engine_errors()
     def find_saved(self, name: str, base: str) -> str | None:
-        return self._images.find(install_images.saved_tag(name))
+        self.saved.use(name)
+        return saved_tag(name) if self._images.find(saved_tag(name)) else None
 
     @engine_errors()
     def login(self, image: str, user: str, workdir: str) -> Login:
         return self._images.login(image, user, workdir)
 
     def is_custom(self, image: str) -> bool:
-        return image not in (self._resolved.get(None), *self._official.values())
+        return image != self._resolved.get(None)
 
     @engine_errors()
     def remove_abandoned(self) -> None:
@@ -121,8 +136,8 @@ class DockerEngine(Engine):
 
     def _find_python_image(self) -> str:
         """A relay needs Python. An image that is already here saves building ours for it."""
-        for image in list(self._official.values()):
-            return image
+        if self._official:
+            return min(self._official.values())
         for name, image in list(self._resolved.items()):
             if not name or self._images.has_python(image):
                 return image
@@ -165,4 +180,5 @@ class DockerEngine(Engine):
         self._removals.shutdown()
         self._relays.close()
         connection.remove_own(self._api)
+        self.saved.close()
         self._client.close()

@@ -23,8 +23,7 @@ from armslength.sandbox.docker import (
 )
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.container_files import rooted
-from armslength.sandbox.docker.image_store import commit
-from armslength.sandbox.docker.install_images import saved_tag
+from armslength.sandbox.docker.install_images import commit
 from armslength.sandbox.docker.relay import Relay, RelayPool
 from armslength.sandbox.docker.service_containers import ServiceContainers
 from armslength.sandbox.execution import Write
@@ -129,7 +128,7 @@ class DockerSandbox(ImageSandbox):
         assert self.spec.saving
         self._had_room = True  # or a probe's file would be saved. A full disk fails the commit
         self.stop()
-        return commit(self._container, saved_tag(self.spec.saving.name))
+        return commit(self._api, self._container, self.spec.saving.name)
 
     @engine_errors()
     def get_changes(self, archive: Path, max_bytes: int, skip: Collection[str]) -> ImageChanges:

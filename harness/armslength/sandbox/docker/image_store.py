@@ -3,7 +3,6 @@
 import hashlib
 import posixpath
 from collections.abc import Mapping
-from contextlib import closing
 
 import docker
 from docker.errors import APIError, BuildError, NotFound
@@ -27,18 +26,10 @@ RUN apt-get update \\
  && {ADD_USER}
 """.encode()
 WHO = 'id -u; echo "$(id -un)"; [ -w "$HOME" ] && [ "$HOME" != / ] && echo "${HOME%/}" || echo'
-COMMIT_TIMEOUT_S = 3600
 
 
 def image_tag(recipe: bytes) -> str:
     return f"{connection.IMAGE_REPOSITORY}:{hashlib.sha256(recipe).hexdigest()[:12]}"
-
-
-def commit(container: str, tag: str) -> str:
-    """What is in its volumes is left out, and so are the variables that commands were given."""
-    repository, _, name = tag.partition(":")
-    with closing(connection.connect(COMMIT_TIMEOUT_S)) as patient:
-        return str(patient.api.commit(container, repository, name)["Id"])
 
 
 class ImageStore:
@@ -60,6 +51,11 @@ class ImageStore:
             found = self.find(image)
             if found:
                 return found
+            if image.startswith(f"{connection.IMAGE_REPOSITORY}:"):  # no registry has ours
+                raise SetupError(
+                    f"The image '{image}' was removed from the engine. Name another with --image, "
+                    "or have `armslength validate` make it again."
+                )
             self.notify(f"Pulling {image}")
             return str(self._client.images.pull(image).id)
         except APIError as error:
