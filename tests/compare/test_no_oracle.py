@@ -10,7 +10,7 @@ from support.studies import armslength
 RULES = '[[rule]]\nname = "log"\ntext = "Add a changelog entry."\nchanged = ["CHANGELOG.md"]\n'
 AGENT = "echo '-- done' >> src/Calc.hs; ! test -e CLAUDE.md || echo '- Done' >> CHANGELOG.md"
 PAID = ("--model", "claude-sonnet-4-5", "--budget", "40", "--repeat", "1", "--yes")
-OF_CORRECTNESS = re.compile(r"(?i)pass rate|hidden tests|Too few tasks|4 times in 5")
+OF_CORRECTNESS = re.compile(r"(?i)pass rate|hidden tests|4 times in 5")
 
 
 class HaskellProject(Project):

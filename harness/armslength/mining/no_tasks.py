@@ -1,11 +1,13 @@
 """Why a repository gave no task with tests: the likeliest cause, and its remedy."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armslength.errors import InputError
 from armslength.languages.known_languages import LANGUAGES
+from armslength.languages.language import Language
 from armslength.mining import drop_reasons
 from armslength.mining.any_source import sources_among, suffix_of
 from armslength.mining.drop_reasons import Remedy
@@ -50,10 +52,18 @@ class NoTasks(InputError):
 
 def refuse_unknown_languages(history: History) -> None:
     """At once, since reading a long history would only come to the same."""
-    paths = _todays_paths(history)
     why = other_language(history)
-    if why and not any(map(_is_known, paths)):
+    paths = _todays_paths(history)
+    if why and not any(_may_have_tests(language, paths) for language in LANGUAGES.values()):
         raise NoTasks(why, MiningResult())
+
+
+def _may_have_tests(language: Language, paths: Sequence[str]) -> bool:
+    """A few scripts do not. A project's tests may be inside its source."""
+    code = list(filter(language.is_code, paths))
+    project_files = language.ecosystem.project_files if language.ecosystem else ()
+    is_project = any(posixpath.basename(path) in project_files for path in paths)
+    return bool(code) and (is_project or any(map(language.is_test_module, code)))
 
 
 def why_no_tasks(result: MiningResult, history: History, has_test_command: bool) -> NoTasks:

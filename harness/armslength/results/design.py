@@ -15,9 +15,11 @@ Ending = Literal["verdict", "futility", "last_look"]
 
 
 def _digest(*values: object) -> str:
-    def plain(model: BaseModel) -> object:
+    def plain(value: BaseModel | datetime) -> object:
+        if isinstance(value, datetime):
+            return value.isoformat()
         # Without defaults, so that a release that adds a key changes no hash.
-        return model.model_dump(exclude_defaults=True)
+        return value.model_dump(exclude_defaults=True)
 
     return hashlib.sha256(json.dumps(values, default=plain, sort_keys=True).encode()).hexdigest()
 
