@@ -2,12 +2,10 @@
 
 import json
 import subprocess
-import tomllib
 
 import pytest
 from armslength import trees
 from armslength.errors import InputError
-from armslength.languages.python.project_files import read_project
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.mining.add_tasks import open_history
@@ -93,19 +91,6 @@ def test_a_project_in_a_folder_and_a_commit_that_moves_files(project):
     flags = ("--repeat", "1", "--whole-suite", "--json")
     trials = project.command("compare", *project.agent(move), *flags)["trials"]
     assert [(trial["oracle_pass"], trial["flags"]) for trial in trials] == [(True, [])] * 2
-
-
-def test_dependencies_are_those_of_the_commits_date(project, sandbox_kind):
-    project.sandbox = sandbox_kind
-    project.write("pyproject.toml", 'dependencies = ["six", "calc[more]"]\n', "a")
-    project.write("tests/test_calc.py", "import six\n\nassert six.__version__ == '1.16.0'\n", "a")
-    project.commit("Depend on six")
-    project.fix(3)
-    [task] = project.mine()["tasks"]
-    settings = tomllib.loads(
-        (project.study / "benchmarks" / task["task"] / "task.toml").read_text()
-    )
-    assert {"six==1.16.0", "pytest==8.0.2"} <= set(settings["python"]["requirements"])
 
 
 def test_each_commit_that_makes_no_fair_task_has_its_reason(project):
@@ -230,41 +215,6 @@ def test_shallow_clones_submodules_and_no_history_get_a_remedy(project, tmp_path
     assert "run `git fetch --unshallow`" in project.said and not (tmp_path / "other").exists()
     project.command("mine", tmp_path, "--study", tmp_path / "other", status=2)
     assert "no git repository" in project.said
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {
-            "setup.py": 'T = {"tests": ["b"]}\n'
-            'setup(name="p", install_requires=["a>=1"], extras_require=T)'
-        },
-        {
-            "setup.cfg": "[metadata]\nname = p\n[options]\ninstall_requires =\n  a>=1\n"
-            "[options.extras_require]\ntest = b"
-        },
-        {
-            "pyproject.toml": '[project]\nname = "p"\ndependencies = ["a>=1", "x @ file:///x"]\n'
-            '[dependency-groups]\ntests = [{include-group = "more"}]\nmore = ["b"]'
-        },
-        {
-            "pyproject.toml": '[project]\ndependencies = ["m"]\noptional-dependencies.dev = ["b"]\n'
-            '[tool.uv.workspace]\nmembers = ["parts/*"]',
-            "parts/m/pyproject.toml": '[project]\nname = "m"\ndependencies = ["a>=1"]',
-        },
-        {
-            "requirements.txt": "\ufeffa>=1  # why\r\n-e .\r\n",
-            "requirements/tests.in": "b",
-            "requirements/tests.txt": "b==1",
-        },
-    ],
-)
-def test_dependencies_are_read_from_each_kind_of_file(files):
-    found = read_project({path: Entry.of(text.encode()) for path, text in files.items()})
-    assert [[*found.requirements(its)] for its in (found.needs, found.for_tests)] == [
-        ["a>=1"],
-        ["b"],
-    ]
 
 
 ENTRIES = st.one_of(

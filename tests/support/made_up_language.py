@@ -4,11 +4,12 @@ import posixpath
 import re
 
 from armslength.cli import main
+from armslength.languages.ecosystem import Ecosystem, InstallPlan, Registries
 from armslength.languages.junit import TestReport
 from armslength.languages.known_languages import LANGUAGES
-from armslength.languages.language import Decoy, Dependencies, Installation, Language
+from armslength.languages.language import Decoy, Language
 from armslength.sandbox.layout import PACKAGES
-from armslength.storage import cached_directory
+from armslength.sandbox.toolchains import LocalToolchain, WantedToolchain
 from armslength.trees import Entry
 
 # A test is a file that passes if it runs to its end. The report has a line for each.
@@ -22,21 +23,31 @@ done >"$JUNIT_XML"
 FUNCTION = re.compile(r"(?m)^(\w+)\(\)")
 
 
-class Assertions:
-    """The one library of the language."""
+INSTALL = """
+echo 'same() {{ [ "$1" = "$2" ]; }}' >/opt/packages/assertions
+echo YEAR={year} >year.tale
+"""
 
-    def cache_name(self, architecture):
-        return "made-up-assertions"
 
-    def fetch(self, architecture, notify):
-        def fill(folder):
-            (folder / "assertions").write_text('same() { [ "$1" = "$2" ]; }\n')
+class TalePackages(Ecosystem):
+    """It installs the language's one library, and generates a file."""
 
-        return cached_directory(self.cache_name(architecture), fill)
+    project_files = dependency_files = ("checks.rc",)
+
+    def toolchain(self, project):
+        return WantedToolchain("debian:bookworm-slim", lambda: LocalToolchain("Tale 1", []))
+
+    def registries(self):
+        return Registries([])
+
+    def plan(self, project, architecture):
+        script = INSTALL.format(year=project.date.year)
+        return InstallPlan(script, variables={"ASSERTIONS": f"{PACKAGES}/assertions"})
 
 
 class Tale(Language):
     title = "Tale"
+    ecosystem = TalePackages()
     suffixes = (".tale", ".check")
     line_comment = "#"
     test_patterns = ("*.check",)
@@ -59,14 +70,6 @@ class Tale(Language):
     def new_names(self, before, after, tests):
         new = set(FUNCTION.findall("".join(after))) - set(FUNCTION.findall("".join(before)))
         return {name for name in new if name in tests}
-
-    def dependencies(self, checkout, image):
-        return Dependencies(
-            generated_files={"year.tale": Entry.of(b"YEAR=%d" % checkout.date.year)}
-        )
-
-    def installation(self, config, image):
-        return Installation(Assertions(), {"ASSERTIONS": f"{PACKAGES}/assertions"})
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ FIX = "sed -i 's/n + \\([0-9]*\\)/n * \\1/' src/calc/__init__.py\n"
 
 
 class Project:
+    year = 2024
+
     def __init__(self, home):
         self.home, self.root, self.day = home, home / "project", 0
         self.env, self.sandbox = {"ARMSLENGTH_STUDIES": str(home / "studies")}, "bubblewrap"
@@ -28,7 +30,7 @@ class Project:
         self.commit("Start the project")
 
     def git(self, *arguments):
-        date = f"2024-03-01T00:{self.day:02}:00Z"
+        date = f"{self.year}-03-01T00:{self.day:02}:00Z"
         who = ("-c", "user.name=Developer", "-c", "user.email=developer@example.invalid")
         env = {**os.environ, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         env |= {"GIT_CONFIG_GLOBAL": os.devnull}

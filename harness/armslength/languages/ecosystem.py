@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from armslength import trees
 from armslength.errors import InputError
@@ -85,6 +86,10 @@ class Ecosystem(ABC):
         All paths are from the project's folder.
         """
         return []
+
+    def settings_without_install(self, project: ProjectToInstall) -> Mapping[str, Any] | None:
+        """For task.toml, in place of [install], if the default sandbox has all that it needs."""
+        return None
 
     def dependency_key(self, files: Tree) -> str:
         """Commits share an environment while this stays the same for their `dependency_files`."""

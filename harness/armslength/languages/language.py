@@ -4,10 +4,9 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, Protocol
+from typing import Protocol
 
 from armslength.languages import common_files, junit
 from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
@@ -27,26 +26,6 @@ class Image(Protocol):
 
     def output_of(self, argv: Sequence[str]) -> str:
         """What a command prints in an empty sandbox."""
-
-
-@dataclass(frozen=True)
-class Checkout:
-    """A repository just after a commit that is being made into a task."""
-
-    tree: Tree
-    date: datetime
-    # The folders that hold both the changed source and its tests, the innermost first. Each ends
-    # in a slash, except the last, which is the repository's root and is empty.
-    folders: Sequence[str]
-    extra_packages: Sequence[str]  # from --package
-
-
-@dataclass(frozen=True)
-class Dependencies:
-    """What a mined task needs beside the repository's files."""
-
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for task.toml
-    generated_files: Tree = field(default_factory=dict)  # that a build would add to the project
 
 
 @dataclass(frozen=True)
@@ -179,12 +158,8 @@ class Language(ABC):
         """Finds what its code defines and uses. Import a parser only here: it is slow to load."""
         return NameReader()
 
-    def dependencies(self, checkout: Checkout, image: Image) -> Dependencies:
-        """Find what the project needs as of the commit. May raise DependenciesUnavailable."""
-        return Dependencies()
-
     def installation(self, config: TaskConfig, image: Image) -> Installation | None:
-        """What to install for the settings that `dependencies` gave, if anything."""
+        """What to mount for a task that lists its packages itself, in place of [install]."""
         return None
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from armslength import trees
-from armslength.languages.ecosystem import Ecosystem
+from armslength.languages.ecosystem import Ecosystem, ProjectToInstall
 from armslength.languages.unknown_ecosystem import UNKNOWN_ECOSYSTEM
 from armslength.layers.in_repository import own_files
 from armslength.mining.candidate import Candidate
@@ -66,11 +66,26 @@ class InstallTables:
         if installs and ecosystem and candidate.has_known_language:
             folder = ecosystem.project_folder(candidate.files.fixture, _folders_around(candidate))
             if folder is not None:
-                return self._table(candidate, ecosystem, folder)
+                instead = self._without_install(candidate, ecosystem, folder)
+                return instead or self._table(candidate, ecosystem, folder)
         if not self._extras.setup:
             return None
         table = self._table(candidate, UNKNOWN_ECOSYSTEM, "")
-        return InstallTable({**table.settings, "provides": "nothing"}, table.files)
+        settings = {**table.settings["install"], "provides": "nothing"}
+        return InstallTable({"install": settings}, table.files)
+
+    def _without_install(
+        self, candidate: Candidate, ecosystem: Ecosystem, folder: str
+    ) -> InstallTable | None:
+        if self._extras.setup or self._extras.packages or self._tools(ecosystem):
+            return None
+        date = self._history.date_of(candidate.change.parent)
+        project = ProjectToInstall(candidate.files.fixture, folder, date)
+        settings = ecosystem.settings_without_install(project)
+        return None if settings is None else InstallTable(dict(settings), {})
+
+    def _tools(self, ecosystem: Ecosystem) -> list[str]:
+        return sorted(set(ecosystem.known_tools) & set(self._extras.programs))
 
     def _table(self, candidate: Candidate, ecosystem: Ecosystem, folder: str) -> InstallTable:
         commit = self.source_commit(candidate.change.parent, ecosystem)
@@ -84,10 +99,10 @@ class InstallTables:
             "tag": self._history.latest_tag(commit),
             "cache": f"{candidate.language_name}-{self._history.first_commit[:16]}",
             "packages": list(self._extras.packages),
-            "tools": sorted(set(ecosystem.known_tools) & set(self._extras.programs)),
+            "tools": self._tools(ecosystem),
             "hosts": list(self._extras.hosts),
         }
-        return InstallTable(settings, files)
+        return InstallTable({"install": settings}, files)
 
     def source_commit(self, commit: str, ecosystem: Ecosystem) -> str:
         """The oldest with the same dependencies, all the way from there, in the same quarter.

@@ -1,15 +1,11 @@
 """A commit, written out as the files of a task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armslength import trees
 from armslength.generated_study import toml
-from armslength.languages.ecosystem import DependenciesUnavailable
-from armslength.languages.language import Checkout, Dependencies, Image
 from armslength.mining.candidate import Candidate
-from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
 from armslength.trees import Entry, Tree
 
 
@@ -52,23 +48,3 @@ class TaskDraft:
         if path.startswith("tests/"):
             return path
         return f"files/{path}"
-
-
-def dependencies_of(
-    candidate: Candidate, extra_packages: Sequence[str], image: Image
-) -> Dependencies:
-    if not candidate.has_known_language:
-        return Dependencies()
-    roles = candidate.roles
-    shared = set(trees.parents(roles.sources[0])) & set(trees.parents(roles.test_modules[0]))
-    folders = [f"{folder}/" for folder in sorted(shared, reverse=True)]
-    checkout = Checkout(
-        tree=candidate.files.after,
-        date=candidate.change.commit.committed_datetime,
-        folders=[*folders, ""],
-        extra_packages=extra_packages,
-    )
-    try:
-        return candidate.language.dependencies(checkout, image)
-    except DependenciesUnavailable as error:
-        raise Dropped(DropReason(error.summary, Remedy.ENVIRONMENT), error.detail) from None

@@ -14,7 +14,7 @@ from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.history import History
 from armslength.mining.install_table import InstallExtras, InstallTables
 from armslength.mining.mining_options import MiningOptions
-from armslength.mining.task_draft import TaskDraft, dependencies_of
+from armslength.mining.task_draft import TaskDraft
 from armslength.mining.todays_scripts import script_files
 from armslength.study import fixtures
 from armslength.study.model import Study
@@ -32,7 +32,8 @@ class TaskDrafter:
     ) -> None:
         self._history = history
         self._options = options
-        self._image = workbench.image(workbench.engine.resolve_image(options.image))
+        if options.image:  # a wrong one is refused before any task is blamed
+            workbench.engine.resolve_image(options.image)
         programs = programs_named(study, script_files(history))
         extras = InstallExtras(options.packages, programs, options.install_hosts, study.setup)
         self._install_tables = InstallTables(history, extras)
@@ -45,16 +46,13 @@ class TaskDrafter:
         """May raise Dropped."""
         check_files(candidate)  # a pinned commit has passed no filter
         files = self._files_of(candidate)
-        dependencies = dependencies_of(candidate, self._options.packages, self._image)
         settings = {
             "test_command": self._options.test_command,
             "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
             "public_tests": candidate.roles.public_tests,
             "removes": files.removed,
-            **dependencies.settings,
         }
-        fixture = {**dependencies.generated_files, **files.fixture}
-        return self._draft(candidate, fixture, settings, installs=True)
+        return self._draft(candidate, files.fixture, settings, installs=True)
 
     def draft_without_oracle(self, candidate: Candidate, why: str, installs: bool) -> TaskDraft:
         fixture = self._files_of(candidate).fixture
@@ -81,7 +79,7 @@ class TaskDrafter:
         }
         install = self._install_tables.table_of(candidate, installs)
         if install:
-            settings["install"] = install.settings
+            settings |= install.settings
             fixture_files |= install.files
         if candidate.language_name != DEFAULT_LANGUAGE:
             settings["language"] = candidate.language_name

@@ -27,6 +27,7 @@ class WantedToolchain:
 
     image: str  # its makers' own, based on Debian
     find_local: Callable[[], LocalToolchain]
+    default_may_do: bool = False  # the default image, where that one cannot be had
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable
 
+from armslength.languages.python.python_project import SOURCE_FOLDERS
 from armslength.study.config import TaskConfig
 
 # At the repository's root, each of these would be imported in place of the test runner's own.
@@ -21,10 +22,18 @@ IMPORT = re.compile(r"""(?m)^[ \t]*(?:from|import) .*|["'][\w.]*_tests?["']|impo
 
 def top_level_module(path: str, config: TaskConfig) -> str | None:
     """The name that imports this file, if it is a module or package at the top of the path."""
-    folders = config.python.path if config.python else []
+    folders = _import_folders(config)
     any_folder = "|".join(map(re.escape, folders))
     found = re.fullmatch(rf"(?:(?:{any_folder})/)?(\w+)(/__init__)?(\.[\w-]+)?\.(py|pyc|so)", path)
     return found[1] if found else None
+
+
+def _import_folders(config: TaskConfig) -> list[str]:
+    """Beside the repository's root."""
+    if config.install:
+        own = config.install.folder or ""
+        return [posixpath.join(own, name).rstrip("/") for name in ("", *SOURCE_FOLDERS)]
+    return config.python.path if config.python else []
 
 
 def files_used_by(source: str, paths: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A Python project's dependencies, as wheels: resolved for a date, and unpacked for a sandbox.
+"""The [python] table of task.toml: pinned wheels, which are unpacked for a sandbox.
 
 Nothing is built from source, since that would run their code outside a sandbox.
 """
@@ -10,22 +10,20 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, ValidationError
 
 from armslength.errors import InputError, SetupError
-from armslength.languages.language import Image
+from armslength.languages.language import Image, Installation
 from armslength.sandbox.engine import Notify
-from armslength.sandbox.layout import PACKAGES
-from armslength.storage import cache_entry, cache_root, cached_directory, write_atomically
+from armslength.sandbox.layout import PACKAGES, WORKSPACE
+from armslength.storage import cache_root, cached_directory
+from armslength.study.config import PythonConfig
 
-RUNNER = ("pytest", "pluggy", "py", "attrs", "iniconfig")  # pytest, and what it needs
 # The first line of a program that uv installed, which names a Python of this machine.
 SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec'.*\n' '''|.*python.*)")
-NO_WHEEL = re.compile(r"Wheels are required for `([\w.-]+)`|wheels? for `([\w.-]+)`")
 
 
 DESCRIBE_PYTHON = """\
@@ -53,21 +51,11 @@ def describe_interpreter(image: Image) -> Interpreter:
         ) from None
 
 
-class Unresolvable(Exception):
-    """No set of wheels meets these requirements."""
-
-
-def wheels_appeared(python: str) -> datetime:
-    """The February after this Python came out, by when most projects had wheels for it."""
-    minor_version = int(python.split(".")[1])
-    return datetime(2012 + minor_version, 2, 1, tzinfo=UTC)
-
-
-def _uv(action: str, lines: Sequence[str], python: str, architecture: str, *flags: str) -> str:
-    """Run `uv pip` on these requirements. With no architecture, it is for this machine."""
+def _install(lines: Sequence[str], python: str, architecture: str, *flags: str) -> None:
+    """Install these requirements. With no architecture, it is for this machine."""
     import uv
 
-    command = [uv.find_uv_bin(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
+    command = [uv.find_uv_bin(), "pip", "install", *flags, "--quiet", "--no-build", "--color=never"]
     command += [f"--python={sys.executable}", f"--python-version={python}"]
     if architecture:
         command.append(f"--python-platform={architecture}-manylinux_2_36")
@@ -82,10 +70,8 @@ def _uv(action: str, lines: Sequence[str], python: str, architecture: str, *flag
         text=True,
     )
     if done.returncode == 0:
-        return done.stdout
+        return
     message = " ".join(done.stderr.split())
-    if action == "compile" and "No solution found" in message:
-        raise Unresolvable(message)
     raise SetupError(
         f"The packages for Python {python} could not be fetched: {message[:600]}\n"
         "Check the network. To use another package index, set UV_DEFAULT_INDEX."
@@ -96,30 +82,7 @@ def install_here(wanted: Sequence[str], date: str, folder: Path) -> None:
     """Install into a folder for the harness's own Python, apart from the harness's packages."""
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     flags = ("--requirement=-", f"--exclude-newer={date}", "--link-mode=copy", f"--target={folder}")
-    _uv("install", wanted, python, "", *flags)
-
-
-def resolve(
-    wanted: Sequence[str], project: str, date: datetime, python: str, architecture: str
-) -> list[str]:
-    """Pins as of the date, without the project. Only what cannot run on `python` is newer."""
-    pins = cache_entry("resolved", sorted(wanted), project, date.timestamp(), python, architecture)
-    later_date = max(date, wheels_appeared(python)).isoformat()
-    may_be_newer = set(RUNNER)
-    while not pins.exists():
-        flags = ["-", "--no-header", "--no-annotate", f"--exclude-newer={date.isoformat()}"]
-        for name in may_be_newer:
-            flags.append(f"--exclude-newer-package={name}={later_date}")
-        if project:
-            flags.append(f"--no-emit-package={project}")
-        try:
-            write_atomically(pins, _uv("compile", wanted, python, architecture, *flags))
-        except Unresolvable as error:
-            without_wheel = {"".join(groups) for groups in NO_WHEEL.findall(str(error))}
-            if without_wheel <= may_be_newer:
-                raise
-            may_be_newer |= without_wheel
-    return pins.read_text().split()
+    _install(wanted, python, "", *flags)
 
 
 @dataclass(frozen=True)
@@ -142,7 +105,7 @@ class Packages:
     def _install(self, folder: Path, architecture: str) -> None:
         if self.requirements:
             flags = ("--requirement=-", "--no-deps", "--link-mode=copy", f"--target={folder}")
-            _uv("install", self.requirements, self.python, architecture, *flags)
+            _install(self.requirements, self.python, architecture, *flags)
         for program in folder.glob("bin/*"):
             program.write_bytes(SHEBANG.sub(b"#!/usr/bin/env python3", program.read_bytes()))
         if self.project:
@@ -159,3 +122,18 @@ class Packages:
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         (dist_info / "METADATA").write_text(metadata, "utf-8")
         (dist_info / "entry_points.txt").write_text(self.entry_points, "utf-8")
+
+
+def installation(config: PythonConfig, image: Image, is_mined: bool) -> Installation:
+    interpreter = describe_interpreter(image)
+    name = config.project.partition("==")[0]
+    has_it = canonicalize_name(name) in map(canonicalize_name, interpreter.installed)
+    if is_mined and name and has_it:
+        raise InputError(
+            f"The sandbox has {name} installed, so an agent could read a later version "
+            "of the project. Use --image with an image that does not have it."
+        )
+    requirements = tuple(config.requirements)
+    installed = Packages(interpreter.version, requirements, config.project, config.entry_points)
+    folders = [f"{WORKSPACE}/{folder}" for folder in config.path]
+    return Installation(installed, {"PYTHONPATH": ":".join([*folders, WORKSPACE, PACKAGES])})

@@ -5,17 +5,17 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from armslength.languages.language import (
-    Checkout,
     Decoy,
-    Dependencies,
     Image,
     Installation,
     Language,
     name_matches,
 )
 from armslength.languages.names import NameReader
-from armslength.languages.python import imports, public_names, task_dependencies
+from armslength.languages.python import imports, packages, public_names
+from armslength.languages.python.in_sandbox.recipe import PYTEST_OPTIONS
 from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
+from armslength.languages.python.python_ecosystem import PythonEcosystem
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
@@ -23,6 +23,7 @@ from armslength.trees import Entry, Tree
 # One module that cannot be imported must not hide the others' results.
 PYTEST = (
     "python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors --maxfail=0"
+    f" $(cat {PYTEST_OPTIONS} 2>/dev/null)"
     ' --junitxml="$JUNIT_XML" "$@"'
 )
 DECOY = """\
@@ -35,9 +36,10 @@ PYTHON_FILES_SETTING = re.compile(r"(?m)^python_files\s*=.*(?:\n[ \t]+.*)*")
 
 
 class Python(Language):
-    """Python projects: pytest runs their tests, and uv installs their dependencies as wheels."""
+    """Python projects: pytest runs their tests, and uv installs their dependencies."""
 
     title = "Python"
+    ecosystem = PythonEcosystem()
     audit_patterns = PYTHON_PATTERNS
 
     suffixes = (".py",)
@@ -109,10 +111,7 @@ class Python(Language):
 
         return PythonNames()
 
-    def dependencies(self, checkout: Checkout, image: Image) -> Dependencies:
-        return task_dependencies.find_dependencies(checkout, image)
-
     def installation(self, config: TaskConfig, image: Image) -> Installation | None:
         if not config.python:
             return None
-        return task_dependencies.installation(config.python, image)
+        return packages.installation(config.python, image, is_mined=bool(config.commit))

@@ -158,7 +158,7 @@ def with_local(system: Toolchain, local: LocalToolchain, private: Sequence[Path]
     mounts = list(system.mounts)
     for path in local.shown:
         for folder in private:
-            if folder.is_relative_to(path.resolve()):
+            if folder.is_relative_to(path.resolve()) and not is_inside(folder, local.hidden):
                 raise SetupError(
                     f"{local.description} is in {path}, which also holds {folder}. An agent must "
                     "not read that. Install it in a folder of its own, or use --sandbox docker."

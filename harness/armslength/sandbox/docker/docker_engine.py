@@ -9,6 +9,7 @@ from docker.errors import NotFound
 from docker.types import Mount
 
 from armslength import trees
+from armslength.errors import SetupError
 from armslength.sandbox import layout
 from armslength.sandbox.docker import connection, install_images
 from armslength.sandbox.docker.connection import engine_errors
@@ -87,18 +88,28 @@ class DockerEngine(Engine):
             install_images.refuse_full_workspace(self._images, name)
             custom.append(CustomImage(name))
         elif wanted:
-            name = self._official_image(wanted.image)
+            name = self._official_image(wanted)
         else:
-            self._resolve(None)
-            name = image_tag(DOCKERFILE)
+            name = self._default_tag()
         if setup:
             name = self._setups.image(name, setup, project)
             custom.append(CustomImage(name, added_after=SETUP_BEGAN))
         return ToolchainImage(name, self._images.path(name), custom=custom)
 
-    def _official_image(self, name: str) -> str:
+    def _default_tag(self) -> str:
+        self._resolve(None)
+        return image_tag(DOCKERFILE)
+
+    def _official_image(self, wanted: WantedToolchain) -> str:
+        name = wanted.image
         if name not in self._official:
-            self._official[name] = install_images.official_image(self._images, name)
+            try:
+                self._official[name] = install_images.official_image(self._images, name)
+            except SetupError:
+                if not wanted.default_may_do:
+                    raise
+                self.notify(f"warning: {name} could not be had, so the default image is used")
+                self._official[name] = self._default_tag()
         return self._official[name]
 
     @engine_errors()
