@@ -141,11 +141,7 @@ class JavaScriptEcosystem(Ecosystem):
             f". {PACKAGES}/sandboxed/install.sh",
             shlex.join(["get_manager", manager.program, *manager.releases]),
             manager.preparation,
-            # A script that cannot download a browser must not stop the tests that need none.
-            f"if {manager.install}; then finish; else",
-            f"{{ {manager.install_without_scripts}; }} || exit",
-            "finish --scripts; fi",
-            "mkdir -p node_modules",
+            shlex.join(["install_with", manager.install, manager.install_without_scripts]),
         ]
         lines += [shlex.join(["add_package", package]) for package in project.packages]
         for tool in project.tools:

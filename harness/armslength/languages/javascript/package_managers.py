@@ -19,7 +19,7 @@ LOCK_FILES = {
 DECLARED = re.compile(r"(npm|pnpm|yarn)@(\d+\.\d+\.\d+(?:-[\w.]+)?)")
 PNPM_FOR_LOCK = {"5.3": 6, "5.4": 7, "6.0": 8, "6.1": 8}  # later locks are read by 9 and on
 PNPM_10_RELEASED = datetime(2025, 1, 7, tzinfo=UTC)
-LAST_YARN_3_LOCK = 6
+YARN_FOR_LOCK = {"4": "2", "5": "3.1", "6": "3", "8": "4.12"}  # a later one would rewrite it
 NPM_BY_DATE = 'npm install --before="$BEFORE" --no-save'
 
 
@@ -56,18 +56,17 @@ def package_manager(files: Tree, date: datetime) -> NodePackageManager:
         return _npm(version)
     berry_lock = re.search(r"(?m)^__metadata:\s+version: (\d+)", locks[program])
     if berry_lock:
-        return _yarn_berry(version, int(berry_lock[1]))
+        return _yarn_berry(version, berry_lock[1])
     return _yarn_1(version)
 
 
 def _npm(version: str) -> NodePackageManager:
-    # `npm ci` also refuses a lock file that lags behind package.json.
-    lenient = f"{NPM_BY_DATE} --ignore-scripts"
+    # `npm ci` also refuses a lock file that lags behind package.json, or whose peers conflict.
     return NodePackageManager(
         program="npm",
         releases=[f"npm@{version}"] if version else [],
         install="npm ci",
-        install_without_scripts=f"{lenient} || {lenient} --legacy-peer-deps",
+        install_without_scripts=f"{NPM_BY_DATE} --ignore-scripts --force",
     )
 
 
@@ -96,7 +95,13 @@ def _pnpm(version: str, lock: str, date: datetime) -> NodePackageManager:
         " --config.engine-strict=false --reporter=append-only"
     )
     releases = [f"pnpm@{each}" for each in (version, *majors) if each]
-    return NodePackageManager("pnpm", releases, install, f"{install} --ignore-scripts")
+    preparation = ""
+    if version and int(version.partition(".")[0]) > 10:
+        # It ignores these, so its lock file lacks them. If pnpm 10 stands in, that would object.
+        preparation = "delete_from_manifest resolutions pnpm"
+    return NodePackageManager(
+        "pnpm", releases, install, f"{install} --ignore-scripts", preparation=preparation
+    )
 
 
 def _yarn_1(version: str) -> NodePackageManager:
@@ -114,8 +119,8 @@ def _yarn_1(version: str) -> NodePackageManager:
     )
 
 
-def _yarn_berry(version: str, lock_format: int) -> NodePackageManager:
-    major = 3 if lock_format <= LAST_YARN_3_LOCK else 4
+def _yarn_berry(version: str, lock_format: str) -> NodePackageManager:
+    fitting = YARN_FOR_LOCK.get(lock_format, "latest")
     install = (
         "YARN_GLOBAL_FOLDER=/opt/cache/berry YARN_ENABLE_GLOBAL_CACHE=true"
         ' YARN_HTTP_PROXY="$http_proxy" YARN_HTTPS_PROXY="$https_proxy"'
@@ -124,7 +129,7 @@ def _yarn_berry(version: str, lock_format: int) -> NodePackageManager:
     )
     return NodePackageManager(
         program="yarn",
-        releases=[f"@yarnpkg/cli-dist@{each}" for each in (version, major) if each],
+        releases=[f"@yarnpkg/cli-dist@{each}" for each in (version, fitting) if each],
         install=install,
         install_without_scripts=f"{install} --mode=skip-build",
         # Plug'n'Play would need the cache, which no task sees. The lock file is the same for both.

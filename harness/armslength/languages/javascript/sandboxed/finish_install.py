@@ -54,6 +54,9 @@ def main(arguments: Sequence[str]) -> int:
     root = Path.cwd()
     own = own_packages(root)
     installed = [each for package in own for each in _installed(package.folder / "node_modules")]
+    for package in installed:
+        if package.manifest.get("isLeftOut"):
+            (package.folder / "package.json").unlink()
     if "--scripts" in arguments:
         for package in installed:
             _run_scripts(package, INSTALL_SCRIPTS)

@@ -2,7 +2,7 @@
 own=/opt/packages
 managers=$own/managers
 
-export npm_config_cache=/opt/cache/npm npm_config_engine_strict=false
+export npm_config_cache=/opt/cache/npm npm_config_logs_dir=/tmp/npm-logs npm_config_engine_strict=false
 # Tests that run offline cannot use these downloads, and their hosts cannot be reached.
 export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0 \
     PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 ELECTRON_SKIP_BINARY_DOWNLOAD=1 SENTRYCLI_SKIP_DOWNLOAD=1 \
@@ -54,10 +54,39 @@ use_own_registry_in_yarn_lock() {
     sed -i -E "s#\"https?://registry\.(yarnpkg|npmjs)\.[a-z]+/#\"${npm_config_registry%/}/#" yarn.lock
 }
 
-finish() {
-    python3 -IBc 'import sys; sys.path.insert(0, sys.argv[1])
-from sandboxed.finish_install import main
-main(sys.argv[2:])' $own /workspace "$@"
+delete_from_manifest() {
+    node -e 'const manifest = require("./package.json");
+for (const key of process.argv.slice(1)) delete manifest[key];
+fs.writeFileSync("package.json", JSON.stringify(manifest, null, 2));' "$@"
+}
+
+run_module() {
+    python3 -IBc 'import importlib, sys; sys.path.insert(0, sys.argv[1])
+sys.exit(importlib.import_module("sandboxed." + sys.argv[2]).main(sys.argv[3:]))' $own "$@"
+}
+
+# install_with COMMAND COMMAND_WITHOUT_SCRIPTS
+install_with() {
+    run_module missing_packages || true
+    if until_none_is_missing "$1"; then
+        run_module finish_install /workspace
+    else
+        # A script that cannot download a browser must not stop the tests that need none.
+        until_none_is_missing "$2"
+        run_module finish_install /workspace --scripts
+    fi
+    mkdir -p node_modules
+}
+
+until_none_is_missing() {
+    until eval "$1" >/tmp/install.log 2>&1; do
+        # npm's own logs name all the missing packages, and its output only the first.
+        if ! run_module missing_packages /tmp/install.log "$npm_config_logs_dir"/*; then
+            cat /tmp/install.log
+            return 1
+        fi
+    done
+    cat /tmp/install.log
 }
 
 add_tool() {

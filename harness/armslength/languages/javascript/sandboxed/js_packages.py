@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+LEFT_OUT = Path("/opt/packages/left-out")  # the packages that the registry did not have
 
 
 def parse_manifest(content: bytes) -> dict[str, Any]:

@@ -25,6 +25,7 @@ only_installs() {
 }
 if [ "$npm_config_offline" = true ] && [ "$name" != npx ] && only_installs "$@"; then
     echo "The lock file's dependencies are already installed. There is no network to add others."
+    [ ! -e /opt/packages/left-out ] || echo "Not in the registry: $(cat /opt/packages/left-out)"
     exit 0
 fi
 

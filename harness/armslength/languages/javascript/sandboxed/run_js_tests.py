@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from .js_decoys import add_decoy, take_decoy_names
-from .js_packages import own_packages, owners_of, project_files
+from .js_packages import LEFT_OUT, own_packages, owners_of, project_files
 from .js_runners import LOADING, CaseResult, run_files
 from .js_test_files import SAMPLE, is_test_file, may_hold_tests, modules_for_sample
 from .package_scripts import RunnerCall, calls_for
@@ -150,4 +150,6 @@ def main(arguments: Sequence[str]) -> int:
     report = run.report()
     ElementTree.ElementTree(report).write(report_path, encoding="utf-8")
     has_failed = report.find("testcase/failure") is not None or not len(report)
+    if has_failed and LEFT_OUT.exists():
+        print(f"Not installed, since the package registry lacks them: {LEFT_OUT.read_text()}")
     return int(has_failed)
