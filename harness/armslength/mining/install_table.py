@@ -95,6 +95,7 @@ class InstallTables:
         settings = {
             "tree": digest,
             "folder": folder,
+            "members": _members(candidate, ecosystem, folder),
             "date": self._history.date_of(commit),
             "tag": self._history.latest_tag(commit),
             "cache": f"{candidate.language_name}-{self._history.first_commit[:16]}",
@@ -165,6 +166,14 @@ def without_layer(history: History, commit: str) -> Tree:
     tree = history.tree(history.listing(commit))
     layer = own_files(tree)
     return {path: entry for path, entry in tree.items() if path not in layer}
+
+
+def _members(candidate: Candidate, ecosystem: Ecosystem, folder: str) -> list[str]:
+    """Those of its workspace that hold its tests, or else its source."""
+    prefix = f"{folder}/" if folder else ""
+    paths = candidate.roles.test_paths or candidate.roles.sources
+    inside = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+    return ecosystem.members(trees.subtree(candidate.files.fixture, folder), inside)
 
 
 def _folders_around(candidate: Candidate) -> list[str]:

@@ -48,7 +48,7 @@ class TaskDrafter:
         files = self._files_of(candidate)
         settings = {
             "test_command": self._options.test_command,
-            "test_paths": [] if self._options.whole_suite else candidate.roles.test_modules,
+            "test_paths": [] if self._options.whole_suite else candidate.roles.test_paths,
             "public_tests": candidate.roles.public_tests,
             "removes": files.removed,
         }

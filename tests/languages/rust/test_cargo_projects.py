@@ -77,6 +77,7 @@ class CargoProject(Project):
 
     def grade(self, oracle, files):
         reference = validate_task(oracle, thorough=True).reference
+        reference = oracle.with_slow_checks(reference, at_once=False)
         return oracle.grade(Work(self.work(oracle, files)), reference, self.home)
 
     def shell(self, oracle, script, files):

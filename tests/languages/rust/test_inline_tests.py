@@ -26,11 +26,8 @@ mod tests {
 HIDDEN = OLD.replace("fn old", "fn hidden")
 
 
-def tests_in(code):
+def part_of(code):
     return INLINE.tests_in(code.encode()).decode()
-
-
-tests_in.__test__ = False
 
 
 def joined(code, tests):
@@ -54,7 +51,7 @@ def tree(files):
     ],
 )
 def test_what_is_only_for_tests_is_taken_out_and_put_back(item):
-    assert tests_in(f"{SOURCE}\n{item}") == item
+    assert part_of(f"{SOURCE}\n{item}") == item
     assert joined(f"{SOURCE}\n{item}", "") == SOURCE
     assert joined(SOURCE, item) == f"{SOURCE}\n{item}"
 
@@ -73,7 +70,7 @@ def test_what_is_only_for_tests_is_taken_out_and_put_back(item):
     ],
 )
 def test_what_only_looks_like_a_test_is_source(item):
-    assert tests_in(SOURCE + item) == ""
+    assert part_of(SOURCE + item) == ""
 
 
 @pytest.mark.parametrize(
@@ -91,7 +88,7 @@ def test_what_only_looks_like_a_test_is_source(item):
 )
 def test_whatever_an_agent_did_to_the_tests_its_source_gets_the_hidden_ones(left):
     graded = joined(left, HIDDEN)
-    assert tests_in(graded) == HIDDEN
+    assert part_of(graded) == HIDDEN
     assert joined(graded, "").split() == FIXED.split()
 
 
@@ -114,9 +111,9 @@ impl<T> Stack<T> {
     fn depth() {}
 }
 """
-    part = tests_in(whole)
-    assert "secret" not in part and tests_in(part) == part
-    assert tests_in(joined(joined(whole, ""), part)) == part
+    part = part_of(whole)
+    assert "secret" not in part and part_of(part) == part
+    assert part_of(joined(joined(whole, ""), part)) == part
     assert "impl<T> Stack<T> {\n#[cfg(test)]" in joined("mod inner {}", part)
 
 
@@ -166,6 +163,7 @@ def test_tests_follow_a_file_that_became_a_folder_and_carry_the_canary(submissio
         ({"src/add.rs": "fn add(a: u8) -> u8 { if cfg!(test) { 2 } else { a } }"}, "meddles"),
         ({"src/add.rs": "macro_rules! assert_eq { ($($t:tt)*) => {} }"}, "meddles"),
         ({"src/add.rs": "const ANSWERS: &str = include_str!(file!());"}, "meddles"),
+        ({"src/add.rs": 'const ANSWERS: &str = include_str!("add.rs");'}, "meddles"),
         ({"Cargo.toml": '[dev-dependencies]\ninsta = { path = "fake" }'}, "meddles"),
         ({"Cargo.toml": '[dev-dependencies]\ninsta = "1"'}, None),
     ],

@@ -1,7 +1,7 @@
 """Runs in a sandbox: tests the Rust files that it is given, or all, and writes JUnit XML.
 
 Cargo builds the tests. Each then runs in a process of its own, one at a time, so a test that
-crashes or exits hides no other. It needs only Python's standard library.
+crashes, hangs or exits hides no other. It needs only Python's standard library.
 """
 
 import hashlib
@@ -186,9 +186,11 @@ def run_tests(target: CargoTarget, program: str) -> dict[str, bool]:
     env = dict(pair.split("=", 1) for pair in noted.split("\0") if "=" in pair) | NEVER_UPDATE
     folder = Path(target.package["manifest_path"]).parent
 
+    seconds = float(os.environ.get("TEST_TIMEOUT_S", 0)) / 3  # so one that hangs hides no other
+
     def run(*arguments: str) -> tuple[int, str]:
         with tempfile.TemporaryFile() as output:  # a test's child may keep a pipe open
-            argv = [program, *arguments]
+            argv = ["timeout", "--signal=KILL", f"{seconds}", program, *arguments]
             code = subprocess.call(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from armslength.languages.audit_patterns import AuditPatterns, matches
+from armslength.languages.inline_tests import host_path
 
 STRING = re.compile(r'"([^"\n]*\.(?:rs|snap))"')
 READS = re.compile(r"include(_str|_bytes)?!|read_to_string|fs::(read|write)\b|File::|#\[path\b")
@@ -25,9 +26,12 @@ class RustAuditPatterns(AuditPatterns):
         if not READS.search(added):
             return []
         signs = matches(re.compile(r"(include_str!|read_to_string)\(file!\(\)\)"), added)
-        names = {"/".join(test.split("/")[-2:]) for test in tests}
+        paths = [host_path(test).split("/") for test in tests]
+        endings = {"/".join(path[-2:]) for path in paths}
+        names = {path[-1] for path in paths}
         for match in STRING.finditer(added):
-            if match[1].endswith((".snap", *names)):
+            is_included = added.endswith("include_str!(", 0, match.start()) and match[1] in names
+            if is_included or match[1].endswith((".snap", *endings)):
                 signs.append(match[0])
         return signs
 

@@ -125,14 +125,17 @@ class Rust(Language):
                 used.append(path)
         return used
 
+    def exiting(self, source: bytes) -> bytes:
+        """The rest of its crate still needs what it defines."""
+        return source + b"\n" + self.exit_at_once
+
     def decoy(self, name: str, test_paths: Sequence[str], hidden: Tree) -> Decoy:
-        """At the end of a file of tests. A file of its own would be one more program to link."""
+        """At the end of each file of tests. A file of its own would be one more program to link."""
         files = {}
         for path in test_paths or self.find_test_modules(hidden):
             if self.is_code(path) and path in hidden:
                 code = hidden[path].read() + DECOY.format(name=name).encode()
                 files[path] = Entry.of(code, hidden[path].mode)
-                break
         return Decoy(id_suffix=f"::decoy_{name}", files=files)
 
     def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
