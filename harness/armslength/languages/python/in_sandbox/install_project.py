@@ -19,6 +19,8 @@ from .venv_contents import SITE_PACKAGES, installed, own_folders
 TEST_EXTRAS = ("test", "tests", "testing", "dev", "develop", "development")
 MANAGERS = ("poetry", "pdm", "pipenv", "hatch")
 PYTEST_NEEDS = ("pytest", "pluggy", "py")
+# No grade depends on coverage, and a few test files run sooner in one process.
+TURNED_OFF = {"pytest-cov": "--no-cov", "pytest-xdist": "--numprocesses=0"}
 TOOL_PACKAGES = {"pyright": "pyright[nodejs]"}  # or it would download Node when it is run
 
 
@@ -152,8 +154,9 @@ class ProjectInstaller:
             self._uv.install_tools("pytest")
         for name in missing:
             self._uv.attempt(partial(self._add_beside_pins, name))
-        if "pytest-cov" in installed():
-            Path(PYTEST_OPTIONS).write_text("--no-cov")  # no grade depends on coverage
+        in_use = installed().keys() & set(self._recipe.plugins)
+        options = [option for plugin, option in TURNED_OFF.items() if plugin in in_use]
+        Path(PYTEST_OPTIONS).write_text(" ".join(options))
 
     def _add_tools(self) -> None:
         for name in self._recipe.tools:

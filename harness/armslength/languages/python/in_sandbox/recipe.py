@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 PACKAGES = "/opt/packages"
+INSTALL_CACHE = "/opt/cache"
 WORKSPACE = "/workspace"
 VENV = f"{PACKAGES}/venv"
 BUILD_TOOLS = f"{PACKAGES}/build"  # pip, and what builds the project
