@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""")
+STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//|/?\*\s).*")
 NAME = re.compile(r"\b[A-Za-z_]\w*")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from armslength.languages.language import Language
 from armslength.mining.history import Change
 
-STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""")
+STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 COMMENT = re.compile(r"(?s)\"\"\".*?\"\"\"|/\*.*?\*/|(?:^|(?<=\s))(?:#|//)[^\n]*")
 NAME = re.compile(r"\b[A-Za-z_]\w*")
 WORD = re.compile(r"[A-Za-z]+")

@@ -1,6 +1,8 @@
 """Live progress on standard error: a line for each trial, and in a terminal also a bar."""
 
 import sys
+import threading
+import time
 from types import TracebackType
 from typing import Self
 
@@ -17,6 +19,9 @@ from armslength.run.planning.plan import Plan
 
 NO_TERMINAL = "This spends money, and there is no terminal to ask in. Add --yes."
 MAX_LAYERS = 8
+# Where no bar can be drawn, a line follows this much silence. Each next one waits twice as long.
+FIRST_SILENCE_S = 15.0
+LONGEST_SILENCE_S = 60.0
 
 
 class TerminalProgress:
@@ -39,8 +44,13 @@ class TerminalProgress:
             disable=not self._console.is_terminal,
         )
         self._stage = self._bar.add_task("")
+        self._started = self._last_said = time.monotonic()
+        self._silence_s = FIRST_SILENCE_S
+        self._is_asking = False
+        self._ended = threading.Event()
 
     def __enter__(self) -> Self:
+        threading.Thread(target=self._break_silences, daemon=True).start()
         return self
 
     def __exit__(
@@ -49,22 +59,43 @@ class TerminalProgress:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        self._ended.set()
         self._bar.live.stop()
+
+    def _say(self, message: str, style: str = "") -> None:
+        self._last_said = time.monotonic()
+        self._silence_s = FIRST_SILENCE_S
+        say(self._console, message, style)
+
+    def _break_silences(self) -> None:
+        while not self._ended.wait(FIRST_SILENCE_S / 15):
+            now = time.monotonic()
+            shows_bar = self._console.is_terminal and self._bar.live.is_started
+            if shows_bar or self._is_asking or now - self._last_said < self._silence_s:
+                continue
+            minutes, seconds = divmod(int(now - self._started), 60)
+            line = f"  Still working, after {minutes}:{seconds:02}."
+            stage = self._bar.tasks[0]
+            if stage.description and not stage.finished:
+                line += f" {stage.description}: {stage.completed:.0f} of {stage.total:.0f} done."
+            self._last_said = now
+            self._silence_s = min(2 * self._silence_s, LONGEST_SILENCE_S)
+            say(self._console, line)
 
     def notify(self, message: str) -> None:
         """Once, since a command of several runs opens the same sandbox for each."""
         if message not in self._said:
             self._said.add(message)
-            say(self._console, message)
+            self._say(message)
 
     def warn(self, message: str) -> None:
         """Once between two trials, since a command may look at the same layer twice."""
         if message not in self._warned:
             self._warned.add(message)
-            say(self._console, f"warning: {message}", "yellow")
+            self._say(f"warning: {message}", "yellow")
 
     def begin(self, stage: str, steps: int) -> None:
-        say(self._console, f"{stage}: {steps}")
+        self._say(f"{stage}: {steps}")
         self._bar.reset(self._stage, description=stage, total=steps)
         self._bar.start()
 
@@ -79,7 +110,7 @@ class TerminalProgress:
         if record.rehearsal:
             place = f"rehearsal {place}"
         line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
-        say(self._console, line, "" if record.status == "graded" else "yellow")
+        self._say(line, "" if record.status == "graded" else "yellow")
 
     def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:
         if arm not in self._proved and len(self._proved) < MAX_LAYERS:
@@ -96,7 +127,7 @@ class TerminalProgress:
                 self.notify(words)
             else:
                 self.warn(words)
-        say(self._console, _describe_spending(plan, trials))
+        self._say(_describe_spending(plan, trials))
         if plan.largest_share_usd:
             self.notify(
                 f"A trial that has spent ${plan.largest_share_usd:.2f} is stopped with no grade, "
@@ -116,8 +147,12 @@ class TerminalProgress:
             return True
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError(NO_TERMINAL)
+        self._is_asking = True
         self._console.print(Text(f"{question} [y/N] "), end="")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        answer = sys.stdin.readline()
+        self._last_said = time.monotonic()
+        self._is_asking = False
+        return answer.strip().lower() in ("y", "yes")
 
 
 def _describe_spending(plan: Plan, trials: int) -> str:
