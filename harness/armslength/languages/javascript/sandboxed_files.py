@@ -22,7 +22,7 @@ def _sources() -> dict[str, str]:
 
 def files_for_install() -> Tree:
     needed = [*FOR_INSTALLS, "js_packages.py", "js_runners.py", "package_scripts.py"]
-    needed += ["workspace_builds.py", "__init__.py"]
+    needed += ["js_test_files.py", "workspace_builds.py", "__init__.py"]
     sources = _sources()
     return {f"sandboxed/{name}": Entry.of(sources[name].encode(), 0o755) for name in needed}
 

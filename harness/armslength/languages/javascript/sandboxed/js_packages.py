@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ def own_packages(root: Path) -> list[NodePackage]:
     return [NodePackage.at(file.parent) for file in manifests]
 
 
-def owners_of(file: Path, packages: list[NodePackage]) -> list[NodePackage]:
+def owners_of(file: Path, packages: Sequence[NodePackage]) -> list[NodePackage]:
     """The packages around a file, from the innermost."""
     around = [package for package in packages if package.folder in file.parents]
     return sorted(around, key=lambda package: -len(package.folder.parts))

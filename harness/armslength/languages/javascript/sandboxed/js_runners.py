@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,15 +75,22 @@ def run_shown(argv: Sequence[str], folder: Path, variables: dict[str, str]) -> s
     # With a pipe, a process that a test left behind would keep this waiting.
     with tempfile.TemporaryFile() as log:
         try:
-            subprocess.run(
+            process = subprocess.Popen(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         except OSError as error:
-            log.write(f"{argv[0]} could not be started: {error}\n".encode())
-        log.seek(0)
-        output = log.read()
-    sys.stdout.buffer.write(output)
-    sys.stdout.flush()
+            print(f"{argv[0]} could not be started: {error}", flush=True)
+            return ""
+        output = bytearray()
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=1)
+            # As it comes, so that a run which is stopped shows where it was.
+            size = os.fstat(log.fileno()).st_size
+            more = os.pread(log.fileno(), size - len(output), len(output))
+            output += more
+            sys.stdout.buffer.write(more)
+            sys.stdout.flush()
     return output.decode(errors="replace")
 
 

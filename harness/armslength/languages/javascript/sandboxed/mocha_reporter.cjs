@@ -2,14 +2,16 @@
 const { writeFileSync } = require("node:fs");
 
 module.exports = function (runner, options) {
-  const { report, mocha } = options.reporterOption ?? options.reporterOptions;
-  new (require(mocha).reporters.Spec)(runner, options);
+  const { report } = options.reporterOption ?? options.reporterOptions;
 
   // A test may pass, and then fail from a callback. Its last result counts.
   const statuses = new Map();
   runner.on("pass", (test) => statuses.set(test, statuses.get(test) ?? "passed"));
   runner.on("pending", (test) => statuses.set(test, "skipped"));
-  runner.on("fail", (test) => statuses.set(test, "failed"));
+  runner.on("fail", (test, error) => {
+    statuses.set(test, "failed");
+    console.log(`Failed: ${test.fullTitle()}\n${error?.stack ?? error}\n`);
+  });
   runner.once("end", () => {
     const testResults = [];
     for (const [test, status] of statuses) {
@@ -18,5 +20,6 @@ module.exports = function (runner, options) {
       if (name) testResults.push({ name, assertionResults });
     }
     writeFileSync(report, JSON.stringify({ testResults }));
+    console.log(`${runner.stats.passes} passed, ${runner.stats.failures} failed`);
   });
 };

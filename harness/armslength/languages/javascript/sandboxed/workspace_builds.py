@@ -14,10 +14,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .js_packages import NodePackage, project_files
+from .js_packages import NodePackage, owners_of, project_files
 from .js_runners import run_shown
+from .js_test_files import NEVER_TESTS
 
 ENTRY_FIELDS = ("main", "module", "browser", "bin", "exports", "imports", "types")
+USUAL_OUTPUT = "dist/index.js"  # a private package may point to nothing
 BUILD_SCRIPTS = ("build", "compile", "prepare", "prepack", "pretest")
 NOT_FOUND = re.compile(
     r"(?i).*(cannot find (module|package)|(failed to|could not) (resolve|load|locate)|ENOENT).*"
@@ -31,7 +33,14 @@ class WorkspaceBuilds:
     def __init__(self, root: Path, packages: Sequence[NodePackage]) -> None:
         self._packages = packages
         self._unbuilt: dict[NodePackage, list[Path]] = {}  # with the outputs of each
-        entries = {package: _entry_paths(package) for package in packages if _script_of(package)}
+        self._have_run: set[NodePackage] = set()
+        self._builders: dict[NodePackage, NodePackage] = {}
+        for package in packages:
+            manifest = package.folder / "package.json"
+            builders = list(filter(_script_of, owners_of(manifest, packages)))
+            if builders and not NEVER_TESTS.fullmatch(str(manifest.relative_to(root))):
+                self._builders[package] = builders[0]  # a root may build all of its workspace
+        entries = {package: _entry_paths(package) for package in self._builders}
         ignored = _ignored(root, [path for paths in entries.values() for path in paths])
         for package, paths in entries.items():
             outputs = [path for path in paths if path in ignored]
@@ -73,8 +82,10 @@ class WorkspaceBuilds:
         for other in self._packages:
             if other.name in package.dependencies and other not in (package, *dependents):
                 self._build(other, [package, *dependents])
-        if is_unbuilt:
-            run_shown(["npm", "run", _script_of(package)], package.folder, {})
+        if is_unbuilt and self._builders[package] not in self._have_run:
+            builder = self._builders[package]
+            self._have_run.add(builder)
+            run_shown(["npm", "run", _script_of(builder)], builder.folder, {})
 
 
 def _script_of(package: NodePackage) -> str:
@@ -84,7 +95,8 @@ def _script_of(package: NodePackage) -> str:
 def _entry_paths(package: NodePackage) -> list[Path]:
     """The files that its package.json points to, and their folders."""
     paths: set[Path] = set()
-    for entry in _strings([package.manifest.get(name) for name in ENTRY_FIELDS]):
+    entries = [package.manifest.get(name) for name in ENTRY_FIELDS]
+    for entry in _strings([*entries, USUAL_OUTPUT]):
         parts = Path(entry.partition("*")[0]).parts
         if {"..", "/", "node_modules"}.isdisjoint(parts):
             paths.update(package.folder.joinpath(*parts[: end + 1]) for end in range(len(parts)))
