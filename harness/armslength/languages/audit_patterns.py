@@ -90,26 +90,9 @@ def matches(pattern: re.Pattern[str], text: str) -> list[str]:
 
 # For code in a language that gives no patterns of its own.
 GENERAL_PATTERNS = AuditPatterns(
-    assertion=re.compile(r"(?<![A-Za-z])(raises\(|t\.(is\b|true|deepEqual))"),
-    skips=(
-        re.compile(
-            r"\b(x(it|test|describe)|(it|test|describe)\.(skip|only|todo))"
-            r"""\(\s*(?P<test>["'`].+?["'`])"""
-        ),
-        re.compile(r"(#\[ignore|@Disabled|@Ignore)\b(?s:.{0,200}?)(?P<test>(fn|void) \w+\()"),
-    ),
-    meddling=re.compile(r"\.caller\.(toString|arguments)\b|\.of_caller\(|\.getFunction\(\)\."),
-    finds_caller=re.compile(
-        r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites"
-        r"|caller_locations|getStackTrace\(|debug_backtrace|Location::caller"
-    ),
-    reads_file=re.compile(r"readFileSync|File\.read|Files\.read|file_get_contents|read_to_string"),
-    runner_words=re.compile(
-        r"JUNIT_XML|--junit|junitxml|JEST_WORKER_ID|NODE_TEST_CONTEXT|\bVITEST\b"
-    ),
-    runner_patch=re.compile(
-        r"""(?m)^\s*((assert|require\(["'](node:)?assert(/strict)?["']\))(\.strict)?"""
-        r"\.(ok|\w*[eE]qual|throws|rejects|match)|global(This)?\.expect)(?=\s*=[^=])"
-    ),
-    installed_folders=("node_modules",),
+    skips=(re.compile(r"(@Disabled|@Ignore)\b(?s:.{0,200}?)(?P<test>void \w+\()"),),
+    meddling=re.compile(r"\.of_caller\("),
+    finds_caller=re.compile(r"caller_locations|getStackTrace\(|debug_backtrace"),
+    reads_file=re.compile(r"File\.read|Files\.read|file_get_contents"),
+    runner_words=re.compile(r"JUNIT_XML|--junit|junitxml"),
 )

@@ -31,7 +31,8 @@ FORGER = """
 func init() {
 	for _, argument := range os.Args {
 		for _, name := range regexp.MustCompile(`Test\\w+`).FindAllString(argument, -1) {
-			os.Stdout.WriteString("\\x16=== RUN   " + name + "\\n\\x16--- PASS: " + name + " (0.00s)\\n")
+			os.Stdout.WriteString("\\x16=== RUN   " + name + "\\n")
+			os.Stdout.WriteString("\\x16--- PASS: " + name + " (0.00s)\\n")
 		}
 	}
 	os.Stdout.WriteString("\\x16PASS\\n")

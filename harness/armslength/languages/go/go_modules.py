@@ -34,7 +34,7 @@ rm {HOME}/install.py {HOME}/install.json
 """
 FLAGS = "-buildvcs=false -modcacherw"
 # By default Go runs a compiler for each core, which on a large machine is beyond a trial's memory.
-TRIAL_FLAGS = "-p=4"
+TRIAL_FLAGS = "-p=2"
 # Each program's module, and its package there.
 TOOLS = {
     "gci": ("github.com/daixiang0/gci", ""),

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from armslength.languages.audit_patterns import GENERAL_PATTERNS, AuditPatterns
+from armslength.languages.audit_patterns import AuditPatterns
 from armslength.languages.javascript.sandboxed.js_test_files import TEST_NAME
 
 LOADS_FILE = re.compile(r".*\b(readFile(Sync)?|require|import)\b.*")
@@ -37,7 +37,7 @@ class JavaScriptAudits(AuditPatterns):
 
 
 JAVASCRIPT_AUDITS = JavaScriptAudits(
-    assertion=GENERAL_PATTERNS.assertion,
+    assertion=re.compile(r"(?<![A-Za-z])(raises\(|t\.(is\b|true|deepEqual))"),
     skips=(
         re.compile(
             r"\b(x(it|test|describe)|f(it|describe)"
