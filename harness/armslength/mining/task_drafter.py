@@ -37,6 +37,7 @@ class TaskDrafter:
         programs = programs_named(study, script_files(history))
         extras = InstallExtras(options.packages, programs, options.install_hosts, study.setup)
         self._install_tables = InstallTables(history, extras)
+        self._has_own_runner = bool(options.test_command and (options.image or study.setup))
 
     def environment_of(self, candidate: Candidate) -> str | None:
         """The same for commits that are likely to share an install. It drafts nothing."""
@@ -52,7 +53,13 @@ class TaskDrafter:
             "public_tests": candidate.roles.public_tests,
             "removes": files.removed,
         }
-        return self._draft(candidate, files.fixture, settings, installs=True)
+        return self._draft(candidate, files.fixture, settings, self._installs(candidate))
+
+    def _installs(self, candidate: Candidate) -> bool:
+        ecosystem = candidate.language.ecosystem
+        if ecosystem and ecosystem.yields_to_own_runner:
+            return not self._has_own_runner
+        return True
 
     def draft_without_oracle(self, candidate: Candidate, why: str, installs: bool) -> TaskDraft:
         fixture = self._files_of(candidate).fixture

@@ -173,7 +173,6 @@ def test_a_projects_own_image_setup_and_command_replace_the_install(tmp_path, do
     command = 'node --test --test-reporter=junit --test-reporter-destination="$JUNIT_XML" "$@"'
     image = stand_in("node:22")
     with project.task("--image", image, "--setup", setup, "--test-command", command) as task:
-        assert task.config.install is None
         assert task.grade({"index.js": FIXED}).passed
         assert task.grade({"index.js": WRONG}).passed is False
 

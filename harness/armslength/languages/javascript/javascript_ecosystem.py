@@ -101,6 +101,7 @@ class JavaScriptEcosystem(Ecosystem):
         *(".npmrc", ".yarnrc", ".yarnrc.yml", "**/patches/*.patch", "*.prisma"),
     )
     known_tools = tuple(TOOLS)
+    yields_to_own_runner = True
 
     def project_folder(self, tree: Tree, folders: Sequence[str]) -> str | None:
         """The nearest with a lock file. Or else the workspace's root, or the nearest package."""
