@@ -102,6 +102,11 @@ def test_a_paid_run_in_another_language_answers_on_rules_and_cost(haskell, upstr
     assert (results["rules"][0]["kept"], results["rules"][0]["control_kept"]) == (2, 0)
     assert not OF_CORRECTNESS.search(haskell.said)
 
+    paper = haskell.home / "paper"
+    armslength("paper", results["run"], "--output", paper, cwd=haskell.root, env=haskell.env)
+    text = (paper / "paper.md").read_text()
+    assert "cannot say whether the agent's work is correct" in text and "pass rate" not in text
+
 
 @pytest.mark.slow
 def test_a_fault_that_can_be_mended_changes_a_free_run_but_not_a_paid_one(project, upstream):

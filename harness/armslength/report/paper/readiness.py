@@ -153,7 +153,8 @@ def _preregistration(results: Results) -> Iterator[str]:
 def _task_count(results: Results) -> Iterator[str]:
     if results.lacks_oracle and not results.primary:
         yield "No task has an oracle."
-    elif not any(each.arm not in results.generated for each in results.primary):
+        return
+    if not any(each.arm not in results.generated for each in results.primary):
         yield "No arm of the study is compared with a control."
         return
     families = {"the primary outcome": results.primary}
