@@ -49,9 +49,8 @@ class InstallTables:
         self._keys: dict[tuple[str, Ecosystem], str] = {}
         self._matchers: dict[Ecosystem, Callable[[str], bool]] = {}
         words = re.findall(r"[\w./-]+", " ".join(extras.setup).replace(f"{WORKSPACE}/", ""))
-        self._named_by_setup = set(
-            map(posixpath.normpath, words)
-        )  # any may be a file that it reads
+        # Any of them may be a file that it reads.
+        self._named_by_setup = set(map(posixpath.normpath, words))
         self._trees: dict[str, tuple[str, Tree]] = {}
 
     def source_of(self, candidate: Candidate) -> str | None:

@@ -1,19 +1,15 @@
-"""A command that writes a file or folder of a sandbox as a tar stream."""
+"""A command that writes a file or folder of a sandbox as a tar stream. It needs GNU tar."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 
-# It runs as the sandbox's user, who may have closed files to itself. BusyBox's tar has no --null.
+# It runs as the sandbox's user, who may have closed files to itself.
 SCRIPT = r"""folder=$1 name=$2; shift 2
 chmod u+rX "$folder"; cd "$folder" && { [ -e "$name" ] || [ -h "$name" ]; } || exit 0
 find "$name" \( -path / "$@" \) -prune -o \
     \( -type d ! -perm -500 -o -type f ! -perm -400 \) -exec chmod u+rX {} \; -print0 -o -print0 |
-  if tar --null --version >/dev/null 2>&1; then
-    tar --create --format=pax --blocking-factor=1 --null --no-recursion --files-from=- --file=-
-  else
-    tr '\0' '\n' | tar -c --no-recursion -T - -f -
-  fi
+  tar --create --format=pax --blocking-factor=1 --null --no-recursion --files-from=- --file=-
 """
 
 

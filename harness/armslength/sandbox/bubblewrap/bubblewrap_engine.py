@@ -19,6 +19,7 @@ from armslength.sandbox.bubblewrap.namespaces import Namespaces, isolation
 from armslength.sandbox.bubblewrap.private_folders import private_folders
 from armslength.sandbox.bubblewrap.saved_images import LocalImage, SavedFolders, environments_root
 from armslength.sandbox.bubblewrap.toolchain import (
+    SYSTEM_PATH,
     Toolchain,
     find_toolchain,
     system_mounts,
@@ -28,9 +29,20 @@ from armslength.sandbox.engine import Engine, Notify
 from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Installable, SandboxSpec
 from armslength.sandbox.toolchains import ToolchainImage, WantedToolchain
+from armslength.storage import scratch_directory
 from armslength.trees import Tree
 
 USE_DOCKER = "Use --sandbox docker, with an engine running."
+
+
+def _probe(
+    bwrap: Path, needed: Sequence[str], script: str = ":"
+) -> subprocess.CompletedProcess[bytes]:
+    # Versions before 0.7 lack --size, and so cannot limit the disk.
+    arguments = [*isolation()[0], *system_mounts()[0], "--proc", "/proc"]
+    arguments += ["--size", "4096", "--tmpfs", "/tmp", *needed, "/bin/sh", "-c", script]
+    env = {"PATH": SYSTEM_PATH}
+    return subprocess.run([bwrap, *arguments], capture_output=True, input=b"", env=env)
 
 
 class BubblewrapEngine(Engine):
@@ -61,11 +73,8 @@ class BubblewrapEngine(Engine):
         yield wheel / "codex-resources" / "bwrap"
 
     def _find_working(self, *needed: str) -> Path:
-        # Versions before 0.7 lack --size, and so cannot limit the disk.
-        probe = [*isolation()[0], *system_mounts()[0], "--proc", "/proc"]
-        probe += ["--size", "4096", "--tmpfs", "/tmp", *needed, "/bin/sh", "-c", ":"]
         for bwrap in self._candidates():
-            tried = subprocess.run([bwrap, *probe], capture_output=True, stdin=subprocess.DEVNULL)
+            tried = _probe(bwrap, needed)
             if not tried.returncode:
                 return bwrap
         raise SetupError(
@@ -76,10 +85,20 @@ class BubblewrapEngine(Engine):
 
     @cached_property
     def _bwrap_with_overlays(self) -> Path:
-        lower = environments_root() / "empty"
-        lower.mkdir(exist_ok=True)
+        with scratch_directory() as lower:
+            (lower / "folder").mkdir()
+            overlay = ["--overlay-src", str(lower), "--tmp-overlay", "/tmp"]
+            bwrap = self._find_with_overlays(overlay)
+            if _probe(bwrap, overlay, "rmdir /tmp/folder && mkdir /tmp/folder").returncode:
+                self.notify(
+                    "warning: on this kernel, a trial cannot remove an installed folder, such as "
+                    "dist/, and make it again. Use Linux 6.6 or later, or --sandbox docker."
+                )
+        return bwrap
+
+    def _find_with_overlays(self, overlay: Sequence[str]) -> Path:
         try:
-            return self._find_working("--overlay-src", str(lower), "--tmp-overlay", "/tmp")
+            return self._find_working(*overlay)
         except SetupError:
             raise SetupError(
                 "Bubblewrap cannot mount an overlay here, and so cannot give each trial its own "

@@ -1,10 +1,13 @@
-"""Putting trees into a container."""
+"""Putting trees into a container, and taking a folder out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 import docker
 
 from armslength import trees
+from armslength.sandbox.docker import container_changes
+from armslength.storage import scratch_directory
 from armslength.trees import Tree
 
 
@@ -25,3 +28,18 @@ def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
     for owner, tree in by_owner.items():
         yield from filter(None, trees.member_chunks(tree, owner))
     yield trees.ARCHIVE_END
+
+
+def get_without(
+    api: docker.APIClient, container: str, folder: str, left_out: Collection[str]
+) -> Iterator[bytes]:
+    """It needs no program in the container, but is slow: the engine sends the folder whole."""
+    unwanted = {f"{Path(folder).name}/{path}" for path in left_out}
+
+    def is_wanted(name: str) -> bool:
+        return unwanted.isdisjoint([*trees.parents(name), name])
+
+    with scratch_directory() as scratch:
+        with (scratch / "whole.tar").open("wb") as file:
+            file.writelines(api.get_archive(container, folder, trees.CHUNK_BYTES)[0])
+        yield from container_changes.chunks(scratch / "whole.tar", is_wanted)

@@ -229,14 +229,20 @@ class DockerSandbox(ImageSandbox):
         argv = archive_command(path, self.spec.installed_paths)
         # Official images begin PATH with folders that anyone can write to.
         process, frames = self._begin(argv, {"PATH": Login.path}, Login(workdir="/"), b"")
+        has_begun = False
         try:
             with closing(frames):
-                yield from (data for stream, data in frames if stream == 1)
+                for data in (data for stream, data in frames if stream == 1):
+                    has_begun = True
+                    yield data
             exit_code = connection.exit_status(self._api, process)
             self._had_room = not exit_code
         finally:
             self.stop()  # the archive may have been left half read
-        if exit_code:
+        if not has_begun:  # as where the tools are BusyBox's
+            installed = self.spec.installed_paths
+            yield from container_files.get_without(self._api, self._container, path, installed)
+        elif exit_code:
             raise SandboxError(f"tar could not read {path} in the sandbox")
 
     @engine_errors()
