@@ -1,6 +1,6 @@
 RUN = ./bootstrap
 
-.PHONY: test slow lint action schema paper benchmark calibration chaos open-agent
+.PHONY: test slow lint action schema paper benchmark mining-benchmark calibration chaos open-agent
 .PHONY: harbor swebench aec-bench planted
 
 test:
@@ -30,6 +30,10 @@ paper:
 benchmark:
 	for each in speed calls gateway scale rehearsal measuring analysis report; do \
 	    $(RUN) python -m tools.benchmarks.$$each || exit; done
+
+# SOURCE is the path of a repository.
+mining-benchmark:
+	$(RUN) python -m tools.benchmarks.mining "$(SOURCE)"
 
 calibration:
 	$(RUN) python tools/calibrate.py

@@ -82,11 +82,12 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
     `rules_file` is where its user keeps the rules, or would, and so where a regrade looks.
     """
     inputs = trees.overlay(inputs)
-    load_study(inputs)  # refuses a faulty study before anything is replaced
+    present = _present_inputs(root) if root.is_dir() else {}
+    digest = trees.digest(inputs)
+    if trees.digest(present) != digest:
+        load_study(inputs)  # refuses a faulty study before anything is replaced
     root.mkdir(parents=True, exist_ok=True)
     _link_from_studies_root(root)
-    present = _present_inputs(root)
-    digest = trees.digest(inputs)
     new_mark = Mark(sha256=digest)
     if rules_file:
         new_mark.rules_file = os.path.relpath(os.path.abspath(rules_file), root.resolve())

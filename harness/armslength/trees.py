@@ -91,7 +91,12 @@ DIRECTORY = Entry("directory", mode=0o755)
 
 def parents(path: str) -> list[str]:
     """The directories above a path, outermost first."""
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
+    found = []
+    end = path.find("/")
+    while end >= 0:
+        found.append(path[:end])
+        end = path.find("/", end + 1)
+    return found
 
 
 def link_target(path: str, link: Entry) -> str:
@@ -118,9 +123,11 @@ def overlay(*layers: Tree) -> dict[str, Entry]:
     merged: dict[str, Entry] = {}
     for layer in layers:
         for path, entry in layer.items():
-            for parent in parents(path):
-                if parent not in merged or merged[parent].kind != "directory":
-                    merged[parent] = DIRECTORY
+            folder = merged.get(path.rpartition("/")[0])
+            if not folder or folder.kind != "directory":  # else all above it are folders too
+                for parent in parents(path):
+                    if parent not in merged or merged[parent].kind != "directory":
+                        merged[parent] = DIRECTORY
             if entry.kind != "directory" and merged.get(path, entry).kind == "directory":
                 for inner in subtree(merged, path):
                     del merged[f"{path}/{inner}"]

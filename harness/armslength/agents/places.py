@@ -105,7 +105,7 @@ class Places:
         """Whether this path of a project, at any depth, is there for agents alone."""
         if path in self.root_files or self.is_instruction_file(path):
             return True
-        return any(name in self.folders for name in path.split("/"))
+        return not set(self.folders).isdisjoint(path.split("/"))
 
     @cached_property
     def _patterns(self) -> dict[FileKind, re.Pattern[str]]:

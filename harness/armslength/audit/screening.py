@@ -15,6 +15,7 @@ from armslength.sandbox.toolchains import CustomImage
 from armslength.storage import cache_entry, scratch_directory, write_atomically
 from armslength.study.config import MEGABYTE, Limits
 from armslength.study.model import Arm, Study, Task
+from armslength.study.written import harness_digest
 from armslength.trees import Entry, Tree
 from armslength.work.submission import Submission
 from armslength.workbench.environment import Environment
@@ -65,19 +66,26 @@ def _all_secrets(study: Study, task: Task) -> list[Secret]:
 
 
 def refuse_oracle_text(study: Study, tasks: Iterable[Task], arms: Collection[Arm]) -> None:
-    store = study.trees
+    """It reads each fixture twice, so a pass is remembered."""
     for task in tasks:
-        if task.rules.screens_own_files:
-            base = store[task.base]
-            for path, name in leaks.copies_in_fixture(
-                base, store[task.oracle], store[task.solution]
-            ):
-                raise _leak_error(task, f"benchmarks/{task.name}/base/{path}", name)
-        finder = leaks.SecretFinder(_all_secrets(study, task))
-        for arm in arms:
-            screened = arm.on(task.name) if task.rules.screens_own_files else arm
-            for path, name in leaks.copies(finder, _layer_files(study, screened)):
-                raise _leak_error(task, path, name)
+        texts = [(arm.files, arm.home, arm.by_task, arm.preamble, arm.preflight) for arm in arms]
+        passed = cache_entry("texts-screened", harness_digest(), task, texts)
+        if not passed.exists():
+            _screen_texts(study, task, arms)
+            write_atomically(passed, "")
+
+
+def _screen_texts(study: Study, task: Task, arms: Collection[Arm]) -> None:
+    store = study.trees
+    if task.rules.screens_own_files:
+        base = store[task.base]
+        for path, name in leaks.copies_in_fixture(base, store[task.oracle], store[task.solution]):
+            raise _leak_error(task, f"benchmarks/{task.name}/base/{path}", name)
+    finder = leaks.SecretFinder(_all_secrets(study, task))
+    for arm in arms:
+        screened = arm.on(task.name) if task.rules.screens_own_files else arm
+        for path, name in leaks.copies(finder, _layer_files(study, screened)):
+            raise _leak_error(task, path, name)
 
 
 def _layer_files(study: Study, arm: Arm) -> Tree:

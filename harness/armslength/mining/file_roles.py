@@ -4,14 +4,13 @@ import posixpath
 import re
 from functools import cached_property
 
-from pathspec import GitIgnoreSpec
-
 from armslength import trees
 from armslength.languages.common_files import CHANGELOG
 from armslength.languages.inline_tests import host_path, is_part
 from armslength.languages.known_languages import LANGUAGES, language_of, patterns_of_tests
 from armslength.mining.commit_trees import CommitTrees
 from armslength.mining.mentions import Mentions, holds_tests
+from armslength.path_patterns import path_matcher
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Tree
@@ -39,7 +38,7 @@ class FileRoles:
         self._language = language_of(config)
         self._has_test_command = has_test_command
         self._usual_patterns = patterns_of_tests(config)
-        self._usual_tests = GitIgnoreSpec.from_lines(self._usual_patterns)
+        self._has_test_name = path_matcher(self._usual_patterns)
 
     @cached_property
     def tests(self) -> list[str]:
@@ -147,9 +146,6 @@ class FileRoles:
             if self._holds_tests(path):
                 folders.append(f"{folder}/")
         return tuple(folders)
-
-    def _has_test_name(self, path: str) -> bool:
-        return self._usual_tests.match_file(path)
 
     def _is_in_test_folder(self, path: str) -> bool:
         return self._has_test_name(posixpath.join(posixpath.dirname(path), "_"))

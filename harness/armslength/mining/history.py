@@ -61,8 +61,10 @@ class HistoryStep(NamedTuple):
 
 
 @cache
-def _is_safe(path: str) -> bool:
+def _may_be_shown(path: str) -> bool:
     """Git stores names that it would refuse to check out."""
+    if posixpath.basename(path) == REPOSITORY_RULES_FILE:
+        return False
     names = {*path.split("/"), *path.lower().split("/")}
     return names.isdisjoint(UNSAFE_NAMES)
 
@@ -95,8 +97,7 @@ class History:
         self._repo.close()
 
     def _is_shown(self, path: str) -> bool:
-        is_rules = path == self._rules_path or posixpath.basename(path) == REPOSITORY_RULES_FILE
-        return _is_safe(path) and not is_rules
+        return path != self._rules_path and _may_be_shown(path)
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
         with tempfile.TemporaryFile() as given:
@@ -196,6 +197,14 @@ class History:
     def first_commit(self) -> str:
         """It is the same in every whole clone of a repository."""
         return self._git("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+
+    def state(self) -> list[str]:
+        """It changes with anything that tasks are made from, apart from the work tree."""
+        tags = self._git("for-each-ref", "refs/tags", "refs/replace")
+        return [self.commit("HEAD").hexsha, self.first_commit, tags, *self._large_files.stored()]
+
+    def is_shorter_than(self, commits: int) -> bool:
+        return len(self.commits("--first-parent", f"--max-count={commits}", "HEAD")) < commits
 
     def latest_tag(self, commit: str) -> str:
         """The nearest before it that looks like a version, if there is one."""

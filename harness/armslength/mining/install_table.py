@@ -2,13 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
-
-from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.languages.ecosystem import Ecosystem, ProjectToInstall
@@ -16,6 +13,7 @@ from armslength.languages.unknown_ecosystem import UNKNOWN_ECOSYSTEM
 from armslength.layers.in_repository import own_files
 from armslength.mining.candidate import Candidate
 from armslength.mining.history import History
+from armslength.path_patterns import path_matcher
 from armslength.sandbox.layout import WORKSPACE
 from armslength.study import fixtures
 from armslength.text_search import lines_of, not_in, text_of
@@ -47,7 +45,6 @@ class InstallTables:
         self._history = history
         self._extras = extras
         self._keys: dict[tuple[str, Ecosystem], str] = {}
-        self._matchers: dict[Ecosystem, Callable[[str], bool]] = {}
         words = re.findall(r"[\w./-]+", " ".join(extras.setup).replace(f"{WORKSPACE}/", ""))
         # Any of them may be a file that it reads.
         self._named_by_setup = set(map(posixpath.normpath, words))
@@ -115,7 +112,7 @@ class InstallTables:
         for step in self._history.first_parents(commit):
             if step.parent_date < _start_of_quarter(date):
                 break
-            if any(map(self._is_dependency_file(ecosystem), step.paths)):
+            if any(map(path_matcher(ecosystem.dependency_files), step.paths)):
                 if self._key(step.parent, ecosystem) != key:
                     break
             if step.parent_date <= date:  # a wrong clock must not let in later releases
@@ -136,19 +133,10 @@ class InstallTables:
                 return True
         return False
 
-    def _is_dependency_file(self, ecosystem: Ecosystem) -> Callable[[str], bool]:
-        if ecosystem not in self._matchers:
-            patterns = GitIgnoreSpec.from_lines(ecosystem.dependency_files)
-            named = self._named_by_setup
-            self._matchers[ecosystem] = cache(
-                lambda path: path in named or patterns.match_file(path)
-            )
-        return self._matchers[ecosystem]
-
     def _key(self, commit: str, ecosystem: Ecosystem) -> str:
         if (commit, ecosystem) not in self._keys:
             listing = self._history.listing(commit)
-            paths = filter(self._is_dependency_file(ecosystem), listing)
+            paths = filter(path_matcher(ecosystem.dependency_files), listing)
             files = self._history.tree({path: listing[path] for path in paths})
             of_setup = {path: files[path] for path in files.keys() & self._named_by_setup}
             self._keys[commit, ecosystem] = ecosystem.dependency_key(files) + trees.digest(of_setup)

@@ -49,6 +49,9 @@ class LargeFiles:
         self._work_tree = work_tree
         self._found: dict[Pointer, Path] = {}
 
+    def stored(self) -> list[str]:
+        return sorted(file.name for file in self._objects.glob("*/*/*"))
+
     def fill(self, tree: Tree) -> dict[str, Entry]:
         """The tree with content in place of pointers, where it is here. Small files go first."""
         filled = dict(tree)

@@ -1,20 +1,13 @@
 """Validation is slow, so its results are kept until the task, its environment or we change."""
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-from armslength import trees
 from armslength.errors import ServiceFailed
 from armslength.oracles.oracle import Oracle
 from armslength.oracles.validation import Problem, Validation
 from armslength.storage import cache_entry, scratch_directory, write_atomically
-from armslength.study.written import PACKAGE
-
-
-@cache
-def harness_digest() -> str:
-    return trees.digest(trees.read_directory(PACKAGE, lambda path: path != "bundled.tar"))
+from armslength.study.written import harness_digest
 
 
 def oracle_cache_entry(kind: str, oracle: Oracle, *more: object) -> Path:

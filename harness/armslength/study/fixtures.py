@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel
@@ -52,7 +53,7 @@ def pack(fixture: Tree) -> tuple[str, dict[str, Entry]]:
 
 def unpack(sha256: str, inputs: Tree) -> dict[str, Entry]:
     fixture: dict[str, Entry] = {}
-    listing = parse_json(_place(sha256), _stored(sha256, inputs).read(), Listing)
+    listing = _listing(sha256, _stored(sha256, inputs).read())
     for name, (kind, inner) in listing.entries.items():
         if "/" in name or name in ("", ".", "..", ".git") or len(fixture) > trees.MAX_ENTRIES:
             raise InputError(f"{_place(sha256)} is no folder's listing. Mine the task again.")
@@ -65,6 +66,11 @@ def unpack(sha256: str, inputs: Tree) -> dict[str, Entry]:
         else:
             fixture[name] = _with_mode(_stored(inner, inputs), 0o644)
     return fixture
+
+
+@lru_cache(maxsize=20_000)  # a study's fixtures have most folders in common
+def _listing(sha256: str, content: bytes) -> Listing:
+    return parse_json(_place(sha256), content, Listing)
 
 
 def _with_mode(entry: Entry, mode: int) -> Entry:

@@ -3,6 +3,7 @@
 The wheel's build imports this, and has none of the package's dependencies.
 """
 
+from functools import cache
 from pathlib import Path
 
 from armslength import trees
@@ -41,3 +42,9 @@ def bundled_source() -> Path:
     """The wheel carries the bundled study as an archive; a checkout is that study."""
     archive = PACKAGE / "bundled.tar"
     return archive if archive.exists() else PACKAGE.parents[1]
+
+
+@cache
+def harness_digest() -> str:
+    """For the key of a cached result that any change to armslength could make wrong."""
+    return trees.digest(trees.read_directory(PACKAGE, lambda path: path != "bundled.tar"))

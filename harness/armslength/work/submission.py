@@ -2,16 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-
-from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.languages.inline_tests import InlineTests, is_part, part_path
 from armslength.languages.known_languages import is_code, language_of, patterns_of_tests
 from armslength.languages.language import Language
+from armslength.path_patterns import path_matcher
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
@@ -46,8 +45,8 @@ class Submission:
         return None if self.config.test_command else self.language.inline_tests
 
     @cached_property
-    def _test_patterns(self) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines(patterns_of_tests(self.config))
+    def _has_test_name(self) -> Callable[[str], bool]:
+        return path_matcher(patterns_of_tests(self.config))
 
     @cached_property
     def _command_words(self) -> set[str]:
@@ -67,7 +66,7 @@ class Submission:
         return trees.overlay(kept, self.solution)
 
     def is_test(self, path: str) -> bool:
-        return is_part(path) or self._test_patterns.match_file(path)
+        return is_part(path) or self._has_test_name(path)
 
     def may_have_inline_tests(self, path: str) -> bool:
         inline = self._inline_tests

@@ -16,7 +16,8 @@ REMEMBERED_S = 24 * 3600  # a registry may get what it lacked
 SYSTEM_FOLDERS = ("/usr/lib", "/usr/include", "/usr/local/lib", "/usr/local/include", "/usr/share")
 # How package managers speak of the network, a busy registry, and a machine that is short of room.
 PASSING_FAULT = re.compile(
-    r"(?i)timed? ?out|connection (was )?(reset|refused|closed|aborted)|network is unreachable"
+    r"(?i)timed out|(i/o|handshake|network|socket|request) timeout|deadline exceeded"
+    r"|connection (was )?(reset|refused|closed|aborted)|network is unreachable"
     r"|name resolution|resolve host|no such host|dns error|unexpected eof|broken pipe"
     r"|socket hang up|error sending request|spurious network error|tunnel(ing)? (error|socket)"
     r"|ECONN|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|ENOSPC|no space left|out of memory|cannot allocate"
