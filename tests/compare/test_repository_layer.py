@@ -109,6 +109,7 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
     project.write(".armslength-rules.toml", "")  # so that none are drafted
     agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
     paid = ("--model", "claude-sonnet-4-5", "--yes", "--budget", "1.4", "--fail-on", "cost=1.2")
+    agent += ("--no-model-prompts",)
     results = project.command("compare", *agent, *paid, "--json")
     assert sorted(trial["repeat"] for trial in results["trials"]) == [1] * 6 + [2] * 2
     assert (results["cost_usd"], results["pending"], results["stopped"]) == (1.2, [], None)
@@ -162,7 +163,7 @@ def test_no_trial_is_paid_for_if_no_rule_was_drafted_for_the_gate(project, upstr
     project.fix(3)
     project.env |= upstream.env
     agent = project.agent(f"cat CLAUDE.md - | python3 -c '{ASK}'\n{FIX}")
-    paid = ("--model", "claude-sonnet-4-5", "--yes", "--fail-on", "rules")
+    paid = ("--model", "claude-sonnet-4-5", "--yes", "--fail-on", "rules", "--no-model-prompts")
     project.command("compare", *agent, *paid, status=2)
     assert "has no rule to check" in project.said
     # The scripted model gives no draft, and nothing else was asked for.

@@ -63,6 +63,7 @@ def compare(request, project, upstream):
         project.fix(n)
     project.env |= upstream.env
     flags = ("--agent", kind, "--model", MODELS[kind], "--repeat", "1", "--budget", "40", "--yes")
+    flags += ("--no-model-prompts",)
     return lambda: project.command("compare", *flags, "--json")
 
 

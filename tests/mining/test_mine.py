@@ -1,6 +1,5 @@
 """Tasks from a repository's own history."""
 
-import json
 import subprocess
 
 import pytest
@@ -10,8 +9,9 @@ from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
 from armslength.mining.add_tasks import open_history
 from armslength.mining.candidate import Candidate
-from armslength.mining.commit_filter import CommitFilter, check_prompt
+from armslength.mining.commit_filter import CommitFilter
 from armslength.mining.drop_reasons import Dropped
+from armslength.mining.prompts.prompt_checks import check_prompt
 from armslength.study import fixtures
 from armslength.trees import Entry
 from hypothesis import given
@@ -28,7 +28,7 @@ def sifted(project):
             prompt = candidate.prompt
             try:
                 commit_filter.check(candidate)
-                check_prompt(candidate, prompt)
+                check_prompt(candidate.free_prompt)
             except Dropped as why:
                 prompt = f"{why.reason.text} {why.detail}"
             found[change.message.splitlines()[0]] = prompt
@@ -127,10 +127,10 @@ def test_each_commit_that_makes_no_fair_task_has_its_reason(project):
         "Исправить умножение на девять": "Make this change",
         "Address review comments from someone": "says too little",
         "wip": "says too little",
-        "Add a way to divide by two": "a new name that the prompt lacks halve",
+        "Add a way to divide by two": "`def halve(n)`, in src/calc/__init__.py",
         "Add third, which divides by three": "Make this change",
-        "Give times_6 one more option": "a new name that the prompt lacks third",
-        "Have times_7 explain its refusal": "an exact message",
+        "Give times_6 one more option": "`def times_6(n, third=False)`",
+        "Have times_7 explain its refusal": "`{n} is out of range`",
         "Multiply in times_8, the first time": "a duplicate",
         "Break it by accident": "did not change both",
         "Multiply in times_8, the second time": "Make this change",
@@ -148,40 +148,9 @@ def test_a_merges_prompt_has_its_title_and_changelog_and_no_diff(project):
         "merge", "--no-ff", "topic", "-m", "Merge pull request #7 from x/topic\n\nMend times_3"
     )
     assert list(sifted(project).values()) == [
-        "Make this change to the project:\n\nMend times_3\n\nUse a product\n\nIt was a sum.\n\n"
+        "Make this change to the project:\n\nMend times_3\n\nIt was a sum.\n\n"
         "Its changelog entry:\n\n- times_3 gives a product.\n"
     ]
-
-
-def test_a_rewritten_prompt_is_cached_and_a_cut_answer_is_not(project, upstream, tmp_path):
-    project.functions[0] = "def halve(n):\n    return n / 2\n"
-    project.test("half", f"calc.halve(4) == 2  # {tmp_path}")
-    project.commit("Add a way to divide by two")
-    project.mine(status=2)
-    assert "can rewrite unfair prompts" in project.said
-
-    text = "Add calc.halve(n), which gives half of a number."
-    answer = {"type": "message", "content": [{"type": "text", "text": text}]}
-    answer |= {"stop_reason": "end_turn", "usage": {"input_tokens": 1000, "output_tokens": 100}}
-    project.env |= upstream.env
-    paid = ("--model", "claude-sonnet-4-5", "--yes")
-    upstream.respond = lambda handler, _: handler.reply(200, b'{"type": "message", "content": []}')
-    project.mine(*paid, status=3)
-    assert "wrote no prompt" in project.said
-
-    for unusable in ({"content": [{"type": "text", "text": " "}]}, {"stop_reason": "max_tokens"}):
-        body = json.dumps(answer | unusable).encode()
-        upstream.respond = lambda handler, _, body=body: handler.reply(200, body)
-        project.mine(*paid, status=2)
-        assert "answer was empty or cut off" in project.said
-
-    upstream.respond = lambda handler, _: handler.reply(200, json.dumps(answer).encode())
-    project.mine(*paid)
-    assert "prompts cost $0.0045" in project.said
-    [task] = load_study(read_inputs(project.study)).tasks.values()
-    assert (task.issue.strip(), task.config.prompt_by) == (text, "claude-sonnet-4-5")
-    project.command("mine", ".", "--study", tmp_path / "other", *paid)
-    assert len(upstream.requests) == 4
 
 
 def test_another_language_works_through_a_test_command(project):

@@ -1,7 +1,6 @@
 """The armslength program with one more language: shell scripts, in files of made-up suffixes."""
 
 import posixpath
-import re
 
 from armslength.cli import main
 from armslength.languages.ecosystem import Ecosystem, InstallPlan, Registries
@@ -20,7 +19,6 @@ for check in "$@"; do
     echo "${last:-stopped} $check"
 done >"$JUNIT_XML"
 """
-FUNCTION = re.compile(r"(?m)^(\w+)\(\)")
 
 
 INSTALL = """
@@ -66,10 +64,6 @@ class Tale(Language):
         folder = posixpath.dirname(test_paths[0]) if test_paths else "tests"
         path = posixpath.join(folder, f"{name}.check")
         return Decoy(f"{name}.check", {path: Entry.of(b"same 1 2\n")})
-
-    def new_names(self, before, after, tests):
-        new = set(FUNCTION.findall("".join(after))) - set(FUNCTION.findall("".join(before)))
-        return {name for name in new if name in tests}
 
 
 if __name__ == "__main__":

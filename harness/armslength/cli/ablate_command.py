@@ -29,6 +29,7 @@ def ablate(
     whole_suite: options.WholeSuite = False,
     package: options.Packages = None,
     install_host: options.InstallHosts = None,
+    no_model_prompts: options.NoModelPrompts = False,
     output: options.Output = None,
     repeat: Annotated[
         int | None,
@@ -110,6 +111,7 @@ def ablate(
         prices=prices_of(model, price),
         secrets=secret or (),
         rules=rules,
+        model_prompts=not no_model_prompts,
     )
     source = LayerSource(study, arm, part or (), primary)
     with TerminalProgress(yes) as progress:

@@ -66,6 +66,7 @@ def compare(
     ] = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
+    no_model_prompts: options.NoModelPrompts = False,
     output: options.Output = None,
     repeat: options.Repeats = None,
     jobs: options.Jobs = None,
@@ -123,6 +124,7 @@ def compare(
             "--test-command": test_command,
             "--whole-suite": whole_suite,
             "--no-oracle": no_oracle,
+            "--no-model-prompts": no_model_prompts,
             "--package": package,
             "--install-host": install_host,
         }
@@ -183,6 +185,7 @@ def compare(
                 prices=prices,
                 secrets=secret or (),
                 rules=rules,
+                model_prompts=not no_model_prompts,
             )
             conditions = FailConditions.parse(fail_on or ())
             done = compare_layer(compare_options, without, against, conditions, progress)

@@ -167,6 +167,13 @@ WholeSuite = Annotated[
     bool,
     Option("--whole-suite", help="Grade each task with the whole test suite, however slow it is."),
 ]
+NoModelPrompts = Annotated[
+    bool,
+    Option(
+        "--no-model-prompts",
+        help="Make the tasks' prompts from their commits' words, and do not pay --model for them.",
+    ),
+]
 NoOracle = Annotated[
     bool,
     Option(

@@ -1,7 +1,7 @@
 """Which parts of a layer earn their tokens: mixes of them, then a trimmed layer on new tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -96,6 +96,7 @@ def _ablate(steps: AblationSteps, study: Study, progress: Progress) -> AblationO
     if not first.is_finished:
         again = "Once that run is finished, run this command again: it goes on from there."
         return AblationOutcome(first, [again])
+    steps = replace(steps, prompts_cost=None)  # the first run has counted it
     return _trim_and_confirm(steps, first, to_confirm)
 
 

@@ -80,7 +80,9 @@ def prepare_ablation(
             )
         except NoTasks as error:
             raise InputError(f"{error}\n\n{NEEDS_TESTS}") from None
-        steps = replace(steps, inputs={**steps.inputs, **mined.inputs})
+        steps = replace(
+            steps, inputs={**steps.inputs, **mined.inputs}, prompts_cost=mined.prompts_cost
+        )
         yield steps, load_study(_with_whole_layer(steps))
 
 

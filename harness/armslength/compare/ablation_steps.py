@@ -15,6 +15,7 @@ from armslength.generated_study import toml, write_study
 from armslength.loading.open_study import open_study
 from armslength.results.manifest import Manifest
 from armslength.results.records import Results
+from armslength.results.usage import Usage
 from armslength.run.progress import Progress
 from armslength.run.resume import resume_run
 from armslength.run.start import run_study
@@ -50,6 +51,7 @@ class AblationSteps:
     progress: Progress
     rules_file: Path
     drafter: Drafter | None  # if the user has no rules
+    prompts_cost: Usage | None = None  # of the mined tasks. The first step's run counts it
 
     def run(
         self,
@@ -97,7 +99,13 @@ class AblationSteps:
         else:
             add_rules = self.drafter.add_to if self.drafter else None
             results, run = run_study(
-                root, study, choices, engine, self.progress, add_rules=add_rules
+                root,
+                study,
+                choices,
+                engine,
+                self.progress,
+                add_rules=add_rules,
+                prompts_cost=self.prompts_cost,
             )
         write_atomically(paid_mark, f"{root.name}/results/{run.name}\n")
         return StepRun(results, run)

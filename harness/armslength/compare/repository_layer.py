@@ -163,7 +163,7 @@ def compare_layer(
         choices.budget_usd,
         has_oracle=mined.has_oracle,
     )
-    outcome = _run(root, options, delivery, prospect, progress, add_rules)
+    outcome = _run(root, options, delivery, prospect, progress, add_rules, mined.prompts_cost)
     if fail_on:
         outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
     return outcome
@@ -229,6 +229,7 @@ def _run(
     prospect: str,
     progress: Progress,
     add_rules: AddRules | None,
+    prompts_cost: Usage,
 ) -> CompareOutcome:
     """`prospect` says what a paid run of this study would cost and could show."""
     choices = replace(options.choices, fits_budget=True)
@@ -237,7 +238,14 @@ def _run(
         choices = replace(choices, repeats=None)  # the study has them
     with open_study(folder, progress.notify) as (root, study):
         results, run = run_study(
-            root, study, choices, options.engine, progress, delivery, add_rules=add_rules
+            root,
+            study,
+            choices,
+            options.engine,
+            progress,
+            delivery,
+            add_rules=add_rules,
+            prompts_cost=prompts_cost,
         )
     notes = []
     if results.rehearsal:

@@ -12,6 +12,7 @@ from typing import Any
 
 from armslength.agents import AGENTS, all_places
 from armslength.audit.delivery import ARRIVED
+from armslength.compare.kept_prompts import kept_prompts
 from armslength.compare.setup_task import SetupProject
 from armslength.errors import InputError, SetupError
 from armslength.generated_study import agent_of, arm_inputs, toml
@@ -65,6 +66,7 @@ class CompareOptions:
     prices: Mapping[str, Any] = field(default_factory=dict)
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
     rules: Path | None = None
+    model_prompts: bool = True  # whether --model also writes the tasks' prompts
 
     def rules_file(self, root: Path) -> Path:
         """The repository's own need not exist."""
@@ -187,5 +189,17 @@ def mine_for(
 ) -> MiningResult:
     """Tasks for a study that has all else."""
     study = with_any_task(inputs)
+    prompts = None
+    if options.model_prompts:
+        prompts = kept_prompts(options.choices, study.config, progress)
     with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
-        return Miner(history, options.mining, study, workbench, progress).mine()
+        miner = Miner(history, options.mining, study, workbench, progress)
+        if not prompts:
+            return miner.mine()
+        try:
+            mined = miner.mine(rewriter=prompts)
+        finally:
+            prompts.say_cost()
+    prompts.keep()
+    mined.prompts_cost = prompts.usage
+    return mined

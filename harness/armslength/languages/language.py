@@ -149,10 +149,6 @@ class Language(ABC):
 
     # Mining
 
-    @abstractmethod
-    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
-        """The names that source files define only `after` a change, and that the tests use."""
-
     @property
     def names(self) -> NameReader:
         """Finds what its code defines and uses. Import a parser only here: it is slow to load."""

@@ -7,6 +7,9 @@ from pathlib import Path
 from armslength import trees
 from armslength.agents import all_places
 from armslength.errors import InputError
+from armslength.gateway.asking import DirectClient
+from armslength.gateway.money import Budget
+from armslength.gateway.paid_model import PaidModel
 from armslength.generated_study import new_study, toml
 from armslength.layers.in_repository import find_layer
 from armslength.loading.inputs import read_inputs
@@ -19,7 +22,7 @@ from armslength.mining.mining_result import MiningResult
 from armslength.mining.no_oracle_miner import NoOracleMiner
 from armslength.mining.no_tasks import NoTasks
 from armslength.mining.pins import format_pins, wants_no_oracle
-from armslength.mining.rewriting import Rewriter
+from armslength.mining.prompts.rewriting import Rewriter
 from armslength.report.live_progress import TerminalProgress
 from armslength.report.numbers import dollars
 from armslength.run.progress import Progress
@@ -105,6 +108,8 @@ def mine_into(
                 if rewriter:
                     cost = dollars(rewriter.usage.cost_usd)
                     progress.notify(f"The model-written prompts cost {cost}.")
+                    for note in rewriter.notes():
+                        progress.warn(note)
 
         files = trees.files({**inputs, **mined.inputs})
         new_files = {path: entry for path, entry in files.items() if path not in existing}
@@ -138,8 +143,10 @@ def _study_of_layer(root: Path, setup: str | None, history: History, progress: P
 def _confirmed_rewriter(
     model: str, budget: float | None, study: Study, progress: TerminalProgress
 ) -> Rewriter:
-    rewriter = Rewriter(model, budget, study.config)
-    progress.notify(f"Upstream: {rewriter.account.describe()}")
-    if not progress.ask(f"Pay {model} for one request for each valid task?"):
+    client = DirectClient(model)
+    paid = PaidModel(client, study.config, Budget(budget), most_retries=0)
+    paid.require_price()
+    progress.notify(f"Upstream: {client.account.describe()}")
+    if not progress.ask(f"Pay {model} for two to four requests for each valid task?"):
         raise InputError("Nothing was mined.")
-    return rewriter
+    return Rewriter(paid)

@@ -1,14 +1,20 @@
 """A commit that is being considered as a task."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 from armslength.languages.known_languages import LANGUAGES, recognise_language
+from armslength.languages.language import name_matches
 from armslength.mining import commit_messages
 from armslength.mining.commit_trees import CommitTrees
-from armslength.mining.file_roles import FileRoles
+from armslength.mining.file_roles import FileRoles, is_mined_code
 from armslength.mining.history import Change
 from armslength.mining.inline_split import with_tests_apart
+from armslength.mining.prompts.clarity import clarity_of
+from armslength.mining.prompts.code_change import CodeChange, FileVersions
+from armslength.mining.prompts.free_prompt import FreePrompt
 
 MAX_NAME_LENGTH = 60
 
@@ -42,11 +48,37 @@ class Candidate:
         return message.partition("\n")[0]
 
     @cached_property
+    def free_prompt(self) -> FreePrompt:
+        """The one that is made with no model."""
+        return FreePrompt(self.change, self._code_change())
+
+    @property
     def prompt(self) -> str:
-        """The one that is made from the commit's own words."""
-        return commit_messages.prompt(self.change)
+        return self.free_prompt.text
+
+    @cached_property
+    def clarity(self) -> float:
+        """How well that prompt says what is wanted, from 0 to 1."""
+        return clarity_of(self.free_prompt)
 
     @property
     def has_known_language(self) -> bool:
         """False if its language is only the default, and none of its source is in it."""
         return any(map(self.language.is_code, self.roles.sources))
+
+    def _code_change(self) -> CodeChange:
+        def versions(paths: Iterable[str]) -> list[FileVersions]:
+            return [FileVersions(path, *self.change.texts(path)) for path in paths]
+
+        roles = self.roles
+        # Of test modules, only those that are run can need anything.
+        unrun = set(filter(self.language.is_test_module, roles.tests)) - set(roles.test_modules)
+        tests = [path for path in roles.tests if path not in unrun]
+        ecosystem = self.language.ecosystem
+        manifests = ecosystem.dependency_files if ecosystem else ()
+        return CodeChange(
+            sources=versions(roles.sources),
+            tests=versions(filter(is_mined_code, tests)),
+            test_data=versions(filterfalse(is_mined_code, tests)),
+            changes_dependencies=any(name_matches(path, manifests) for path in self.change.after),
+        )

@@ -3,14 +3,8 @@
 from armslength.mining import commit_messages, drop_reasons
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import MAX_CHANGED_LINES, MAX_SOURCE_FILES, Dropped
-from armslength.mining.fairness import find_unguessable
-from armslength.mining.file_roles import is_mined_code
 from armslength.mining.history import Change
-from armslength.text_search import squeeze, text_of
-
-MIN_PROMPT_BYTES = 16  # of letters
-MIN_QUOTED_LENGTH = 30  # a shorter line can be in a text by chance
-MAX_QUOTED_LINES = 2
+from armslength.text_search import squeeze
 
 
 class CommitFilter:
@@ -18,7 +12,7 @@ class CommitFilter:
 
     def __init__(self) -> None:
         self._reverted: set[str] = set()  # by the start of an id, or by subject
-        self._seen: set[str] = set()  # changes to the source, and prompts
+        self._seen: set[str] = set()  # changes to the source, and messages
 
     def check(self, candidate: Candidate) -> None:
         """Raise Dropped unless the commit is one new piece of work, of a fair size."""
@@ -48,7 +42,10 @@ class CommitFilter:
         if len(lines) > MAX_CHANGED_LINES:
             raise Dropped(drop_reasons.TOO_LARGE)
 
-        fingerprints = {"\n".join([*sources, *sorted(lines)]), candidate.prompt}
+        fingerprints = {
+            "\n".join([*sources, *sorted(lines)]),
+            commit_messages.prompt(candidate.change),
+        }
         if fingerprints & self._seen:
             raise Dropped(drop_reasons.DUPLICATE)
         self._seen |= fingerprints
@@ -78,38 +75,3 @@ def check_files(candidate: Candidate) -> None:
     if candidate.has_test_command or candidate.has_known_language:
         raise Dropped(drop_reasons.NO_TEST_MODULE)
     raise Dropped(drop_reasons.unknown_language())
-
-
-def check_prompt(candidate: Candidate, prompt: str) -> None:
-    """Raise Dropped if the prompt says too little or too much. Its first line is a heading."""
-    _check_guessable(candidate, prompt)
-
-    body = commit_messages.SAYS_NOTHING.sub("", prompt.partition("\n")[2])
-    letters = "".join(filter(str.isalpha, body))
-    if len(letters.encode()) < MIN_PROMPT_BYTES:
-        raise Dropped(drop_reasons.SAYS_TOO_LITTLE)
-
-    fix = set(map(squeeze, candidate.change.added_lines(candidate.roles.sources)))
-    squeezed = squeeze(prompt)
-    quoted = [line for line in fix if len(line) >= MIN_QUOTED_LENGTH and line in squeezed]
-    if len(quoted) > MAX_QUOTED_LINES:
-        raise Dropped(drop_reasons.QUOTES_FIX)
-
-
-def _check_guessable(candidate: Candidate, prompt: str) -> None:
-    fixture = candidate.files.fixture
-    old_code = "\n".join(text_of(fixture[path]) for path in filter(is_mined_code, fixture))
-    unguessable = find_unguessable(
-        change=candidate.change,
-        language=candidate.language,
-        sources=candidate.roles.sources,
-        tests=candidate.roles.tests,
-        old_code=old_code,
-        prompt=prompt,
-    )
-    messages = [f'"{message}"' for message in unguessable.messages]
-    detail = ", ".join([*unguessable.names, *messages])
-    if unguessable.names:
-        raise Dropped(drop_reasons.LACKS_NAME, detail)
-    if unguessable.messages:
-        raise Dropped(drop_reasons.LACKS_MESSAGE, detail)

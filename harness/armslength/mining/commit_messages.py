@@ -35,8 +35,14 @@ DIFF = re.compile(
 # Trailers, lists of conflicts, thanks and comments.
 BOILERPLATE = re.compile(
     r"(?im)^([\w-]+-by|change-id|\(cherry picked from|#? ?conflicts):?\s.*|^#\t.*|^-{5,}$"
-    r"|^.*Generated with \[.*|Thanks,? (to )?(:user:|@).*|(?s:<!--.*?-->)"
+    r"|^.*Generated with \[.*|Thanks,? (to )?(:user:|@).*|\s+-- by\s+:user:.*|(?s:<!--.*?-->)"
 )
+# From here on, a bot has written the message.
+BOTS_PART = re.compile(
+    r"(?is)(<!--\s*(CURSOR_SUMMARY|This is an auto-generated|greptile|ELLIPSIS_HIDDEN)"
+    r"|#+ Summary by ).*"
+)
+CHANGESET_HEADER = re.compile(r"""['"][@\w/.-]+['"]: (patch|minor|major)$""")
 HEADING = re.compile(
     r"(?i)#|[-=*~+^]{3,}$|(\(?unreleased|released|version|v?\d+\.\d+)\b|[\w* -]{,30}:$"
 )
@@ -62,16 +68,18 @@ def description(change: Change) -> str:
 
 def changelog_entry(change: Change) -> str:
     changelogs = [path for path in change.after if CHANGELOG.search(path)]
+    changelogs = [path for path in changelogs if not path.endswith(".json")]
     removed = change.removed_lines(changelogs)[:MAX_CHANGELOG_LINES]
     lines = []
     for line in change.added_lines(changelogs)[:MAX_CHANGELOG_LINES]:
         is_edited = get_close_matches(line, removed, n=1, cutoff=EDITED_LINE_SIMILARITY)
-        if not is_edited and not HEADING.match(line):
+        if not (is_edited or HEADING.match(line) or CHANGESET_HEADER.match(line)):
             lines.append(line)
     return _cleaned(dedent("\n".join(lines)))
 
 
 def prompt(change: Change) -> str:
+    """All that it says, as a task with no oracle gets it. That has no answer to give away."""
     text = f"Make this change to the project:\n\n{description(change)}\n"
     entry = changelog_entry(change)
     if entry:
@@ -87,6 +95,6 @@ def is_branch_merge(change: Change) -> bool:
 
 
 def _cleaned(text: str) -> str:
-    text = DIFF.sub("", text)
+    text = DIFF.sub("", BOTS_PART.sub("", text))
     text = BOILERPLATE.sub("", text)
     return re.sub(r"\n\s*\n", "\n\n", text).strip()

@@ -2,9 +2,10 @@
 
 from armslength.mining import drop_reasons
 from armslength.mining.candidate import Candidate
-from armslength.mining.commit_filter import CommitFilter, check_prompt
+from armslength.mining.commit_filter import CommitFilter
 from armslength.mining.drop_reasons import Dropped
 from armslength.mining.hindsight import find_hindsight
+from armslength.mining.prompts.prompt_checks import check_prompt
 from armslength.study.model import Study
 from armslength.text_search import text_of
 
@@ -27,7 +28,7 @@ class CommitScreen:
     def check_fairness(self, candidate: Candidate) -> None:
         """The checks that read the whole project, in any order. May raise Dropped."""
         if self._checks_prompts:
-            check_prompt(candidate, candidate.prompt)
+            check_prompt(candidate.free_prompt)
         evidence = find_hindsight(candidate, self._layer_text)
         if evidence:
             raise Dropped(drop_reasons.LAYER_DESCRIBES_IT, evidence)

@@ -48,8 +48,9 @@ TOO_SMALL = DropReason(f"too small: under {MIN_CHANGED_LINES} lines of source")
 DUPLICATE = DropReason("a duplicate of a later commit")
 
 # Its prompt
-LACKS_NAME = DropReason(
-    "unfair: tests need a new name that the prompt lacks", Remedy.REWRITTEN_PROMPT
+NEEDS_PRIVATE_NAME = DropReason("unfair: tests need a new private name", Remedy.REWRITTEN_PROMPT)
+NEEDS_TOO_MUCH = DropReason(
+    "unfair: tests need too many new names and texts", Remedy.REWRITTEN_PROMPT
 )
 LACKS_MESSAGE = DropReason(
     "unfair: tests need an exact message that the prompt lacks", Remedy.REWRITTEN_PROMPT
@@ -57,10 +58,11 @@ LACKS_MESSAGE = DropReason(
 LACKS_FILE = DropReason("unfair: tests need a file that the prompt lacks", Remedy.REWRITTEN_PROMPT)
 SAYS_TOO_LITTLE = DropReason("unfair: the message says too little", Remedy.REWRITTEN_PROMPT)
 QUOTES_FIX = DropReason("the prompt quotes the fix")
+FAILED_CHECK = DropReason("found unfair or too telling by the model, even after a revision")
 BUDGET_SPENT = DropReason("not rewritten, since the budget was spent")
 REWRITE_REFUSED = DropReason("not rewritten, since the provider refused to")
 REWRITE_INCOMPLETE = DropReason("not rewritten, since the model's answer was empty or cut off")
-NOT_REWRITTEN = (BUDGET_SPENT, REWRITE_REFUSED, REWRITE_INCOMPLETE)
+NOT_REWRITTEN = (FAILED_CHECK, BUDGET_SPENT, REWRITE_REFUSED, REWRITE_INCOMPLETE)
 
 # The layer
 LAYER_DESCRIBES_IT = DropReason("the layer describes its change")

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from armslength.mining.candidate import Candidate
-from armslength.mining.commit_filter import MIN_QUOTED_LENGTH
+from armslength.mining.prompts.prompt_checks import MIN_QUOTED_LENGTH
 from armslength.text_search import not_in, squeeze, text_of
 
 DEFINITION = re.compile(

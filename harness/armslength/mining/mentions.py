@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from armslength.mining.fairness import STRING
+from armslength.languages.names import STRING
 
 DEFINES_TEST = re.compile(
     r"(?m)^\s*((async +)?def +test|class +\w*Test|(describe|it|test)[.(]|func +Test)"

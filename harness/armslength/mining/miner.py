@@ -9,7 +9,6 @@ from functools import partial
 
 from armslength.errors import InputError
 from armslength.mining.candidate import Candidate
-from armslength.mining.commit_filter import check_prompt
 from armslength.mining.commit_screen import CommitScreen
 from armslength.mining.drop_reasons import Dropped
 from armslength.mining.history import Change, History
@@ -18,7 +17,7 @@ from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.no_tasks import refuse_unknown_languages, why_no_tasks
 from armslength.mining.pins import find_pins, read_pins
-from armslength.mining.rewriting import Rewriter
+from armslength.mining.prompts.rewriting import Rewriter
 from armslength.mining.task_checks import load_draft
 from armslength.mining.task_choice import TaskChoice
 from armslength.mining.task_draft import TaskDraft
@@ -192,6 +191,5 @@ class Miner:
         if not rewriter:
             self._result.inputs |= draft.study_files(candidate.prompt)
             return
-        prompt = rewriter.rewrite(candidate)
-        check_prompt(candidate, f"\n{prompt}")  # it has no heading
-        self._result.inputs |= draft.study_files(prompt, prompt_by=rewriter.model)
+        prompt = rewriter.prompt_for(candidate, is_pinned=bool(self._pins))
+        self._result.inputs |= draft.study_files(prompt.text, prompt_by=prompt.model)

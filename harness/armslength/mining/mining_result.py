@@ -6,6 +6,7 @@ from armslength.mining import drop_reasons
 from armslength.mining.candidate import Candidate
 from armslength.mining.drop_reasons import Dropped, DropReason, Remedy
 from armslength.mining.unmet_needs import UnmetNeed, unmet_need
+from armslength.results.usage import Usage
 from armslength.trees import Entry
 
 # In a row, with one cause. Installs are slow, so fewer are tried.
@@ -48,6 +49,7 @@ class MiningResult:
 
     inputs: dict[str, Entry] = field(default_factory=dict)  # the new tasks' files in a study
     kept: list[Candidate] = field(default_factory=list)
+    prompts_cost: Usage = field(default_factory=Usage)  # of those that a model wrote just now
     dropped: dict[str, list[DroppedCommit]] = field(default_factory=dict)  # by the reason's text
     has_oracle: bool = True
     met_passing_fault: bool = False  # so mining again may go otherwise

@@ -63,7 +63,8 @@ class NoOracleMiner:
         for candidate in candidates:
             try:
                 if candidate.commit_id not in known:
-                    result.inputs |= self._draft(candidate).study_files(candidate.prompt)
+                    prompt = commit_messages.prompt(candidate.change)
+                    result.inputs |= self._draft(candidate).study_files(prompt)
             except Dropped as why:
                 result.drop(candidate, why)
                 continue
@@ -125,6 +126,6 @@ def _check_substance(candidate: Candidate, sources: list[str]) -> None:
     lines = [*change.added_lines(sources), *change.removed_lines(sources)]
     if sum(bool(line.strip()) for line in lines) < MIN_CHANGED_LINES:
         raise Dropped(drop_reasons.TOO_SMALL)
-    said = commit_messages.SAYS_NOTHING.sub("", candidate.prompt.partition("\n")[2])
+    said = commit_messages.SAYS_NOTHING.sub("", commit_messages.prompt(change).partition("\n")[2])
     if len("".join(filter(str.isalpha, said)).encode()) < MIN_MESSAGE_BYTES:
         raise Dropped(drop_reasons.SAYS_TOO_LITTLE)

@@ -19,6 +19,7 @@ LARGE_LINES = 250
 TRIVIAL = 16
 SMALL = 6
 LARGE = 4
+UNCLEAR = 48  # for a prompt with no clarity at all. An unfair task is paid for, and tells nothing
 OLDER_THAN_LAYER = 10
 SAME_FILE = 3  # for each commit before it in the order that changes one of its files
 MOST_FOR_SAME_FILE = 12
@@ -66,7 +67,7 @@ class TaskChoice:
             yield best.candidate
 
     def _penalty(self, candidate: Candidate) -> float:
-        penalty: float = _size_penalty(candidate)
+        penalty = _size_penalty(candidate) + UNCLEAR * (1 - candidate.clarity)
         if self._layer.speaks_later_of(candidate):
             penalty += OLDER_THAN_LAYER
         return penalty

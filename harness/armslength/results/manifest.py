@@ -99,6 +99,7 @@ class RunManifest(Manifest):
     overruled: str | None = Field(default=None, exclude_if=is_empty)
     asked_model: str | None = Field(default=None, exclude_if=is_empty)
     drafting: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
+    prompts: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 
     @property

@@ -25,6 +25,11 @@ class RuleCosts(BaseModel):
     """What a run paid a model for, beside its trials. No arm's cost has any of it."""
 
     drafting: Usage = Usage()
+    prompts: Usage = Field(
+        default=Usage(),
+        description="Writing and checking the tasks' prompts.",
+        exclude_if=lambda usage: not usage.requests,
+    )
     asking: Usage = Usage()
     regrading: Usage = Field(default=Usage(), description="Asking that had a budget of its own.")
 
@@ -36,7 +41,7 @@ class RuleCosts(BaseModel):
 
     @property
     def within_budget(self) -> Usage:
-        return self.drafting + self.asking
+        return self.drafting + self.prompts + self.asking
 
     @property
     def total(self) -> Usage:

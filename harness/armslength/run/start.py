@@ -53,6 +53,7 @@ def run_study(
     search: SearchState | None = None,
     workbench: Workbench | None = None,
     add_rules: AddRules | None = None,
+    prompts_cost: Usage | None = None,
 ) -> tuple[Results, Path]:
     """Run a study, and return its results and its folder.
 
@@ -63,6 +64,7 @@ def run_study(
     search: the search that this run ends, for its results to describe.
     workbench: one that is open already.
     add_rules: called in a paid run, once the free checks have passed.
+    prompts_cost: what was paid for the tasks' prompts, which counts against the budget.
     """
     require_git()
     frozen = False
@@ -122,6 +124,7 @@ def run_study(
             search=search.search if search else None,
             attempts=search.attempts if search else [],
             drafting=drafting,
+            prompts=prompts_cost or Usage(),
             order=[spec.names for spec in specs],
         )
         inputs = agent_visible_inputs(study, list(prepared.environments))

@@ -11,6 +11,7 @@ from support.answering import Answering
 from support.projects import LAYER
 
 PAID = ("--model", "claude-sonnet-4-5", "--yes", "--json", "--repeat", "1")
+FOR_A_LAYER = (*PAID, "--no-model-prompts")
 SKILL = f"---\nname: careful\ndescription: Use it to multiply.\n---\n{LAYER}"
 ADDS = {"edit": "a.py", "adds": ["n + n"]}
 MULTIPLIES = {"edit": "a.py", "adds": ["n * 2"]}
@@ -44,7 +45,7 @@ def copy_command(project):
 def test_a_layer_is_drafted_once_and_shown_before_trials_are_paid_for(project, upstream, model):
     project.fix(3)
     before = project.snapshot()
-    results = project.command("compare", *PAID, "--budget", "9")
+    results = project.command("compare", *FOR_A_LAYER, "--budget", "9")
     assert results["rules_file"]["drafted_by"] == "claude-sonnet-4-5"
     assert [trial["rules"] for trial in results["trials"]] == [{"no-sums": True, "care": True}] * 2
     assert project.said.index("never by adding again") < project.said.index("Trials to pay for")
@@ -55,7 +56,7 @@ def test_a_layer_is_drafted_once_and_shown_before_trials_are_paid_for(project, u
     assert project.command("regrade", results["run"], "--json")["rules"] == results["rules"]
 
     draft.write_text(draft.read_text().replace("no-sums", "edited"))
-    again = project.command("compare", *PAID)
+    again = project.command("compare", *FOR_A_LAYER)
     assert len(model.drafts) == 1 and not again["rule_costs"]["drafting"]["requests"]
     assert "edited" in again["trials"][0]["rules"]
 
@@ -64,7 +65,7 @@ def test_a_layer_is_drafted_once_and_shown_before_trials_are_paid_for(project, u
     project.command("compare", "--repeat", "1")
     assert "no layer has the words that these rules quote: edited." in project.said
     own.write_text("")
-    assert "rules" not in project.command("compare", *PAID) and len(model.drafts) == 1
+    assert "rules" not in project.command("compare", *FOR_A_LAYER) and len(model.drafts) == 1
 
 
 def test_a_skill_gets_a_draft_too(project, model):
@@ -96,10 +97,10 @@ def test_an_ablation_drafts_once_and_pays_for_no_step_twice(project, upstream, m
     project.write("CLAUDE.md", f"## One\n{LAYER.splitlines()[2]}\n## Two\nThe code is in src/.\n")
     project.fix(3)
     project.fix(4)
-    first = project.command("ablate", *PAID)
+    first = project.command("ablate", *FOR_A_LAYER)
     assert first["parts"]["trials"][0]["rules"] == {"no-sums": True, "care": True}
     requests = len(upstream.requests)
-    second = project.command("ablate", *PAID)
+    second = project.command("ablate", *FOR_A_LAYER)
     assert second["parts"]["cost_usd"] == first["parts"]["cost_usd"]
     assert len(upstream.requests) == requests and len(model.drafts) == 1
 

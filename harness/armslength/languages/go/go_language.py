@@ -88,9 +88,6 @@ class Go(Language):
                 decoys[place] = Entry.of(source.encode())
         return Decoy(id_suffix=f"::Test_{name}", files=decoys)
 
-    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
-        return set()
-
     @property
     def names(self) -> NameReader:
         from armslength.languages.go.go_names import GoNames

@@ -110,9 +110,6 @@ class JavaScript(Language):
         path = name + js_test_files.DECOY_SUFFIX
         return Decoy(id_suffix=f"::{name}", files={path: Entry.of(b"")})
 
-    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
-        return set()
-
     @property
     def names(self) -> NameReader:
         from armslength.languages.javascript.javascript_names import JavaScriptNames

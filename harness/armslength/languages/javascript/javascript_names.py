@@ -60,7 +60,7 @@ class JavaScriptNames(ParsedNames):
                 if definition.owner or node != statement or definition.name in exported:
                     yield definition
         for name in sorted(exported - declared):
-            yield Definition(name, f"export {{ {name} }}")
+            yield Definition(name, name)
 
     def note_use(self, node: Node, uses: Uses, own: set[str]) -> None:
         if node.named_child_count:

@@ -12,7 +12,7 @@ from armslength.languages.language import (
     name_matches,
 )
 from armslength.languages.names import NameReader
-from armslength.languages.python import imports, packages, public_names
+from armslength.languages.python import imports, packages
 from armslength.languages.python.in_sandbox.recipe import PYTEST_OPTIONS
 from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
 from armslength.languages.python.python_ecosystem import PythonEcosystem
@@ -101,9 +101,6 @@ class Python(Language):
             if defines_test and not is_reported:
                 paths.append(path)
         return paths
-
-    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
-        return public_names.new_names(before, after, tests)
 
     @property
     def names(self) -> NameReader:

@@ -141,7 +141,7 @@ def _exported_imports(path: str, root: Node) -> Iterator[Definition]:
         for imported in node.children_by_field_name("name"):
             name = field_text(imported, "alias") or source_of(imported)
             if (is_own and path.endswith("__init__.py")) or name in re.findall(r"\w+", listed):
-                yield Definition(name, f"from {module} import {name}", "", _is_private(name))
+                yield Definition(name, name, "", _is_private(name))
 
 
 def _is_private(name: str) -> bool:

@@ -138,9 +138,6 @@ class Rust(Language):
                 files[path] = Entry.of(code, hidden[path].mode)
         return Decoy(id_suffix=f"::decoy_{name}", files=files)
 
-    def new_names(self, before: Sequence[str], after: Sequence[str], tests: str) -> set[str]:
-        return set()
-
     @property
     def names(self) -> NameReader:
         from armslength.languages.rust.rust_names import RustNames

@@ -77,7 +77,7 @@ def _definitions(scope: Node, owner: str, is_open: bool) -> Iterator[Definition]
             yield from _definitions(body, "", is_open=False)
         elif node.type == "use_declaration" and source_of(node).startswith("pub "):
             for name in re.findall(r"(\w+)\s*[,;}]", source_of(node)):
-                yield Definition(name, f"pub use {name}")
+                yield Definition(name, name)
         elif node.type in (*FUNCTIONS, *TYPES, *VALUES):
             definition = _definition(node, owner, is_open)
             yield definition

@@ -1,0 +1,63 @@
+"""How well a prompt says what is wanted: a guess from 0 to 1, by which commits are ordered."""
+
+import math
+import re
+
+from armslength.mining.prompts.code_change import CodeChange, words_in
+from armslength.mining.prompts.free_prompt import FreePrompt
+
+ENOUGH_WORDS = 40
+USUAL_FIX_LINES = 40
+USUAL_TEST_LINES = 70
+SMALL_FIX_LINES = 8
+FEW_LINES = 5
+LONG_BODY_CHARACTERS = 1200  # so long an account seldom keeps to the symptom
+MOCKED_CALL = re.compile(r"assert_(called|awaited|has_calls)|toHaveBeen\w*Called|\.mock\.calls")
+SNAPSHOT = re.compile(r"(?i)snapshot|\.snap\b|golden")
+
+
+def clarity_of(prompt: FreePrompt) -> float:
+    """Each factor is for one way in which tests ask for more than a prompt says, or it for less."""
+    code = prompt.code
+    needs = prompt.needs
+    fix_lines = len(code.fix.lines)
+    factors = [
+        min(1, 0.3 + 0.7 * prompt.word_count / ENOUGH_WORDS),
+        _at_most(USUAL_FIX_LINES, fix_lines),
+        math.sqrt(_at_most(USUAL_TEST_LINES, len(code.new_tests.lines))),
+        min(1, max(fix_lines, 1) / SMALL_FIX_LINES),  # to say what is wanted is to say how
+        0.93**needs.count,
+    ]
+    doubts = [
+        (0.3, needs.private),
+        (0.4, _compares_snapshots(code)),
+        (0.5, code.changes_dependencies),
+        (0.6, any(map(MOCKED_CALL.search, code.new_tests.lines))),
+        (0.6, len(code.replaced_tests.lines) > FEW_LINES),  # no title tells what they now expect
+        (0.6, prompt.subject_says_how),
+        (0.8, not prompt.cases),
+        (0.8, len(prompt.body) > LONG_BODY_CHARACTERS),
+        (0.7, not (prompt.body or prompt.changelog)),
+        (0.7, _has_unexplained_numbers(prompt)),
+        (0.7, prompt.squashed_commits > 2),
+    ]
+    factors += [factor for factor, holds in doubts if holds]
+    return math.prod(factors)
+
+
+def _at_most(usual: int, size: int) -> float:
+    return usual / max(size, usual)
+
+
+def _compares_snapshots(code: CodeChange) -> bool:
+    if any(SNAPSHOT.search(file.path) or file.old for file in code.test_data):
+        return True
+    return any(map(SNAPSHOT.search, code.new_tests.lines))
+
+
+def _has_unexplained_numbers(prompt: FreePrompt) -> bool:
+    """Such as a limit or a status that the fix chose, and that the tests expect."""
+    code = prompt.code
+    shared = words_in(*code.fix.lines) & code.words_of_new_tests
+    unexplained = shared - words_in(prompt.text, *code.replaced.lines)
+    return any(word.isdecimal() and len(word) > 1 for word in unexplained)
