@@ -86,8 +86,12 @@ def kept_prompts(choices: Choices, config: StudyConfig, progress: Progress) -> K
         progress.warn(f"no model will write the prompts, so they are the commits' words: {error}")
         return None
     budget = Budget(choices.budget_usd and SHARE_OF_THE_BUDGET * choices.budget_usd)
-    folder = studies_root() / ".prompts"
-    return KeptPrompts(PaidModel(client, config, budget, most_retries=1), folder, progress)
+    paid = PaidModel(client, config, budget, most_retries=1)
+    return KeptPrompts(paid, prompts_folder(), progress)
+
+
+def prompts_folder() -> Path:
+    return studies_root() / ".prompts"
 
 
 def _confirm(paid: PaidModel, progress: Progress) -> None:

@@ -11,7 +11,13 @@ from armslength import trees
 from armslength.agents import AGENTS
 from armslength.compare import repository_setup
 from armslength.compare.drafting.drafter import Drafter
+from armslength.compare.first_tasks import (
+    describe_still_to_mine,
+    tasks_still_to_mine,
+    with_first_tasks_only,
+)
 from armslength.compare.pull_request import FailConditions
+from armslength.compare.remembered import CompareMemory
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.compare.setup_task import SetupProject
 from armslength.compare.task_fallback import mine_or_fall_back
@@ -147,23 +153,37 @@ def compare_layer(
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
         guess = guess_trial_cost(with_any_task(inputs), choices.model, mean_tokens)
         options = _with_tasks_for_budget(options, guess)
-        mined = mine_or_fall_back(history, root, inputs, options, fail_on, progress)
-        write_study({**inputs, **mined.inputs}, root, options.rules_file(history.root))
+        is_rehearsal = not choices.model and AGENTS[repository_setup.agent_kind(settings)].is_known
+        if is_rehearsal:
+            options = with_first_tasks_only(options, history)
+        memory = CompareMemory(root, options, progress)
+        mine = partial(mine_or_fall_back, history, root, inputs, options, fail_on)
+        mined = memory.mined(history, inputs, mine, fail_on)
+        inputs = {**inputs, **mined.inputs}
+        write_study(inputs, root, options.rules_file(history.root))
+        study_sha256 = trees.digest(inputs)
         write_notes(mined, root)
 
     progress.notify(f"Study: {root}")
     warning = fail_on and fail_on.too_few_tasks(len(mined.kept))
     if warning:
         progress.warn(warning)
+    to_mine = tasks_still_to_mine(options.mining, len(mined.kept))
     prospect = outlook(
-        len(mined.kept),
+        len(mined.kept) + to_mine,
         len(layers),
         repeats,
         guess,
         choices.budget_usd,
         has_oracle=mined.has_oracle,
     )
-    outcome = _run(root, options, delivery, prospect, progress, add_rules, mined.prompts_cost)
+    if to_mine:
+        prospect = f"{describe_still_to_mine(len(mined.kept), to_mine)} {prospect}"
+    if choices.model:
+        progress.notify(prospect)
+    run = partial(_run, root, options, delivery, add_rules, mined.prompts_cost)
+    results, folder = memory.rehearsed(study_sha256, run) if is_rehearsal else run(progress)
+    outcome = CompareOutcome(results, folder, _notes(results, prospect))
     if fail_on:
         outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
     return outcome
@@ -226,18 +246,15 @@ def _run(
     folder: Path,
     options: CompareOptions,
     delivery: Layers,
-    prospect: str,
-    progress: Progress,
     add_rules: AddRules | None,
     prompts_cost: Usage,
-) -> CompareOutcome:
-    """`prospect` says what a paid run of this study would cost and could show."""
+    progress: Progress,
+) -> tuple[Results, Path]:
     choices = replace(options.choices, fits_budget=True)
     if choices.model:
-        progress.notify(prospect)
         choices = replace(choices, repeats=None)  # the study has them
     with open_study(folder, progress.notify) as (root, study):
-        results, run = run_study(
+        return run_study(
             root,
             study,
             choices,
@@ -247,6 +264,10 @@ def _run(
             add_rules=add_rules,
             prompts_cost=prompts_cost,
         )
+
+
+def _notes(results: Results, prospect: str) -> list[str]:
+    """`prospect` says what a paid run of this study would cost and could show."""
     notes = []
     if results.rehearsal:
         for trial in results.trials:
@@ -255,4 +276,4 @@ def _run(
                     f"The commit's own change fails {trial.task} in {trial.arm}: see why first."
                 )
         notes.append(prospect)
-    return CompareOutcome(results, run, notes)
+    return notes

@@ -10,7 +10,7 @@ from armslength.mining.candidate import Candidate
 from armslength.mining.commit_screen import CommitScreen
 from armslength.mining.drop_reasons import MIN_CHANGED_LINES, Dropped, DropReason, Remedy
 from armslength.mining.history import History
-from armslength.mining.mining_options import USUAL_LIMIT, MiningOptions
+from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.no_tasks import BY_HAND, NoTaskCause, other_language
 from armslength.mining.pins import find_pins, read_pins
@@ -39,6 +39,7 @@ class NoOracleMiner:
     ) -> None:
         self._history = history
         self._limit = options.limit
+        self._usual_limit = options.usual_limit
         self._pins = options.pins or find_pins(history)
         self._study = study
         self._workbench = workbench
@@ -57,7 +58,7 @@ class NoOracleMiner:
             limit = self._limit or len(changes)
         else:
             candidates = self._screened()
-            limit = self._limit or USUAL_LIMIT
+            limit = self._limit or self._usual_limit
 
         self._progress.begin("Tasks with no oracle to mine, at most", limit)
         for candidate in candidates:
