@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .package_scripts import RunnerCall
@@ -133,6 +133,16 @@ def _start(call: RunnerCall, node_flags: list[str]) -> list[str]:
         if entry.is_file():
             return ["node", *node_flags, str(entry)]
     return ["node", *node_flags, shutil.which(call.program) or call.program]
+
+
+def distinct(calls: Sequence[RunnerCall]) -> list[RunnerCall]:
+    """Many scripts differ only in flags that are not kept."""
+    plain = []
+    for call in calls:
+        if call.runner != "mocha":  # which reads its own flags
+            call = replace(call, arguments=tuple(kept_flags(call.runner, call.arguments)))
+        plain.append(call)
+    return list(dict.fromkeys(plain))
 
 
 def kept_flags(runner: str, arguments: Sequence[str]) -> list[str]:

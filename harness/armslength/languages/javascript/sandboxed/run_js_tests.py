@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from .js_decoys import add_decoy, take_decoy_names
 from .js_packages import LEFT_OUT, own_packages, owners_of, project_files
-from .js_runners import LOADING, CaseResult, run_files
+from .js_runners import LOADING, CaseResult, distinct, run_files
 from .js_test_files import SAMPLE, is_test_file, may_hold_tests, modules_for_sample
 from .package_scripts import RunnerCall, calls_for
 from .workspace_builds import WorkspaceBuilds
@@ -39,7 +39,7 @@ class ProjectTestRun:
         for file, samples in files.items():
             owners = owners_of(file, self._packages)
             text = file.read_text("utf-8", "replace")
-            calls = calls_for(text, owners, self._root)[:MOST_CALLS]
+            calls = distinct(calls_for(text, owners, self._root))[:MOST_CALLS]
             groups[tuple(calls), self._pattern(samples)].append(file)
             for owner in owners[:1]:
                 self._builds.build_named_in(text, owner)
