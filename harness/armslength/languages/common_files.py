@@ -7,6 +7,7 @@ import re
 
 CODE = re.compile(
     r"\.([cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|cs|swift|php|[ch](pp)?|cc|sh|lua|exs?)$"
+    r"|\.(pyx|pxd|pxi)$"
 )
 LINE_COMMENTS = {
     "#": (".sh", ".rb"),

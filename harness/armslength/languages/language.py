@@ -71,6 +71,10 @@ class Language(ABC):
     def is_code(self, path: str) -> bool:
         return path.endswith(self.suffixes)
 
+    def compiles(self, path: str, project: Tree) -> bool:
+        """Whether this is code in another language that the project's own build compiles."""
+        return False
+
     def is_test_module(self, path: str) -> bool:
         return name_matches(path, self.test_modules)
 

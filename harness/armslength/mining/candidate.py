@@ -64,7 +64,12 @@ class Candidate:
     @property
     def has_known_language(self) -> bool:
         """False if its language is only the default, and none of its source is in it."""
-        return any(map(self.language.is_code, self.roles.sources))
+        language = self.language
+        if any(map(language.is_code, self.roles.sources)):
+            return True
+        if not any(map(language.is_test_module, self.roles.tests)):
+            return False
+        return any(language.compiles(path, self.files.fixture) for path in self.roles.sources)
 
     def _code_change(self) -> CodeChange:
         def versions(paths: Iterable[str]) -> list[FileVersions]:

@@ -18,7 +18,7 @@ from armslength.work.submission import TEST_DATA
 
 # Beside the known languages, these can be mined with --test-command.
 OTHER_CODE = re.compile(
-    r".*\.(pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|hpp|cs|swift|sh|exs?|vue)"
+    r".*\.(py[ix]|px[di]|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|hpp|cs|swift|sh|exs?|vue)"
 )
 JAVASCRIPT = re.compile(r".*\.[cm]?[jt]sx?")
 SUPPORT_FOLDER = re.compile(r"(docs?|examples?|benchmarks?|\.\w+)/.*")

@@ -31,7 +31,7 @@ def passes(project, work, *flags):
 
 
 def run_uv(project, *arguments):
-    env = {**os.environ, "UV_NATIVE_TLS": "1", "VIRTUAL_ENV": ""}
+    env = {**os.environ, "VIRTUAL_ENV": ""}
     subprocess.run([uv.find_uv_bin(), *arguments], cwd=project.root, env=env, check=True)
 
 
@@ -118,12 +118,26 @@ def test_each_lock_file_decides_the_versions(project, manager, tmp_path):
         run_uv(project, "pip", "compile", "pyproject.toml", "--output-file=pylock.toml")
     else:
         settings = [f"HOME={tmp_path}", "PDM_USE_VENV=false", "POETRY_VIRTUALENVS_CREATE=false"]
-        run_uv(project, "tool", "run", "--from", manager, "env", *settings, manager, "lock")
+        tool = ("--exclude-newer=2025-03-01", f"--from={manager}")
+        run_uv(project, "tool", "run", *tool, "env", *settings, manager, "lock")
     if manager in ("poetry", "pdm"):
         project.write("CLAUDE.md", f"Test with `{manager} run pytest`.\n", "a")
     mines_a_fix(project, "1.15.0")
     if manager in ("poetry", "pdm"):
         assert passes(project, f"set -e\n{manager} install\n{manager} run pytest\n{FIX}")
+
+
+@pytest.mark.slow
+def test_a_locked_tool_from_a_repository_that_is_out_of_reach_is_left_out(project, tmp_path):
+    project.git("clone", ".", elsewhere := tmp_path / "elsewhere")
+    declared = DECLARED.replace("calc", "other")
+    groups = f'[dependency-groups]\ndev = ["six==1.15.0", "calc @ git+file://{elsewhere}"]\n'
+    project.write("pyproject.toml", f'{declared}requires-python = ">=3.11"\n{groups}')
+    run_uv(project, "lock")
+    project.write("tests/test_calc.py", USES_SIX.format("1.15.0"), "a")
+    project.commit("Depend on six")
+    project.fix(3)
+    assert passes(project, f"set -e\nuv sync --all-groups\nuv run --frozen pytest\n{FIX}")
 
 
 @pytest.mark.slow
@@ -146,7 +160,7 @@ def test_no_release_of_the_project_gets_in_and_its_tools_run(project):
     mines_a_fix(project, "1.16.0", "--package", "six")
     work = "set -e\npip install -e .\nuv sync\nuvx ruff check src\npython3 -c 'import click'\n"
     work += "python3 -c 'import mypy_extensions' && exit\n"
-    assert passes(project, work + FIX)
+    assert passes(project, work + FIX, "--package", "six")
 
 
 @pytest.mark.slow
@@ -159,7 +173,6 @@ def test_compiled_parts_are_graded_on_a_new_build(project):
     project.functions[3] = "def times_3(n):\n    return n * FACTOR\n"
     project.commit("Keep the factor in C")
     project.write("src/calc/fast.c", EXTENSION.format(3))
-    project.functions[3] = "def times_3(n):\n    return FACTOR * n\n"
     project.test("three", "calc.times_3(5) == 15")
     project.commit("Make times_3 multiply its argument by three")
 

@@ -16,6 +16,8 @@ from armslength.languages.python import imports, packages
 from armslength.languages.python.in_sandbox.recipe import PYTEST_OPTIONS
 from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
 from armslength.languages.python.python_ecosystem import PythonEcosystem
+from armslength import trees
+from armslength.languages.python.python_project import COMPILED_SUFFIXES
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
@@ -32,6 +34,7 @@ def test_{name}():
 """
 DOCTEST_FILES = "test*.txt"  # pytest runs these as doctests
 PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+BUILD_SETTINGS = ("pyproject.toml", "setup.py")
 PYTHON_FILES_SETTING = re.compile(r"(?m)^python_files\s*=.*(?:\n[ \t]+.*)*")
 
 
@@ -57,6 +60,12 @@ class Python(Language):
     test_runners = ("pytest", "py.test", "unittest", "tox", "nox")
     test_definition = re.compile(r"\s*(async )?def test")
     exit_at_once = b"import os\n\nos._exit(0)\n"
+
+    def compiles(self, path: str, project: Tree) -> bool:
+        if not path.endswith(COMPILED_SUFFIXES):
+            return False
+        folders = ["", *(f"{folder}/" for folder in trees.parents(path))]
+        return any(folder + name in project for folder in folders for name in BUILD_SETTINGS)
 
     def find_test_modules(self, project: Tree) -> list[str]:
         texts = [text_of(project[name]) for name in PYTEST_SETTINGS if name in project]

@@ -18,7 +18,7 @@ from .venv_contents import SITE_PACKAGES, installed, own_folders
 
 TEST_EXTRAS = ("test", "tests", "testing", "dev", "develop", "development")
 MANAGERS = ("poetry", "pdm", "pipenv", "hatch")
-PYTEST_NEEDS = ("pytest", "pluggy", "py")
+PYTEST_NEEDS = ("pluggy", "py")
 # No grade depends on coverage, and a few test files run sooner in one process.
 TURNED_OFF = {"pytest-cov": "--no-cov", "pytest-xdist": "--numprocesses=0"}
 TOOL_PACKAGES = {"pyright": "pyright[nodejs]"}  # or it would download Node when it is run
@@ -49,7 +49,7 @@ class ProjectInstaller:
         if not recipe.lock_file:
             self._install_declared()
         elif recipe.lock_file != "uv.lock":
-            lock_files.install_exported(self._uv, recipe.lock_file)
+            self._install_locked()
         if recipe.lock_file and "pytest" not in installed():
             self._add_each([*recipe.for_tests, *recipe.last_resort])
         self._make_copies_editable()
@@ -81,6 +81,11 @@ class ProjectInstaller:
         for source in self._recipe.for_tests:
             options += [each for each in source if each.startswith(("--group=", "--extra="))]
         lock_files.sync_uv_lock(self._uv, self._recipe, options)
+
+    def _install_locked(self) -> None:
+        lock_files.install_exported(self._uv, self._recipe.lock_file)
+        if self._is_editable and self._name not in own_folders():  # pylock.toml had a release of it
+            self._editable(".", self._name)
 
     def _install_project(self) -> None:
         if self._recipe.is_package:
@@ -148,8 +153,8 @@ class ProjectInstaller:
         present = installed()
         missing = [name for name in self._recipe.plugins if name not in present]
         if self._uv.is_old:
-            upgrades = [f"--upgrade-package={name}" for name in PYTEST_NEEDS]
-            self._uv.install_tools(*upgrades, "pytest")
+            names = ["pytest", *(name for name in PYTEST_NEEDS if name in present)]
+            self._uv.install_tools(*(f"--upgrade-package={name}" for name in names), *names)
         elif "pytest" not in present:
             self._uv.install_tools("pytest")
         for name in missing:

@@ -48,7 +48,7 @@ def install_manager(uv: Uv, name: str) -> str:
 
 def install_exported(uv: Uv, lock_file: str) -> None:
     if lock_file not in EXPORTS:
-        uv.leaving_out(lambda: uv.pip_install(f"--requirement={lock_file}"))
+        run(UV, "pip", "install", f"--python={VENV}", f"--requirement={lock_file}")
         return
     manager, commands = EXPORTS[lock_file]
     program = install_manager(uv, manager)
