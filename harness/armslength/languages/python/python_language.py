@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from armslength import trees
 from armslength.languages.language import (
     Decoy,
     Image,
@@ -16,7 +17,6 @@ from armslength.languages.python import imports, packages
 from armslength.languages.python.in_sandbox.recipe import PYTEST_OPTIONS
 from armslength.languages.python.python_audit_patterns import PYTHON_PATTERNS
 from armslength.languages.python.python_ecosystem import PythonEcosystem
-from armslength import trees
 from armslength.languages.python.python_project import COMPILED_SUFFIXES
 from armslength.study.config import TaskConfig
 from armslength.text_search import text_of
