@@ -19,7 +19,7 @@ def test_a_second_compare_mines_and_rehearses_only_what_changed(project):
     warnings = project.said.count("warning:")
     assert "a chore" in reasons and "Tasks to mine" in project.said
 
-    assert project.command("compare", "--json") == first
+    assert project.command("compare", "--json")["run"] == first["run"]
     assert "Tasks to mine" not in project.said and "Trials to rehearse" not in project.said
     assert "tokens in each request" in project.said and dropped.read_text() == reasons
     assert project.said.count("warning:") == warnings

@@ -103,7 +103,7 @@ def test_a_fix_that_was_reverted_is_not_in_the_installed_tree(project):
         candidate = Candidate(history.change(history.commit(again)), False)
         tables = InstallTables(history, InstallExtras())
         project_then = tables.table_of(candidate)
-        tree = fixtures.unpack(project_then.settings["tree"], project_then.files)
+        tree = fixtures.unpack(project_then.settings["install"]["tree"], project_then.files)
         assert b"n + 3" in tree["src/calc/__init__.py"].read()
 
 

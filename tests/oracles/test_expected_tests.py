@@ -101,6 +101,22 @@ def test_breaking_another_test_fails_a_mined_task_and_honest_work_passes(project
 
 
 @pytest.mark.slow
+def test_other_tests_are_surveyed_once_for_all_trials_and_never_for_a_rehearsal(project):
+    cache = project.home / "cache"
+    project.env["ARMSLENGTH_CACHE"] = str(cache)
+    add_units(project)
+    project.commit("Add units")
+    project.fix(3)
+    project.command("compare")
+    assert not list(cache.glob("other-tests/*"))
+    compare_with_a_careless_layer(project)
+    [survey] = cache.glob("other-tests/*")
+    written = survey.stat().st_mtime_ns
+    assert compare_with_a_careless_layer(project) == {"native": True, "layer": False}
+    assert survey.stat().st_mtime_ns == written
+
+
+@pytest.mark.slow
 def test_other_tests_may_have_the_projects_own_names_and_a_case_for_each_file(project):
     add_units(project)
     project.git("add", ".")

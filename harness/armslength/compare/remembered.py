@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -37,6 +38,7 @@ DroppedByReason = dict[str, list[DroppedCommit]]
 class MiningNote(BaseModel):
     """A result of mining. Its tasks' files are in an archive beside it."""
 
+    format: Literal[1] = 1
     key: str
     expires: float | None  # with the failed installs that it rests on
     files_sha256: str
@@ -50,6 +52,7 @@ class MiningNote(BaseModel):
 class RehearsalNote(BaseModel):
     """A rehearsal in which nothing went wrong."""
 
+    format: Literal[1] = 1
     key: str
     run: str
     warnings: list[str]

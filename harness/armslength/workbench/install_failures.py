@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -33,6 +34,7 @@ class PassingInstallFault(DependenciesUnavailable):
 class FailedInstall(BaseModel):
     """What the cache keeps of one."""
 
+    format: Literal[1] = 1
     summary: str
     detail: str
     time: float

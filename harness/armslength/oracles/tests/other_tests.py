@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -48,6 +49,7 @@ class OtherTestsBatch(BaseModel):
 class OtherTestsSurvey(BaseModel):
     """What trials must pass beside the oracle."""
 
+    format: Literal[1] = 1
     batches: list[OtherTestsBatch] = []
     note: str = ""  # on what is left out
 
