@@ -12,6 +12,7 @@ from armslength.languages.names import CaseTitle, Definition, NameReader, Uses
 
 MAX_VALUE_LENGTH = 40  # a longer value is a body, and no part of a signature
 COMMENT_MARK = re.compile(r"(?m)^\s*(/\*+|\*+/|\*|//[/!]?|#)[ \t]?|\*/\s*$")
+MAY_START_A_COMMENT = re.compile(rb"#|/[/*]")
 QUOTED = re.compile(r"""(?s)[A-Za-z]*(#*)("{3}|'{3}|["'`])(.*)\2\1""")
 
 
@@ -122,7 +123,7 @@ def head_of(node: Node, body: Node | None) -> str:
     """Its text up to its body, on one line and without comments."""
     end = body.start_byte if body else node.end_byte
     text = bytearray((node.text or b"")[: end - node.start_byte])
-    waiting = [node]
+    waiting = [node] if MAY_START_A_COMMENT.search(text) else []
     while waiting:
         inner = waiting.pop()
         if inner.start_byte >= end:

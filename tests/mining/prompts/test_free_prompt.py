@@ -108,6 +108,13 @@ def test_a_key_that_another_file_has_is_not_stated(project):
     assert newest(project, lambda candidate: candidate.free_prompt.needs.keys) == ["fresh-key"]
 
 
+def test_a_changelog_entry_for_another_change_is_left_out(project):
+    project.write("CHANGELOG.md", "- Negative numbers multiply too.\n- Logos are blue.\n", "a")
+    project.fix(3)
+    prompt = newest(project, lambda candidate: candidate.prompt)
+    assert "Negative numbers" in prompt and "Logos" not in prompt
+
+
 def test_a_title_alone_cannot_ask_for_a_large_change(project):
     steps = "".join(f"    n += {step}\n" for step in range(40))
     project.functions[3] = f"def times_3(n):\n{steps}    return n\n"

@@ -94,7 +94,7 @@ def test_a_private_name_is_known_as_one(path, new, test):
 def test_keys_and_messages_are_needed_unless_the_project_had_them():
     new = (
         "if env['CALC_MODE'] or h['content-type'] or tags['calc.hooks']:\n"
-        "    raise Error(f'{n} must not be negative')\n"
+        "    raise Error(f'{n} must not ' 'be negative')\n"
         "raise Error('nobody compares this one')\n"
     )
     test = "run('CALC_MODE', 'content-type', 'calc.hooks')\nraises(Error, match='negative')\n"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import tree_sitter_javascript
 import tree_sitter_typescript
@@ -27,6 +27,7 @@ TYPES = re.compile(r"(abstract_class|class|interface|enum|type_alias)_declaratio
 FIELDS = re.compile(r"(public_)?field_definition|property_signature|enum_assignment")
 VARIABLES = ("lexical_declaration", "variable_declaration")
 STRINGS = ("string", "template_string")
+MODULE = re.compile(r"(?:\* as|import) (\w+)|(?:const|let|var) (\w+) = (?:require|await import)\(")
 PRIVATE = re.compile(r"(private|protected) |[#_]")
 TEST = re.compile(r"(?s)(\w+\.)?(it|test)(\.\w+(\(.*\))?)*")
 SUITE = re.compile(r"(?s)(describe|suite|context)\w*(\.\w+(\(.*\))?)*")
@@ -165,14 +166,15 @@ def _is_of_a_module(member: Node) -> bool:
     """As in `utils.parse`, after `import * as utils` or `const utils = require(...)`."""
     if not member.parent or not is_field(member, "property"):
         return False
-    holder = field_text(member.parent, "object")
-    if not holder.isidentifier():
-        return False
     root = member
     while root.parent:
         root = root.parent
-    pattern = rf"(\* as|import) {holder}\b|\b{holder} = (require|await import)\("
-    return bool(re.search(pattern, source_of(root)))
+    return field_text(member.parent, "object") in _modules_in(root)
+
+
+@lru_cache(maxsize=1)
+def _modules_in(root: Node) -> set[str]:
+    return {"".join(groups) for groups in MODULE.findall(source_of(root))}
 
 
 def _title_given_to(function: re.Pattern[str], call: Node) -> str:

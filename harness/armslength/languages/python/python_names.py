@@ -52,6 +52,9 @@ class PythonNames(ParsedNames):
     def note_use(self, node: Node, uses: Uses, own: set[str]) -> None:
         if node.type == "string":
             _note_patched_name(node, uses)
+        elif node.type == "concatenated_string":
+            parts = [unquoted(part) for part in node.named_children if part.type == "string"]
+            uses.strings.append("".join(parts))
         elif node.type != "identifier" or not node.parent:
             return
         elif node.parent.type == "dotted_name":

@@ -51,6 +51,8 @@ class RustNames(ParsedNames):
         after = node.next_sibling.type if node.next_sibling else ""
         if parent_type(node) == "field_declaration" and is_field(node, "name"):
             own.add(f".{name}")
+        elif before == "fn" and parent_type(node) == "token_tree":  # a macro defines it
+            uses.keys.add(name)
         elif _is_declared(node):
             own.add(name)
         elif "field" in node.type or before == "." or after == ":":

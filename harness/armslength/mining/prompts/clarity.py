@@ -13,6 +13,7 @@ SMALL_FIX_LINES = 8
 FEW_LINES = 5
 LONG_BODY_CHARACTERS = 1200  # so long an account seldom keeps to the symptom
 MOCKED_CALL = re.compile(r"assert_(called|awaited|has_calls)|toHaveBeen\w*Called|\.mock\.calls")
+EXPECTED_TEXT = re.compile(r"""(?:== |to(?:Be|Equal)\(|Equal\(t, )(["'])(.+?)\1""")
 SNAPSHOT = re.compile(r"(?i)snapshot|\.snap\b|golden")
 
 
@@ -39,6 +40,8 @@ def clarity_of(prompt: FreePrompt) -> float:
         (0.8, len(prompt.body) > LONG_BODY_CHARACTERS),
         (0.7, not (prompt.body or prompt.changelog)),
         (0.7, _has_unexplained_numbers(prompt)),
+        (0.6, _has_unexplained_texts(prompt)),
+        (0.5, _only_adapts_old_tests(code)),
         (0.7, prompt.squashed_commits > 2),
     ]
     factors += [factor for factor, holds in doubts if holds]
@@ -61,3 +64,18 @@ def _has_unexplained_numbers(prompt: FreePrompt) -> bool:
     shared = words_in(*code.fix.lines) & code.words_of_new_tests
     unexplained = shared - words_in(prompt.text, *code.replaced.lines)
     return any(word.isdecimal() and len(word) > 1 for word in unexplained)
+
+
+def _has_unexplained_texts(prompt: FreePrompt) -> bool:
+    """Whether a test expects a word that neither its input, the prompt nor the old code has."""
+    code = prompt.code
+    lines = "\n".join(code.new_tests.lines)
+    expected = words_in(*(text for _, text in EXPECTED_TEXT.findall(lines)))
+    given = words_in(EXPECTED_TEXT.sub("", lines), prompt.text, *code.new_data)
+    given |= words_in(*(file.old for file in code.tests)) | code.words_before
+    return any(word.isalpha() for word in expected - given)
+
+
+def _only_adapts_old_tests(code: CodeChange) -> bool:
+    """As to a new parameter. Such tests may not check the change at all."""
+    return not code.titles and 2 * len(code.replaced_tests.lines) > len(code.new_tests.lines)

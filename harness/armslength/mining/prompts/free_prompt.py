@@ -18,6 +18,7 @@ MAX_DOCUMENTATION_SENTENCES = 3
 MIN_TITLE_WORDS = 3
 MAX_TITLES = 20
 COUNTED_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
+LONG_WORD = re.compile(r"\w{5,}")
 WORD_IN_A_NAME = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 TEST_LEAD = re.compile(
     r"(?i)^(?:regression(?: test)?(?: for \S+)?[:.]? *|(?:tests?|verif(?:y|ies)|ensures?|checks?"
@@ -100,6 +101,7 @@ class FreePrompt:
     @cached_property
     def changelog(self) -> str:
         entry = self.narration.removed_from(commit_messages.changelog_entry(self._change))
+        entry = self._without_other_entries(entry)
         is_repeated = words_in(entry.lower()) <= words_in(self.description.lower())
         return "" if is_repeated and self.subject else entry
 
@@ -134,6 +136,15 @@ class FreePrompt:
         summary = squeeze(definition.documentation.partition("\n\n")[0].partition("\n@")[0])
         sentences = SENTENCE_END.split(summary)[:MAX_DOCUMENTATION_SENTENCES]
         return self.narration.removed_from(" ".join(sentences))
+
+    def _without_other_entries(self, changelog: str) -> str:
+        """A commit may also write up earlier changes, which its task must not ask for."""
+        own = words_in(self.description.lower(), *self.code.fix.lines, *self.code.new_tests.lines)
+        entries = changelog.split("\n")
+        if not all(entry.startswith("- ") for entry in entries):
+            return changelog
+        related = [each for each in entries if own.intersection(LONG_WORD.findall(each.lower()))]
+        return "\n".join(related or entries)
 
     def _case(self, test: CaseTitle) -> str:
         title = _as_words(test.title)

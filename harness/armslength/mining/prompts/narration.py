@@ -11,6 +11,7 @@ from armslength.mining.prompts import narration_words as words
 from armslength.mining.prompts.code_change import CodeChange, words_in
 from armslength.text_search import squeeze
 
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("inline")
 SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<=[.!?])\s+(?=[^a-z])")
 CODE_SPAN = re.compile(r"`+([^`]+)`+")
 LOOKS_LIKE_CODE = re.compile(r"\b\w*(?:[A-Za-z]_\w|[a-z][A-Z]|_[A-Za-z])\w*|\w+(?=\()|\w+\.\w{3,}")
@@ -104,7 +105,7 @@ def _compact(code: str) -> str:
 
 def _blocks(text: str) -> Iterator[Block]:
     text = words.FOLDED_PART.sub("", text)
-    tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
+    tokens = MARKDOWN.parse(text)
     for index, token in enumerate(tokens):
         if token.type in ("fence", "code_block"):
             fence = token.markup or "```"

@@ -160,6 +160,9 @@ def _plain(key: str) -> str:
 def _shared_messages(code: CodeChange) -> list[str]:
     """The fix's new strings of which the tests have a part."""
     old_source = "\n".join(file.old for file in code.sources)
+    strings = [text for text in dict.fromkeys(code.fix.strings) if " " in text]
+    if not strings:
+        return []
     old = _spaced(old_source)
     replaced = _spaced(" ".join(code.replaced.strings))
     expected = [_words(text) for text in dict.fromkeys([*code.new_tests.strings, *code.new_data])]
@@ -170,8 +173,8 @@ def _shared_messages(code: CodeChange) -> list[str]:
     if not any(map(READS_A_LOG.search, code.new_tests.lines)):
         unread_logs = "\n".join(filter(WRITES_A_LOG.search, code.fix.lines))
     messages = []
-    for string in dict.fromkeys(code.fix.strings):
-        if " " not in string or string in old_source or REGULAR_EXPRESSION.search(string):
+    for string in strings:
+        if string in old_source or REGULAR_EXPRESSION.search(string):
             continue
         if string in unread_logs:
             continue
@@ -179,11 +182,13 @@ def _shared_messages(code: CodeChange) -> list[str]:
         has_phrase = any(phrase in own and phrase not in old for phrase in phrases)
         if has_phrase or any(text in own for text in sought):
             messages.append(_as_stated(string, expected))
-    return messages
+    return [text for text in messages if not any(text in other for other in set(messages) - {text})]
 
 
 def _unstated(code: CodeChange, messages: list[str]) -> list[str]:
     """A snapshot may hold all of a long text or a comment, as one of `--help` does."""
+    if not code.new_data:
+        return []
     added = [line for file in code.sources for line in file.added_lines]
     in_source = set(_phrases(_words(" ".join(added)), WORDS_IN_A_PASSAGE))
     known = _spaced(" ".join([*messages, *(file.old for file in code.sources)]))
