@@ -20,15 +20,18 @@ from pathlib import Path
 
 from .js_packages import LEFT_OUT
 
-NOT_FOUND = re.compile(r"(?m)^.*\b(?:404|FETCH_404)\b.*$")
+NOT_FOUND = re.compile(r"(?m)^.*(?:\b404|FETCH_404)\b.*$")
 TARBALL = re.compile(r"/((?:@[\w.-]+/)?([\w.-]+))/-/\2-(\d[\w.+-]*)\.tgz")
+# From npm, if its lock file has no addresses.
+NO_SUCH_VERSION = re.compile(r"No matching version found for (\S+@\d[\w.+-]*\w)")
 MOST_LEFT_OUT = 20  # with more, it is the wrong registry
 EARLIER = Path("/opt/cache/missing-packages")  # a failed install may take minutes
 
 
 def releases_not_found(log: str) -> set[str]:
     lines = "\n".join(NOT_FOUND.findall(log))
-    return {f"{name}@{version}" for name, _, version in TARBALL.findall(lines)}
+    releases = {f"{name}@{version}" for name, _, version in TARBALL.findall(lines)}
+    return releases | set(NO_SUCH_VERSION.findall(log))
 
 
 def _listed(file: Path) -> set[str]:
