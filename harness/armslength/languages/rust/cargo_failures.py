@@ -10,7 +10,8 @@ CAUSES = (
     (
         r"(?m)^the registry has the project's own (\S+ \S+)",
         "without a Cargo.lock, it would get a later release of itself",
-        "A dependency needs {}, in which an agent could read the answer. Commit a Cargo.lock.",
+        "A dependency needs {}, in which an agent could read the answer. "
+        "Run `rustup update`, since cargo 1.93 can go by a date, or commit a Cargo.lock.",
     ),
     (
         r"requires rustc ([\d.]+\d)|feature `(edition\d+)` is required"

@@ -52,14 +52,16 @@ def resolve(packages: list[Json], date: str) -> None:
     """With no lock file. Cargo can go by a date only since 1.93, and as an unstable option."""
     dated = ["cargo", "generate-lockfile", "-Zunstable-options", f"--publish-time={date}"]
     env = {**os.environ, "RUSTC_BOOTSTRAP": "1"}
-    if subprocess.run(dated, env=env, capture_output=True).returncode:
+    is_dated = not subprocess.run(dated, env=env, capture_output=True).returncode
+    if not is_dated:
         subprocess.run(["cargo", "generate-lockfile"], check=True)
     own = {package["name"]: package["version"] for package in packages}
     for name, version in locked_crates():
-        if name in own and numbers(version) >= numbers(own[name]):
-            update = ["cargo", "update", "-p", f"{name}@{version}", "--precise", own[name]]
-            if version != own[name] and subprocess.run(update).returncode:
-                sys.exit(f"the registry has the project's own {name} {version}")
+        if name not in own or numbers(version) < numbers(own[name]):
+            continue
+        # Even the project's present version may have been released only later.
+        if version != own[name] or not is_dated:
+            sys.exit(f"the registry has the project's own {name} {version}")
 
 
 def numbers(version: str) -> list[int]:
@@ -183,7 +185,7 @@ def main(wanted: Json) -> None:
     workspace = json.loads(subprocess.check_output(argv))
     packages = workspace["packages"]
     download(packages, wanted["date"])
-    manifests = [os.path.abspath(f"{folder}/Cargo.toml") for folder in wanted["members"] or "."]
+    manifests = [os.path.abspath(f"{folder}/Cargo.toml") for folder in wanted["members"] or ["."]]
     chosen = [package for package in packages if package["manifest_path"] in manifests]
     compile_all(chosen if chosen or wanted["members"] else packages)
     link_target_folder()
