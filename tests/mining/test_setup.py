@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 RUN_CHECKS = """if run-checks "$@"; then result=; else result='<failure/>'; fi
 echo "<testsuite><testcase name='all'>$result</testcase></testsuite>" >"$JUNIT_XML"
 [ -z "$result" ]"""
-SETUP = "install runner /opt/packages/bin/run-checks; cp lib/calc.sh /opt/packages/seen"
+SETUP = "install runner /opt/packages/bin/run-checks; cp lib/*.sh /opt/packages/seen"
 JEST = [
     "--setup",
     "cd /opt && npm install jest@29 jest-junit && ln -s /opt/node_modules /",
@@ -69,13 +69,13 @@ def node_project(project, package, test):
     project.commit("Make twice multiply its argument by 2, since adding is wrong")
 
 
-def test_a_test_command_needs_no_install_to_succeed(bare, sandbox_kind):
+@pytest.mark.parametrize("sandbox_kind", ["bubblewrap"], indirect=True)
+def test_a_test_command_needs_no_install_to_succeed(bare):
     require("node")
-    image = ["--image", stand_in("node:22")] if sandbox_kind == "docker" else []
     test = "test = require('node:test');\ntest('twice', () => { if (twice(5) != 10) throw 1; });"
     node_project(bare, {"dependencies": {"lost": "file:lost.tgz"}}, test)
     command = 'node --test --test-reporter=junit --test-reporter-destination="$JUNIT_XML" "$@"'
-    bare.mine("--test-command", command, *image)
+    bare.mine("--test-command", command)
     assert [table["provides"] for table in install_tables(bare)] == ["toolchain"]
 
 

@@ -117,7 +117,7 @@ Setup = Annotated[
     Option(
         "--setup",
         metavar="COMMAND",
-        help="A command that installs what the tasks need. It runs once, in the Docker image.",
+        help="A command that installs what the tasks need. It runs once for each environment.",
     ),
 ]
 Output = Annotated[
