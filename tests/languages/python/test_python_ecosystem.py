@@ -78,6 +78,7 @@ def test_a_member_of_a_workspace_is_installed_from_its_root():
     ("files", "version"),
     [
         ({}, "3.11"),
+        ({"pylock.toml": 'requires-python = ">=3.12"'}, "3.12"),
         ({".python-version": "3.13.1\n"}, "3.13"),
         ({".python-version": "3.9", "setup.cfg": "[options]\npython_requires = >=3.10"}, "3.11"),
         ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.12"'}, "3.12"),

@@ -22,6 +22,7 @@ SAMPLES = re.compile(r"(.*/)?(docs?|examples?|tests?|testing|benchmarks?|\.\w+)/
 COMPILED_SUFFIXES = (".pyx", ".pxd", ".pxi", ".c", ".h", ".cc", ".cpp", ".hpp", ".rs", ".f90")
 BUILD_FILES = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock")
 TESTS_REQUIRE = re.compile(r"tests_require\s*=\s*[\[(]((?:\s*(?:\"[^\"]*\"|'[^']*'),?)*)")
+LOCKED_PYTHON = re.compile(r"""(?m)^requires-python = ["'](.*)["']""")
 PYTHON_REQUIRES = re.compile(r"""python_requires\s*=\s*["']?([<>=!~][^"'\n#]*)""")
 
 
@@ -89,6 +90,9 @@ class PythonProject:
 
     @property
     def requires_python(self) -> str:
+        locked = LOCKED_PYTHON.search(self.text(self.lock_file).partition("\n[")[0])
+        if locked:  # it may allow fewer than the project does
+            return locked[1]
         declared = table(self.pyproject, "project").get("requires-python")
         if isinstance(declared, str):
             return declared
