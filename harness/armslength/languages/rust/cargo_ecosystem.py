@@ -40,6 +40,10 @@ VARIABLES = {
     "CARGO_CACHE_AUTO_CLEAN_FREQUENCY": "never",  # a trial could not download them again
     "RUSTC_WRAPPER": "",  # a project's settings may name sccache
 }
+OFFLINE_VARIABLES = {
+    "CARGO_NET_OFFLINE": "true",
+    "npm_config_fetch_retries": "0",  # or a test or a build script that runs npx waits a minute
+}
 
 
 class Cargo(Ecosystem):
@@ -101,7 +105,7 @@ class Cargo(Ecosystem):
             ["rm", "-r", folder],
         ]
         script = "\n".join(map(shlex.join, commands))
-        return InstallPlan(script, files, VARIABLES, {"CARGO_NET_OFFLINE": "true"})
+        return InstallPlan(script, files, VARIABLES, OFFLINE_VARIABLES)
 
     def explain_failure(self, output: str) -> DependenciesUnavailable | None:
         return cargo_failures.explain(output)
