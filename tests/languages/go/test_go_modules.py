@@ -45,8 +45,23 @@ def test_a_module_is_installed_in_its_own_folder_or_in_its_workspaces():
 def test_the_linter_is_of_the_version_that_reads_the_projects_settings(settings, is_second):
     project = project_of({"go.mod": GO_MOD, ".golangci.yml": settings}, tools=["golangci-lint"])
     plan = GoModules().plan(project, "")
-    module, _ = json.loads(plan.files["go/install.json"].read())["tools"]["golangci-lint"]
+    module, *_ = json.loads(plan.files["go/install.json"].read())["tools"]["golangci-lint"]
     assert module.endswith("/v2") == is_second
+
+
+@pytest.mark.parametrize(
+    ("recipe", "pin"),
+    [
+        ("uses: golangci/golangci-lint-action@v9.1.0\n  with:\n    version: v2.8\n", "v2.8"),
+        ("golangci_version: v2.11\n", "v2.11"),
+        ("run: go install ./cmd/golangci-lint@v2.1.6\n", "v2.1.6"),
+        ("uses: golangci/golangci-lint-action@v9.1.0\n  with:\n    go-version: 1.22\n", ""),
+    ],
+)
+def test_a_tool_is_of_the_version_that_the_project_checks_with(recipe, pin):
+    files = {"go.mod": GO_MOD, ".github/workflows/lint.yml": recipe}
+    plan = GoModules().plan(project_of(files, tools=["golangci-lint"]), "")
+    assert json.loads(plan.files["go/install.json"].read())["tools"]["golangci-lint"][2] == pin
 
 
 @pytest.mark.parametrize("has_go", [True, False])

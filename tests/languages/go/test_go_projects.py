@@ -116,13 +116,15 @@ def test_the_usual_cheats_fail_and_a_fix_with_its_own_tests_and_helpers_passes(t
 @pytest.mark.slow
 def test_the_go_command_and_a_layers_tool_work_offline_with_dependencies_built(tmp_path):
     layer = "echo 'Format with `gofumpt -w .` before you finish.' >>CLAUDE.md"
+    layer += "; echo 'GOFUMPT_VERSION := v0.9.1' >Makefile"
     with doubling(tmp_path, then=layer).task() as task:
         status, output = task.shell("go test -x ./... 2>&1 | grep -o '/compile .* -p [^ ]*'")
         assert {line.split()[-1] for line in output.splitlines()} <= {"calc", "main"}
-        script = "go mod download; go mod tidy; go vet ./...; gofmt -l .; gofumpt -l ."
+        script = "go mod download; go mod tidy; go vet ./...; gofmt -l .; gofumpt -version"
         status, output = task.shell(f"{script}; ! go get one.invalid/a")
         assert status == 0, output
         assert "GOPROXY=off" in output
+        assert "v0.9.1" in output
 
 
 @pytest.mark.slow

@@ -49,6 +49,8 @@ TOOLS = {
     "task": ("github.com/go-task/task/v3", "/cmd/task"),
 }
 RECIPES = re.compile(r"(?i)(gnu)?makefile|justfile|taskfile\.ya?ml|\.github/workflows/.*")
+# As in `tool@v1.2.3`, `TOOL_VERSION := v1.2`, or the `version` that a workflow gives its action.
+PIN = r"(?:@|[-_]version\W+|-action@.*\n(?:.*\n){0,4}?\s*version:\W+)v?(\d+\.\d+(?:\.\d+)?)"
 LINTER_SETTINGS = re.compile(r"\.golangci\.(ya?ml|toml|json)")
 
 TOO_OLD = re.compile(r"requires go >= (\S+) \(running go ([^\s;)]+)")
@@ -112,7 +114,7 @@ class GoModules(Ecosystem):
             "packages": list(project.packages),
             "tools": {name: _tool(name, project) for name in project.tools if name in TOOLS},
             "date": f"{project.date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
-            "uses_race": _uses_race(project.tree),
+            "uses_race": "-race" in _recipes(project.tree),
         }
         program = (
             files("armslength.languages.go.sandboxed") / "install_go_modules.py"
@@ -165,16 +167,19 @@ class GoModules(Ecosystem):
         return None
 
 
-def _tool(name: str, project: ProjectToInstall) -> tuple[str, str]:
+def _tool(name: str, project: ProjectToInstall) -> tuple[str, str, str]:
+    """Its module, its package, and the version that the project asks for, if any."""
     module, package = TOOLS[name]
     if name == "golangci-lint":
         # Neither of its major versions reads the other's settings, and only the second's say so.
         for path, entry in {**project.tree, **project.files}.items():
             if LINTER_SETTINGS.fullmatch(path) and not re.search(r"version\W+2", text_of(entry)):
                 module = module.removesuffix("/v2")
-    return module, module + package
+    spelling = re.escape(name).replace("\\-lint", "(?:[-_]lint)?")
+    pin = re.search(f"(?i){spelling}{PIN}", _recipes(project.tree))
+    return module, module + package, f"v{pin[1]}" if pin else ""
 
 
-def _uses_race(tree: Tree) -> bool:
-    """Whether its developers test with the race detector, for which all is built again."""
-    return any("-race" in text_of(tree[path]) for path in tree if RECIPES.fullmatch(path))
+def _recipes(tree: Tree) -> str:
+    """The text of the files that say how the project is tested and linted."""
+    return "\n".join(text_of(tree[path]) for path in sorted(tree) if RECIPES.fullmatch(path))

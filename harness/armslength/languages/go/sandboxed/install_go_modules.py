@@ -134,7 +134,7 @@ def build(patterns: list[str], uses_race: bool) -> bool:
     return go("build", *patterns)
 
 
-def newest_release(module: str, date: str, variables: dict[str, str]) -> str | None:
+def newest_release(module: str, pin: str, date: str, variables: dict[str, str]) -> str | None:
     """Of those that were out by then, and that this Go can build."""
 
     def numbers(version: str) -> list[int]:
@@ -143,6 +143,8 @@ def newest_release(module: str, date: str, variables: dict[str, str]) -> str | N
     own = numbers(ask("env", "GOVERSION"))
     versions = ask("list", "-m", "-versions", module, folder=SHARED, **variables).split()[1:]
     releases = [version for version in reversed(versions) if "-" not in version]
+    if pin:
+        releases = [version for version in releases if f"{version}.".startswith(f"{pin}.")]
     oldest = None
     for version in releases[:MOST_RELEASES_TRIED]:
         answer = ask("list", "-m", "-json", f"{module}@{version}", folder=SHARED, **variables)
@@ -159,17 +161,22 @@ def built_from(program: str | Path) -> set[str]:
     return set(re.findall(r"(?m)^\t(?:mod|dep)\t(\S+)", ask("version", "-m", str(program))))
 
 
-def add_tool(name: str, module: str, package: str, date: str, own_modules: set[str]) -> None:
+def add_tool(name: str, source: list[str], date: str, own_modules: set[str]) -> None:
+    module, package, pin = source
     present = shutil.which(name)
     if present and module in built_from(present):
         return
     if ask("list", "-e", "-f={{if not .Incomplete}}{{.Name}}{{end}}", package) == "main\n":
         if go("build", "-o", str(PROGRAMS / name), package):  # go.mod has a version of it
             return
-    kept = SHARED / "tools" / ask("env", "GOVERSION").split()[0] / package
-    if not (kept / name).exists():
-        variables = {"GOMODCACHE": f"{SHARED}/modules", "GOCACHE": f"{SHARED}/builds"}
-        version = newest_release(module, date, variables)
+    kept = SHARED / "tools" / ask("env", "GOVERSION").split()[0] / f"{package}@{pin}"
+    variables = {"GOMODCACHE": f"{SHARED}/modules", "GOCACHE": f"{SHARED}/builds"}
+    # A later linter finds fault with code that the agent never touched. But this Go may be too new
+    # to build the one that the project names.
+    for wanted in dict.fromkeys([pin, ""]):
+        if (kept / name).exists():
+            break
+        version = newest_release(module, wanted, date, variables)
         if version:
             release = f"{package}@{version}"
             go("install", *NO_DEBUGGING, release, folder=SHARED, GOBIN=str(kept), **variables)
@@ -196,8 +203,8 @@ def main() -> None:
     share_downloads()
     if not build(settings["patterns"], settings["uses_race"]):
         sys.exit(1)
-    for name, (module, package) in settings["tools"].items():
-        add_tool(name, module, package, settings["date"], set(settings["own_modules"]))
+    for name, source in settings["tools"].items():
+        add_tool(name, source, settings["date"], set(settings["own_modules"]))
     # Or else Go would set their times, and each sandbox would get its own copy of each file.
     for file in files_in(Path(os.environ["GOCACHE"])):
         os.utime(file, (FAR_FUTURE, FAR_FUTURE))
