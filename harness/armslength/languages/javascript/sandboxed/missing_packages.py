@@ -1,8 +1,8 @@
 """Packages that a lock file names, and that the registry does not have.
 
 A withdrawn nightly build, or a tool for the documentation that a mirror lacks, must not stop tests
-that never load it. No package manager can skip one, so the lock file is pointed to an empty
-package, and that is removed once the rest is installed.
+that never load it. No package manager can skip one, so the lock file is pointed to a folder
+that is not there, or to an empty package that is removed once the rest is installed.
 """
 
 from __future__ import annotations
@@ -63,11 +63,12 @@ def _in_npm_lock(text: str, name: str, version: str) -> str:
 
 
 def _in_pnpm_lock(text: str, name: str, version: str) -> str:
-    address, checksum = _empty_package(name, version)
-    entry = (
-        rf"(?m)^(  '?/?{re.escape(name)}[@/]{re.escape(version)}(?:[(_].*)?'?:\n    resolution:).*"
-    )
-    return re.sub(entry, rf"\1 {{integrity: {checksum}, tarball: {address}}}", text)
+    """pnpm takes a registry's package only from a registry. So its users link to nothing."""
+    key = f"'?{re.escape(name)}'?:"
+    of_project = rf"(?:  |      ){key}\n +specifier: .*\n +version: "
+    of_package = f"      {key} "
+    use = rf"(?m)^({of_project}|{of_package}){re.escape(version)}(?:[(_].*)?$"
+    return re.sub(use, r"\1link:.left-out", text)
 
 
 def _in_yarn_lock(text: str, name: str, version: str) -> str:
