@@ -69,6 +69,7 @@ OFFLINE_VARIABLES = {
     "UV_NO_SYNC": "1",
     "UV_NO_BUILD_ISOLATION": "1",
     "UV_PYTHON": f"{VENV}/bin/python",
+    "PDM_BUILD_ISOLATION": "false",
     "PIP_NO_INDEX": "1",
     "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this as "build_isolation = 0"
     "HATCH_ENV_TYPE_VIRTUAL_PATH": VENV,
