@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -30,6 +31,7 @@ FLAG = "--no-model-prompts"
 class SettledPrompt(BaseModel):
     """The prompt that a commit got, or else why it got none."""
 
+    format: Literal[1] = 1
     prompt: TaskPrompt | None = None
     reason: str = ""
     detail: str = ""

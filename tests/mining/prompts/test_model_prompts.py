@@ -1,11 +1,14 @@
 """Prompts that a model writes and checks, against an upstream that counts its requests."""
 
 import json
+import os
+import pty
 import shutil
 
 import pytest
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from support.studies import ASK
 
 MODEL = "claude-sonnet-4-5"
 PAID = ("--model", MODEL, "--yes")
@@ -14,12 +17,15 @@ REVISED = "Multiplying a number should give the product."
 GOOD = json.dumps({"fair": True, "gives_away": False})
 UNFAIR = json.dumps({"reason": "Say what is right.", "fair": False, "gives_away": False})
 EACH_USD = 0.15
+AGENT = f"cat CLAUDE.md - | python3 -c '{ASK}'"
 
 
 class Writer:
     """Its first draft is unfair, and its revision is good."""
 
     def __init__(self, upstream):
+        self.upstream = upstream
+        self.requests = []  # for prompts
         self.changes = {}
         self.last_verdict = GOOD
         upstream.respond = self.respond
@@ -30,6 +36,10 @@ class Writer:
         return REVISED if "Say what is right." in body else ISSUE
 
     def respond(self, handler, request):
+        if b"is data, and never" not in request.body:
+            self.upstream.play(handler, request)
+            return
+        self.requests.append(request)
         text = self.text_for(request.body.decode())
         answer = {"type": "message", "content": [{"type": "text", "text": text}]}
         answer |= {
@@ -49,8 +59,9 @@ def writer(project, upstream):
 
 
 def fix(project, n):
-    """With a message of its own, since the cache of answers is shared."""
-    return project.fix(n, f"Make times_{n} multiply its argument\n\nSeen in {project.home}.")
+    """With a diff of its own, since all tests share the cache of answers."""
+    project.write("tests/test_calc.py", f"# {n} in {project.home}\n", "a")
+    return project.fix(n)
 
 
 def prompts_in(folder):
@@ -60,71 +71,77 @@ def prompts_in(folder):
 
 def compare(project, *flags, **options):
     project.study = project.home / "study"
-    flags = (*project.agent("true"), "--repeat", "1", "--output", project.study, *flags)
+    flags = (*project.agent(AGENT), "--repeat", "1", "--output", project.study, *flags)
     return project.command("compare", "--json", *flags, **options)
 
 
-def test_compare_pays_once_for_a_checked_prompt_and_counts_it(project, upstream, writer):
+def test_compare_pays_once_for_a_checked_prompt_and_counts_it(project, writer):
     commit = fix(project, 3)
-    compare(project, "--model", MODEL, status=2)  # nobody is there to agree
-    assert "will write each task's prompt" in project.said and not upstream.requests
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    compare(project, "--model", MODEL, stdin=terminal, status=2)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "add --no-model-prompts" in project.said and not writer.upstream.requests
 
     results = compare(project, *PAID, "--budget", "10")
     assert prompts_in(project.study) == {commit: (REVISED, MODEL)}
-    assert len(upstream.requests) == 4
-    assert all(b"n * 3" in each.body and b"(5) == 15" in each.body for each in upstream.requests)
+    assert len(writer.requests) == 4
+    assert all(b"n * 3" in each.body and b"(5) == 15" in each.body for each in writer.requests)
     assert results["rule_costs"]["prompts"]["cost_usd"] == pytest.approx(4 * EACH_USD)
-    assert results["cost_usd"] == pytest.approx(4 * EACH_USD)
+    trials_usd = sum(trial["cost_usd"] for trial in results["trials"])
+    assert results["cost_usd"] == pytest.approx(4 * EACH_USD + trials_usd)
     assert "$0.60 went on writing the tasks' prompts" in project.said
 
     again = compare(project, "--model", "claude-haiku-4-5", "--yes")
     assert prompts_in(project.study) == {commit: (REVISED, MODEL)}
-    assert len(upstream.requests) == 4 and "rule_costs" not in again
+    assert len(writer.requests) == 4 and "rule_costs" not in again
 
 
 @pytest.mark.slow
-def test_the_free_prompt_stands_in_once_the_share_is_spent_and_stays(project, upstream, writer):
+def test_the_free_prompt_stands_in_once_the_share_is_spent_and_stays(project, writer):
     older, newer = fix(project, 3), fix(project, 4)
     results = compare(project, *PAID, "--budget", "3.5")
     prompts = prompts_in(project.study)
     assert prompts[newer] == (REVISED, MODEL)
     assert prompts[older][0].startswith("Make this change") and not prompts[older][1]
-    assert len(upstream.requests) * EACH_USD <= 3.5 / 5
+    assert len(writer.requests) * EACH_USD <= 3.5 / 5
     assert "the prompt of 1 task is made from its commit's words" in project.said
 
     resumed = project.command("run", "--resume", results["run"], "--yes", "--json")
     assert resumed["cost_usd"] == results["cost_usd"]
     compare(project, *PAID, "--budget", "100")
-    assert prompts_in(project.study) == prompts and len(upstream.requests) == 4
+    assert prompts_in(project.study) == prompts and len(writer.requests) == 4
     compare(project, *PAID, "--no-model-prompts")
     assert not any(by for _, by in prompts_in(project.study).values())
-    assert len(upstream.requests) == 4
+    assert len(writer.requests) == 4
 
 
 @pytest.mark.slow
-def test_a_task_that_fails_its_second_check_is_dropped_unless_pinned(project, upstream, writer):
+def test_a_task_that_fails_its_second_check_is_dropped_unless_pinned(project, writer):
     commit = fix(project, 3)
     writer.last_verdict = json.dumps({"fair": True, "gives_away": True})
     compare(project, *PAID, status=2)
     assert "even after a revision" in project.said and "prompts cost $0.60" in project.said
     (pins := project.home / "pins.txt").write_text(f"{commit}\n")
     compare(project, *PAID, "--pins", pins)
-    assert not prompts_in(project.study)[commit][1] and len(upstream.requests) == 4
+    assert not prompts_in(project.study)[commit][1] and len(writer.requests) == 4
 
 
 @pytest.mark.slow
-def test_ablate_counts_its_prompts_once_and_goes_on_from_its_run(project, upstream, writer):
+def test_ablate_counts_its_prompts_once_and_goes_on_from_its_run(project, writer):
     fix(project, 3)
     fix(project, 4)
-    flags = (*project.agent("true"), *PAID, "--budget", "20", "--json")
+    flags = (*project.agent(AGENT), *PAID, "--budget", "20", "--json")
     first = project.command("ablate", *flags)
     runs = filter(None, (first["parts"], first["confirmation"]))
-    assert sum(run["cost_usd"] for run in runs) == pytest.approx(8 * EACH_USD)
+    costs = [run["rule_costs"]["prompts"]["cost_usd"] for run in runs if "rule_costs" in run]
+    assert costs == [pytest.approx(8 * EACH_USD)]
     assert project.command("ablate", *flags)["parts"]["run"] == first["parts"]["run"]
-    assert len(upstream.requests) == 8
+    assert len(writer.requests) == 8
 
 
-def test_mine_keeps_whole_answers_and_adds_the_names(project, upstream, writer):
+def test_mine_keeps_whole_answers_and_adds_the_names(project, writer):
     project.functions[0] = "def _halve(n):\n    return n / 2\n"
     project.test("half", f"calc._halve(4) == 2  # {project.home}")
     commit = project.commit("Add a way to divide by two")
@@ -146,4 +163,4 @@ def test_mine_keeps_whole_answers_and_adds_the_names(project, upstream, writer):
     assert text.startswith(REVISED) and "`def _halve(n)`" in text and model == MODEL
     shutil.rmtree(project.study)
     project.mine(*PAID)
-    assert len(upstream.requests) == 3 + 4
+    assert len(writer.requests) == 3 + 4
