@@ -63,6 +63,14 @@ def test_a_sample_runs_alone_if_its_test_has_its_name(run, name, reported):
     assert tests == {f"css/test.js::{each}": True for each in reported}
 
 
+def test_a_samples_decoy_fails_again_in_the_same_sandbox(run):
+    sample = "css/samples/new/input.css"
+    files = {sample: "", "css/test.js": NODE_TEST + "it('new', () => {});", "beef.decoy": ""}
+    expected = {"css/test.js::new": True, "decoy::beef": False}
+    assert run(files, sample) == expected
+    assert run({}, sample) == expected
+
+
 @pytest.mark.parametrize(
     ("script", "runner", "flags", "variables"),
     [

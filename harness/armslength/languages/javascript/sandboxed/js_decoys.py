@@ -27,16 +27,16 @@ SOURCES = {
 TYPE_TEST = re.compile(r".*-d\.\w+")  # the compiler checks it, and nothing runs it
 
 
-def take_decoy_names(root: Path) -> list[str]:
+def decoy_names(root: Path) -> list[str]:
     names = []
     for file in sorted(root.glob(f"*{DECOY_SUFFIX}")):
         if re.fullmatch(r"\w+", file.stem, re.ASCII):
             names.append(file.stem)
-            file.unlink()
     return names
 
 
 def add_decoy(file: Path, runner: str, name: str) -> None:
-    if not TYPE_TEST.fullmatch(file.name):
+    is_there = f'("{name}", '.encode() in file.read_bytes()  # from an earlier run in this sandbox
+    if not (is_there or TYPE_TEST.fullmatch(file.name)):
         with file.open("a", encoding="utf-8") as source:
             source.write(f"\n// @ts-ignore\n{SOURCES[runner].replace('NAME', name)}\n")

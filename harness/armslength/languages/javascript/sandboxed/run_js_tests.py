@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .js_decoys import add_decoy, take_decoy_names
+from .js_decoys import add_decoy, decoy_names
 from .js_packages import LEFT_OUT, own_packages, owners_of, project_files
 from .js_runners import LOADING, CaseResult, distinct, run_files
 from .js_test_files import SAMPLE, is_test_file, may_hold_tests, modules_for_sample
@@ -30,7 +30,7 @@ class ProjectTestRun:
         self._root = root
         self._packages = own_packages(root)
         self._builds = WorkspaceBuilds(root, self._packages)
-        self._decoys = take_decoy_names(root)
+        self._decoys = decoy_names(root)
         self.results: dict[Path, list[CaseResult]] = {}
 
     def run(self, files: dict[Path, list[str]]) -> None:
