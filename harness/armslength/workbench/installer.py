@@ -56,7 +56,7 @@ KILLED = 137
 AS_REPOSITORY = """\
 if command -v git >/dev/null; then
 git init --quiet --initial-branch=main .
-git add --force .
+git add -f .
 git -c user.name=Developer -c user.email=developer@example.invalid commit --quiet --message=Start
 [ -z "$1" ] || git tag "$1"
 fi
