@@ -2,10 +2,15 @@
 
 import pytest
 from armslength.compare.first_tasks import tasks_still_to_mine, with_first_tasks_only
+from armslength.compare.remembered import CompareMemory
 from armslength.compare.repository_setup import CompareOptions
 from armslength.mining.add_tasks import open_history
+from armslength.mining.drop_reasons import CHORE, DropReason, Remedy
 from armslength.mining.mining_options import MiningOptions
+from armslength.mining.mining_result import DroppedCommit, MiningResult
+from armslength.report.live_progress import TerminalProgress
 from armslength.run.planning.plan import Choices
+from armslength.trees import Entry
 from armslength.workbench.opening import EngineChoice
 
 
@@ -46,3 +51,28 @@ def test_a_long_history_gives_only_its_first_tasks_unless_the_user_chooses(proje
     assert to_mine() == 0
     monkeypatch.setattr("armslength.compare.first_tasks.SHORT_HISTORY", 2)
     assert (to_mine(), to_mine(limit=5), to_mine(pins=project.root / "pins")) == (25, 0, 0)
+
+
+def test_a_paid_run_mines_again_and_so_does_one_after_a_failed_install(project):
+    def times_mined(name, reason, model=None, falls_back=False):
+        calls = []
+
+        def mine(progress):
+            calls.append(progress)
+            first = MiningResult(dropped={reason.text: [DroppedCommit("a", reason, "", 0)]})
+            result = MiningResult(has_oracle=False, tried_with_tests=first) if falls_back else first
+            result.inputs = {"benchmarks/b/issue.md": Entry.of(b"Mend it.")}
+            return result
+
+        options = CompareOptions(Choices(model=model), EngineChoice("bubblewrap"), MiningOptions())
+        memory = CompareMemory(project.home / name, options, TerminalProgress())
+        with open_history(project.root) as history:
+            memory.mined(history, {}, mine)
+            memory.mined(history, {}, mine)
+        return len(calls)
+
+    failed_install = DropReason("its toolchain is too old", Remedy.ENVIRONMENT)
+    assert times_mined("free", CHORE) == 1
+    assert times_mined("paid", CHORE, model="claude-sonnet-4-5") == 2
+    assert times_mined("failed", failed_install) == 2
+    assert times_mined("fell-back", failed_install, falls_back=True) == 2

@@ -1,8 +1,12 @@
-"""Progress where no bar can be drawn."""
+"""Progress where no bar can be drawn, and its questions."""
 
+import signal
 import threading
+from types import SimpleNamespace
 
+import pytest
 from armslength.report import live_progress
+from armslength.workbench.parallel import signals_cancel
 
 
 def test_a_silence_is_broken_with_the_stage_and_how_far_it_is(monkeypatch):
@@ -22,3 +26,13 @@ def test_a_silence_is_broken_with_the_stage_and_how_far_it_is(monkeypatch):
         assert spoke_twice.wait(60)
     assert lines[-1].startswith("  Still working, after 0:")
     assert lines[-1].endswith("Tasks to mine: 1 of 5 done.")
+
+
+def test_ctrl_c_ends_a_question_that_is_asked_amid_mining(monkeypatch):
+    def readline():
+        signal.raise_signal(signal.SIGINT)
+        return "y\n"
+
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=readline))
+    with signals_cancel(threading.Event()), pytest.raises(KeyboardInterrupt):
+        live_progress.TerminalProgress().ask("Write them?")

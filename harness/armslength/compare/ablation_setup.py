@@ -50,7 +50,7 @@ class LayerSource:
 def prepare_ablation(
     source: LayerSource, options: CompareOptions, progress: Progress
 ) -> Iterator[tuple[AblationSteps, Study]]:
-    """What the steps share, and a study of the whole layer on all tasks. Nothing is spent.
+    """What the steps share, and a study of the whole layer on all tasks. Only prompts cost.
 
     Mined tasks are in a scratch folder, which lasts until the context ends.
     """

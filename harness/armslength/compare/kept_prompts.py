@@ -53,12 +53,13 @@ class KeptPrompts(Rewriter):
     def prompt_for(self, candidate: Candidate, is_pinned: bool) -> TaskPrompt:
         file = self._folder / f"{candidate.commit_id}.json"
         settled = read_if_whole(file, SettledPrompt)
-        if not settled or (is_pinned and not settled.prompt):
-            settled = self._settle(candidate, is_pinned)
-            self._settled[file] = settled
-        if not settled.prompt:
-            raise Dropped(DropReason(settled.reason), settled.detail)
-        return settled.prompt
+        if not settled:
+            settled = self._settled[file] = self._settle(candidate)
+        if settled.prompt:
+            return settled.prompt
+        if is_pinned:  # it stays dropped in a run that does not pin it
+            return self._stand_in(candidate.free_prompt, settled.reason)
+        raise Dropped(DropReason(settled.reason), settled.detail)
 
     def keep(self) -> None:
         """Once there are tasks. Until then, a higher budget may still give other prompts."""
@@ -71,9 +72,9 @@ class KeptPrompts(Rewriter):
         if self.usage.requests:
             self._progress.notify(f"Writing prompts cost {dollars(self.usage.cost_usd)}.")
 
-    def _settle(self, candidate: Candidate, is_pinned: bool) -> SettledPrompt:
+    def _settle(self, candidate: Candidate) -> SettledPrompt:
         try:
-            return SettledPrompt(prompt=super().prompt_for(candidate, is_pinned))
+            return SettledPrompt(prompt=super().prompt_for(candidate, is_pinned=False))
         except Dropped as why:
             return SettledPrompt(reason=why.reason.text, detail=printable(why.detail))
 
@@ -89,11 +90,7 @@ def kept_prompts(choices: Choices, config: StudyConfig, progress: Progress) -> K
         return None
     budget = Budget(choices.budget_usd and SHARE_OF_THE_BUDGET * choices.budget_usd)
     paid = PaidModel(client, config, budget, most_retries=1)
-    return KeptPrompts(paid, prompts_folder(), progress)
-
-
-def prompts_folder() -> Path:
-    return studies_root() / ".prompts"
+    return KeptPrompts(paid, studies_root() / ".prompts", progress)
 
 
 def _confirm(paid: PaidModel, progress: Progress) -> None:

@@ -1,21 +1,18 @@
 """What `compare` does not do again while nothing has changed: mining, and the rehearsal.
 
-Each study has one note of each kind, which the next change replaces. No note stands in for
-validation: a paid run checks its tasks in the environments that it finds.
+Each study has one note of each kind, which the next change replaces. A paid run uses none: a
+toolchain or an image can change unseen, and its key decides whether a model writes prompts.
 """
 
 import hashlib
-import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from armslength import trees
-from armslength.compare.kept_prompts import prompts_folder
 from armslength.compare.recording_progress import RecordingProgress
 from armslength.compare.repository_setup import CompareOptions
 from armslength.mining.candidate import Candidate
@@ -30,7 +27,7 @@ from armslength.storage import cache_entry, write_atomically
 from armslength.study.parsing import read_if_whole
 from armslength.study.written import harness_digest
 from armslength.trees import Tree
-from armslength.workbench.install_failures import REMEMBERED_S, machine_state
+from armslength.workbench.install_failures import machine_state
 
 DroppedByReason = dict[str, list[DroppedCommit]]
 
@@ -40,7 +37,6 @@ class MiningNote(BaseModel):
 
     format: Literal[1] = 1
     key: str
-    expires: float | None  # with the failed installs that it rests on
     files_sha256: str
     kept: list[str]
     dropped: DroppedByReason
@@ -81,36 +77,28 @@ class CompareMemory:
         *more: object,
     ) -> MiningResult:
         """`inputs` are the study's without its tasks. `more` is all else that `mine` goes by."""
-        state = history.state()  # once, since the user may commit while it mines
-        key = partial(self._mining_key, state, _pinned(history, self._options), inputs, more)
+        options = self._options
+        if options.choices.model:
+            return mine(self._progress)
+        pinned = _pinned(history, options)
+        key = self._key(history.state(), trees.digest(inputs), options.mining, pinned, more)
         entry = cache_entry("mined", self._root.resolve())
         archive = entry.with_suffix(".tar")
 
         note = read_if_whole(entry, MiningNote)
-        if note and note.key == key() and not (note.expires and note.expires < time.time()):
+        if note and note.key == key:
             files = _stored_files(archive, note.files_sha256)
             if files:
                 return self._mined_before(note, files, history)
 
         recording = RecordingProgress(self._progress)
         result = mine(recording)
-        if not any(each.met_passing_fault for each in _with_first_try(result)):
+        if not _may_go_otherwise(result):
             files = trees.files(result.inputs)
             write_atomically(archive, trees.archive_chunks(files))
-            new_note = _note_of(result, key(), trees.digest(files), recording.warnings)
+            new_note = _note_of(result, key, trees.digest(files), recording.warnings)
             write_atomically(entry, new_note.model_dump_json())
         return result
-
-    def _mining_key(
-        self, state: list[str], pinned: bytes | None, inputs: Tree, more: object
-    ) -> str:
-        """Mining with a model changes it, by the prompts that it keeps."""
-        options = self._options
-        prompts = None
-        if options.choices.model and options.model_prompts:
-            prompts = [(file.name, file.stat().st_mtime) for file in _kept_prompts()]
-        flags = (options.mining, options.choices.model, more)
-        return self._key(state, trees.digest(inputs), flags, pinned, prompts)
 
     def _mined_before(self, note: MiningNote, files: Tree, history: History) -> MiningResult:
         result = MiningResult(inputs=dict(files), dropped=note.dropped, has_oracle=note.has_oracle)
@@ -159,8 +147,11 @@ def _stored_files(archive: Path, sha256: str) -> Tree | None:
         return None
 
 
-def _with_first_try(result: MiningResult) -> list[MiningResult]:
-    return [result, result.tried_with_tests] if result.tried_with_tests else [result]
+def _may_go_otherwise(result: MiningResult) -> bool:
+    """A failed install may be mended where no key looks, as in a registry's settings."""
+    if result.met_passing_fault or any(each.is_of_install for each in result.dropped_commits):
+        return True
+    return bool(result.tried_with_tests and _may_go_otherwise(result.tried_with_tests))
 
 
 def _pinned(history: History, options: CompareOptions) -> bytes | None:
@@ -168,19 +159,10 @@ def _pinned(history: History, options: CompareOptions) -> bytes | None:
     return pins.read_bytes() if pins and pins.is_file() else None
 
 
-def _kept_prompts() -> list[Path]:
-    return sorted(prompts_folder().glob("*.json"))
-
-
 def _note_of(result: MiningResult, key: str, files_sha256: str, warnings: list[str]) -> MiningNote:
-    expires = None
-    for each in _with_first_try(result):
-        if not each.has_oracle or any(commit.is_of_install for commit in each.dropped_commits):
-            expires = time.time() + REMEMBERED_S
     first_try = result.tried_with_tests
     return MiningNote(
         key=key,
-        expires=expires,
         files_sha256=files_sha256,
         kept=[candidate.commit_id for candidate in result.kept],
         dropped=result.dropped,

@@ -110,6 +110,7 @@ class NoOracleMiner:
         try:
             self._workbench.environment(self._study.config, self._study.setup, task)
         except DependenciesUnavailable as error:
+            self._result.met_passing_fault = True  # or one that the user will mend
             if not self._installs:  # so it is 'setup' that fails
                 if not self._result.kept:
                     raise

@@ -1,5 +1,6 @@
 """Live progress on standard error: a line for each trial, and in a terminal also a bar."""
 
+import signal
 import sys
 import threading
 import time
@@ -149,10 +150,21 @@ class TerminalProgress:
             raise InputError(NO_TERMINAL)
         self._is_asking = True
         self._console.print(Text(f"{question} [y/N] "), end="")
-        answer = sys.stdin.readline()
+        answer = _read_answer()
         self._last_said = time.monotonic()
         self._is_asking = False
         return answer.strip().lower() in ("y", "yes")
+
+
+def _read_answer() -> str:
+    """Ctrl-C ends the wait, even amid work that would only take note of it."""
+    if threading.current_thread() is not threading.main_thread():
+        return sys.stdin.readline()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return sys.stdin.readline()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _describe_spending(plan: Plan, trials: int) -> str:

@@ -4,10 +4,19 @@ import json
 import os
 import pty
 import shutil
+import signal
 
 import pytest
+from armslength.compare.kept_prompts import kept_prompts
+from armslength.errors import Interrupted
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from armslength.mining.add_tasks import open_history
+from armslength.mining.candidate import Candidate
+from armslength.mining.drop_reasons import Dropped
+from armslength.report.live_progress import TerminalProgress
+from armslength.run.planning.plan import Choices
+from armslength.study.config import StudyConfig
 from support.studies import ASK
 
 MODEL = "claude-sonnet-4-5"
@@ -164,3 +173,41 @@ def test_mine_keeps_whole_answers_and_adds_the_names(project, writer):
     shutil.rmtree(project.study)
     project.mine(*PAID)
     assert len(writer.requests) == 3 + 4
+
+
+@pytest.fixture
+def candidate(project, writer, monkeypatch):
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    commit = fix(project, 3)
+    with open_history(project.root) as history:
+        yield Candidate(history.change(history.commit(commit)), False)
+
+
+def new_prompts():
+    return kept_prompts(Choices(model=MODEL), StudyConfig(), TerminalProgress(assume_yes=True))
+
+
+def test_a_commit_that_was_pinned_once_is_still_dropped_where_it_is_not(candidate, writer):
+    writer.last_verdict = UNFAIR
+    pinned = new_prompts()
+    assert pinned.prompt_for(candidate, is_pinned=True).text == candidate.free_prompt.text
+    pinned.keep()
+    with pytest.raises(Dropped, match="even after a revision"):
+        new_prompts().prompt_for(candidate, is_pinned=False)
+    assert len(writer.requests) == 4
+
+
+def test_after_ctrl_c_no_more_is_asked_and_the_answer_on_its_way_is_kept(candidate, writer):
+    def interrupt(handler, request):
+        os.kill(os.getpid(), signal.SIGINT)
+        writer.respond(handler, request)
+
+    writer.upstream.respond = interrupt
+    with pytest.raises(Interrupted):
+        new_prompts().prompt_for(candidate, is_pinned=False)
+    assert len(writer.requests) == 1
+
+    writer.upstream.respond = writer.respond
+    assert new_prompts().prompt_for(candidate, is_pinned=False).model == MODEL
+    assert len(writer.requests) == 4

@@ -1,11 +1,12 @@
 """A model writes a task's prompt and checks it. Each answer is kept, and paid for once."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable
 
 from pydantic import BaseModel
 
-from armslength.errors import Abort, SandboxError
+from armslength.errors import Abort, Interrupted, SandboxError
 from armslength.gateway.paid_model import PaidModel
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.mining import commit_messages, drop_reasons
@@ -22,6 +23,7 @@ from armslength.mining.prompts.prompt_questions import (
 from armslength.report.numbers import counted
 from armslength.results.usage import Usage
 from armslength.storage import cache_entry, write_atomically
+from armslength.workbench.parallel import signals_cancel
 
 DRAFTS = 2  # the first, and one revision
 # By how a question ended. After any other failure, the next commit would fare no better.
@@ -49,17 +51,22 @@ class Rewriter:
         self._fallbacks: Counter[str] = Counter()  # why tasks have their free prompts
         self._paid = paid
         self._before_paying = before_paying
+        self._cancel = threading.Event()
 
     def prompt_for(self, candidate: Candidate, is_pinned: bool) -> TaskPrompt:
         """The free prompt stands in if the model wrote none. Raises Dropped if neither will do."""
         free = candidate.free_prompt
         try:
-            return TaskPrompt(text=self._checked_prompt(free), model=self._paid.client.model)
+            with signals_cancel(self._cancel):  # an answer on its way is kept, and no more is asked
+                return TaskPrompt(text=self._checked_prompt(free), model=self._paid.client.model)
         except Dropped as why:
             if not is_pinned and (why.reason == drop_reasons.FAILED_CHECK or not _will_do(free)):
                 raise
-            self._fallbacks[why.reason.text] += 1
-            return TaskPrompt(text=free.text)
+            return self._stand_in(free, why.reason.text)
+
+    def _stand_in(self, free: FreePrompt, reason: str) -> TaskPrompt:
+        self._fallbacks[reason] += 1
+        return TaskPrompt(text=free.text)
 
     def notes(self) -> list[str]:
         return [
@@ -103,6 +110,8 @@ class Rewriter:
             raise Dropped(drop_reasons.BUDGET_SPENT)
         self._before_paying()
         self._before_paying = lambda: None
+        if self._cancel.is_set():
+            raise Interrupted
         try:
             return self._paid.ask_and_wait(question, self._add_usage)
         except Abort as failure:

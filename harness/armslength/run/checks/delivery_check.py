@@ -112,7 +112,7 @@ def _refuse_faults(reports: Reports) -> None:
     lines = faults[:MAX_FAULTS_SHOWN]
     if len(faults) > MAX_FAULTS_SHOWN:
         lines.append(f"And {len(faults) - MAX_FAULTS_SHOWN} more.")
-    advice = "Nothing was spent."
+    advice = "No trial was run."
     cut_part = _first_cut_part(reports.values())
     if cut_part is not None:
         advice += (
@@ -184,7 +184,7 @@ def _refuse_failed_attempt(probe: DeliveryProbe, attempt: Attempt) -> None:
         raise Interrupted
     if ENDINGS[attempt.ending].action == "grade":
         return
-    message = f"{probe.where}: {attempt.reason}\nNothing was spent. Fix that, and run again."
+    message = f"{probe.where}: {attempt.reason}\nNo trial was run. Fix that, and run again."
     if attempt.ending in ("engine", "disk_full"):
         raise SandboxError(message)
     raise SetupError(message)
