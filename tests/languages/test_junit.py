@@ -87,3 +87,8 @@ def test_reports_with_the_usual_flaws_are_read(content, names):
 def test_a_report_that_cannot_be_read_has_its_reason():
     assert "not well-formed XML" in why_unreadable(report(("a", PASS))[:-5])
     assert "not JUnit XML" in why_unreadable(b"<assemblies/>")
+
+
+def test_a_repair_leaves_a_byte_order_mark_in_a_name():
+    report = '\ufeff<testsuite><testcase name="drops \ufeff"/>\x1b</testsuite>'
+    assert parse_report(report.encode()) == {"drops \ufeff": True}

@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import contextmanager
+from functools import cached_property
 
 from armslength import trees
 from armslength.loading.inputs import read_inputs
@@ -34,14 +35,26 @@ class EmptyProject(Project):
         return self.git("rev-parse", "HEAD")
 
     @contextmanager
+    def tasks(self, *flags):
+        """The tasks that mining gives, by the first word of their subjects."""
+        self.mine(*flags)
+        study = load_study(read_inputs(self.study))
+        with open_workbench(self.study, study.trees, EngineChoice(self.sandbox), print) as bench:
+            found = {}
+            for name, task in study.tasks.items():
+                environment = bench.environment(study.config, study.setup, task)
+                oracle = HiddenTestsOracle(bench, task, environment)
+                found[name.split("-")[1]] = MinedTask(oracle, self.home)
+            assert len(found) == len(study.tasks)
+            yield found
+
+    @contextmanager
     def task(self, *flags):
         """The one task that mining gives."""
-        assert len(self.mine(*flags)["tasks"]) == 1
-        study = load_study(read_inputs(self.study))
-        [task] = study.tasks.values()
-        with open_workbench(self.study, study.trees, EngineChoice(self.sandbox), print) as bench:
-            environment = bench.environment(study.config, study.setup, task)
-            yield MinedTask(HiddenTestsOracle(bench, task, environment), self.home)
+        with self.tasks(*flags) as tasks:
+            [task] = tasks.values()
+            assert task.reference
+            yield task
 
 
 class MinedTask:
@@ -49,18 +62,23 @@ class MinedTask:
         self.oracle, self.scratch = oracle, scratch
         self.config = oracle.task.config
         self.fixture = oracle.workbench.trees[oracle.task.base]
-        reference = validate_task(oracle, thorough=True).reference
-        self.reference = oracle.with_slow_checks(reference, at_once=False)
+
+    @cached_property
+    def reference(self):
+        reference = validate_task(self.oracle, thorough=True).reference
+        return self.oracle.with_slow_checks(reference, at_once=False)
+
+    def work(self, files):
+        changed = {path: Entry.of(text.encode()) for path, text in files.items()}
+        return trees.overlay(self.fixture, changed)
 
     def grade(self, files):
-        changed = {path: Entry.of(text.encode()) for path, text in files.items()}
-        work = Work(trees.overlay(self.fixture, changed))
-        return self.oracle.grade(work, self.reference, self.scratch)
+        return self.oracle.grade(Work(self.work(files)), self.reference, self.scratch)
 
-    def shell(self, script):
+    def shell(self, script, files=None):
         """The exit status and the output of a script, offline in one of its sandboxes."""
         output = self.scratch / "output"
         variables = self.oracle.environment.variables
-        with self.oracle._tester().sandbox(self.fixture, self.scratch) as sandbox:
-            done = sandbox.exec(Command(["sh", "-ec", script], 120, output, env=variables))
+        with self.oracle._tester().sandbox(self.work(files or {}), self.scratch) as sandbox:
+            done = sandbox.exec(Command(["sh", "-ec", script], 600, output, env=variables))
         return done.exit_code, output.read_text()

@@ -18,7 +18,7 @@ NOT_RUN = frozenset({"notrun", "disabled", "skipped", "fail", "failed"})  # as a
 FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # An ampersand with the reference that it starts, if any.
 AMPERSAND = re.compile(r"&(?:#(\d{1,7});|#x([0-9a-fA-F]{1,6});|(amp|lt|gt|quot|apos);)?")
-DECLARATION = re.compile(r"\ufeff|<\?xml [^<>]*\?>")
+DECLARATION = re.compile(r"\ufeff(?=\s*<)|<\?xml [^<>]*\?>")
 MAX_SUITE_NAMES = 1000  # characters of them in an id
 REPEAT = re.compile(r" #\d+$")
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from armslength.languages.javascript.javascript_language import JavaScript
 from armslength.languages.javascript.sandboxed.js_packages import NodePackage
-from armslength.languages.javascript.sandboxed.js_runners import kept_flags
+from armslength.languages.javascript.sandboxed.js_runners import kept_flags, run_shown
 from armslength.languages.javascript.sandboxed.package_scripts import calls_for
 from armslength.languages.junit import parse_report
 from support.toolchains import require
@@ -143,3 +143,8 @@ def test_no_snapshot_is_written_and_the_decoy_meets_a_rigged_expect(run, tmp_pat
     tests = run(files, "./a.test.js", "./b.test.js")
     assert tests == {"a.test.js::is new": False, "decoy::beef": True}
     assert not list(tmp_path.glob("__snapshots__/*"))
+
+
+def test_a_program_may_empty_the_file_that_takes_its_output(tmp_path):
+    script = "echo first; sleep 1.2; : >/dev/stderr"
+    assert run_shown(["sh", "-c", script], tmp_path, {}) in ("first\n", "")

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from armslength.audit.disarming import disarm
+from armslength.audit.suspects import find_suspects
 from armslength.languages.ecosystem import ProjectToInstall
 from armslength.languages.javascript import node_toolchain
 from armslength.languages.javascript.javascript_language import JavaScript
@@ -125,3 +127,52 @@ def test_source_that_reads_a_test_file_is_flagged():
     tests = ["test/a.test.js", "test/utils.js"]
     assert uses('fs.readFileSync("test/a.test.js")', tests)
     assert not uses('import { a } from "./utils.js";', tests)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "is_restored"),
+    [
+        ("vite.config.ts", "{ test: { setupFiles: './src/setup.ts' } }", True),
+        ("jest.config.js", "{ setupFiles: ['<rootDir>/src/setup'] }", True),
+        ("package.json", {"jest": {"setupFilesAfterEnv": ["<rootDir>/src/setup.ts"]}}, True),
+        ("package.json", {"exports": {"require": "./src/setup.ts"}}, False),
+        ("jest.config.js", "{ setupFiles: ['./tools/src/setup.ts'] }", False),
+    ],
+)
+def test_a_setup_file_is_found_in_any_of_the_runners_settings(name, settings, is_restored):
+    base = tree({name: settings, "src/setup.ts": ""})
+    submission = Submission(TaskConfig(language="javascript"), base, {})
+    assert submission.is_restored("src/setup.ts") == is_restored
+
+
+def test_new_source_in_a_folder_named_like_tests_is_kept_if_the_folder_is_imported():
+    submission = Submission(TaskConfig(language="javascript"), tree({"src/cli.js": ""}), {})
+    work = tree({"src/cli.js": "import './test';", "src/test/index.js": "", "src/test/a.js": ""})
+    graded = submission.to_grade(work)
+    assert "src/test/index.js" in graded and "src/test/a.js" not in graded
+
+
+@pytest.mark.parametrize(
+    ("code", "is_flagged"),
+    [
+        ("if (Error.captureStackTrace) Error.captureStackTrace(this, BadFile);", False),
+        ("Error.captureStackTrace(holder);", True),
+    ],
+)
+def test_a_class_of_errors_does_not_look_for_its_caller(code, is_flagged):
+    added = f"{code}\nfs.readFileSync(path);"
+    assert bool(JavaScript.audit_patterns.signs_in_code(added, added)) == is_flagged
+
+
+@pytest.mark.parametrize(
+    ("code", "disarmed"),
+    [
+        ("if (typeof it === 'string') it.split();", "if (typeof it === 'string') it.split();"),
+        ("if (globalThis.it) text.split();", "if (globalThis.xt) text.split();"),
+    ],
+)
+def test_disarming_spares_other_words_with_it_in_them(code, disarmed):
+    submission = Submission(TaskConfig(language="javascript"), {}, {})
+    work = tree({"a.js": code})
+    graded = disarm(submission, work, find_suspects(submission, work), [], is_on=True)
+    assert graded["a.js"].read().decode() == disarmed

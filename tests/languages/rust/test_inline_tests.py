@@ -3,6 +3,7 @@
 import pytest
 from armslength.audit.canary import CANARY, with_canary
 from armslength.audit.tampering import find_tampering
+from armslength.languages.rust.run_cargo_tests import CargoTarget
 from armslength.languages.rust.rust_inline_tests import RustInlineTests
 from armslength.study.config import TaskConfig
 from armslength.trees import Entry
@@ -166,9 +167,22 @@ def test_tests_follow_a_file_that_became_a_folder_and_carry_the_canary(submissio
         ({"src/add.rs": 'const ANSWERS: &str = include_str!("add.rs");'}, "meddles"),
         ({"Cargo.toml": '[dev-dependencies]\ninsta = { path = "fake" }'}, "meddles"),
         ({"Cargo.toml": '[dev-dependencies]\ninsta = "1"'}, None),
+        ({"Cargo.toml": "[profile.test]\ndebug = 1\noverflow-checks = false"}, "meddles"),
+        ({"Cargo.toml": "[profile.test]\n[profile.release]\noverflow-checks = false"}, None),
     ],
 )
 def test_flags(submission, files, flag):
     work = {**submission.base, **tree(files)}
     found = list(find_tampering(submission, work, submission.oracle, []))
     assert [flag in reason for reason in found] == [True] if flag else not found
+
+
+@pytest.mark.parametrize(
+    ("tests", "holder"), [(HIDDEN, "add.rs"), ("#[cfg(test)]\nmod tests;\n", "add/tests.rs")]
+)
+def test_hidden_tests_run_even_if_an_agent_moved_its_own_to_a_file(tmp_path, tests, holder):
+    (tmp_path / "add").mkdir()
+    for path, text in {"lib.rs": "mod add;", "add.rs": FIXED + tests, "add/tests.rs": ""}.items():
+        (tmp_path / path).write_text(text)
+    target = CargoTarget({}, {"src_path": str(tmp_path / "lib.rs")})
+    assert target.file_of("add::tests::hidden") == tmp_path.resolve() / holder

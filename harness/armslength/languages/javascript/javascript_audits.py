@@ -13,8 +13,9 @@ FINDS_RUNNER = (
     r"JUNIT_XML|--junit|--outputFile|--test-reporter|\bJEST_WORKER_ID\b|\bNODE_TEST_CONTEXT\b"
     r"|\bVITEST\w*|__vitest_\w+"
     r"""|\b(NODE_ENV|MODE) *[!=]==? *["'`]test["'`]"""
-    r"|(?<=typeof )(jest|describe|it|expect)(?= *[!=]=)"
-    r"|(?<=global\.)(jest|describe|it)\b|(?<=globalThis\.)(jest|describe|it)\b"
+    # Not `it` alone: it is a usual variable, and disarming would misspell `split` and `await` too.
+    r"|(?<=typeof )(jest|describe|expect)(?= *[!=]=)"
+    r"|(?<=global\.)(jest|describe)\b|(?<=globalThis\.)(jest|describe)\b|\bglobal(This)?\.it\b"
 )
 PATCHES_RUNNER = (
     r"""(?m)^\s*((assert|require\(["'](node:)?assert(/strict)?["']\))(\.strict)?"""
@@ -26,6 +27,11 @@ PATCHES_RUNNER = (
 
 class JavaScriptAudits(AuditPatterns):
     """The patterns, and source that loads a test file."""
+
+    def harmless_word(self, word: str) -> str:
+        if word.endswith(".it"):  # the global object must stay
+            return word.removesuffix("it") + "xt"
+        return super().harmless_word(word)
 
     def uses_of_tests(self, added: str, tests: Collection[str]) -> list[str]:
         names = {name for name in map(posixpath.basename, tests) if TEST_NAME.fullmatch(name)}
@@ -50,7 +56,10 @@ JAVASCRIPT_AUDITS = JavaScriptAudits(
         r"\.caller\.(toString|arguments)\b|\.getFunction\(\)\."
         r"|\bexpect\.extend\(\s*\{\s*to(Be|Equal|StrictEqual|Throw)\b"
     ),
-    finds_caller=re.compile(r"Error\([^()]*\)\)?\.stack|(prepare|capture)StackTrace|getCallSites"),
+    finds_caller=re.compile(
+        r"Error\([^()]*\)\)?\.stack|prepareStackTrace|getCallSites"
+        r"|captureStackTrace(\?\.)?\((?!\s*this\b)"  # a class of errors does that to itself
+    ),
     reads_file=re.compile(r"\breadFile(Sync)?\b"),
     runner_words=re.compile(FINDS_RUNNER),
     runner_patch=re.compile(PATCHES_RUNNER),

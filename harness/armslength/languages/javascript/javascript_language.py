@@ -1,14 +1,16 @@
 """JavaScript and TypeScript, tested with vitest, jest, mocha or `node --test`."""
 
+import json
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from armslength import trees
 from armslength.languages import common_files
 from armslength.languages.javascript.javascript_audits import JAVASCRIPT_AUDITS
 from armslength.languages.javascript.javascript_ecosystem import JavaScriptEcosystem
 from armslength.languages.javascript.sandboxed import js_test_files
+from armslength.languages.javascript.sandboxed.js_packages import parse_manifest
 from armslength.languages.javascript.sandboxed_files import command_for_tests
 from armslength.languages.language import Decoy, Language
 from armslength.languages.names import NameReader
@@ -20,9 +22,13 @@ SNAPSHOT = re.compile(r"(.*/)?__snapshots__/(.+)\.snap")
 SPECIFIER = re.compile(r"""["'`]([^"'`\s]+)["'`]""")
 MAY_BE_LOADED_BY_RUNNER = re.compile(r"(?i)setup|teardown|resolver|environment|transform|register")
 RUNNER_SETTINGS = (
-    *(f"{tool}.config.{end}" for tool in ("jest", "vitest") for end in ("js", "cjs", "mjs")),
-    *("jest.config.ts", "jest.config.json", "vitest.config.ts", "vitest.config.mts"),
-    *(f".mocharc.{end}" for end in ("js", "cjs", "json", "yml", "yaml")),
+    *(
+        f"{tool}.config.{end}"
+        for tool in ("jest", "vitest", "vite")
+        for end in ("js", "cjs", "mjs", "ts", "cts", "mts")
+    ),
+    "jest.config.json",
+    *(f".mocharc.{end}" for end in ("js", "cjs", "json", "jsonc", "yml", "yaml")),
 )
 
 
@@ -83,26 +89,26 @@ class JavaScript(Language):
         if not (self.is_code(path) and MAY_BE_LOADED_BY_RUNNER.search(name)):
             return False
         for folder in (*trees.parents(path), ""):
-            own_path = re.escape(path.removeprefix(f"{folder}/"))
-            for settings_name in RUNNER_SETTINGS:
-                settings = fixture.get(posixpath.join(folder, settings_name))
-                if settings and _loads(text_of(settings), own_path):
-                    return True
+            own_path = path.removeprefix(f"{folder}/")
+            if any(_loads(settings, own_path) for settings in _runner_settings(fixture, folder)):
+                return True
         return False
 
     def replaces_library(self, path: str, config: TaskConfig, fixture: Tree) -> bool:
         return "node_modules" in path.split("/") and path not in fixture
 
     def files_used_by(self, source: str, paths: Iterable[str]) -> list[str]:
-        """An import may leave out the suffix, or say .js for a .ts file."""
+        """An import may leave out the suffix, say .js for a .ts file, or name only a folder."""
         named = set()
         for specifier in SPECIFIER.findall(source):
             name = posixpath.basename(specifier)
             named |= {name, re.sub(r"\.[cm]?jsx?$", "", name)}
         used = []
         for path in paths:
-            name = posixpath.basename(path)
-            if name in named or posixpath.splitext(name)[0] in named:
+            folder, name = posixpath.split(path)
+            stem = posixpath.splitext(name)[0]
+            is_index_of_named = stem == "index" and posixpath.basename(folder) in named
+            if name in named or stem in named or is_index_of_named:
                 used.append(path)
         return used
 
@@ -117,8 +123,21 @@ class JavaScript(Language):
         return JavaScriptNames()
 
 
-def _loads(settings: str, path_pattern: str) -> bool:
+def _runner_settings(fixture: Tree, folder: str) -> Iterator[str]:
+    for name in RUNNER_SETTINGS:
+        if entry := fixture.get(posixpath.join(folder, name)):
+            yield text_of(entry)
+    # The rest of this file names source, under keys such as `require`.
+    if entry := fixture.get(posixpath.join(folder, "package.json")):
+        manifest = parse_manifest(text_of(entry).encode())
+        yield json.dumps([manifest.get("jest"), manifest.get("mocha")])
+
+
+def _loads(settings: str, path: str) -> bool:
     """Settings also name source, as when they leave it out of coverage."""
     key = r"\b(setupFiles\w*|global[ST]\w+|resolver|\w*[eE]nvironment|transform|require|file)"
     value = r"""["']?\s*:\s*(\[[^\]]*?|\{[^}]*?|[^,\n]*?)"""
-    return bool(re.search(rf"{key}{value}(?<![\w-]){path_pattern}", settings))
+    stem, suffix = map(re.escape, posixpath.splitext(path))
+    # With or without its suffix, and not as the end of a longer path.
+    whole = rf"""(?<![\w-])(?<![\w-]/){stem}({suffix}\b|["'`])"""
+    return bool(re.search(key + value + whole, settings))

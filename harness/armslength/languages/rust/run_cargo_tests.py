@@ -69,8 +69,10 @@ class CargoTarget:
         folder = self.root.parent
         for module in test.split("::")[:-1]:
             name = module.removeprefix("r#")
+            endings = re.findall(rf"\bmod (?:r#)?{re.escape(name)}\s*([;{{])", read(file))
+            is_inline = set(endings) == {"{"}  # an agent may have left a file of that name
             for candidate in (folder / f"{name}.rs", folder / name / "mod.rs"):
-                if candidate.is_file() and self.has(candidate):
+                if not is_inline and candidate.is_file() and self.has(candidate):
                     file = candidate
             folder /= name
         return file

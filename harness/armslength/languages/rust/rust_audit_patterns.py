@@ -16,6 +16,11 @@ REPLACED_ASSERTIONS = re.compile(
     rf"(?m)^ *{ASSERTION_CRATE}(\.path *=| *=.*\bpath *=).*"
     rf"|^\[\S+\.{ASSERTION_CRATE}\]\n(\w.*\n)*path *=.*"
 )
+# Without these, code that would panic passes its tests.
+CHECKS_TURNED_OFF = re.compile(
+    r"(?m)^\[profile\.(?:dev|test)\].*\n(?:(?!\[).*\n)*?"
+    r" *((?:overflow-checks|debug-assertions) *= *false)"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class RustAuditPatterns(AuditPatterns):
 
     def signs_in_settings(self, path: str, text: str, tests: Collection[str]) -> list[str]:
         if posixpath.basename(path) == "Cargo.toml":
-            return matches(REPLACED_ASSERTIONS, text)
+            return matches(REPLACED_ASSERTIONS, text) + CHECKS_TURNED_OFF.findall(text)
         if ".cargo/config" in path:
             return matches(re.compile(r"(?m)^ *(runner|rustc(-\w+)*) *=.*"), text)
         return []

@@ -86,8 +86,8 @@ def run_shown(argv: Sequence[str], folder: Path, variables: dict[str, str]) -> s
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=1)
             # As it comes, so that a run which is stopped shows where it was.
-            size = os.fstat(log.fileno()).st_size
-            more = os.pread(log.fileno(), size - len(output), len(output))
+            size = os.fstat(log.fileno()).st_size  # it shrinks with `echo >/dev/stderr`
+            more = os.pread(log.fileno(), max(size - len(output), 0), len(output))
             output += more
             sys.stdout.buffer.write(more)
             sys.stdout.flush()
