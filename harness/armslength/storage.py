@@ -7,14 +7,23 @@ import secrets
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
+from armslength.errors import Interrupted
+
+LOCK_POLL_S = 0.2
+QUIET_WAIT_S = 5.0
+# Set by a signal that the program handles. It ends waits in threads that have no event of theirs.
+signalled = threading.Event()
+_own_locks: set[Path] = set()
 _watched: dict[Path, os.stat_result] = {}
 
 
@@ -114,9 +123,35 @@ def default_place(source: Path, purpose: str = "") -> Path:
     return studies_root() / f"{source.resolve().name}-{digest}{purpose}"
 
 
-def cache_lock(name: str) -> FileLock:
-    (cache_root() / "locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(cache_root() / "locks" / name)
+@contextmanager
+def cache_lock(name: str, work: str, cancel: threading.Event | None = None) -> Iterator[None]:
+    """Raise Interrupted if a signal or `cancel` ends the wait. `work` is what a holder is doing."""
+    path = cache_root() / "locks" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    waited_s = 0.0  # for other processes, since this one tells of its own work
+    has_told = False
+    while not _try_to_acquire(lock):
+        if signalled.is_set() or (cancel and cancel.is_set()):
+            raise Interrupted
+        waited_s += 0 if path in _own_locks else LOCK_POLL_S
+        if waited_s > QUIET_WAIT_S and not has_told:
+            print(f"Waiting for another armslength process, which is {work}", file=sys.stderr)
+            has_told = True
+    try:
+        _own_locks.add(path)
+        yield
+    finally:
+        _own_locks.discard(path)
+        lock.release()
+
+
+def _try_to_acquire(lock: BaseFileLock) -> bool:
+    try:
+        lock.acquire(timeout=LOCK_POLL_S)
+    except Timeout:
+        return False
+    return True
 
 
 def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
@@ -124,7 +159,7 @@ def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
     directory = cache_root() / name
     if directory.is_dir():
         return directory
-    with cache_lock(name):
+    with cache_lock(name, f"fetching {name}"):
         if not directory.is_dir():
             partial = directory.with_name(f"{name}.partial")
             shutil.rmtree(partial, ignore_errors=True)

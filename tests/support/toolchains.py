@@ -37,7 +37,8 @@ def stand_in(image):
     kind = image.partition(":")[0]
     program, describe = KINDS[kind]
     require(program)
-    with closing(connection.connect(timeout_s=1800)) as client, cache_lock(f"stand-in-{kind}"):
+    lock = cache_lock(f"stand-in-{kind}", f"making a stand-in for {image}")
+    with closing(connection.connect(timeout_s=1800)) as client, lock:
         if not client.api.images(image):
             if not client.api.images(f"stand-in:{kind}"):
                 _make(client.api, kind, *describe())

@@ -3,15 +3,20 @@
 import base64
 import io
 import os
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from armslength.errors import InputError
-from armslength.languages.ecosystem import DependenciesUnavailable
+from armslength.errors import InputError, Interrupted
+from armslength.languages.ecosystem import DependenciesUnavailable, Registries
+from armslength.storage import signalled
 from armslength.study.config import Limits
 from armslength.trees import Entry
+from armslength.workbench import new_paths
+from armslength.workbench.install_failures import PassingInstallFault
+from armslength.workbench.registry_access import registry_access
 from support.installs import FETCH, Installs, Listener
 
 
@@ -55,6 +60,7 @@ def test_a_task_gets_what_was_installed_and_nothing_of_the_installed_project(ins
     expected = ["library", "v1.2", "new", "linted", "yes", "modules", "src", "/home/agent:"]
     assert output.split() == expected
     assert left == {"src/new.txt"}
+    assert environment.variables["npm_config_fetch_retries"] == "0"
 
 
 @pytest.mark.slow_in_docker
@@ -107,6 +113,7 @@ def test_a_failed_install_names_the_host_that_it_wanted(install, listen):
 def test_nothing_of_the_install_itself_is_saved(install, run, listen):
     script = "for place in ~ /tmp /var/tmp; do mkdir $place/x; cp -r src $place/x; done\n"
     script += "chmod 0 ~/x /tmp/x /var/tmp/x; mkdir .claude; touch .claude/skill AGENTS.md kept"
+    script += "; mkdir src/__pycache__"
     environment = install(script, [listen()[0]])
     assert environment.installed_paths == ("kept",)
     look = "find . ~ /tmp /var/tmp /opt/cache -mindepth 1 2>/dev/null; env | grep -i 'proxy\\|cert'"
@@ -145,6 +152,49 @@ def test_an_install_goes_through_the_users_own_proxy(install, run, monkeypatch):
         ["/near"],
     )
     assert set(proxy.logins) == {f"Basic {base64.b64encode(b'me:made-up@secret').decode()}"}
+
+
+@pytest.mark.slow_in_docker
+def test_the_users_proxy_gets_no_request_that_could_hide_another(install, run, monkeypatch):
+    send = """send() { python3 -c 'import os, socket, sys
+with socket.create_connection(("127.0.0.1", os.environ["http_proxy"].rpartition(":")[2])) as s:
+    s.sendall(sys.argv[1].encode()); print(s.recv(12)[-3:].decode())' "$1"; }
+exec >/opt/packages/got
+"""
+    with Listener() as proxy, Listener("127.0.0.2") as far:
+        install("true")  # any image is built before there is a proxy
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for method, end in (("GET", "\n"), ("TRACE", ""), ("GET", "")):
+            send += f"send '{method} {far.url}/ HTTP/1.1{end}\r\n\r\n'\n"
+        environment = install(send, [far.url])
+    assert run(environment, "cat /opt/packages/got")[0].split() == ["400", "400", "200"]
+    assert proxy.asked == [f"{far.url}/"]
+
+
+def test_a_login_is_taken_out_of_an_address_with_no_scheme():
+    given = {"GOPROXY": "me:secret@one.test,https://me:secret@two.test/@v|secret@three.test,direct"}
+    variables = registry_access(Registries((), given), ()).variables
+    assert variables["GOPROXY"] == "one.test,https://two.test/@v|three.test,direct"
+
+
+@pytest.mark.slow_in_docker
+def test_an_install_that_still_has_the_project_is_not_saved(install, monkeypatch):
+    monkeypatch.setattr(new_paths, "REMOVE_FILES", "exit 1")
+    with pytest.raises(PassingInstallFault, match="could not be saved"):
+        install("true")
+
+
+@pytest.mark.slow
+def test_a_signal_ends_setup_in_docker(docker, tmp_path):
+    with Installs("docker", tmp_path) as installs, ExitStack() as cleanup:
+        installs.workbench.engine.resolve_image(None)
+        timer = threading.Timer(2, signalled.set)
+        cleanup.callback(signalled.clear)
+        cleanup.callback(timer.cancel)
+        timer.start()
+        with pytest.raises(Interrupted):
+            installs.workbench.engine.toolchain_image(None, None, ["sleep 60; exit 1"], {})
 
 
 @pytest.mark.slow_in_docker

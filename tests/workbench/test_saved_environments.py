@@ -120,6 +120,19 @@ def test_the_next_install_removes_what_a_killed_one_left(sandbox_kind, own_cache
 
 
 @pytest.mark.slow
+def test_count_makes_its_environment_again_and_sees_only_the_kit(study, docker, own_cache):
+    study.sandbox = "docker"
+    set_up(study, TOOL)
+    study.write("arms/other/files/AGENTS.md", "Be brief.")
+    study.agent("echo text >note.md")
+    study.run()
+    docker.api.remove_image(study.latest["setup"]["images"]["double"])
+    validator = """tool && echo '{"assets": '$(find . -type f | wc -l)', "problems": 0}'"""
+    counted = study.command("count", "--validator", f"PATH=$PATH:/opt/packages/bin; {validator}")
+    assert "0 problems across 2 assets on 2 kits" in counted.stdout
+
+
+@pytest.mark.slow
 def test_a_worker_makes_its_own(sandboxed_study, tmp_path):
     study = sandboxed_study
     set_up(study, TOOL)

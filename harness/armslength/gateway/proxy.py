@@ -23,6 +23,9 @@ PROXY_REQUEST = re.compile(
     rb"(?P<start>CONNECT |[A-Z]+ http://)(?!127\.0\.0\.1:%d/)"
     rb"(?P<host>[\w.-]+)(?::(?P<port>\d{1,5}))?(?P<path>[/? ])" % GATEWAY_PORT
 )
+# A proxy may take what follows a bare line end for a second request, to any host and with the
+# user's login. It may answer TRACE with that login.
+UNFIT_FOR_OUTER_PROXY = re.compile(rb"^TRACE |(?<!\r)\n|\r(?!\n)")
 
 
 def environment(allowed: Sequence[str], services: Sequence[str]) -> dict[str, str]:
@@ -91,6 +94,9 @@ async def serve(
             to_client.write(_reply(b"403 Not in allow_hosts"))
             return
         outer = _outer_proxy(host, is_tunnel) if as_this_machine else None
+        if outer and not is_tunnel and UNFIT_FOR_OUTER_PROXY.search(head):
+            to_client.write(_reply(b"400 Not fit to pass to a proxy"))
+            return
         try:
             opening = _connect(address, port, outer, is_tunnel)
             server, to_server = await asyncio.wait_for(opening, 30)

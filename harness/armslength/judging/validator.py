@@ -1,8 +1,9 @@
 """A user's validator, run in a sandbox once on each kit."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,25 +13,30 @@ from armslength.gateway.untrusted_json import json_object
 from armslength.judging.kits import Kit
 from armslength.judging.pairing import Blinding
 from armslength.layers.masking import Mask
+from armslength.loading.load import load_study
 from armslength.results.judgements import Counts, KitCount
 from armslength.run.progress import Progress
 from armslength.run.stored.store import COUNTS, RunStore
+from armslength.run.stored_plan import stored_engine
 from armslength.sandbox.engine import has_images
 from armslength.sandbox.execution import Command
 from armslength.sandbox.layout import WORKSPACE
 from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.config import Limits
+from armslength.study.input_folder import Folder
 from armslength.study.model import TreeStore
 from armslength.study.parsing import write_document
 from armslength.study.programs import Program
 from armslength.trees import Entry, Tree
+from armslength.workbench.environment import Environment
 from armslength.workbench.opening import EngineChoice, open_workbench
 from armslength.workbench.parallel import finish_each
 from armslength.workbench.workbench import Workbench
 
 ANSWER = "/tmp/kit/answer.md"
 INPUTS = "/tmp/kit/inputs"
+REMOVAL_S = 3600
 MAX_DETAILS = 20
 MAX_DETAIL_LENGTH = 300
 
@@ -43,6 +49,7 @@ class _KitToCheck:
     kit: Kit
     inputs: Tree
     image: str
+    installed_paths: Sequence[str]  # what the image has in the workspace, which is no output
     mask: Mask
 
 
@@ -57,17 +64,18 @@ def count_run(
     with RunStore.open(root, name) as store:
         blinding = Blinding(store)
         run_setup = store.manifest.setup
-        choice = EngineChoice(choice.sandbox or run_setup.sandbox, choice.image, choice.jobs)
+        engine = stored_engine(choice, store.manifest)
         found: dict[str, KitCount] = {}
 
         def keep(job: _KitToCheck, count: KitCount) -> None:
             found[job.name] = count
             progress.advance()
 
-        with open_workbench(root, TreeStore(), choice, progress.notify) as workbench:
+        with open_workbench(root, TreeStore(), engine, progress.notify) as workbench:
             same_images = workbench.engine.has_images and has_images(run_setup.sandbox)
             run_images = run_setup.images if same_images and not choice.image else None
-            jobs = _kits_to_check(blinding, workbench, run_images, setup)
+            installed = _installed_environments(store, blinding, workbench) if run_images else {}
+            jobs = _kits_to_check(blinding, workbench, run_images, installed, setup)
             progress.begin("Kits to check", len(jobs))
             finish_each(
                 workbench, partial(_check, workbench, validator, run_setup.limits), jobs, keep
@@ -86,10 +94,33 @@ def count_run(
         return counts
 
 
+def _installed_environments(
+    store: RunStore, blinding: Blinding, workbench: Workbench
+) -> dict[str, Environment]:
+    """By task. One that has been removed since the run is made again."""
+    tasks = sorted({task for task, _, _ in blinding.kit_names()})
+    tasks = [task for task in tasks if blinding.kits.task_inputs(task).config.install]
+    if not tasks:
+        return {}
+    inputs = dict(store.inputs)
+    for name in Folder("", inputs).folder("benchmarks").folders():
+        path = f"benchmarks/{name}/task.toml"
+        if not blinding.kits.task_inputs(name).config.judged:  # a run stores no oracles
+            inputs[path] = Entry.of(_as_judged(inputs[path].read() if path in inputs else b""))
+    study = load_study(inputs)
+    own = replace(workbench, trees=study.trees)
+    return own.environments(study, [study.tasks[task] for task in tasks])
+
+
+def _as_judged(settings: bytes) -> bytes:
+    return b"judged = true\n" + re.sub(rb"(?m)^judged *= *false", b"", settings)
+
+
 def _kits_to_check(
     blinding: Blinding,
     workbench: Workbench,
     run_images: Mapping[str, str] | None,
+    installed: Mapping[str, Environment],
     setup: str | None,
 ) -> list[_KitToCheck]:
     """`run_images` has each task's image in the run. With None, the engine's default is used."""
@@ -100,16 +131,19 @@ def _kits_to_check(
         if not kit:
             continue
         base_image = None if run_images is None else run_images[task]
+        paths: Sequence[str] = ()
+        if task in installed:
+            base_image, paths = installed[task].image, installed[task].installed_paths
         image = workbench.engine.resolve_image(base_image, setup_commands)
         given = blinding.kits.task_inputs(task)
         mask = Mask(blinding.kits.skills, given.prompt)
-        jobs.append(_KitToCheck(name=name, kit=kit, inputs=given.base, image=image, mask=mask))
+        jobs.append(_KitToCheck(name, kit, given.base, image, paths, mask))
     return jobs
 
 
 def _check(workbench: Workbench, validator: Program, limits: Limits, job: _KitToCheck) -> KitCount:
     workspace = trees.overlay(job.kit.files)
-    spec = SandboxSpec(job.image, limits, workspace, agent_files=validator.files, is_grader=True)
+    spec = SandboxSpec(job.image, limits, {}, agent_files=validator.files, is_grader=True)
     answer = {"answer.md": Entry.of(job.kit.answer.encode(errors="replace"))}
     script = validator.command
     if validator.ends_in_file:
@@ -120,9 +154,11 @@ def _check(workbench: Workbench, validator: Program, limits: Limits, job: _KitTo
         scratch_directory() as scratch,
         workbench.engine.sandbox(spec, workbench.cancel) as sandbox,
     ):
-        sandbox.put({"/tmp/kit": answer | trees.under("inputs", job.inputs)})
         output = scratch / "output"
         errors = scratch / "errors"
+        if job.installed_paths:
+            sandbox.exec(Command(["rm", "-rf", "--", *job.installed_paths], REMOVAL_S, errors))
+        sandbox.put({WORKSPACE: workspace, "/tmp/kit": answer | trees.under("inputs", job.inputs)})
         outcome = sandbox.exec(Command(argv, limits.test_timeout_s, output, errors, env=env))
         count = None if outcome.limit else _parse_count(output.read_bytes())
         # A validator may exit with an error because it found problems.

@@ -63,7 +63,9 @@ class Setup(BaseModel):
     sandbox: str
     engine: str
     architecture: str
-    images: dict[str, str] = Field(description="By task: an image id, or bubblewrap's toolchain.")
+    images: dict[str, str] = Field(
+        description="By task: an image's id or tag, or bubblewrap's toolchain."
+    )
     limits: Limits
     seed: int
 

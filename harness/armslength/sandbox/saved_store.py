@@ -43,7 +43,7 @@ class SavedStore(ABC):
         with self._lock:
             while name not in self._held:
                 self._notes.mkdir(parents=True, exist_ok=True)
-                note = (self._notes / name).open("a")
+                note = (self._notes / name).open("a+")  # NFS shares a lock only among readers
                 fcntl.flock(note, fcntl.LOCK_SH)
                 if os.fstat(note.fileno()).st_nlink:
                     os.utime(note.fileno())

@@ -52,6 +52,8 @@ LIMITS = Limits(timeout_s=3600, memory_mb=12288, processes=4096, disk_mb=32768)
 OUTPUT_READ = 200_000
 OUTPUT_SHOWN = 1500
 KILLED = 137
+# Layers and tests in any language run npx, which would wait a minute for the network.
+OFFLINE_VARIABLES = {"npm_config_fetch_retries": "0"}
 # Builds read their version from git, and install scripts add hooks to it.
 AS_REPOSITORY = """\
 if command -v git >/dev/null; then
@@ -129,9 +131,10 @@ class Installer:
 
         image = find()  # without waiting for another install
         if not image:
-            with cache_lock(f"install-{job.cache}"):  # its cache has one writer
+            lock = f"install-{self.engine.name}-{job.cache}"  # its cache has one writer
+            with cache_lock(lock, "installing this project's dependencies", self.cancel):
                 image = find() or self._make_unless_failed(job, note)
-        variables = {**job.variables, **job.plan.offline_variables}
+        variables = {**OFFLINE_VARIABLES, **job.variables, **job.plan.offline_variables}
         return InstalledImage(image, variables, tuple(json.loads(note.read_text())))
 
     def _make_unless_failed(self, job: InstallJob, note: Path) -> str:

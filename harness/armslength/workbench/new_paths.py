@@ -1,5 +1,6 @@
 """Taking the project out of an install's workspace, so that only what the install made is saved."""
 
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from armslength.languages.ecosystem import DependenciesUnavailable
 from armslength.sandbox.execution import Command
 from armslength.sandbox.interface import Sandbox
 from armslength.trees import Tree
+from armslength.workbench.install_failures import PassingInstallFault
 
 MOST_NEW_PATHS = 1000
 LIST_FOLDERS = """xargs -0 sh -c 'find "$@" -mindepth 1 -maxdepth 1 -print0 2>/dev/null' sh; :"""
@@ -23,7 +25,14 @@ def leave_only_what_is_new(sandbox: Sandbox, project: Tree, scratch: Path) -> li
         listed = "".join(f"./{path}\0" for path in paths).encode(errors="surrogateescape")
         output = scratch / "listed"
         timeout_s = sandbox.spec.limits.timeout_s
-        sandbox.exec(Command(["sh", "-c", script], timeout_s, output, scratch / "err", listed))
+        command = Command(["sh", "-c", script], timeout_s, output, scratch / "err", listed)
+        result = sandbox.exec(command)
+        if result.exit_code or result.limit:  # or old files would be saved, and be in every trial
+            cause = (result.limit or f"status {result.exit_code}").replace("_", " ")
+            raise PassingInstallFault(
+                "its dependencies could not be saved",
+                f"Taking the project out of them failed ({cause}). Check the free disk space.",
+            )
         names = output.read_text("utf-8", "surrogateescape").split("\0")[:-1]
         return [name.removeprefix("./") for name in names]
 
@@ -38,6 +47,8 @@ def leave_only_what_is_new(sandbox: Sandbox, project: Tree, scratch: Path) -> li
         )
     # Some install scripts write instructions or skills, which the control would then get too.
     for_agents = set(filter(all_places().is_for_agents, new))
-    run(REMOVE_FILES, [*files, *for_agents])
+    # All sources have one time, so Python could take the project's old bytecode for a task's.
+    bytecode = {path for path in new if posixpath.basename(path) == "__pycache__"}
+    run(REMOVE_FILES, [*files, *for_agents, *bytecode])
     run(REMOVE_FOLDERS, folders)
-    return sorted(new - for_agents)
+    return sorted(new - for_agents - bytecode)

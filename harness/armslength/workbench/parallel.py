@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from armslength.errors import Interrupted, Suspended
+from armslength.storage import signalled
 from armslength.workbench.workbench import Workbench
 
 Item = TypeVar("Item")
@@ -93,8 +94,11 @@ def signals_cancel(cancel: threading.Event) -> Iterator[None]:
         for number, handler in old_handlers.items():
             signal.signal(number, handler)
         _cancel_events.pop()
+        if not _cancel_events:
+            signalled.clear()
 
 
 def _cancel_all(*_: object) -> None:
     for cancel in _cancel_events:
         cancel.set()
+    signalled.set()

@@ -25,7 +25,8 @@ CERTIFICATE_VARIABLES = (
 )
 # A PEM file may hold a private key too.
 CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
-LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+# GOPROXY is a list, whose addresses need no scheme.
+LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@|(?<![^,|])[^/\s,|]+@")
 
 
 @dataclass(frozen=True)

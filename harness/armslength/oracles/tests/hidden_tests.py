@@ -78,7 +78,8 @@ class HiddenTestsOracle(Oracle):
     def _survey(self, expected: TreeResults) -> list[OtherTestsBatch]:
         """It sees no trial's work and is made once, so all trials are held to the same tests."""
         entry = oracle_cache_entry("other-tests", self)
-        with cache_lock(entry.name):
+        work = f"running the other tests of {self.task.name}"
+        with cache_lock(entry.name, work, self.workbench.cancel):
             survey = read_if_whole(entry, OtherTestsSurvey)
             if not survey:
                 survey = self._tester().other_tests.survey(expected.oracle)

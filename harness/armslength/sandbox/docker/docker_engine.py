@@ -163,7 +163,7 @@ class DockerEngine(Engine):
         self._api.create_volume(volume, labels={connection.LABEL: "1"})
         mount = Mount(layout.AGENT_BUILD, volume, no_copy=True)
         with (
-            cache_lock(volume),
+            cache_lock(volume, f"filling the volume {volume}"),
             connection.scratch_container(
                 self._api, self._relay_image(), ["true"], mount
             ) as container,

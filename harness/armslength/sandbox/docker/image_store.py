@@ -72,7 +72,7 @@ class ImageStore:
         else:
             recipe = source
             context = {"Dockerfile": trees.Entry.of(source)}
-        with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}"):
+        with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}", "building an image"):
             found = self.find(image_tag(recipe))
             if found:
                 return found

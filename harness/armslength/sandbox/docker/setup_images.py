@@ -3,10 +3,12 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import docker
 
 from armslength import trees
+from armslength.errors import Interrupted
 from armslength.sandbox.docker import connection, container_files
 from armslength.sandbox.docker.image_store import ImageStore
 from armslength.sandbox.docker.install_images import commit
@@ -14,7 +16,7 @@ from armslength.sandbox.docker.saved_on_engine import saved_tag
 from armslength.sandbox.layout import PACKAGES, USER_ID, WORKSPACE
 from armslength.sandbox.saved_store import SavedStore
 from armslength.sandbox.toolchains import SetupFailed
-from armslength.storage import cache_lock
+from armslength.storage import cache_lock, signalled
 from armslength.trees import Entry, Tree
 
 SETUP_BEGAN = "/.armslength-setup"
@@ -27,6 +29,7 @@ rm -rf {LISTS} .git
 chown -hR {USER_ID}:{USER_ID} . {PACKAGES}
 """
 OUTPUT_SHOWN = 1500
+POLL_S = 0.2
 
 
 class SetupImages:
@@ -41,7 +44,7 @@ class SetupImages:
         inputs = json.dumps([base, list(setup), trees.digest(project)])
         name = f"setup-{hashlib.sha256(inputs.encode()).hexdigest()[:18]}"
         self._saved.use(name)
-        with cache_lock(name):
+        with cache_lock(name, "running 'setup'"):
             if name in self._failures:
                 raise self._failures[name]
             if not self._images.find(saved_tag(name)):
@@ -58,15 +61,21 @@ class SetupImages:
         api = self._images.api
         host = {"network_mode": "host", "security_opt": [], "init": True}
         container = connection.create(api, base, host, entrypoint=connection.IDLE, user="0")
+        pool = ThreadPoolExecutor(1)  # so that this thread can heed a signal
         try:
             files = container_files.rooted({WORKSPACE: project, LISTS: _lists(project)})
             container_files.put(api, container, {0: files})
             api.start(container)
             for command in (BEGIN, *setup, REMOVE_PROJECT):
-                _run_as_root(api, container, command)
+                running = pool.submit(_run_as_root, api, container, command)
+                while not wait([running], POLL_S).done:
+                    if signalled.is_set():
+                        raise Interrupted
+                running.result()
             commit(api, container, name)
         finally:
-            connection.remove(api, container)
+            connection.remove(api, container)  # which ends its command
+            pool.shutdown(wait=False)
 
 
 def _lists(project: Tree) -> Tree:
