@@ -44,15 +44,14 @@ def _split(change: Change, path: str, inline: InlineTests) -> Change | None:
     original = next(filter(earlier.get, [path, *inline.other_names(path)]), None)
     old_code = history.entry(earlier[original]).read() if original else b""
     old_tests = inline.tests_in(old_code)
-    new_tests = inline.tests_in(new.read())
-    if old_tests == new_tests:
+    if old_tests == inline.tests_in(new.read()):
         return None
 
     def blob_of(content: bytes) -> Blob:
         return history.made_up(content, blob.mode)
 
     before = dict(earlier)
-    after = {**change.after, part_path(path): blob_of(new_tests)}
+    after = {**change.after, part_path(path): blob_of(inline.hidden_tests_in(new.read()))}
     if old_tests:
         before[part_path(path)] = blob_of(old_tests)
     fixed = inline.with_tests(new.read(), old_tests)

@@ -186,3 +186,25 @@ def test_hidden_tests_run_even_if_an_agent_moved_its_own_to_a_file(tmp_path, tes
         (tmp_path / path).write_text(text)
     target = CargoTarget({}, {"src_path": str(tmp_path / "lib.rs")})
     assert target.file_of("add::tests::hidden") == tmp_path.resolve() / holder
+
+
+def test_hidden_tests_import_for_themselves_what_the_fix_took_from_other_crates():
+    code = """\
+use std::collections::{BTreeMap as Map, HashSet};
+use std::{fs, io::Write};
+use crate::own::Thing;
+#[cfg(windows)]
+use std::os::windows::Handle;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::HashSet;
+    #[test]
+    fn hidden() { let _ = (Map::new(), HashSet::new(), Thing, Handle); }
+}
+"""
+    hidden = INLINE.hidden_tests_in(code.encode()).decode()
+    assert "use {std::collections::BTreeMap as Map, std::io::Write as _};" in hidden
+    apart = code.replace("use super::*;", "").encode()
+    assert INLINE.hidden_tests_in(apart) == INLINE.tests_in(apart)

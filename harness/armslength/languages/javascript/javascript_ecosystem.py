@@ -52,7 +52,6 @@ VARIABLES = {
 }
 OFFLINE_VARIABLES = {
     "npm_config_offline": "true",
-    "npm_config_fetch_retries": "0",
     "TURBO_TELEMETRY_DISABLED": "1",
     "NX_DAEMON": "false",
 }

@@ -42,7 +42,6 @@ VARIABLES = {
 }
 OFFLINE_VARIABLES = {
     "CARGO_NET_OFFLINE": "true",
-    "npm_config_fetch_retries": "0",  # or a test or a build script that runs npx waits a minute
 }
 
 

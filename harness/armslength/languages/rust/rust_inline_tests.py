@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from armslength.languages.inline_tests import InlineTests
+from armslength.languages.rust.rust_imports import with_imports_in_tests
 from armslength.languages.rust.rust_items import RustItem, RustOutline, Scope, outline_of
 from armslength.trees import Tree
 
@@ -33,6 +34,9 @@ class RustInlineTests(InlineTests):
         for scope, items in groupby(outline.for_tests, key=lambda item: item.scope):
             pieces.append(_inside(scope, _text_of(list(items), code)) + b"\n")
         return b"\n".join(pieces)
+
+    def hidden_tests_in(self, code: bytes) -> bytes:
+        return self.tests_in(with_imports_in_tests(code))
 
     def with_tests(self, code: bytes, tests: bytes) -> bytes:
         if self.tests_in(code) == tests:

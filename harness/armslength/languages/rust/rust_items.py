@@ -60,9 +60,13 @@ def _grammar() -> Language:
     return Language(tree_sitter_rust.language())
 
 
+def parsed(code: bytes) -> Node:
+    return Parser(_grammar()).parse(code).root_node
+
+
 @lru_cache(maxsize=64)  # one commit's new version of a file is another's old one
 def outline_of(code: bytes) -> RustOutline:
-    root = Parser(_grammar()).parse(code).root_node
+    root = parsed(code)
     outline = RustOutline(is_all_tests=_says_only_in_tests(root))
     _read_scope(code, root, (), outline)
     if root.has_error:
@@ -74,7 +78,7 @@ def _read_scope(code: bytes, body: Node, scope: Scope, outline: RustOutline) -> 
     first = body.start_byte + 1 if scope else 0
     last = body.end_byte - 1 if scope else len(code)
     for node in body.named_children:
-        if _text(node).startswith(INNER):
+        if text_of_node(node).startswith(INNER):
             first = node.end_byte
     outline.bounds.setdefault(scope, (first, last))
 
@@ -95,7 +99,7 @@ def _with_attributes(code: bytes, body: Node) -> Iterator[tuple[Node, int, tuple
         if node.type in COMMENTS and start is None and previous_end is not None:
             if b"\n" not in code[previous_end - 1 : node.start_byte]:
                 continue  # it ends the line of the item before
-        if _text(node).startswith(INNER):
+        if text_of_node(node).startswith(INNER):
             start = None
             continue
         if start is None:
@@ -122,7 +126,7 @@ def _role(
         return "source"
     if _says_only_in_tests(body):
         return "test"
-    if TEST_MODULE_NAME.fullmatch(_text(node.child_by_field_name("name"))):
+    if TEST_MODULE_NAME.fullmatch(text_of_node(node.child_by_field_name("name"))):
         for _, _, inner_attributes in _with_attributes(code, body):
             if any(map(TEST_FUNCTION.match, inner_attributes)):
                 return "test"
@@ -145,7 +149,7 @@ def _opening(code: bytes, node: Node, body: Node, attributes: tuple[bytes, ...])
     """Without what an agent may change in passing, such as `pub` or a comment."""
     conditions = [attribute for attribute in attributes if attribute.startswith(b"#[cfg(")]
     if node.type == "mod_item":
-        heading = b"mod " + _text(node.child_by_field_name("name"))
+        heading = b"mod " + text_of_node(node.child_by_field_name("name"))
     else:
         heading = b" ".join(code[node.start_byte : body.start_byte].split())
     return b" ".join([*conditions, heading])
@@ -157,7 +161,7 @@ def _name(node: Node) -> bytes:
     if name:
         own = _bare(name)
     elif body:
-        own = b"".join(_text(node)[: body.start_byte - node.start_byte].split())
+        own = b"".join(text_of_node(node)[: body.start_byte - node.start_byte].split())
     else:
         own = _bare(node)
     return node.type.encode() + b" " + own
@@ -179,9 +183,9 @@ def _add_unclosed_test_module(code: bytes, root: Node, outline: RustOutline) -> 
         return
 
 
-def _text(node: Node | None) -> bytes:
+def text_of_node(node: Node | None) -> bytes:
     return (node and node.text) or b""
 
 
 def _bare(node: Node) -> bytes:
-    return b"".join(_text(node).split())
+    return b"".join(text_of_node(node).split())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import sys
 from datetime import datetime
@@ -17,6 +18,8 @@ from .uv_commands import CommandFailed, Uv, normalised, run
 from .venv_contents import SITE_PACKAGES, installed, own_folders
 
 TEST_EXTRAS = ("test", "tests", "testing", "dev", "develop", "development")
+FOR_DEVELOPMENT = re.compile(r"(?<![a-z])dev(elop(ment)?)?(?![a-z])")
+FOR_TESTS = re.compile(r"(?<![a-z])test(s|ing)?(?![a-z])")
 MANAGERS = ("poetry", "pdm", "pipenv", "hatch")
 PYTEST_NEEDS = ("pluggy", "py")
 # No grade depends on coverage, and a few test files run sooner in one process.
@@ -125,6 +128,8 @@ class ProjectInstaller:
         elif recipe.is_package and not required and self._uv.faults:
             raise self._uv.faults[-1]  # only a build can tell what it needs
         sources = sources or recipe.last_resort
+        if self._uv.is_old:
+            sources = _without_development(sources)
 
         def install(*arguments: str) -> None:
             if arguments:
@@ -177,6 +182,15 @@ class ProjectInstaller:
         others = versions.keys() - self._uv.own_names
         pins.write_text("".join(f"{name}=={versions[name]}\n" for name in others))
         self._uv.install_tools(f"--constraints={pins}", requirement)
+
+
+def _without_development(sources: list[list[str]]) -> list[list[str]]:
+    """If tests have a list of their own. Old tools lack wheels, and take long to build."""
+    options = [source[0] for source in sources if source[0].startswith("--")]
+    if not any(map(FOR_TESTS.search, options)):
+        return sources
+    unwanted = set(filter(FOR_DEVELOPMENT.search, options))
+    return [source for source in sources if source[0] not in unwanted]
 
 
 def main() -> None:

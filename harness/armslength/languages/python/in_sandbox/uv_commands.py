@@ -12,6 +12,7 @@ from pathlib import Path
 from .recipe import UV, VENV
 
 OVERRIDES = Path("/tmp/overrides.txt")
+EDITABLES = Path("/tmp/editables.txt")
 MOST_LEFT_OUT = 12
 UNBUILT = re.compile(r"(?:Failed to (?:download and )?build|Distribution)\s+`([\w.-]+)[=\s]")
 NO_WHEEL = re.compile(r"Wheels are required for\s+`([\w.-]+)`|wheels? for\s+`([\w.-]+)`")
@@ -58,7 +59,13 @@ class Uv:
 
     def install(self, *arguments: str, keeps: str = "") -> None:
         """Into the environment. `keeps` is the project's name, if the arguments have its folder."""
-        self.leaving_out(lambda: self._install_as_of_date(arguments, keeps))
+        # uv builds a folder again if the command names it, and not if a file does.
+        editables = [each for each in arguments if each.startswith("--editable=")]
+        others = [each for each in arguments if each not in editables]
+        if editables:
+            EDITABLES.write_text("".join(f"{each}\n" for each in editables))
+            others.append(f"--requirement={EDITABLES}")
+        self.leaving_out(lambda: self._install_as_of_date(others, keeps))
 
     def install_tools(self, *arguments: str, date: datetime | None = None) -> None:
         """What has to run on this Python, whatever the project's age and its settings for uv."""
