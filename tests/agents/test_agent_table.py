@@ -25,6 +25,7 @@ from armslength.loading.load import load_study
 from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
 from armslength.sandbox.sandbox_spec import Login
+from armslength.sandbox.toolchains import CustomImage
 from armslength.study.config import StudyConfig, TaskConfig
 from armslength.trees import Entry
 from armslength.work.changes import Changes
@@ -151,7 +152,8 @@ def test_a_skill_gets_no_second_copy_for_an_agent_that_reads_the_first(wren):
 def test_a_new_agents_files_outside_the_layer_are_looked_for(wren):
     [leak] = user_level_files(sent("Loaded /home/agent/.wren/memory.md"), home={})
     assert "/home/agent/.wren/memory.md" in leak
-    assert {'"$HOME"/.wren', "/etc/wren"} <= set(_search_script(None).split())
+    script = _search_script(CustomImage("own"), None)
+    assert {'"$HOME"/.wren', "/etc/wren"} <= set(script.split())
 
 
 def test_a_new_agents_paths_are_masked_from_judges(wren):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from armslength.agents import known_agents
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.layers.mentioned import MAX_TEXT, PLACEHOLDER, USUAL_TOOLS, looks_run, passages
 from armslength.layers.parts import MAX_FILE_BYTES, Part
@@ -26,7 +27,7 @@ LAUNCHERS = ("npx", "uvx")
 NEEDS_NETWORK = re.compile(r"(gh|pipx run|(pnpm|yarn) dlx|pre-commit|prek)( |$)")
 # How a person sets up a machine, or publishes. No task calls for these.
 NOT_FOR_A_TASK = re.compile(
-    r"(apt|apt-get|brew|choco|scoop|winget|sudo|rustup|nvm|corepack|open|code|claude|codex)( |$)"
+    r"(apt|apt-get|brew|choco|scoop|winget|sudo|rustup|nvm|corepack|open|code)( |$)"
     r"|[\w-]+ (tool |run )?(install|add|setup|bootstrap|login|publish|release|deploy)\b"
 )
 FORBIDDEN = re.compile(
@@ -107,6 +108,9 @@ class CommandNeeds:
 
 
 def _is_for_a_task(command: ShellCommand) -> bool:
+    agents = {agent.kind for agent in known_agents()}
+    if any(agents.intersection(words[:1]) for words in command.forms):
+        return False
     return not any(NOT_FOR_A_TASK.match(" ".join(words)) for words in command.forms)
 
 

@@ -13,8 +13,9 @@ EDITED_LINE_SIMILARITY = 0.75
 MERGE = re.compile(r"Merge(d in)? ?(pull request|(remote-tracking )?branch|tag|commit|[\w.-]+/)")
 LONG_LIVED_BRANCH_MERGE = re.compile(
     r"(?i)^Merge ((remote-tracking )?branch|tag) '(\w+/)?"
-    r"(main|master|trunk|stable|dev|develop|release.*|v?\d+\.[\w.-]+)'"
+    r"(main|master|trunk|stable|dev|develop|next|release.*|v?\d+\.[\w.-]+)'"
 )
+PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)$")
 CHORE = re.compile(
     r"(?i)^((chore|ci|docs?|style|refactor|tests?|build|release|deps)(\(.*\))?!?:|\[pre-commit"
     r"|release:? (v?\d|version|notes)"
@@ -91,7 +92,13 @@ def is_branch_merge(change: Change) -> bool:
     """Whether it merges a branch of many changes, and not one piece of work."""
     if LONG_LIVED_BRANCH_MERGE.match(change.message):
         return True
-    return len(change.merged) > MAX_MERGED_COMMITS
+    if len(change.merged) > MAX_MERGED_COMMITS:
+        return True
+    numbers = set()
+    for commit in change.merged:
+        subject = message_of(commit).partition("\n")[0]
+        numbers.update("".join(groups) for groups in PULL_REQUEST.findall(subject))
+    return len(numbers) > 1
 
 
 def _cleaned(text: str) -> str:

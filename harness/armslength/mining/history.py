@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,10 +134,10 @@ class History:
             return None
         return Change(self, commit, step.parent, step.before, step.after)
 
-    def changes(self) -> Iterator["Change"]:
-        """Along the first parents of HEAD, the newest first."""
-        commit = self.commit("HEAD")
-        for step in islice(self.first_parents(commit.hexsha), MAX_COMMITS):
+    def changes(self, revision: str = "HEAD") -> Iterator["Change"]:
+        """Along its first parents, the newest first."""
+        commit = self.commit(revision)
+        for step in self.first_parents(commit.hexsha):
             yield Change(self, commit, step.parent, step.before, step.after)
             commit = git.Commit(self._repo, bytes.fromhex(step.parent))
 
@@ -196,7 +195,10 @@ class History:
     @cached_property
     def first_commit(self) -> str:
         """It is the same in every whole clone of a repository."""
-        return self._git("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+        return self.root_of("HEAD")
+
+    def root_of(self, commit: str) -> str:
+        return self._git("rev-list", "--first-parent", "--max-parents=0", commit, "--")
 
     def state(self) -> list[str]:
         """It changes with anything that tasks are made from, apart from the work tree."""
@@ -204,7 +206,7 @@ class History:
         return [self.commit("HEAD").hexsha, self.first_commit, tags, *self._large_files.stored()]
 
     def is_shorter_than(self, commits: int) -> bool:
-        return len(self.commits("--first-parent", f"--max-count={commits}", "HEAD")) < commits
+        return len(self.commits(f"--max-count={commits}", "HEAD")) < commits
 
     def latest_tag(self, commit: str) -> str:
         """The nearest before it that looks like a version, if there is one."""

@@ -12,6 +12,7 @@ from armslength.mining.candidate import Candidate
 from armslength.mining.commit_screen import CommitScreen
 from armslength.mining.drop_reasons import Dropped
 from armslength.mining.history import Change, History
+from armslength.mining.history_walk import changes_in
 from armslength.mining.layer_lines import LayerLines
 from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
@@ -117,7 +118,7 @@ class Miner:
             return True
 
         screen = CommitScreen(self._study, checks_prompts)
-        newest_first = map(self._candidate, self._history.changes())
+        newest_first = map(self._candidate, changes_in(self._history))
         changes = filter(partial(passes, screen.check_change), newest_first)
         choice = TaskChoice(LayerLines(self._history, self._study), self._drafter.environment_of)
         return choice.in_order(changes, partial(passes, screen.check_fairness))

@@ -10,6 +10,7 @@ from armslength.mining.candidate import Candidate
 from armslength.mining.commit_screen import CommitScreen
 from armslength.mining.drop_reasons import MIN_CHANGED_LINES, Dropped, DropReason, Remedy
 from armslength.mining.history import History
+from armslength.mining.history_walk import changes_in
 from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
 from armslength.mining.no_tasks import BY_HAND, NoTaskCause, other_language
@@ -90,7 +91,7 @@ class NoOracleMiner:
 
     def _screened(self) -> Iterator[Candidate]:
         screen = CommitScreen(self._study, checks_prompts=False)
-        for change in self._history.changes():
+        for change in changes_in(self._history):
             candidate = Candidate(change, False)
             sources = sources_among(candidate.files.project_paths)
             try:
