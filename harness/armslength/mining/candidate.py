@@ -17,6 +17,7 @@ from armslength.mining.prompts.code_change import CodeChange, FileVersions
 from armslength.mining.prompts.free_prompt import FreePrompt
 
 MAX_NAME_LENGTH = 60
+TRANSLATIONS = re.compile(r"(.*/)?(locales?|i18n|langs?|messages)/(.*/)?en\b.*\.(json|ya?ml)")
 
 
 class Candidate:
@@ -83,7 +84,16 @@ class Candidate:
         manifests = ecosystem.dependency_files if ecosystem else ()
         return CodeChange(
             sources=versions(roles.sources),
-            tests=versions(filter(is_mined_code, tests)),
+            tests=list(map(self._test_versions, filter(is_mined_code, tests))),
             test_data=versions(filterfalse(is_mined_code, tests)),
+            translations=versions(filter(TRANSLATIONS.fullmatch, self.change.after)),
             changes_dependencies=any(name_matches(path, manifests) for path in self.change.after),
         )
+
+    def _test_versions(self, path: str) -> FileVersions:
+        """What a new file takes from one that the commit removes is not new."""
+        old, new = self.change.texts(path)
+        if not old:
+            removed = filter(self.language.is_test_module, self.files.removed)
+            old = "\n".join(self.change.texts(each)[0] for each in removed)
+        return FileVersions(path, old, new)

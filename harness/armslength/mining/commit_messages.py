@@ -94,7 +94,7 @@ def is_branch_merge(change: Change) -> bool:
         return True
     if len(change.merged) > MAX_MERGED_COMMITS:
         return True
-    numbers = set()
+    numbers: set[str] = set()
     for commit in change.merged:
         subject = message_of(commit).partition("\n")[0]
         numbers.update("".join(groups) for groups in PULL_REQUEST.findall(subject))

@@ -5,6 +5,7 @@ penalty of 8 means that a commit without that fault is preferred, if it is up to
 The order depends on no limit, no cache and no result of validation.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ LARGE_LINES = 250
 TRIVIAL = 16
 SMALL = 6
 LARGE = 4
-UNCLEAR = 48  # for a prompt with no clarity at all. An unfair task is paid for, and tells nothing
+HALF_AS_CLEAR = 32  # each time. An unfair task is paid for, and tells nothing
+LEAST_CLARITY = 1 / 16
 OLDER_THAN_LAYER = 10
 SAME_FILE = 3  # for each commit before it in the order that changes one of its files
 MOST_FOR_SAME_FILE = 12
@@ -67,7 +69,8 @@ class TaskChoice:
             yield best.candidate
 
     def _penalty(self, candidate: Candidate) -> float:
-        penalty = _size_penalty(candidate) + UNCLEAR * (1 - candidate.clarity)
+        halvings = -math.log2(max(candidate.clarity, LEAST_CLARITY))
+        penalty = _size_penalty(candidate) + HALF_AS_CLEAR * halvings
         if self._layer.speaks_later_of(candidate):
             penalty += OLDER_THAN_LAYER
         return penalty

@@ -131,3 +131,31 @@ def test_a_clear_commit_is_taken_before_a_newer_one_that_says_little(project):
         commits.append(project.fix(n, f"Make times_{n} give the right product\n{body}"))
     [task] = project.mine("--limit", "1")["tasks"]
     assert task["commit"] == commits[0]
+
+
+def test_tests_that_only_move_to_a_new_file_are_not_cases(project):
+    project.test("an_old_case_holds", "calc")
+    project.commit("Add a test")
+    project.functions[3] = FIX
+    project.test("a_string_is_read", "calc.times_3('2') == 6")
+    project.git("mv", "tests/test_calc.py", "tests/test_moved.py")
+    project.commit("Accept a number in a string")
+    assert newest(project, lambda candidate: candidate.free_prompt.cases) == ["a string is read"]
+
+
+def test_a_message_from_the_translations_is_stated(project):
+    project.write("src/calc/locales/en.json", '{\n"odd": "That is no whole number"\n}\n')
+    project.functions[3] = "def times_3(n):\n    return translated('odd')\n"
+    project.test("odd", "calc.times_3(0.5) == 'That is no whole number'")
+    project.commit("Refuse fractions")
+    messages = newest(project, lambda candidate: candidate.free_prompt.needs.messages)
+    assert messages == ["That is no whole number"]
+
+
+def test_a_case_keeps_the_sentence_that_says_what_must_happen(project):
+    project.functions[3] = FIX
+    test = "def test_text():\n    '''A form gives a string. Users type it. It must be read.'''\n"
+    project.write("tests/test_calc.py", f"\n\n{test}    assert calc.times_3('2') == 6\n", "a")
+    project.commit("Accept a number in a string")
+    cases = newest(project, lambda candidate: candidate.free_prompt.cases)
+    assert cases == ["A form gives a string. It must be read."]

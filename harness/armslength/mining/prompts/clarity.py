@@ -4,13 +4,15 @@ import math
 import re
 
 from armslength.mining.prompts.code_change import CodeChange, words_in
-from armslength.mining.prompts.free_prompt import FreePrompt
+from armslength.mining.prompts.free_prompt import FreePrompt, as_words
 
 ENOUGH_WORDS = 40
 USUAL_FIX_LINES = 40
 USUAL_TEST_LINES = 70
 SMALL_FIX_LINES = 8
+SMALL_FUNCTION_LINES = 15
 FEW_LINES = 5
+MIN_LITERAL_LENGTH = 3
 LONG_BODY_CHARACTERS = 1200  # so long an account seldom keeps to the symptom
 MOCKED_CALL = re.compile(r"assert_(called|awaited|has_calls)|toHaveBeen\w*Called|\.mock\.calls")
 EXPECTED_TEXT = re.compile(r"""(?:== |to(?:Be|Equal)\(|Equal\(t, )(["'])(.+?)\1""")
@@ -35,12 +37,15 @@ def clarity_of(prompt: FreePrompt) -> float:
         (0.5, code.changes_dependencies),
         (0.6, any(map(MOCKED_CALL.search, code.new_tests.lines))),
         (0.6, len(code.replaced_tests.lines) > FEW_LINES),  # no title tells what they now expect
-        (0.6, prompt.subject_says_how),
+        (0.4, prompt.subject_says_how),
+        (0.4, _tests_inner_function(prompt)),
+        (0.4, _only_adds_a_small_function(prompt)),
         (0.8, not prompt.cases),
         (0.8, len(prompt.body) > LONG_BODY_CHARACTERS),
-        (0.7, not (prompt.body or prompt.changelog)),
+        (0.5, not (prompt.body or prompt.changelog)),
         (0.7, _has_unexplained_numbers(prompt)),
         (0.6, _has_unexplained_texts(prompt)),
+        (0.6, _has_unexplained_literals(prompt)),
         (0.5, _only_adapts_old_tests(code)),
         (0.7, prompt.squashed_commits > 2),
     ]
@@ -74,6 +79,31 @@ def _has_unexplained_texts(prompt: FreePrompt) -> bool:
     given = words_in(EXPECTED_TEXT.sub("", lines), prompt.text, *code.new_data)
     given |= words_in(*(file.old for file in code.tests)) | code.words_before
     return any(word.isalpha() for word in expected - given)
+
+
+def _has_unexplained_literals(prompt: FreePrompt) -> bool:
+    """Such as the way of escaping that the fix chose. Words and messages are stated."""
+    code = prompt.code
+    in_tests = "\n".join(code.new_tests.strings)
+    known = "\n".join([prompt.text, *(file.old for file in (*code.sources, *code.tests))])
+    literals = [text for text in code.new_strings if len(text) >= MIN_LITERAL_LENGTH]
+    return any(text in in_tests and text not in known for text in literals)
+
+
+def _tests_inner_function(prompt: FreePrompt) -> bool:
+    """Whether a case has the words of a private function's name, and so points at the edit."""
+    code = prompt.code
+    cases = " ".join(prompt.cases).lower()
+    called = code.private_names_before & code.new_tests.most_arguments.keys()
+    names = [as_words(name).lower() for name in called]
+    return any(" " in name and name in cases for name in names)
+
+
+def _only_adds_a_small_function(prompt: FreePrompt) -> bool:
+    """Its signature and its rule then leave nothing to work out."""
+    code = prompt.code
+    is_small = len(code.fix.lines) <= SMALL_FUNCTION_LINES
+    return is_small and not code.replaced.lines and bool(prompt.needs.definitions)
 
 
 def _only_adapts_old_tests(code: CodeChange) -> bool:

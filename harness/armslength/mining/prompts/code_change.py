@@ -59,11 +59,17 @@ class CodeChange:
     sources: Sequence[FileVersions]
     tests: Sequence[FileVersions]
     test_data: Sequence[FileVersions]  # samples and snapshots
+    translations: Sequence[FileVersions] = ()  # in which the source looks its messages up
     changes_dependencies: bool = False
 
     @cached_property
     def fix(self) -> Uses:
         return _added(self.sources)
+
+    @cached_property
+    def new_strings(self) -> list[str]:
+        """Those that the fix adds to the program, each once."""
+        return list(dict.fromkeys([*self.fix.strings, *_added(self.translations).strings]))
 
     @cached_property
     def replaced(self) -> Uses:

@@ -20,6 +20,7 @@ MAX_TITLES = 20
 COUNTED_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
 LONG_WORD = re.compile(r"\w{5,}")
 WORD_IN_A_NAME = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+STATES_A_WISH = re.compile(r"\b(must|should|never)\b")
 TEST_LEAD = re.compile(
     r"(?i)^(?:regression(?: test)?(?: for \S+)?[:.]? *|(?:tests?|verif(?:y|ies)|ensures?|checks?"
     r"|asserts?|confirms?|pins?|covers?)(?: that)? )"
@@ -86,6 +87,8 @@ class FreePrompt:
 
     @property
     def subject_says_how(self) -> bool:
+        if narration_words.NAMES_THE_OLD_WAY.search(self.subject):
+            return True
         return self.narration.narrates(self.subject.rpartition(": ")[2])
 
     @cached_property
@@ -147,16 +150,20 @@ class FreePrompt:
         return "\n".join(related or entries)
 
     def _case(self, test: CaseTitle) -> str:
-        title = _as_words(test.title)
+        title = as_words(test.title)
         comment = TEST_LEAD.sub("", squeeze(test.comment.partition("\n\n")[0]))
-        comment = self.narration.removed_from(SENTENCE_END.split(comment)[0])
+        first, *later = SENTENCE_END.split(comment)
+        if not STATES_A_WISH.search(first):  # then it may only tell of the circumstances
+            both = " ".join([first, *list(filter(STATES_A_WISH.search, later))[:1]])
+            first = both if len(both) <= MAX_COMMENT_CHARACTERS else first
+        comment = self.narration.removed_from(first)
         if self.narration.names_inner_code(title):
             title = ""
         if len(comment.split()) >= MIN_TITLE_WORDS and len(comment) <= MAX_COMMENT_CHARACTERS:
             says_more = words_in(title.lower()) - words_in(comment.lower())
             return f"{title}: {comment}" if len(says_more) > 1 else comment
         if test.group and title:
-            title = f"{_as_words(test.group)}: {title}"
+            title = f"{as_words(test.group)}: {title}"
         return title if len(title.split()) >= MIN_TITLE_WORDS else ""
 
     def _declaration(self, needed: NeededDefinition) -> str:
@@ -169,7 +176,7 @@ class FreePrompt:
         return f"{line}. {summary}" if summary else line
 
 
-def _as_words(title: str) -> str:
+def as_words(title: str) -> str:
     """A test's title, which may be a function's name."""
     if " " in title:
         return squeeze(title)

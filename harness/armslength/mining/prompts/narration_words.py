@@ -31,6 +31,7 @@ TELLS_OF_THE_EDIT = re.compile(
 )
 # What follows it says how, as in "Avoid a crash by checking for None".
 HOW_CLAUSE = re.compile(r"(?i),? (?:by (?!default)\w+ing|(?:by|through) the use of)\b.*")
+NAMES_THE_OLD_WAY = re.compile(r"(?:instead of|rather than) (?:\w+ )?(?:`|\w+[._(]\w)")
 TELLS_OF_THE_PROCESS = re.compile(
     r"(?i)\b(?:(?:regression|unit|integration|new|existing|e2e|added|failing|the|all|a) tests?"
     r"|(?:add|updat|includ|extend)\w* (?:\S+ ){0,3}(?:tests?|docs|documentation|coverage)"

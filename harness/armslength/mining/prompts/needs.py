@@ -160,7 +160,7 @@ def _plain(key: str) -> str:
 def _shared_messages(code: CodeChange) -> list[str]:
     """The fix's new strings of which the tests have a part."""
     old_source = "\n".join(file.old for file in code.sources)
-    strings = [text for text in dict.fromkeys(code.fix.strings) if " " in text]
+    strings = [text for text in code.new_strings if " " in text]
     if not strings:
         return []
     old = _spaced(old_source)
