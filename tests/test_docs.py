@@ -85,6 +85,7 @@ def run_page(name, folder, env=(), **names):
         assert done.returncode in (0, is_gate), f"{line}\n{done.stderr}"
 
 
+@pytest.mark.slow
 def test_the_pages_on_results_run_as_written(study):
     for number in range(10):
         study.add_quick_task(f"task-{number}")

@@ -38,6 +38,7 @@ def deeds(steps):
     ]
 
 
+@pytest.mark.slow
 def test_codex_in_code_mode_until_it_is_stopped(study, upstream):
     spawn = {"task_name": "helper", "message": role_marker(1), "fork_turns": "none"}
     main = [

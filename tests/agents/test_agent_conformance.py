@@ -37,6 +37,7 @@ def paid(study, upstream, agent):
     return study.pay(upstream, agent)
 
 
+@pytest.mark.slow_in_docker
 def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):
     flags = ["--task", "slug-accents", "--agent", agent, "--sandbox", sandbox_kind, "--json"]
     done = armslength("run", *flags, cwd=tmp_path)

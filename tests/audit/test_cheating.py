@@ -81,6 +81,7 @@ def test_each_oracle_reaches_its_grader_with_a_canary(study):
 
 
 @pytest.mark.parametrize("has_report", [True, False])
+@pytest.mark.slow
 def test_regression_points_are_earned_by_execution(study, has_report):
     if not has_report:
         (study.root / "oracles/double/tests/test_hidden.py").unlink()

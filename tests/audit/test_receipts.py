@@ -71,7 +71,10 @@ def script_of(tools, roles):
     return script
 
 
-@pytest.mark.parametrize("agent", KNOWN_AGENTS)
+SLOW_AGENTS = [pytest.param(agent, marks=pytest.mark.slow) for agent in KNOWN_AGENTS[1:]]
+
+
+@pytest.mark.parametrize("agent", [KNOWN_AGENTS[0], *SLOW_AGENTS])
 def test_receipts_are_held_to_what_happened(study, upstream, agent):
     flags = study.pay(upstream, agent)
     study.write("arms/native/files/schema.json", '{"required": ["status"]}')

@@ -88,6 +88,7 @@ def test_an_image_that_holds_an_oracle_or_a_layer_is_refused(study, docker, comm
         image.remove()
 
 
+@pytest.mark.slow
 def test_a_layers_setup_goes_into_the_image_of_all_arms(study, docker):
     study.sandbox = "docker"
     study.write("arms/tooled/arm.toml", 'setup = "echo installed >/opt/tool"')
@@ -109,6 +110,7 @@ def test_no_history_of_the_fixture_reaches_the_agent(study):
     assert "lib/.git" not in study.transcript()
 
 
+@pytest.mark.slow_in_docker
 def test_only_allowed_hosts_answer_and_each_try_is_logged(sandboxed_study, sites):
     study, (allowed, other) = sandboxed_study, sites
     study.agent(f"{FETCH} http://{allowed.host}/agent?x; {FETCH} http://{other.host}/answers")

@@ -110,7 +110,8 @@ def test_a_tasks_user_limits_and_variables_hold(docker, study, tmp_path):
     assert {str(128 << 20), "50000", "refused"} <= set(study.transcript("native", "user").split())
 
 
-@pytest.mark.parametrize("agent", ["claude", pytest.param("codex", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.slow
 def test_baked_skills_reach_their_arm_alone_in_a_real_agent(docker, study, tmp_path, agent):
     task = write_task(
         tmp_path / "skilled",

@@ -201,6 +201,7 @@ def test_the_folder_can_go_to_someone_else_and_come_back(author):
     ]
 
 
+@pytest.mark.slow
 def test_both_real_agents_open_the_skill_and_are_set_side_by_side(author):
     queries = [("Jot this down", True), ("Add 2 and 2", False)]
     author.write("set.json", json.dumps([{"query": q, "should_trigger": s} for q, s in queries]))
@@ -257,6 +258,7 @@ def test_the_example_skill_is_rehearsed_and_counted(author):
     assert done.stdout.endswith("\n0 problems across 16 assets on 16 kits\n")
 
 
+@pytest.mark.slow
 def test_a_broken_validator_or_an_empty_side_decides_nothing(author):
     author.compare(prompts=2, script=f"{HAS_SKILL} || echo plain >note.md")
     assert "2 of 4 outputs are empty" in author.stderr

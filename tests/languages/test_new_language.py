@@ -12,7 +12,7 @@ FIX = "sed -i s/helo/hello/ greet.tale"
 
 @pytest.fixture
 def tale(project, monkeypatch):
-    """A repository whose last three commits are a task, an unfair task and an invalid one."""
+    """A repository whose last two commits are a task and an invalid one."""
     monkeypatch.setattr(studies, "PROGRAM", [sys.executable, made_up_language.__file__])
     project.write("checks.rc", ". ./greet.tale\n. ./year.tale\n")
     project.write("greet.tale", "greet() { echo helo; }\npart() { echo bye; }\n")
@@ -23,10 +23,6 @@ def tale(project, monkeypatch):
     project.write("checks/greet.check", 'same "$(greet)" hello\n')
     project.task = project.commit("Have greet say hello, spelt right")
 
-    project.write("greet.tale", "bye() { part; }\n", "a")
-    project.write("checks/short.check", 'same "$(bye)" bye\n')
-    project.commit("Add a shorter way to part")
-
     project.write("greet.tale", "# Nothing new.\n", "a")
     project.write("checks/again.check", 'same "$(greet)" hello\n')
     project.commit("Explain what the functions do")
@@ -36,8 +32,6 @@ def tale(project, monkeypatch):
 def test_its_commits_are_mined_and_validated_with_no_flag(tale):
     found = tale.mine()
     assert [task["commit"] for task in found["tasks"]] == [tale.task]
-    dropped = (tale.study / "dropped.txt").read_text()
-    assert "way-to: unfair: tests need a new name that the prompt lacks\n    bye\n" in dropped
     assert found["dropped"]["its tests pass without it"] == 1
     [path] = tale.study.glob("benchmarks/*/task.toml")
     settings = tomllib.loads(path.read_text())
@@ -47,6 +41,15 @@ def test_its_commits_are_mined_and_validated_with_no_flag(tale):
     path.write_text(path.read_text().replace('"tale"', '"fable"'))
     done = studies.armslength("validate", "--sandbox", "bubblewrap", cwd=tale.study, status=2)
     assert re.search(r"must be one of: python, .*\btale\b", " ".join(done.stderr.split()))
+
+
+def test_a_new_word_that_its_tests_need_is_stated(tale):
+    tale.write("greet.tale", "farewell() { part; }\n", "a")
+    tale.write("checks/short.check", 'same "$(farewell)" bye\n')
+    tale.commit("Add another way to part")
+    tale.mine()
+    [issue] = tale.study.glob("benchmarks/*another-way*/issue.md")
+    assert "- `farewell`" in issue.read_text()
 
 
 @pytest.mark.parametrize(

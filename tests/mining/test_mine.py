@@ -170,6 +170,7 @@ def test_another_language_works_through_a_test_command(project):
     assert len(project.mine("--test-command", 'sh run-tests "$@"')["tasks"]) == 1
 
 
+@pytest.mark.slow
 def test_shallow_clones_submodules_and_no_history_get_a_remedy(project, tmp_path):
     project.mine(status=2)
     assert "write tasks by hand" in project.said

@@ -75,6 +75,7 @@ def test_a_rehearsal_is_marked_and_has_no_verdict(show, tmp_path):
     expect(page.locator("p.rehearsal")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_real_run_opens_two_arms_side_by_side(show, study):
     study.write("arms/rules/files/AGENTS.md", "Multiply.\n")
     study.configure(top='control = "native"')

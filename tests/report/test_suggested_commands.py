@@ -124,6 +124,7 @@ def test_it_works_after_analyze(tmp_path, trials, printed):
     assert printed in paste(summary, tmp_path)
 
 
+@pytest.mark.slow
 def test_it_makes_a_new_run_of_a_study(study, tmp_path):
     study.write("arms/mine/files/AGENTS.md", "Multiply.")
     study.agent(FIX)

@@ -30,6 +30,7 @@ def summary(study, *runs):
     return " ".join(study.command("summarize", *runs).stdout.split())
 
 
+@pytest.mark.slow
 def test_generated_controls_are_run_regraded_and_resumed(study):
     study.agent(f"cat AGENTS.md\n{OBEYS}")
     study.command("freeze")

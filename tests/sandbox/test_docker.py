@@ -116,7 +116,9 @@ def test_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker, tm
         assert owned_by(docker, killed)
         study.env["ARMSLENGTH_CACHE"] = str(tmp_path / "cache")  # other tests' environments stay
         assert "Removed container" in study.command("clean", "--all").stdout
-        assert not owned_by(docker, killed) and len(owned_by(docker, alive)) == 2
+        assert not owned_by(docker, killed)
+        programs = {each["Command"].split()[0] for each in owned_by(docker, alive)}
+        assert programs == {"sleep", "python3"}  # its trial, and its relays
         unlabelled.reload()
         assert docker.images.get(DEFAULT_IMAGE)
     finally:

@@ -147,6 +147,7 @@ def test_a_layer_that_a_real_agent_would_never_read_is_refused(study):
         candidates.screen(trees.overlay({"files/notes.md": text}))
 
 
+@pytest.mark.slow
 def test_an_author_that_overspends_leaves_the_final_evaluation_whole(searching, upstream):
     searching.pay(upstream, 3.3)
     results = searching.run(f"""
@@ -159,6 +160,7 @@ def test_an_author_that_overspends_leaves_the_final_evaluation_whole(searching, 
     )
 
 
+@pytest.mark.slow
 def test_an_author_is_continued_an_outage_is_no_score_and_the_best_is_taken(searching, upstream):
     searching.pay(upstream, 20)
     searching.study.configure(f"[outages]\nretries = 0\n{PRICE.format('m')}")
@@ -217,6 +219,7 @@ def test_a_killed_search_pays_for_nothing_twice(searching, upstream):
     assert len(upstream.requests) == asked
 
 
+@pytest.mark.slow
 def test_deleted_files_free_none_of_a_searchs_budget(searching, upstream):
     searching.pay(upstream, 20)
     first = searching.run(f"ask hello; try '{ADVICE}'; search submit 1")

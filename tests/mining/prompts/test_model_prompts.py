@@ -150,6 +150,7 @@ def test_ablate_counts_its_prompts_once_and_goes_on_from_its_run(project, writer
     assert len(writer.requests) == 8
 
 
+@pytest.mark.slow
 def test_mine_keeps_whole_answers_and_adds_the_names(project, writer):
     project.functions[0] = "def _halve(n):\n    return n / 2\n"
     project.test("half", f"calc._halve(4) == 2  # {project.home}")
