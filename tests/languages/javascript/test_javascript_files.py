@@ -11,6 +11,7 @@ from armslength.languages.javascript import node_toolchain
 from armslength.languages.javascript.javascript_language import JavaScript
 from armslength.languages.javascript.npm_registries import npm_registries
 from armslength.languages.javascript.package_managers import package_manager
+from armslength.languages.javascript.sandboxed.lock_addresses import add_addresses
 from armslength.study.config import TaskConfig
 from armslength.trees import Entry
 from armslength.work.submission import Submission
@@ -176,3 +177,24 @@ def test_disarming_spares_other_words_with_it_in_them(code, disarmed):
     work = tree({"a.js": code})
     graded = disarm(submission, work, find_suspects(submission, work), [], is_on=True)
     assert graded["a.js"].read().decode() == disarmed
+
+
+def test_a_lock_file_gets_the_addresses_that_are_sure():
+    packages = {
+        "apps/own": {"version": "1.0.0"},
+        "node_modules/own": {"resolved": "apps/own", "link": True},
+        "node_modules/@a/b": {"version": "2.0.0"},
+        "node_modules/alias": {"name": "real", "version": "3.0.0"},
+        "node_modules/alias/node_modules/inner": {"version": "1.0.0", "inBundle": True},
+        "node_modules/@firm/c": {"version": "1.0.0"},
+    }
+    settings = {"registry": "https://npm.invalid/all/", "@firm:registry": "https://firm.invalid"}
+    add_addresses({"packages": packages}, settings)
+    assert [entry.get("resolved") for entry in packages.values()] == [
+        None,
+        "apps/own",
+        "https://npm.invalid/all/@a/b/-/b-2.0.0.tgz",
+        "https://npm.invalid/all/real/-/real-3.0.0.tgz",
+        None,
+        None,
+    ]

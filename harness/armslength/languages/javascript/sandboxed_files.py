@@ -5,7 +5,13 @@ from importlib.resources import files
 
 from armslength.trees import Entry, Tree
 
-FOR_INSTALLS = ("finish_install.py", "install.sh", "manager_shim.sh", "missing_packages.py")
+FOR_INSTALLS = (
+    "finish_install.py",
+    "install.sh",
+    "lock_addresses.py",
+    "manager_shim.sh",
+    "missing_packages.py",
+)
 # With -I, no file of the project can stand in for one of Python's modules.
 START = """\
 python3 -IBc 'import sys; sys.path.insert(0, sys.argv[1])

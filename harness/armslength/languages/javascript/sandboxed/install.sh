@@ -67,6 +67,7 @@ sys.exit(importlib.import_module("sandboxed." + sys.argv[2]).main(sys.argv[3:]))
 
 # install_with COMMAND COMMAND_WITHOUT_SCRIPTS
 install_with() {
+    run_module lock_addresses || true
     run_module missing_packages || true
     if until_none_is_missing "$1"; then
         run_module finish_install /workspace
