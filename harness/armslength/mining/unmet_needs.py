@@ -28,6 +28,10 @@ SIGNS = (
         UnmetNeed("its tests need Docker, which no trial can reach", OTHER_TESTS),
     ),
     (
+        r"playwright install|Could not find Chrom|Failed to launch the browser",
+        UnmetNeed("its tests need a browser, which the sandbox lacks", INSTALL_IT),
+    ),
+    (
         r"(?i:connection refused)|ECONNREFUSED|could not connect to server",
         UnmetNeed(
             "its tests need a running service, such as a database",

@@ -58,6 +58,8 @@ def _usual_turns(agent: Rehearsable, task: Task, arm: Arm, repeat: int, store: T
         edit_turns.append([agent.shell(_remove_command(task.config.removes))])
     test_command = task.config.test_command or language_of(task.config).typed_test_command
     test_turns = [[agent.shell(_run_tests_command(task, test_command, start))]]
+    if task.config.install and not arm.receipts:
+        test_turns = []  # a real project's tests can take minutes, and grading runs them anyway
     facts = receipt_facts(sorted(fix), test_command)
 
     # Work is done by whoever first has to report it, and else by the main agent at the end.
