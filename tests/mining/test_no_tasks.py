@@ -26,6 +26,7 @@ def dropped(*drops):
         ("ModuleNotFoundError: No module named 'yaml.cyaml'", "import yaml,"),
         ("Error: Cannot find module '@acme/core'", "import @acme/core,"),
         ('exec: "sqlite3": executable file not found in $PATH', "run sqlite3,"),
+        ("Please run the following command: npx playwright install", "need a browser"),
         ("/bin/sh: 1: protoc: not found", "run protoc,"),
     ],
 )
