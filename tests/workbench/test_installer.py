@@ -14,7 +14,7 @@ from armslength.languages.ecosystem import DependenciesUnavailable, Registries
 from armslength.storage import signalled
 from armslength.study.config import Limits
 from armslength.trees import Entry
-from armslength.workbench import new_paths
+from armslength.workbench import new_paths, slow_install
 from armslength.workbench.install_failures import PassingInstallFault
 from armslength.workbench.registry_access import registry_access
 from support.installs import FETCH, Installs, Listener
@@ -225,3 +225,13 @@ def test_the_users_image_replaces_the_toolchains(docker, tmp_path):
         assert ":/mine:" in output and left == {"a b/c"}
         with pytest.raises(InputError, match=r"has /workspace/later\.txt"):
             installs.install("true", image=build("mkdir /workspace; touch /workspace/later.txt"))
+
+
+@pytest.mark.slow_in_docker
+def test_only_the_first_slow_install_is_explained(install, monkeypatch, capsys):
+    install("true")
+    assert "has taken a minute" not in capsys.readouterr().out
+    monkeypatch.setattr(slow_install, "SLOW_S", 0)
+    install("sleep 0.2")
+    install("sleep 0.3")
+    assert capsys.readouterr().out.count("It downloads and unpacks") == 1

@@ -47,6 +47,7 @@ from armslength.workbench.install_setup import (
 )
 from armslength.workbench.new_paths import leave_only_what_is_new
 from armslength.workbench.registry_access import CERTIFICATES, RegistryAccess, registry_access
+from armslength.workbench.slow_install import explained_if_slow
 
 LIMITS = Limits(timeout_s=3600, memory_mb=12288, processes=4096, disk_mb=32768)
 OUTPUT_READ = 200_000
@@ -120,6 +121,7 @@ class Installer:
     gateway: Gateway
     cancel: threading.Event
     _failures: dict[str, DependenciesUnavailable] = field(default_factory=dict)
+    _explained: threading.Event = field(default_factory=threading.Event)
 
     def install(self, job: InstallJob) -> InstalledImage:
         """Raise DependenciesUnavailable if it cannot be done."""
@@ -145,7 +147,8 @@ class Installer:
         failed = cache_entry("failed-installs", self.engine.name, name, access, machine_state())
         raise_remembered_failure(failed)
         try:
-            image, paths = self._make(job, access)
+            with explained_if_slow(job.ecosystem, self.engine.notify, self._explained):
+                image, paths = self._make(job, access)
         except DependenciesUnavailable as failure:
             self._failures[name] = failure
             remember_failure(failed, failure)

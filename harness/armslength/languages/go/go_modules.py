@@ -71,6 +71,10 @@ class GoModules(Ecosystem):
     project_files = ("go.mod", "go.work")
     dependency_files = ("go.mod", "go.work", "**/vendor/modules.txt")
     known_tools = tuple(TOOLS)
+    why_slow = (
+        "It compiles the project's modules and the layer's tools. In a large project that can "
+        "take ten minutes on two cores, so use a machine with more if you can."
+    )
 
     def project_folder(self, tree: Tree, folders: Sequence[str]) -> str | None:
         """A module's own folder, or that of the go.work above it."""

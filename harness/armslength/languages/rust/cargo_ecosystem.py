@@ -51,6 +51,10 @@ class Cargo(Ecosystem):
     project_files = (MANIFEST,)
     dependency_files = (MANIFEST, LOCK_FILE, *TOOLCHAIN_FILES, "**/.cargo/config*")
     known_tools = tuple(TOOLS)
+    why_slow = (
+        "It compiles every crate that the tests need. In a large project that can take ten "
+        "minutes on two cores, so use a machine with more if you can."
+    )
 
     def project_folder(self, tree: Tree, folders: Sequence[str]) -> str | None:
         return cargo_manifests.workspace_folder(tree, folders)
