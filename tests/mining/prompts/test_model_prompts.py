@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import secrets
 import shutil
 import signal
 
@@ -69,7 +70,7 @@ def writer(project, upstream):
 
 def fix(project, n):
     """With a diff of its own, since all tests share the cache of answers."""
-    project.write("tests/test_calc.py", f"# {n} in {project.home}\n", "a")
+    project.write("tests/test_calc.py", f"# {secrets.token_hex(8)}\n", "a")
     return project.fix(n)
 
 
