@@ -45,9 +45,9 @@ class InlineTests(ABC):
     def with_tests(self, code: bytes, tests: bytes) -> bytes:
         """The code's source part, joined with this test part in place of its own."""
 
+    @abstractmethod
     def hidden_tests_in(self, code: bytes) -> bytes:
         """The test part, made to rest on as little of this very source part as it can."""
-        return self.tests_in(code)
 
     def other_names(self, path: str) -> list[str]:
         """Where the file can be moved to and still be the same module."""
