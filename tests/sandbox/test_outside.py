@@ -64,7 +64,8 @@ class Running:
 
 
 def send(number, processes):
-    for process in processes:
+    """Parents first, as `pkill` does. A script may end by itself once only its child has gone."""
+    for process in sorted(processes, key=lambda each: each.pid):
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)
 
