@@ -56,6 +56,18 @@ class CaseTitle:
     group: str = ""  # the title of the suite that it is in
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """Something new that a test expects: an assertion, or some rows of a table."""
+
+    code: str
+    literals: tuple[str, ...]  # its strings, patterns and numbers
+    test: CaseTitle | None  # None in a helper, or where a whole file is one test
+    is_table: bool = False
+    is_in_old_test: bool = False
+    set_up: tuple[str, ...] = ()  # the statements that give its variables their values
+
+
 class NameReader:
     """Reads code of any language, with no parser. It takes each word for a name that is made up.
 
@@ -81,6 +93,10 @@ class NameReader:
 
     def titles(self, path: str, text: str, rows: Collection[int]) -> list[CaseTitle]:
         """Of the tests that start on these rows."""
+        return []
+
+    def expectations(self, path: str, text: str, rows: Collection[int]) -> list[Expectation]:
+        """Those that are on these rows of a test file."""
         return []
 
     def scope_of(self, path: str) -> str:

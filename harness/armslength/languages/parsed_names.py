@@ -1,19 +1,16 @@
 """What the readers of names that have a tree-sitter grammar share."""
 
 import bisect
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from tree_sitter import Language, Node, Parser
 
-from armslength.languages.names import CaseTitle, Definition, NameReader, Uses
-
-MAX_VALUE_LENGTH = 40  # a longer value is a body, and no part of a signature
-COMMENT_MARK = re.compile(r"(?m)^\s*(/\*+|\*+/|\*|//[/!]?|#)[ \t]?|\*/\s*$")
-MAY_START_A_COMMENT = re.compile(rb"#|/[/*]")
-QUOTED = re.compile(r"""(?s)[A-Za-z]*(#*)("{3}|'{3}|["'`])(.*)\2\1""")
+from armslength.languages import assertions
+from armslength.languages.names import CaseTitle, Definition, Expectation, NameReader, Uses
+from armslength.languages.nodes import field_text, unquoted
 
 
 class ParsedNames(NameReader, ABC):
@@ -35,6 +32,9 @@ class ParsedNames(NameReader, ABC):
     @abstractmethod
     def title_of(self, node: Node) -> CaseTitle | None:
         """If the node is a test."""
+
+    @abstractmethod
+    def is_assertion(self, statement: Node) -> bool: ...
 
     def is_comment(self, node: Node) -> bool:
         return node.type.endswith("comment")
@@ -65,6 +65,30 @@ class ParsedNames(NameReader, ABC):
         starting = [n for n in self._nodes_on(path, text, rows) if n.start_point.row in rows]
         return list(filter(None, map(self.title_of, starting)))
 
+    def expectations(self, path: str, text: str, rows: Collection[int]) -> list[Expectation]:
+        found = []
+        read_up_to = 0
+        for node in self._nodes_on(path, text, rows):
+            expectation = self._expectation(node, rows) if node.start_byte >= read_up_to else None
+            if expectation:
+                found.append(expectation)
+                read_up_to = node.end_byte
+        return found
+
+    def _expectation(self, node: Node, rows: Collection[int]) -> Expectation | None:
+        if assertions.is_table(node):
+            return self._in_its_test(node, rows, assertions.table_with_rows(node, rows))
+        if assertions.is_statement(node) and self.is_assertion(node):
+            return self._in_its_test(node, rows, assertions.assertion(node, self.string_types))
+        return None
+
+    def _in_its_test(self, node: Node, rows: Collection[int], found: Expectation) -> Expectation:
+        for around in assertions.surroundings(node):
+            title = self.title_of(around)
+            if title:
+                return replace(found, test=title, is_in_old_test=around.start_point.row not in rows)
+        return found
+
     def _nodes_on(self, path: str, text: str, rows: Collection[int]) -> Iterator[Node]:
         """In the order of the text, without comments. The rest of the tree is not visited."""
         wanted = sorted(rows)
@@ -89,70 +113,3 @@ def _note_call(call: Node, uses: Uses) -> None:
     arguments = call.child_by_field_name("arguments")
     if arguments:
         uses.note_call(called.rpartition(".")[2], arguments.named_child_count)
-
-
-def source_of(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""
-
-
-def field_text(node: Node, name: str) -> str:
-    return source_of(node.child_by_field_name(name))
-
-
-def children_of(node: Node, name: str) -> list[Node]:
-    """The named children of one of its fields."""
-    child = node.child_by_field_name(name)
-    return child.named_children if child else []
-
-
-def is_field(node: Node, name: str) -> bool:
-    """Whether its parent has it in the field of that name."""
-    return bool(node.parent and node in node.parent.children_by_field_name(name))
-
-
-def parent_type(node: Node) -> str:
-    return node.parent.type if node.parent else ""
-
-
-def unquoted(string: Node) -> str:
-    quoted = QUOTED.fullmatch(source_of(string))
-    return quoted[3] if quoted else source_of(string)
-
-
-def head_of(node: Node, body: Node | None) -> str:
-    """Its text up to its body, on one line and without comments."""
-    end = body.start_byte if body else node.end_byte
-    text = bytearray((node.text or b"")[: end - node.start_byte])
-    waiting = [node] if MAY_START_A_COMMENT.search(text) else []
-    while waiting:
-        inner = waiting.pop()
-        if inner.start_byte >= end:
-            continue
-        if inner.type.endswith("comment"):
-            place = slice(inner.start_byte - node.start_byte, inner.end_byte - node.start_byte)
-            text[place] = b" " * len(text[place])
-        else:
-            waiting += inner.named_children
-    line = " ".join(text.decode(errors="replace").split())
-    return re.sub(r",? \)", ")", line.replace("( ", "(")).rstrip(" :=;,")
-
-
-def head_with_value(node: Node, value: Node | None) -> str:
-    """With its value if that is a short literal, as a default or a limit is."""
-    text = source_of(value)
-    is_literal = len(text) <= MAX_VALUE_LENGTH and not re.search(r"[(\n]", text)
-    return head_of(node, None if is_literal else value)
-
-
-def comment_above(node: Node) -> str:
-    lines: list[str] = []
-    below = node
-    above = node.prev_named_sibling
-    while above and above.end_point.row >= below.start_point.row - 1:
-        if above.type.endswith("comment"):
-            lines.insert(0, COMMENT_MARK.sub("", source_of(above)).rstrip("\n"))
-        elif above.type not in ("attribute_item", "decorator"):
-            break
-        below = above
-        above = above.prev_named_sibling
-    return "\n".join(lines).strip()

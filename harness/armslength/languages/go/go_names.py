@@ -9,8 +9,7 @@ import tree_sitter_go
 from tree_sitter import Language, Node
 
 from armslength.languages.names import CaseTitle, Definition, Uses
-from armslength.languages.parsed_names import (
-    ParsedNames,
+from armslength.languages.nodes import (
     children_of,
     comment_above,
     field_text,
@@ -21,10 +20,14 @@ from armslength.languages.parsed_names import (
     source_of,
     unquoted,
 )
+from armslength.languages.parsed_names import ParsedNames
 
 STRINGS = ("interpreted_string_literal", "raw_string_literal")
 GROUPS = ("type_declaration", "const_declaration", "var_declaration", "var_spec_list")
 TITLE_FIELDS = ("name", "desc", "description", "title")  # of a row in a table of tests
+ASSERTION = re.compile(r"(assert|require)\w*(?!\.NoError)[.(]\w")
+NO_ERROR = re.compile(r"\w*[eE]rr != nil")
+FAILS = re.compile(r"\{\s*(//.*\s*)*\w+\.(Fatal|Error)f?\(")
 
 
 @cache
@@ -63,6 +66,13 @@ class GoNames(ParsedNames):
             uses.members.add(name)
         else:
             uses.names.add(name)
+
+    def is_assertion(self, statement: Node) -> bool:
+        if statement.type != "if_statement":
+            return bool(ASSERTION.match(source_of(statement)))
+        if NO_ERROR.fullmatch(field_text(statement, "condition")):
+            return False
+        return bool(FAILS.match(field_text(statement, "consequence")))
 
     def title_of(self, node: Node) -> CaseTitle | None:
         if node.type == "function_declaration":

@@ -9,8 +9,7 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node
 
 from armslength.languages.names import CaseTitle, Definition, Uses
-from armslength.languages.parsed_names import (
-    ParsedNames,
+from armslength.languages.nodes import (
     children_of,
     comment_above,
     field_text,
@@ -21,6 +20,7 @@ from armslength.languages.parsed_names import (
     source_of,
     unquoted,
 )
+from armslength.languages.parsed_names import ParsedNames
 
 FUNCTIONS = re.compile(r"(generator_)?function\w*|arrow_function|(abstract_)?method_\w+")
 TYPES = re.compile(r"(abstract_class|class|interface|enum|type_alias)_declaration")
@@ -30,6 +30,10 @@ STRINGS = ("string", "template_string")
 MODULE = re.compile(r"(?:\* as|import) (\w+)|(?:const|let|var) (\w+) = (?:require|await import)\(")
 PRIVATE = re.compile(r"(private|protected) |[#_]")
 TEST = re.compile(r"(?s)(\w+\.)?(it|test)(\.\w+(\(.*\))?)*")
+ASSERTION = re.compile(
+    r"(await |return )?(\w+\.)?(expect|assert\w*|ok|\w*[eE]qual|throws|rejects)[.(]"
+    r"|[\w.]+\.should\."
+)
 SUITE = re.compile(r"(?s)(describe|suite|context)\w*(\.\w+(\(.*\))?)*")
 
 
@@ -76,6 +80,9 @@ class JavaScriptNames(ParsedNames):
             uses.members.add(name)
         if parent == "member_expression" and _is_of_a_module(node):
             uses.names.add(name)
+
+    def is_assertion(self, statement: Node) -> bool:
+        return bool(ASSERTION.match(source_of(statement)))
 
     def title_of(self, node: Node) -> CaseTitle | None:
         title = _title_given_to(TEST, node)

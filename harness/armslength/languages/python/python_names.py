@@ -9,8 +9,7 @@ import tree_sitter_python
 from tree_sitter import Language, Node
 
 from armslength.languages.names import CaseTitle, Definition, Uses
-from armslength.languages.parsed_names import (
-    ParsedNames,
+from armslength.languages.nodes import (
     children_of,
     field_text,
     head_of,
@@ -20,12 +19,14 @@ from armslength.languages.parsed_names import (
     source_of,
     unquoted,
 )
+from armslength.languages.parsed_names import ParsedNames
 
 # Their statements are in the scope that they are in.
 OPEN_BLOCKS = re.compile(r"(if|try|with|expression)_statement|\w+_clause|block|decorated_\w+")
 IMPORTS = ("import_statement", "import_from_statement")
 DOTTED_PATH = re.compile(r"\w+(\.\w+)+")  # as `mock.patch` takes
 PATCHES = re.compile(r"(\w+\.)*(patch\.object|setattr|getattr|hasattr)")
+ASSERTION = re.compile(r"([\w.]+\.)?assert|with [\w.]*(raises|warns|assert|deprecated_call)")
 
 
 @cache
@@ -65,6 +66,9 @@ class PythonNames(ParsedNames):
             uses.members.add(source_of(node))
             if _is_imported(field_text(node.parent, "object").partition(".")[0], node):
                 uses.names.add(source_of(node))
+
+    def is_assertion(self, statement: Node) -> bool:
+        return bool(ASSERTION.match(source_of(statement)))
 
     def title_of(self, node: Node) -> CaseTitle | None:
         name = field_text(node, "name") if node.type == "function_definition" else ""

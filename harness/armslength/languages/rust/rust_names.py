@@ -8,8 +8,7 @@ import tree_sitter_rust
 from tree_sitter import Language, Node
 
 from armslength.languages.names import CaseTitle, Definition, Uses
-from armslength.languages.parsed_names import (
-    ParsedNames,
+from armslength.languages.nodes import (
     children_of,
     comment_above,
     field_text,
@@ -19,11 +18,13 @@ from armslength.languages.parsed_names import (
     parent_type,
     source_of,
 )
+from armslength.languages.parsed_names import ParsedNames
 
 FUNCTIONS = ("function_item", "function_signature_item")
 TYPES = ("struct_item", "enum_item", "union_item", "trait_item")
 VALUES = ("const_item", "static_item", "type_item", "field_declaration", "enum_variant")
 TEST_ATTRIBUTE = re.compile(r"#\[(\w+::)*\w*test\b")
+ASSERTION = re.compile(r"(\w+::)*(\w*assert\w*|\w*snapshot)[!(]")
 
 
 @cache
@@ -53,6 +54,8 @@ class RustNames(ParsedNames):
             own.add(f".{name}")
         elif before == "fn" and parent_type(node) == "token_tree":  # a macro defines it
             uses.keys.add(name)
+        elif _implements_a_trait(node):
+            uses.members.add(name)
         elif _is_declared(node):
             own.add(name)
         elif "field" in node.type or before == "." or after == ":":
@@ -61,6 +64,9 @@ class RustNames(ParsedNames):
             uses.names.add(name)
             if before == "::" or parent_type(node) == "shorthand_field_initializer":
                 uses.members.add(name)
+
+    def is_assertion(self, statement: Node) -> bool:
+        return bool(ASSERTION.match(source_of(statement)))
 
     def title_of(self, node: Node) -> CaseTitle | None:
         if node.type != "function_item" or not any(map(TEST_ATTRIBUTE.match, _attributes(node))):
@@ -118,6 +124,14 @@ def _attributes(item: Node) -> list[str]:
             attributes.append(head_of(above, None))
         above = above.prev_named_sibling
     return attributes
+
+
+def _implements_a_trait(name: Node) -> bool:
+    function = name.parent
+    if not function or function.type != "function_item" or not is_field(name, "name"):
+        return False
+    block = function.parent.parent if function.parent else None
+    return bool(block and block.type == "impl_item" and field_text(block, "trait"))
 
 
 def _is_declared(name: Node) -> bool:

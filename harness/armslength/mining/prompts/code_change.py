@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from armslength.languages.known_languages import LANGUAGES
-from armslength.languages.names import STRING, CaseTitle, Definition, NameReader, Uses
+from armslength.languages.names import STRING, CaseTitle, Definition, Expectation, NameReader, Uses
 
 WORD = re.compile(r"\w+")
 SEARCH = re.compile(r"(?i)contain|match|throw|includes|\bassert .* in ")
@@ -104,6 +104,14 @@ class CodeChange:
         return titles
 
     @cached_property
+    def expectations(self) -> list[Expectation]:
+        """The assertions and the rows of tables that are new or changed."""
+        found = []
+        for file in self.tests:
+            found += file.reader.expectations(file.path, file.new, file.added_rows)
+        return found
+
+    @cached_property
     def words_of_new_tests(self) -> set[str]:
         return words_in(*self.new_tests.lines, *self.new_data)
 
@@ -116,6 +124,12 @@ class CodeChange:
     def words_before(self) -> set[str]:
         """Of the changed source files, before the commit."""
         return words_in(*(file.old for file in self.sources))
+
+    @cached_property
+    def functions_before(self) -> set[str]:
+        """Those of the changed files that take parameters or are private."""
+        old = [each for file in self.sources for each in file.old_definitions]
+        return {each.name for each in old if each.parameters or each.is_private}
 
     @cached_property
     def private_names_before(self) -> set[str]:

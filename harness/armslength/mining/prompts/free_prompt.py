@@ -2,12 +2,14 @@
 
 import re
 from functools import cached_property
+from textwrap import indent
 
-from armslength.languages.names import CaseTitle
+from armslength.languages.names import STRING, CaseTitle
 from armslength.mining import commit_messages
 from armslength.mining.history import Change
 from armslength.mining.prompts import narration_words
 from armslength.mining.prompts.code_change import CodeChange, words_in
+from armslength.mining.prompts.examples import Examples, find_examples
 from armslength.mining.prompts.narration import SENTENCE_END, Narration
 from armslength.mining.prompts.needs import NeededDefinition, Needs, find_needs
 from armslength.text_search import squeeze
@@ -20,6 +22,7 @@ MAX_TITLES = 20
 COUNTED_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
 LONG_WORD = re.compile(r"\w{5,}")
 WORD_IN_A_NAME = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+DECLARES_ONLY = re.compile(r"(import|from|(pub )?use|package|export \{)\s|#\[|@")
 STATES_A_WISH = re.compile(r"\b(must|should|never)\b")
 TEST_LEAD = re.compile(
     r"(?i)^(?:regression(?: test)?(?: for \S+)?[:.]? *|(?:tests?|verif(?:y|ies)|ensures?|checks?"
@@ -39,8 +42,9 @@ class FreePrompt:
         parts = ["Make this change to the project:", self.subject, self.body]
         if self.changelog:
             parts += ["Its changelog entry:", self.changelog]
-        if self.cases:
-            parts += ["Cases to get right:", _listed(self.cases)]
+        cases = self._cases_with_examples()
+        if cases:
+            parts += ["Cases to get right:", _listed(cases)]
         parts.append(self.interface)
         return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -116,6 +120,17 @@ class FreePrompt:
         return [case for case in cases if case not in groups][:MAX_TITLES]
 
     @cached_property
+    def examples(self) -> Examples:
+        return find_examples(self.code, "\n".join([self.prose, self.interface]))
+
+    @cached_property
+    def logic(self) -> set[str]:
+        """The different lines of the fix that are left to work out."""
+        given = words_in(*(each.definition.signature for each in self.needs.definitions))
+        lines = [line for line in self.code.fix.lines if not DECLARES_ONLY.match(line)]
+        return {line for line in lines if len(words_in(STRING.sub("", line)) - given) > 1}
+
+    @cached_property
     def interface(self) -> str:
         """The names and the texts that the tests need."""
         parts = []
@@ -148,6 +163,16 @@ class FreePrompt:
             return changelog
         related = [each for each in entries if own.intersection(LONG_WORD.findall(each.lower()))]
         return "\n".join(related or entries)
+
+    def _cases_with_examples(self) -> list[str]:
+        shown = self.examples.text
+        rows = [test for test in self.code.titles if f'"{test.title}"' in shown]
+        of_rows = set(map(self._case, rows))
+        code_by_case: dict[str, list[str]] = {c: [] for c in self.cases if c not in of_rows}
+        for test, code in self.examples.by_test.items():
+            case = (self._case(test) or as_words(test.title)) if test else "other results"
+            code_by_case.setdefault(case, []).extend(code)
+        return [case + _as_block(code) for case, code in code_by_case.items()]
 
     def _case(self, test: CaseTitle) -> str:
         title = as_words(test.title)
@@ -188,6 +213,15 @@ def as_words(title: str) -> str:
 
 def _as_code(text: str) -> str:
     return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def _as_block(statements: list[str]) -> str:
+    """Under an item of a list."""
+    if not statements:
+        return ""
+    code = "\n".join(statements)
+    fence = "`" * max([2, *map(len, re.findall("`+", code))]) + "`"
+    return "\n" + indent(f"{fence}\n{code}\n{fence}", "  ")
 
 
 def _listed(lines: list[str]) -> str:

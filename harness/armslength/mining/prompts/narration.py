@@ -1,5 +1,6 @@
 """Taking the account of the fix out of a text, so that the symptom and the wish are left."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -40,10 +41,13 @@ class Narration:
         self, code: CodeChange, stated: Collection[str], new_names: Collection[str]
     ) -> None:
         """`stated` are the words that the prompt has to give anyway, with these new names."""
-        public = code.words_of_tests | set(stated)
+        public = code.words_of_new_tests | set(stated)
         self._inner_words = words_in(*code.fix.lines) - words_in(*code.replaced.lines) - public
-        old_code = code.private_names_before | words_in(*code.replaced.lines)
+        old_code = code.functions_before | words_in(*code.replaced.lines)
         self._old_inner_words = set(filter(SEVERAL_WORDS.search, old_code - public))
+        self._inner_functions = code.functions_before - public
+        self._file_names = [posixpath.basename(file.path) for file in code.sources]
+        self._old_lines = {_compact(line) for file in code.sources for line in file.old.split("\n")}
         self._new_names = set(new_names)
         lines = map(_compact, [*code.fix.lines, *code.replaced.lines])
         in_tests = _compact("".join(code.new_tests.lines))
@@ -54,20 +58,22 @@ class Narration:
     def removed_from(self, text: str) -> str:
         kept: list[Block] = []
         was_kept = True
+        lead_was_cut = False  # of the list that this block may be in
         for block in _in_wanted_sections(_blocks(text)):
-            follows_its_lead = was_kept or block.kind != "code"
-            rest = self._rest_of(block) if follows_its_lead else ""
+            is_orphan = {"code": not was_kept, "item": lead_was_cut}.get(block.kind)
+            rest = "" if is_orphan else self._rest_of(block)
             if rest:
                 kept.append(Block(block.kind, rest))
             elif kept and block.kind == "code":
                 kept[-1] = _without_colon(kept[-1])
             was_kept = bool(rest) and rest[-1] == block.text[-1]
+            if block.kind == "paragraph":
+                lead_was_cut = block.text.endswith(":") and not was_kept
         return _joined(kept)
 
     def names_inner_code(self, sentence: str) -> bool:
         """Whether it has a name that only the fix uses, or quotes one of the fix's lines."""
-        as_code = [*CODE_SPAN.findall(sentence), *LOOKS_LIKE_CODE.findall(sentence)]
-        return bool(words_in(*as_code) & self._inner_words) or self.quotes_source(sentence)
+        return bool(_names_in(sentence) & self._inner_words) or self.quotes_source(sentence)
 
     def quotes_source(self, text: str) -> bool:
         compact = _compact(text)
@@ -75,28 +81,52 @@ class Narration:
 
     def _rest_of(self, block: Block) -> str:
         if block.kind == "code":
-            is_long = block.text.count("\n") > MAX_CODE_LINES
-            is_of_process = words.TELLS_OF_THE_PROCESS.search(block.text)
-            return "" if is_long or is_of_process or self.quotes_source(block.text) else block.text
+            return block.text if self._is_an_example(block.text) else ""
         kept = []
         was_kept = True
         for sentence in SENTENCE_END.split(block.text):
+            if self._tells_of_the_edit(sentence):
+                break  # the rest of the paragraph goes on about it
             is_orphan = not was_kept and POINTS_BACK.match(sentence)
             was_kept = not (is_orphan or self.narrates(sentence))
             if was_kept:
                 kept.append(words.HOW_CLAUSE.sub(".", sentence))
         return " ".join(kept)
 
+    def _is_an_example(self, code: str) -> bool:
+        """Of use or of output, and not a piece of the source."""
+        if code.count("\n") > MAX_CODE_LINES or words.TELLS_OF_THE_PROCESS.search(code):
+            return False
+        lines = [line for line in map(_compact, code.split("\n")) if len(line) >= MIN_QUOTED_LENGTH]
+        is_old_source = sum(line in self._old_lines for line in lines) > len(lines) / 2
+        return not (is_old_source or self.quotes_source(code))
+
     def narrates(self, sentence: str) -> bool:
         if words.TELLS_OF_THE_PROCESS.search(sentence):
             return True
-        what = words.HOW_CLAUSE.sub("", words.TYPE_PREFIX.sub("", sentence))
-        if self.names_inner_code(what):
+        what = _without_how(sentence)
+        if self.names_inner_code(what) or _names_in(what) & self._inner_functions:
             return True
         if words_in(what) & self._new_names:
             return False
         tells_of_the_cause = words_in(what) & self._old_inner_words
-        return bool(tells_of_the_cause or words.TELLS_OF_THE_EDIT.search(what))
+        names_a_file = any(name in what for name in self._file_names)
+        return bool(tells_of_the_cause) or names_a_file or self._tells_of_the_edit(sentence)
+
+    def _tells_of_the_edit(self, sentence: str) -> bool:
+        what = _without_how(sentence)
+        if words_in(what) & self._new_names:
+            return False
+        return bool(words.TELLS_OF_THE_EDIT.search(what))
+
+
+def _without_how(sentence: str) -> str:
+    return words.HOW_CLAUSE.sub("", words.TYPE_PREFIX.sub("", sentence))
+
+
+def _names_in(sentence: str) -> set[str]:
+    """The words that it writes as code."""
+    return words_in(*CODE_SPAN.findall(sentence), *LOOKS_LIKE_CODE.findall(sentence))
 
 
 def _compact(code: str) -> str:

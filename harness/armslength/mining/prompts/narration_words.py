@@ -26,6 +26,8 @@ TELLS_OF_THE_EDIT = re.compile(
     r"|\broot (?:cause|issue|problem)\b|^this fixes\b"
     r"|\b(?:fix|solve|address|resolve|achieve|implement)\w* (?:\w+ ){0,3}by\b"
     r"|\badd\w* (?:an?|the) (?:\S+ )?(?:goroutine|check|guard|mutex|lock|call|branch|wrapper)\b"
+    r"|^(?:change|update)[sd]? .*\b(?:to|so) |^(?:this |return|keep)\w* .*\binstead\.?$"
+    r"|^add\w* .* (?:to|in) (?:all|both|each|every)\b|\bdefensive"
     r"|\b(?:helpers?|refactor\w*|one-line\w*)\b"
     r"|\bnow (?:uses|calls|wraps|checks|stores|tracks|holds|delegates|goes through|takes)\b"
 )

@@ -69,11 +69,22 @@ def find_needs(code: CodeChange, find_old: FindOld) -> Needs:
     # A member of a new type is of no use without the type.
     owners = {(each.path, each.definition.owner.partition(".")[0]) for each in used}
     definitions = [e for e in changed if e in used or (e.path, e.definition.name) in owners]
+    definitions = _with_their_types(definitions, changed)
     stated = " ".join(each.definition.signature for each in definitions)
     keys -= {*old, *KEY.findall(stated)}
     messages = _shared_messages(code)
     keys = {key for key in keys if not any(key in text for text in (*messages, *keys - {key}))}
     return Needs(definitions, sorted(keys), messages, _unstated(code, messages))
+
+
+def _with_their_types(
+    needed: list[NeededDefinition], changed: list[NeededDefinition]
+) -> list[NeededDefinition]:
+    """A signature says little while a new type in it is unknown."""
+    mentioned = set(WORD.findall(" ".join(each.definition.signature for each in needed)))
+    types = [each for each in changed if each.is_new and each.definition.name[:1].isupper()]
+    types = [e for e in types if e.definition.name in mentioned and not e.definition.owner]
+    return [each for each in changed if each in needed or each in types]
 
 
 def _changed_definitions(code: CodeChange) -> Iterator[NeededDefinition]:
@@ -129,8 +140,9 @@ def _is_used(needed: NeededDefinition, code: CodeChange, is_novel: bool) -> bool
         return definition.name in tests.names
     if definition.name not in tests.members:
         return False
-    # Another type may have a member of this name.
-    return is_novel or definition.owner.partition(".")[0] in code.words_of_tests
+    # Another type may have a member of this name. Tests may name this one only as `NewServer`.
+    owner = definition.owner.partition(".")[0]
+    return is_novel or any(word.endswith(owner) for word in code.words_of_tests)
 
 
 def _shared_keys(code: CodeChange, changed: list[NeededDefinition]) -> set[str]:
@@ -169,6 +181,8 @@ def _shared_messages(code: CodeChange) -> list[str]:
     phrases = {phrase for words in expected for phrase in _phrases(words, WORDS_IN_A_PHRASE)}
     sought = {_spaced(string) for string in code.sought_strings if len(string) >= MIN_KEY_LENGTH}
     sought = {text for text in sought if text.strip() and text not in replaced}
+    # A word that many of the strings have picks out none of them.
+    sought = {text for text in sought if sum(text in _spaced(each) for each in strings) <= 2}
     unread_logs = ""
     if not any(map(READS_A_LOG.search, code.new_tests.lines)):
         unread_logs = "\n".join(filter(WRITES_A_LOG.search, code.fix.lines))
