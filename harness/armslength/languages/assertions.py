@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from tree_sitter import Node
 
-from armslength.languages.names import Expectation
+from armslength.languages.names import Excerpt, Expectation
 from armslength.languages.nodes import source_of, unquoted
 
 STATEMENT = re.compile(r"\w+_(statement|declaration)|decorator|macro_invocation")
@@ -24,7 +24,7 @@ SCAFFOLDING = re.compile(
 )
 NUMBERS = ("integer", "float", "number", "int_literal", "integer_literal", "float_literal")
 PATTERNS = ("regex_pattern",)
-MOST_SET_UP_CHARACTERS = 240
+MOST_SET_UP_CHARACTERS = 400
 
 
 def is_statement(node: Node) -> bool:
@@ -46,12 +46,14 @@ def is_table(node: Node) -> bool:
 def table_with_rows(table: Node, wanted: Collection[int]) -> Expectation:
     """With its head, which names the columns, and only the rows that are on the wanted lines."""
     opening, closing = source_of(table)[0], source_of(table)[-1]
-    lines = [_on_one_line(_lead_of(table)) + opening]
+    lead = _on_one_line(_lead_of(table))
+    lines = [lead + opening]
     for row in table.named_children:
         spanned = range(row.start_point.row, row.end_point.row + 1)
         if any(line in wanted for line in spanned) and not row.type.endswith("comment"):
             lines.append(f"    {_row_text(row)},")
-    return Expectation("\n".join([*lines, closing]), (), None, is_table=True)
+    lines.append(closing + ")" * (lead.count("(") - lead.count(")")))
+    return Expectation(Excerpt(table.start_point.row, "\n".join(lines)), is_table=True)
 
 
 def _row_text(row: Node) -> str:
@@ -72,8 +74,8 @@ def assertion(statement: Node, string_types: Collection[str]) -> Expectation:
     for node in checked:
         types = (*string_types, *NUMBERS, *PATTERNS)
         literals += [unquoted(inner) for inner in _descendants(node) if inner.type in types]
-    set_up = [code for code in map(_code_of, bindings) if _is_worth_showing(code)]
-    return Expectation(_code_of(statement), tuple(literals), None, set_up=tuple(set_up))
+    set_up = [each for each in map(_excerpt_of, bindings) if _is_worth_showing(each.code)]
+    return Expectation(_excerpt_of(statement), literals=tuple(literals), set_up=tuple(set_up))
 
 
 def _is_worth_showing(binding: str) -> bool:
@@ -122,6 +124,10 @@ def _lead_of(node: Node) -> str:
     statement = _statement_of(node)
     length = node.start_byte - statement.start_byte
     return (statement.text or b"")[:length].decode(errors="replace")
+
+
+def _excerpt_of(node: Node) -> Excerpt:
+    return Excerpt(node.start_point.row, _code_of(node))
 
 
 def _code_of(node: Node) -> str:

@@ -56,16 +56,25 @@ class CaseTitle:
     group: str = ""  # the title of the suite that it is in
 
 
+@dataclass(frozen=True, order=True)
+class Excerpt:
+    """A piece of a file's code, with the row on which it starts."""
+
+    row: int
+    code: str
+
+
 @dataclass(frozen=True)
 class Expectation:
     """Something new that a test expects: an assertion, or some rows of a table."""
 
-    code: str
-    literals: tuple[str, ...]  # its strings, patterns and numbers
-    test: CaseTitle | None  # None in a helper, or where a whole file is one test
+    excerpt: Excerpt
     is_table: bool = False
+    literals: tuple[str, ...] = ()  # an assertion's strings, patterns and numbers
+    set_up: tuple[Excerpt, ...] = ()  # the statements that give its variables their values
+    path: str = ""
+    test: CaseTitle | None = None  # None in a helper, or where a whole file is one test
     is_in_old_test: bool = False
-    set_up: tuple[str, ...] = ()  # the statements that give its variables their values
 
 
 class NameReader:

@@ -71,7 +71,7 @@ class ParsedNames(NameReader, ABC):
         for node in self._nodes_on(path, text, rows):
             expectation = self._expectation(node, rows) if node.start_byte >= read_up_to else None
             if expectation:
-                found.append(expectation)
+                found.append(replace(expectation, path=path))
                 read_up_to = node.end_byte
         return found
 

@@ -20,13 +20,13 @@ LARGE_LINES = 250
 TRIVIAL = 16
 SMALL = 6
 LARGE = 4
-HALF_AS_CLEAR = 32  # each time. An unfair task is paid for, and tells nothing
+HALF_AS_CLEAR = 24  # each time. An unfair task is paid for, and tells nothing
 LEAST_CLARITY = 1 / 16
 OLDER_THAN_LAYER = 10
 SAME_FILE = 3  # for each commit before it in the order that changes one of its files
 MOST_FOR_SAME_FILE = 12
-NEW_ENVIRONMENT = 8
-UNSHARED_ENVIRONMENT = 12  # more for a new one, divided among the commits that would use it
+NEW_ENVIRONMENT = 24  # an install takes as long as several validations
+UNSHARED_ENVIRONMENT = 24  # more for a new one, divided among the commits that would use it
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,16 @@ class TaskChoice:
         for place, candidate in enumerate(newest_first):
             cost = place + self._penalty(candidate)
             self._waiting.append(_Ranked(candidate, cost, self._environment_of(candidate)))
-            while self._waiting and min(map(self._cost, self._waiting)) <= place + 1:
+            while self._waiting and min(map(self._cost, self._waiting)) <= self._least_at(
+                place + 1
+            ):
                 yield from self._take_best(is_usable)
         while self._waiting:
             yield from self._take_best(is_usable)
+
+    def _least_at(self, place: int) -> int:
+        """What a commit there must cost. The first to be taken always needs a new environment."""
+        return place if self._environments else place + NEW_ENVIRONMENT
 
     def _take_best(self, is_usable: Callable[[Candidate], bool]) -> Iterator[Candidate]:
         best = min(self._waiting, key=self._cost)

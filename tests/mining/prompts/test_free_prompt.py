@@ -73,7 +73,6 @@ def test_the_symptom_and_the_wish_stay_and_the_account_of_the_fix_goes(project):
         "fix: accept a number in a string\n\n"
         '`times_3("2")` raises a TypeError. It should give 6.\n\n'
         '```python\ntimes_3("2")\n```\n\n'
-        "It should have been.\n\n"
         "- Fractions are rounded down.\n\n"
         "Cases to get right:\n\n"
         "- a string is read as a number\n"
@@ -159,3 +158,25 @@ def test_a_case_keeps_the_sentence_that_says_what_must_happen(project):
     project.commit("Accept a number in a string")
     cases = newest(project, lambda candidate: candidate.free_prompt.cases)
     assert cases == ["A form gives a string. It must be read."]
+
+
+def test_a_result_that_the_words_leave_open_stands_under_its_case(project):
+    project.functions[3] = "def times_3(n):\n    return round(n * 3, 2)\n"
+    project.test("a_fraction_is_rounded", "calc.times_3(0.111) == 0.33")
+    project.commit("Round long fractions")
+    assert newest(project, lambda candidate: candidate.prompt).endswith(
+        "- a fraction is rounded\n  ```\n  assert calc.times_3(0.111) == 0.33\n  ```\n"
+    )
+
+
+def test_what_follows_the_account_of_the_edit_goes_with_it(project):
+    project.functions[3] = FIX
+    project.test("a_string_is_read_as_a_number", "calc.times_3('2') == 6")
+    project.commit(
+        "Accept a number in a string\n\n"
+        "A string raises a TypeError. Wrap it in a float. Floats can be floored.\n\n"
+        "- __init__.py converts it\n\n"
+        "The fix has two steps:\n\n- convert\n- floor\n"
+    )
+    body = newest(project, lambda candidate: candidate.free_prompt.body)
+    assert body == "A string raises a TypeError."

@@ -31,6 +31,25 @@ def needs_of(path, old, new, test, elsewhere=(), snapshot=""):
             [],
         ),
         (
+            "match.ts",  # a new type in a signature, and one in that
+            "",
+            "export type Hit = false | string;\nexport type Matcher = (path: string) => Hit;\n"
+            "export function matcher(): Matcher { return () => false; }\n",
+            "import { matcher } from './match';\nmatcher();\n",
+            [
+                "type Hit = false | string",
+                "type Matcher = (path: string) => Hit",
+                "function matcher(): Matcher",
+            ],
+        ),
+        (
+            "object.rs",  # a test implements the method, and does not call it
+            "pub trait Object {}\n",
+            "pub trait Object {\n    fn rank(&self) -> u8 { 0 }\n}\n",
+            "impl Object for Own {\n    fn rank(&self) -> u8 { 1 }\n}\n",
+            ["fn rank(&self) -> u8"],
+        ),
+        (
             "calc.ts",
             "export interface Options { a: 1 }\n",
             "export interface Options { a: 1; retries?: number }\nfunction local() {}\n"

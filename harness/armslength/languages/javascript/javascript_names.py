@@ -119,7 +119,8 @@ def _definitions(node: Node, comment: str) -> Iterator[Definition]:
         yield _function(name, node, node, "", comment)
     elif TYPES.fullmatch(node.type):
         body = node.child_by_field_name("body") or node.child_by_field_name("value")
-        yield Definition(name, head_of(node, body), documentation=comment)
+        has_members = body and "{" in source_of(body)  # or the whole of an alias is its signature
+        yield Definition(name, head_of(node, body if has_members else None), documentation=comment)
         if body:
             yield from _members(body, name)
     elif node.type in VARIABLES:

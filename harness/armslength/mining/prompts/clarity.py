@@ -7,15 +7,16 @@ from armslength.mining.prompts.code_change import CodeChange, words_in
 from armslength.mining.prompts.free_prompt import FreePrompt, as_words
 
 ENOUGH_WORDS = 40
-USUAL_FIX_LINES = 40
-USUAL_TEST_LINES = 70
-SMALL_FIX_LINES = 8
+USUAL_FIX_LINES = 60
+USUAL_TEST_LINES = 100
+ENOUGH_LOGIC_LINES = 12
 SMALL_FUNCTION_LINES = 15
 FEW_LINES = 5
 MIN_LITERAL_LENGTH = 3
 LONG_BODY_CHARACTERS = 1200  # so long an account seldom keeps to the symptom
 MOCKED_CALL = re.compile(r"assert_(called|awaited|has_calls)|toHaveBeen\w*Called|\.mock\.calls")
 EXPECTED_TEXT = re.compile(r"""(?:== |to(?:Be|Equal)\(|Equal\(t, )(["'])(.+?)\1""")
+FOR_SPEED = re.compile(r"(?i)^perf\b|performance|speed up|faster")
 SNAPSHOT = re.compile(r"(?i)snapshot|\.snap\b|golden")
 
 
@@ -28,7 +29,7 @@ def clarity_of(prompt: FreePrompt) -> float:
         min(1, 0.3 + 0.7 * prompt.word_count / ENOUGH_WORDS),
         _at_most(USUAL_FIX_LINES, fix_lines),
         math.sqrt(_at_most(USUAL_TEST_LINES, len(code.new_tests.lines))),
-        min(1, max(fix_lines, 1) / SMALL_FIX_LINES),  # to say what is wanted is to say how
+        min(1, max(len(prompt.logic), 1) / ENOUGH_LOGIC_LINES),  # or to say what is to say how
         0.93**needs.count,
     ]
     doubts = [
@@ -36,13 +37,15 @@ def clarity_of(prompt: FreePrompt) -> float:
         (0.4, _compares_snapshots(code)),
         (0.5, code.changes_dependencies),
         (0.6, any(map(MOCKED_CALL.search, code.new_tests.lines))),
-        (0.6, len(code.replaced_tests.lines) > FEW_LINES),  # no title tells what they now expect
+        (0.7, len(code.replaced_tests.lines) > FEW_LINES),
         (0.4, prompt.subject_says_how),
         (0.4, _tests_inner_function(prompt)),
         (0.4, _only_adds_a_small_function(prompt)),
-        (0.8, not prompt.cases),
+        (0.7, not (prompt.cases or prompt.examples.by_test)),
         (0.8, len(prompt.body) > LONG_BODY_CHARACTERS),
-        (0.5, not (prompt.body or prompt.changelog)),
+        (0.7, not (prompt.body or prompt.changelog)),
+        (0.5, prompt.examples.left_out),
+        (0.3, FOR_SPEED.search(prompt.subject)),  # its tests are likely to pass without it
         (0.7, _has_unexplained_numbers(prompt)),
         (0.6, _has_unexplained_texts(prompt)),
         (0.6, _has_unexplained_literals(prompt)),

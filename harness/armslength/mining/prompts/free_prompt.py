@@ -9,7 +9,7 @@ from armslength.mining import commit_messages
 from armslength.mining.history import Change
 from armslength.mining.prompts import narration_words
 from armslength.mining.prompts.code_change import CodeChange, words_in
-from armslength.mining.prompts.examples import Examples, find_examples
+from armslength.mining.prompts.examples import Examples, code_of, find_examples
 from armslength.mining.prompts.narration import SENTENCE_END, Narration
 from armslength.mining.prompts.needs import NeededDefinition, Needs, find_needs
 from armslength.text_search import squeeze
@@ -21,7 +21,7 @@ MIN_TITLE_WORDS = 3
 MAX_TITLES = 20
 COUNTED_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
 LONG_WORD = re.compile(r"\w{5,}")
-WORD_IN_A_NAME = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+WORD_IN_A_NAME = re.compile(r"OAuth|[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 DECLARES_ONLY = re.compile(r"(import|from|(pub )?use|package|export \{)\s|#\[|@")
 STATES_A_WISH = re.compile(r"\b(must|should|never)\b")
 TEST_LEAD = re.compile(
@@ -165,14 +165,15 @@ class FreePrompt:
         return "\n".join(related or entries)
 
     def _cases_with_examples(self) -> list[str]:
-        shown = self.examples.text
-        rows = [test for test in self.code.titles if f'"{test.title}"' in shown]
-        of_rows = set(map(self._case, rows))
-        code_by_case: dict[str, list[str]] = {c: [] for c in self.cases if c not in of_rows}
-        for test, code in self.examples.by_test.items():
+        with_examples = []
+        for (_, test), excerpts in self.examples.by_test.items():
             case = (self._case(test) or as_words(test.title)) if test else "other results"
-            code_by_case.setdefault(case, []).extend(code)
-        return [case + _as_block(code) for case, code in code_by_case.items()]
+            with_examples.append(f"{case}\n{_as_block(code_of(excerpts))}")
+        shown = self.examples.text
+        tests = [test for _, test in self.examples.by_test if test]
+        rows = [test for test in self.code.titles if f'"{test.title}"' in shown]
+        covered = set(map(self._case, [*tests, *rows]))
+        return [case for case in self.cases if case not in covered] + with_examples
 
     def _case(self, test: CaseTitle) -> str:
         title = as_words(test.title)
@@ -215,13 +216,10 @@ def _as_code(text: str) -> str:
     return f"`` {text} ``" if "`" in text else f"`{text}`"
 
 
-def _as_block(statements: list[str]) -> str:
+def _as_block(code: str) -> str:
     """Under an item of a list."""
-    if not statements:
-        return ""
-    code = "\n".join(statements)
     fence = "`" * max([2, *map(len, re.findall("`+", code))]) + "`"
-    return "\n" + indent(f"{fence}\n{code}\n{fence}", "  ")
+    return indent(f"{fence}\n{code}\n{fence}", "  ")
 
 
 def _listed(lines: list[str]) -> str:

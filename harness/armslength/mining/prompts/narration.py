@@ -21,6 +21,7 @@ SEVERAL_WORDS = re.compile(r"[A-Za-z]_[A-Za-z]|^[a-z]+[A-Z]")  # and so not a wo
 LABEL = re.compile(r"(?:\*\*)?((?:[A-Za-z]+ ){0,2}[A-Za-z]+)(?::\*\*|\*\*[:.]?|\.\*\*|:)(?:\s+|$)")
 POINTS_BACK = re.compile(r"(?i)(this|that|these|those|it|its|they|both|so|instead|also|then)\b")
 MIN_QUOTED_LENGTH = 16  # a shorter line can be in a text by chance
+MIN_WORDS_OF_A_STATEMENT = 8  # a shorter sentence with a colon only announces what follows
 MAX_CODE_LINES = 30
 LABEL_LEVEL = 7  # below that of any heading
 
@@ -65,11 +66,11 @@ class Narration:
             if rest:
                 kept.append(Block(block.kind, rest))
             elif kept and block.kind == "code":
-                kept[-1] = _without_colon(kept[-1])
+                kept[-1] = _without_lead(kept[-1])
             was_kept = bool(rest) and rest[-1] == block.text[-1]
             if block.kind == "paragraph":
                 lead_was_cut = block.text.endswith(":") and not was_kept
-        return _joined(kept)
+        return _joined(_without_loose_leads(kept))
 
     def names_inner_code(self, sentence: str) -> bool:
         """Whether it has a name that only the fix uses, or quotes one of the fix's lines."""
@@ -176,8 +177,22 @@ def _in_wanted_sections(blocks: Iterator[Block]) -> Iterator[Block]:
             skipped_level = block.level if _is_other_section(block.text) else 0
 
 
-def _without_colon(block: Block) -> Block:
-    return Block(block.kind, re.sub(r":$", ".", block.text))
+def _without_loose_leads(blocks: list[Block]) -> list[Block]:
+    kept = []
+    for block, after in zip(blocks, [*blocks[1:], None], strict=False):
+        leads_somewhere = after and after.kind in ("code", "item")
+        kept.append(block if leads_somewhere else _without_lead(block))
+    return [block for block in kept if block.text]
+
+
+def _without_lead(block: Block) -> Block:
+    """Such as "It should have been:", once the code or the list after it has gone."""
+    if not block.text.endswith(":"):
+        return block
+    *sentences, lead = SENTENCE_END.split(block.text)
+    if len(lead.split()) >= MIN_WORDS_OF_A_STATEMENT:
+        sentences.append(f"{lead[:-1]}.")
+    return Block(block.kind, " ".join(sentences))
 
 
 def _joined(blocks: list[Block]) -> str:
@@ -186,4 +201,4 @@ def _joined(blocks: list[Block]) -> str:
         if before:
             text += "\n" if before.kind == block.kind == "item" else "\n\n"
         text += f"- {block.text}" if block.kind == "item" else block.text
-    return re.sub(r":$", ".", text)
+    return text

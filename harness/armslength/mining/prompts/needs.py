@@ -16,6 +16,7 @@ WRITES_A_LOG = re.compile(r"(?i)\b(s?log|logger|logging)(\.|::)(debug|info|warn|
 READS_A_LOG = re.compile(r"(?i)log|std(err|out)")
 ESCAPE = re.compile(r"\\[A-Za-z]")
 PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[-+#\d.]*[A-Za-z]")
+EXPRESSION_IN_A_STRING = re.compile(r"(?<=\{)\w+[.(\[][^{}!:]*(?=[}!:])")  # a piece of the fix
 MIN_KEY_LENGTH = 4
 WORDS_IN_A_PHRASE = 3
 WORDS_IN_A_PASSAGE = 6
@@ -84,7 +85,8 @@ def _with_their_types(
     mentioned = set(WORD.findall(" ".join(each.definition.signature for each in needed)))
     types = [each for each in changed if each.is_new and each.definition.name[:1].isupper()]
     types = [e for e in types if e.definition.name in mentioned and not e.definition.owner]
-    return [each for each in changed if each in needed or each in types]
+    more = [each for each in changed if each in needed or each in types]
+    return _with_their_types(more, changed) if len(more) > len(needed) else needed
 
 
 def _changed_definitions(code: CodeChange) -> Iterator[NeededDefinition]:
@@ -213,7 +215,7 @@ def _unstated(code: CodeChange, messages: list[str]) -> list[str]:
 def _as_stated(string: str, expected: list[list[str]]) -> str:
     """Of a long text, only the longest passage that a test has."""
     if len(string) <= MAX_MESSAGE_LENGTH:
-        return " ".join(string.split("\n"))
+        return EXPRESSION_IN_A_STRING.sub("...", " ".join(string.split("\n")))
     text = ESCAPE.sub("  ", string)
     places = list(WORD.finditer(text))
     own = [place[0] for place in places]
