@@ -119,7 +119,7 @@ def test_each_commit_that_makes_no_fair_task_has_its_reason(project):
     project.fix(10, "Address review comments from someone")
     project.fix(11, "Have times_11 multiply\n\n```\n-    return n + 11\n+    return n * 11\n```")
     found = sifted(project)
-    assert found["Have times_11 multiply"].endswith("Have times_11 multiply\n")
+    assert "Have times_11 multiply\n\nCases to get right:" in found["Have times_11 multiply"]
     for subject, reason in {
         "chore: tidy the third function up": "a chore",
         "Make times_4 multiply, for a while": "reverted later",
@@ -149,7 +149,8 @@ def test_a_merges_prompt_has_its_title_and_changelog_and_no_diff(project):
     )
     assert list(sifted(project).values()) == [
         "Make this change to the project:\n\nMend times_3\n\nIt was a sum.\n\n"
-        "Its changelog entry:\n\n- times_3 gives a product.\n"
+        "Its changelog entry:\n\n- times_3 gives a product.\n\n"
+        "Cases to get right:\n\n- times 3\n  ```\n  assert calc.times_3(5) == 15\n  ```\n"
     ]
 
 
