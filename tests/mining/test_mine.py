@@ -11,6 +11,7 @@ from armslength.mining.add_tasks import open_history
 from armslength.mining.candidate import Candidate
 from armslength.mining.commit_filter import CommitFilter
 from armslength.mining.drop_reasons import Dropped
+from armslength.mining.pins import read_pins
 from armslength.mining.prompts.prompt_checks import check_prompt
 from armslength.study import fixtures
 from armslength.trees import Entry
@@ -213,3 +214,29 @@ def test_a_hundred_fixtures_cost_little_more_than_one_and_damage_shows():
     assert sum(entry.size for entry in store.values()) < 1.5 * one
     with pytest.raises(InputError, match="is changed"):
         fixtures.unpack(digest, {**store, max(stored): Entry.of(b"edited")})
+
+
+def test_go_code_from_before_its_module_is_not_tried(project):
+    def commit(number, message):
+        project.write("sum.go", f"package sum\nfunc Sum() int {{ return {number} }}\n")
+        project.write("sum_test.go", f"package sum\nfunc TestSum{number}() {{}}\n")
+        project.commit(message)
+
+    commit(2, "Give the sum of nothing at all")
+    project.write("go.mod", "module sum\n")
+    project.commit("Become a module")
+    commit(3, "Give the sum of some more things")
+    found = sifted(project)
+    assert "no go.mod yet" in found["Give the sum of nothing at all"]
+    assert found["Give the sum of some more things"].startswith("Make this change")
+
+
+def test_pins_may_be_lines_of_a_log_but_not_two_ids(project):
+    first, second = project.fix(3), project.fix(4)
+    pins = project.home / "pins"
+    with open_history(project.root) as history:
+        pins.write_text(f"{first[:7]} Add a fix\n")
+        assert [change.commit.hexsha for change in read_pins(pins, history)] == [first]
+        pins.write_text(f"{first} {second}\n")
+        with pytest.raises(InputError, match="one id on each line"):
+            read_pins(pins, history)

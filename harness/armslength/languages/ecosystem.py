@@ -71,6 +71,7 @@ class Ecosystem(ABC):
     project_files: tuple[str, ...]  # a folder with a file of one of these names is a project
     dependency_files: tuple[str, ...]  # patterns for all that decides what is installed
     known_tools: tuple[str, ...] = ()  # programs that `plan` can add if the project lacks them
+    needs_project_file = False  # whether no test can run without one
     why_slow = "It downloads and unpacks all of the project's packages."
     # Nothing is installed if the user gives a test command, and an image or setup that has its
     # runner. The project's own copy of that runner would clash with theirs.

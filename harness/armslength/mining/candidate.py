@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import filterfalse
 
+from armslength import trees
 from armslength.languages.known_languages import LANGUAGES, recognise_language
 from armslength.languages.language import name_matches
 from armslength.mining import commit_messages
@@ -71,6 +72,17 @@ class Candidate:
         if not any(map(language.is_test_module, self.roles.tests)):
             return False
         return any(language.compiles(path, self.files.fixture) for path in self.roles.sources)
+
+    @cached_property
+    def project_folder(self) -> str | None:
+        """Where its package manager runs: in a folder that holds its source and its tests."""
+        ecosystem = self.language.ecosystem
+        if not ecosystem:
+            return None
+        shared = set(trees.parents(self.roles.sources[0]))
+        if self.roles.test_modules:
+            shared &= set(trees.parents(self.roles.test_modules[0]))
+        return ecosystem.project_folder(self.files.fixture, [*sorted(shared, reverse=True), ""])
 
     def _code_change(self) -> CodeChange:
         def versions(paths: Iterable[str]) -> list[FileVersions]:

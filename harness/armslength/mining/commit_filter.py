@@ -71,7 +71,16 @@ def check_files(candidate: Candidate) -> None:
     if not (roles.sources and roles.tests):
         raise Dropped(drop_reasons.NOT_SOURCE_AND_TESTS)
     if roles.test_modules:
+        _check_project_file(candidate)
         return
     if candidate.has_test_command or candidate.has_known_language:
         raise Dropped(drop_reasons.NO_TEST_MODULE)
     raise Dropped(drop_reasons.unknown_language())
+
+
+def _check_project_file(candidate: Candidate) -> None:
+    ecosystem = candidate.language.ecosystem
+    if candidate.has_test_command or not (ecosystem and ecosystem.needs_project_file):
+        return
+    if candidate.project_folder is None:
+        raise Dropped(drop_reasons.no_project_file(ecosystem.project_files[0]))

@@ -80,3 +80,7 @@ OF_VALIDATION = (TESTS_FAIL, PASSES_UNFIXED, FLAKY)
 def unknown_language() -> DropReason:
     known = " or ".join(language.title for language in LANGUAGES.values())
     return DropReason(f"not {known}: give --test-command")
+
+
+def no_project_file(name: str) -> DropReason:
+    return DropReason(f"its code had no {name} yet: give --test-command")

@@ -60,7 +60,7 @@ class InstallTables:
         """With no package manager to run, there is one only so that 'setup' sees the project."""
         ecosystem = candidate.language.ecosystem
         if installs and ecosystem and candidate.has_known_language:
-            folder = ecosystem.project_folder(candidate.files.fixture, _folders_around(candidate))
+            folder = candidate.project_folder
             if folder is not None:
                 instead = self._without_install(candidate, ecosystem, folder)
                 return instead or self._table(candidate, ecosystem, folder)
@@ -161,15 +161,6 @@ def _members(candidate: Candidate, ecosystem: Ecosystem, folder: str) -> list[st
     paths = candidate.roles.test_paths or candidate.roles.sources
     inside = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
     return ecosystem.members(trees.subtree(candidate.files.fixture, folder), inside)
-
-
-def _folders_around(candidate: Candidate) -> list[str]:
-    """Those that hold both the changed source and its tests, from the innermost to the root."""
-    roles = candidate.roles
-    shared = set(trees.parents(roles.sources[0]))
-    if roles.test_modules:
-        shared &= set(trees.parents(roles.test_modules[0]))
-    return [*sorted(shared, reverse=True), ""]
 
 
 def _start_of_quarter(moment: datetime) -> datetime:

@@ -64,12 +64,13 @@ class Miner:
         with open_queue(self._workbench, self._study) as queue:
             if self._pins:
                 changes = read_pins(self._pins, self._history)
+                self._progress.notify(f"Only the commits that {self._pins} lists are used.")
                 candidates = iter([self._candidate(change) for change in changes])
                 limit = self._options.limit or len(changes)
             else:
                 candidates = self._best_first(queue, checks_prompts=not rewriter)
                 limit = self._options.limit or self._options.usual_limit
-            self._progress.begin("Tasks to mine, at most", limit)
+            self._progress.begin("Tasks to look for", limit)
             for outcome in self._outcomes(queue, candidates, limit, known):
                 self._take(outcome, rewriter)
                 if self._gives_up:

@@ -61,7 +61,7 @@ class NoOracleMiner:
             candidates = self._screened()
             limit = self._limit or self._usual_limit
 
-        self._progress.begin("Tasks with no oracle to mine, at most", limit)
+        self._progress.begin("Tasks with no oracle to look for", limit)
         for candidate in candidates:
             try:
                 if candidate.commit_id not in known:

@@ -32,11 +32,14 @@ def wants_no_oracle(options: MiningOptions, history: History) -> bool:
 def read_pins(path: Path, history: History) -> list[Change]:
     changes = {}
     for line in decode(str(path), path.read_bytes()).splitlines():
-        name = line.partition("#")[0].strip()
-        if not name:
+        words = line.partition("#")[0].split()
+        if not words:
             continue
-        if not COMMIT_ID.fullmatch(name):
-            raise InputError(f"{path}: {name[:60]!r} is not a commit id. Put one id on each line.")
+        name, *subject = words  # as `git log --oneline` has it
+        if not COMMIT_ID.fullmatch(name) or any(map(COMMIT_ID.fullmatch, subject[:1])):
+            raise InputError(
+                f"{path}: {' '.join(words)[:60]!r} is not a commit id. Put one id on each line."
+            )
         change = history.change(history.commit(name))
         if not change:
             raise InputError(

@@ -70,10 +70,12 @@ class GoModules(Ecosystem):
 
     project_files = ("go.mod", "go.work")
     dependency_files = ("go.mod", "go.work", "**/vendor/modules.txt")
+    needs_project_file = True
     known_tools = tuple(TOOLS)
     why_slow = (
         "It compiles the project's modules and the layer's tools. In a large project that can "
-        "take ten minutes on two cores, so use a machine with more if you can."
+        "take ten minutes on two cores, so use a machine with more if you can. A tool such as "
+        "golangci-lint takes minutes by itself, unless bubblewrap finds yours on the PATH."
     )
 
     def project_folder(self, tree: Tree, folders: Sequence[str]) -> str | None:

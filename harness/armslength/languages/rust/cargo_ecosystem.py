@@ -49,6 +49,7 @@ class Cargo(Ecosystem):
     """It downloads all that a workspace locks, and compiles what the task's packages need."""
 
     project_files = (MANIFEST,)
+    needs_project_file = True
     dependency_files = (MANIFEST, LOCK_FILE, *TOOLCHAIN_FILES, "**/.cargo/config*")
     known_tools = tuple(TOOLS)
     why_slow = (
