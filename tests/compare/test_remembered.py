@@ -22,10 +22,10 @@ def test_a_second_compare_mines_and_rehearses_only_what_changed(project):
     [dropped] = project.home.glob("studies/*/dropped.txt")
     reasons = dropped.read_text()
     warnings = project.said.count("warning:")
-    assert "a chore" in reasons and "Tasks to mine" in project.said
+    assert "a chore" in reasons and "Tasks to look for" in project.said
 
     assert project.command("compare", "--json")["run"] == first["run"]
-    assert "Tasks to mine" not in project.said and "Trials to rehearse" not in project.said
+    assert "Tasks to look for" not in project.said and "Trials to rehearse" not in project.said
     assert "tokens in each request" in project.said and dropped.read_text() == reasons
     assert project.said.count("warning:") == warnings
 

@@ -151,6 +151,8 @@ Pins = Annotated[
     Option(
         "--pins",
         metavar="FILE",
+        exists=True,
+        dir_okay=False,
         help="Use only the commits that this file lists. By default .armslength-tasks.",
     ),
 ]

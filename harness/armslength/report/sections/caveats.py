@@ -195,7 +195,7 @@ def _by_task(heading: str, lists: Mapping[str, list[str]]) -> Iterator[str]:
 
 
 def _about_layers(results: Results) -> Iterator[str]:
-    risk = "It may describe their fixes, which would overstate its effect."
+    risk = "It may describe such a task's fix, which would overstate its effect."
     older = [task for task, arms in results.newer_layers.items() if arms]
     if older:
         arms = {arm for task in older for arm in results.newer_layers[task]}
