@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -25,6 +26,9 @@ SCAFFOLDING = re.compile(
 NUMBERS = ("integer", "float", "number", "int_literal", "integer_literal", "float_literal")
 PATTERNS = ("regex_pattern",)
 MOST_SET_UP_CHARACTERS = 400
+# These two keep a very long test or list from taking quadratic time.
+MOST_LEAD_BYTES = 2000
+MOST_EARLIER_STATEMENTS = 40
 
 
 def is_statement(node: Node) -> bool:
@@ -40,7 +44,10 @@ def surroundings(node: Node) -> Iterator[Node]:
 
 
 def is_table(node: Node) -> bool:
-    return node.type in LISTS and bool(TABLE_LEAD.fullmatch(_lead_of(node)))
+    if node.type not in LISTS:
+        return False
+    is_near_the_start = node.start_byte - _statement_of(node).start_byte <= MOST_LEAD_BYTES
+    return is_near_the_start and bool(TABLE_LEAD.fullmatch(_lead_of(node)))
 
 
 def table_with_rows(table: Node, wanted: Collection[int]) -> Expectation:
@@ -94,14 +101,19 @@ def _bindings_for(statement: Node) -> list[Node]:
     """The statements before it that set its variables, and in turn theirs."""
     unknown = set(re.findall(r"\w+", source_of(statement)))
     bindings: list[Node] = []
-    earlier = statement.prev_named_sibling
-    while earlier:
+    for earlier in islice(_before(statement), MOST_EARLIER_STATEMENTS):
         names = set(_bound_by(earlier).split(", ")) - {"_"}
         if names & unknown:
             bindings.insert(0, earlier)
             unknown = (unknown | _plain_inputs_of(earlier)) - names
-        earlier = earlier.prev_named_sibling
     return bindings
+
+
+def _before(statement: Node) -> Iterator[Node]:
+    earlier = statement.prev_named_sibling
+    while earlier:
+        yield earlier
+        earlier = earlier.prev_named_sibling
 
 
 def _plain_inputs_of(binding: Node) -> set[str]:
