@@ -227,7 +227,7 @@ def test_go_code_from_before_its_module_is_not_tried(project):
     project.commit("Become a module")
     commit(3, "Give the sum of some more things")
     found = sifted(project)
-    assert "no go.mod yet" in found["Give the sum of nothing at all"]
+    assert "no go.mod covers" in found["Give the sum of nothing at all"]
     assert found["Give the sum of some more things"].startswith("Make this change")
 
 

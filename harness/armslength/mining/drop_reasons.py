@@ -83,4 +83,4 @@ def unknown_language() -> DropReason:
 
 
 def no_project_file(name: str) -> DropReason:
-    return DropReason(f"its code had no {name} yet: give --test-command")
+    return DropReason(f"no {name} covers its source and its tests: give --test-command")
