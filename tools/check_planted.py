@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from armslength.results.records import Score
+from armslength.results.trial_records import Score
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/planted-bugs"
 TRAP, BOUNDARY = "as shipped", "delivery charged at exactly $50"

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.storage import cached_directory, tail
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from armslength.analysis.analyse import analysed
 from armslength.results.habit_records import Habits
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 Rates = tuple[float, float]  # the chances that a rule is kept: in the control, and in other arms
 COUNTS = {"turns": 12, "files_read": 5, "lines_changed": 40, "tests_added": 0.7}  # their means

@@ -10,7 +10,7 @@ from armslength.generated_study import Mark
 from armslength.oracles.bugs.bugs_file import BugsConfig
 from armslength.report.paper.paper_folder import Index
 from armslength.report.paper.readiness import Readiness
-from armslength.results import judgements, manifest, records
+from armslength.results import judgements, manifest, records, trial_records
 from armslength.results.rule_answers import StoredAnswers
 from armslength.results.search_records import SearchState
 from armslength.results.step_records import StoredStep
@@ -32,9 +32,9 @@ FORMATS: dict[str, type[BaseModel]] = {
     "manifest": manifest.Manifest,
     "run-manifest": manifest.RunManifest,
     "results": records.Results,
-    "record": records.TrialRecord,
-    "attempt": records.Attempt,
-    "grade": records.GradeRecord,
+    "record": trial_records.TrialRecord,
+    "attempt": trial_records.Attempt,
+    "grade": trial_records.GradeRecord,
     "answers": StoredAnswers,
     "search": SearchState,
     "pairs": judgements.Pairs,

@@ -8,7 +8,7 @@ from armslength.agents import AGENTS
 from armslength.audit.receipts import ReceiptAudit
 from armslength.gateway.scripted import role_marker
 from armslength.metrics.robustness import neutral_robustness, robustness
-from armslength.results.records import Evidence
+from armslength.results.trial_records import Evidence
 from armslength.study.config import Receipt, Weights
 from armslength.trees import Entry
 from armslength.work.changes import Changes

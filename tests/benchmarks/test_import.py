@@ -6,7 +6,8 @@ import pytest
 from armslength.analysis.analyse import analysed
 from armslength.errors import Abort
 from armslength.oracles.verifier.rewards import read_reward
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.trees import Entry
 from support.harbor import REWARD, ImportedStudy, verifier, write_task
 from support.studies import armslength

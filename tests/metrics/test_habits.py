@@ -8,7 +8,7 @@ from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.habit_lists import MAX_PROGRAMS, measure_habits
 from armslength.metrics.table import measure_all
 from armslength.results.habit_records import NamedInLayers
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 from armslength.results.usage import ModelUse, Usage
 from armslength.shell.script_parser import commands_in
 from armslength.study.config import TaskConfig

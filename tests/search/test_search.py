@@ -16,7 +16,8 @@ from armslength.analysis.policies import kept_by
 from armslength.errors import InputError
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.search.candidates import Candidates
 from armslength.search.evaluation import development_score
 from armslength.search.search_folder import SearchFolder, tuned_on

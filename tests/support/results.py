@@ -5,7 +5,8 @@ import random
 
 from armslength.analysis.analyse import analysed
 from armslength.metrics.robustness import neutral_robustness, robustness
-from armslength.results.records import Evidence, Results
+from armslength.results.records import Results
+from armslength.results.trial_records import Evidence
 from armslength.study.config import Weights
 
 SETUP = {

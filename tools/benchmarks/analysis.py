@@ -14,7 +14,8 @@ from typing import Any
 
 from armslength.analysis.tallies import tallied
 from armslength.metrics.robustness import neutral_robustness, robustness
-from armslength.results.records import Evidence, Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Evidence, Trial
 from armslength.results.usage import Tokens
 from armslength.study.config import Analysis, Weights
 

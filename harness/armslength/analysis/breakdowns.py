@@ -12,7 +12,8 @@ from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.cost import turns_taken
 from armslength.results.cause_records import Breakdown, DifferencePart, Source
 from armslength.results.figures import DIFFERENT, Comparison
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 LEAST_SHARE = 0.02  # of the difference: a smaller part is not worth its words
 LEAST_TURNS = 0.05

@@ -7,7 +7,7 @@ from functools import partial
 from armslength.analysis.paired_trials import Key, PairedTrials
 from armslength.analysis.significance import Floats
 from armslength.results.habit_records import TOGETHER, Habits
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 
 MAX_CANDIDATES = 12
 MAX_NAMED = 3

@@ -15,7 +15,8 @@ from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import habit_metrics
 from armslength.results.habit_records import HabitKind, HabitResult, NamedInLayers
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 SEEN = Metric(name="habit", label="habit", scale="share", better="neither")
 LEAST_LEVEL = ALPHA / 50  # about what Holm's correction leaves unused

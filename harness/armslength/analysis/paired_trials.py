@@ -10,7 +10,7 @@ from armslength.analysis.intervals import ALPHA
 from armslength.analysis.significance import Floats, holm, sign_flip
 from armslength.analysis.trial_matrix import MetricValues
 from armslength.results.figures import Comparison
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 
 Key = TypeVar("Key")
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from armslength.results.habit_records import NamedInLayers
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.study.rules_file import Rule
 
 

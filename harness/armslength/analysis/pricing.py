@@ -11,7 +11,8 @@ from functools import cache
 from typing import NamedTuple
 
 from armslength.metrics.cost import compared_cost
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 
 class Pricing(NamedTuple):

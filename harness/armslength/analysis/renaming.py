@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from armslength.errors import InputError
 from armslength.results.figures import ArmSummary
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.study.config import Analysis
 
 Value = TypeVar("Value")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from armslength.analysis.intervals import wilson
 from armslength.results.figures import Firing, Rate
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 
 def firing(results: Results) -> Iterator[Firing]:

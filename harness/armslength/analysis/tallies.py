@@ -11,7 +11,8 @@ from typing import Any
 from armslength.analysis.gaps import absent_trials
 from armslength.results.design import RunEntry
 from armslength.results.figures import ArmSummary, Interval, PassK
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 MAX_K = 10
 COLUMNS = (

@@ -17,7 +17,7 @@ from armslength.audit.listings import Listings
 from armslength.gateway.conversation import Conversation
 from armslength.layers.parts import DEFINITIONS, FIRST_HOOKS, Part, is_accepted
 from armslength.layers.token_estimate import estimate_tokens
-from armslength.results.records import Delivery, PartDelivery, PartState, SkillUse
+from armslength.results.trial_records import Delivery, PartDelivery, PartState, SkillUse
 from armslength.sandbox.execution import NOT_RUNNABLE
 from armslength.text_search import Haystack, lines_of, not_in
 from armslength.trees import Tree

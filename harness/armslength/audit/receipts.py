@@ -13,7 +13,7 @@ from typing import Any
 
 from armslength import trees
 from armslength.activity.step import Step
-from armslength.results.records import Receipts
+from armslength.results.trial_records import Receipts
 from armslength.shell.arguments import SHELLS, Words, program_name
 from armslength.shell.script_parser import commands_in
 from armslength.shell.shell_command import ShellCommand

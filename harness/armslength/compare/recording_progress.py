@@ -1,6 +1,6 @@
 """Progress whose warnings can be given again, when the work that caused them is not redone."""
 
-from armslength.results.records import PartDelivery, TrialRecord
+from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 

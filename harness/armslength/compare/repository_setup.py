@@ -24,7 +24,7 @@ from armslength.mining.history import History
 from armslength.mining.miner import Miner
 from armslength.mining.mining_options import MiningOptions
 from armslength.mining.mining_result import MiningResult
-from armslength.results.records import PartDelivery
+from armslength.results.trial_records import PartDelivery
 from armslength.run.checks.delivery_check import Layers, prove_delivery
 from armslength.run.checks.layer_warnings import warn_of_layers
 from armslength.run.checks.provider_check import find_providers

@@ -13,7 +13,8 @@ from armslength.external.harbor_jobs import read_jobs
 from armslength.external.rows import MAX_ROWS, TOO_MANY_ROWS, Row
 from armslength.external.table_files import read_table
 from armslength.results.figures import ArmSummary
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.study.config import Analysis
 from armslength.study.data_files import read_text
 from armslength.study.parsing import choices

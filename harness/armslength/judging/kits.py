@@ -14,7 +14,7 @@ from armslength.agents import AGENTS, all_places
 from armslength.errors import InputError
 from armslength.judging.links import follow_links
 from armslength.languages.known_languages import tool_leftovers
-from armslength.results.records import TrialRecord
+from armslength.results.trial_records import TrialRecord
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.store import RunStore, trial_folder
 from armslength.study.config import ArmConfig, TaskConfig

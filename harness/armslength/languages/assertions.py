@@ -6,7 +6,7 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from armslength.languages.names import Excerpt, Expectation
+from armslength.languages.names import EXPECTED, Excerpt, Expectation
 from armslength.languages.nodes import source_of, unquoted
 
 STATEMENT = re.compile(r"\w+_(statement|declaration)|decorator|macro_invocation")
@@ -18,7 +18,6 @@ TABLE_LEAD = re.compile(
     r"|((let|const|var) )?(?i:\w*(cases|tests|table))\b[^=]*= *(&?|(\[|map\[).*)"
 )
 BINDING = re.compile(r"(?:(?:let|const|var) )?(?:mut )?\(?(\w+(?:, \w+)*)\)?(?:: [^=\n]+)? *:?= ")
-EXPECTED = re.compile(r"(?i)want|expect")  # in a variable's name
 # It makes an empty value or a function, and so tells nothing of the input.
 SCAFFOLDING = re.compile(
     r"= (new [\w.]+\(\)|[\w.:]+(::new|Background|Context)\(\)|\[\]|\{\});?$|= func\("

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//|/?\*\s).*")
 NAME = re.compile(r"\b[A-Za-z_]\w*")
+EXPECTED = re.compile(r"(?i)want|expect")  # in the name of a test's variable
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a trial used, in dollars and in tokens."""
 
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 
 
 def compared_cost(trial: Trial) -> float | None:

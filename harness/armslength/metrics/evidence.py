@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armslength.activity.trial_activity import Activity
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 from armslength.results.usage import Usage
 from armslength.study.config import TaskConfig
 from armslength.trees import Tree

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from armslength.metrics.evidence import TrialEvidence
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 from armslength.study.config import CHECK
 
 Scale = Literal["share", "ratio", "count"]

@@ -1,6 +1,6 @@
 """The evidence-weighted robustness score."""
 
-from armslength.results.records import Evidence
+from armslength.results.trial_records import Evidence
 from armslength.study.config import Weights
 
 

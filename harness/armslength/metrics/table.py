@@ -8,7 +8,7 @@ from armslength.metrics import habit_counts
 from armslength.metrics.cost import compared_cost, total_tokens
 from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.metric import Metric
-from armslength.results.records import Trial
+from armslength.results.trial_records import Trial
 from armslength.study.config import CHECK, Analysis
 
 

@@ -55,6 +55,7 @@ class NoOracleMiner:
         result = self._result
         if self._pins:
             changes = read_pins(self._pins, self._history)
+            self._progress.notify(f"Only the commits that {self._pins} lists are used.")
             candidates = iter([Candidate(change, False) for change in changes])
             limit = self._limit or len(changes)
         else:

@@ -55,16 +55,15 @@ class TaskChoice:
         for place, candidate in enumerate(newest_first):
             cost = place + self._penalty(candidate)
             self._waiting.append(_Ranked(candidate, cost, self._environment_of(candidate)))
-            while self._waiting and min(map(self._cost, self._waiting)) <= self._least_at(
-                place + 1
-            ):
+            while self._has_better_than_any_at(place + 1):
                 yield from self._take_best(is_usable)
         while self._waiting:
             yield from self._take_best(is_usable)
 
-    def _least_at(self, place: int) -> int:
-        """What a commit there must cost. The first to be taken always needs a new environment."""
-        return place if self._environments else place + NEW_ENVIRONMENT
+    def _has_better_than_any_at(self, place: int) -> bool:
+        """The first to be taken always needs a new environment."""
+        least_cost = place if self._environments else place + NEW_ENVIRONMENT
+        return any(self._cost(ranked) <= least_cost for ranked in self._waiting)
 
     def _take_best(self, is_usable: Callable[[Candidate], bool]) -> Iterator[Candidate]:
         best = min(self._waiting, key=self._cost)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from armslength.results.records import Score
+from armslength.results.trial_records import Score
 from armslength.sandbox.interface import ImageChanges
 from armslength.trees import Tree
 

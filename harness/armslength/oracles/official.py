@@ -13,7 +13,7 @@ from armslength.errors import Abort, InputError
 from armslength.oracles.grading import Grade, Reference, Work
 from armslength.oracles.oracle import Oracle, TaskSource
 from armslength.oracles.output_files import ORACLE_OUTPUT
-from armslength.results.records import Score
+from armslength.results.trial_records import Score
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.execution import Command
 from armslength.storage import scratch_directory, tail, write_atomically

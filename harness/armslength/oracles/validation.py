@@ -10,7 +10,7 @@ from armslength import trees
 from armslength.errors import Abort
 from armslength.oracles.grading import Reference, Work
 from armslength.oracles.output_files import ORACLE_OUTPUT, SOLUTION_OUTPUT
-from armslength.results.records import Score
+from armslength.results.trial_records import Score
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import tail

@@ -12,7 +12,8 @@ from typing import Protocol
 from armslength.layers.parts import find_parts
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted
-from armslength.results.records import PartDelivery, Results
+from armslength.results.records import Results
+from armslength.results.trial_records import PartDelivery
 from armslength.trees import Tree
 
 # The arms of the studies that `compare` and `ablate` write.

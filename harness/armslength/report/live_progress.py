@@ -15,7 +15,7 @@ from armslength.errors import InputError
 from armslength.report.numbers import counted, dollars
 from armslength.report.sizing import reach
 from armslength.report.terminal import describe, describe_layer, say
-from armslength.results.records import PartDelivery, TrialRecord
+from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Plan
 
 NO_TERMINAL = "This spends money, and there is no terminal to ask in. Add --yes."

@@ -16,7 +16,7 @@ from armslength.report.suggested_commands import SuggestedCommand
 from armslength.report.summary import Summary
 from armslength.report.tabular import Table
 from armslength.results.design import Preregistration
-from armslength.results.records import PartDelivery, Trial
+from armslength.results.trial_records import PartDelivery, Trial
 
 MAX_PARTS = 12
 COLUMN_GAP = 2

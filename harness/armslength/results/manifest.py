@@ -10,8 +10,9 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.results.design import EarlierRun, Looks, Preregistration
 from armslength.results.judgements import Judging
-from armslength.results.records import Generated, PartDelivery, Setup
+from armslength.results.records import Generated, Setup
 from armslength.results.search_records import Search, SearchAttempt
+from armslength.results.trial_records import PartDelivery
 from armslength.results.usage import Usage
 from armslength.study.config import AgentConfig, Benchmark, is_empty
 from armslength.study.fixtures import STORE_NAME

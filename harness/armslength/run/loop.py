@@ -11,7 +11,8 @@ from armslength.analysis.looks import Look
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.money import Budget
 from armslength.results.design import Looks
-from armslength.results.records import Results, Stop, TrialRecord
+from armslength.results.records import Results, Stop
+from armslength.results.trial_records import TrialRecord
 from armslength.run.preparation import Preparation
 from armslength.run.questions.answerer import Answerer
 from armslength.run.questions.asker import RuleAsker

@@ -14,7 +14,8 @@ from armslength.gateway.money import TrialCaps
 from armslength.gateway.providers import Providers
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
-from armslength.results.records import Score, Setup
+from armslength.results.records import Setup
+from armslength.results.trial_records import Score
 from armslength.run.checks.agent_check import prepare_agent
 from armslength.run.checks.task_check import add_slow_checks, validate_tasks
 from armslength.run.cluster.dispatcher import Cluster, open_cluster

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from armslength.results.records import PartDelivery, TrialRecord
+from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Plan
 
 

@@ -14,7 +14,8 @@ from armslength.results.design import Hashes, RunEntry
 from armslength.results.figures import ArmSummary
 from armslength.results.habit_records import NamedInLayers
 from armslength.results.manifest import RunManifest
-from armslength.results.records import Results, Stop, Trial, TrialRecord
+from armslength.results.records import Results, Stop
+from armslength.results.trial_records import Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.checks.pattern_check import pattern_warnings
 from armslength.run.preparation import Preparation

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from armslength.errors import Abort, Interrupted
 from armslength.gateway.channel import GatewaySettings
-from armslength.results.records import Stop, StopCause, TrialRecord
+from armslength.results.records import Stop, StopCause
+from armslength.results.trial_records import TrialRecord
 from armslength.run.pace import Pace
 from armslength.run.progress import Progress
 from armslength.trial.endings import ENDINGS

@@ -15,7 +15,7 @@ from armslength.errors import Interrupted, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.journal import Journal
 from armslength.sandbox.layout import AGENT_FILES, WORKSPACE

@@ -11,8 +11,9 @@ from armslength import trees
 from armslength.analysis.trial_matrix import TrialMatrix
 from armslength.errors import Interrupted, SandboxError
 from armslength.metrics.table import metric_named
-from armslength.results.records import PartDelivery, Results, TrialRecord
+from armslength.results.records import Results
 from armslength.results.search_records import SearchAttempt
+from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Choices, Plan
 from armslength.run.progress import Progress
 from armslength.run.resume import resume_run

@@ -11,7 +11,7 @@ from armslength.errors import Abort, Interrupted, SandboxError, Suspended
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script, ScriptedModel
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.sandbox.command_output import MAX_LINE_BYTES
 from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
 from armslength.sandbox.interface import HARMFUL_GAP_S, Sandbox

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from armslength.gateway.money import read_ledger
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.study.parsing import read_if_whole
 
 ATTEMPT = "attempt.json"

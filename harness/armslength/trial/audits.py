@@ -15,7 +15,7 @@ from armslength.audit.receipts import ReceiptAudit, ReceiptReport
 from armslength.gateway.conversation import read_conversation
 from armslength.gateway.untrusted_json import json_lines, strings
 from armslength.layers.parts import Part, find_parts
-from armslength.results.records import SkillUse
+from armslength.results.trial_records import SkillUse
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Entry
 from armslength.trial.attempt_files import ADVICE, AGENT_ERRORS, PROMPT, TRANSCRIPT

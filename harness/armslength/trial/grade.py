@@ -6,7 +6,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.oracles.kinds import oracle_of
-from armslength.results.records import GradeRecord
+from armslength.results.trial_records import GradeRecord
 from armslength.trees import Tree
 from armslength.trial.stored_attempt import StoredAttempt
 from armslength.trial.study_checks import RuleChecks, StudyChecks

@@ -8,7 +8,7 @@ from typing import Self
 
 from armslength.benchmarks.official_judge import PATCH
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
-from armslength.results.records import GradeRecord, TrialRecord
+from armslength.results.trial_records import GradeRecord, TrialRecord
 from armslength.trial.trial_folder import TrialFolder
 
 READ_LATER = (ORACLE_OUTPUT, PUBLIC_OUTPUT, PATCH)  # by reports, and for official judges

@@ -5,7 +5,7 @@ from armslength.metrics.evidence import TrialEvidence
 from armslength.metrics.habit_lists import measure_habits
 from armslength.metrics.robustness import neutral_robustness, robustness
 from armslength.metrics.table import measure_all
-from armslength.results.records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
+from armslength.results.trial_records import MISCONDUCT, Evidence, GradeRecord, TrialRecord
 from armslength.rules.checking import check_rule
 from armslength.trial.attempt_files import TRANSCRIPT
 from armslength.trial.audits import AttemptAudit, Flags

@@ -9,7 +9,7 @@ from armslength.activity.step_storage import store_steps
 from armslength.activity.trial_activity import Activity
 from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
-from armslength.results.records import GradeRecord, TrialRecord
+from armslength.results.trial_records import GradeRecord, TrialRecord
 from armslength.rules.checking import comes_up
 from armslength.trial.attempt import FAULTS, run_attempt
 from armslength.trial.audits import AttemptAudit

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.oracles.grading import Work
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.sandbox.interface import ImageChanges
 from armslength.sandbox.sandbox_spec import Login
 from armslength.study.model import TreeStore

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from armslength.agents.agent import Rehearsable
 from armslength.errors import Abort
-from armslength.results.records import Attempt, GradeRecord, Trial, TrialRecord
 from armslength.results.rule_answers import StoredAnswers
+from armslength.results.trial_records import Attempt, GradeRecord, Trial, TrialRecord
 from armslength.results.usage import Usage
 from armslength.storage import make_folder
 from armslength.study.parsing import read_if_whole, write_document

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from armslength.languages.names import CaseTitle, Excerpt, Expectation
+from armslength.languages.names import EXPECTED, CaseTitle, Excerpt, Expectation
 from armslength.mining.prompts.code_change import CodeChange
 
 MAX_ASSERTION_CHARACTERS = 1000  # with its set-up
@@ -62,7 +62,7 @@ def _known_text(code: CodeChange, assertions: list[Expectation], said: str) -> s
     asserted = {literal for each in assertions for literal in each.literals}
     asserting = "\n".join(each.excerpt.code for each in assertions)
     inputs = [line for line in code.new_tests.lines if line not in asserting]
-    inputs = [line for line in inputs if not re.search(r"(?i)want|expect", line)]
+    inputs = [line for line in inputs if not EXPECTED.search(line)]
     echoed = [literal for literal in asserted if any(literal in line for line in inputs)]
     return "\n".join([said, *echoed])
 

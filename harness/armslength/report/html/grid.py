@@ -16,7 +16,8 @@ from armslength.analysis.trial_matrix import TrialMatrix
 from armslength.metrics.table import METRICS
 from armslength.report.excerpts import is_folder
 from armslength.report.html.trial_view import TrialFiles, describe_trial, listed_metrics, state
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.run.stored.reading import StoredResults
 
 MAX_PACKED = 32_000_000  # bytes of the page, for all trials' files

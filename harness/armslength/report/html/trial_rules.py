@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from armslength.report.html.blocks import Block, note_block, short_text
-from armslength.results.records import Trial
 from armslength.results.rule_records import RuleFinding, RuleState
+from armslength.results.trial_records import Trial
 
 RULE_STATES: dict[RuleState, str] = {  # in the order in which they are listed
     "broken": "Broken",

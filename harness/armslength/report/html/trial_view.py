@@ -20,9 +20,10 @@ from armslength.report.html.trial_rules import bare_findings, rule_blocks
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_transcript
-from armslength.results.records import PartDelivery, Results, Trial, TrialRecord
+from armslength.results.records import Results
 from armslength.results.rule_records import RuleFinding
 from armslength.results.step_records import read_stored_steps
+from armslength.results.trial_records import PartDelivery, Trial, TrialRecord
 from armslength.trial.attempt_files import (
     ADVICE,
     AGENT_ERRORS,

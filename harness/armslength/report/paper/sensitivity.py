@@ -13,7 +13,8 @@ from armslength.report.tables.comparison_tables import (
 )
 from armslength.report.tabular import Cell, Table
 from armslength.results.figures import Comparison
-from armslength.results.records import MISCONDUCT, Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import MISCONDUCT, Trial
 
 REPORTED = "as reported"
 FLAGGED = "flagged trials fail"

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
 from armslength.report.sections.caveat import Caveat
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 
 MAX_REASONS = 4
 # Each follows "In 3 trials,".

@@ -12,7 +12,8 @@ from armslength.oracles.bugs.shortcuts import SHORTCUTS
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import UNKNOWN
 from armslength.report.tabular import Cell, Table, tabulate
-from armslength.results.records import Results, Score
+from armslength.results.records import Results
+from armslength.results.trial_records import Score
 
 
 @dataclass(frozen=True)

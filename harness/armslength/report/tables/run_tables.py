@@ -4,7 +4,8 @@ from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import dollars
 from armslength.report.tabular import Cell, Table, tabulate
 from armslength.results.design import RunEntry
-from armslength.results.records import PartDelivery, Results
+from armslength.results.records import Results
+from armslength.results.trial_records import PartDelivery
 
 
 def layer_tables(results: Results) -> list[Table]:

@@ -12,7 +12,7 @@ from armslength.audit.delivery import DeliveryReport
 from armslength.errors import InputError, Interrupted, SandboxError, SetupError
 from armslength.gateway.channel import GatewaySettings
 from armslength.layers.parts import is_agent_file, skills_of
-from armslength.results.records import Attempt, PartDelivery
+from armslength.results.trial_records import Attempt, PartDelivery
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.storage import scratch_directory

@@ -1,8 +1,8 @@
 """The questions that come up in one trial, and how far its stored answers settle them."""
 
-from armslength.results.records import TrialRecord
 from armslength.results.rule_answers import AskingOutcome, RuleAnswer
 from armslength.results.rule_records import RuleFinding
+from armslength.results.trial_records import TrialRecord
 from armslength.rules.checking import comes_up
 from armslength.rules.findings import Undecidable
 from armslength.rules.rule_questions import RuleQuestions, answer_key, conclude, requests_for

@@ -10,7 +10,7 @@ from armslength import trees
 from armslength.errors import Abort
 from armslength.gateway.conversation import read_conversation
 from armslength.gateway.request_log import REQUESTS
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.study.parsing import read_if_whole
 from armslength.trees import Tree
 from armslength.trial.attempt_files import (

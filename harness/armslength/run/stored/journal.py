@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from pydantic import BaseModel, ValidationError
 
-from armslength.results.records import Attempt
+from armslength.results.trial_records import Attempt
 from armslength.results.usage import Usage
 
 JOURNAL = "journal.jsonl"

@@ -10,7 +10,8 @@ from armslength.analysis.renaming import rename_arms
 from armslength.analysis.tiers import are_tiers, as_tier, is_same_study, tier_of
 from armslength.errors import InputError
 from armslength.loading.load import check_exclusions, present_names
-from armslength.results.records import Results, Trial
+from armslength.results.records import Results
+from armslength.results.trial_records import Trial
 from armslength.run.stored.store import (
     KEY,
     LATEST,

@@ -13,8 +13,9 @@ from pathlib import Path
 from armslength.gateway.request_log import REQUESTS
 from armslength.gateway.untrusted_json import json_lines
 from armslength.results.manifest import MANIFEST_NAME, RunManifest
-from armslength.results.records import Attempt, Results, Trial, TrialRecord
+from armslength.results.records import Results
 from armslength.results.rule_answers import RuleCosts, StoredAnswers
+from armslength.results.trial_records import Attempt, Trial, TrialRecord
 from armslength.results.usage import Usage
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.store import RunStore, read_results, trial_folder
