@@ -7,7 +7,7 @@ from armslength.analysis.analyse import analysed
 from armslength.errors import InputError
 from armslength.external.convert import import_results
 from armslength.external.rows import MAX_ROWS
-from armslength.external.table_files import read_table
+from armslength.external.trial_tables import read_table
 from armslength.study.data_files import MAX_MEGABYTES
 from hypothesis import given
 from hypothesis import strategies as st

@@ -46,6 +46,7 @@ def analysed(results: Results) -> Results:
         look=Look.of(results.looks),
         rehearsal=results.rehearsal,
         units=results.units,
+        has_setups=bool(results.setups),
         always_failed=frozenset(_tasks_always_at(values["oracle"].by_unit(results.units), 0)),
     )
 
@@ -65,8 +66,9 @@ def analysed(results: Results) -> Results:
         weights = results.weights or Weights()
         results.claim = claim_tests(matrix, headline, results.analysis.claim, weights, rules)
     _add_arm_means(results, matrix, values, headline)
-    results.ceiling = _tasks_always_at(headline, 1)
-    results.floor = _tasks_always_at(headline, 0)
+    by_task = headline.by_unit(results.units) if results.setups else headline
+    results.ceiling = _tasks_always_at(by_task, 1)
+    results.floor = _tasks_always_at(by_task, 0)
     results.departures = departures(results)
     return results
 

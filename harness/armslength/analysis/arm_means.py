@@ -8,7 +8,7 @@ from armslength.analysis.gaps import absent_trials
 from armslength.analysis.preference import output_values, win_shares
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.metric import Metric
-from armslength.metrics.table import metric_named, metrics_with
+from armslength.metrics.table import metric_named, metrics_of
 from armslength.results.figures import Interval
 from armslength.results.records import Results
 
@@ -33,7 +33,7 @@ class ArmMeans:
 
 def all_values(results: Results, matrix: TrialMatrix) -> dict[str, MetricValues]:
     """By name, in the order of the table of metrics."""
-    metrics = metrics_with(results.checks)
+    metrics = metrics_of(results)
     values = matrix.read_all([metric for metric in metrics if not metric.is_judged])
     values["preference"] = win_shares(results.judging, matrix.tasks)
     values |= output_values(results.judging, matrix)

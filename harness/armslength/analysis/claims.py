@@ -69,11 +69,11 @@ def claim_tests(
 def _test_order(
     values: MetricValues, weights: Weights, order: Sequence[str], rules: ComparisonRules
 ) -> ClaimTest:
-    values = values.by_unit(rules.units)
     pairs = compare(values, [(high, low) for low, high in combinations(order, 2)], rules)
+    by_unit = values.by_unit(rules.units)
     means = {}
     for arm in order:
-        mean = values.arms[arm].mean_over_tasks
+        mean = by_unit.arms[arm].mean_over_tasks
         means[arm] = None if mean is None else round(100 * mean, 9)
     return ClaimTest(
         measure=values.metric.name,

@@ -8,6 +8,7 @@ import numpy as np
 
 from armslength.analysis.estimates import ComparisonRules, Estimate, Mask, estimate
 from armslength.analysis.intervals import ALPHA
+from armslength.analysis.setup_pairs import paired_by_unit
 from armslength.analysis.significance import TIE, Floats, holm, sign_test
 from armslength.analysis.trial_matrix import MetricValues, TaskTotals
 from armslength.metrics.metric import Better
@@ -18,7 +19,7 @@ def compare(
     values: MetricValues, pairs: Sequence[tuple[str, str]], rules: ComparisonRules
 ) -> list[Comparison]:
     """Each pair is an arm and its control. Holm's correction spans them all."""
-    values = values.by_unit(rules.units)
+    values = paired_by_unit(values, pairs, rules.units, rules.has_setups)
     never_passed = np.zeros(len(values.tasks), dtype=bool)
     if values.metric.rewards_failed_work:
         never_passed = np.array([task in rules.always_failed for task in values.tasks], dtype=bool)
@@ -70,7 +71,7 @@ class _ArmPair:
         ours = values.totals(arm, opponent=control)
         theirs = values.totals(control, opponent=arm)
         self._wanted = ours.planned + theirs.planned > 0
-        self._paired = (ours.count > 0) & (theirs.count > 0)
+        self._paired = ~np.isnan(ours.means - theirs.means)
         ours = self._with_absent_tasks(ours)
         theirs = self._with_absent_tasks(theirs)
         self._missing = int(ours.missing.sum() + theirs.missing.sum())

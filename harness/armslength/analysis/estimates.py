@@ -32,6 +32,7 @@ class ComparisonRules:
     look: Look = Look()
     rehearsal: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
+    has_setups: bool = False  # a unit's tasks are one task under several set-ups
     always_failed: frozenset[str] = frozenset()  # tasks or units that no trial passed
 
 

@@ -151,6 +151,8 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
     for field in ("control", "analysis", "weights", "preregistration", "checks", "parts"):
         if getattr(one, field) != getattr(other, field):
             yield f"they differ in their {field}"
+    if one.column_metrics != other.column_metrics or bool(one.setups) != bool(other.setups):
+        yield "they differ in the columns that are metrics or set-ups"
     if one.asked_model and other.asked_model and one.asked_model != other.asked_model:
         yield "different models answered their rules' questions"
     if one.hashes.agent != other.hashes.agent:

@@ -182,7 +182,7 @@ def _extremes(metric: Metric, seen: Floats) -> tuple[float, float]:
     if metric.scale == "share":
         return 0.0, 1.0
     if metric.scale == "count":
-        return 0.0, float(seen.max(initial=1))
+        return float(seen.min(initial=0)), float(seen.max(initial=1))
     if not len(seen):
         return 1.0, 1.0
     return float(seen.min()), float(seen.max())

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from armslength.cli import options
 from armslength.cli.shared import print_json, typed_arguments
+from armslength.errors import InputError
 
 
 def analyze(
@@ -13,6 +14,21 @@ def analyze(
     ],
     control: Annotated[
         str | None, Option("--control", metavar="NAME", help="The arm to compare the others with.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="ROLE=NAME",
+            help=(
+                "The table's column for a role: task, arm, score, repeat, suite, cost_usd, "
+                "seconds, setup or metric. Can be repeated."
+            ),
+        ),
+    ] = None,
+    arms: Annotated[
+        list[str] | None,
+        Option("--arm", metavar="NAME", help="Only this arm, and the control. Can be repeated."),
     ] = None,
     margin: Annotated[
         float,
@@ -42,6 +58,7 @@ def analyze(
     \b
     Examples:
       armslength analyze results.csv --control baseline
+      armslength analyze runs.jsonl --control off --column task=eval_id --column setup=model
       armslength analyze jobs/plain jobs/with-skill --control plain
       armslength analyze attempts.csv
     """
@@ -50,12 +67,18 @@ def analyze(
     from armslength.analysis.analyse import analysed
     from armslength.analysis.policies import iteration
     from armslength.external.attempt_tables import read_attempts
+    from armslength.external.columns import ColumnRoles
     from armslength.external.convert import import_results
     from armslength.report.suggested_commands import Whereabouts
     from armslength.report.summary import summarize
     from armslength.report.terminal import show_iteration, show_summary
 
     if control is None:
+        if columns or arms:
+            raise InputError(
+                "--column and --arm are for a table of trials. Give --control NAME too: "
+                "the arm that the others are compared with."
+            )
         found = iteration(read_attempts(paths), patience)
         if json:
             print_json(found)
@@ -63,7 +86,10 @@ def analyze(
             show_iteration(Console(), found)
         return
     order = [] if claim is None else [arm.strip() for arm in claim.split(",")]
-    results = analysed(import_results(paths, control.strip(), margin, order, reward))
+    roles = ColumnRoles.parse(columns or ())
+    only_arms = [arm.strip() for arm in arms or ()]
+    imported = import_results(paths, control.strip(), margin, order, reward, roles, only_arms)
+    results = analysed(imported)
     if json:
         print_json(results)
     else:

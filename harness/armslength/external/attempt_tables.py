@@ -7,11 +7,12 @@ from typing import NamedTuple
 from armslength.analysis.policies import Tried
 from armslength.errors import InputError
 from armslength.external.cells import decimal_mark, read_amount, read_name, read_whole
+from armslength.external.columns import Column
 from armslength.external.convert import distinct_names
 from armslength.external.table_files import MissingColumn, read_cells
 from armslength.study.data_files import read_text
 
-COLUMNS = ("setting", "attempt", "score", "held_out")
+COLUMNS = [Column(role, role) for role in ("setting", "attempt", "score", "held_out")]
 PERCENT = "% \u00a0"
 SUMS = ("total", "totals", "sum", "grand total", "average", "mean")
 
@@ -74,9 +75,10 @@ def _read_file(path: Path) -> tuple[list[tuple[str, list[str]]], str]:
     try:
         return read_cells(str(path), read_text(path), COLUMNS)
     except MissingColumn as error:
-        if error.column == "setting":
-            raise InputError(f"{error} For a table of trials, give --control.") from None
-        raise
+        remedy = "Add it, or rename another column."
+        if error.column.role == "setting":
+            remedy += " For a table of trials, give --control."
+        raise InputError(f"{error} {remedy}") from None
 
 
 def _parse_row(place: str, cells: list[str], mark: str | None) -> AttemptRow:

@@ -4,10 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
-
-from armslength.errors import InputError
-from armslength.external.rows import Row
 
 BLANKS = {"", "null", "none", "nan", "na", "n/a", "#n/a", "<na>"}
 # A spreadsheet saves true and false in its own language.
@@ -21,18 +17,7 @@ TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 LAST_MARK = re.compile(r"([.,])\d+\D*$")
 DOLLAR = "$ \u00a0"
 MAX_AMOUNT = 1e9
-
-
-class RowText(NamedTuple):
-    """A row's text, with no space round it. The first three columns are required."""
-
-    task: str
-    arm: str
-    score: str
-    repeat: str
-    suite: str
-    cost_usd: str
-    seconds: str
+MAX_METRIC = 1e15
 
 
 def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
@@ -47,28 +32,15 @@ def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
         if mark and "," not in text:
             continue
         last = LAST_MARK.search(text)
-        if not last or TWO_READINGS.fullmatch(text.strip(DOLLAR)):
+        digits = text.strip(f"{DOLLAR}%+-")
+        if not last or TWO_READINGS.fullmatch(digits):
+            continue
+        if digits.count(last[1]) > 1:  # it separates thousands, as in 1,234,567
             continue
         mark = last[1]
         if mark == ",":
             break
     return mark
-
-
-def to_row(place: str, cells: RowText, mark: str | None) -> Row:
-    try:
-        return Row(
-            place=place,
-            task=read_name("task", cells.task),
-            arm=read_name("arm", cells.arm),
-            score=_score(cells.score),
-            repeat=read_whole("repeat", cells.repeat),
-            suite=read_name("suite", cells.suite) if cells.suite else None,
-            cost_usd=read_amount("cost_usd", cells.cost_usd.strip(DOLLAR), mark),
-            seconds=read_amount("seconds", cells.seconds, mark),
-        )
-    except ValueError as error:
-        raise InputError(f"{place}: {error}.") from None
 
 
 @lru_cache(maxsize=1024)
@@ -84,7 +56,7 @@ def read_name(column: str, text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _score(text: str) -> float | None:
+def read_score(column: str, text: str) -> float | None:
     word = text.lower()
     if word in BLANKS:
         return None
@@ -95,13 +67,13 @@ def _score(text: str) -> float | None:
         number = number[:-1].rstrip() + "e-2"  # unlike a division, this rounds only once
     if not NUMBER.fullmatch(number):
         raise ValueError(
-            f"'score' is {text!r:.80}. Write a number from 0 to 1, true or false, "
+            f"'{column}' is {text!r:.80}. Write a number from 0 to 1, true or false, "
             "or nothing for a missing trial"
         )
     value = float(number)
     if not 0 <= value <= 1:
         remedy = "Leave a missing trial empty" if value < 0 else "Divide all scores by the maximum"
-        raise ValueError(f"'score' is {text:.80}, outside 0 to 1. {remedy}")
+        raise ValueError(f"'{column}' is {text:.80}, outside 0 to 1. {remedy}")
     return value + 0.0  # never -0.0
 
 
@@ -115,22 +87,47 @@ def read_whole(column: str, text: str) -> int | None:
 
 
 def read_amount(column: str, text: str, mark: str | None) -> float | None:
-    number = text.lower()
-    if number in BLANKS:
+    if text.lower() in BLANKS:
         return None
-    unsure = TWO_READINGS.fullmatch(number)
+    amount = _number(column, text, mark)
+    if amount is None or not 0 <= amount <= MAX_AMOUNT:
+        raise ValueError(
+            f"'{column}' is {text!r:.80}. Write a plain number from 0 to {MAX_AMOUNT:,.0f}, "
+            "or nothing if it is unknown"
+        )
+    return round(amount, 12) + 0.0  # so that no ratio overflows
+
+
+def read_metric(column: str, text: str, mark: str | None) -> float | None:
+    word = text.lower()
+    if word in BLANKS:
+        return None
+    if word in TRUTHS:
+        return TRUTHS[word]
+    value = _number(column, text.removesuffix("%").strip(DOLLAR), mark)
+    if value is None or abs(value) > MAX_METRIC:
+        raise ValueError(
+            f"'{column}' is {text!r:.80}. Write a plain number within {MAX_METRIC:g} of 0, "
+            "true or false, or nothing if it is unknown"
+        )
+    if text.endswith("%"):
+        return round(value / 100, 12) + 0.0
+    return value + 0.0
+
+
+def _number(column: str, text: str, mark: str | None) -> float | None:
+    """None if the text is not one."""
+    sign, digits = "", text.lower()
+    if digits.startswith(("+", "-")):
+        sign, digits = digits[0], digits[1:]
+    unsure = TWO_READINGS.fullmatch(digits)
     if unsure:
         if unsure[1] != mark:
             raise ValueError(
                 f"'{column}' is {text}, which could be {text.replace(',', '.')} or "
                 f"{text.replace(unsure[1], '')}. Write it with four decimals, or with no separator"
             )
-    elif grouped := GROUPED.fullmatch(number):
-        number = number.replace(grouped[1], "")
-    number = number.replace(",", ".")
-    if not (NUMBER.fullmatch(number) and 0 <= float(number) <= MAX_AMOUNT):
-        raise ValueError(
-            f"'{column}' is {text!r:.80}. Write a plain number from 0 to {MAX_AMOUNT:,.0f}, "
-            "or nothing if it is unknown"
-        )
-    return round(float(number), 12) + 0.0  # so that no ratio overflows
+    elif grouped := GROUPED.fullmatch(digits):
+        digits = digits.replace(grouped[1], "")
+    number = sign + digits.replace(",", ".")
+    return float(number) if NUMBER.fullmatch(number) else None

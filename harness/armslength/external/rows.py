@@ -19,3 +19,5 @@ class Row(NamedTuple):
     seconds: float | None = None
     flags: tuple[str, ...] = ()
     reason: str | None = None
+    setup: tuple[str, ...] = ()  # its cell in each column that marks set-ups
+    metrics: tuple[float | None, ...] = ()  # its value in each column that is a further metric

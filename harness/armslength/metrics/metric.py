@@ -20,7 +20,7 @@ class Metric:
 
     - A `share` is from 0 to 1. Arms differ by percentage points.
     - A `ratio` metric is above 0, as a cost is. One arm is a multiple of the other.
-    - A `count` is 0 or more. Arms differ in the metric's own units, and no margin applies.
+    - A `count` is any other number. Arms differ in its own units, and no margin applies.
 
     Give `read` to compute it from the stored trial, which also works on old runs. Give `measure`
     to compute it when the trial is graded, and store it in `Trial.metrics`. Either returns None
@@ -39,6 +39,7 @@ class Metric:
     is_secondary: bool = False  # it cannot be a study's primary outcome
     is_habit: bool = False  # it is compared among the habits, and shown only with them
     has_own_fields: bool = False  # in the stored formats, in place of an entry in `metrics`
+    is_column: bool = False  # the user chose it from a table that was made elsewhere
 
     @property
     def is_judged(self) -> bool:

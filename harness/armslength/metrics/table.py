@@ -7,9 +7,13 @@ from armslength.errors import InputError
 from armslength.metrics import habit_counts
 from armslength.metrics.cost import compared_cost, total_tokens
 from armslength.metrics.evidence import TrialEvidence
-from armslength.metrics.metric import Metric
+from armslength.metrics.metric import Metric, Scale
+from armslength.results.records import Results
 from armslength.results.trial_records import Trial
 from armslength.study.config import CHECK, Analysis
+
+# A table's column is named by its scale and its heading, so that its name alone describes it.
+COLUMN_PREFIXES: dict[Scale, str] = {"share": "share:", "count": "count:"}
 
 
 def _as_share(points: float | None) -> float | None:
@@ -156,10 +160,32 @@ def check_metric(check: str) -> Metric:
     )
 
 
-def metrics_with(checks: Iterable[str]) -> list[Metric]:
-    """The metrics of a study that has these checks, without the habits."""
+def column_metric_name(heading: str, values: Iterable[float]) -> str:
+    """Never a ratio: that would take each 0 for a value that was not measured."""
+    scale: Scale = "share" if all(0 <= value <= 1 for value in values) else "count"
+    return COLUMN_PREFIXES[scale] + heading
+
+
+def _column_metric(scale: Scale, heading: str) -> Metric:
+    name = COLUMN_PREFIXES[scale] + heading
+    return Metric(
+        name=name,
+        label=f"column '{heading}'",
+        scale=scale,
+        better="neither",
+        read=lambda trial: trial.metrics.get(name),
+        is_column=True,
+    )
+
+
+def metrics_of(results: Results) -> list[Metric]:
+    """With its checks and its table's columns, and without the habits."""
     outcomes = [metric for metric in METRICS.values() if not metric.is_habit]
-    return [*outcomes, *map(check_metric, checks)]
+    return [
+        *outcomes,
+        *map(check_metric, results.checks),
+        *map(metric_named, results.column_metrics),
+    ]
 
 
 def habit_metrics() -> list[Metric]:
@@ -170,6 +196,9 @@ def metric_named(name: str) -> Metric:
     """The metric that a comparison's `outcome`, or `analysis.primary`, names."""
     if name.startswith(CHECK):
         return check_metric(name.removeprefix(CHECK))
+    for scale, prefix in COLUMN_PREFIXES.items():
+        if name.startswith(prefix):
+            return _column_metric(scale, name.removeprefix(prefix))
     return METRICS[name]
 
 

@@ -59,6 +59,8 @@ def _ratio(percent: float) -> str:
 
 def _points(delta: float) -> str:
     """With one more digit where rounding would put it on 0 or on a usual margin."""
+    if abs(delta) >= 1000:  # a count, such as of tokens
+        return f"{delta:+,.0f}"
     distance = abs(delta - 5 * round(delta / 5))
     digits = 2 if 1e-6 < distance < 0.05 else 1
     return f"{delta:+.{digits}f}"

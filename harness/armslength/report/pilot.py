@@ -18,7 +18,7 @@ def pilot_question(results: Results) -> PowerQuestion | None:
 
 def usual_repeats(results: Results) -> int:
     """Pooled runs and other people's results may have more on some tasks."""
-    cells = {(trial.task, trial.arm) for trial in results.counted}
+    cells = {(results.without_setup(trial.task), trial.arm) for trial in results.counted}
     return max(round(len(results.counted) / max(len(cells), 1)), 1)
 
 

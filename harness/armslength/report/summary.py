@@ -193,7 +193,7 @@ def _findings(results: Results) -> Iterator[str]:
     if results.parts:
         return
     yield from layer_cost(results)  # near the table of changes, which it explains
-    for found in verdicts.checked(results):
+    for found in (*verdicts.checked(results), *verdicts.on_columns(results)):
         yield verdicts.sentence(found, results)
     yield from judge_findings(results)
     yield from skill_findings(results)

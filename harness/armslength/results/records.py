@@ -1,6 +1,6 @@
 """A run's results document, from which `schemas/results.schema.json` is generated."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -135,6 +135,14 @@ class Results(BaseModel):
     benchmarks: dict[str, Benchmark] = Field(default={}, description="By task: its source.")
     exceptions: dict[str, list[str]] = Field(default={}, description="By task, to the usual rules.")
     units: dict[str, str] = Field(default={}, description="By task: the problem that it varies.")
+    setups: dict[str, str] = Field(
+        default={},
+        exclude_if=is_empty,
+        description="By task: its set-up, where each is a table's task under one. See `units`.",
+    )
+    column_metrics: list[Annotated[str, Field(pattern="^(share|count):")]] = Field(
+        default=[], exclude_if=is_empty, description="A table's columns: scale, colon and heading."
+    )
     written_suites: dict[str, dict[str, Score]] = Field(default={}, description="By task and name.")
     prompts_by: dict[str, str] = Field(default={}, description="By task: the model that wrote it.")
     parts: dict[str, PartConfig] = Field(default={}, description="If the arms are mixes of them.")
@@ -189,6 +197,10 @@ class Results(BaseModel):
     def set_stop(self, stop: Stop | None) -> None:
         self.stop_cause = stop.cause if stop else None
         self.stopped = stop.reason if stop else None
+
+    def without_setup(self, task: str) -> str:
+        """The task as its table names it. Count these wherever people are told of tasks."""
+        return self.units.get(task, task) if task in self.setups else task
 
     def layer_tokens(self, arm: str) -> int:
         """About how many its layer adds to each request."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from armslength.agents import AGENTS
 from armslength.agents.transcript_entries import TranscriptEntry
 from armslength.metrics.metric import Metric
-from armslength.metrics.table import metrics_with
+from armslength.metrics.table import metrics_of
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
 from armslength.report.html.blocks import MAX_TITLE, Block, note_block, short_text
@@ -361,7 +361,7 @@ def listed_metrics(results: Results) -> list[Metric]:
     """Those whose values each trial lists, besides its grade, cost and time."""
     hidden = hidden_metrics(results)
     listed = []
-    for metric in metrics_with(results.checks):
+    for metric in metrics_of(results):
         if metric.name not in hidden and (metric.is_evidence or metric.needs_a_column):
             listed.append(metric)
     return listed

@@ -179,7 +179,7 @@ def _sentences(results: Results, summary: Summary, local: Gate) -> dict[str, obj
         "has_robustness": any(arm.robustness is not None for arm in results.arms),
         "has_receipts": has_receipts(results),
         "has_counts": any(metric_named(name).scale == "count" for name in outcomes),
-        "tasks": len({trial.task for trial in results.counted}),
+        "tasks": len({results.without_setup(trial.task) for trial in results.counted}),
         "graded": sum(arm.graded for arm in results.arms),
         "missing": sum(arm.missing for arm in results.arms),
     }

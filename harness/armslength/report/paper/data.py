@@ -5,7 +5,7 @@ import json
 from armslength.analysis.arm_means import arm_means
 from armslength.analysis.claims import scoring_metric
 from armslength.metrics.metric import Metric
-from armslength.metrics.table import metric_named, metrics_with
+from armslength.metrics.table import metric_named, metrics_of
 from armslength.report.paper.power_table import Power
 from armslength.report.paper.sensitivity import Variants
 from armslength.report.sections.rule_words import is_stated, rule_named
@@ -71,14 +71,14 @@ def _ends(name: str, ends: Interval | None) -> Record:
     return {f"{name}_low": low, f"{name}_high": high}
 
 
-def _metrics_without_columns(results: Results) -> list[Metric]:
+def _metrics_ofout_columns(results: Results) -> list[Metric]:
     """The checks, and the metrics that have no field of their own in a trial."""
-    return [metric for metric in metrics_with(results.checks) if metric.needs_a_column]
+    return [metric for metric in metrics_of(results) if metric.needs_a_column]
 
 
 def _trials(results: Results) -> list[Record]:
     counted_tasks = {trial.task for trial in results.counted}
-    metrics = _metrics_without_columns(results)
+    metrics = _metrics_ofout_columns(results)
     rules = dict.fromkeys(each.name for each in results.rules)
     records = []
     for trial in results.trials:
@@ -116,7 +116,7 @@ def _habits(results: Results) -> list[Record]:
 
 def _arms(results: Results) -> list[Record]:
     means = arm_means(results)
-    metrics = _metrics_without_columns(results)
+    metrics = _metrics_ofout_columns(results)
     records = []
     for arm in results.arms:
         record = arm.model_dump(exclude=NESTED_ARM_FIELDS)

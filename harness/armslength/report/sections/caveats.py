@@ -157,9 +157,24 @@ def _about_task_weights(results: Results) -> Iterator[str]:
             "Tasks have unequal repeats. Verdicts count each task once, so their rates can differ "
             "from the share of trials that passed."
         )
+    if results.setups:
+        yield _about_setups(results)
+        return
     for unit, count in Counter(results.units.values()).items():
         if count > 1:
             yield f"{count} tasks are variants of {unit}. Verdicts and intervals count them as one."
+
+
+def _about_setups(results: Results) -> str:
+    setups = sorted(set(results.setups.values()))
+    named = first_few([f"'{setup}'" for setup in setups])
+    text = (
+        f"The trials are from {counted(len(setups), 'set-up')}: {named}. Arms are compared within "
+        "each set-up. A task counts once in a verdict, however many set-ups ran it."
+    )
+    if any(arm.missing for arm in results.arms):
+        text += " Where trials are missing, an arm's own rate can differ from that in a verdict."
+    return text
 
 
 def _about_tasks(results: Results) -> Iterator[str]:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from armslength.analysis.intervals import ALPHA
+from armslength.analysis.setup_pairs import paired_by_unit
 from armslength.analysis.trial_matrix import TrialMatrix
 from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
@@ -50,6 +53,11 @@ def headlines(results: Results) -> list[Comparison]:
 def checked(results: Results) -> list[Comparison]:
     """On the study's own checks, but for a primary one."""
     return [each for each in _secondary(results) if each.outcome.startswith(CHECK)]
+
+
+def on_columns(results: Results) -> list[Comparison]:
+    """On the columns of a table that the user asked to compare."""
+    return [each for each in _secondary(results) if metric_named(each.outcome).is_column]
 
 
 def against_placebo(results: Results) -> list[Comparison]:
@@ -158,13 +166,15 @@ def _estimate(found: Comparison, sides: Contrast, results: Results) -> str:
 
 def paired_rates(found: Comparison, results: Results) -> tuple[float, float]:
     """The two percentages whose difference the verdict is about: means over the paired tasks."""
-    if found in results.comparisons and not found.unpaired:
+    if found in results.comparisons and not (found.unpaired or results.setups):
         means = {arm.arm: arm.micro.rate for arm in results.arms if arm.micro}
         return means[found.arm], means[found.control]
-    values = TrialMatrix(results).read(metric_named(found.outcome)).by_unit(results.units)
-    ours = values.totals(found.arm)
-    theirs = values.totals(found.control)
-    paired = (ours.count > 0) & (theirs.count > 0)
+    values = TrialMatrix(results).read(metric_named(found.outcome))
+    pair = (found.arm, found.control)
+    values = paired_by_unit(values, [pair], results.units, bool(results.setups))
+    ours = values.totals(found.arm, found.control)
+    theirs = values.totals(found.control, found.arm)
+    paired = ~np.isnan(ours.means - theirs.means)
     return 100 * float(ours.means[paired].mean()), 100 * float(theirs.means[paired].mean())
 
 
@@ -229,8 +239,8 @@ def side_effects(results: Results) -> str | None:
 
 
 def _is_news(found: Comparison, results: Results) -> bool:
-    """Checks and explained costs have their own sentences. Some scores repeat the pass rate."""
-    if found.outcome.startswith(CHECK):
+    """Checks, columns and explained costs have their own sentences. Some repeat the pass rate."""
+    if found.outcome.startswith(CHECK) or metric_named(found.outcome).is_column:
         return False
     explained = {each.outcome for each in results.breakdowns if each.arm == found.arm}
     if found.outcome in explained or (found.outcome == "tokens" and "cost" in explained):
