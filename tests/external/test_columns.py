@@ -12,6 +12,7 @@ from armslength.errors import InputError
 from armslength.external.columns import ColumnRoles
 from armslength.external.convert import import_results
 from armslength.report.paper.build import build_paper
+from armslength.report.paper.power_table import power
 from armslength.report.summary import summarize
 from support.studies import ROOT, armslength
 
@@ -125,6 +126,10 @@ def test_a_task_under_many_set_ups_counts_once(tmp_path):
     assert len({trial.task for trial in results.trials}) == 27
     (caveat,) = summarize(results).caveat_lines
     assert caveat.startswith("The trials are from 9 set-ups: '0', '1'")
+    assert all(size.trials == size.tasks_for_verdict * 2 * 9 for size in power(results).sizes)
+    (tmp_path / "r.json").write_text(results.model_dump_json())
+    armslength("report", "r.json", cwd=tmp_path)
+    assert "3 tasks · 2 arms · 54 trials" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_gaps_in_a_hard_set_up_do_not_pass_for_an_effect(tmp_path):
@@ -171,7 +176,7 @@ def test_a_metric_has_the_scale_of_its_values_and_no_better_direction(tmp_path):
 
 
 def test_the_bounds_of_a_negative_metric_reach_its_lowest_value(tmp_path):
-    results = load(tmp_path, "task,arm,score,x\n1,a,1,-8\n1,b,1,-8\n1,b,,\n", "metric=x")
+    results = load(tmp_path, "task,arm,score,x\n1,a,1,-8\n1,b,1,\u22128\n1,b,,\n", "metric=x")
     assert comparison_on("count:x", results).bounds[0] == 0
 
 

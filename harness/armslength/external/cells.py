@@ -16,6 +16,7 @@ GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*(?!\1)([.,
 TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 LAST_MARK = re.compile(r"([.,])\d+\D*$")
 DOLLAR = "$ \u00a0"
+MINUS_SIGN = "\u2212"
 MAX_AMOUNT = 1e9
 MAX_METRIC = 1e15
 
@@ -32,7 +33,7 @@ def decimal_mark(numbers: Iterable[str], delimiter: str) -> str | None:
         if mark and "," not in text:
             continue
         last = LAST_MARK.search(text)
-        digits = text.strip(f"{DOLLAR}%+-")
+        digits = text.strip(f"{DOLLAR}%+-{MINUS_SIGN}")
         if not last or TWO_READINGS.fullmatch(digits):
             continue
         if digits.count(last[1]) > 1:  # it separates thousands, as in 1,234,567
@@ -117,7 +118,8 @@ def read_metric(column: str, text: str, mark: str | None) -> float | None:
 
 def _number(column: str, text: str, mark: str | None) -> float | None:
     """None if the text is not one."""
-    sign, digits = "", text.lower()
+    sign = ""
+    digits = text.lower().replace(MINUS_SIGN, "-")
     if digits.startswith(("+", "-")):
         sign, digits = digits[0], digits[1:]
     unsure = TWO_READINGS.fullmatch(digits)

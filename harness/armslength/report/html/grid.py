@@ -119,7 +119,7 @@ class Grid:
         self._stored = stored
         self._results = stored.results
         cells = _cells(stored.results)
-        self.tasks = len(cells)
+        self.tasks = len(set(map(stored.results.without_setup, cells)))
         self.with_files = self._count_with_files(stored.results.trials)
         self.shortened = 0  # trials whose files are cut shorter than usual
         self.rows: list[GridRow] = []

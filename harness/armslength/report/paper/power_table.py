@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from armslength.analysis.power import PowerQuestion, assumed_sd
 from armslength.errors import InputError
 from armslength.report.numbers import dollars
-from armslength.report.pilot import pilot_question, trial_cost
+from armslength.report.pilot import pilot_question, trial_cost, usual_repeats
 from armslength.report.sizing import Size, size_study
 from armslength.report.tabular import Table
 from armslength.results.records import Results
@@ -47,11 +47,12 @@ def power(results: Results) -> Power:
     sd = pilot.sd if pilot else assumed_sd(results.repeats or 1)
     cost = None if results.rehearsal else trial_cost(results)
     arms = max(len(results.arms), 2)
+    repeats = usual_repeats(results) if results.setups else results.repeats  # under all set-ups
     sizes = []
     for delta in sorted({results.analysis.margin, *DELTAS}):
         for chance in POWERS:
             with suppress(InputError):  # a margin so small that no study could show it
-                sizes.append(size_study(None, sd, delta, chance, arms, results.repeats, cost))
+                sizes.append(size_study(None, sd, delta, chance, arms, repeats, cost))
     tasks = min((each.tasks for each in results.primary), default=0)
     smallest = PowerQuestion(sd, comparisons=arms - 1).smallest_delta(tasks)
     return Power(sd, bool(pilot), arms, tasks, smallest, sizes)
