@@ -8,19 +8,17 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from armslength.analysis.comparison import compare
 from armslength.analysis.estimates import ComparisonRules, CountEstimate
 from armslength.analysis.intervals import ALPHA, padded_interval
 from armslength.analysis.looks import Look, plan_looks
 from armslength.analysis.power import PowerQuestion, tasks_until_decided
 from armslength.analysis.ratios import Ratio
 from armslength.analysis.significance import Floats
-from armslength.analysis.trial_matrix import MetricValues, TaskTotals
-from armslength.metrics.metric import Metric
 from armslength.metrics.table import METRICS
 from armslength.results.figures import Comparison
 from armslength.results.records import Results
-from numpy.typing import ArrayLike
+from error_rates import covers, errs_too_often, judge, slack
+from growing_runs import focus, top_ups
 from rule_worlds import RuleWorld
 from scipy.special import stdtrit
 
@@ -137,26 +135,6 @@ COUNT_WORLDS = [
     CountWorld(100, task_spread=1),
     CountWorld(100, noises=(0.9, 0.3)),
 ]
-
-
-def judge(
-    arm: Floats, control: Floats, rules: ComparisonRules, metric: Metric = METRICS["oracle"]
-) -> Comparison:
-    ones = np.ones(len(arm))
-    cells = {"arm": TaskTotals(arm, ones, 0 * ones), "control": TaskTotals(control, ones, 0 * ones)}
-    values = MetricValues(metric, [""] * len(arm), cells)
-    return compare(values, [("arm", "control")], rules)[0]
-
-
-def slack(share: float, studies: int) -> float:
-    """Three standard errors of the simulation."""
-    return 3 * math.sqrt(share * (1 - share) / studies)
-
-
-def errs_too_often(error_rates: ArrayLike, coverages: ArrayLike, studies: int) -> bool:
-    if np.max(error_rates) > 0.05 + slack(0.05, studies):
-        return True
-    return bool(np.min(coverages) < 0.93 - slack(0.93, studies))
 
 
 def share_with(verdicts: tuple[str, ...], comparisons: list[Comparison]) -> float:
@@ -326,12 +304,12 @@ def finds_mypy(results: Results) -> bool:
     return {habit.differs for habit in results.habits if habit.subject == "mypy"} == {True}
 
 
-def until_decided(shares: Floats, looks: list[ComparisonRules]) -> Comparison:
+def until_decided(shares: Floats, looks: list[Look], margin: float) -> Comparison:
     arm, control = shares
-    for rules in looks:
-        tasks = rules.look.tasks[rules.look.number - 1]
-        found = judge(arm[:tasks], control[:tasks], rules)
-        if rules.look.reason_to_stop([found]):
+    for look in looks:
+        tasks = look.tasks[look.number - 1]
+        found = judge(arm[:tasks], control[:tasks], ComparisonRules(margin, look))
+        if look.reason_to_stop([found]):
             break
     return found
 
@@ -348,7 +326,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         sd = 100 * float(np.subtract(*planned_world.shares(random, repeats, 1_000_000)).std())
         fixed = PowerQuestion(sd, delta).tasks_for_verdict() or 0
         sizes = plan_looks(tasks_until_decided(fixed))
-        looks = [ComparisonRules(delta, Look(sizes, number + 1)) for number in range(len(sizes))]
+        looks = [Look(sizes, number + 1) for number in range(len(sizes))]
 
         runs = []
         coverages = []
@@ -357,7 +335,7 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
             world = harm(difficulty, loss)
             run = []
             for _ in range(studies):
-                run.append(until_decided(world.shares(random, repeats, sizes[-1]), looks))
+                run.append(until_decided(world.shares(random, repeats, sizes[-1]), looks, delta))
             runs.append(run)
             coverages.append(np.mean([covers(each, -loss) for each in run]))
             used.append(np.mean([each.tasks for each in run]) / fixed)
@@ -381,10 +359,6 @@ def early_stopping(studies: int, plans: int, faults: list[str]) -> Iterator[str]
         yield row
 
 
-def covers(comparison: Comparison, truth: float) -> bool:
-    return bool(comparison.ci and comparison.ci[0] <= truth <= comparison.ci[1])
-
-
 def harm(difficulty: str, points: float) -> World:
     """A mean loss of this many points, since near the ceiling there is no room for a gain."""
     a, b = DIFFICULTIES[difficulty]
@@ -397,7 +371,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="fewer studies, as the tests run it")
     parser.add_argument(
         "--only",
-        choices=("rates", "ratios", "counts", "stopping", "rules", "changes"),
+        choices=("rates", "ratios", "counts", "stopping", "rules", "changes", "focus", "top-ups"),
         help="one of the tables",
     )
     arguments = parser.parse_args()
@@ -410,6 +384,8 @@ def main() -> int:
             "stopping": early_stopping(400, 1, faults),
             "rules": rule_verdicts(50, faults),
             "changes": false_changes(60, IDENTICAL_ARMS[:2], faults),
+            "focus": focus(150, 2, faults),
+            "top-ups": top_ups(200, 2, faults),
         }
     else:
         tables = {
@@ -419,6 +395,8 @@ def main() -> int:
             "stopping": early_stopping(4000, len(STOPPING), faults),
             "rules": rule_verdicts(1000, faults),
             "changes": false_changes(1000, IDENTICAL_ARMS, faults),
+            "focus": focus(3000, None, faults),
+            "top-ups": top_ups(4000, None, faults),
         }
     if arguments.only:
         tables = {arguments.only: tables[arguments.only]}

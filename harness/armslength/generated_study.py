@@ -19,7 +19,7 @@ from armslength.languages.known_languages import is_code
 from armslength.loading.load import load_study
 from armslength.loading.rule_inputs import read_rule_inputs, repository_of
 from armslength.loading.secret_rule import refuse_secret_settings
-from armslength.run.stored.store import REPLACED
+from armslength.run.stored.store import REPLACED, RunStore
 from armslength.storage import default_place, studies_root, write_atomically
 from armslength.study.config import DEFAULT_AGENT, AgentConfig, is_empty
 from armslength.study.model import Study
@@ -33,6 +33,18 @@ MARK = "generated.json"
 ABOUT_ARMS = ("control", "analysis", "parts")
 
 
+class MinedFrom(BaseModel):
+    """Where a study's tasks came from, and by which flags, so that a top-up can mine more."""
+
+    repository: str  # from the study's folder
+    image: str | None = None
+    test_command: str | None = None
+    packages: list[str] = []
+    whole_suite: bool = False
+    install_hosts: list[str] = []
+    model_prompts: bool = True
+
+
 class Mark(BaseModel):
     """Says that armslength wrote this study, and shows whether anyone has edited it since."""
 
@@ -41,6 +53,7 @@ class Mark(BaseModel):
     # The user's own file of rules, from the study's folder, and what the study was given of rules.
     rules_file: str | None = Field(default=None, exclude_if=is_empty)
     rules_sha256: str | None = Field(default=None, exclude_if=is_empty)
+    mined_from: MinedFrom | None = Field(default=None, exclude_if=is_empty)
 
 
 def toml(table: Mapping[str, Any]) -> Entry:
@@ -76,7 +89,9 @@ def arm_inputs(
     return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
 
 
-def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> None:
+def write_study(
+    inputs: Tree, root: Path, rules_file: Path | None = None, mined_from: MinedFrom | None = None
+) -> None:
     """It replaces inputs that it wrote and nobody edited. Results always stay.
 
     `rules_file` is where its user keeps the rules, or would, and so where a regrade looks.
@@ -88,7 +103,7 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
         load_study(inputs)  # refuses a faulty study before anything is replaced
     root.mkdir(parents=True, exist_ok=True)
     _link_from_studies_root(root)
-    new_mark = Mark(sha256=digest)
+    new_mark = Mark(sha256=digest, mined_from=mined_from)
     if rules_file:
         new_mark.rules_file = os.path.relpath(os.path.abspath(rules_file), root.resolve())
         new_mark.rules_sha256 = trees.digest(rule_inputs_in(inputs))
@@ -117,13 +132,30 @@ def write_study(inputs: Tree, root: Path, rules_file: Path | None = None) -> Non
 
 
 def add_rules(root: Path, rules: Tree) -> None:
-    """To a study that has none, and that still counts as unedited if it did before."""
+    """To a study that has none."""
+    _add_files(root, rules, rules_sha256=trees.digest(rule_inputs_in(rules)))
+
+
+def add_tasks_for(run: RunStore, tasks: Tree) -> None:
+    """To the study that this run goes by. Other runs keep the study that they had."""
+    root = run.folder.parents[1]
+    replaced = run.replaced_study
+    if replaced:
+        inputs = trees.overlay(replaced.inputs, tasks)
+        write_atomically(run.folder / REPLACED, trees.archive_chunks(inputs))
+    else:
+        _keep_for_paid_runs(_present_inputs(root), root, other_than=run.folder)
+        _add_files(root, tasks)
+
+
+def _add_files(root: Path, files: Tree, rules_sha256: str | None = None) -> None:
+    """The study still counts as unedited if it did before."""
     mark = read_if_whole(root / MARK, Mark)
     is_unedited = mark and mark.sha256 == trees.digest(_present_inputs(root))
-    trees.write_directory(rules, root)
+    trees.write_directory(files, root)
     if mark and is_unedited:
         mark.sha256 = trees.digest(_present_inputs(root))
-        mark.rules_sha256 = trees.digest(rule_inputs_in(rules))
+        mark.rules_sha256 = rules_sha256 or mark.rules_sha256
         write_atomically(root / MARK, mark.model_dump_json() + "\n")
 
 
@@ -159,10 +191,10 @@ def _link_from_studies_root(root: Path) -> None:
         default_place(root, "-link").symlink_to(root.resolve())
 
 
-def _keep_for_paid_runs(replaced: Tree, root: Path) -> None:
+def _keep_for_paid_runs(replaced: Tree, root: Path, other_than: Path | None = None) -> None:
     """Each keeps a copy of its study, so that it can still be resumed and regraded."""
     for run in root.glob("results/*/"):
-        if run.name.endswith("-rehearsal") or (run / REPLACED).exists():
+        if run == other_than or run.name.endswith("-rehearsal") or (run / REPLACED).exists():
             continue
         partial = run / f".{REPLACED}"
         trees.write_archive(replaced, partial)

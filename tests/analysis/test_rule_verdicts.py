@@ -112,13 +112,14 @@ def run_with(run, rule, native, layer):
 @pytest.mark.parametrize(
     ("older", "counts", "late"),
     [
-        (RULES["types"], (8, 16, 0), []),
-        (RULES["types"] | {"ran": ["pyright"]}, (8, 8, 8), ["types"]),
-        (None, (8, 8, 8), []),
+        (RULES["types"], (12, 24, 0), []),
+        (RULES["types"] | {"ran": ["pyright"]}, (12, 12, 12), ["types"]),
+        (None, (12, 12, 12), []),
     ],
 )
 def test_pooled_runs_count_only_the_newest_version_of_a_rule(older, counts, late):
-    runs = [run_with("b", RULES["types"], "0" * 8, "1" * 8), run_with("a", older, "0" * 8, "0" * 8)]
+    never, always = "0" * 12, "1" * 12
+    runs = [run_with("b", RULES["types"], never, always), run_with("a", older, never, never)]
     pooled = analysed(merged(runs))
     [rule] = pooled.rules
     assert ((rule.kept, rule.applied, rule.unknown), pooled.late_rules) == (counts, late)

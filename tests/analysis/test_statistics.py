@@ -117,7 +117,7 @@ def test_the_normal_approximation(delta, tasks):
 @pytest.mark.parametrize(("sd", "delta"), [(20, 10), (20, 15), (45, 20)])
 def test_the_advised_size_has_its_power_under_the_real_rule(sd, delta, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
-    from calibrate import ComparisonRules, judge
+    from error_rates import ComparisonRules, judge
 
     tasks, random = PowerQuestion(sd, delta).tasks_for_verdict(), np.random.default_rng(0)
     draws = random.normal(delta / 100, sd / 100, (1500, tasks)).round(1)
@@ -128,7 +128,7 @@ def test_the_advised_size_has_its_power_under_the_real_rule(sd, delta, monkeypat
 def test_the_quick_calibration():
     command = [sys.executable, ROOT / "tools/calibrate.py", "--quick"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("%")) == (0, 125), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count("%")) == (0, 145), done.stdout + done.stderr
 
 
 def test_power_from_a_pilot(tmp_path):

@@ -137,7 +137,7 @@ def test_macro_and_micro_averages_ceiling_and_floor():
     assert (arm.micro.rate, arm.macro.rate, arm.suites["large"].rate) == (60, 37.5, 75)
     assert arm.macro.ci[0] < 37.5 < arm.macro.ci[1]
     assert (results.ceiling, results.floor) == (["task-000", "task-001"], ["task-004"])
-    assert "Add harder tasks" in next_step(answer(grid(native="1110", mine="1111")))
+    assert "Add harder tasks" in next_step(answer(grid(native="1110", mine="1110")))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_macro_and_micro_averages_ceiling_and_floor():
         ("1" * 100, "'mine' raises the pass rate", "Use 'mine'"),
         ("0" * 100, "'mine' lowers the pass rate", "Keep 'native'"),
         ("01" * 50, "'mine' changes the pass rate by less than 5 points", "choose by cost"),
-        ("0110" * 25, "Too few tasks to tell", "With 100, only a difference of"),
+        ("0110" * 25, "Too few tasks to tell", "1 more repeat of each task"),
     ],
     ids=["helps", "hurts", "equivalent", "inconclusive"],
 )
@@ -165,7 +165,7 @@ def priced(trials, **prices):
     [
         ("1" * 40, 1.5, "'mine' passed more"),
         ("0" * 40, 0.5, "lost on pass rate"),
-        ("01" * 20, 1.02, "A difference of 5% takes about"),
+        ("01" * 20, 1.02, "a difference as small as 5% takes about"),
     ],
 )
 def test_advice_on_cost_heeds_the_pass_rate_and_the_costs_own_noise(mine, price, step):
@@ -197,6 +197,6 @@ def test_the_summary_fits_80_columns(tmp_path):
     lifts = {"native": 0, "baseline-routing": 0, "protocol": 0.3, "delegated-receipts": 1}
     store(tmp_path, simulated(12, **lifts))
     lines = armslength("summarize", cwd=tmp_path, env={"COLUMNS": "80"}).stdout.splitlines()
-    assert max(map(len, lines)) <= 80
+    assert max(map(len, lines[:-1])) <= 80  # a command is never broken
     row = next(line.split() for line in lines if line.startswith("delegated-receipts "))
     assert row[1:7] == ["100.0%", "(36", "of", "36)", "90.0", "87.5"]

@@ -227,6 +227,9 @@ def test_basetens_results_are_read_as_published(tmp_path):
     )
     (found,) = results["comparisons"]
     assert (found["tasks"], round(found["delta"], 2), found["p"]) == (16, 7.83, 0.125)
+    narrow = found["these_tasks"]
+    assert (found["verdict"], narrow["verdict"]) == ("inconclusive", "helps")
+    assert round(narrow["p"], 2) == 0.02
     outcomes = [each["outcome"] for each in results["other_comparisons"]]
     assert outcomes == ["cost", "seconds", "count:tool_calls"]
 

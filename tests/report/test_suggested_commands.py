@@ -15,6 +15,8 @@ from support.studies import FIX, PROGRAM, armslength
 
 WIN = grid(native="0" * 12, mine="1" * 12)
 OPEN = [each | {"cost_usd": 0.5} for each in grid(native="01" * 6, mine="0110" * 3)]
+EASY = [each | {"cost_usd": 0.5} for each in grid(native="1" * 9 + "001", mine="1" * 11 + "0")]
+SIZED = {"sized_by_budget": True, "budget_usd": 12, "mined": {"task-000": "abc"}}
 PENDING = {"pending": [("later", "native", 1), ("later", "mine", 1)], "budget_usd": 12}
 EDITED = [{"run": "old", "started": None, "tasks": 3, "edited": ["mine"]}]
 SEARCH = {
@@ -35,11 +37,22 @@ RUNS = {
     "hurts": (grid(native="1" * 12, mine="0" * 12), {}, "report r"),
     "equivalent": (grid(native="01" * 50, mine="01" * 50), {}, "report r"),
     "nothing passed": (grid(native="000", mine="000"), {}, "report r"),
-    "too few": (OPEN, {}, "run --agent claude --model made-up-model --budget 72"),
+    "too few": (
+        OPEN,
+        {},
+        "run --agent claude --reuse --repeat 2 --model made-up-model --budget 14",
+    ),
+    "sized by its budget": (OPEN, SIZED, "run --resume r --budget 24"),
+    "at the ceiling": (EASY, SIZED, "run --resume r --focus --budget 24"),
+    "pooled at the ceiling": (
+        EASY,
+        {"runs": [{"run": "a"}, {"run": "b"}]},
+        "run --agent claude --focus",
+    ),
     "too few commits": (
         grid(native="01" * 6, layer="0110" * 3),
         {"mined": {"task-000": "abc"}},
-        "compare --agent claude --limit 48 --model made-up-model",
+        "compare --agent claude --reuse --limit 24 --model made-up-model",
     ),
     "too few, made elsewhere": (OPEN, {"setup": None}, "power --sd"),
     "one arm": (grid(native="01"), {}, "run --agent claude --model made-up-model"),
@@ -83,8 +96,8 @@ def test_a_repeated_command_keeps_its_options_and_asks_before_it_spends():
     typed = "compare --check 'lint=ruff check .' --limit=12 --model m --budget 9 --yes --json"
     where = Whereabouts(runs=["r"], study=".", arguments=shlex.split(typed))
     assert suggested(OPEN, where, mined={"task-000": "abc"}) == (
-        "armslength compare --check 'lint=ruff check .' --limit 48 "
-        "--model made-up-model --budget 72"
+        "armslength compare --check 'lint=ruff check .' --reuse --limit 24 "
+        "--model made-up-model --budget 12"
     )
 
 

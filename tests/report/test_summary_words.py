@@ -29,7 +29,7 @@ def test_the_finding_comes_first_then_the_table_the_caveats_and_the_next_step(tm
         "without CLAUDE.md 83.3% (5 of 6)",
         "\"with CLAUDE.md\" is named 'layer'",
         "Keep in mind:",
-        "Next: Add harder tasks",
+        "Next: Put more repeats where they count",
     ]
     places = [text.index(words) for words in expected]
     assert places == sorted(places)

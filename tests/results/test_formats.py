@@ -47,8 +47,8 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
     jsonschema.validate(stored, json.loads(published))
     assert is_kept(stored, parse(name, text.encode(), model).model_dump(mode="json", by_alias=True))
     if "format" in model.model_fields:
-        later = f"format = 2\n{text}" if is_toml else json.dumps({**stored, "format": 2})
-        with pytest.raises(InputError, match=f"{name}: format 2 is from a later release"):
+        later = f"format = 3\n{text}" if is_toml else json.dumps({**stored, "format": 3})
+        with pytest.raises(InputError, match=f"{name}: format 3 is from a later release"):
             parse(name, later.encode(), model)
     else:
         assert name in ("arm", "task", "bugs", "rules")  # whose format is the study's
@@ -77,6 +77,24 @@ def test_a_paid_run_with_a_journal_and_shortened_requests_opens_whole(tmp_path):
         read = json.loads(armslength(command, "--json", cwd=study).stdout)
         assert is_kept(stored["trials"], read["trials"])
     assert not list(study.rglob("steps.jsonl")), "its agent's requests show no tools"
+
+
+def test_a_focused_run_that_was_topped_up_and_reused_trials_opens_whole(tmp_path):
+    study = shutil.copytree(ROOT / "tests/samples/format-2", tmp_path / "study")
+    [run] = study.glob("results/*/")
+    for name, file in (("results", "results.json"), ("run-manifest", "manifest.json")):
+        stored = json.loads((run / file).read_text())
+        jsonschema.validate(stored, json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
+        read = parse_json(name, (run / file).read_bytes(), SCHEMAS["FORMATS"][name])
+        assert stored["format"] == 2 and is_kept(stored, read.model_dump(mode="json"))
+    stored = json.loads((run / "results.json").read_text())
+    assert all(
+        any(mark in t for t in stored["trials"]) for mark in ("focused", "reused", "added_later")
+    )
+    for command in ("summarize", "regrade"):
+        read = json.loads(armslength(command, "--json", cwd=study).stdout)
+        assert is_kept(stored["trials"], read["trials"])
+        assert is_kept(stored["comparisons"], read["comparisons"])
 
 
 def test_stored_steps_are_read_whole():

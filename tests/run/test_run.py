@@ -127,6 +127,7 @@ def test_in_a_terminal_it_asks(study, upstream, typed, status):
     done = study.command("run", *flags, stdin=terminal, status=status)
     os.close(keyboard), os.close(terminal)
     assert "Trials to pay for: 1" in done.stderr
+    assert "can reach no verdict on how the arms differ. Pay" in " ".join(done.stderr.split())
     assert (study.root / "results").exists() == (status == 0)
 
 

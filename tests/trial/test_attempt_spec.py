@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from armslength.agents import AGENTS
 from armslength.gateway.money import TrialCaps
+from armslength.gateway.providers import Providers, find_accounts
 from armslength.languages.python.packages import Packages
 from armslength.sandbox.sandbox_spec import Login
 from armslength.study.config import AgentConfig, Limits, Service
@@ -82,7 +83,9 @@ def test_each_thing_that_the_agent_meets_changes_the_key():
         specs.append(with_environment(limits=Limits(**{limit: 77})))
     keys = [spec.key(ARCHITECTURE) for spec in specs]
     keys.append(SPEC.key("aarch64"))
-    keys.append(SPEC.key(ARCHITECTURE, direct=frozenset({"openai"})))
+    for address in ("https://api.openai.com/v1", "https://one.example", "https://two.example"):
+        accounts = find_accounts(["openai"], {"OPENAI_BASE_URL": address})
+        keys.append(SPEC.key(ARCHITECTURE, Providers(accounts)))
     assert len(set(keys)) == len(keys)
 
 

@@ -16,7 +16,7 @@ from armslength.analysis.error_budget import chance_of_false_change
 from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.habit_differences import habit_results, habits_in
 from armslength.analysis.intervals import mean_of_rates, wilson
-from armslength.analysis.looks import Look
+from armslength.analysis.later_looks import look_at
 from armslength.analysis.part_effects import part_effects
 from armslength.analysis.preference import agreements, preferences
 from armslength.analysis.rule_verdicts import (
@@ -28,6 +28,7 @@ from armslength.analysis.rule_verdicts import (
 )
 from armslength.analysis.skill_use import firing
 from armslength.analysis.tallies import tallied
+from armslength.analysis.these_tasks import add_these_tasks
 from armslength.analysis.trial_matrix import MetricValues, TrialMatrix
 from armslength.metrics.table import check_primary
 from armslength.results.figures import ArmSummary, Comparison
@@ -43,7 +44,7 @@ def analysed(results: Results) -> Results:
     headline = _headline(results, values)
     rules = ComparisonRules(
         margin=results.analysis.margin,
-        look=Look.of(results.looks),
+        look=look_at(results),
         rehearsal=results.rehearsal,
         units=results.units,
         has_setups=bool(results.setups),
@@ -53,6 +54,7 @@ def analysed(results: Results) -> Results:
     results.is_blind = _awaits_judges(results, matrix)
     results.comparisons = _against(results.control, headline, results, rules)
     results.other_comparisons = _other_comparisons(results, values, headline, rules)
+    add_these_tasks(results)
     results.part_effects = _part_effects(results, values, headline, rules)
     _add_rules_and_habits(results, matrix.by_unit(results.units), rules)
     results.breakdowns = list(breakdowns(results, matrix, values, rules))

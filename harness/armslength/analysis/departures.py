@@ -36,7 +36,7 @@ def _changed_settings(results: Results, plan: Preregistration) -> Iterator[str]:
         "control": (results.control, plan.control),
         "number of repeats": (results.repeats, plan.repeats),
         "weighting": (results.weights, plan.weights),
-        "size": (_size(bool(results.looks)), _size(plan.until_decided)),
+        "size": (_size_of(results), _size(plan.until_decided)),
     }
     if results.setup:
         for name, limit in results.setup.limits:
@@ -52,10 +52,18 @@ def _other_runs(results: Results, plan: Preregistration) -> Iterator[str]:
     for exclusion in results.excluded:
         if exclusion.run:
             yield f"Run {exclusion.run} was excluded."
+    if any(trial.reused for trial in results.kept):
+        yield "Some trials were reused from an earlier run."
     for earlier in results.earlier_runs:
         is_later = earlier.started and earlier.started >= plan.registered
         when = "after the registration" if is_later else "before the registration"
         yield f"Run {earlier.run}, made {when}, had already tried {earlier.tasks} of the tasks."
+
+
+def _size_of(results: Results) -> str:
+    if any(trial.added_later for trial in results.trials):
+        return "topped up"
+    return "focused" if results.is_focused else _size(bool(results.looks))
 
 
 def _size(until_decided: bool) -> str:

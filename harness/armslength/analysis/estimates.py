@@ -9,7 +9,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from armslength.analysis.intervals import padded_interval
+from armslength.analysis.intervals import padded_interval, padded_moments
+from armslength.analysis.later_looks import LaterLook
 from armslength.analysis.looks import Look
 from armslength.analysis.ratios import Ratio
 from armslength.analysis.significance import TIE, Floats, sign_flip, tidy
@@ -29,7 +30,7 @@ class ComparisonRules:
     """What all of a run's comparisons share."""
 
     margin: float = 5
-    look: Look = Look()
+    look: Look | LaterLook = Look()
     rehearsal: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     has_setups: bool = False  # a unit's tasks are one task under several set-ups
@@ -66,7 +67,15 @@ class Estimate:
     def test(self) -> tuple[float, bool]:
         """p, and whether it is exact. It is slow, and most ways of filling gaps never need it."""
         p, is_exact = sign_flip(self.differences)
-        return self._rules.look.corrected(self._adjusted(p)), is_exact
+        look = self._rules.look
+        if isinstance(look, LaterLook):
+            # Flipped signs give no p below 2 / 2 ** tasks, which under ten tasks could never cross.
+            return max(p, tidy(look.corrected(self._p_of_interval()))), is_exact
+        return look.corrected(self._adjusted(p)), is_exact
+
+    def _p_of_interval(self) -> float:
+        """The level at which the interval would just leave out 0."""
+        raise NotImplementedError
 
     @property
     def p(self) -> float:
@@ -90,6 +99,12 @@ class ShareEstimate(Estimate):
         if self.at_floor and self.is_within_margin:
             # A task that both arms fail could not have shown a loss. The rest must rule one out.
             self.rests_on_floor = not self._rules_out_a_loss(self.differences[~is_at_floor])
+
+    def _p_of_interval(self) -> float:
+        tasks = len(self.differences)
+        squares = np.square(self.differences).sum()
+        mean, error = padded_moments(tasks, self.differences.sum(), squares)
+        return 2 * float(scipy.special.stdtr(tasks, -abs(mean) / error))
 
     def _rules_out_a_loss(self, differences: Floats) -> bool:
         if not len(differences):
@@ -119,7 +134,10 @@ class RatioEstimate(Estimate):
 
     def _adjusted(self, p: float) -> float:
         """Flipping signs alone is too bold where one arm is noisier."""
-        return max(p, tidy(float(self._ratio.p())))
+        return max(p, self._p_of_interval())
+
+    def _p_of_interval(self) -> float:
+        return tidy(float(self._ratio.p()))
 
 
 class CountEstimate(Estimate):
@@ -133,9 +151,23 @@ class CountEstimate(Estimate):
         above = self._reach(self.differences, rules.look.alpha)
         self.ci = (_rounded(self.delta - below), _rounded(self.delta + above))
 
+    @property
+    def _freedom(self) -> int:
+        return max(len(self.differences) - 1, 1)
+
+    def _reach(self, gaps: Floats, alpha: float) -> float:
+        shift, error = self._shift_and_error(gaps)
+        return shift - float(scipy.special.stdtrit(self._freedom, alpha / 2)) * error
+
+    def _p_of_interval(self) -> float:
+        towards_zero = -self.differences if self.delta > 0 else self.differences
+        shift, error = self._shift_and_error(towards_zero)
+        distance = max(abs(self.delta) - shift, 0)
+        return 2 * float(scipy.special.stdtr(self._freedom, -distance / error))
+
     @staticmethod
-    def _reach(gaps: Floats, alpha: float) -> float:
-        """The upper half of a t interval that allows for half a task more, with a runaway gap.
+    def _shift_and_error(gaps: Floats) -> tuple[float, float]:
+        """For the upper half of a t interval that allows for half a task more, with a runaway gap.
 
         Counts are skewed, as costs are: a small sample tends to miss the rare large ones, and
         then looks steadier than it is. It also keeps tasks that all tie from giving no width.
@@ -145,8 +177,7 @@ class CountEstimate(Estimate):
         runaway = max(COUNT_RUNAWAY * max(float(gaps.max()), either_way), 1)
         squares = float(np.square(gaps - gaps.mean()).sum())
         error = math.sqrt(squares + runaway**2 / 2) / tasks
-        t = -float(scipy.special.stdtrit(max(tasks - 1, 1), alpha / 2))
-        return runaway / 2 / tasks + t * error
+        return runaway / 2 / tasks, error
 
     @property
     def sd(self) -> float:

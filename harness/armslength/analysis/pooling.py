@@ -13,6 +13,7 @@ from armslength.errors import InputError, first_few
 from armslength.results.design import EarlierRun, Hashes
 from armslength.results.records import Results
 from armslength.results.rule_answers import RuleCosts
+from armslength.results.trial_records import Purchase
 
 Value = TypeVar("Value")
 SHARED_SETUP = ("agent", "agent_build", "model", "sandbox", "architecture", "limits")
@@ -66,10 +67,16 @@ def _refuse_unlike_runs(runs: Sequence[Results]) -> None:
 
 def _join_trials(whole: Results, runs: Sequence[Results]) -> None:
     last_repeat: Counter[tuple[str, str]] = Counter()  # by task and arm
+    even: Counter[tuple[str, str]] = Counter()
+    seen: set[Purchase] = set()
     for run in runs:
         before = last_repeat.copy()
         for trial in run.trials:
+            if run.bought_in(trial) in seen:  # it was reused
+                continue
+            seen.add(run.bought_in(trial))
             cell = (trial.task, trial.arm)
+            even[cell] += not trial.focused
             move_trial(trial, run.run, trial.arm, before[cell] + trial.repeat)
             whole.trials.append(trial)
             last_repeat[cell] = max(last_repeat[cell], trial.repeat)
@@ -77,7 +84,9 @@ def _join_trials(whole: Results, runs: Sequence[Results]) -> None:
             repeat = before[task, arm] + stored_repeat
             whole.pending.append((task, arm, repeat))
             last_repeat[task, arm] = max(last_repeat[task, arm], repeat)
-    whole.repeats = max(last_repeat.values(), default=1)
+            even[task, arm] += 1
+    whole.repeats = max(even.values(), default=1)
+    whole.focused_to_run = sum(run.focused_to_run for run in runs)
 
 
 def _refuse_uneven_prices(whole: Results, runs: Sequence[Results]) -> None:
@@ -124,8 +133,9 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
     whole.stopped = first_stopped.stopped
     whole.stop_cause = first_stopped.stop_cause
     whole.notional = any(run.notional for run in runs)
-    whole.planned = len(whole.trials) + len(whole.pending)
+    whole.planned = len(whole.trials) + len(whole.pending) + whole.focused_to_run
     whole.budget_usd = None
+    whole.sized_by_budget = False
     whole.rule_costs = sum((run.rule_costs for run in runs), RuleCosts())
     whole.asked_model = next((run.asked_model for run in runs if run.asked_model), None)
 
@@ -144,6 +154,8 @@ def _earlier_runs(runs: Sequence[Results]) -> list[EarlierRun]:
 def _differences(one: Results, other: Results) -> Iterator[str]:
     if one.looks or other.looks:
         yield "a run made with --until-decided chose its own size, and stands alone"
+    if (one.is_focused or other.is_focused) and _purchases(one) & _purchases(other):
+        yield "they share reused trials, which a focused run needs in its own rounds"
     if any(run.judging or run.is_blind for run in (one, other)):
         yield "a run that is judged blind stands alone"
     if one.rehearsal != other.rehearsal:
@@ -165,6 +177,10 @@ def _differences(one: Results, other: Results) -> Iterator[str]:
         changed = sorted(name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name])
         if changed:
             yield f"the {what} of {first_few(changed, 3)} changed"
+
+
+def _purchases(run: Results) -> set[Purchase]:
+    return set(map(run.bought_in, run.trials))
 
 
 def _by_name(run: Results) -> dict[str, Mapping[str, object]]:

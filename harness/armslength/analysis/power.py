@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,12 @@ def fewest_tasks(comparisons: int) -> int:
     return math.ceil(math.log2(2 * comparisons / ALPHA))
 
 
+def can_decide_these_tasks(tasks: int, repeats: int, comparisons: int) -> bool:
+    """Whether an arm that wins every trial would get a verdict on these very tasks."""
+    ways = tasks * math.log(math.comb(2 * repeats, repeats))
+    return ways >= math.log(2 * comparisons / ALPHA) - 1e-9
+
+
 def tasks_until_decided(tasks_for_verdict: int) -> int:
     """The most that a run with early stopping may need for the same power."""
     return max(math.ceil(ROOM_FOR_LOOKS * tasks_for_verdict), 2 * FEWEST_TASKS_A_LOOK)
@@ -40,6 +47,7 @@ class PowerQuestion:
     delta: float = 5
     power: float = 0.8
     comparisons: int = 1
+    level: float = ALPHA  # lower at a later look
 
     def normal_tasks(self) -> int:
         z = scipy.special.ndtri(1 - ALPHA / 2) + scipy.special.ndtri(self.power)
@@ -54,14 +62,21 @@ class PowerQuestion:
         """In whole points. None if these tasks can give no verdict."""
         return _first(lambda delta: replace(self, delta=delta).chance(tasks) >= self.power, 1, 100)
 
+    def smallest_delta_in_rounds(self, rounds: int) -> int | None:
+        """On these very tasks, if `sd` is that of one round's difference. None if over 100."""
+        z = scipy.special.ndtri(self.power) - scipy.special.ndtri(self.level / self.comparisons / 2)
+        delta = math.ceil(z * self.sd / math.sqrt(rounds))
+        can_decide = rounds >= math.log2(2 * self.comparisons / self.level)
+        return delta if can_decide and delta <= 100 else None
+
     def chance(self, tasks: int) -> float:
         """Of `helps`, in the harder of two simulated worlds, and with no other arm to ease Holm."""
         if tasks < fewest_tasks(self.comparisons):
             return 0
         chances = []
         for total, squares, p in self._worlds(tasks):
-            low, _ = padded_interval(tasks, total, squares)
-            chances.append(float(np.mean((low > 0) & (p * self.comparisons <= ALPHA))))
+            low, _ = padded_interval(tasks, total, squares, self.level)
+            chances.append(float(np.mean((low > 0) & (p * self.comparisons <= self.level))))
         return min(chances)
 
     def _worlds(self, tasks: int) -> Iterator[tuple[Any, Any, Any]]:
@@ -87,15 +102,22 @@ class PowerQuestion:
 
 def tasks_for_ratio(sd: float, change: float, comparisons: int = 1) -> int | None:
     """To show a ratio this many percent above 1, four times in five. None if over a million."""
-    log = math.log1p(change / 100)
-    spread = sd / 100
-
-    def is_enough(tasks: int) -> bool:
-        unlucky = log - float(scipy.special.ndtri(0.8)) * spread / math.sqrt(tasks)
-        p = expected_ratio(tasks, max(unlucky, 0), spread).p()
-        return bool(p * comparisons <= ALPHA)
-
+    is_enough = partial(_shows_ratio, sd, ALPHA / comparisons, change)
     return _first(is_enough, fewest_tasks(comparisons), MOST_TASKS)
+
+
+def smallest_ratio(question: PowerQuestion, tasks: int) -> int | None:
+    """In percent above 1, that these tasks show four times in five. None if it is over 100."""
+    if tasks < fewest_tasks(question.comparisons):
+        return None
+    level = question.level / question.comparisons
+    return _first(lambda change: _shows_ratio(question.sd, level, change, tasks), 1, 100)
+
+
+def _shows_ratio(sd: float, level: float, change: float, tasks: int) -> bool:
+    spread = sd / 100
+    unlucky = math.log1p(change / 100) - float(scipy.special.ndtri(0.8)) * spread / math.sqrt(tasks)
+    return bool(expected_ratio(tasks, max(unlucky, 0), spread).p() <= level)
 
 
 def _first(is_enough: Callable[[int], bool], low: int, most: int) -> int | None:

@@ -9,6 +9,7 @@ import numpy as np
 from armslength.analysis.comparison import compare
 from armslength.analysis.estimates import ComparisonRules
 from armslength.analysis.intervals import ALPHA, jeffreys
+from armslength.analysis.later_looks import look_at
 from armslength.analysis.max_t import MaxT
 from armslength.analysis.part_effects import ABSENCE
 from armslength.analysis.significance import Floats
@@ -148,9 +149,10 @@ def rules_kept_less(results: Results) -> list[RuleResult]:
         pair = values[found.name].between(found.arm, found.control)
         family.add(pair.ours.totals.means - pair.theirs.totals.means)
         has_fallen.append(pair.differences.sum() < 0)
+    look = look_at(results)
     kept_less = []
     for found, fell, p in zip(results.rules, has_fallen, family.p_values(), strict=True):
-        if found.verdict == "backfires" or (fell and p <= ALPHA):
+        if found.verdict == "backfires" or (fell and look.corrected(p) <= ALPHA):
             kept_less.append(found)
     return kept_less
 

@@ -33,12 +33,14 @@ COLUMNS = (
 def tallied(results: Results) -> Results:
     """The document with its trials in order and counted. It is quick, and compares nothing."""
     trials = sorted(results.trials, key=attrgetter("task", "arm", "repeat"))
-    repeats = results.repeats or max((trial.repeat for trial in trials), default=1)
+    repeats = results.repeats or max((t.repeat for t in trials if not t.focused), default=1)
     runs = _run_entries(results)
     run_names = {None, *(entry.run for entry in runs)}
     excluded = [entry for entry in results.excluded if entry.run in run_names]
     changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}
     results = results.model_copy(update=changed)
+    # The first release would count focused trials in its rates, so it must refuse them.
+    results.format = 2 if results.is_focused else 1
 
     by_arm: dict[str, list[Trial]] = {name: [] for name in _arm_names(results)}
     for trial in results.counted:
@@ -192,7 +194,8 @@ def total_cost(trials: Sequence[Trial]) -> float | None:
 
 
 def _cost_of_run(results: Results) -> float | None:
-    return _total([total_cost(results.trials), results.rule_costs.total.cost_usd])
+    bought = [trial for trial in results.trials if not trial.reused]
+    return _total([total_cost(bought), results.rule_costs.total.cost_usd])
 
 
 def _total(costs: Sequence[Any]) -> float | None:

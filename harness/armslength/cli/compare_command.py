@@ -69,6 +69,8 @@ def compare(
     no_model_prompts: options.NoModelPrompts = False,
     output: options.Output = None,
     repeat: options.Repeats = None,
+    focus: options.Focus = False,
+    reuse: options.Reuse = False,
     jobs: options.Jobs = None,
     agent: options.Agent = None,
     command: options.AgentCommand = None,
@@ -140,6 +142,8 @@ def compare(
         model=model,
         budget_usd=budget,
         trial_budget_usd=trial_budget,
+        focus=focus,
+        reuse=reuse,
     )
     engine = EngineChoice(sandbox, image, jobs)
     prices = prices_of(model, price)

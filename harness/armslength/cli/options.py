@@ -68,6 +68,21 @@ UntilDecided = Annotated[
         help="Check the results at planned points, and stop once a verdict is reached or unlikely.",
     ),
 ]
+Focus = Annotated[
+    bool,
+    Option(
+        "--focus",
+        help="Run every task once, and spend the other repeats on tasks whose outcomes vary.",
+    ),
+]
+Reuse = Annotated[
+    bool,
+    Option(
+        "--reuse",
+        help="Do not buy again what a run of the last 14 days has stored, such as the control's "
+        "trials after an edit to the layer.",
+    ),
+]
 Repeats = Annotated[
     int | None,
     Option(

@@ -20,6 +20,8 @@ def run(
     budget: options.Budget = None,
     trial_budget: options.TrialBudget = None,
     until_decided: options.UntilDecided = False,
+    focus: options.Focus = False,
+    reuse: options.Reuse = False,
     placebo: Annotated[
         bool,
         Option("--placebo", help="Add an arm with neutral text of the same length as the layer."),
@@ -28,7 +30,12 @@ def run(
         bool, Option("--aa", help="Add a copy of the control, to see what chance alone does.")
     ] = False,
     resume: Annotated[
-        bool, Option("--resume", help="Finish RUN. Only its missing trials are run.")
+        bool,
+        Option(
+            "--resume",
+            help="Finish RUN, or extend it with a larger --budget or with --focus. No stored trial "
+            "is bought again.",
+        ),
     ] = False,
     yes: options.Yes = False,
     sandbox: options.SandboxKind = None,
@@ -48,6 +55,7 @@ def run(
       armslength run --all
       armslength run --arm native --arm mine --model claude-sonnet-5-5 --budget 40
       armslength run --resume
+      armslength run --resume --budget 80 --focus
     """
     from armslength.loading.open_study import open_study
     from armslength.report.live_progress import TerminalProgress
@@ -55,6 +63,7 @@ def run(
     from armslength.run.resume import resume_run
     from armslength.run.start import run_study
     from armslength.run.stored.store import study_of
+    from armslength.storage import scratch_directory
     from armslength.workbench.opening import EngineChoice
 
     check_spending(model, budget, yes, trial_budget)
@@ -76,12 +85,20 @@ def run(
         trial_budget_usd=trial_budget,
         generated=generated,
         until_decided=until_decided,
+        focus=focus,
+        reuse=reuse,
     )
     study = study_of(name, study)
     with TerminalProgress(yes) as progress, open_study(study, progress.notify) as (root, loaded):
         choice = EngineChoice(sandbox, image, jobs, scheduler)
         if resume:
-            ended = resume_run(root, loaded, name, chosen, choice, progress)
+            from armslength.compare.further_tasks import FurtherTasks
+
+            with scratch_directory() as scratch:
+                more = FurtherTasks(root, choice, progress, scratch)
+                ended = resume_run(
+                    root, loaded, name, chosen, choice, progress, mine_more=more.mine
+                )
         else:
             ended = run_study(root, loaded, chosen, choice, progress)
     show_results(*ended, json, arguments=() if resume else typed_arguments("run"))

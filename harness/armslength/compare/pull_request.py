@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from armslength.analysis.power import fewest_tasks
+from armslength.analysis.power import can_decide_these_tasks, fewest_tasks
 from armslength.analysis.rule_verdicts import rules_kept_less
 from armslength.errors import InputError
-from armslength.report.numbers import effect
+from armslength.report.numbers import counted, effect
 from armslength.report.sections.rule_words import rule_named, rule_title
 from armslength.report.sections.verdicts import checked, finding
 from armslength.results.records import Results
@@ -69,16 +69,21 @@ class FailConditions:
                 "--check, or gate on rules or cost=RATIO."
             )
 
-    def too_few_tasks(self, tasks: int) -> str | None:
+    def too_few_tasks(self, tasks: int, repeats: int) -> str | None:
         """A warning, if no result could fail a gate that rests on a verdict."""
         fewest = fewest_tasks(1)
-        if tasks >= fewest or not (self.hurts or self.rules):
-            return None
-        return (
-            f"it takes at least {fewest} tasks to show that the layer hurts or that a rule is kept "
-            f"less, and there are {tasks}, so --fail-on cannot catch that. Raise --limit, or pin "
-            "more commits"
-        )
+        if self.hurts and not can_decide_these_tasks(tasks, repeats, 1):
+            return (
+                f"{counted(tasks, 'task')} with {counted(repeats, 'repeat')} cannot show that the "
+                "layer hurts, so --fail-on cannot catch that. Raise --repeat or --limit, or pin "
+                "more commits"
+            )
+        if self.rules and tasks < fewest:
+            return (
+                f"it takes at least {fewest} tasks to show that a rule is kept less, and there "
+                f"are {tasks}, so --fail-on cannot catch that. Raise --limit, or pin more commits"
+            )
+        return None
 
     def failures(self, results: Results, arm: str, control: str) -> list[str]:
         was_run = bool(results.trials) and not results.rehearsal
@@ -103,7 +108,7 @@ class FailConditions:
 
     def _harm(self, results: Results) -> Iterator[str]:
         for comparison in (*results.comparisons, *checked(results)):
-            if self.hurts and comparison.verdict == "hurts":
+            if self.hurts and "hurts" in (comparison.verdict_on_these_tasks, comparison.verdict):
                 yield finding(comparison, results).text
 
     def _rules_kept_less(self, results: Results) -> Iterator[str]:

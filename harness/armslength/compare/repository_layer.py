@@ -9,6 +9,7 @@ from typing import Any
 
 from armslength import trees
 from armslength.agents import AGENTS
+from armslength.analysis.power import fewest_tasks
 from armslength.compare import repository_setup
 from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.first_tasks import (
@@ -16,6 +17,7 @@ from armslength.compare.first_tasks import (
     tasks_still_to_mine,
     with_first_tasks_only,
 )
+from armslength.compare.further_tasks import mined_from
 from armslength.compare.pull_request import FailConditions
 from armslength.compare.remembered import CompareMemory
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
@@ -34,10 +36,13 @@ from armslength.mining.mining_options import USUAL_LIMIT
 from armslength.mining.pins import wants_no_oracle
 from armslength.report import arm_names
 from armslength.report.markdown import markdown_summary
+from armslength.report.numbers import dollars
 from armslength.report.outlook import CostGuess, guess_trial_cost, outlook
+from armslength.report.sizing import SPEND_ANYWAY
 from armslength.results.records import Results
 from armslength.results.usage import Usage
 from armslength.run.checks.delivery_check import Layers
+from armslength.run.planning.plan import Choices
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.run.start import AddRules, run_study
@@ -48,6 +53,7 @@ from armslength.trees import Tree
 
 ARM = arm_names.LAYER
 MOST_TASKS = 100
+FEWEST_TASKS_TO_FOCUS = 10
 MOST_REPEATS = 5
 USUAL_REPEATS = 3
 
@@ -152,6 +158,7 @@ def compare_layer(
             add_rules = partial(_add_draft, drafter, fail_on)
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
         guess = guess_trial_cost(with_any_task(inputs), choices.model, mean_tokens)
+        _confirm_small_budget(choices, guess, progress)
         options = _with_tasks_for_budget(options, guess)
         is_rehearsal = not choices.model and AGENTS[repository_setup.agent_kind(settings)].is_known
         if is_rehearsal:
@@ -160,12 +167,14 @@ def compare_layer(
         mine = partial(mine_or_fall_back, history, root, inputs, options, fail_on)
         mined = memory.mined(history, inputs, mine, fail_on)
         inputs = {**inputs, **mined.inputs}
-        write_study(inputs, root, options.rules_file(history.root))
+        write_study(
+            inputs, root, options.rules_file(history.root), mined_from(history, root, options)
+        )
         study_sha256 = trees.digest(inputs)
         write_notes(mined, root)
 
     progress.notify(f"Study: {root}")
-    warning = fail_on and fail_on.too_few_tasks(len(mined.kept))
+    warning = fail_on and fail_on.too_few_tasks(len(mined.kept), repeats)
     if warning:
         progress.warn(warning)
     to_mine = tasks_still_to_mine(options.mining, len(mined.kept))
@@ -222,13 +231,31 @@ def _settings_and_arms(
     }
 
 
+def _confirm_small_budget(choices: Choices, guess: CostGuess | None, progress: Progress) -> None:
+    """Before any task is mined, or any prompt is paid for."""
+    if not (choices.model and guess and choices.budget_usd):
+        return
+    needed_usd = 2 * fewest_tasks(1) * guess.usd
+    if choices.budget_usd >= needed_usd:
+        return
+    progress.warn(
+        f"a verdict takes {fewest_tasks(1)} tasks in both arms, which is about "
+        f"{dollars(needed_usd)} on a guess of {dollars(guess.usd)} a trial. --budget is less"
+    )
+    if not progress.ask(SPEND_ANYWAY):
+        raise InputError("Nothing was run. Raise --budget.")
+
+
 def _with_tasks_for_budget(options: CompareOptions, guess: CostGuess | None) -> CompareOptions:
     """More tasks tell more than more repeats, so mine as many as the budget can run once."""
     budget = options.choices.budget_usd
     if not guess or not budget or options.mining.limit:
         return options
     affordable = int(budget / guess.usd / 2)
-    limit = min(max(affordable, USUAL_LIMIT), MOST_TASKS)
+    if options.choices.focus:  # half of the budget is left for it
+        limit = min(max(affordable // 2, FEWEST_TASKS_TO_FOCUS), MOST_TASKS)
+    else:
+        limit = min(max(affordable, USUAL_LIMIT), MOST_TASKS)
     return replace(options, mining=replace(options.mining, limit=limit))
 
 

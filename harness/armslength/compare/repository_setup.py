@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -141,7 +141,7 @@ def check_layers(
     inputs = {"study.toml": toml(plain_settings), **with_rule_inputs(files, {})}
     for name, layer in layers.items():
         inputs |= arm_inputs(name, layer, "", ["*"])
-    wanted = replace(options.choices, tasks=(), suites=(), arms=(), repeats=1)
+    wanted = replace(options.choices, tasks=(), suites=(), arms=(), repeats=1, focus=False)
     study, plan = make_plan(with_any_task(inputs), wanted, None)
     find_providers(study, plan, progress)
     if not AGENTS[plan.agent.kind].build:
@@ -185,9 +185,14 @@ def all_parts(layers: Layers) -> list[PartDelivery]:
 
 
 def mine_for(
-    history: History, root: Path, inputs: Tree, options: CompareOptions, progress: Progress
+    history: History,
+    root: Path,
+    inputs: Tree,
+    options: CompareOptions,
+    progress: Progress,
+    known: Collection[str] = (),
 ) -> MiningResult:
-    """Tasks for a study that has all else."""
+    """Tasks for a study that has all else. `known` commits are its tasks already."""
     study = with_any_task(inputs)
     prompts = None
     if options.model_prompts:
@@ -195,9 +200,9 @@ def mine_for(
     with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
         miner = Miner(history, options.mining, study, workbench, progress)
         if not prompts:
-            return miner.mine()
+            return miner.mine(known)
         try:
-            mined = miner.mine(rewriter=prompts)
+            mined = miner.mine(known, prompts)
         finally:
             prompts.say_cost()
     prompts.keep()

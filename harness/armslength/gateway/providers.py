@@ -124,6 +124,12 @@ class Providers:
                 names.append(name)
         return frozenset(names)
 
+    @property
+    def other_hosts(self) -> dict[Provider, str | None]:
+        """The servers that stand in for providers. One may serve any model under any name."""
+        hosts = {name: account.base_url.host for name, account in self.accounts.items()}
+        return {name: host for name, host in hosts.items() if name not in self.direct}
+
     @asynccontextmanager
     async def send(self, call: Call) -> AsyncIterator[Reply]:
         provider = PROVIDERS[call.provider]

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from armslength.errors import InputError
 from armslength.report.numbers import counted, dollars
-from armslength.report.sizing import reach
+from armslength.report.sizing import SPEND_ANYWAY, reach
 from armslength.report.terminal import describe, describe_layer, say
 from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Plan
@@ -122,12 +122,15 @@ class TerminalProgress:
         self._bar.live.stop()
         if plan.untested_claim:
             self.warn(plan.untested_claim)
-        if plan.compared and not (plan.fits_budget or plan.parts):
-            words, can_decide = reach(plan)
-            if can_decide:
-                self.notify(words)
-            else:
-                self.warn(words)
+        question = "Run them?"
+        if plan.compared and not plan.parts:
+            can_show = reach(plan)
+            if can_show.has_too_few_tasks:
+                self.warn(can_show.words)
+            elif not plan.fits_budget:  # then only the costs will tell its size
+                self.notify(can_show.words)
+            if can_show.is_futile:
+                question = SPEND_ANYWAY
         self._say(_describe_spending(plan, trials))
         if plan.largest_share_usd:
             self.notify(
@@ -139,7 +142,7 @@ class TerminalProgress:
                 f"A trial that has spent ${plan.trial_budget_usd:.2f} is stopped, and graded on "
                 "what it has done. --trial-budget changes that cap."
             )
-        return self.ask("Run them?")
+        return self.ask(question)
 
     def ask(self, question: str) -> bool:
         """Before money is spent."""
@@ -168,12 +171,12 @@ def _read_answer() -> str:
 
 
 def _describe_spending(plan: Plan, trials: int) -> str:
-    count = f"up to {trials}" if plan.looks or plan.fits_budget else str(trials)
-    factors = (
-        counted(len(plan.arms), "arm"),
-        counted(len(plan.tasks), "task"),
-        counted(plan.repeats, "repeat"),
-    )
+    may_be_fewer = plan.looks or plan.fits_budget or plan.focused_rounds
+    count = f"up to {trials}" if may_be_fewer else str(trials)
+    repeats = counted(plan.repeats, "repeat")
+    if plan.focused_rounds:
+        repeats += ", and then focused ones"
+    factors = (counted(len(plan.arms), "arm"), counted(len(plan.tasks), "task"), repeats)
     if plan.budget_usd:
         limit = f"The budget is {dollars(plan.budget_usd)}."
     else:

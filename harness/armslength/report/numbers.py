@@ -1,5 +1,6 @@
 """Figures as all reports write them."""
 
+import math
 from collections.abc import Sequence
 
 from armslength.results.figures import Comparison
@@ -11,6 +12,18 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def round_up(amount: float) -> int:
+    """To whole dollars, and to two digits."""
+    whole = math.ceil(round(amount, 6))
+    step = int(10 ** max(len(str(whole)) - 2, 0))
+    return math.ceil(whole / step) * step
+
+
+def rounded_dollars(amount: float) -> str:
+    """For a sum that is only planned."""
+    return f"${round_up(amount):,}"
 
 
 def figure(value: float | None, unit: str = "") -> str:

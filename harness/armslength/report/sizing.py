@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from armslength.analysis.power import (
     MOST_TASKS,
     ROOM_FOR_LOOKS,
     PowerQuestion,
     assumed_sd,
+    can_decide_these_tasks,
     fewest_tasks,
     tasks_until_decided,
 )
@@ -19,6 +21,8 @@ from armslength.report.sections.without_oracle import NO_VERDICT_AHEAD
 from armslength.results.records import Results
 from armslength.run.planning.plan import Plan
 from armslength.study.config import Analysis
+
+SPEND_ANYWAY = "This run can reach no verdict on how the arms differ. Pay for it all the same?"
 
 
 @dataclass(frozen=True)
@@ -135,20 +139,28 @@ def describe_size(size: Size) -> str:
     )
 
 
-def reach(plan: Plan) -> tuple[str, bool]:
-    """What a run of this size can detect, and whether it can reach a verdict at all."""
+class Reach(NamedTuple):
+    """What a planned run can show."""
+
+    words: str
+    has_too_few_tasks: bool = False  # for a verdict on work like them
+    is_futile: bool = False  # it can reach no verdict on anything
+
+
+def reach(plan: Plan) -> Reach:
     if not plan.comparisons:
-        return "No arm runs beside the control, so there will be no verdict.", False
-    if all(task.config.why_no_oracle for task in plan.compared):
-        return NO_VERDICT_AHEAD, True
+        return Reach("No arm runs beside the control, so there will be no verdict.", True, True)
     tasks = plan.units
     fewest = fewest_tasks(plan.comparisons)
     if tasks < fewest:
-        too_few = (
-            f"{counted(tasks, 'task')} can reach no verdict, even if one arm wins every time. "
-            f"A verdict takes at least {fewest} tasks, however many repeats there are."
+        return _reach_of_few_tasks(plan, fewest)
+    if all(task.config.why_no_oracle for task in plan.compared):
+        return Reach(NO_VERDICT_AHEAD)
+    if plan.focused_rounds:
+        return Reach(
+            "Focused repeats count only in the test on these very tasks. Rates, costs and the "
+            "verdict on work like them come from the even rounds."
         )
-        return too_few, False
     if plan.looks:  # the right to stop early costs some power
         tasks = max(round(tasks / ROOM_FOR_LOOKS), fewest)
     is_judged = not any(task.has_oracle for task in plan.compared)
@@ -160,4 +172,21 @@ def reach(plan: Plan) -> tuple[str, bool]:
         "that about 4 times in 5. It may well miss a smaller difference. To plan a larger run, see "
         f"`armslength power --sd {question.sd:.0f}`."
     )
-    return enough, True
+    return Reach(enough)
+
+
+def _reach_of_few_tasks(plan: Plan, fewest: int) -> Reach:
+    tasks = counted(plan.units, "task")
+    needs = f"takes at least {fewest} tasks, however many repeats there are"
+    if plan.focused_rounds:
+        has_repeats = plan.size // len(plan.arms) >= fewest
+    else:
+        has_repeats = can_decide_these_tasks(len(plan.compared), plan.repeats, plan.comparisons)
+    if has_repeats and any(task.has_oracle for task in plan.compared):
+        words = (
+            f"{tasks} can reach no verdict on work like them: that {needs}. The repeats can "
+            "show a large difference on these very tasks."
+        )
+        return Reach(words, has_too_few_tasks=True)
+    words = f"{tasks} can reach no verdict, even if one arm wins every time. A verdict {needs}."
+    return Reach(words, has_too_few_tasks=True, is_futile=True)

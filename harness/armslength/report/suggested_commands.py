@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
 from armslength.report.arm_names import ArmNames
+from armslength.report.numbers import round_up
 from armslength.results.records import Results
 
 PROGRAM = "armslength"
@@ -88,21 +89,67 @@ class CommandWriter:
         return SuggestedCommand("Each run's own summary says how to finish it", line)
 
     def resume(self, budget_usd: float | None) -> SuggestedCommand:
-        results = self._results
-        if results.search:
-            words = ["search", "--resume", results.run, *self._study_option()]
-        else:
-            words = ["run", "--resume", self._runs[0] if self._where.study else results.run]
+        words = self._resuming()
         purpose = "This runs only the trials that are missing"
         if budget_usd:
-            amount = _round_up(budget_usd)
+            amount = str(round_up(budget_usd))
             words += ["--budget", amount]
             purpose += f", and raises the total budget to ${amount}"
         return SuggestedCommand(purpose, _line(*words))
 
+    def _resuming(self) -> list[str]:
+        results = self._results
+        if results.search:
+            return ["search", "--resume", results.run, *self._study_option()]
+        return ["run", "--resume", self._runs[0] if self._where.study else results.run]
+
+    @property
+    def can_reuse(self) -> bool:
+        """Whether one run of `run` or `compare` made these results, and another can build on it."""
+        results = self._results
+        if not results.setup or len(results.runs) > 1 or results.search or results.looks:
+            return False
+        return self._started_by in (None, "run", "compare") and not results.judging
+
+    @property
+    def can_top_up(self) -> bool:
+        return self.can_reuse and self._results.sized_by_budget
+
+    def top_up(self, more_usd: float, switches: Sequence[str] = ()) -> SuggestedCommand:
+        """A resumed run's budget includes what it has already spent."""
+        results = self._results
+        words = [*self._resuming(), *switches]
+        purpose = "This adds to the run, and buys no stored trial again"
+        if more_usd and results.setup and results.setup.model:
+            so_far = results.cost_usd or 0
+            if results.budget_usd and (results.sized_by_budget or results.is_focused):
+                so_far = results.budget_usd  # only a larger one extends it
+            total = math.ceil(round(so_far, 6)) + round_up(more_usd)
+            words += ["--budget", str(total)]
+            purpose += f". Its budget becomes ${total:,} in all"
+        return SuggestedCommand(purpose, _line(*words))
+
+    def focus(self, more_usd: float, repeats: int) -> SuggestedCommand:
+        if self.can_reuse and (more_usd or not self._results.is_focused):
+            return self.top_up(more_usd, ["--focus"])
+        return self.new_run(
+            "This makes a new run that does so",
+            budget_usd=more_usd,
+            repeats=2 * repeats,
+            switches=["--focus"],
+        )
+
+    def more_repeats(self, more_usd: float, repeats: int) -> SuggestedCommand:
+        if self.can_top_up:
+            return self.top_up(more_usd)
+        purpose = "This reuses the trials that are stored, and buys only the new repeats"
+        return self.new_run(purpose, budget_usd=more_usd, repeats=repeats, switches=["--reuse"])
+
     @property
     def can_mine_more(self) -> bool:
         """Whether the command that made these results takes more tasks if it is asked to."""
+        if self._results.sized_by_budget and not self._has_option("--pins"):
+            return bool(self._results.mined)
         if not self._started_by:
             return self._was_plain_comparison
         is_mining = self._started_by == "compare" and bool(self._results.mined)
@@ -123,6 +170,8 @@ class CommandWriter:
         *,
         budget_usd: float | None = None,
         limit: int | None = None,
+        repeats: int | None = None,
+        switches: Sequence[str] = (),
         without: Collection[str] = (),
     ) -> SuggestedCommand:
         """The same run again, less the options `without`. Other people's results get a report."""
@@ -133,6 +182,8 @@ class CommandWriter:
         options = {}
         if limit:
             options["--limit"] = str(limit)
+        if repeats:
+            options["--repeat"] = str(repeats)
         model = setup.model
         agent = AGENTS[setup.agent]
         if not model and isinstance(agent, Rehearsable):
@@ -141,7 +192,9 @@ class CommandWriter:
             options["--model"] = model
         # A run's own budget may be only its share of a command's, which then stays as it was.
         if model and (budget_usd or not self._has_option("--budget")):
-            options["--budget"] = _round_up(budget_usd or results.budget_usd or USUAL_BUDGET_USD)
+            options["--budget"] = str(
+                round_up(budget_usd or results.budget_usd or USUAL_BUDGET_USD)
+            )
 
         if self._started_by:
             words = self._own_arguments(without=[*options, *without])
@@ -155,6 +208,9 @@ class CommandWriter:
             purpose += f" ({place}it covers the whole study, unless you add --arm or --task)"
         if results.lacks_oracle and words[0] == "compare" and "--no-oracle" not in words:
             words.append("--no-oracle")  # a paid run may refuse to go without one unasked
+        if repeats:  # these would place them otherwise
+            words = [word for word in words if word not in ("--focus", "--until-decided")]
+        words += [switch for switch in switches if switch not in words]
         for option, value in options.items():
             words += [option, value]
         return SuggestedCommand(purpose, _line(*words))
@@ -180,10 +236,3 @@ class CommandWriter:
 
 def _line(*arguments: str) -> str:
     return shlex.join([PROGRAM, *arguments])
-
-
-def _round_up(dollars: float) -> str:
-    """To whole dollars, and to two digits."""
-    whole = math.ceil(dollars)
-    step = 10 ** max(len(str(whole)) - 2, 0)
-    return str(math.ceil(whole / step) * step)

@@ -53,7 +53,9 @@ def describe(trial: Trial) -> str:
     if trial.score and trial.score < 1:
         facts.append(f"score {trial.score:.2f}")
     facts.append(f"{trial.seconds or 0:.1f} s")
-    if trial.cost_usd:
+    if trial.reused:
+        facts.append("reused")
+    elif trial.cost_usd:
         facts.append(dollars(trial.cost_usd))
     return ", ".join([*facts, *trial.flags])
 

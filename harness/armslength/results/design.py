@@ -86,6 +86,14 @@ class Looks(BaseModel):
     ended: Ending | None = None
 
 
+class Focus(BaseModel):
+    """The further repeats that a run gives to the tasks whose outcomes vary."""
+
+    repeats: int | None = Field(default=None, description="As --repeat gave them.")
+    rounds_left: int = Field(ge=0, description="At most. Each is one task once in every arm.")
+    rounds: list[tuple[str, int]] = Field(default=[], description="Task and repeat of each so far.")
+
+
 class RunEntry(BaseModel):
     """One of the runs behind a results document."""
 

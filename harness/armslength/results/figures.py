@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from armslength.study.config import Weights
 
 Verdict = Literal["helps", "hurts", "higher", "lower", "equivalent", "inconclusive"]
+NarrowVerdict = Literal["helps", "hurts", "inconclusive"]
 DECIDED = ("helps", "hurts")
 DIFFERENT = (*DECIDED, "higher", "lower")  # the last two, where neither direction is better
 Interval = tuple[float, float]
@@ -68,6 +69,18 @@ class ArmSummary(BaseModel):
     )
 
 
+class TheseTasks(BaseModel):
+    """Whether an arm did better on these very tasks. It says nothing of other work."""
+
+    p: float = Field(description="Two-sided, with the arms' labels shuffled inside each task.")
+    verdict: NarrowVerdict | None = Field(description="After Holm. Null in a rehearsal.")
+    p_holm: float
+    exact: bool = Field(default=True, description="If false, `p` is an approximation.")
+    withheld: NarrowVerdict | None = Field(
+        default=None, description="The verdict that missing trials could overturn."
+    )
+
+
 class Comparison(BaseModel):
     """An arm against another, paired by task. With no task in common, its figures are null."""
 
@@ -84,6 +97,9 @@ class Comparison(BaseModel):
     p_holm: float | None
     verdict: Verdict | None = Field(
         description="Null in a rehearsal. `higher` or `lower` where neither direction is better."
+    )
+    these_tasks: TheseTasks | None = Field(
+        default=None, description="`verdict` is about work like these tasks. This is about them."
     )
     ratio: float | None = Field(default=None, description="Of the arms' means over tasks.")
     sd: float | None = Field(
@@ -105,6 +121,10 @@ class Comparison(BaseModel):
     rests_on_floor: bool = Field(
         default=False, description="Only those tasks bring `ci` inside the margin."
     )
+
+    @property
+    def verdict_on_these_tasks(self) -> NarrowVerdict | None:
+        return self.these_tasks.verdict if self.these_tasks else None
 
 
 class ClaimTest(BaseModel):

@@ -1,5 +1,7 @@
 """Hashes of a study's inputs: what `freeze` writes, and what each run stores of itself."""
 
+from collections import Counter
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
@@ -8,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from armslength import trees
 from armslength.errors import InputError
-from armslength.results.design import EarlierRun, Looks, Preregistration
+from armslength.results.design import EarlierRun, Focus, Looks, Preregistration
 from armslength.results.judgements import Judging
 from armslength.results.records import Generated, Setup
 from armslength.results.search_records import Search, SearchAttempt
@@ -74,6 +76,8 @@ class Manifest(BaseModel):
 class RunManifest(Manifest):
     """A run's inputs and settings, from which it can be resumed."""
 
+    # 2 with `focus`, which the first release would take for even rounds.
+    format: Literal[1, 2] = 1  # type: ignore[assignment]
     run: str
     rehearsal: bool
     frozen: bool
@@ -91,6 +95,11 @@ class RunManifest(Manifest):
     earlier_runs: list[EarlierRun] = []
     looks: Looks | None = None
     fits_budget: bool = False  # where the budget ends, so does `order`
+    was_cut_by_budget: bool = Field(default=False, exclude_if=is_empty)
+    focus: Focus | None = Field(default=None, exclude_if=is_empty)
+    reuses: bool = Field(default=False, exclude_if=is_empty)
+    is_topped_up: bool = Field(default=False, exclude_if=is_empty)
+    added_later: list[tuple[str, int]] = Field(default=[], exclude_if=is_empty)  # task and repeat
     judging: Judging | None = None
     search: Search | None = None
     attempts: list[SearchAttempt] = []
@@ -107,6 +116,53 @@ class RunManifest(Manifest):
     def answering_model(self) -> str | None:
         """For `ask` rules: the one that a regrade last named, or else the agent's."""
         return self.asked_model or self.setup.model
+
+    @property
+    def is_sized_by_budget(self) -> bool:
+        return self.fits_budget or self.was_cut_by_budget
+
+    @property
+    def rounds(self) -> list[tuple[str, int]]:
+        """Task and repeat of each, in order."""
+        return list(dict.fromkeys((task, repeat) for task, _, repeat in self.order))
+
+    @property
+    def focused_rounds(self) -> set[tuple[str, int]]:
+        return set(self.focus.rounds if self.focus else ())
+
+    @property
+    def even_rounds(self) -> Counter[str]:
+        """How many each task has."""
+        focused = self.focused_rounds
+        return Counter(task for task, repeat in self.rounds if (task, repeat) not in focused)
+
+    @property
+    def last_repeats(self) -> Counter[str]:
+        """By task."""
+        return Counter(dict(sorted(self.rounds)))
+
+    def set_focus(self, focus: Focus) -> None:
+        self.format = 2
+        self.focus = focus
+
+    def add_round(self, task: str, repeat: int, arms: Iterable[str], is_focused: bool) -> None:
+        self.order += [(task, arm, repeat) for arm in arms]
+        if self.is_topped_up:
+            self.added_later.append((task, repeat))
+        if is_focused:
+            assert self.focus
+            self.focus.rounds.append((task, repeat))
+            self.focus.rounds_left -= 1
+
+    def cut_to(self, afforded: Collection[tuple[str, int]]) -> None:
+        """These rounds become the whole run."""
+        self.order = [names for names in self.order if (names[0], names[2]) in afforded]
+        self.added_later = [each for each in self.added_later if each in afforded]
+        if self.focus:
+            self.focus.rounds = [each for each in self.focus.rounds if each in afforded]
+            self.focus.rounds_left = 0
+        self.fits_budget = False
+        self.was_cut_by_budget = True
 
 
 def read_frozen(root: Path) -> Manifest | None:

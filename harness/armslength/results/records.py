@@ -20,7 +20,7 @@ from armslength.results.judgements import Judging
 from armslength.results.rule_answers import RuleCosts
 from armslength.results.rule_records import RuleResult
 from armslength.results.search_records import Search, SearchAttempt
-from armslength.results.trial_records import PartDelivery, Score, Trial
+from armslength.results.trial_records import PartDelivery, Purchase, Score, Trial
 from armslength.study.config import (
     AgentKind,
     Analysis,
@@ -65,7 +65,7 @@ class Setup(BaseModel):
 class Results(BaseModel):
     """The results document of one run, or of several that were pooled."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = Field(default=1, description="2 if it has focused trials.")
     run: str
     rehearsal: bool = Field(description="If true, the model was scripted: this is not evidence.")
     control: str | None = None
@@ -86,6 +86,9 @@ class Results(BaseModel):
     )
     weights: Weights | None = None
     budget_usd: float | None = None
+    sized_by_budget: bool = Field(
+        default=False, exclude_if=is_empty, description="A larger budget extends it."
+    )
     trial_budget_usd: float | None = Field(default=None, description="The cap for each trial.")
     cost_usd: float | None = Field(
         default=None, description="Of all trials, even excluded ones, and `rule_costs`."
@@ -153,6 +156,9 @@ class Results(BaseModel):
     trials: list[Trial]
     pending: list[tuple[str, str, int]] = Field(
         default=[], description="Task, arm and repeat of each planned trial that has not ended."
+    )
+    focused_to_run: int = Field(
+        default=0, ge=0, exclude_if=is_empty, description="At most. They are not in `pending`."
     )
     arms: list[ArmSummary] = []
     comparisons: list[Comparison] = Field(
@@ -235,10 +241,30 @@ class Results(BaseModel):
 
     @property
     def counted(self) -> list[Trial]:
-        """Those on which arms are compared."""
-        if not self.triggers:
-            return list(self.kept)
-        return [trial for trial in self.kept if trial.task not in self.triggers]
+        """Those on which arms are compared: the even rounds."""
+        return [t for t in self.kept if not t.focused and t.task not in self.triggers]
+
+    @property
+    def focused(self) -> list[Trial]:
+        """Further repeats, which count only in the test on these very tasks."""
+        return [trial for trial in self.kept if trial.focused]
+
+    @property
+    def is_focused(self) -> bool:
+        return bool(self.focused_to_run) or any(trial.focused for trial in self.trials)
+
+    @property
+    def has_repeats(self) -> bool:
+        """Without them, the question on these tasks is the same as that on work like them."""
+        trials = self.counted
+        cells = {(self.units.get(trial.task, trial.task), trial.arm) for trial in trials}
+        return len(cells) < len(trials) or bool(self.focused)
+
+    def bought_in(self, trial: Trial) -> Purchase:
+        if trial.reused:
+            return trial.reused.source
+        run, arm, repeat = trial.origin or (self.run, trial.arm, trial.repeat)
+        return Purchase(run, trial.task, arm, repeat)
 
     @property
     def partly_metered(self) -> set[str]:
@@ -253,8 +279,12 @@ class Results(BaseModel):
         return [(task, arm) for task, arm, _ in pending if task not in excluded]
 
     @property
+    def trials_to_run(self) -> int:
+        return len(self.awaited) + (0 if self.is_excluded else self.focused_to_run)
+
+    @property
     def complete(self) -> bool:
-        return not self.awaited and all(trial.status == "graded" for trial in self.kept)
+        return not self.trials_to_run and all(trial.status == "graded" for trial in self.kept)
 
     @property
     def primary(self) -> list[Comparison]:

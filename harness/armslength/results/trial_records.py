@@ -1,6 +1,7 @@
 """What is stored of one trial: its attempts, its grade and its record."""
 
-from typing import Literal, Self
+from datetime import datetime
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
@@ -52,6 +53,23 @@ class Score(BaseModel):
     shortcuts: dict[str, int] = {}
     flags: dict[str, str] = Field(default={}, description="Each one's reason.")
     failed_tests: list[str] = []
+
+
+class Purchase(NamedTuple):
+    """Where a trial was run and paid for, by the names that it had there."""
+
+    run: str
+    task: str
+    arm: str
+    repeat: int
+
+
+class Reuse(BaseModel):
+    """An attempt that an earlier run paid for."""
+
+    source: Purchase = Field(description="Its run, task, arm and repeat.")
+    started: datetime = Field(description="When that run did.")
+    added_later: bool = Field(default=False, description="By a top-up of that run.")
 
 
 class Trial(CompactModel):
@@ -110,6 +128,15 @@ class Trial(CompactModel):
     origin: tuple[str, str, int] | None = Field(
         default=None, description="Its run, arm and repeat as stored, if pooled or renamed since."
     )
+    focused: bool = Field(
+        default=False,
+        exclude_if=is_empty,
+        description="A further repeat of a task whose outcomes varied. It is in no rate or cost.",
+    )
+    added_later: bool = Field(default=False, exclude_if=is_empty, description="By a top-up.")
+    reused: Reuse | None = Field(
+        default=None, exclude_if=is_empty, description="Its cost is then not in the run's."
+    )
 
     @model_validator(mode="after")
     def _only_grades_count(self) -> Self:
@@ -134,6 +161,7 @@ class Attempt(BaseModel):
         exclude_if=lambda key: key is None,
         description="Equal for attempts whose agent met the same. A rehearsal's has none.",
     )
+    reused: Reuse | None = Field(default=None, exclude_if=is_empty)
     ending: str = "interrupted"  # a key of trial.endings.ENDINGS
     reason: str | None = None
     exit_code: int | None = None

@@ -13,12 +13,14 @@ from armslength.gateway.money import Budget
 from armslength.results.design import Looks
 from armslength.results.records import Results, Stop
 from armslength.results.trial_records import TrialRecord
+from armslength.run.focused_rounds import add_focused_rounds
 from armslength.run.preparation import Preparation
 from armslength.run.questions.answerer import Answerer
 from armslength.run.questions.asker import RuleAsker
 from armslength.run.questions.open_questions import awaits_answers
 from armslength.run.results_writer import ResultsWriter
-from armslength.run.schedule import Scheduler, block_of
+from armslength.run.reuse.reuser import Reuser
+from armslength.run.schedule import Scheduler, TrialBlock, block_of
 from armslength.run.stored.integrity import find_damage
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import rule_costs
@@ -32,11 +34,7 @@ from armslength.workbench.parallel import signals_cancel
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
     """All of a run's trials, in order, each with what is stored of it."""
     regrade = len(store.manifest.regrades)
-    planned = set(store.manifest.order)
-    trials = []
-    for spec in specs:
-        if spec.names in planned:
-            trials.append(TrialFolder(spec, trial_folder(store.folder, *spec.names), regrade))
+    trials = [TrialFolder(spec, trial_folder(store.folder, *spec.names), regrade) for spec in specs]
     check_stored_work(store, missing_trials(trials))
     return trials
 
@@ -69,22 +67,24 @@ def run_missing_trials(
     *,
     wanted: Sequence[TrialFolder],
     answerer: Answerer,
-    takes_looks: bool = True,
+    reuser: Reuser | None = None,
+    may_grow: bool = True,
     stopped_earlier: Stop | None = None,
 ) -> Results:
     """Bring the `wanted` ones among a run's `trials` to a grade.
 
-    The results cover all of `trials`, and are saved however this ends. Without `takes_looks`, a
-    run that may stop early stays at the look that it has reached. `stopped_earlier` is why the
-    run stopped before, if nothing is now done about that.
+    The results cover all of `trials`, and are saved however this ends. Without `may_grow`, a run
+    takes no further look and adds no focused round. `stopped_earlier` is why the run stopped
+    before, if nothing is now done about that.
     """
     # Damaged work cannot be graded, and is never paid for again.
     missing = {trial for trial in missing_trials(wanted) if not trial.damage}
-    return _Loop(prepared, store, trials, answerer, stopped_earlier).run(missing, takes_looks)
+    loop = _Loop(prepared, store, trials, answerer, reuser or Reuser(prepared), stopped_earlier)
+    return loop.run(missing, may_grow)
 
 
 class _Loop:
-    """One pass over a run: a batch of trials for each look, with the results kept up to date."""
+    """One pass over a run: batches of trials, with the results kept up to date."""
 
     def __init__(
         self,
@@ -92,18 +92,20 @@ class _Loop:
         store: RunStore,
         trials: Sequence[TrialFolder],
         answerer: Answerer,
+        reuser: Reuser,
         stopped_earlier: Stop | None,
     ) -> None:
         self._prepared = prepared
         self._store = store
-        self._trials = trials
+        self._trials = list(trials)
+        self._reuser = reuser
         self._stopped_earlier = stopped_earlier
         self._journal = Journal.of_run(store.folder)
         settings = _gateway_settings(prepared, store, trials)
         model = store.manifest.answering_model
         self._asker = RuleAsker(prepared, model, answerer, settings.budget, self._journal)
         runner = TrialRunner(
-            prepared.workbench, prepared.cluster, settings, self._journal, self._asker
+            prepared.workbench, prepared.cluster, settings, self._journal, self._asker, reuser
         )
         workbench = prepared.workbench
         if prepared.cluster:
@@ -114,17 +116,18 @@ class _Loop:
             prepared.progress,
             runner.run,
             subscription=prepared.is_subscription,
-            fits_budget=store.manifest.fits_budget,
+            is_optional=self._is_optional,
+            is_free=reuser.has_offer,
         )
-        self._writer = ResultsWriter(prepared, store, trials)
+        self._writer = ResultsWriter(prepared, store, self._trials)
 
-    def run(self, missing: set[TrialFolder], takes_looks: bool) -> Results:
+    def run(self, missing: set[TrialFolder], may_grow: bool) -> Results:
         workbench = self._prepared.workbench
         with signals_cancel(workbench.cancel), self._journal.writing():
             try:
                 self._save()
                 self._run_due_trials(missing)
-                while takes_looks and self._take_look():
+                while may_grow and (self._take_look() or self._focus(missing)):
                     self._run_due_trials(missing)
                 if self._scheduler.is_full and not self._scheduler.stopped:
                     self._shrink_to_budget()
@@ -139,11 +142,51 @@ class _Loop:
     def _due(self) -> Sequence[TrialFolder]:
         return due_trials(self._trials, self._store.manifest.looks)
 
+    def _is_optional(self, block: TrialBlock) -> bool:
+        manifest = self._store.manifest
+        return manifest.fits_budget or block in manifest.focused_rounds
+
     def _run_due_trials(self, missing: set[TrialFolder]) -> None:
         batch = [trial for trial in self._due() if trial in missing]
         missing.difference_update(batch)
+        if not batch and self._store.manifest.focus:
+            return
         self._prepared.progress.begin(self._describe_batch(batch), len(batch))
+        batch = self._find_out_who_answers(batch)
         self._scheduler.run(self._trials, batch, self._trial_ended)
+
+    def _find_out_who_answers(self, batch: list[TrialFolder]) -> list[TrialFolder]:
+        """Buy one round before any attempt is reused. It returns the rest of the batch."""
+        reuser = self._reuser
+        while reuser.offers and not (reuser.knows_who_answers or self._scheduler.is_ending):
+            to_buy = [trial for trial in batch if self._scheduler.must_pay(trial)]
+            if not to_buy:
+                break
+            first = [trial for trial in to_buy if block_of(trial) == block_of(to_buy[0])]
+            self._scheduler.run(self._trials, first, self._trial_ended)
+            batch = [trial for trial in batch if trial not in first]
+            withdrawn = sum(reuser.learn_from(t.attempts[-1]) for t in first if t.attempts)
+            if withdrawn and not self._may_buy_again(withdrawn):
+                self._scheduler.stop("another model answers than the one in the stored trials")
+        return batch
+
+    def _may_buy_again(self, trials: int) -> bool:
+        progress = self._prepared.progress
+        progress.warn(
+            f"{self._prepared.plan.model} is answered by another model than it was in {trials} of "
+            "the stored trials, so those are not reused"
+        )
+        return progress.ask("Buy them again?")
+
+    def _focus(self, missing: set[TrialFolder]) -> bool:
+        """Whether it has added rounds."""
+        if not self._store.manifest.focus or self._scheduler.is_ending:
+            return False
+        added = add_focused_rounds(self._prepared, self._store, self._trials, self._save())
+        self._reuser.offer_to([trial.spec for trial in added])
+        self._trials += added
+        missing.update(added)
+        return bool(added)
 
     def _describe_batch(self, batch: Sequence[TrialFolder]) -> str:
         manifest = self._store.manifest
@@ -153,6 +196,8 @@ class _Loop:
             stage = "Trials to rehearse"
         else:
             stage = "Trials to run"
+        if batch and {block_of(trial) for trial in batch} <= manifest.focused_rounds:
+            stage += " on tasks whose outcomes vary"
         if manifest.looks:
             stage += f" before look {manifest.looks.reached} of {len(manifest.looks.tasks)}"
         return stage
@@ -185,9 +230,7 @@ class _Loop:
         afforded = {block_of(trial) for trial in self._trials if trial.attempts}
         afforded |= self._scheduler.begun
         self._trials = [trial for trial in self._trials if block_of(trial) in afforded]
-        self._writer.set_repeats(max(block.repeat for block in afforded))
-        self._store.manifest.order = [trial.spec.names for trial in self._trials]
-        self._store.manifest.fits_budget = False
+        self._store.manifest.cut_to(afforded)
         self._store.save_manifest()
 
 

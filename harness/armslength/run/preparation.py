@@ -10,7 +10,6 @@ from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.audit import screening
 from armslength.errors import InputError
-from armslength.gateway.money import TrialCaps
 from armslength.gateway.providers import Providers
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
@@ -151,7 +150,7 @@ class Preparation:
             fixture=task.base,
             environment=self.environments[task.name],
             repeat=repeat,
-            caps=TrialCaps(plan.trial_budget_usd, plan.largest_share_usd),
+            caps=plan.caps,
         )
 
     def other_arms(self, task: Task, arm: Arm) -> tuple[Arm, ...]:

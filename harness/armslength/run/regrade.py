@@ -90,7 +90,7 @@ def regrade_run(
                 trials,
                 wanted=[trial for trial in trials if trial.has_work],
                 answerer=answerer,
-                takes_looks=False,
+                may_grow=False,
                 stopped_earlier=earlier.stop if earlier else None,
             )
             return results, store.folder

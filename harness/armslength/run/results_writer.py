@@ -19,6 +19,7 @@ from armslength.results.trial_records import Trial, TrialRecord
 from armslength.run.checks.delivery_check import instruction_files
 from armslength.run.checks.pattern_check import pattern_warnings
 from armslength.run.preparation import Preparation
+from armslength.run.schedule import block_of
 from armslength.run.stored.recovery import rule_costs
 from armslength.run.stored.store import RunStore
 from armslength.run.task_exceptions import task_exceptions
@@ -54,7 +55,7 @@ class ResultsWriter:
         self, prepared: Preparation, store: RunStore, trials: Sequence[TrialFolder]
     ) -> None:
         self._store = store
-        self._trials = trials
+        self._trials = trials  # focus adds to them
         self._results = _empty_results(prepared, store.manifest)
         self._listed: dict[tuple[str, str, int], Trial] = {}
         self._next_save = 0.0
@@ -64,9 +65,6 @@ class ResultsWriter:
 
     def add(self, record: TrialRecord) -> None:
         self._listed[record.task, record.arm, record.repeat] = Trial(**record.model_dump())
-
-    def set_repeats(self, repeats: int) -> None:
-        self._results.repeats = repeats
 
     @property
     def is_time_to_save(self) -> bool:
@@ -78,11 +76,8 @@ class ResultsWriter:
         """`stopped` is reported only if the run is incomplete."""
         started = time.monotonic()
         results = self._results
-        names = [trial.spec.names for trial in planned]
-        results.trials = list(self._listed.values())
+        self._list_trials(planned)
         results.rule_costs = rule_costs(self._store.manifest, self._trials)
-        results.planned = len(names)
-        results.pending = sorted(each for each in names if each not in self._listed)
         results.set_stop(None if results.complete else stopped)
         whole = analysed(results) if with_analysis else tallied(results)
         try:
@@ -92,10 +87,33 @@ class ResultsWriter:
         self._next_save = started + (time.monotonic() - started) / SHARE_OF_TIME_TO_SAVE
         return whole
 
+    def _list_trials(self, planned: Sequence[TrialFolder]) -> None:
+        """Those that have ended, each marked as the manifest has it, and those still to come."""
+        manifest = self._store.manifest
+        results = self._results
+        focused = manifest.focused_rounds
+        added_later = set(manifest.added_later)
+        results.trials = list(self._listed.values())
+        for trial in results.trials:
+            trial.focused = (trial.task, trial.repeat) in focused
+            trial.added_later = (trial.task, trial.repeat) in added_later
+
+        to_come = sorted(t.spec.names for t in planned if t.spec.names not in self._listed)
+        unplaced = manifest.focus.rounds_left * len(results.arms) if manifest.focus else 0
+        excluded = {entry.task for entry in results.excluded}
+        results.pending = [names for names in to_come if (names[0], names[2]) not in focused]
+        placed = [task for task, _, repeat in to_come if (task, repeat) in focused]
+        results.focused_to_run = unplaced + sum(task not in excluded for task in placed)
+        results.planned = len(planned) + unplaced
+        results.repeats = max(manifest.even_rounds.values(), default=1)
+        results.sized_by_budget = manifest.is_sized_by_budget
+
     def save_predictions(self, trials: Sequence[TrialFolder]) -> None:
         """For official judges. An arm and repeat that has lost some work is left out whole."""
         worked = [trial for trial in trials if trial.has_work]
-        judged = [trial for trial in worked if trial.spec.task.rules.writes_predictions]
+        focused = self._store.manifest.focused_rounds
+        even = [trial for trial in worked if block_of(trial) not in focused]
+        judged = [trial for trial in even if trial.spec.task.rules.writes_predictions]
         incomplete = set()
         for trial in judged:
             if _has_lost_work(trial):
@@ -124,7 +142,6 @@ def _empty_results(prepared: Preparation, manifest: RunManifest) -> Results:
     results = Results(
         **manifest.model_dump(include=COPIED_FROM_MANIFEST),
         control=study.control,
-        repeats=plan.repeats,
         analysis=study.config.analysis,
         hashes=Hashes.of(plan.agent, study.agent_files, plan.arms, plan.tasks),
         generated={kind: kind for kind in plan.generated},

@@ -1,9 +1,13 @@
-"""Resuming a stored run: nothing may have changed, and its planned trials are wanted."""
+"""Resuming a stored run: nothing may have changed, and its planned trials are wanted.
+
+A top-up first adds to those.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from armslength import trees
+from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.loading.load import load_study
 from armslength.results.manifest import RunManifest
@@ -16,6 +20,8 @@ from armslength.run.planning.plan import Choices
 from armslength.run.preparation import Preparation, prepare_run
 from armslength.run.progress import Progress
 from armslength.run.questions.answerer import Answerer, answerer_for_run, confirm_questions
+from armslength.run.reuse.reuse_plan import describe_reuse, find_stored
+from armslength.run.reuse.reuser import Reuser
 from armslength.run.stored.recovery import recover
 from armslength.run.stored.store import RunStore
 from armslength.run.stored_plan import (
@@ -26,8 +32,10 @@ from armslength.run.stored_plan import (
     stored_engine,
     stored_plan,
 )
+from armslength.run.top_up import MineMore, wanted_top_up
 from armslength.study.model import Study
 from armslength.study.rules_file import rule_inputs_in, with_rule_inputs
+from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.opening import EngineChoice, require_git
 from armslength.workbench.workbench import Workbench
@@ -43,10 +51,11 @@ def resume_run(
     *,
     search: SearchState | None = None,
     workbench: Workbench | None = None,
+    mine_more: MineMore | None = None,
 ) -> tuple[Results, Path]:
-    """Each choice but the budget must be empty, or agree with the run.
+    """Each choice but the budget, focus and reuse must be empty, or agree with the run.
 
-    `search` and `workbench` are as for `run_study`.
+    `search` and `workbench` are as for `run_study`. Only with `mine_more` may the run be extended.
     """
     require_git()
     with RunStore.open(root, name) as store:
@@ -64,11 +73,17 @@ def resume_run(
         _refuse_changes(manifest, changed_inputs(study, store))
         for warning in recover(store):  # under the budget that it had so far
             progress.warn(warning)
+        top_up = wanted_top_up(store, chosen, progress) if mine_more else None
         manifest.budget_usd = chosen.budget_usd or manifest.budget_usd
+        manifest.reuses |= chosen.reuse
+        with_controls, plan = stored_plan(study, manifest)
+        _refuse_changes(manifest, changed_flags(with_controls, plan, chosen, manifest.focus))
+        progress.notify(f"{'Extending' if top_up else 'Resuming'} {manifest.run}")
+        providers = find_providers(with_controls, plan, progress, needs_key=not engine.scheduler)
+        if top_up and mine_more:
+            study = top_up.with_more_tasks(study, mine_more)
+            top_up.add_to_manifest(study, plan)
         study, plan = stored_plan(study, manifest)
-        _refuse_changes(manifest, changed_flags(study, plan, chosen))
-        progress.notify(f"Resuming {manifest.run}")
-        providers = find_providers(study, plan, progress, needs_key=not engine.scheduler)
 
         with prepare_run(
             root,
@@ -81,13 +96,38 @@ def resume_run(
             remove_abandoned=True,
         ) as prepared:
             _refuse_changes(manifest, changed_setup(manifest.setup, prepared.setup()))
-            prepared.check_agent()
-            trials = open_trials(store, prepared.validated_specs(must_be_sound=False))
+            trials = open_trials(store, _checked_specs(prepared, manifest))
             wanted = _wanted_trials(study, manifest, trials)
-            answerer = _confirm_spending(prepared, manifest, missing_trials(wanted))
+            reuser = _reuser(root, prepared, manifest, trials)
+            answerer = _confirm_spending(prepared, manifest, missing_trials(wanted), reuser)
+            if top_up:
+                top_up.store_new_tasks(study)
+                manifest.setup.images |= prepared.setup().images
             store.save_manifest()
-            results = run_missing_trials(prepared, store, trials, wanted=wanted, answerer=answerer)
+            results = run_missing_trials(
+                prepared, store, trials, wanted=wanted, answerer=answerer, reuser=reuser
+            )
             return results, store.folder
+
+
+def _checked_specs(prepared: Preparation, manifest: RunManifest) -> list[TrialSpec]:
+    """A task that is new to the run gets all the checks of a new run."""
+    if prepared.environments.keys() <= manifest.setup.images.keys():
+        prepared.check_agent()
+        return prepared.validated_specs(must_be_sound=False)
+    screening.refuse_oracle_text(prepared.study, prepared.plan.tasks, prepared.plan.arms)
+    return prepared.check_for_new_run()
+
+
+def _reuser(
+    root: Path, prepared: Preparation, manifest: RunManifest, trials: Sequence[TrialFolder]
+) -> Reuser:
+    reuser = Reuser(prepared, find_stored(root, prepared) if manifest.reuses else ())
+    reuser.note_stored(manifest.run, trials)
+    reuser.offer_to([trial.spec for trial in trials if not trial.attempts])
+    if reuser.offers:
+        prepared.progress.notify(describe_reuse(reuser))
+    return reuser
 
 
 def _with_own_rules(study: Study, store: RunStore, progress: Progress) -> Study:
@@ -124,19 +164,20 @@ def _wanted_trials(
 
 
 def _confirm_spending(
-    prepared: Preparation, manifest: RunManifest, missing: Sequence[TrialFolder]
+    prepared: Preparation, manifest: RunManifest, missing: Sequence[TrialFolder], reuser: Reuser
 ) -> Answerer:
-    unpaid = [trial for trial in missing if not trial.has_work]
+    focused = prepared.plan.focused_trials
+    unpaid = focused + sum(not (trial.has_work or reuser.has_offer(trial)) for trial in missing)
     answerer = Answerer()
-    if prepared.plan.model and missing:
-        answerer = answerer_for_run(prepared, manifest.answering_model, len(missing))
+    if prepared.plan.model and (missing or focused):
+        answerer = answerer_for_run(prepared, manifest.answering_model, len(missing) + focused)
     if not unpaid:
         if answerer.client:
             confirm_questions(prepared, missing, answerer.client, manifest.budget_usd)
         return answerer
     if manifest.judging:
         prepared.progress.warn("this run is already unblinded, so new trials can never be judged")
-    if prepared.plan.model and not prepared.progress.confirm(prepared.plan, len(unpaid)):
+    if prepared.plan.model and not prepared.progress.confirm(prepared.plan, unpaid):
         raise InputError("Nothing was run.")
     if prepared.is_subscription:
         manifest.notional = True

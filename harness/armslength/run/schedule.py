@@ -31,7 +31,7 @@ ROUNDING_USD = 1e-9
 
 
 class TrialBlock(NamedTuple):
-    """One repeat of one task, in all arms. The budget starts all of its trials or none."""
+    """A round: one repeat of one task, in all arms. The budget starts all of its trials or none."""
 
     task: str
     repeat: int
@@ -52,15 +52,18 @@ class Scheduler:
         run_trial: Callable[[TrialFolder], Abort | None],
         *,
         subscription: bool,
-        fits_budget: bool,
+        is_optional: Callable[[TrialBlock], bool],
+        is_free: Callable[[TrialFolder], bool],
     ) -> None:
+        """The run is complete without the `is_optional` rounds that its budget does not cover."""
         self._workbench = workbench
         self._budget = settings.budget
         self._outages = settings.outages
         self._progress = progress
         self._run_trial = run_trial
         self._subscription = subscription
-        self._fits_budget = fits_budget
+        self._is_optional = is_optional
+        self._is_free = is_free
         self._pace = Pace(workbench.jobs, progress.warn)
         self._paused_until = 0.0
         self._lock = threading.Lock()
@@ -69,6 +72,11 @@ class Scheduler:
         self.begun: set[TrialBlock] = set()
         self.stopped: Stop | None = None
         self.is_full = False  # a run that is fitted to its budget has reached it
+        self._errors_in_a_row = 0
+
+    @property
+    def is_ending(self) -> bool:
+        return self.is_full or bool(self.stopped)
 
     def run(
         self,
@@ -80,32 +88,40 @@ class Scheduler:
         paid = [trial for trial in trials if trial.has_work]
         self._costs = [trial.example_usd for trial in paid]
         self.begun = {block_of(trial) for trial in paid}
-        self._unpaid.update(block_of(trial) for trial in wanted if not trial.has_work)
+        self._unpaid.update(block_of(trial) for trial in wanted if self.must_pay(trial))
         remaining = len(wanted)
-        errors_in_a_row = 0
 
         def done(trial: TrialFolder, record: TrialRecord) -> None:
-            nonlocal remaining, errors_in_a_row
+            nonlocal remaining
             ended(record)
             remaining -= 1
             if record.status == "error":
-                errors_in_a_row += 1
+                self._errors_in_a_row += 1
             else:
-                errors_in_a_row = 0
-            if errors_in_a_row >= MAX_ERRORS_IN_A_ROW and remaining:
-                self._stop(f"{errors_in_a_row} trials in a row ended in an error")
+                self._errors_in_a_row = 0
+            if remaining:
+                self._stop_after_many_errors()
 
+        if wanted:  # an earlier batch may have ended in them
+            self._stop_after_many_errors()
         run_each(self._workbench, self._finish, wanted, done)
         if self._workbench.cancel.is_set():
-            self._stop("it was interrupted")
+            self.stop("it was interrupted")
 
-    def _stop(self, reason: str, cause: StopCause = "other") -> None:
+    def _stop_after_many_errors(self) -> None:
+        if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
+            self.stop(f"{self._errors_in_a_row} trials in a row ended in an error")
+
+    def stop(self, reason: str, cause: StopCause = "other") -> None:
         self.stopped = self.stopped or Stop(cause, reason)
         self._workbench.halt.set()
 
+    def must_pay(self, trial: TrialFolder) -> bool:
+        return not (trial.has_work or self._is_free(trial))
+
     def _finish(self, trial: TrialFolder) -> TrialRecord:
-        must_pay = not trial.has_work
-        while must_pay and not self._may_begin(trial):
+        must_pay = self.must_pay(trial)
+        while not (trial.has_work or self._may_begin(trial)):
             if not self._workbench.wait_until(time.time() + 0.05):
                 raise Interrupted
         try:
@@ -157,7 +173,7 @@ class Scheduler:
             else:
                 if policy.action in ("stop", "pause"):
                     reason = ". ".join(filter(None, (str(failure), policy.advice)))
-                    self._stop(reason, "budget" if failure.ending == "budget" else "other")
+                    self.stop(reason, "budget" if failure.ending == "budget" else "other")
                 break
         return last_failure
 
@@ -185,14 +201,16 @@ class Scheduler:
         with self._lock:
             if budget.limit is None:
                 return True
-            if block in self.begun and not budget.used_up:
+            if block in self.begun and (self._is_free(trial) or not budget.used_up):
                 return True
             left_usd = budget.limit - budget.spent
             new_trials = self._unpaid[block]
             pending_trials = sum(self._unpaid[each] for each in self.begun)
-            if pending_trials and not budget.used_up:
-                fits = self._fits_at_highest_cost(pending_trials + new_trials, left_usd)
-            elif self._fits_budget and self._costs and not budget.used_up:
+            if not new_trials:
+                fits = True
+            elif pending_trials and not budget.used_up:
+                fits = self._fits_at_highest_cost(block, pending_trials + new_trials, left_usd)
+            elif self._is_optional(block) and self._costs and not budget.used_up:
                 fits = self._fits_or_complete_run(new_trials, left_usd)
             else:
                 fits = self._fits_or_stop_run(new_trials, left_usd)
@@ -200,12 +218,12 @@ class Scheduler:
                 self.begun.add(block)
             return fits
 
-    def _fits_at_highest_cost(self, trials: int, left_usd: float) -> bool:
+    def _fits_at_highest_cost(self, block: TrialBlock, trials: int, left_usd: float) -> bool:
         """While other trials are pending, one that may not fit can wait to see what they cost."""
         if not self._costs:
             return False
         highest_usd = max(self._costs)
-        if self._fits_budget:
+        if self._is_optional(block):
             highest_usd *= COST_MARGIN
         return trials * highest_usd <= left_usd + ROUNDING_USD
 
@@ -223,5 +241,5 @@ class Scheduler:
         reason = f"${max(left_usd, 0):.4f} of the budget is left"
         if needed_usd:
             reason += f", and the next task needs about ${needed_usd:.4f}"
-        self._stop(f"{reason}. {ENDINGS['budget'].advice}", "budget")
+        self.stop(f"{reason}. {ENDINGS['budget'].advice}", "budget")
         return False

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from armslength.audit import screening
 from armslength.errors import InputError
-from armslength.results.design import Hashes, Looks
+from armslength.results.design import Focus, Hashes, Looks
 from armslength.results.manifest import (
     Manifest,
     RunManifest,
@@ -29,9 +29,12 @@ from armslength.run.planning.plan import Choices, make_plan
 from armslength.run.preparation import Preparation, prepare_run
 from armslength.run.progress import Progress
 from armslength.run.questions.answerer import Answerer, answerer_for_run
+from armslength.run.reuse.reuse_plan import describe_reuse, describe_saving, plan_reuse
+from armslength.run.reuse.reuser import Reuser
 from armslength.run.stored.earlier_runs import earlier_runs, unfinished_twin
 from armslength.run.stored.store import RunStore, new_run_name
 from armslength.study.model import Study
+from armslength.trial.spec import TrialSpec
 from armslength.workbench.opening import EngineChoice, require_git
 from armslength.workbench.workbench import Workbench
 
@@ -49,7 +52,7 @@ def run_study(
     *,
     run_name: str | None = None,
     check_frozen_manifest: bool = True,
-    suggest_resuming: bool = True,
+    suggest_savings: bool = True,
     search: SearchState | None = None,
     workbench: Workbench | None = None,
     add_rules: AddRules | None = None,
@@ -60,7 +63,7 @@ def run_study(
     layers: how each arm's layer arrives, if the caller has already seen that.
     run_name: in place of one made from the time.
     check_frozen_manifest: hold the study to the manifest.json in `root` and its preregistration.
-    suggest_resuming: point out an unfinished run of the same trials before paying.
+    suggest_savings: before paying, point out an unfinished run or attempts that could be reused.
     search: the search that this run ends, for its results to describe.
     workbench: one that is open already.
     add_rules: called in a paid run, once the free checks have passed.
@@ -91,14 +94,21 @@ def run_study(
         if plan.model:
             if setup.agent_build:
                 layers = prove_delivery(prepared)
-            if suggest_resuming:
+            if suggest_savings:
                 _suggest_resuming(root, hashes, plan.model, progress)
             if add_rules:
                 study, drafting = add_rules(root, prepared)
                 prepared.study = study
                 specs = [replace(spec, rules=tuple(study.rules.rule)) for spec in specs]
-            answerer = answerer_for_run(prepared, plan.model, plan.size)
-            if not progress.confirm(plan, plan.size):
+
+        reuser = Reuser(prepared)
+        if not plan.rehearsal and (chosen.reuse or (plan.model and suggest_savings)):
+            specs, reuser = _with_reuse(root, prepared, specs, chosen.reuse)
+        plan = prepared.plan
+        if plan.model:
+            trials_in_all = len(specs) + plan.focused_trials
+            answerer = answerer_for_run(prepared, plan.model, trials_in_all)
+            if not progress.confirm(plan, trials_in_all - len(reuser.offers)):
                 raise InputError("Nothing was run.")
 
         manifest = RunManifest(
@@ -121,17 +131,36 @@ def run_study(
             earlier_runs=earlier,
             looks=Looks(tasks=list(plan.looks)) if plan.looks else None,
             fits_budget=plan.fits_budget,
+            reuses=chosen.reuse,
             search=search.search if search else None,
             attempts=search.attempts if search else [],
             drafting=drafting,
             prompts=prompts_cost or Usage(),
             order=[spec.names for spec in specs],
         )
+        if plan.focused_rounds:
+            manifest.set_focus(Focus(repeats=chosen.repeats, rounds_left=plan.focused_rounds))
         inputs = agent_visible_inputs(study, list(prepared.environments))
         with RunStore.create(root, manifest, inputs) as store:
             trials = open_trials(store, specs)
-            results = run_missing_trials(prepared, store, trials, wanted=trials, answerer=answerer)
+            results = run_missing_trials(
+                prepared, store, trials, wanted=trials, answerer=answerer, reuser=reuser
+            )
             return results, store.folder
+
+
+def _with_reuse(
+    root: Path, prepared: Preparation, specs: list[TrialSpec], is_wanted: bool
+) -> tuple[list[TrialSpec], Reuser]:
+    """The run's trials, and what they take from earlier runs."""
+    reuse = plan_reuse(root, prepared, specs)
+    if is_wanted:
+        prepared.progress.notify(describe_reuse(reuse.reuser))
+        prepared.plan = reuse.plan
+        return reuse.specs, reuse.reuser
+    if reuse.reuser.offers:
+        prepared.progress.notify(describe_saving(reuse.reuser))
+    return specs, Reuser(prepared)
 
 
 def _suggest_resuming(root: Path, hashes: Hashes, model: str, progress: Progress) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from armslength import trees
+from armslength.results.design import Focus
 from armslength.results.manifest import Manifest, RunManifest
 from armslength.results.records import Setup
 from armslength.run.planning.controls import with_controls
@@ -10,8 +12,10 @@ from armslength.run.planning.selection import select_tasks
 from armslength.run.stored.store import RunStore
 from armslength.sandbox.engine import has_images
 from armslength.study.config import StudyConfig
+from armslength.study.fixtures import STORE_NAME
 from armslength.study.model import Study
 from armslength.study.parsing import parse_toml
+from armslength.trees import Tree
 from armslength.workbench.opening import EngineChoice
 
 # They change nothing that an agent meets or a grade rests on.
@@ -22,18 +26,13 @@ MAX_CHANGES_SHOWN = 20
 
 def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
     """The study with the run's generated arms, and the run's plan."""
-    tasks = set()
-    arms = set()
-    repeats = set()
-    for task, arm, repeat in manifest.order:
-        tasks.add(task)
-        arms.add(arm)
-        repeats.add(repeat)
+    tasks = {task for task, _, _ in manifest.order}
+    arms = {arm for _, arm, _ in manifest.order}
     study = with_controls(study, manifest.generated, sorted(arms), manifest.agent.kind)
     plan = Plan(
         arms=[arm for arm in study.arms.values() if arm.name in arms],
         tasks=[task for task in study.tasks.values() if task.name in tasks],
-        repeats=len(repeats),
+        repeats=max(manifest.even_rounds.values(), default=1),
         seed=manifest.setup.seed,
         # A manifest gets published, so it leaves out the values of the agent's variables.
         agent=manifest.agent.model_copy(update={"env": study.config.agent.env}),
@@ -47,6 +46,8 @@ def stored_plan(study: Study, manifest: RunManifest) -> tuple[Study, Plan]:
         triggered=triggered_arms(study, manifest.agent.kind),
         parts=len(study.config.parts),
         fits_budget=manifest.fits_budget,
+        focused_rounds=manifest.focus.rounds_left if manifest.focus else 0,
+        stored_order=tuple(manifest.order),
     )
     return study, plan
 
@@ -68,10 +69,31 @@ def changed_inputs(study: Study, store: RunStore) -> list[str]:
     for key, value in before:
         if key not in may_differ and value != getattr(study.config, key):
             changes.append(f"changed: '{key}' in study.toml")
-    for line in store.manifest.drift(Manifest.of(study.inputs)):
+    inputs = study.inputs
+    if store.manifest.is_sized_by_budget:  # a top-up may use tasks that were added since
+        added = inputs_of_new_tasks(study, store.manifest)
+        inputs = {path: entry for path, entry in inputs.items() if path not in added}
+    for line in store.manifest.drift(Manifest.of(inputs)):
         if line != "changed: study.toml":
             changes.append(line)
     return changes
+
+
+def new_tasks(study: Study, manifest: RunManifest) -> set[str]:
+    """Those that the study lacked when the run last looked."""
+    known = {path.split("/")[1] for path in manifest.files if path.startswith("benchmarks/")}
+    return study.tasks.keys() - known
+
+
+def inputs_of_new_tasks(study: Study, manifest: RunManifest) -> Tree:
+    tasks = new_tasks(study, manifest)
+    names = {*tasks, *(f"{task}.py" for task in tasks), STORE_NAME} if tasks else set()
+    inputs = {}
+    for path, entry in trees.files(study.inputs).items():
+        match path.split("/"):
+            case ["benchmarks" | "oracles", name, *_] if name in names:
+                inputs[path] = entry
+    return {path: entry for path, entry in inputs.items() if path not in manifest.files}
 
 
 def changed_setup(before: Setup, now: Setup) -> list[str]:
@@ -82,12 +104,13 @@ def changed_setup(before: Setup, now: Setup) -> list[str]:
         changes.append("changed: the architecture")
     if now.agent_build != before.agent_build:
         changes.append("changed: the agent build")
-    if before.images | now.images != before.images:  # a budget may have left tasks out
+    shared = before.images.keys() & now.images.keys()  # a budget leaves tasks out, or adds some
+    if any(before.images[task] != now.images[task] for task in shared):
         changes.append("changed: the images")
     return changes
 
 
-def changed_flags(study: Study, plan: Plan, chosen: Choices) -> list[str]:
+def changed_flags(study: Study, plan: Plan, chosen: Choices, focus: Focus | None) -> list[str]:
     """One line for each flag that is given, and is not as the run had it."""
     given_tasks = []
     if chosen.tasks or chosen.suites:
@@ -97,7 +120,7 @@ def changed_flags(study: Study, plan: Plan, chosen: Choices) -> list[str]:
     now_and_before: dict[str, tuple[object, object]] = {
         "model": (chosen.model, plan.model),
         "agent": (chosen.agent, plan.agent.kind),
-        "repeat": (chosen.repeats, plan.repeats),
+        "repeat": (chosen.repeats, focus.repeats if focus else plan.repeats),
         "trial-budget": (chosen.trial_budget_usd, plan.trial_budget_usd),
         "arm": (sorted(set(chosen.arms)), sorted(run_arms)),
         "task": (sorted(given_tasks), sorted(run_tasks)),

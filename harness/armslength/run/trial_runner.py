@@ -9,6 +9,7 @@ from armslength.gateway.channel import GatewaySettings
 from armslength.run.cluster.dispatcher import Cluster
 from armslength.run.questions.asker import RuleAsker
 from armslength.run.questions.open_questions import awaits_answers
+from armslength.run.reuse.reuser import Reuser
 from armslength.run.stored.integrity import evidence_hashes, find_missing
 from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import fuller
@@ -30,6 +31,7 @@ class TrialRunner:
     settings: GatewaySettings
     journal: Journal
     asker: RuleAsker
+    reuser: Reuser
 
     def run(self, trial: TrialFolder) -> Abort | None:
         """Try once for a grade, and then for answers. It returns what prevented a grade."""
@@ -43,6 +45,9 @@ class TrialRunner:
         return None
 
     def _grade(self, trial: TrialFolder) -> Abort | None:
+        failure = self.reuser.take(trial)
+        if failure:
+            return failure
         folder = trial.next_attempt_folder
         settings = replace(self.settings, copy_ledger=partial(self.journal.add_request, folder))
         if self.cluster:

@@ -173,7 +173,7 @@ class Evaluator:
             progress,
             run_name=run.name,
             check_frozen_manifest=False,  # the search made this study
-            suggest_resuming=False,
+            suggest_savings=False,
             search=search,
             workbench=workbench,
         )

@@ -227,7 +227,7 @@ def _confirm(
     search = state.search
     _, plan = _plan_of(candidates, state, search.held_out)
     final_evaluation = replace(plan, arms=plan.arms * 2)
-    progress.notify(reach(final_evaluation)[0])
+    progress.notify(reach(final_evaluation).words)
     progress.notify(
         f"The author is {search.author} with {search.author_model}. Each attempt has "
         f"{len(search.development) * state.repeats} trials, and the final evaluation "

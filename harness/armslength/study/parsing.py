@@ -93,7 +93,7 @@ def write_document(path: Path, document: BaseModel) -> None:
 def validated(name: str, data: dict[str, object], model: type[Model]) -> Model:
     format_field = model.model_fields.get("format")
     found = data.get("format")
-    if format_field and isinstance(found, int) and found > format_field.default:
+    if format_field and isinstance(found, int) and found > max(get_args(format_field.annotation)):
         raise InputError(f"{name}: format {found} is from a later release. Upgrade armslength.")
     try:
         return model.model_validate(data)

@@ -90,16 +90,15 @@ class _AttemptRunner:
         self._must_ask_model = must_ask_model and model is not None
         self._channel = Channel(settings, self._limits, folder, self._secrets, spec.caps)
         self._access = Access(model, self._channel.token)
-        if isinstance(settings.upstream, Providers):
+        providers = settings.upstream if isinstance(settings.upstream, Providers) else None
+        if providers:
             self._access = replace(
-                self._access,
-                subscription=settings.upstream.subscription,
-                direct=settings.upstream.direct,
+                self._access, subscription=providers.subscription, direct=providers.direct
             )
 
         self._attempt = Attempt()
         if script is None:  # a script is no part of the spec, so no key could tell two apart
-            self._attempt.key = spec.key(workbench.engine.architecture, self._access.direct)
+            self._attempt.key = spec.key(workbench.engine.architecture, providers)
 
     def run(self) -> Attempt:
         attempt = self._attempt

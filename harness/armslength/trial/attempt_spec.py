@@ -11,7 +11,7 @@ from armslength import trees
 from armslength.agents import AGENTS
 from armslength.agents.agent import Access, Agent
 from armslength.gateway.money import NO_CAPS, TrialCaps
-from armslength.gateway.upstream import Provider
+from armslength.gateway.providers import Providers
 from armslength.study.config import AgentConfig
 from armslength.study.model import Arm, TreeHash, TreeStore
 from armslength.trees import Tree
@@ -71,11 +71,9 @@ class AttemptSpec:
         """The workspace as the agent gets it, before any preflight."""
         return trees.overlay(store[self.fixture], store[self.treatment.layer.files])
 
-    def key(self, architecture: str, direct: frozenset[Provider] = frozenset()) -> str:
-        """Equal for two attempts only if the agent meets the same in both.
-
-        `direct` are the providers whose own servers answer, which can change an agent's flags.
-        """
+    def key(self, architecture: str, providers: Providers | None = None) -> str:
+        """Equal for two attempts only if the agent meets the same in both."""
+        direct = providers.direct if providers else frozenset()  # it can change an agent's flags
         treatment = self.treatment
         program = treatment.program
         access = Access(treatment.model, token="", direct=direct)
@@ -84,6 +82,7 @@ class AttemptSpec:
             "build": program.build.sha256[architecture] if program.build else None,
             "argv": program.argv(treatment.agent, access),
             "variables": dict(program.environment(treatment.agent, access)),
+            "upstreams": providers.other_hosts if providers else {},
             "prompt": self.prompt,
             "fixture": self.fixture,
             "environment": _met_by_agent(self.environment, architecture),

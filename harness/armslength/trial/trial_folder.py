@@ -182,6 +182,7 @@ class TrialFolder:
             tokens=last.usage.tokens,
             models=last.models,
             metering=usage.metering,
+            reused=last.reused,
             attempts=list(self.attempts),
             regrade=self.regrade,
             earlier=self._earlier_grades(),

@@ -107,6 +107,10 @@ def _facts(trial: Trial, metrics: Sequence[Metric]) -> list[tuple[str, str]]:
         facts.append(("Time", figure(trial.seconds, " s")))
     if trial.flags:
         facts.append(("Flags", short_text(", ".join(trial.flags))))
+    if trial.focused:
+        facts.append(("Focused repeat", "counts only in the test on these very tasks"))
+    if trial.reused:
+        facts.append(("Reused from", short_text(trial.reused.source.run)))
     if trial.origin:
         run, arm, repeat = trial.origin
         facts.append(("Stored as", short_text(f"{run}, {arm}, repeat {repeat}")))

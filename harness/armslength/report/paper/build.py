@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from armslength import __version__
+from armslength.analysis.later_looks import LaterLook, look_at
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import ArmNames
 from armslength.report.charts import cost_chart, effects_chart
@@ -178,6 +179,7 @@ def _sentences(results: Results, summary: Summary, local: Gate) -> dict[str, obj
         "weights": results.weights or Weights(),
         "has_robustness": any(arm.robustness is not None for arm in results.arms),
         "has_receipts": has_receipts(results),
+        "is_later_look": isinstance(look_at(results, with_focused=True), LaterLook),
         "has_counts": any(metric_named(name).scale == "count" for name in outcomes),
         "tasks": len({results.without_setup(trial.task) for trial in results.counted}),
         "graded": sum(arm.graded for arm in results.arms),

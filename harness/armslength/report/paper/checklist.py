@@ -74,6 +74,8 @@ def _trials(results: Results) -> Iterator[Item]:
     is_complete = any(trial.status == "graded" for trial in trials) and results.complete
     yield "Every planned trial was graded", _if_recorded(is_complete, setup)
     yield "No task or run was excluded", _if_recorded(not results.excluded, setup)
+    is_fresh = not any(trial.reused for trial in results.kept)
+    yield "No trial was reused from an earlier run", _if_recorded(is_fresh, setup)
     yield "No trial was regraded", _if_recorded(not results.regrades, setup)
 
     repeats = Counter((trial.task, trial.arm) for trial in trials).values()

@@ -10,7 +10,7 @@ from armslength.report.paper.power_table import Power
 from armslength.report.paper.sensitivity import Variants
 from armslength.report.sections.rule_words import is_stated, rule_named
 from armslength.report.verdict_labels import verdict_label
-from armslength.results.figures import Comparison, Interval
+from armslength.results.figures import Comparison, Interval, TheseTasks
 from armslength.results.records import Results
 from armslength.results.rule_records import RuleResult
 from armslength.results.usage import Tokens
@@ -88,6 +88,9 @@ def _trials(results: Results) -> list[Record]:
         record["flags"] = " ".join(trial.flags)
         record["run"] = trial.origin[0] if trial.origin else results.run
         record["excluded"] = trial.task not in counted_tasks
+        record["focused"] = trial.focused
+        record["added_later"] = trial.added_later
+        record["reused_from"] = trial.reused.source.run if trial.reused else None
         for metric in metrics:
             record[metric.name] = metric.value(trial) if trial.status == "graded" else None
         for rule in rules:
@@ -162,9 +165,11 @@ def _sensitivity(variants: Variants) -> list[Record]:
 
 
 def _comparison(comparison: Comparison, metric: Metric) -> Record:
+    narrow = {name: getattr(comparison.these_tasks, name, None) for name in TheseTasks.model_fields}
     return {
-        **comparison.model_dump(exclude={"ci", "bounds", "unpaired"}),
+        **comparison.model_dump(exclude={"ci", "bounds", "unpaired", "these_tasks"}),
         **_ends("ci", comparison.ci),
         **_ends("bounds", comparison.bounds),
         "reading": reading(comparison, metric),
+        **{f"these_tasks_{name}": value for name, value in narrow.items()},
     }

@@ -112,8 +112,8 @@ def _evidence(results: Results) -> Iterator[str]:
         yield "No record shows how these trials were made, or that none was left out."
     if not any(arm.graded for arm in results.arms):
         yield "No graded trial counts."
-    if results.awaited:
-        yield f"The run is unfinished, with {counted(len(results.awaited), 'trial')} to go."
+    if results.trials_to_run:
+        yield f"The run is unfinished, with {counted(results.trials_to_run, 'trial')} to go."
     elif results.looks and not results.looks.ended:
         yield "The run has not reached a look at which its plan lets it stop."
     withheld = [each.arm for each in results.primary if each.withheld]

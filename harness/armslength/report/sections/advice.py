@@ -9,13 +9,14 @@ from armslength.report.arm_names import TRIMMED, ArmNames
 from armslength.report.numbers import capitalized, counted
 from armslength.report.pilot import trial_cost
 from armslength.report.sections.judges import judges_disagree
-from armslength.report.sections.more_tasks import ROOM_IN_BUDGET, LargerRun
+from armslength.report.sections.more_evidence import MoreEvidence
 from armslength.report.sections.rule_advice import KEEP_THE_UNTESTED, broken_rules, edits
 from armslength.report.sections.verdicts import against_placebo, checked, quantity
 from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, NextStep
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
 
+ROOM_TO_FINISH = 1.5  # for trials that cost more than those so far
 TO_SHARE = "To write a report that you can share"
 WITHOUT_ORACLE = (
     "Read the agent's changes in both arms before you choose one: work that costs less, or keeps "
@@ -83,7 +84,7 @@ class _Adviser:
             advice = "Name a run that is not excluded."
             return NextStep(advice, self._commands.new_run("Or make a new one"))
         has_errors = any(trial.status == "error" for trial in results.kept)
-        is_unfinished = has_errors or results.awaited or results.stopped
+        is_unfinished = has_errors or results.trials_to_run or results.stopped
         if results.setup and is_unfinished and not results.judging:
             return self._resume(has_errors)
         if results.is_blind:
@@ -146,7 +147,7 @@ class _Adviser:
         if not each:
             return 2 * (spent or 1)
         errors = sum(trial.status == "error" for trial in results.kept)
-        return spent + ROOM_IN_BUDGET * each * max(len(results.awaited) + errors, 1)
+        return spent + ROOM_TO_FINISH * each * max(results.trials_to_run + errors, 1)
 
     def mend_run(self) -> NextStep | None:
         results = self._results
@@ -227,11 +228,20 @@ class _Adviser:
                     'the question asked. To confirm it, set primary = "oracle" in study.toml.'
                 )
         if _with_verdict("inconclusive", harmless):
-            return LargerRun(results, primary).next_step(self._commands)
+            return self._without_verdict(_with_verdict("inconclusive", harmless))
         if _with_verdict("equivalent", harmless):
             return self._choose_otherwise()
         fault = "oracle" if "hurts" in raw.values() else results.analysis.primary
         return self._keep_control(metric_named(fault).label)
+
+    def _without_verdict(self, undecided: list[Comparison]) -> NextStep:
+        """On work like these tasks. A loss on the tasks themselves is worth a look first."""
+        if all(found.verdict_on_these_tasks == "hurts" for found in undecided):
+            layer = self._names.noun(undecided[0].arm) if len(undecided) == 1 else "the arms"
+            return self._read(
+                f"Before you pay for more tasks, see why {layer} did worse on these very ones."
+            )
+        return MoreEvidence(self._results, self._primary, self._commands).next_step()
 
     def _adopt(self, helping: list[Comparison]) -> NextStep:
         results = self._results

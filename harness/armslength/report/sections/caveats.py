@@ -11,6 +11,7 @@ from armslength.report.sections.advice import control_differs_from_copy
 from armslength.report.sections.asking_caveats import asking_caveats
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.cost_caveats import cost_caveats, spending_caveats
+from armslength.report.sections.growth_caveats import growth_caveats
 from armslength.report.sections.judges import judge_caveats
 from armslength.report.sections.missing_programs import missing_program_caveats
 from armslength.report.sections.model_caveats import model_caveats
@@ -31,6 +32,7 @@ def caveats(results: Results) -> Iterator[Caveat]:
         yield Caveat(text, is_grave=True)
     yield from map(Caveat, search_caveats(results))
     yield from map(Caveat, _about_design(results))
+    yield from growth_caveats(results)
     yield from trial_caveats(results)
     yield from map(Caveat, _about_missing_trials(results))
     yield from map(Caveat, _about_task_weights(results))
@@ -65,9 +67,9 @@ def _threats_to_verdicts(results: Results) -> Iterator[str]:
     if control_differs_from_copy(results):
         yield "The control differs from its copy, by chance or by a fault: trust no verdict."
     progress = []
-    if results.awaited:
+    if results.trials_to_run:
         ended = len(results.kept)
-        progress.append(f"Incomplete: {ended} of {ended + len(results.awaited)} trials finished.")
+        progress.append(f"Incomplete: {ended} of {ended + results.trials_to_run} trials finished.")
     if results.stopped:
         progress.append(f"The run stopped because {results.stopped}.")
     if progress:
@@ -79,11 +81,6 @@ def _about_design(results: Results) -> Iterator[str]:
         yield f"Departure from the preregistration (the plan made before the run): {departure}"
     if results.looks:
         yield _about_looks(results.looks)
-    if len(results.pooled) > 1:
-        yield (
-            f"Pooled from {first_few(results.pooled, 3)}. If runs were added until a verdict came, "
-            "it is less sure than it looks: --until-decided allows for that."
-        )
     for entry in results.excluded:
         yield f"Excluded from these figures: {entry.task or f'run {entry.run}'}. {entry.reason}"
     for regrade in results.regrades:

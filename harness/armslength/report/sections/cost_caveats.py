@@ -68,7 +68,7 @@ def _total_spent(results: Results) -> str:
     cost = results.cost_usd
     if cost is None:
         return "The cost is unknown: a model had no price, or an answer had no token counts."
-    was_killed = results.pending and not results.stopped
+    was_killed = (results.pending or results.focused_to_run) and not results.stopped
     on_rules = results.rule_costs
     was_cut = on_rules.total.cut or any(trial.metering == "partial" for trial in results.trials)
     if was_killed or was_cut:

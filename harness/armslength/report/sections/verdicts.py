@@ -18,6 +18,8 @@ from armslength.results.records import Results
 from armslength.study.config import CHECK
 
 SIDE_RESULT = "Side result: "
+IN_WORK_LIKE_THEM = " in work like these tasks"
+ON_THESE_TASKS = "On these very tasks"
 NOT_CORRECTNESS = (
     "Robustness also rewards a careful process, so it is no finding about correctness."
 )
@@ -102,17 +104,43 @@ def finding(found: Comparison, results: Results) -> Conclusion:
     details = [_estimate(found, sides, results), _range(found, metric, results)]
     if found.verdict == "inconclusive":
         details += _obstacle(found, results)
+    has_two_questions = found.these_tasks is not None and results.has_repeats
+    headline = _headline(found, sides, results, IN_WORK_LIKE_THEM if has_two_questions else "")
+    if has_two_questions and not results.rehearsal:
+        details.append(_about_these_tasks(found))
+        if found.verdict_on_these_tasks in DECIDED and found.verdict not in DECIDED:
+            headline += f". {ON_THESE_TASKS}, it {_narrow_change(found)}"
     if metric.is_evidence and found.verdict in DECIDED:
         details.append(NOT_CORRECTNESS)
     if found.outcome == "preference" and results.judging:
         if results.judging.judges[0].model_labelled:
             details.append("The choices are model-labelled.")
-    return Conclusion(_headline(found, sides, results), " ".join(details), found)
+    return Conclusion(headline, " ".join(details), found)
 
 
-def _headline(found: Comparison, sides: Contrast, results: Results) -> str:
+def _narrow_change(found: Comparison) -> str:
+    direction = "raises" if found.verdict_on_these_tasks == "helps" else "lowers"
+    return f"{direction} {quantity(found.outcome)}"
+
+
+def _about_these_tasks(found: Comparison) -> str:
+    """The narrow question, on which repeats count."""
+    narrow = found.these_tasks
+    assert narrow
+    p = f"p {p_value(narrow.p_holm, '= ')}"
+    if narrow.verdict in DECIDED:
+        text = f"{ON_THESE_TASKS}, counting every trial, the difference is beyond chance ({p})"
+        return f"{text}." if found.verdict in DECIDED else f"{text}. That says nothing of others."
+    if narrow.withheld:
+        return f"{ON_THESE_TASKS} a difference shows ({p}), but missing trials could overturn it."
+    if narrow.p_holm <= ALPHA:
+        return f"{ON_THESE_TASKS}, the focused repeats and the even round point opposite ways."
+    return f"{ON_THESE_TASKS}, counting every trial, no difference is shown ({p})."
+
+
+def _headline(found: Comparison, sides: Contrast, results: Results, scope: str) -> str:
     what = quantity(found.outcome)
-    question = f"whether {sides.subject} changes {what}{sides.against}"
+    question = f"whether {sides.subject} changes {what}{scope}{sides.against}"
     if found.outcome == "preference":
         ours = f"with {sides.subject}"
         question = f"whether the judge prefers the work done {ours} or {sides.with_control}"
@@ -131,8 +159,8 @@ def _headline(found: Comparison, sides: Contrast, results: Results) -> str:
     subject = capitalized(sides.subject)
     if found.verdict == "equivalent":
         margin = _margin(found, results)
-        return f"{subject} changes {what} by less than {margin}, if at all{sides.against}"
-    return f"{subject} {_direction(found)} {what}{sides.against}"
+        return f"{subject} changes {what}{scope} by less than {margin}, if at all{sides.against}"
+    return f"{subject} {_direction(found)} {what}{scope}{sides.against}"
 
 
 def _direction(found: Comparison) -> str:

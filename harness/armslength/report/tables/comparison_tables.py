@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from armslength.analysis.claims import scoring_metric
+from armslength.analysis.intervals import ALPHA
+from armslength.analysis.later_looks import look_at
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import ArmNames, ArmPair
 from armslength.report.numbers import UNKNOWN, effect, figure, interval, p_value
@@ -33,6 +35,8 @@ def comparisons_table(
     }
     if not results.rehearsal:
         columns["Verdict"] = verdict_cell
+        if _has_two_questions(results, comparisons):
+            columns["On these very tasks"] = _these_tasks_cell
     words = len(columns)
     columns["Tasks"] = _tasks_cell
     columns["Effect, 95% interval"] = effect_cell
@@ -53,8 +57,13 @@ def _comparisons_note(results: Results, comparisons: Sequence[Comparison], is_br
         "study's question. Holm p is corrected for the number of arms, but not for the number of "
         "outcomes, so a secondary outcome may differ by chance."
     ]
+    if _has_two_questions(results, comparisons):
+        sentences.append(
+            "The verdict, its interval and its p are about work like these tasks. The test on "
+            "these very tasks counts each repeat, and says nothing of other work."
+        )
     if is_brief:
-        return sentences[0]
+        return " ".join(sentences)
     sentences.append(
         "The sign test uses only the number of tasks on which the arm was up or down. For a "
         "multiple, the sign-flip p is never lower than its interval implies."
@@ -63,9 +72,24 @@ def _comparisons_note(results: Results, comparisons: Sequence[Comparison], is_br
         sentences.append(
             "Bounds are the least and the most that missing trials could make the effect."
         )
-    if results.looks:
-        sentences.append("The sign test makes no allowance for early stopping.")
+    if look_at(results).alpha < ALPHA:
+        sentences.append("The sign test makes no allowance for looking more than once.")
     return " ".join(sentences)
+
+
+def _has_two_questions(results: Results, comparisons: Sequence[Comparison]) -> bool:
+    is_asked = any(each.these_tasks for each in comparisons)
+    return is_asked and results.has_repeats and not results.rehearsal
+
+
+def _these_tasks_cell(comparison: Comparison) -> Cell:
+    narrow = comparison.these_tasks
+    if not (narrow and narrow.verdict):
+        return Cell("")
+    text: str = narrow.verdict
+    if metric_named(comparison.outcome).is_evidence:
+        text = {"helps": "higher", "hurts": "lower"}.get(text, text)
+    return Cell(text, f"Holm p {p_value(narrow.p_holm)}")
 
 
 def arm_cell(names: ArmNames, comparison: ArmPair) -> Cell:

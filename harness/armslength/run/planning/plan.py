@@ -1,5 +1,6 @@
 """Which trials a run has, and in what order."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -7,6 +8,7 @@ from itertools import pairwise
 from armslength.agents import AGENTS
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
+from armslength.gateway.money import TrialCaps
 from armslength.layers.parts import skills_of
 from armslength.loading.secret_rule import refuse_secret_checks, refuse_secret_settings
 from armslength.results.design import Preregistration
@@ -34,6 +36,8 @@ class Choices:
     trial_budget_usd: float | None = None
     generated: Sequence[Generated] = ()
     until_decided: bool = False
+    focus: bool = False
+    reuse: bool = False
     fits_budget: bool = False  # run what the budget covers, and call that complete
 
 
@@ -57,6 +61,8 @@ class Plan:
     triggered: Collection[str] = ()  # the arms that trigger queries are put to
     fits_budget: bool = False
     parts: int = 0  # if the arms are mixes of a layer's parts
+    focused_rounds: int = 0  # at most, after the even ones. Each is one task once in every arm
+    stored_order: Sequence[tuple[str, str, int]] = ()  # of a run that has begun
 
     @property
     def rehearsal(self) -> bool:
@@ -65,16 +71,25 @@ class Plan:
     @property
     def largest_share_usd(self) -> float | None:
         """None if a trial would meet its own cap first, or the budget."""
-        if not (self.budget_usd and self.largest_share and self.trial_budget_usd):
+        if not (self.budget_usd and self.largest_share):
             return None
         share_usd = self.largest_share * self.budget_usd
-        if share_usd < min(self.trial_budget_usd, self.budget_usd):
+        if share_usd < min(self.trial_budget_usd or math.inf, self.budget_usd):
             return share_usd
         return None
 
     @property
+    def caps(self) -> TrialCaps:
+        return TrialCaps(self.trial_budget_usd, self.largest_share_usd)
+
+    @property
     def size(self) -> int:
-        return len(self.order())
+        """With all the trials that focus may add."""
+        return len(self.order()) + self.focused_trials
+
+    @property
+    def focused_trials(self) -> int:
+        return self.focused_rounds * len(self.arms)
 
     @property
     def compared(self) -> list[Task]:
@@ -107,19 +122,27 @@ class Plan:
 
         All arms of a task run together, so that a change at the provider meets them alike.
         """
+        if self.stored_order:
+            return self._as_stored()
         tasks = shuffled(self.tasks, self.seed, "looks")
         trials = []
         for start, end in pairwise([0, *(self.looks or [len(tasks)])]):
             for repeat in range(1, self.repeats + 1):
                 for task in shuffled(tasks[start:end], self.seed, repeat):
-                    for arm in shuffled(self._arms_for(task), self.seed, repeat, task.name):
-                        trials.append((task, arm, repeat))
+                    trials += [(task, arm, repeat) for arm in self.arms_in_round(task, repeat)]
         return trials
 
-    def _arms_for(self, task: Task) -> list[Arm]:
-        if task.config.should_trigger is None:
-            return self.arms
-        return [arm for arm in self.arms if arm.name in self.triggered]
+    def _as_stored(self) -> list[tuple[Task, Arm, int]]:
+        tasks = {task.name: task for task in self.tasks}
+        arms = {arm.name: arm for arm in self.arms}
+        known = (names for names in self.stored_order if names[0] in tasks and names[1] in arms)
+        return [(tasks[task], arms[arm], repeat) for task, arm, repeat in known]
+
+    def arms_in_round(self, task: Task, repeat: int) -> list[Arm]:
+        arms = self.arms
+        if task.config.should_trigger is not None:
+            arms = [arm for arm in arms if arm.name in self.triggered]
+        return shuffled(arms, self.seed, repeat, task.name)
 
 
 def make_plan(
@@ -159,6 +182,8 @@ def make_plan(
         plan = replace(plan, looks=_plan_looks(plan))
     if plan.rehearsal and not chosen.repeats:
         plan = replace(plan, repeats=1)
+    if chosen.focus:
+        plan = _focused(plan, chosen)
     return study, plan
 
 
@@ -218,6 +243,29 @@ def triggered_arms(study: Study, agent: str) -> list[str]:
         if skills_of(arm, study.trees, agent) and not arm.invoke:
             names.append(arm.name)
     return names
+
+
+def _focused(plan: Plan, chosen: Choices) -> Plan:
+    """One even round. The trials of the other repeats are left for focus to place."""
+    refuse_focus(plan)
+    if chosen.repeats == 1:
+        raise InputError("--focus places the repeats after the first. Give --repeat 2 or more.")
+    repeats = plan.repeats
+    if not plan.rehearsal:
+        repeats = max(repeats, 2)
+    return replace(plan, repeats=1, focused_rounds=(repeats - 1) * len(plan.compared))
+
+
+def refuse_focus(plan: Plan) -> None:
+    """Raise InputError unless a run of this plan can be focused."""
+    if plan.looks:
+        raise InputError("--focus and --until-decided each choose the run's size. Give only one.")
+    if not plan.compared or not all(task.has_oracle for task in plan.compared):
+        raise InputError("--focus needs oracles, and some tasks have none. Leave it out.")
+    if not plan.comparisons:
+        raise InputError(f"--focus needs {plan.control} and another arm. Add them.")
+    if plan.parts:
+        raise InputError("--focus compares whole arms, and these are mixes of parts. Leave it out.")
 
 
 def _plan_looks(plan: Plan) -> list[int]:

@@ -63,6 +63,10 @@ class Journal:
         known = [self._home / name for name in (*self._requests, *self._endings)]
         return [folder for folder in known if folder.is_relative_to(within)]
 
+    def ended(self) -> list[Path]:
+        """The folders of the attempts whose end it has seen, in that order."""
+        return [self._home / name for name in self._endings]
+
     def usage(self, folder: Path) -> Usage:
         """Of an attempt whose end it has not seen."""
         return sum(self.requests(folder).values(), Usage())

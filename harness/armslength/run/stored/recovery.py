@@ -93,7 +93,8 @@ def _add_what_results_know(folder: Path, accounts: list[AttemptAccount], listed:
     had_turn = listed.status != "error" and last_action != "void"
     lacks_turn = had_turn and last_action != "grade"
     known = sum((account.attempt.usage for account in accounts), Usage())
-    unexplained = round((listed.cost_usd or 0) - known.charged_usd, 9)
+    paid_usd = 0 if listed.reused else listed.cost_usd or 0
+    unexplained = round(paid_usd - known.charged_usd, 9)
     was_unmetered = listed.cost_usd is None or listed.metering == "partial"
     lacks_money = unexplained > 0 or (was_unmetered and not accounts)
     may_lack_attempt = not accounts or (accounts[-1].is_exact and last_action != "grade")

@@ -185,6 +185,10 @@ class RunStore:
     def inputs(self) -> Tree:
         return read_whole_archive(self.folder / INPUTS)
 
+    def add_inputs(self, added: Tree) -> None:
+        inputs = trees.overlay(self.inputs, added)
+        write_atomically(self.folder / INPUTS, trees.archive_chunks(inputs))
+
     @property
     def rule_inputs(self) -> Tree:
         """The rules that the run began with, or those that a regrade has given it since."""

@@ -1,0 +1,1 @@
+"""Taking the attempts of earlier runs in place of new ones."""

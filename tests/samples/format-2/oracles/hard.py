@@ -1,0 +1,1 @@
+exit("n * 2" not in open("/workspace/calc.py").read())
