@@ -82,11 +82,20 @@ def test_reuse_is_a_later_look_only_if_it_adds_to_an_arm_that_was_compared():
     assert interval(reused(twice, "native", "mine"))[0] < interval(twice)[0]
 
 
+def test_trials_that_were_reused_from_an_excluded_run_are_left_out():
+    trials = reused(grid(**NARROW_WIN), "native")
+    results = answer(trials, run="b", excluded=[{"run": "a", "reason": "An outage."}])
+    assert [arm.graded for arm in results.arms] == [0, 30] and results.comparisons[0].p is None
+    assert "Excluded from these figures: run a. An outage." in caveats(results)
+
+
 def test_pooling_never_counts_a_reused_trial_twice():
     first = [each | {"cost_usd": 1} for each in grid(native="01", mine="11")]
     second = reused([each | {"cost_usd": 1} for each in grid(native="01", new="10")], "native")
     pooled = analysed(merged([run("b", second), run("a", first)]))
     assert [arm.graded for arm in pooled.arms] == [2, 2, 2] and pooled.cost_usd == 6
+    later_source = analysed(merged([run("0", second), run("a", first)]))
+    assert later_source.cost_usd == 6 and not any(each.reused for each in later_source.trials)
     copies = analysed(merged([run("b", second), run("c", second)]))
     assert [arm.graded for arm in copies.arms] == [2, 4]
     focused = [*second, second[0] | {"repeat": 2, "reused": None, "focused": True}]

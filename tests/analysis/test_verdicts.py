@@ -137,7 +137,7 @@ def test_macro_and_micro_averages_ceiling_and_floor():
     assert (arm.micro.rate, arm.macro.rate, arm.suites["large"].rate) == (60, 37.5, 75)
     assert arm.macro.ci[0] < 37.5 < arm.macro.ci[1]
     assert (results.ceiling, results.floor) == (["task-000", "task-001"], ["task-004"])
-    assert "Add harder tasks" in next_step(answer(grid(native="1110", mine="1110")))
+    assert "Add harder tasks" in next_step(answer(grid(native="111110", mine="111110")))
 
 
 @pytest.mark.parametrize(

@@ -113,10 +113,10 @@ def test_a_budget_is_filled_with_tasks_first_and_the_run_is_complete(project, up
     results = project.command("compare", *agent, *paid, "--json")
     assert sorted(trial["repeat"] for trial in results["trials"]) == [1] * 6 + [2] * 2
     assert (results["cost_usd"], results["pending"], results["stopped"]) == (1.2, [], None)
-    for advice in ("The true difference could be", "costs 1.00x as much", "Next:", "--budget 4"):
+    for advice in ("The true difference could be", "costs 1.00x as much", "Next:", "--budget 3.2"):
         assert advice in project.said
     project.command("run", "--resume", results["run"], "--budget", "1.4", "--yes")
-    assert len(upstream.requests) == 8 and "To extend it, give more than $1.4" in project.said
+    assert len(upstream.requests) == 8 and "give a larger --budget than before" in project.said
 
     # One that is cut to fewer tasks can be opened again, even after its study was replaced.
     place = ("--output", project.home / "elsewhere")

@@ -22,6 +22,11 @@ def compare(project, upstream):
     return lambda *flags: project.command("compare", *agent, *PAID, *flags)
 
 
+def agent_that_fails_one_task(project, when):
+    ask = f"(cat CLAUDE.md; echo hello) | python3 -c '{ASK}'"
+    return project.agent(f"{ask}\nif {when} && grep -q times_3; then exit; fi\n{FIX}")
+
+
 def top_up(project, results, budget):
     return project.command("run", "--resume", results["run"], "--budget", budget, "--yes", "--json")
 
@@ -34,7 +39,7 @@ def test_a_top_up_mines_more_tasks_then_adds_repeats_and_buys_nothing_twice(
     project, upstream, compare
 ):
     first = compare("--limit", "2", "--budget", "0.4")
-    assert rounds(first) == [1] and f"--resume {first['run']} --budget 2" in project.said
+    assert rounds(first) == [1] and f"--resume {first['run']} --budget 1.3" in project.said
     second = top_up(project, first, "1.3")
     assert rounds(second) == [1, 1, 2] and len(upstream.requests) == 8
     assert [t for t in second["trials"] if "added_later" not in t] == first["trials"]
@@ -61,14 +66,21 @@ def test_a_top_up_goes_by_the_runs_own_layer_after_the_study_was_replaced(
 
 @pytest.mark.slow
 def test_compare_focuses_and_its_gate_fails_on_these_very_tasks(project, upstream, compare):
-    fails_one_with_the_layer = "if [ ! -e CLAUDE.md ] || ! grep -q times_3 <<<$issue"
-    agent = project.agent(
-        f"issue=$(cat)\npython3 -c '{ASK}' hello\n{fails_one_with_the_layer}\nthen {FIX}\nfi"
-    )
+    agent = agent_that_fails_one_task(project, "[ -e CLAUDE.md ]")
     flags = ("--focus", "--budget", "3", "--fail-on", "hurts")
     results = project.command("compare", *agent, *PAID, *flags, status=1)
     assert rounds(results) == [1, 1, 7] and not results["stopped"]
     assert "FAILED: Too few tasks" in project.said and "very tasks, it lowers" in project.said
+
+
+@pytest.mark.slow
+def test_stored_focused_rounds_never_decide_which_tasks_are_repeated(project, upstream, compare):
+    agent = agent_that_fails_one_task(project, "[ ! -e CLAUDE.md ]")
+    flags = (*agent, *PAID, "--budget", "2.2")
+    assert rounds(project.command("compare", *flags, "--focus")) == [1, 1, 5]
+    project.write("CLAUDE.md", "An edit that came later.\n", "a")
+    repeats = rounds(project.command("compare", *flags, "--reuse"))
+    assert max(repeats) - min(repeats) <= 1
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def bought(upstream):
 def test_after_an_edit_only_the_layers_arm_is_bought(study, upstream, paid):
     study.write("arms/mine/files/AGENTS.md", "second draft")
     results = study.run(*paid, "--reuse", "--budget", "20")
-    assert bought(upstream) == ["second draft"] and "Reusing 1 stored trial" in study.stderr
+    assert bought(upstream) == ["second draft"] and "Reusing up to 1 stored trial" in study.stderr
     mine, native = results["trials"]
     assert native["reused"]["source"] == [study.first["run"], "quick", "native", 1]
     assert "reused" not in mine and native["oracle_pass"]

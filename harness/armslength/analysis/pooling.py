@@ -68,11 +68,11 @@ def _refuse_unlike_runs(runs: Sequence[Results]) -> None:
 def _join_trials(whole: Results, runs: Sequence[Results]) -> None:
     last_repeat: Counter[tuple[str, str]] = Counter()  # by task and arm
     even: Counter[tuple[str, str]] = Counter()
-    seen: set[Purchase] = set()
+    seen = {run.bought_in(trial) for run in runs for trial in run.trials if not trial.reused}
     for run in runs:
         before = last_repeat.copy()
         for trial in run.trials:
-            if run.bought_in(trial) in seen:  # it was reused
+            if trial.reused and trial.reused.source in seen:
                 continue
             seen.add(run.bought_in(trial))
             cell = (trial.task, trial.arm)

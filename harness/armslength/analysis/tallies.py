@@ -36,6 +36,7 @@ def tallied(results: Results) -> Results:
     repeats = results.repeats or max((t.repeat for t in trials if not t.focused), default=1)
     runs = _run_entries(results)
     run_names = {None, *(entry.run for entry in runs)}
+    run_names.update(trial.reused.source.run for trial in trials if trial.reused)
     excluded = [entry for entry in results.excluded if entry.run in run_names]
     changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}
     results = results.model_copy(update=changed)

@@ -9,8 +9,8 @@ from armslength.mining.candidate import Candidate
 from armslength.mining.history import Change, History
 from armslength.mining.mining_options import MiningOptions
 from armslength.study.parsing import decode
+from armslength.study.task_files import PINS_FILE
 
-PINS_FILE = ".armslength-tasks"
 NO_ORACLE_MARK = "# no-oracle"  # a line that says what kind of tasks the commits are for
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,40}")
 

@@ -181,7 +181,8 @@ def _describe_spending(plan: Plan, trials: int) -> str:
         limit = f"The budget is {dollars(plan.budget_usd)}."
     else:
         limit = "There is no --budget, so nothing limits the total cost."
+    size = f"{'at most ' if plan.fits_budget else ''}{' x '.join(factors)}"
     return (
-        f"Trials to pay for: {count} (the run has {' x '.join(factors)}), by {plan.agent.kind} "
+        f"Trials to pay for: {count} (the run has {size}), by {plan.agent.kind} "
         f"with {plan.model}. {limit}"
     )

@@ -1,6 +1,5 @@
 """The commands that a summary suggests, ready to paste into a shell."""
 
-import math
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -82,7 +81,10 @@ class CommandWriter:
             *("power", "--sd", f"{sd:.3g}", "--delta", f"{delta:g}"),
             *("--arms", str(arms), "--repeat", str(repeats)),
         )
-        return SuggestedCommand("To plan for a difference of another size, change --delta", line)
+        return SuggestedCommand(
+            "This plans for work like these tasks. For another difference, change --delta",
+            line,
+        )
 
     def summarize_each(self) -> SuggestedCommand:
         line = " && ".join(_line("summarize", run) for run in self._runs)
@@ -121,12 +123,12 @@ class CommandWriter:
         words = [*self._resuming(), *switches]
         purpose = "This adds to the run, and buys no stored trial again"
         if more_usd and results.setup and results.setup.model:
-            so_far = results.cost_usd or 0
-            if results.budget_usd and (results.sized_by_budget or results.is_focused):
-                so_far = results.budget_usd  # only a larger one extends it
-            total = math.ceil(round(so_far, 6)) + round_up(more_usd)
-            words += ["--budget", str(total)]
-            purpose += f". Its budget becomes ${total:,} in all"
+            total = (results.cost_usd or results.budget_usd or 0) + round_up(more_usd)
+            total = round(total, 0 if total >= USUAL_BUDGET_USD else 2)
+            if total == results.budget_usd:  # the same budget again adds nothing
+                total += 1
+            words += ["--budget", f"{total:.10g}"]
+            purpose += ". Its --budget includes what is already spent"
         return SuggestedCommand(purpose, _line(*words))
 
     def focus(self, more_usd: float, repeats: int) -> SuggestedCommand:
@@ -150,6 +152,11 @@ class CommandWriter:
         """Whether the command that made these results takes more tasks if it is asked to."""
         if self._results.sized_by_budget and not self._has_option("--pins"):
             return bool(self._results.mined)
+        return self.repeats_a_comparison
+
+    @property
+    def repeats_a_comparison(self) -> bool:
+        """Whether a new run is a `compare` that chooses its own commits."""
         if not self._started_by:
             return self._was_plain_comparison
         is_mining = self._started_by == "compare" and bool(self._results.mined)

@@ -233,11 +233,15 @@ class Results(BaseModel):
 
     @property
     def kept(self) -> list[Trial]:
-        """The trials that are not excluded."""
-        excluded = {exclusion.task for exclusion in self.excluded}
-        if not excluded:
+        """The trials that are not excluded, nor reused from a run that is."""
+        if not self.excluded:
             return self.trials
-        return [] if self.is_excluded else [t for t in self.trials if t.task not in excluded]
+        if self.is_excluded:
+            return []
+        tasks = {exclusion.task for exclusion in self.excluded}
+        runs = {exclusion.run for exclusion in self.excluded}
+        in_tasks = (trial for trial in self.trials if trial.task not in tasks)
+        return [t for t in in_tasks if not (t.reused and t.reused.source.run in runs)]
 
     @property
     def counted(self) -> list[Trial]:

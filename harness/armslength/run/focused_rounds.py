@@ -6,13 +6,14 @@ from dataclasses import replace
 from armslength.analysis.focus import next_tasks, task_rounds
 from armslength.results.records import Results
 from armslength.run.preparation import Preparation
-from armslength.run.stored.store import RunStore, trial_folder
+from armslength.run.stored.store import RunStore
+from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
 
 
 def add_focused_rounds(
     prepared: Preparation, store: RunStore, trials: Sequence[TrialFolder], so_far: Results
-) -> list[TrialFolder]:
+) -> list[TrialSpec]:
     """The new trials, which are then in the stored manifest. With none, focus is over."""
     manifest = store.manifest
     if not (manifest.focus and manifest.focus.rounds_left):
@@ -24,7 +25,7 @@ def add_focused_rounds(
 
     earlier = {(trial.spec.task.name, trial.spec.arm.name): trial.spec for trial in trials}
     last_repeats = manifest.last_repeats
-    added = []
+    added: list[TrialSpec] = []
     for name in chosen:
         task = prepared.study.tasks[name]
         repeat = last_repeats[name] + 1
@@ -32,8 +33,6 @@ def add_focused_rounds(
         manifest.add_round(name, repeat, [arm.name for arm in arms], is_focused=True)
         for arm in arms:
             attempt = prepared.attempt_spec(task, arm, repeat)
-            spec = replace(earlier[name, arm.name], attempt=attempt)
-            folder = trial_folder(store.folder, *spec.names)
-            added.append(TrialFolder(spec, folder, len(manifest.regrades)))
+            added.append(replace(earlier[name, arm.name], attempt=attempt))
     store.save_manifest()
     return added

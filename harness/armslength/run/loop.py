@@ -32,19 +32,26 @@ from armslength.workbench.parallel import signals_cancel
 
 
 def open_trials(store: RunStore, specs: Sequence[TrialSpec]) -> list[TrialFolder]:
-    """All of a run's trials, in order, each with what is stored of it."""
+    """These of a run's trials, in order, each with what is stored of it."""
     regrade = len(store.manifest.regrades)
-    trials = [TrialFolder(spec, trial_folder(store.folder, *spec.names), regrade) for spec in specs]
+    focused = store.manifest.focused_rounds
+    trials = []
+    for spec in specs:
+        if (spec.task.name, spec.repeat) in focused:  # answers cost money, and would not count
+            spec = replace(spec, rules=tuple(rule for rule in spec.rules if not rule.ask))
+        trials.append(TrialFolder(spec, trial_folder(store.folder, *spec.names), regrade))
     check_stored_work(store, missing_trials(trials))
     return trials
 
 
 def check_stored_work(store: RunStore, trials: Sequence[TrialFolder]) -> None:
     """Mark the trials whose stored attempt is too damaged to grade."""
+    worked = [trial for trial in trials if trial.has_work]
+    if not worked:
+        return
     journal = Journal.of_run(store.folder)
-    for trial in trials:
-        if trial.has_work:
-            trial.damage = find_damage(trial, journal.hashes(trial.last_folder))
+    for trial in worked:
+        trial.damage = find_damage(trial, journal.hashes(trial.last_folder))
 
 
 def missing_trials(wanted: Sequence[TrialFolder]) -> list[TrialFolder]:
@@ -182,8 +189,9 @@ class _Loop:
         """Whether it has added rounds."""
         if not self._store.manifest.focus or self._scheduler.is_ending:
             return False
-        added = add_focused_rounds(self._prepared, self._store, self._trials, self._save())
-        self._reuser.offer_to([trial.spec for trial in added])
+        specs = add_focused_rounds(self._prepared, self._store, self._trials, self._save())
+        self._reuser.offer_to(specs)
+        added = open_trials(self._store, specs)
         self._trials += added
         missing.update(added)
         return bool(added)

@@ -71,7 +71,7 @@ def changed_inputs(study: Study, store: RunStore) -> list[str]:
             changes.append(f"changed: '{key}' in study.toml")
     inputs = study.inputs
     if store.manifest.is_sized_by_budget:  # a top-up may use tasks that were added since
-        added = inputs_of_new_tasks(study, store.manifest)
+        added = inputs_of_new_tasks(study, store.manifest, new_tasks(study, store.manifest))
         inputs = {path: entry for path, entry in inputs.items() if path not in added}
     for line in store.manifest.drift(Manifest.of(inputs)):
         if line != "changed: study.toml":
@@ -85,8 +85,7 @@ def new_tasks(study: Study, manifest: RunManifest) -> set[str]:
     return study.tasks.keys() - known
 
 
-def inputs_of_new_tasks(study: Study, manifest: RunManifest) -> Tree:
-    tasks = new_tasks(study, manifest)
+def inputs_of_new_tasks(study: Study, manifest: RunManifest, tasks: set[str]) -> Tree:
     names = {*tasks, *(f"{task}.py" for task in tasks), STORE_NAME} if tasks else set()
     inputs = {}
     for path, entry in trees.files(study.inputs).items():

@@ -14,6 +14,7 @@ from armslength.results.usage import Usage
 from armslength.run.planning.plan import Choices, Plan, refuse_focus
 from armslength.run.planning.shuffling import shuffled
 from armslength.run.progress import Progress
+from armslength.run.schedule import ROUNDING_USD
 from armslength.run.stored.reading import read_as_of_today
 from armslength.run.stored.recovery import charged_usd
 from armslength.run.stored.store import RunStore, read_manifest
@@ -24,6 +25,11 @@ from armslength.study.parsing import write_document
 MOST_NEW_TASKS = 100
 MOST_MORE_REPEATS = 5
 ROOM_FOR_CHEAPER_TRIALS = 1.5  # the budget then cuts the plan to size
+IS_THE_TOTAL = "That is the run's total, with what it has spent, and must leave room for a task"
+FIXED_SIZE = (
+    "this run has a fixed size, so a larger budget adds nothing. Add --focus for repeats of the "
+    "tasks whose outcomes vary, or start a larger run with --reuse"
+)
 
 # It gets the run, its study, how many tasks are wanted, and the dollars that were added. It gives
 # the study with those that it found, and what their prompts cost.
@@ -96,10 +102,11 @@ class TopUp:
     def store_new_tasks(self, study: Study) -> None:
         """From now on they are among the run's inputs."""
         manifest = self.store.manifest
-        added = inputs_of_new_tasks(study, manifest)
+        tasks = new_tasks(study, manifest) & manifest.even_rounds.keys()
+        added = inputs_of_new_tasks(study, manifest, tasks)
         if not added:
             return
-        visible = agent_visible_inputs(study, list(new_tasks(study, manifest)))
+        visible = agent_visible_inputs(study, list(tasks))
         self.store.add_inputs({path: entry for path, entry in added.items() if path in visible})
         hashes = Manifest.of(trees.overlay(added))
         manifest.files |= hashes.files
@@ -109,7 +116,6 @@ class TopUp:
 def wanted_top_up(store: RunStore, chosen: Choices, progress: Progress) -> TopUp | None:
     """None if the run is only to be finished. Call it before the run gets its new budget."""
     manifest = store.manifest
-    is_raised = (chosen.budget_usd or 0) > (manifest.budget_usd or 0)
     starts_focus = chosen.focus and not manifest.focus
     results = read_as_of_today(store.folder)
     if not results or results.trials_to_run:
@@ -119,23 +125,32 @@ def wanted_top_up(store: RunStore, chosen: Choices, progress: Progress) -> TopUp
                 "Resume it without --focus first."
             )
         return None
-    if not starts_focus and not (is_raised and (manifest.is_sized_by_budget or chosen.focus)):
-        _explain_why_not(results, chosen, progress)
+    if not (starts_focus or chosen.budget_usd):
         return None
-    if manifest.judging or results.is_blind:
-        raise InputError(f"Run {manifest.run} is judged blind, so it cannot grow. Make a new run.")
 
     room = sum(task.room for task in task_rounds(results).values())
-    if chosen.focus and not room:
+    is_focused = bool(room) and (chosen.focus or bool(manifest.focus))
+    has_new_budget = chosen.budget_usd not in (None, manifest.budget_usd)
+    if chosen.focus and not room and (starts_focus or has_new_budget):
         raise InputError(
             f"--focus has nothing to repeat in run {manifest.run}: no task's outcomes vary, or "
             "those that do have had their repeats. Leave it out."
         )
-    is_focused = bool(room) and (chosen.focus or bool(manifest.focus))
+
     rounds, left_usd = _affordable(store, chosen.budget_usd or manifest.budget_usd, results)
-    if is_focused:
-        rounds = min(rounds, room)
-    return TopUp(store, is_focused, rounds, left_usd)
+    if starts_focus and not rounds:
+        raise InputError(f"Run {manifest.run} needs a larger --budget to go on. {IS_THE_TOTAL}.")
+    if manifest.judging or results.is_blind:
+        why_not = "this run is judged blind, so it cannot grow. Make a new run"
+    elif not (is_focused or manifest.is_sized_by_budget):
+        why_not = FIXED_SIZE
+    elif not (rounds and (starts_focus or has_new_budget)):
+        why_not = f"to extend this run, give a larger --budget than before. {IS_THE_TOTAL}"
+    else:
+        return TopUp(store, is_focused, min(rounds, room) if is_focused else rounds, left_usd)
+    if results.complete and not results.rehearsal:
+        progress.warn(why_not)
+    return None
 
 
 def _affordable(
@@ -145,28 +160,8 @@ def _affordable(
     rounds_so_far = len(store.manifest.rounds)
     if not (budget_usd and store.manifest.setup.model):
         return rounds_so_far, None
-    spent_usd = charged_usd(store.folder)
-    if budget_usd <= spent_usd:
-        raise InputError(
-            f"--budget is the run's total, and it has spent ${spent_usd:.2f} already. Give more."
-        )
+    left_usd = max(budget_usd - charged_usd(store.folder), 0)
     round_usd = sum(trial.cost_usd or 0 for trial in results.trials) / rounds_so_far
     most = MOST_NEW_TASKS + MOST_MORE_REPEATS * (rounds_so_far + MOST_NEW_TASKS)
-    rounds = math.ceil((budget_usd - spent_usd) / round_usd) if round_usd else most
-    return min(rounds, most), budget_usd - spent_usd
-
-
-def _explain_why_not(results: Results, chosen: Choices, progress: Progress) -> None:
-    """To someone who gives a budget to a run that has nothing missing."""
-    if not (chosen.budget_usd and results.complete) or results.rehearsal:
-        return
-    if results.sized_by_budget and results.budget_usd:
-        progress.warn(
-            "--budget is the run's total, with what it has spent. To extend it, give more than "
-            f"${results.budget_usd:g}"
-        )
-    else:
-        progress.warn(
-            "this run has a fixed size, so a larger budget adds nothing. Add --focus for repeats "
-            "of the tasks whose outcomes vary, or start a larger run with --reuse"
-        )
+    rounds = min(int(left_usd / round_usd + ROUNDING_USD), most) if round_usd else most
+    return (rounds if left_usd else 0), left_usd

@@ -10,6 +10,7 @@ from armslength.trees import Entry, Tree
 
 VERIFIER_SCRIPT = "test.sh"
 SOLUTION_SCRIPT = "solve.sh"  # the solution of a task that is in its image
+PINS_FILE = ".armslength-tasks"  # in a repository: the commits that are its tasks
 SOLUTION_FOLDER = "/solution"  # where that script runs from
 
 

@@ -77,7 +77,7 @@ def _metrics_ofout_columns(results: Results) -> list[Metric]:
 
 
 def _trials(results: Results) -> list[Record]:
-    counted_tasks = {trial.task for trial in results.counted}
+    counted = set(map(id, (*results.counted, *results.focused)))
     metrics = _metrics_ofout_columns(results)
     rules = dict.fromkeys(each.name for each in results.rules)
     records = []
@@ -87,7 +87,7 @@ def _trials(results: Results) -> list[Record]:
             record[f"tokens_{name}"] = getattr(trial.tokens, name, None)
         record["flags"] = " ".join(trial.flags)
         record["run"] = trial.origin[0] if trial.origin else results.run
-        record["excluded"] = trial.task not in counted_tasks
+        record["excluded"] = id(trial) not in counted
         record["focused"] = trial.focused
         record["added_later"] = trial.added_later
         record["reused_from"] = trial.reused.source.run if trial.reused else None

@@ -12,9 +12,14 @@ from armslength.report.sections.judges import judges_disagree
 from armslength.report.sections.more_evidence import MoreEvidence
 from armslength.report.sections.rule_advice import KEEP_THE_UNTESTED, broken_rules, edits
 from armslength.report.sections.verdicts import against_placebo, checked, quantity
-from armslength.report.suggested_commands import NARROWING_OPTIONS, CommandWriter, NextStep
+from armslength.report.suggested_commands import (
+    NARROWING_OPTIONS,
+    CommandWriter,
+    NextStep,
+)
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
+from armslength.study.task_files import PINS_FILE
 
 ROOM_TO_FINISH = 1.5  # for trials that cost more than those so far
 TO_SHARE = "To write a report that you can share"
@@ -172,11 +177,14 @@ class _Adviser:
             return self._read("The judges' verdicts differ: read the pairs on which they disagree.")
         if control_differs_from_copy(results):
             return self._read("Find what sets the control apart from its copy, and run again.")
-        if results.is_calibration:
-            return self._run_again(
-                "Give the study tasks that the edited layer was not tuned on, in place of these.",
-                without=NARROWING_OPTIONS,
+        # With no verdict, there is nothing to confirm yet.
+        if results.is_calibration and len(is_open) < len(primary):
+            advice = (
+                "Give the study tasks that the edited layer was not tuned on, in place of these."
             )
+            if self._commands.repeats_a_comparison:
+                advice += f" List other commits in {PINS_FILE}."
+            return self._run_again(advice, without=NARROWING_OPTIONS)
         return None
 
     def _nothing_passed(self) -> bool:

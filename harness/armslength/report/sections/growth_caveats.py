@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from armslength.analysis.later_looks import LaterLook, look_at
 from armslength.errors import first_few
 from armslength.report.arm_names import ArmNames
-from armslength.report.numbers import and_list, counted, dollars
+from armslength.report.numbers import counted, dollars
 from armslength.report.sections.caveat import Caveat
 from armslength.results.records import Results
 
@@ -32,15 +32,19 @@ def _about_reuse(results: Results) -> Iterator[Caveat]:
     reused = [(trial, trial.reused) for trial in results.kept if trial.reused]
     if not reused:
         return
-    names = ArmNames(results)
-    arms = and_list([names.using(arm) for arm in sorted({trial.arm for trial, _ in reused})])
+    [arm, *others] = {trial.arm for trial, _ in reused}
+    arms = f"in {len(others) + 1} arms" if others else ArmNames(results).using(arm)
     runs = first_few(sorted({reuse.source.run for _, reuse in reused}), 3)
     since = min(reuse.started for _, reuse in reused)
     text = (
         f"Reused: {counted(len(reused), 'trial')} {arms}, from {runs}, on or after "
-        f"{since:%Y-%m-%d}. They did not run beside the new ones, so a change at the provider "
-        "since then could pass for an arm's effect."
+        f"{since:%Y-%m-%d}."
     )
+    if len({results.bought_in(trial).run for trial in results.kept}) > 1:
+        text += (
+            " They did not run beside the other trials, so a change at the provider in between "
+            "could pass for an arm's effect."
+        )
     saved_usd = sum(trial.cost_usd or 0 for trial, _ in reused)
     if saved_usd:
         text += f" Their {dollars(saved_usd)} is in their arms' costs, and not in the run's."

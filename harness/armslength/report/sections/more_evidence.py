@@ -24,6 +24,7 @@ from armslength.report.suggested_commands import (
 )
 from armslength.results.figures import DECIDED, Comparison
 from armslength.results.records import Results
+from armslength.study.task_files import PINS_FILE
 
 MOST_GROWTH = 3  # four times the trials halve the interval
 FEWEST_SUGGESTED = 30  # rounds
@@ -76,9 +77,14 @@ class MoreEvidence:
     def next_step(self) -> NextStep:
         results = self._results
         is_about_passing = self._primary[0].outcome in ("oracle", "score")
-        if is_about_passing and 2 * len(results.ceiling) > self._tasks:
-            return self._focus() or self._other_tasks("harder", "passes most of these either way")
-        if is_about_passing and 2 * len(results.floor) > self._tasks:
+        is_too_easy = is_about_passing and 2 * len(results.ceiling) > self._tasks
+        focus = self._focus() if is_too_easy else None
+        if focus:
+            return focus
+        is_sample = self._tasks >= fewest_tasks(1)  # fewer say little of the kind of task
+        if is_sample and is_too_easy:
+            return self._other_tasks("harder", "passes most of these either way")
+        if is_sample and is_about_passing and 2 * len(results.floor) > self._tasks:
             return self._other_tasks("easier", "fails most of these either way")
         for found in self._primary:
             if found.rests_on_floor:
@@ -103,16 +109,18 @@ class MoreEvidence:
         results = self._results
         by_task = task_rounds(results)
         rooms = [task.room for task in by_task.values() if task.room]
+        rounds_so_far = sum(task.rounds for task in by_task.values() if task.room)
         varied = {results.without_setup(name) for name, task in by_task.items() if task.room}
         if not (rooms and self._is_open_on_these_tasks):
             return None
         rounds = min(self._rounds, sum(rooms))
+        self._usd = min(self._usd, sum(rooms) * self._round_usd)
         advice = (
             f"Put more repeats where they count: the agent passes {len(results.ceiling):,} of "
             f"these {self._tasks:,} tasks either way, and {counted(len(varied), 'task')} varied."
         )
         question = replace(self._question, sd=SD_WHERE_IT_VARIES)
-        smallest = question.smallest_delta_in_rounds(rounds + len(rooms))
+        smallest = question.smallest_delta_in_rounds(rounds + rounds_so_far)
         if smallest:
             advice += (
                 f" {self._more} would show a difference of about {smallest} points on those very "
@@ -127,9 +135,20 @@ class MoreEvidence:
 
     def _other_tasks(self, kind: str, why: str) -> NextStep:
         advice = f"Add {kind} tasks: the agent {why}, so more of the same will settle little."
-        if self._commands.can_reuse and not self._commands.can_mine_more:
+        commands = self._commands
+        if not self._results.setup:
+            return NextStep(advice, self._plan_elsewhere())
+        if commands.repeats_a_comparison:
+            advice += f" List {kind} commits in {PINS_FILE}."
+        elif commands.can_reuse:
             advice += f" {HOW_TO_MINE}"
-        return NextStep(advice, self._command_for_tasks())
+        command = commands.new_run(
+            "Then run again",
+            budget_usd=self._usd if commands.can_reuse else None,
+            switches=["--reuse"] if commands.can_reuse else [],
+            without=(*NARROWING_OPTIONS, "--limit"),
+        )
+        return NextStep(advice, command)
 
     def _more_repeats(self) -> NextStep:
         results = self._results

@@ -128,14 +128,18 @@ def _about_these_tasks(found: Comparison) -> str:
     narrow = found.these_tasks
     assert narrow
     p = f"p {p_value(narrow.p_holm, '= ')}"
-    if narrow.verdict in DECIDED:
-        text = f"{ON_THESE_TASKS}, counting every trial, the difference is beyond chance ({p})"
-        return f"{text}." if found.verdict in DECIDED else f"{text}. That says nothing of others."
+    if narrow.p_holm != narrow.p:
+        p += ", allowing for the number of arms"
+    if narrow.verdict in DECIDED and found.verdict in DECIDED:
+        return f"{ON_THESE_TASKS}, counting every trial, the difference is beyond chance ({p})."
+    if narrow.verdict in DECIDED:  # the headline says so
+        these = "this task" if found.tasks == 1 else f"these {found.tasks:,} tasks"
+        return f"The difference on {these} is beyond chance ({p}), but says nothing of others."
     if narrow.withheld:
         return f"{ON_THESE_TASKS} a difference shows ({p}), but missing trials could overturn it."
     if narrow.p_holm <= ALPHA:
         return f"{ON_THESE_TASKS}, the focused repeats and the even round point opposite ways."
-    return f"{ON_THESE_TASKS}, counting every trial, no difference is shown ({p})."
+    return f"{ON_THESE_TASKS}, counting every trial, chance cannot be ruled out ({p})."
 
 
 def _headline(found: Comparison, sides: Contrast, results: Results, scope: str) -> str:

@@ -1,6 +1,6 @@
 """What --reuse does to a new run, and what it would save if it is not given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,7 +37,10 @@ def plan_reuse(root: Path, prepared: Preparation, specs: Sequence[TrialSpec]) ->
         caps += [w.manifest.trial_budget_usd for w in stored if _has_default_cap(w.manifest)]
     options = [_with_cap(cap, prepared, specs, stored) for cap in dict.fromkeys(caps)]
     best = max(options, key=lambda option: len(option.reuser.offers))
-    return replace(best, specs=_at_stored_size(best))
+    specs = _at_stored_size(best)
+    if len(specs) < len(best.specs):
+        return _with_cap(best.plan.trial_budget_usd, prepared, specs, stored)
+    return best
 
 
 def find_stored(root: Path, prepared: Preparation) -> list[StoredWork]:
@@ -66,22 +69,27 @@ def _with_cap(
 def _at_stored_size(reuse: ReusePlan) -> list[TrialSpec]:
     """After an edit, a run that its budget sizes saves the money, and does not grow on it."""
     plan = reuse.plan
-    offers = reuse.reuser.offers
+    # Focus chose its rounds by the stored outcomes. To copy that choice would favour those arms.
+    offers = {names: work for names, work in reuse.reuser.offers.items() if not work.was_focused}
     if not (plan.fits_budget and plan.budget_usd and offers):
         return reuse.specs
     rounds = {(task, repeat) for task, _, repeat in offers}
     stored = [spec for spec in reuse.specs if (spec.task.name, spec.repeat) in rounds]
     is_edited = {spec.arm.name for spec in stored} > {arm for _, arm, _ in offers}
-    full_price = reuse.reuser.saving_usd * len(stored) / len(offers)
+    full_price = _worth_usd(offers.values()) * len(stored) / len(offers)
     if is_edited and full_price >= SHARE_THAT_FILLS * plan.budget_usd:
         return stored
     return reuse.specs
 
 
+def _worth_usd(stored: Iterable[StoredWork]) -> float:
+    return sum(work.attempt.usage.cost_usd or 0 for work in stored)
+
+
 def describe_reuse(reuser: Reuser) -> str:
     if not reuser.offers:
         return NOTHING.format(days=OLDEST.days)
-    return f"Reusing {_stored_trials(reuser)}. They are graded again."
+    return f"Reusing up to {_stored_trials(reuser)}. They are graded again."
 
 
 def describe_saving(reuser: Reuser) -> str:
@@ -93,5 +101,6 @@ def _stored_trials(reuser: Reuser) -> str:
     arms = first_few(sorted({arm for _, arm, _ in reuser.offers}), 3)
     runs = first_few(sorted({work.reuse.source.run for work in reuser.offers.values()}), 3)
     trials = f"{len(reuser.offers):,} stored trial{'' if len(reuser.offers) == 1 else 's'}"
-    worth = f", worth ${reuser.saving_usd:,.2f}" if reuser.saving_usd >= 0.005 else ""
+    usd = _worth_usd(reuser.offers.values())
+    worth = f", worth ${usd:,.2f}" if usd >= 0.005 else ""
     return f"{trials} ({arms}, from {runs}{worth})"

@@ -32,8 +32,12 @@ class Reuser:
         """What a run that goes on has bought or reused already."""
         for trial in trials:
             self._used.add(Purchase(run, *trial.spec.names))
-            if trial.has_work and trial.attempts[-1].reused:
-                self._used.add(trial.attempts[-1].reused.source)
+            if not trial.has_work:
+                continue
+            attempt = trial.attempts[-1]
+            self._answers |= who_answered(attempt)
+            if attempt.reused:
+                self._used.add(attempt.reused.source)
 
     def offer_to(self, specs: Sequence[TrialSpec]) -> None:
         """Arms that are alike have one key, so each first gets the attempts that were its own."""
@@ -79,14 +83,11 @@ class Reuser:
     def take(self, trial: TrialFolder) -> Abort | None:
         """Give the trial its stored attempt, if it has an offer. It returns what prevented that."""
         work = self.offers.get(trial.spec.names)
-        if not work or trial.has_work:
+        if not work:
             return None
         try:
             work.copy_into(trial)
         except OSError as error:
             return Abort.of(error)
+        del self.offers[trial.spec.names]
         return None
-
-    @property
-    def saving_usd(self) -> float:
-        return sum(work.attempt.usage.cost_usd or 0 for work in self.offers.values())

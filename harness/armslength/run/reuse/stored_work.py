@@ -37,6 +37,7 @@ class StoredWork:
     sha256: dict[str, str]  # of its files, as it ended
     reuse: Reuse
     arm: str  # by today's name
+    was_focused: bool
     manifest: RunManifest  # of the run that holds it
 
     @property
@@ -104,7 +105,6 @@ def _of_run(run: Path, manifest: RunManifest) -> Iterator[StoredWork]:
     results = read_as_of_today(run)
     if not results:
         return
-    excluded_runs = {entry.run for entry in results.excluded}
     journal = Journal.of_run(run)
     last_attempts = {folder.parent: folder for folder in journal.ended()}
     for trial in results.kept:
@@ -112,9 +112,10 @@ def _of_run(run: Path, manifest: RunManifest) -> Iterator[StoredWork]:
         folder = last_attempts.get(trial_folder(run, trial.task, arm, repeat))
         attempt = folder and journal.attempt(folder)
         source = results.bought_in(trial)
-        if not (folder and attempt) or trial.status == "void" or source.run in excluded_runs:
+        if not (folder and attempt) or trial.status == "void":
             continue
         if attempt.key and ENDINGS[attempt.ending].action == "grade":
             own = Reuse(source=source, started=manifest.started, added_later=trial.added_later)
             hashes = journal.hashes(folder)
-            yield StoredWork(folder, attempt, hashes, attempt.reused or own, trial.arm, manifest)
+            reuse = attempt.reused or own
+            yield StoredWork(folder, attempt, hashes, reuse, trial.arm, trial.focused, manifest)
