@@ -102,6 +102,8 @@ def test_missing_trials_that_could_overturn_it_withhold_it():
     pending = [("task-0", arm, repeat) for arm in ("native", "mine") for repeat in (5, 6)]
     found = answer(repeated(native="0000", mine="1111"), pending=pending).comparisons[0]
     assert found.these_tasks.withheld == "helps"
+    one_sided = repeated(native="0000 1 1 1", mine="1111")
+    assert answer(one_sided).comparisons[0].these_tasks.withheld == "helps"
     clear = repeated(native="00000000 0000000?", mine="11111111 11111111")
     assert answer(clear).comparisons[0].these_tasks.verdict == "helps"
 

@@ -39,6 +39,8 @@ class LaterLook:
 
 def look_at(results: Results, with_focused: bool = False) -> Look | LaterLook:
     """How often the even rounds, or all trials, may have been looked at."""
+    if len(results.pooled) < 2 and not any(t.added_later or t.reused for t in results.trials):
+        return Look.of(results.looks)
     trials = [*results.counted, *results.focused] if with_focused else results.counted
     return _later_look(results, trials) or Look.of(results.looks)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from armslength.analysis.estimates import Mask
+from armslength.analysis.gaps import absent_trials
 from armslength.analysis.intervals import ALPHA
 from armslength.analysis.later_looks import look_at
 from armslength.analysis.shuffles import ShuffleResult, shuffle_test
@@ -27,7 +28,7 @@ def add_these_tasks(results: Results) -> None:
     for found in (*results.comparisons, *results.other_comparisons):
         if found.p is not None and _is_asked_of(found):
             families[found.outcome, found.control].append(found)
-    has_repeats = results.has_repeats
+    has_repeats = _has_repeats(results)
     table = _TrialTable(results)
     for (outcome, _), family in families.items():
         if has_repeats:
@@ -35,6 +36,13 @@ def add_these_tasks(results: Results) -> None:
             continue
         for found in family:
             found.these_tasks = _same_as_across_tasks(found)
+
+
+def _has_repeats(results: Results) -> bool:
+    """Without them, the question on these tasks is the same as that on work like them."""
+    trials = results.counted
+    cells = {(results.units.get(trial.task, trial.task), trial.arm) for trial in trials}
+    return len(cells) < len(trials) or bool(results.focused)
 
 
 def _is_asked_of(found: Comparison) -> bool:
@@ -51,6 +59,7 @@ def _same_as_across_tasks(found: Comparison) -> TheseTasks:
         p=found.p,
         verdict=found.verdict and NARROW.get(found.verdict, "inconclusive"),
         p_holm=found.p_holm,
+        same_question=True,
         exact=found.exact,
         withheld=NARROW.get(found.withheld),
     )
@@ -70,7 +79,7 @@ class _TrialTable:
         awaited = [(task, arm) for task, arm in results.awaited if task not in results.triggers]
         if not results.is_focused:
             ended = [(trial.arm, trial.task) for trial in self._trials]
-            return [*ended, *((arm, task) for task, arm in awaited)]
+            return [*ended, *((arm, task) for task, arm in (*awaited, *absent_trials(results)))]
 
         # Focus goes by each round's outcomes, so labels can be shuffled only inside a round.
         rows: list[tuple[str, Hashable]] = []

@@ -75,6 +75,9 @@ class TheseTasks(BaseModel):
     p: float = Field(description="Two-sided, with the arms' labels shuffled inside each task.")
     verdict: NarrowVerdict | None = Field(description="After Holm. Null in a rehearsal.")
     p_holm: float
+    same_question: bool = Field(
+        default=False, description="With one trial an arm, it only repeats the comparison's own."
+    )
     exact: bool = Field(default=True, description="If false, `p` is an approximation.")
     withheld: NarrowVerdict | None = Field(
         default=None, description="The verdict that missing trials could overturn."
@@ -121,6 +124,10 @@ class Comparison(BaseModel):
     rests_on_floor: bool = Field(
         default=False, description="Only those tasks bring `ci` inside the margin."
     )
+
+    @property
+    def has_two_questions(self) -> bool:
+        return self.these_tasks is not None and not self.these_tasks.same_question
 
     @property
     def verdict_on_these_tasks(self) -> NarrowVerdict | None:

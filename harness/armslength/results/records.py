@@ -257,13 +257,6 @@ class Results(BaseModel):
     def is_focused(self) -> bool:
         return bool(self.focused_to_run) or any(trial.focused for trial in self.trials)
 
-    @property
-    def has_repeats(self) -> bool:
-        """Without them, the question on these tasks is the same as that on work like them."""
-        trials = self.counted
-        cells = {(self.units.get(trial.task, trial.task), trial.arm) for trial in trials}
-        return len(cells) < len(trials) or bool(self.focused)
-
     def bought_in(self, trial: Trial) -> Purchase:
         if trial.reused:
             return trial.reused.source

@@ -49,6 +49,8 @@ class MoreEvidence:
             each.these_tasks and each.these_tasks.verdict not in DECIDED for each in primary
         )
 
+        self._must_start_again = bool(results.setup) and not commands.can_reuse
+
         # A round is one task once in every arm.
         rounds_so_far = max(len(results.counted) // len(results.arms), 1)
         self._rounds_of_a_task = rounds_so_far / self._tasks
@@ -72,6 +74,8 @@ class MoreEvidence:
             sd = assumed_sd(usual_repeats(results))
             guess = PowerQuestion(sd, results.analysis.margin, comparisons=comparisons)
             question = pilot_question(results) or guess
+        if self._must_start_again:
+            return question
         return replace(question, level=LaterLook(growth).alpha)
 
     def next_step(self) -> NextStep:
@@ -176,8 +180,12 @@ class MoreEvidence:
     def _more_tasks(self) -> int:
         return max(round(self._rounds / self._rounds_of_a_task), 1)
 
+    @property
+    def _all_tasks(self) -> int:
+        return self._tasks + self._more_tasks
+
     def _smallest_difference(self) -> int | None:
-        tasks = self._tasks + self._more_tasks
+        tasks = self._all_tasks
         if self._is_ratio:
             return smallest_ratio(self._question, tasks)
         return self._question.smallest_delta(tasks)
@@ -187,6 +195,8 @@ class MoreEvidence:
 
     def _what_tasks_show(self) -> str:
         buys = f"{self._more} buys about {counted(self._more_tasks, 'more task')}"
+        if self._must_start_again:
+            buys = f"This run cannot be extended. A new one could have {self._all_tasks:,} tasks"
         smallest = self._smallest_difference()
         if not smallest:
             return f"{buys}, which is still too few for a verdict on work like these tasks."
@@ -226,7 +236,7 @@ class MoreEvidence:
             return self._plan_elsewhere()
         if commands.can_top_up and commands.can_mine_more:
             return commands.top_up(self._usd)
-        tasks = self._tasks + self._more_tasks
+        tasks = self._all_tasks
         if commands.can_mine_more:
             purpose = f"This tries {tasks} tasks, if the repository's history has them"
         else:

@@ -104,9 +104,10 @@ def finding(found: Comparison, results: Results) -> Conclusion:
     details = [_estimate(found, sides, results), _range(found, metric, results)]
     if found.verdict == "inconclusive":
         details += _obstacle(found, results)
-    has_two_questions = found.these_tasks is not None and results.has_repeats
-    headline = _headline(found, sides, results, IN_WORK_LIKE_THEM if has_two_questions else "")
-    if has_two_questions and not results.rehearsal:
+    headline = _headline(
+        found, sides, results, IN_WORK_LIKE_THEM if found.has_two_questions else ""
+    )
+    if found.has_two_questions and not results.rehearsal:
         details.append(_about_these_tasks(found))
         if found.verdict_on_these_tasks in DECIDED and found.verdict not in DECIDED:
             headline += f". {ON_THESE_TASKS}, it {_narrow_change(found)}"

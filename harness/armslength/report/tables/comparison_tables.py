@@ -78,8 +78,7 @@ def _comparisons_note(results: Results, comparisons: Sequence[Comparison], is_br
 
 
 def _has_two_questions(results: Results, comparisons: Sequence[Comparison]) -> bool:
-    is_asked = any(each.these_tasks for each in comparisons)
-    return is_asked and results.has_repeats and not results.rehearsal
+    return any(each.has_two_questions for each in comparisons) and not results.rehearsal
 
 
 def _these_tasks_cell(comparison: Comparison) -> Cell:
