@@ -14,8 +14,8 @@ from armslength import cli
 from support.studies import FIX, PROGRAM, ROOT, armslength
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# A provider, a hub, a cluster, Harbor's jobs or an image.
-FROM_OUTSIDE = re.compile(r"--model|--scheduler|import |jobs/|--image")
+# A provider, a hub, a cluster, Harbor's jobs, an image or a published table.
+FROM_OUTSIDE = re.compile(r"--model|--scheduler|import |jobs/|--image|baseten|supabase")
 
 
 def commands_in(text):

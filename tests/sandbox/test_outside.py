@@ -232,7 +232,7 @@ def test_docker_stop_is_no_result(containers, docker, tmp_path):
 def test_docker_kill_of_a_service_is_no_result(containers, docker, tmp_path):
     script = "while (echo >/dev/tcp/web/8123); do sleep 0.1; done; false"
     running = Running(containers, tmp_path, script, is_grader=True, service=WEB)
-    docker.api.kill(running.sandbox._services[0])
+    docker.api.kill(running.sandbox._services.containers[0])
     with pytest.raises(SandboxError, match="service was ended from outside"):
         running.outcome()
 

@@ -120,4 +120,4 @@ def test_nothing_is_paid_before_a_yes_and_a_draft_outlasts_a_no(project, upstrea
     assert len(upstream.requests) == 5 and "Drafting rules cost $0.75" in project.said
     answering(b"n\n")
     assert len(upstream.requests) == 5 and "Draft them?" not in project.said
-    assert project.said.index("never by adding again") < project.said.index("Run them?")
+    assert project.said.index("never by adding again") < project.said.index("Trials to pay for")
