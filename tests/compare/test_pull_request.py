@@ -40,6 +40,6 @@ def test_a_clear_fall_fails_even_among_too_many_rules_for_a_verdict():
 
 
 def test_a_gate_that_could_not_fail_says_so():
-    assert "there are 5" in FailConditions.parse(["rules"]).too_few_tasks(5)
-    assert not FailConditions.parse(["rules"]).too_few_tasks(6)
-    assert not FailConditions.parse(["cost=2"]).too_few_tasks(5)
+    assert "there are 5" in FailConditions.parse(["rules"]).too_few_tasks(5, 3)
+    assert not FailConditions.parse(["rules"]).too_few_tasks(6, 3)
+    assert not FailConditions.parse(["cost=2"]).too_few_tasks(5, 1)

@@ -58,7 +58,8 @@ def test_the_answer_comes_first_with_every_sentence_and_caveat(show, tmp_path):
     assert f"control {native.micro.rate:.1f}% mean of 30 tasks" in row(page, "Arms", "native")
     assert f"{native.oracle_rate:.1f}%" not in row(page, "Arms", "native")
     assert "89 of 90" in row(page, "Arms", "rules")
-    figures = f"primary rules against native helps 30 {effect(found)} {interval(found)}"
+    verdicts = "helps helps Holm p < 0.0001"  # in work like these tasks, and on them
+    figures = f"primary rules against native {verdicts} 30 {effect(found)} {interval(found)}"
     assert figures in row(page, "Comparisons", "pass rate")
     assert "higher on evidence" in row(page, "Comparisons", "robustness")
     assert "no finding about correctness" in row(page, "The claim", "evidence-heavy")

@@ -204,8 +204,9 @@ def test_no_item_of_the_checklist_is_always_yes():
     best = answers(registered(trials, setup=SETUP | {"images": images}))
     assert (best.count("no"), best.count("not recorded")) == (0, 2)
     assert "yes" not in answers(answer(WINS, setup=None))
+    reused = {"source": ["old", "task-000", "layer", 1], "started": "2026-01-01T00:00:00Z"}
     worst = registered(
-        [*first_with(delivery="partial"), trial("task-012", "layer", None)],
+        [*first_with(delivery="partial", reused=reused), trial("task-012", "layer", None)],
         setup=SETUP | {"sandbox": "bubblewrap"},
         started="2026-01-01T00:00:00Z",
         frozen=False,
