@@ -95,7 +95,8 @@ def test_a_change_in_the_harness_changes_the_key(monkeypatch, change):
     agent = AGENTS["codex"]
     argv, environment = agent.argv, agent.environment
     if change == "build":
-        monkeypatch.setattr(agent, "build", replace(agent.build, sha256={ARCHITECTURE: "new"}))
+        package = replace(agent.build.packages[0], sha256={ARCHITECTURE: "new"})
+        monkeypatch.setattr(agent, "build", replace(agent.build, packages=(package,)))
     elif change == "flags":
         monkeypatch.setattr(agent, "argv", lambda *given: [*argv(*given), "--new"])
     elif change == "variables":

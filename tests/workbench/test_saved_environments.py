@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
-from armslength import wheels
 from armslength.agents import AGENTS
+from armslength.builds import wheels
 from armslength.sandbox.bubblewrap.toolchain import find_toolchain
 from armslength.sandbox.docker import connection
 from armslength.sandbox.saved_store import LIMIT_VARIABLE

@@ -9,12 +9,12 @@ from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import Places
 from armslength.agents.tools import ReportedCall, Tools
 from armslength.agents.transcript_entries import Event, TranscriptEntry
+from armslength.builds.pinned_build import Build
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.study.config import GATEWAY_PORT, AgentConfig
-from armslength.wheels import Wheel
 
 GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
 
@@ -58,7 +58,7 @@ class Agent(ABC):
 
     kind: str  # its name in study.toml and for --agent
     providers: tuple[Provider, ...]  # whose wire formats it speaks, and whose keys pay for it
-    build: Wheel | None = None
+    build: Build | None = None
     places = Places()
     tools = Tools()
     reader = LayerReader()

@@ -16,22 +16,28 @@ from armslength.agents.transcript_entries import (
     as_text,
     result_text,
 )
+from armslength.builds.pinned_build import Build
+from armslength.builds.wheels import Wheel
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object, objects
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD, WORKSPACE
 from armslength.study.config import AgentConfig
-from armslength.wheels import Wheel
 
-BUILD = Wheel(
-    project="claude-agent-sdk",
-    version="0.2.205",
+BUILD = Build(
     program="Claude Code 2.1.358",
-    folder="claude_agent_sdk/_bundled",
-    sha256={
-        "x86_64": "54c62ab2fca0ba1ecb5c6b90949e2bd67a0de24390534252a5170a984974ffa8",
-        "aarch64": "c6e9fb6d6eac3a9b5486aac2e7f34ee13807b5022f869f77199752b62e2f1ade",
-    },
+    packages=(
+        Wheel(
+            name="claude-agent-sdk",
+            version="0.2.205",
+            folder="claude_agent_sdk/_bundled",
+            sha256={
+                "x86_64": "54c62ab2fca0ba1ecb5c6b90949e2bd67a0de24390534252a5170a984974ffa8",
+                "aarch64": "c6e9fb6d6eac3a9b5486aac2e7f34ee13807b5022f869f77199752b62e2f1ade",
+            },
+        ),
+    ),
+    megabytes=170,
 )
 PLACES = Places(
     instructions=(r"CLAUDE(\.local)?\.md", r"AGENTS\.md", r"(~/)?\.claude/(CLAUDE|rules/.+)\.md"),

@@ -17,23 +17,29 @@ from armslength.agents.transcript_entries import (
     as_text,
     result_text,
 )
+from armslength.builds.pinned_build import Build
+from armslength.builds.wheels import Wheel
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object, objects
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.results.step_records import StepResult
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
-from armslength.wheels import Wheel
 
-BUILD = Wheel(
-    project="openai-codex-cli-bin",
-    version="0.169.0",
+BUILD = Build(
     program="codex-cli 0.169.0",
-    folder="codex_cli_bin",
-    sha256={
-        "x86_64": "8e0a30a55b05a44f2a8228afca04bbc5e231592be375d2f98fc99eb24bd1ebb5",
-        "aarch64": "23ca658c8bf6b19807ab33cfa27d0d4fec240cf4679e9e7addd5af8870e40222",
-    },
+    packages=(
+        Wheel(
+            name="openai-codex-cli-bin",
+            version="0.169.0",
+            folder="codex_cli_bin",
+            sha256={
+                "x86_64": "8e0a30a55b05a44f2a8228afca04bbc5e231592be375d2f98fc99eb24bd1ebb5",
+                "aarch64": "23ca658c8bf6b19807ab33cfa27d0d4fec240cf4679e9e7addd5af8870e40222",
+            },
+        ),
+    ),
+    megabytes=170,
 )
 PLACES = Places(
     instructions=(r"(~/\.codex/)?AGENTS(\.override)?\.md",),

@@ -165,7 +165,7 @@ class Preparation:
             armslength=__version__,
             agent=plan.agent.kind,
             agent_build=build.program if build else None,
-            agent_sha256=build.sha256[engine.architecture] if build else None,
+            agent_sha256=build.sha256(engine.architecture) if build else None,
             model=plan.model,
             sandbox=engine.name,
             engine=engine.description,

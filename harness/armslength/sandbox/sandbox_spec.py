@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from armslength.builds.pinned_build import Build
 from armslength.sandbox.layout import (
     AGENT_BUILD,
     AGENT_FILES,
@@ -19,7 +20,6 @@ from armslength.sandbox.saved_store import CACHE_PREFIX
 from armslength.study.config import Limits, Service
 from armslength.study.secret_values import NO_SECRETS, SecretValues
 from armslength.trees import Tree
-from armslength.wheels import Wheel
 
 ServeConnection = Callable[[socket.socket], None]
 
@@ -81,7 +81,7 @@ class SandboxSpec:
     workspace: Tree
     home: Tree = field(default_factory=dict)
     agent_files: Tree = field(default_factory=dict)
-    build: Wheel | None = None
+    build: Build | None = None
     services: Sequence[ServiceSpec] = ()
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
     is_grader: bool = False

@@ -79,7 +79,7 @@ class AttemptSpec:
         access = Access(treatment.model, token="", direct=direct)
         inputs = {
             "treatment": treatment,
-            "build": program.build.sha256[architecture] if program.build else None,
+            "build": program.build.sha256(architecture) if program.build else None,
             "argv": program.argv(treatment.agent, access),
             "variables": dict(program.environment(treatment.agent, access)),
             "upstreams": providers.other_hosts if providers else {},

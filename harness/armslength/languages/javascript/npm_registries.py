@@ -1,53 +1,16 @@
-"""The registries that the user's npm, pnpm and Yarn are set to."""
+"""The user's npm registries, as an install in a sandbox is told of them."""
 
-import os
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
+from armslength.builds.npm_settings import npm_settings
 from armslength.languages.ecosystem import Registries
-
-PUBLIC_REGISTRY = "https://registry.npmjs.org/"  # for a machine that has no npm to ask
-# Nothing else is read: the same files hold tokens.
-SETTING = re.compile(r"""(?m)^\s*((?:@[\w.-]+:)?registry|cafile)\s*=\s*["']?([^"'\s]+)""")
-YARN_SETTING = re.compile(r"""(?m)^(?:registry|npmRegistryServer:) +["']?(http[^"'\s]+)""")
 
 
 def npm_registries() -> Registries:
-    settings = {"registry": PUBLIC_REGISTRY, **_settings_of_npm()}
-    if settings["registry"] == PUBLIC_REGISTRY:
-        settings["registry"] = _registry_of_yarn() or PUBLIC_REGISTRY
+    settings = npm_settings()
     certificates = [Path(settings.pop("cafile"))] if "cafile" in settings else []
     variables = {"npm_config_registry": settings["registry"]}
     # A shell drops variables with names such as npm_config_@scope:registry.
     scopes = [f"{name}={url}" for name, url in sorted(settings.items()) if name != "registry"]
     variables["SCOPE_REGISTRIES"] = "\n".join(scopes)
     return Registries(list(settings.values()), variables, certificates)
-
-
-def _settings_of_npm() -> dict[str, str]:
-    environment = {name.lower(): value for name, value in os.environ.items()}
-    settings = {}
-    if shutil.which("npm"):  # it also knows the settings of the whole machine
-        argv = ["npm", "config", "list", "--long", "--no-update-notifier"]
-        listed = subprocess.run(argv, capture_output=True, text=True, cwd=os.sep)
-        settings = dict(SETTING.findall(listed.stdout))
-    own = Path(environment.get("npm_config_userconfig") or Path.home() / ".npmrc")
-    for name, value in SETTING.findall(_text(own)):
-        settings.setdefault(name, os.path.expandvars(value))
-    for name in ("registry", "cafile"):
-        if environment.get(f"npm_config_{name}"):
-            settings[name] = environment[f"npm_config_{name}"]
-    return {name: value for name, value in settings.items() if value != "null"}
-
-
-def _registry_of_yarn() -> str | None:
-    named = os.environ.get("YARN_NPM_REGISTRY_SERVER") or os.environ.get("YARN_REGISTRY")
-    texts = [_text(Path.home() / name) for name in (".yarnrc.yml", ".yarnrc")]
-    found = YARN_SETTING.search("\n".join(texts))
-    return named or (found[1] if found else None)
-
-
-def _text(file: Path) -> str:
-    return file.read_text("utf-8", "replace") if file.is_file() else ""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from armslength import wheels
+from armslength.builds import wheels
 from armslength.errors import InputError, SetupError
 from armslength.sandbox.bubblewrap.bubblewrap_sandbox import BubblewrapSandbox
 from armslength.sandbox.bubblewrap.namespaces import Namespaces, isolation

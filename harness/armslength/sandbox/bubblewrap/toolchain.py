@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from armslength import wheels
+from armslength.builds import wheels
 from armslength.errors import SetupError
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.toolchains import LocalToolchain

@@ -9,6 +9,7 @@ from docker.errors import NotFound
 from docker.types import Mount
 
 from armslength import trees
+from armslength.builds.pinned_build import Build
 from armslength.errors import SetupError
 from armslength.sandbox import layout
 from armslength.sandbox.docker import connection, install_images
@@ -24,7 +25,6 @@ from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.sandbox.toolchains import CustomImage, ToolchainImage, WantedToolchain
 from armslength.storage import cache_lock
 from armslength.trees import Tree
-from armslength.wheels import Wheel
 
 DEFAULT_REMEDY = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -173,7 +173,7 @@ class DockerEngine(Engine):
             except NotFound:
                 folder = build.fetch(self.architecture, self.notify)
                 content = trees.read_directory(folder, caches=frozenset())
-                if isinstance(build, Wheel):
+                if isinstance(build, Build):
                     self.notify(f"Copying {build.program} to the engine (once)")
                 chunks = trees.archive_chunks({**content, COMPLETE: trees.Entry.of(b"")})
                 self._api.put_archive(container, layout.AGENT_BUILD, chunks)

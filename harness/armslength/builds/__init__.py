@@ -1,0 +1,1 @@
+"""Pinned Linux programs, fetched once from package registries and checked by hash."""
