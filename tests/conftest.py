@@ -16,6 +16,10 @@ from support.upstream import Upstream
 for name in list(os.environ):
     if name.startswith(("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "ARMSLENGTH_IMAGE")):
         del os.environ[name]
+os.environ.pop("AZURE_OPENAI_ENDPOINT", None)
+# Nor may it read the settings of the developer's own agents.
+for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    os.environ[name] = os.devnull
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -12,7 +12,13 @@ from armslength.errors import InputError
 from armslength.gateway.answer import Answer
 from armslength.gateway.bill import Bill
 from armslength.gateway.event_stream import event_data
-from armslength.gateway.providers import Account, Providers, find_accounts
+from armslength.gateway.providers import (
+    Account,
+    Providers,
+    find_accounts,
+    refuse_other_routes,
+    require_accounts,
+)
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Call, Provider
 from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
@@ -137,9 +143,14 @@ def account_for(model: str, among: Sequence[Provider] = ()) -> tuple[Provider, A
     else:
         provider = next(each.name for each in candidates if each.serves_other_models)
     if provider not in accounts:
-        raise InputError(f"--model {model} needs a key. Set {_variables_to_set(candidates)}.")
-    _refuse_subscription(accounts[provider])
-    return provider, accounts[provider]
+        refuse_other_routes([each.name for each in candidates], os.environ)
+        raise InputError(
+            f"--model {model} needs a key. Set {_variables_to_set(candidates)}. "
+            "An agent's sign-in cannot pay for this."
+        )
+    account = require_accounts([provider], os.environ)[provider]
+    _refuse_subscription(account)
+    return provider, account
 
 
 def _providers_of(model: str) -> list[ModelProvider]:

@@ -15,7 +15,14 @@ from armslength.gateway.answer import Answer
 from armslength.gateway.faults import Cause, ProviderError
 from armslength.gateway.request_reading import subagent_of
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import Call, NotConnected, Reply, Upstream, UpstreamUnreachable
+from armslength.gateway.upstream import (
+    Call,
+    NotConnected,
+    Reply,
+    Untrusted,
+    Upstream,
+    UpstreamUnreachable,
+)
 from armslength.gateway.wire import PROVIDERS, key_headers
 
 MAX_ERROR_BYTES = 1 << 20
@@ -87,6 +94,8 @@ class Exchange:
             if isinstance(error, NotConnected):
                 self.billable = False
             self._fail("outage", str(error) or f"the upstream was silent for {self._silence_s:g} s")
+            if isinstance(error, Untrusted):
+                self.fault = Abort("certificate", str(error))
         finally:
             self.ended_at = time.monotonic()
             self.refusal = self.refusal or self.answer.refusal

@@ -6,6 +6,8 @@ import urllib.request
 
 from yarl import URL
 
+from armslength.gateway.certificates import trusted_context
+
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -35,7 +37,8 @@ class OuterProxy:
 
     async def connect(self) -> Streams:
         url = self._url
-        return await asyncio.open_connection(url.host, url.port, ssl=url.scheme == "https")
+        trust = trusted_context() if url.scheme == "https" else None
+        return await asyncio.open_connection(url.host, url.port, ssl=trust)
 
     async def tunnel(self, host: str, port: int) -> Streams:
         reader, writer = await self.connect()

@@ -11,7 +11,7 @@ from armslength.gateway.faults import ProviderError, cause_of, retry_time
 from armslength.gateway.money import Budget
 from armslength.gateway.prices import cost_of
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import NotConnected, Provider, UpstreamUnreachable
+from armslength.gateway.upstream import NotConnected, Provider, Untrusted, UpstreamUnreachable
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.results.usage import Tokens, Usage
 from armslength.study.config import Price, StudyConfig
@@ -20,7 +20,7 @@ FAILURES_IN_A_ROW = 6  # after which no more is asked
 LONGEST_WAIT_S = 120
 USUAL_ANSWER_TOKENS = 500
 # The endings after which no other question would be answered either.
-FINAL_ENDINGS = ("refused_key", "usage_limit", "budget")
+FINAL_ENDINGS = ("refused_key", "certificate", "usage_limit", "budget")
 # It gets a request's usage until its answer comes, and may raise to hold the request back.
 OnSend = Callable[[Usage], None]
 # It gets a request's final usage, and the answer's text or why there is none.
@@ -126,7 +126,8 @@ class PaidModel:
             await self.client.send(self.client.call(question), response, silence_s)
         except (UpstreamUnreachable, TimeoutError) as error:
             response.was_sent = not isinstance(error, NotConnected)
-            return Abort("outage", str(error) or f"no answer came in {silence_s:g} s")
+            ending = "certificate" if isinstance(error, Untrusted) else "outage"
+            return Abort(ending, str(error) or f"no answer came in {silence_s:g} s")
         if response.is_http_error:
             return _http_abort(response, self.client.model)
         return _why_unfinished(response) or response.text

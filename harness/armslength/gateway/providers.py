@@ -1,16 +1,26 @@
 """The real upstreams: where each provider is, and the key that it gets."""
 
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 from yarl import URL
 
 from armslength.errors import InputError
+from armslength.gateway.certificates import trusted_context, untrusted_certificate
+from armslength.gateway.custom_headers import CustomHeader, read_headers
 from armslength.gateway.outer_proxy import proxy_for
-from armslength.gateway.upstream import Call, NotConnected, Provider, Reply, UpstreamUnreachable
+from armslength.gateway.own_agent import OwnAgent
+from armslength.gateway.upstream import (
+    Call,
+    NotConnected,
+    Provider,
+    Reply,
+    Untrusted,
+    UpstreamUnreachable,
+)
 from armslength.gateway.wire import PROVIDERS
 from armslength.gateway.wire.model_provider import ModelProvider
 
@@ -20,33 +30,54 @@ SHORTEST_KEY = 8  # a placeholder such as "x" is no secret
 
 @dataclass(frozen=True)
 class Account:
-    """Where a provider's requests go, and the key that they carry."""
+    """Where a provider's requests go, and the key and the headers that they carry."""
 
     base_url: URL
     variable: str | None  # the one that the key came from; a local server may need none
     key: str = field(repr=False)
+    headers: tuple[CustomHeader, ...] = ()
+    not_passed_on: tuple[str, ...] = ()  # of what the user's own agent would send
 
     @property
     def origin(self) -> str:
         return str(self.base_url.origin())
 
     def describe(self) -> str:
-        if self.variable:
-            return f"{self.origin}, with the key in {self.variable}"
-        return f"{self.origin}, with no key"
+        key = f"the key in {self.variable}" if self.variable else "no key"
+        text = f"{self.origin}, with {key}"
+        if self.headers:
+            variables = dict.fromkeys(header.variable for header in self.headers)
+            text += f" and the headers in {', '.join(variables)}"
+        if self.not_passed_on:
+            text += f". Not passed on: {', '.join(self.not_passed_on)}"
+        return text
 
     @property
     def secrets(self) -> set[bytes]:
-        """The key, plain and as JSON has it."""
-        if len(self.key) < SHORTEST_KEY:
-            return set()
-        quoted = json.dumps(self.key)[1:-1]
-        return {self.key.encode(), quoted.encode(), quoted.replace("/", "\\/").encode()}
+        """The key, and any other credential among the headers."""
+        others = [header.private_part for header in self.headers if header.is_credential]
+        return _spellings([self.key, *others])
 
-    def redact(self, text: bytes) -> bytes:
-        for secret in self.secrets:
-            text = text.replace(secret, b"[key]")
-        return text
+    @property
+    def private_texts(self) -> set[bytes]:
+        """Those and the other headers' values, which may be words that a model also writes."""
+        return self.secrets | _spellings(header.private_part for header in self.headers)
+
+
+def _spellings(texts: Iterable[str]) -> set[bytes]:
+    """Each plain, and as JSON has it."""
+    spellings = set()
+    for text in texts:
+        if len(text) >= SHORTEST_KEY:
+            quoted = json.dumps(text)[1:-1]
+            spellings |= {text.encode(), quoted.encode(), quoted.replace("/", "\\/").encode()}
+    return spellings
+
+
+def _redact(text: bytes, secrets: set[bytes]) -> bytes:
+    for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
+        text = text.replace(secret, b"[key]")
+    return text
 
 
 def find_accounts(
@@ -60,20 +91,38 @@ def find_accounts(
         address = environment.get(provider.base_url_variable, "").strip()
         if variable or address:
             base_url = _parse_url(provider.base_url_variable, address or provider.default_base_url)
-            accounts[name] = Account(base_url, variable, key)
+            accounts[name] = Account(
+                base_url, variable, key, read_headers(provider.setup, environment)
+            )
     return accounts
 
 
 def require_accounts(
     providers: Sequence[Provider], environment: Mapping[str, str]
 ) -> dict[Provider, Account]:
+    """Those that may be sent requests. It raises if none may, or one is not the user's route."""
     accounts = find_accounts(providers, environment)
+    for name, account in accounts.items():
+        own_agent = OwnAgent(PROVIDERS[name], environment)
+        own_agent.refuse_other_route(account.base_url)
+        accounts[name] = replace(account, not_passed_on=tuple(own_agent.not_passed_on()))
     if accounts:
         return accounts
+    refuse_other_routes(providers, environment)
     variables: list[str] = []
-    for provider in providers:
-        variables += KEY_VARIABLES[provider]
-    raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.")
+    advice = ""
+    for name in providers:
+        variables += KEY_VARIABLES[name]
+        if PROVIDERS[name].setup.sign_in_advice:
+            advice += f"\n{PROVIDERS[name].setup.sign_in_advice}"
+    raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.{advice}")
+
+
+def refuse_other_routes(providers: Iterable[Provider], environment: Mapping[str, str]) -> None:
+    """For a user with no account, who must not be told to get a key from the wrong place."""
+    for name in providers:
+        provider = PROVIDERS[name]
+        OwnAgent(provider, environment).refuse_other_route(URL(provider.default_base_url))
 
 
 def _find_key(provider: ModelProvider, environment: Mapping[str, str]) -> tuple[str | None, str]:
@@ -139,9 +188,7 @@ class Providers:
             yield Reply.in_one_chunk(401, {}, provider.error_body("authentication_error", message))
             return
         async with await self._request(call, provider, account) as response:
-            headers = {}
-            for name, value in response.headers.items():
-                headers[name.lower()] = account.redact(value.encode(errors="replace")).decode()
+            headers = _redacted_headers(response, account)
             yield Reply(response.status, headers, _redacted_chunks(response, account))
 
     async def _request(
@@ -149,7 +196,7 @@ class Providers:
     ) -> aiohttp.ClientResponse:
         # Not trust_env: that would also send credentials from ~/.netrc.
         self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=trusted_context()),
             cookie_jar=aiohttp.DummyCookieJar(),  # a jar would be shared by trials
             timeout=aiohttp.ClientTimeout(sock_connect=30),
         )
@@ -157,6 +204,8 @@ class Providers:
         headers = dict(call.headers)
         if account.variable:
             headers |= provider.credential(account.variable, account.key)
+        for header in account.headers:
+            header.add_to(headers)
         headers["accept-encoding"] = "identity"
         try:
             return await self._session.request(
@@ -167,6 +216,10 @@ class Providers:
                 allow_redirects=False,  # a redirect could take the key elsewhere
                 proxy=proxy_for(url),
             )
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Untrusted(
+                untrusted_certificate(account.origin, error.certificate_error)
+            ) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise NotConnected(f"{account.origin}: {error}") from None
         except aiohttp.ClientError as error:
@@ -184,17 +237,32 @@ def _join(base_url: URL, target: str) -> URL:
     return url.with_query([*base_url.query.items(), *relative.query.items()])
 
 
+def _redacted_headers(response: aiohttp.ClientResponse, account: Account) -> dict[str, str]:
+    """Upstreams send the organisation and the project back."""
+    custom = {header.name for header in account.headers}
+    private = account.private_texts
+    headers = {}
+    for given_name, value in response.headers.items():
+        name = given_name.lower()
+        if name == "content-type":
+            headers[name] = value
+        elif name not in custom:
+            headers[name] = _redact(value.encode(errors="replace"), private).decode()
+    return headers
+
+
 async def _redacted_chunks(
     response: aiohttp.ClientResponse, account: Account
 ) -> AsyncIterator[bytes]:
     """Upstreams quote keys. Only an end that could be the start of one waits for the next chunk."""
+    secrets = account.secrets if response.status < 300 else account.private_texts
     starts: set[bytes] = set()
-    for secret in account.secrets:
+    for secret in secrets:
         starts.update(secret[:length] for length in range(1, len(secret)))
     held = b""
     try:
         async for chunk in response.content.iter_any():
-            text = account.redact(held + chunk)
+            text = _redact(held + chunk, secrets)
             held = max(filter(text.endswith, starts), key=len, default=b"")
             yield text.removesuffix(held)
     except aiohttp.ClientError:

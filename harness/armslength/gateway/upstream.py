@@ -51,3 +51,7 @@ class UpstreamUnreachable(Exception):
 
 class NotConnected(UpstreamUnreachable):
     """The request never left, so it cost nothing."""
+
+
+class Untrusted(NotConnected):
+    """The upstream's certificate was refused, which no wait mends."""

@@ -46,6 +46,7 @@ ENDINGS = {
     "no_verdict": EndingPolicy("skip"),  # its judge failed
     "no_layer": EndingPolicy("void"),
     "refused_key": EndingPolicy("stop", "Check the key, its credit and the model's name"),
+    "certificate": EndingPolicy("stop"),  # the upstream's is not trusted
     "unpriced": EndingPolicy("stop"),
     "budget": EndingPolicy("stop", "Raise --budget to go on"),
     "disk_full": EndingPolicy("stop", "Free some space"),

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import certifi
 
 from armslength.gateway import proxy
+from armslength.gateway.certificates import CERTIFICATE
 from armslength.languages.ecosystem import Registries
 
 CERTIFICATES = "/tmp/certificates.pem"  # in the sandbox
@@ -23,8 +24,6 @@ CERTIFICATE_VARIABLES = (
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
 )
-# A PEM file may hold a private key too.
-CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
 # GOPROXY is a list, whose addresses need no scheme.
 LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@|(?<![^,|])[^/\s,|]+@")
 

@@ -15,6 +15,7 @@ from armslength.gateway.wire.answer_reader import (
     AnswerReader,
     AnswerState,
 )
+from armslength.gateway.wire.anthropic_setup import AnthropicSetup
 from armslength.gateway.wire.model_provider import (
     ModelProvider,
     count_keys,
@@ -50,6 +51,7 @@ class AnthropicProvider(ModelProvider):
     subscription = Subscription(
         variable="CLAUDE_CODE_OAUTH_TOKEN", token_prefix="sk-ant-oat", agent="Claude Code"
     )
+    setup = AnthropicSetup()
     model_prefixes = ("claude",)
     error_codes = ErrorCodes(
         bad_key=("authentication_error",),

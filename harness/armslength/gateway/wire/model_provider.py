@@ -7,6 +7,7 @@ from typing import Any
 
 from armslength.gateway.untrusted_json import table
 from armslength.gateway.upstream import Call
+from armslength.gateway.wire.provider_setup import ProviderSetup
 from armslength.gateway.wire.wire_values import ErrorCodes, ServiceTier, Subscription
 from armslength.results.usage import Tokens
 
@@ -27,6 +28,7 @@ class ModelProvider(ABC):
     api_key_variable: str  # the one to recommend
     key_headers: tuple[str, ...]
     subscription: Subscription | None = None
+    setup = ProviderSetup()
     model_prefixes: tuple[str, ...] = ()  # a model that is named so is always this provider's
     serves_other_models = False  # local servers imitate it, so it gets any unknown model
 

@@ -12,6 +12,7 @@ from armslength.gateway.wire.model_provider import (
     count_or_zero,
     is_count,
 )
+from armslength.gateway.wire.openai_setup import OpenAISetup
 from armslength.gateway.wire.wire_values import ErrorCodes, ServiceTier
 from armslength.results.usage import Tokens
 
@@ -28,6 +29,7 @@ class OpenAIProvider(ModelProvider):
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     api_key_variable = "OPENAI_API_KEY"
     key_headers = ("authorization",)
+    setup = OpenAISetup()
     serves_other_models = True
     error_codes = ErrorCodes(
         bad_key=("invalid_api_key",),

@@ -12,7 +12,7 @@ from typing import Literal
 from armslength.agents import AGENTS
 from armslength.agents.agent import Agent
 from armslength.errors import ArmslengthError, InputError, SetupError
-from armslength.gateway.providers import KEY_VARIABLES, find_accounts
+from armslength.gateway.providers import require_accounts
 from armslength.loading.inputs import find_inputs
 from armslength.loading.load import load_study
 from armslength.results.manifest import refuse_drift
@@ -94,9 +94,8 @@ def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
 
 
 def _key(agent: Agent) -> str:
-    [provider] = agent.providers
-    account = find_accounts([provider], os.environ).get(provider)
-    if not account:
-        variables = " or ".join(KEY_VARIABLES[provider])
-        raise InputError(f"It can rehearse. For --model, set {variables}.")
-    return f"{account.describe()} (not tried)"
+    try:
+        accounts = require_accounts(agent.providers, os.environ)
+    except InputError as error:
+        raise InputError(f"It can rehearse. {error}") from None
+    return f"{'; '.join(account.describe() for account in accounts.values())} (not tried)"
