@@ -8,7 +8,7 @@ inputs:
     description: Any of hurts, rules, delivery, cost=RATIO and tokens=RATIO.
     default: hurts tokens=1.25
   agent:
-    description: claude or codex.
+    description: claude, codex, opencode or gemini.
     default: claude
   model:
     description: With a key in the step's env, this spends money. Without, no trial runs.
@@ -21,7 +21,7 @@ inputs:
     default: ""
 outputs:
   results:
-    description: The folder with the study and its results.
+    description: The folder with the study. A paid run's report is its results/RUN/report.html.
     value: ${{ steps.compare.outputs.results }}
 runs:
   using: composite

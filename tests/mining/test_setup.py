@@ -1,6 +1,7 @@
 """--setup, and --test-command, for projects that no package manager of ours can install."""
 
 import json
+import platform
 import subprocess
 import tomllib
 
@@ -93,4 +94,4 @@ def trusting_this_machines_registry(docker, image):
     recipe = f"FROM {image}\nCOPY trusted.pem /\n"
     recipe += f"ENV NODE_EXTRA_CA_CERTS=/trusted.pem npm_config_registry={registry}"
     files = {"Dockerfile": Entry.of(recipe.encode()), "trusted.pem": Entry.of(access.certificates)}
-    return ImageStore(docker, print).build(files, "The image", "")
+    return ImageStore(docker, platform.machine(), print).build(files, "The image", "")

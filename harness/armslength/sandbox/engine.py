@@ -64,6 +64,10 @@ class Engine(ABC):
         """In a resolved image. What is empty is as the image has it."""
         raise InputError(f"[container] needs an image, and {self.name} has none. Use Docker.")
 
+    def architecture_of(self, image: str) -> str:
+        """Of the programs in a resolved image. An engine may emulate another than its own."""
+        return self.architecture
+
     @abstractmethod
     def is_custom(self, image: str) -> bool:
         """Whether the user chose what is in this resolved image."""
@@ -73,8 +77,8 @@ class Engine(ABC):
         """Remove what killed runs left."""
 
     @abstractmethod
-    def install(self, build: Installable) -> None:
-        """Make an agent's build, or a task's packages, ready to be mounted."""
+    def install(self, build: Installable, image: str) -> None:
+        """Make an agent's build, or a task's packages, ready to be mounted in that image."""
 
     @abstractmethod
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox: ...

@@ -66,7 +66,7 @@ class ResolvedImage:
 
     @property
     def architecture(self) -> str:
-        return self.engine.architecture
+        return self.engine.architecture_of(self.name)
 
     def output_of(self, argv: Sequence[str]) -> str:
         """What a command prints in an empty sandbox. It runs only once."""
@@ -157,7 +157,7 @@ def _job(
     base = engine.toolchain_image(ecosystem.toolchain(project), image, setup, project.tree)
     if config.provides == "toolchain":
         ecosystem = UNKNOWN_ECOSYSTEM
-    plan = ecosystem.plan(project, engine.architecture)
+    plan = ecosystem.plan(project, engine.architecture_of(base.name))
     return InstallJob(ecosystem, project, config, base, plan)
 
 
@@ -174,7 +174,7 @@ def with_packages(
     installation = language_of(config).installation(config, image)
     if not installation:
         return environment
-    image.engine.install(installation.packages)
+    image.engine.install(installation.packages, image.name)
     variables = {**environment.variables, **installation.variables}
     return replace(environment, packages=installation.packages, variables=variables)
 

@@ -28,6 +28,12 @@ need() {
   echo "$1: not found"; exit 1
 }
 """
+# Where the loader is missing, a shell says only that the program was not found.
+BUILD_STARTS = """\
+need bash && { "$1" --version || {
+  if [ -f /etc/alpine-release ]; then echo "(this is Alpine, which has no glibc)"; fi
+  false
+}; }"""
 
 
 def round_trip(workbench: Workbench, spec: SandboxSpec, check: str, *arguments: str) -> str | None:
@@ -60,17 +66,18 @@ def prepare_agent(
     agent = AGENTS[config.kind]
     program = agent.argv(config, Access(model=None, token=""))[0]
     if agent.build:
-        engine.install(agent.build)
-        check = 'need bash && "$1" --version'
-        remedy = "Use an image with bash and glibc."
+        check = BUILD_STARTS
+        remedy = "Use an image with bash and glibc, or exclude each such task in study.toml."
     elif "/" in program and not program.startswith("/"):
         return  # it is in each task's repository
     else:
         check = 'need "$1"'
         remedy = "Correct 'agent.command' in study.toml, or make that file executable."
 
-    task_by_image = {environment.image: task for task, environment in environments.items()}
-    for image, task in task_by_image.items():
+    failures = {}
+    for image in dict.fromkeys(environment.image for environment in environments.values()):
+        if agent.build:
+            engine.install(agent.build, image)
         passed = cache_entry("started", engine.description, image, files, agent.build, [program])
         if passed.exists() and engine.has_images:  # this machine's own programs may have changed
             continue
@@ -79,7 +86,21 @@ def prepare_agent(
         )
         failure = round_trip(workbench, spec, check, program)
         if failure:
-            raise SetupError(
-                f"The agent cannot start in the sandbox of {task}: {failure}. {remedy}"
-            )
-        write_atomically(passed, "")
+            failures[image] = failure
+        else:
+            write_atomically(passed, "")
+    if failures:  # all of them, so that one edit of the study mends it
+        raise SetupError(f"{_describe(failures, environments)}{remedy}")
+
+
+def _describe(failures: Mapping[str, str], environments: Mapping[str, Environment]) -> str:
+    """A line for each cause, with its tasks. `failures` are by image."""
+    tasks: dict[str, list[str]] = {}
+    for task, environment in environments.items():
+        if environment.image in failures:
+            tasks.setdefault(failures[environment.image], []).append(task)
+    lines = ""
+    for failure, names in tasks.items():
+        where = "every task" if 1 < len(names) == len(environments) else ", ".join(names)
+        lines += f"The agent cannot start in the sandbox of {where}: {failure}.\n"
+    return lines

@@ -108,7 +108,7 @@ def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environ
         raise Abort("no_start", "a worker has another image under that name. Pull it again")
     build = spec.attempt.treatment.program.build
     if build:
-        workbench.engine.install(build)
+        workbench.engine.install(build, own.image)
     return own
 
 

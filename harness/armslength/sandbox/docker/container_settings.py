@@ -1,6 +1,6 @@
 """A sandbox's limits and volumes, as Docker takes them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import docker
@@ -15,18 +15,21 @@ from armslength.study.config import MEGABYTE, Limits
 NOT_SAVED = (layout.HOME, "/tmp", "/var/tmp")
 
 
-def held_to(limits: Limits) -> dict[str, Any]:
+def held_to(limits: Limits, unenforced: Collection[str]) -> dict[str, Any]:
+    """An engine may refuse a container for a limit that it cannot enforce."""
     disk_bytes = limits.disk_mb * MEGABYTE
-    host = {
-        "mem_limit": limits.memory_mb * MEGABYTE,
-        "memswap_limit": limits.memory_mb * MEGABYTE,
-        "pids_limit": limits.processes,
+    host: dict[str, Any] = {
         "ulimits": [
             Ulimit(name="fsize", soft=disk_bytes, hard=disk_bytes),
             Ulimit(name="core", soft=0, hard=0),
         ],
     }
-    if limits.cpus:  # unlike nano_cpus, a quota may be more than the engine has
+    if "memory_mb" not in unenforced:
+        host["mem_limit"] = host["memswap_limit"] = limits.memory_mb * MEGABYTE
+    if "processes" not in unenforced:
+        host["pids_limit"] = limits.processes
+    if limits.cpus and "cpus" not in unenforced:
+        # Unlike nano_cpus, a quota may be more than the engine has.
         host |= {"cpu_period": 100_000, "cpu_quota": round(limits.cpus * 100_000)}
     return host
 

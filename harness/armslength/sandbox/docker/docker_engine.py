@@ -12,9 +12,10 @@ from armslength import trees
 from armslength.builds.pinned_build import Build
 from armslength.errors import SetupError
 from armslength.sandbox import layout
-from armslength.sandbox.docker import connection, install_images
+from armslength.sandbox.docker import connection, container_settings, install_images
 from armslength.sandbox.docker.connection import engine_errors
 from armslength.sandbox.docker.docker_sandbox import DockerSandbox
+from armslength.sandbox.docker.engine_facts import EngineFacts
 from armslength.sandbox.docker.image_store import DOCKERFILE, ImageStore, image_tag
 from armslength.sandbox.docker.relay import RelayPool
 from armslength.sandbox.docker.saved_on_engine import SavedOnEngine, saved_tag
@@ -24,10 +25,13 @@ from armslength.sandbox.interface import Sandbox
 from armslength.sandbox.sandbox_spec import Installable, Login, SandboxSpec
 from armslength.sandbox.toolchains import CustomImage, ToolchainImage, WantedToolchain
 from armslength.storage import cache_lock
+from armslength.study.config import Limits
 from armslength.trees import Tree
 
 DEFAULT_REMEDY = "Give --image one with python3, pytest, git and bash, or use --sandbox bubblewrap."
-ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+DOCKERFILE_REMEDY = (
+    "Fix its Dockerfile. If its base is for another architecture, set DOCKER_DEFAULT_PLATFORM."
+)
 MOST_REMOVALS = 16
 COMPLETE = "~complete"  # sorts last, so it is written last
 
@@ -47,11 +51,14 @@ class DockerEngine(Engine):
             info = self._api.info()
         self.cores = info["NCPU"]
         self.memory_bytes = info["MemTotal"]
-        self.description = f"Docker {version['Version']}"
-        self.architecture = ARCHITECTURES.get(version["Arch"], version["Arch"])
+        self._facts = EngineFacts.read(version, info)
+        self.description = self._facts.description
+        self.architecture = self._facts.architecture
+        self._warned: set[str] = set()
+        self._warn(Limits())
         self.endpoint = connection.endpoint(self._client)
         self._relays = RelayPool(self._api, self._relay_image)
-        self._images = ImageStore(self._client, notify)
+        self._images = ImageStore(self._client, self.architecture, notify)
         self.saved = SavedOnEngine(self._client)
         self._setups = SetupImages(self._images, self.saved)
         self._official: dict[str, str] = {}
@@ -61,10 +68,17 @@ class DockerEngine(Engine):
         self._removals = ThreadPoolExecutor(MOST_REMOVALS)
         self._removal_slots = threading.Semaphore(MOST_REMOVALS)
 
+    def _warn(self, limits: Limits) -> None:
+        for warning in self._facts.warnings(limits):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.notify(f"warning: {warning}")
+
     @engine_errors()
     def resolve_image(self, image: str | Tree | None, setup: Sequence[str] = ()) -> str:
         if isinstance(image, Mapping):
-            resolved = self._images.build(image, "A task's image", "Fix its Dockerfile.")
+            resolved = self._images.build(image, "A task's image", DOCKERFILE_REMEDY)
+            self._images.require_runnable(resolved, "A task's image")
             self._resolved[resolved] = resolved
         else:
             resolved = self._resolve(image or self._default_image)
@@ -121,6 +135,10 @@ class DockerEngine(Engine):
     def login(self, image: str, user: str, workdir: str) -> Login:
         return self._images.login(image, user, workdir)
 
+    @engine_errors()
+    def architecture_of(self, image: str) -> str:
+        return self._images.architecture_of(image)
+
     def is_custom(self, image: str) -> bool:
         return image != self._resolved.get(None)
 
@@ -132,7 +150,9 @@ class DockerEngine(Engine):
         if image in self._resolved:
             return self._resolved[image]
         if image:
-            self._resolved[image] = self._images.pull(image)
+            pulled = self._images.pull(image)
+            self._images.require_runnable(pulled, f"The image '{image}'")
+            self._resolved[image] = pulled
         else:
             self._resolved[image] = self._images.build(
                 DOCKERFILE, "The default image", DEFAULT_REMEDY
@@ -154,12 +174,12 @@ class DockerEngine(Engine):
                 return image
         return self._resolve(None)
 
-    def _volume(self, build: Installable) -> str:
-        return f"armslength-{build.cache_name(self.architecture)}"
+    def _volume(self, build: Installable, image: str) -> str:
+        return f"armslength-{build.cache_name(self.architecture_of(image))}"
 
     @engine_errors()
-    def install(self, build: Installable) -> None:
-        volume = self._volume(build)
+    def install(self, build: Installable, image: str) -> None:
+        volume = self._volume(build, image)
         self._api.create_volume(volume, labels={connection.LABEL: "1"})
         mount = Mount(layout.AGENT_BUILD, volume, no_copy=True)
         with (
@@ -171,7 +191,7 @@ class DockerEngine(Engine):
             try:
                 list(self._api.get_archive(container, f"{layout.AGENT_BUILD}/{COMPLETE}")[0])
             except NotFound:
-                folder = build.fetch(self.architecture, self.notify)
+                folder = build.fetch(self.architecture_of(image), self.notify)
                 content = trees.read_directory(folder, caches=frozenset())
                 if isinstance(build, Build):
                     self.notify(f"Copying {build.program} to the engine (once)")
@@ -179,8 +199,12 @@ class DockerEngine(Engine):
                 self._api.put_archive(container, layout.AGENT_BUILD, chunks)
 
     def sandbox(self, spec: SandboxSpec, cancel: threading.Event) -> Sandbox:
-        volumes = {place: self._volume(content) for place, content in spec.mounted.items()}
-        return DockerSandbox(spec, cancel, self._api, self._relays, volumes, self._remove_later)
+        volumes = {place: self._volume(each, spec.image) for place, each in spec.mounted.items()}
+        self._warn(spec.limits)
+        limits = container_settings.held_to(spec.limits, self._facts.unenforced)
+        return DockerSandbox(
+            spec, cancel, self._api, self._relays, volumes, limits, self._remove_later
+        )
 
     def _remove_later(self, removal: Callable[[], None]) -> None:
         """In the background, but never so many that containers pile up."""

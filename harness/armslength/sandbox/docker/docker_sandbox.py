@@ -53,12 +53,14 @@ class DockerSandbox(ImageSandbox):
         api: docker.APIClient,
         relays: RelayPool,
         volumes: Mapping[str, str],
+        limits: Mapping[str, Any],
         remove_later: Callable[[Callable[[], None]], None],
     ) -> None:
         super().__init__(spec, cancel)
         self._api = api
         self._relays = relays
         self._volumes = volumes
+        self._limits = limits  # as Docker takes them
         self._remove_later = remove_later
         self._relay: Relay | None = None
         self._state_lock = threading.RLock()
@@ -101,7 +103,7 @@ class DockerSandbox(ImageSandbox):
         self._put(places, spec.read_only)
 
     def _create(self, image: str, host: dict[str, Any], **config: Any) -> str:
-        host = {"init": True, **container_settings.held_to(self.spec.limits), **host}
+        host = {"init": True, **self._limits, **host}
         if self._relay:
             host["network_mode"] = f"container:{self._relay.container}"
         else:

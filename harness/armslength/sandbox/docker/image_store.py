@@ -1,6 +1,7 @@
 """The images on a Docker engine: pulled, built from a recipe, or made from a container."""
 
 import hashlib
+import os
 import posixpath
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ from docker.errors import APIError, BuildError, NotFound
 from armslength import trees
 from armslength.errors import InputError, SetupError
 from armslength.sandbox.docker import connection
+from armslength.sandbox.docker.engine_facts import ARCHITECTURES
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.layout import HOME, USER_ID
 from armslength.sandbox.sandbox_spec import Login
@@ -26,6 +28,8 @@ RUN apt-get update \\
  && {ADD_USER}
 """.encode()
 WHO = 'id -u; echo "$(id -un)"; [ -w "$HOME" ] && [ "$HOME" != / ] && echo "${HOME%/}" || echo'
+PLATFORM_VARIABLE = "DOCKER_DEFAULT_PLATFORM"  # the docker command reads it, and the SDK does not
+USUAL_PLATFORM = "linux/amd64"  # most benchmarks' images have no other
 
 
 def image_tag(recipe: bytes) -> str:
@@ -35,8 +39,12 @@ def image_tag(recipe: bytes) -> str:
 class ImageStore:
     """Images are known by their ids, which cannot move."""
 
-    def __init__(self, client: docker.DockerClient, notify: Notify) -> None:
+    def __init__(self, client: docker.DockerClient, architecture: str, notify: Notify) -> None:
+        """`architecture` is the engine's own."""
         self._client = client
+        self._architecture = architecture
+        self._architectures: dict[str, str] = {}  # by image
+        self._emulated: set[str] = set()  # the architectures that were seen to run
         self.api = client.api
         self.notify = notify
 
@@ -57,19 +65,55 @@ class ImageStore:
                     "or have `armslength validate` make it again."
                 )
             self.notify(f"Pulling {image}")
-            return str(self._client.images.pull(image).id)
+            return self._pull(image)
         except APIError as error:
             raise SetupError(
                 f"The image '{image}' is not on the engine and could not be pulled: "
                 f"{error.explanation}. Check its name, or build or pull it first."
             ) from None
 
+    def _pull(self, image: str) -> str:
+        platform = os.environ.get(PLATFORM_VARIABLE) or None
+        try:
+            return str(self._client.images.pull(image, platform=platform).id)
+        except APIError:
+            if platform or self._architecture == "x86_64":
+                raise
+        return str(self._client.images.pull(image, platform=USUAL_PLATFORM).id)
+
+    def architecture_of(self, image: str) -> str:
+        if image not in self._architectures:
+            name = self.api.inspect_image(image).get("Architecture") or self._architecture
+            self._architectures[image] = ARCHITECTURES.get(name, name)
+        return self._architectures[image]
+
+    def require_runnable(self, image: str, name: str) -> None:
+        """An image of another architecture needs an engine that emulates it."""
+        architecture = self.architecture_of(image)
+        if architecture == self._architecture or architecture in self._emulated:
+            return
+        status = self._exit_status(image, ["sh", "-c", ":"])
+        if status is None:  # a service's image may have no shell
+            return
+        if status:
+            raise SetupError(
+                f"{name} is for {architecture}, which this {self._architecture} engine cannot run. "
+                f"Turn on its emulation, or point DOCKER_HOST at an engine on {architecture}."
+            )
+        self._emulated.add(architecture)
+        self.notify(
+            f"warning: images for {architecture} are emulated on this engine. That is slow, "
+            "so you may need higher limits on time"
+        )
+
     def build(self, source: bytes | Tree, name: str, remedy: str) -> str:
         """From a Dockerfile, or a folder that has one."""
         if isinstance(source, Mapping):
             recipe = trees.digest(source).encode()
             context = source
+            platform = os.environ.get(PLATFORM_VARIABLE) or None
         else:
+            platform = None  # our own recipes follow the engine, or the image that they add to
             recipe = source
             context = {"Dockerfile": trees.Entry.of(source)}
         with cache_lock(f"image-{hashlib.sha256(recipe).hexdigest()[:12]}", "building an image"):
@@ -84,6 +128,7 @@ class ImageStore:
                     tag=image_tag(recipe),
                     labels={connection.LABEL: "1"},
                     network_mode="host",  # works without a bridge, and behind a local proxy
+                    platform=platform,
                     rm=True,
                     forcerm=True,
                 )
@@ -141,9 +186,13 @@ class ImageStore:
 
     def has_python(self, image: str) -> bool:
         argv = ["python3", "-ISc", "import socket, sys; sys.exit(sys.version_info < (3, 7))"]
+        return self._exit_status(image, argv) == 0
+
+    def _exit_status(self, image: str, argv: list[str]) -> int | None:
+        """None if the image lacks the program."""
         with connection.scratch_container(self.api, image, argv) as container:
             try:
                 self.api.start(container)
             except APIError:
-                return False
-            return bool(self.api.wait(container)["StatusCode"] == 0)
+                return None
+            return int(self.api.wait(container)["StatusCode"])
