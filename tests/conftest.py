@@ -12,9 +12,11 @@ from support.projects import Project
 from support.studies import StudyFolder
 from support.upstream import Upstream
 
+PROVIDERS_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_")
+
 # No test may spend money or see a real key.
 for name in list(os.environ):
-    if name.startswith(("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "ARMSLENGTH_IMAGE")):
+    if name.startswith((*PROVIDERS_PREFIXES, "ARMSLENGTH_IMAGE")):
         del os.environ[name]
 os.environ.pop("AZURE_OPENAI_ENDPOINT", None)
 # Nor may it read the settings of the developer's own agents.

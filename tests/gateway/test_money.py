@@ -239,7 +239,7 @@ def test_subagents_that_share_the_cache_among_themselves_are_not_priced_again():
 
     def cold(subagent, billed):
         call = Call("anthropic", "POST", "/", {"x-claude-code-agent-id": subagent}, b"")
-        return cold_start.tokens(Exchange(call, "m", 1, ()), {}, billed)
+        return cold_start.tokens(Exchange(call, {"model": "m"}, 1, ()), {}, billed)
 
     assert cold(None, Tokens(cache_write=5000)) == Tokens(cache_write=5000)
     assert cold("first", Tokens(cache_read=900, input=100)) == Tokens(cache_write=900, input=100)

@@ -149,4 +149,6 @@ def test_an_error_is_the_agents_only_where_it_says_so(status, error, cause):
 @pytest.mark.parametrize("headers", [{"retry-after-ms": "2500"}, {"retry-after": "2.5"}])
 def test_a_wait_may_have_a_fraction_or_be_in_milliseconds(headers):
     before = time.time()
-    assert before + 2.5 <= retry_time(headers) <= time.time() + 2.5
+    assert (
+        before + 2.5 <= retry_time(ProviderError.read(429, {}, b""), headers) <= time.time() + 2.5
+    )

@@ -149,6 +149,43 @@ SAMPLES = {
         ],
         is_rehearsed=False,
     ),
+    "ContentFormat": Sample(
+        path="/v1beta/models/m:streamGenerateContent",
+        request={
+            "generationConfig": {
+                "maxOutputTokens": 99,
+                "thinkingConfig": {"thinkingLevel": "HIGH"},
+            },
+            "tools": [{"functionDeclarations": [{"parametersJsonSchema": {"url": "http://a"}}]}],
+            "contents": [
+                {"role": "user", "parts": [{"text": "Fix it."}]},
+                {
+                    "role": "model",
+                    "parts": [{"functionCall": {"name": "shell", "args": ARGUMENTS}}],
+                },
+                {
+                    "parts": [
+                        {"functionResponse": {"name": "shell", "response": {"output": "a.py"}}}
+                    ]
+                },
+            ],
+        },
+        web_tool={"tools": [{"googleSearch": {}}]},
+        events=[
+            {
+                "candidates": [{"content": {"parts": [{"text": "Hm.", "thought": True}]}}],
+                "usageMetadata": {"promptTokenCount": 1000},
+            },
+            {
+                "candidates": [{"content": {"parts": [{"text": "Done."}]}, "finishReason": "STOP"}],
+                "usageMetadata": {
+                    "promptTokenCount": 1000,
+                    "cachedContentTokenCount": 800,
+                    "candidatesTokenCount": 5,
+                },
+            },
+        ],
+    ),
 }
 
 
@@ -272,7 +309,7 @@ def test_any_value_in_a_request_or_an_event_is_read_without_an_error(wire_format
     conversation = Conversation()
     conversation.add({}, request)
     assert len(conversation.actions) <= 1 and isinstance(hosted_tools(request), list)
-    assert output_limit(request) in (None, 1) and has_history(request) in (True, False)
+    assert output_limit(request) in (None, 1, 99) and has_history(request) in (True, False)
     stream = stream_of(spoil(event) for event in sample.events)
     response = ModelResponse(read(wire_format, stream), body=stream)
     assert response.answer.size == len(stream) + 1 and isinstance(response.text, str)

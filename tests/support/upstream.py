@@ -9,8 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from armslength.gateway.scripted import ScriptedModel
 from armslength.gateway.upstream import Call
+from armslength.gateway.wire import format_for
 
 KEY = "made-up~key/4f1c9e2b"
+KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, body)
         self.server.requests.append(request)
-        offered = headers.get("x-api-key") or headers.get("authorization", "")
+        offered = next((headers[name] for name in KEY_HEADERS if name in headers), "")
         with suppress(ConnectionError):
             if offered.removeprefix("Bearer ") != self.server.key:
                 self.fail(401, f"invalid key {offered}")
@@ -79,6 +81,8 @@ class Upstream(ThreadingHTTPServer):
             "ANTHROPIC_API_KEY": KEY,
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_KEY": KEY,
         }
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -86,14 +90,18 @@ class Upstream(ThreadingHTTPServer):
         """What the scripted model would stream."""
 
         async def collect():
-            provider = "anthropic" if "messages" in request.path else "openai"
+            wire_format = format_for("POST", request.path.partition("?")[0], request.headers)
+            provider = wire_format.provider.name if wire_format else "openai"
             call = Call(provider, "POST", request.path, request.headers, request.body)
             async with ScriptedModel(script or self.script).send(call) as reply:
                 return b"".join([chunk async for chunk in reply.chunks])
 
         free = b'{"input_tokens": 0, "output_tokens": 0'
         counts = json.dumps(self.usage).encode()[:-1] if self.usage else b'{"none": 0'
-        return asyncio.run(collect()).replace(free, counts)
+        googles = counts.replace(b"input_tokens", b"promptTokenCount")
+        googles = googles.replace(b"output_tokens", b"candidatesTokenCount")
+        stream = asyncio.run(collect()).replace(free, counts)
+        return stream.replace(b'{"promptTokenCount": 0, "candidatesTokenCount": 0', googles)
 
     def play(self, handler, request):
         handler.stream([self.answer(request)])

@@ -6,7 +6,7 @@ from typing import Any
 from armslength.gateway import counts
 from armslength.gateway.event_stream import event_data, is_comment
 from armslength.gateway.faults import ProviderError
-from armslength.gateway.untrusted_json import json_object, strings, table
+from armslength.gateway.untrusted_json import json_object, json_objects, strings, table
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
 from armslength.gateway.wire.answer_reader import AnswerEvent, AnswerState
@@ -18,7 +18,7 @@ MUCH_TEXT = 1000  # characters
 
 
 class Answer(AnswerState):
-    """A model's answer, as server-sent events or as one JSON document."""
+    """A model's answer, as server-sent events, as a list of events or as one JSON document."""
 
     def __init__(self, provider: Provider) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class Answer(AnswerState):
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
         self._unread += chunk
-        is_document = self._unread[:100].lstrip().startswith(b"{")
+        is_document = self._unread[:100].lstrip().startswith((b"{", b"["))
         if is_document or b"\n" not in chunk:
             return
         *lines, self._unread = self._unread.split(b"\n")
@@ -58,6 +58,9 @@ class Answer(AnswerState):
             for reader in self._readers:
                 if not document.keys().isdisjoint(reader.document_keys):
                     self.ended = True
+        elif not self._is_stream:  # Google streams one list, unless it is asked for events
+            for event in json_objects(bytes(self._unread)):
+                self._read(json.dumps(event).encode())
         self.feed(b"\n")
 
     @property

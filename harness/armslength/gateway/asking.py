@@ -12,6 +12,7 @@ from armslength.errors import InputError
 from armslength.gateway.answer import Answer
 from armslength.gateway.bill import Bill
 from armslength.gateway.event_stream import event_data
+from armslength.gateway.provider_choice import providers_for
 from armslength.gateway.providers import (
     Account,
     Providers,
@@ -134,8 +135,9 @@ class DirectClient(ModelClient):
 
 def account_for(model: str, among: Sequence[Provider] = ()) -> tuple[Provider, Account]:
     """`among` are the providers through which an agent reaches this model, whatever its name."""
-    accounts = find_accounts(list(PROVIDERS), os.environ)
-    candidates = [PROVIDERS[among[0]]] if len(among) == 1 else _providers_of(model)
+    possible = among if len(among) == 1 else providers_for(model, os.environ)
+    accounts = find_accounts(possible, os.environ)
+    candidates = _named_by(model, [PROVIDERS[name] for name in possible])
     if len(candidates) == 1:
         provider = candidates[0].name
     elif len(accounts) == 1:
@@ -153,12 +155,12 @@ def account_for(model: str, among: Sequence[Provider] = ()) -> tuple[Provider, A
     return provider, account
 
 
-def _providers_of(model: str) -> list[ModelProvider]:
+def _named_by(model: str, providers: list[ModelProvider]) -> list[ModelProvider]:
     """The one that its name shows, or else all."""
-    for provider in PROVIDERS.values():
+    for provider in providers:
         if model.startswith(provider.model_prefixes):
             return [provider]
-    return list(PROVIDERS.values())
+    return providers
 
 
 def _variables_to_set(providers: list[ModelProvider]) -> str:

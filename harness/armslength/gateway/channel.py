@@ -19,10 +19,10 @@ from armslength.gateway.exchange import Exchange, end_to_end
 from armslength.gateway.meter import Meter
 from armslength.gateway.money import LEDGER, NO_CAPS, Budget, TrialCaps, ledger_line
 from armslength.gateway.request_log import REQUESTS, RequestLog
-from armslength.gateway.request_reading import hosted_tools, parse_request, requested_model
+from armslength.gateway.request_reading import hosted_tools, parse_request
 from armslength.gateway.upstream import Call, Upstream
 from armslength.gateway.waiting import Outage
-from armslength.gateway.wire import PROVIDERS, format_for, key_headers
+from armslength.gateway.wire import PROVIDERS, format_for, key_headers, key_parameters
 from armslength.gateway.wire.model_provider import common_error_body
 from armslength.results.usage import Usage
 from armslength.study.config import MEGABYTE, Limits, Outages, Price
@@ -104,7 +104,8 @@ class Channel:
         provider = wire_format.provider.name
         try:
             body = await self._read(request)
-            call = Call(provider, request.method, request.rel_url.path_qs, headers, body)
+            target = request.rel_url.without_query_params(*key_parameters()).path_qs
+            call = Call(provider, request.method, target, headers, body)
             return await self._serve(request, call, wire_format.is_model_call(request.path))
         except Abort as abort:
             self.cut = self.cut or abort
@@ -122,8 +123,9 @@ class Channel:
         return web.Response(body=await commands.serve(command, body))
 
     def _has_token(self, request: web.BaseRequest) -> bool:
-        for name in key_headers():
-            offered = request.headers.get(name, "").removeprefix("Bearer ")
+        keys = [request.headers.get(name, "").removeprefix("Bearer ") for name in key_headers()]
+        keys += [request.query.get(name, "") for name in key_parameters()]
+        for offered in keys:
             if hmac.compare_digest(offered.encode(errors="replace"), self.token.encode()):
                 return True
         return False
@@ -162,7 +164,9 @@ class Channel:
             return refusal
 
         if not is_model_call:  # it is free
-            return await self._exchange(call, body).forward(self._upstream, request)
+            exchange = self._exchange(call, body)
+            exchange.needs_answer = False
+            return await exchange.forward(self._upstream, request)
         if self._limits.turns and self._turns >= self._limits.turns:
             raise Abort("turn_limit", f"the agent used its {self._limits.turns} turns")
         return await self._ask_until_served(request, call, body)
@@ -173,13 +177,13 @@ class Channel:
         return self._settings.upstream
 
     def _exchange(self, call: Call, body: dict[str, Any]) -> Exchange:
-        model = requested_model(call, body)
-        return Exchange(call, model, self._settings.outages.silence_s, self._served)
+        return Exchange(call, body, self._settings.outages.silence_s, self._served)
 
     async def _ask_until_served(
         self, request: web.BaseRequest, call: Call, body: dict[str, Any]
     ) -> web.StreamResponse:
         """A failure of which the agent has seen nothing is repeated here, for any agent."""
+        self._refuse_fallback(self._exchange(call, body))
         first_failed_at = None
         self._turns += 1
         try:
@@ -200,6 +204,17 @@ class Channel:
         finally:  # also when this handler is cancelled because the agent has gone
             if exchange.fault or exchange.status is None:
                 self._turns -= 1
+
+    def _refuse_fallback(self, asked: Exchange) -> None:
+        """An agent may take its conversation to another model when one fails. That is no result."""
+        if not asked.has_tools:  # a question on the side may be for any model
+            return
+        for last in reversed(self.exchanges):
+            if last.has_tools and last.subagent == asked.subagent:
+                if last.fault and last.model != asked.model:
+                    reason = f"{last.fault}. The agent then asked for {asked.model} in its place"
+                    raise Abort(last.fault.ending, reason, last.fault.retry_at)
+                return
 
     async def _ask(
         self, request: web.BaseRequest, exchange: Exchange, body: dict[str, Any]

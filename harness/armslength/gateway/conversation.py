@@ -88,7 +88,7 @@ class Conversation:
     ) -> None:
         facts = facts or RequestFacts()
         self.requests += 1
-        subagent = subagent_of(headers)
+        subagent = subagent_of(headers, body)
         is_first = subagent not in self.threads
         thread = self.threads.setdefault(
             subagent, AgentThread(subagent, last_turn=self._turns or 1)
@@ -107,7 +107,8 @@ class Conversation:
         """Whether it offers the model any tools."""
         offers_tools = False
         repeats: Counter[tuple[str, str]] = Counter()
-        awaiting: dict[str, Action] = {}  # by id: those that had no result before this request
+        # By id: those that had no result before this request.
+        awaiting: dict[str, list[Action]] = {}
         pending: list[tuple[object, Texts]] = [(body, self.given)]
         while pending:
             item, texts = pending.pop()
@@ -123,7 +124,7 @@ class Conversation:
                     call = formats["tool_call"].read_tool_call(item)
                     action = self._add_call(call, thread, repeats, facts)
                     if action.output is None:
-                        awaiting[call.id] = action
+                        awaiting.setdefault(call.id, []).append(action)
                     continue
                 if "tool_result" in formats:
                     _add_result(formats["tool_result"].read_tool_result(item), awaiting)
@@ -169,11 +170,12 @@ def _is_hosted_result(item: dict[str, Any]) -> bool:
     return any(item.get("type") in each.hosted_result_types for each in WIRE_FORMATS)
 
 
-def _add_result(result: RecordedResult, awaiting: dict[str, Action]) -> None:
-    """A call may have more than one."""
-    action = awaiting.get(result.call_id)
-    if not action:
+def _add_result(result: RecordedResult, awaiting: dict[str, list[Action]]) -> None:
+    """Calls that share an id get their results in order. The last may have more than one."""
+    actions = awaiting.get(result.call_id)
+    if not actions:
         return
+    action = next((each for each in actions if each.output is None), actions[-1])
     blocks = objects(result.output)
     texts = list(strings([block.get("text") for block in blocks] if blocks else result.output))
     if action.output is not None:

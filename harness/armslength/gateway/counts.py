@@ -9,12 +9,12 @@ from armslength.gateway.wire import PROVIDERS
 from armslength.gateway.wire.wire_values import ServiceTier
 from armslength.results.usage import Tokens
 
-STANDARD_TIER_NAMES = ("default", "standard", "auto", "on_demand")
+STANDARD_TIER_NAMES = ("default", "standard", "auto", "on_demand", "unspecified")
 
 
 def tier_of(provider: Provider, fields: Mapping[str, Any]) -> ServiceTier:
     """From a request's body, or from an answer's reported usage."""
-    name = fields.get(PROVIDERS[provider].tier_key)
+    name = PROVIDERS[provider].tier_name(fields)
     if not isinstance(name, str) or name in STANDARD_TIER_NAMES:
         name = ""
     tier = ServiceTier(name or None)

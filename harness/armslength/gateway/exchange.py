@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
 from aiohttp import web
 
@@ -13,7 +14,7 @@ from armslength.errors import Abort
 from armslength.gateway import faults
 from armslength.gateway.answer import Answer
 from armslength.gateway.faults import Cause, ProviderError
-from armslength.gateway.request_reading import subagent_of
+from armslength.gateway.request_reading import requested_model, subagent_of
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import (
     Call,
@@ -41,11 +42,14 @@ class Exchange:
     them, and the request can be repeated.
     """
 
-    def __init__(self, call: Call, model: str, silence_s: float, served: Collection[str]) -> None:
+    def __init__(
+        self, call: Call, body: Mapping[str, Any], silence_s: float, served: Collection[str]
+    ) -> None:
         """`served` are the models that have answered this attempt."""
         self.call = call
-        self.model = model
-        self.subagent = subagent_of(call.headers)
+        self.model = requested_model(call, body)
+        self.subagent = subagent_of(call.headers, body)
+        self.has_tools = bool(body.get("tools"))
         self.id = secrets.token_hex(6)
         self.answer = Answer(call.provider)
         self.status: int | None = None
@@ -53,6 +57,7 @@ class Exchange:
         self.fault: Abort | None = None  # what went wrong through no doing of the agent's
         self.refusal: str | None = None
         self.billable = True
+        self.needs_answer = True  # or else it asks no model, and any response will do
         self.may_repeat = True  # the agent has seen none of it, and the provider allows that
         self.received_at = self.started_at = self.ended_at = time.monotonic()
         self.silent_s = 0.0  # how long the upstream had sent nothing, if the agent left
@@ -143,7 +148,7 @@ class Exchange:
         clock.reschedule(None)
         answer.finish()
         self._read_failure(reply)
-        if not answer.ended:
+        if self.needs_answer and not answer.ended:
             self._fail("outage", "the response had no whole answer")
         if not self._is_outage:
             await self._write(request, held)
@@ -176,7 +181,7 @@ class Exchange:
         error = ProviderError.read(reply.status, json_object(body), body)
         cause = faults.cause_of(error, headers, self.model, self._served)
         reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
-        self._fail(cause, reason, faults.retry_time(headers))
+        self._fail(cause, reason, faults.retry_time(error, headers))
         if cause == "refusal":
             self.refusal = error.name
         self.may_repeat = headers.get("x-should-retry") != "false"

@@ -35,7 +35,7 @@ OVERLOAD_CODE = _any_providers(lambda codes: codes.overload)
 REQUEST_CODE = _any_providers(lambda codes: codes.bad_request)
 BILLING_CODE = re.compile(r"billing|quota|credit|budget|spend|payment|balance|deactivated")
 AGENTS_PARTS = ("input", "messages", "tools")  # of a request
-GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror")
+GENERAL_REQUEST_TYPES = ("invalid_request_error", "badrequesterror", "invalid_argument")
 
 # Anthropic and some proxies give these errors no code of their own, so only their words tell.
 FILTER_WORDS = re.compile(
@@ -44,6 +44,7 @@ FILTER_WORDS = re.compile(
 )
 ACCOUNT_WORDS = re.compile(
     r"credit balance|insufficient_quota|usage limit|has been disabled"
+    r"|spend(ing)? cap\b|credits are depleted"
     r"|\b(account|organization|key)\b.{0,30}(suspended|deactivated|blocked|expired|revoked)"
 )
 MONEY_WORDS = re.compile(
@@ -51,11 +52,12 @@ MONEY_WORDS = re.compile(
 )
 TOO_LONG_WORDS = re.compile(
     r"(prompt|input|request) (is )?too (long|large)|context[ _]?(length|window|size|limit)"
+    r"|input token count.{0,20} exceeds|payload size exceeds"
 )
 # A place in the request, or something in it that the agent's work put there.
 REQUEST_WORDS = re.compile(
-    r"\b(messages|input|tools|system)(\.\d|\[\d|: )|\b(images?|pdf|tool_use|tool_result)\b"
-    r"|not valid json|(call|tool) output"
+    r"\b(messages|contents|input|tools|system)(\.\d|\[\d|: )|\b(images?|pdf|tool_use|tool_result)\b"
+    r"|not valid json|(call|tool) output|function (call|response)"
 )
 
 
@@ -68,6 +70,7 @@ class ProviderError:
     code: str
     message: str
     parameter: str
+    retry_delay_s: float = 0  # how long its body says to wait
 
     @classmethod
     def read(cls, status: int | None, document: dict[str, Any], text: bytes) -> Self:
@@ -75,10 +78,11 @@ class ProviderError:
         message = error.get("message") or text[:2000].decode(errors="replace")
         return cls(
             status=status,
-            type=str(error.get("type") or "").lower(),
+            type=_type_of(error).lower(),
             code=_code_of(error).lower(),
             message=str(message).lower(),
             parameter=str(error.get("param") or ""),
+            retry_delay_s=max(provider.retry_delay_s(error) for provider in PROVIDERS.values()),
         )
 
     @property
@@ -147,18 +151,24 @@ def cause_of(
     return cause
 
 
-def retry_time(headers: Mapping[str, str]) -> float:
+def retry_time(error: ProviderError, headers: Mapping[str, str]) -> float:
     """When the provider says that it will serve again, in Unix time. 0 if it does not say."""
     for provider in PROVIDERS.values():
         reset = _number(provider.subscription_reset(headers))
         if reset and provider.subscription_is_spent(headers):
             return reset
     wait_s = _number(headers.get("retry-after-ms")) / 1000 or _number(headers.get("retry-after"))
+    wait_s = wait_s or error.retry_delay_s
     return time.time() + wait_s if wait_s else 0
 
 
 def _subscription_is_spent(headers: Mapping[str, str]) -> bool:
     return any(provider.subscription_is_spent(headers) for provider in PROVIDERS.values())
+
+
+def _type_of(error: dict[str, Any]) -> str:
+    kinds = [error.get("type"), *(each.error_type(error) for each in PROVIDERS.values())]
+    return str(next(filter(None, kinds), ""))
 
 
 def _code_of(error: dict[str, Any]) -> str:

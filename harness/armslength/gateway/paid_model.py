@@ -144,7 +144,7 @@ def _http_abort(response: ModelResponse, model: str) -> Abort:
         refuses_images = status == 500 and b"image" in body
         ending = "request" if status in (400, 413, 415, 422) or refuses_images else "outage"
     reason = f"HTTP {status}: {body[:300].decode(errors='replace').strip()}"
-    return Abort(ending, reason, retry_time(response.headers))
+    return Abort(ending, reason, retry_time(error, response.headers))
 
 
 def _why_unfinished(response: ModelResponse) -> Abort | None:

@@ -52,12 +52,16 @@ def output_limit(request: Mapping[str, Any]) -> int | None:
     return max(limits, default=None)
 
 
-def subagent_of(headers: Mapping[str, str]) -> str | None:
+def subagent_of(headers: Mapping[str, str], request: Mapping[str, Any]) -> str | None:
     """None for the main agent's request. Of two formats that name a header, the later decides."""
     for wire_format in reversed(WIRE_FORMATS):
         name = wire_format.subagent_header(headers)
         if name:
             return headers.get(name)
+    for wire_format in WIRE_FORMATS:
+        subagent = wire_format.subagent_in_body(request)
+        if subagent:
+            return subagent
     return None
 
 

@@ -6,6 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+def without_json_comments(text: str) -> str:
+    return STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)
+
 
 def json_object(text: bytes) -> dict[str, Any]:
     """The object in the text, or an empty one."""
@@ -14,6 +20,14 @@ def json_object(text: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def json_objects(text: bytes) -> list[dict[str, Any]]:
+    """The objects in the text, if it is a list."""
+    try:
+        return objects(json.loads(text))
+    except (ValueError, RecursionError):
+        return []
 
 
 def json_lines(path: Path) -> Iterator[dict[str, Any]]:

@@ -8,6 +8,7 @@ and because an agent must not be able to hide something in another API's shape.
 from collections.abc import Mapping
 
 from armslength.gateway.wire.anthropic_messages import MessagesFormat
+from armslength.gateway.wire.google_content import ContentFormat
 from armslength.gateway.wire.openai_chat import ChatFormat
 from armslength.gateway.wire.openai_responses import ResponsesFormat
 from armslength.gateway.wire.wire_format import WireFormat
@@ -15,6 +16,7 @@ from armslength.gateway.wire.wire_format import WireFormat
 # In the order in which they are asked. A request goes to the first format that accepts it.
 WIRE_FORMATS: tuple[WireFormat, ...] = (
     MessagesFormat(),
+    ContentFormat(),
     ResponsesFormat(),
     ChatFormat(),
 )
@@ -37,3 +39,11 @@ def key_headers() -> set[str]:
     for provider in PROVIDERS.values():
         headers.update(provider.key_headers)
     return headers
+
+
+def key_parameters() -> set[str]:
+    """Each parameter of a query in which some provider takes its key."""
+    parameters: set[str] = set()
+    for provider in PROVIDERS.values():
+        parameters.update(provider.key_parameters)
+    return parameters

@@ -27,10 +27,12 @@ class ModelProvider(ABC):
     key_variables: tuple[str, ...]  # in the order of precedence that its maker's agent gives them
     api_key_variable: str  # the one to recommend
     key_headers: tuple[str, ...]
+    key_parameters: tuple[str, ...] = ()  # of a query, in which its clients may send the key
     subscription: Subscription | None = None
     setup = ProviderSetup()
     model_prefixes: tuple[str, ...] = ()  # a model that is named so is always this provider's
     serves_other_models = False  # local servers imitate it, so it gets any unknown model
+    serves_only_its_models = False  # so its key, which may be set for other work, pays for no other
 
     def credential(self, variable: str, key: str) -> dict[str, str]:
         """The headers that carry a key from that variable."""
@@ -43,6 +45,14 @@ class ModelProvider(ABC):
     def error_code(self, error: dict[str, Any]) -> str | None:
         """An error's own code, which is more exact than its type."""
         return None
+
+    def error_type(self, error: dict[str, Any]) -> str | None:
+        """An error's general kind, if it is not under `type`."""
+        return None
+
+    def retry_delay_s(self, error: dict[str, Any]) -> float:
+        """How long an error's own body says to wait. 0 if it does not say."""
+        return 0
 
     def error_body(self, kind: str, message: str) -> bytes:
         """An error of the gateway's own, as this provider's clients read it."""
@@ -57,7 +67,7 @@ class ModelProvider(ABC):
 
     # Billing.
 
-    tier_key: str  # the field that names the tier, in requests, in usage and in the price list
+    tier_key: str  # the field that names the tier in the price list
     unasked_tier: ServiceTier  # what an account's own settings can give to any request
     caches_output = False  # its cache may also hold what the model wrote
     caches_across_agents = False  # its cache serves the main agent's instructions to subagents
@@ -71,6 +81,10 @@ class ModelProvider(ABC):
     def reported_usage(self, answer: dict[str, Any]) -> dict[str, Any]:
         """The fields from which tokens and the tier are read."""
         return {"service_tier": answer.get("service_tier"), **table(answer, "usage")}
+
+    def tier_name(self, fields: Mapping[str, Any]) -> object:
+        """From a request's body, or from an answer's reported usage."""
+        return fields.get(self.tier_key)
 
     @abstractmethod
     def tokens(self, usage: dict[str, Any]) -> Tokens | None:

@@ -61,6 +61,10 @@ class WireFormat(ABC):
         """The name of the header that would say which subagent is asking."""
         return None
 
+    def subagent_in_body(self, request: Mapping[str, Any]) -> str | None:
+        """A name for the subagent that is asking, where no header says."""
+        return None
+
     @abstractmethod
     def item_kind(self, item: dict[str, Any], in_models_turn: bool) -> ItemKind | None:
         """What an object anywhere in a request is. None if it is nothing special in this API."""
