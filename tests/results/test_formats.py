@@ -79,22 +79,31 @@ def test_a_paid_run_with_a_journal_and_shortened_requests_opens_whole(tmp_path):
     assert not list(study.rglob("steps.jsonl")), "its agent's requests show no tools"
 
 
-def test_a_focused_run_that_was_topped_up_and_reused_trials_opens_whole(tmp_path):
-    study = shutil.copytree(ROOT / "tests/samples/format-2", tmp_path / "study")
+def results_if_opened_whole(number, tmp_path):
+    """Those of the sample run in this format, as they are stored."""
+    study = shutil.copytree(ROOT / f"tests/samples/format-{number}", tmp_path / "study")
     [run] = study.glob("results/*/")
     for name, file in (("results", "results.json"), ("run-manifest", "manifest.json")):
         stored = json.loads((run / file).read_text())
         jsonschema.validate(stored, json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
         read = parse_json(name, (run / file).read_bytes(), SCHEMAS["FORMATS"][name])
-        assert stored["format"] == 2 and is_kept(stored, read.model_dump(mode="json"))
+        assert stored["format"] == number and is_kept(stored, read.model_dump(mode="json"))
     stored = json.loads((run / "results.json").read_text())
-    assert all(
-        any(mark in t for t in stored["trials"]) for mark in ("focused", "reused", "added_later")
-    )
     for command in ("summarize", "regrade"):
         read = json.loads(armslength(command, "--json", cwd=study).stdout)
         assert is_kept(stored["trials"], read["trials"])
         assert is_kept(stored["comparisons"], read["comparisons"])
+        assert is_kept(stored["setup"], read["setup"])
+    return stored
+
+
+def test_a_focused_run_that_was_topped_up_and_reused_trials_opens_whole(tmp_path):
+    trials = results_if_opened_whole(2, tmp_path)["trials"]
+    assert all(any(mark in t for t in trials) for mark in ("focused", "reused", "added_later"))
+
+
+def test_a_run_whose_arms_have_their_own_models_opens_whole(tmp_path):
+    assert results_if_opened_whole(3, tmp_path)["setup"]["arms"]["cheap"]["model"] == "cheap"
 
 
 def test_stored_steps_are_read_whole():

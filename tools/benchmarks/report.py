@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from armslength.results.records import Results, Setup
+from armslength.results.records import Results
+from armslength.results.run_setup import Setup
 from armslength.results.trial_records import Trial, TrialRecord
 from armslength.run.stored.store import trial_folder
 from armslength.study.config import Limits

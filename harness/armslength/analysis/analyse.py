@@ -11,6 +11,7 @@ from armslength.analysis.arm_means import ArmMeans, all_values
 from armslength.analysis.breakdowns import breakdowns
 from armslength.analysis.claims import claim_tests
 from armslength.analysis.comparison import compare
+from armslength.analysis.cost_per_pass import costs_per_pass
 from armslength.analysis.departures import departures
 from armslength.analysis.error_budget import chance_of_false_change
 from armslength.analysis.estimates import ComparisonRules
@@ -191,8 +192,10 @@ def _add_arm_means(
     units = results.units
     suites = {units.get(t.task, t.task): t.suite or "default" for t in matrix.graded}
     rates = headline.by_unit(units)
+    per_pass = costs_per_pass(matrix.graded, units)
     for arm in results.arms:
         _add_rates(arm, rates, suites)
+        arm.cost_per_pass_usd = per_pass.get(arm.arm)
 
     for name, metric_values in values.items():
         if metric_values.metric.has_own_fields or metric_values.metric.is_judged:

@@ -36,6 +36,8 @@ def breakdowns(
         total = paired.means(values[found.outcome].metric.value)
         if found.outcome == "seconds":
             parts = _time_parts(paired, total)
+        elif not results.share_solver(found.arm, found.control):
+            continue  # other prices and another system prompt would pass for the layer's text
         elif any(trial.metering != "whole" for trial in paired.trials):
             continue
         elif all(trial.spending for trial in paired.trials):

@@ -46,6 +46,9 @@ def _changed_settings(results: Results, plan: Preregistration) -> Iterator[str]:
             yield f"The {name} is {used}, and was registered as {registered}."
     if results.hashes.agent != plan.hashes.agent:
         yield "The agent or its settings changed."
+    for arm in sorted(results.hashes.arms.keys() & plan.hashes.arms.keys()):
+        if results.hashes.solvers.get(arm) != plan.hashes.solvers.get(arm):
+            yield f"The agent or the model of the arm {arm} changed."
 
 
 def _other_runs(results: Results, plan: Preregistration) -> Iterator[str]:

@@ -123,10 +123,16 @@ def _join_notes(whole: Results, runs: Sequence[Results]) -> None:
         agent=whole.hashes.agent,
         arms=_united(run.hashes.arms for run in runs),
         tasks=_united(run.hashes.tasks for run in runs),
+        solvers=_united(run.hashes.solvers for run in runs),
     )
     if whole.setup:
-        images = _united(run.setup.images for run in runs if run.setup)
-        whole.setup = whole.setup.model_copy(update={"images": images})
+        setups = [run.setup for run in runs if run.setup]
+        joined = {
+            "images": _united(setup.images for setup in setups),
+            "arms": _united(setup.arms for setup in setups),
+            "agent_args": max(setup.agent_args for setup in setups),  # some runs record none
+        }
+        whole.setup = whole.setup.model_copy(update=joined)
     whole.earlier_runs = _earlier_runs(runs)
     whole.arms = _chained(run.arms for run in runs)
     first_stopped = next((run for run in runs if run.stopped), whole)
@@ -187,6 +193,7 @@ def _by_name(run: Results) -> dict[str, Mapping[str, object]]:
     """What must agree for each arm and task that two runs share."""
     return {
         "layer": run.hashes.arms,
+        "agent or model": {arm: run.setup and run.setup.arms.get(arm) for arm in run.hashes.arms},
         "files": run.hashes.tasks,
         "image": run.setup.images if run.setup else {},
         "allowed hosts": {task: run.allowed_hosts.get(task) for task in run.hashes.tasks},

@@ -50,6 +50,9 @@ def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
     results.hooked_rules = keyed(results.hooked_rules)
     results.generated = keyed(results.generated)
     results.hashes.arms = keyed(results.hashes.arms)
+    results.hashes.solvers = keyed(results.hashes.solvers)
+    if results.setup:
+        results.setup.arms = keyed(results.setup.arms)
     results.analysis = claimed(results.analysis)
     for earlier in results.earlier_runs:
         earlier.edited = list(map(name, earlier.edited))
@@ -61,3 +64,4 @@ def rename_arms(results: Results, present_names: Mapping[str, str]) -> None:
         plan.control = name(plan.control)
         plan.analysis = claimed(plan.analysis)
         plan.hashes.arms = keyed(plan.hashes.arms)
+        plan.hashes.solvers = keyed(plan.hashes.solvers)

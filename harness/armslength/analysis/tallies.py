@@ -11,6 +11,7 @@ from typing import Any
 from armslength.analysis.gaps import absent_trials
 from armslength.results.design import RunEntry
 from armslength.results.figures import ArmSummary, Interval, PassK
+from armslength.results.run_format import run_format
 from armslength.results.records import Results
 from armslength.results.trial_records import Trial
 
@@ -40,8 +41,7 @@ def tallied(results: Results) -> Results:
     excluded = [entry for entry in results.excluded if entry.run in run_names]
     changed = {"trials": trials, "repeats": repeats, "runs": runs, "excluded": excluded}
     results = results.model_copy(update=changed)
-    # The first release would count focused trials in its rates, so it must refuse them.
-    results.format = 2 if results.is_focused else 1
+    results.format = run_format(results.setup, results.is_focused)
 
     by_arm: dict[str, list[Trial]] = {name: [] for name in _arm_names(results)}
     for trial in results.counted:

@@ -17,7 +17,7 @@ def is_same_study(one: Results, other: Results) -> bool:
 
 
 def _study_of(run: Results) -> tuple[object, ...]:
-    return run.rehearsal, run.control, run.hashes.arms, run.hashes.tasks
+    return run.rehearsal, run.control, run.hashes.arms, run.hashes.solvers, run.hashes.tasks
 
 
 def are_tiers(runs: Sequence[Results]) -> bool:

@@ -145,7 +145,7 @@ class KitReader:
 
         # A log or an ignored file does not take the place of what a command printed.
         changed_files = bool(deleted) or not set(changes.meant).isdisjoint(outputs)
-        agent = AGENTS[self._store.manifest.agent.kind]
+        agent = AGENTS[self._store.manifest.setup.solver(arm).agent]
         answer = agent.answer(folder / TRANSCRIPT, changed_files)
 
         # A file that the prompt or the answer names is kept, even if it is a by-product.

@@ -15,7 +15,7 @@ def hooked_rules(study: Study, agent: str) -> dict[str, list[str]]:
     if not any(rule.ran for rule in study.rules.rule):
         return hooked
     for arm in study.arms.values():
-        commands = set(_hooked_commands(study, arm, agent))
+        commands = set(_hooked_commands(study, arm, arm.agent or agent))
         for rule in study.rules.rule:
             wanted = [first_words_of(command) for command in rule.ran]
             if any(command.starts_with(words) for command in commands for words in wanted):

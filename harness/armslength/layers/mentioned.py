@@ -55,7 +55,7 @@ def named_in_layers(study: Study, agent: str) -> NamedInLayers:
     for arm in study.arms.values():
         parts.append(Part("prompt", "the preamble", arm.preamble))
         for files, home in dict.fromkeys([(arm.files, arm.home), *arm.by_task.values()]):
-            parts += find_parts(study.trees[files], study.trees[home], agent)
+            parts += find_parts(study.trees[files], study.trees[home], arm.agent or agent)
             own_files.update(layer_files(study.trees[files], study.trees[home]))
     parts.sort(key=lambda part: (part.on_demand, part.kind == "file"))
     texts = [part.text for part in parts if not part.on_demand]

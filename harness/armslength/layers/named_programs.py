@@ -33,9 +33,10 @@ def _commands_of_arms(study: Study) -> Iterator[ShellCommand]:
     texts = set()
     for arm in study.arms.values():
         texts.add(arm.preamble)
+        agent = arm.agent or study.config.agent.kind
         for files, home in dict.fromkeys([(arm.files, arm.home), *arm.by_task.values()]):
             layer = layer_files(study.trees[files], study.trees[home])
-            for part in find_parts(study.trees[files], study.trees[home], study.config.agent.kind):
+            for part in find_parts(study.trees[files], study.trees[home], agent):
                 texts.update((part.text, part.body))
                 if part.kind == "hook" and not part.flaw:
                     yield from commands_of_hook(part, layer)

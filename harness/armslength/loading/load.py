@@ -10,7 +10,7 @@ from armslength.loading.load_arm import load_arm
 from armslength.loading.load_task import load_task
 from armslength.loading.rule_inputs import load_rules
 from armslength.metrics.table import check_primary
-from armslength.study.config import Exclusion, StudyConfig
+from armslength.study.config import ArmConfig, Exclusion, StudyConfig
 from armslength.study.input_folder import Folder
 from armslength.study.model import Arm, Checks, Study, TreeStore
 from armslength.study.parsing import choices
@@ -22,12 +22,16 @@ def load_study(inputs: Tree) -> Study:
     root = Folder("", inputs)
     store = TreeStore()
     config = root.config("study.toml", StudyConfig)
-    _check_agent(config.agent.kind)
+    _check_agent(config.agent.kind, "study.toml: 'agent.kind'")
     check_primary(config.analysis)
 
     arm_folders = _arm_folders(root.folder("arms"))
     control = _control(config, arm_folders)
     control_first = sorted(arm_folders, key=lambda name: name != control)
+    for folder in arm_folders.values():
+        kind = folder.config("arm.toml", ArmConfig).agent
+        if kind is not None:
+            _check_agent(kind, f"{folder.name('arm.toml')}: 'agent'")
     arms = {name: load_arm(name, arm_folders, store) for name in control_first}
     present_names({name: arm.former_names for name, arm in arms.items()})
 
@@ -52,12 +56,10 @@ def load_study(inputs: Tree) -> Study:
     )
 
 
-def _check_agent(kind: str) -> None:
+def _check_agent(kind: str, setting: str) -> None:
     if kind not in AGENTS:
         *others, last = map(repr, AGENTS)
-        raise InputError(
-            f"study.toml: 'agent.kind' is {kind!r:.80}. It should be {', '.join(others)} or {last}."
-        )
+        raise InputError(f"{setting} is {kind!r:.80}. It should be {', '.join(others)} or {last}.")
 
 
 def _arm_folders(arms: Folder) -> dict[str, Folder]:

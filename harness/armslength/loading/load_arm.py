@@ -7,7 +7,7 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.study.config import ArmConfig, Receipt
 from armslength.study.input_folder import Folder
-from armslength.study.model import Arm, TreeHash, TreeStore
+from armslength.study.model import Arm, TreeHash, TreeStore, bare_arm
 from armslength.study.parsing import choices, decode
 
 TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)")  # git's, editors'
@@ -22,7 +22,7 @@ def load_arm(
     _refuse_misplaced_files(folder)
     config = folder.config("arm.toml", ArmConfig)
     where = folder.name("arm.toml")
-    parent = Arm("", "", "", "", (), store.add({}), store.add({}))
+    parent = bare_arm(store)
     if config.extends:
         if config.extends not in folders:
             raise InputError(
@@ -56,6 +56,8 @@ def load_arm(
         former_names=tuple(config.former_names),
         invoke=config.invoke if "invoke" in given else parent.invoke,
         rehearsed_commands=(*parent.rehearsed_commands, *config.rehearsed_commands),
+        agent=config.agent or parent.agent,
+        model=config.model or parent.model,
     )
 
 

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from armslength.errors import InputError
-from armslength.report.numbers import counted, dollars
+from armslength.report.numbers import and_list, counted, dollars
 from armslength.report.sizing import SPEND_ANYWAY, reach
 from armslength.report.terminal import describe, describe_layer, say
 from armslength.results.trial_records import PartDelivery, TrialRecord
@@ -182,7 +182,5 @@ def _describe_spending(plan: Plan, trials: int) -> str:
     else:
         limit = "There is no --budget, so nothing limits the total cost."
     size = f"{'at most ' if plan.fits_budget else ''}{' x '.join(factors)}"
-    return (
-        f"Trials to pay for: {count} (the run has {size}), by {plan.agent.kind} "
-        f"with {plan.model}. {limit}"
-    )
+    solvers = and_list([str(solver) for solver in plan.solvers])
+    return f"Trials to pay for: {count} (the run has {size}), by {solvers}. {limit}"

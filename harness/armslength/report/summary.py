@@ -7,6 +7,7 @@ from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted
 from armslength.report.sections import verdicts
 from armslength.report.sections.advice import next_step
+from armslength.report.sections.arm_differences import differences_table
 from armslength.report.sections.caveat import Caveat
 from armslength.report.sections.caveats import caveats
 from armslength.report.sections.habit_findings import habit_count
@@ -92,8 +93,10 @@ def _title(results: Results) -> str:
     setup = results.setup
     if not setup:
         return name
-    parts = (setup.agent_build or "a command agent", setup.model, setup.engine)
-    return f"{name} ({', '.join(filter(None, parts))})"
+    parts = [solver.program for solver in results.solvers]
+    if not results.rehearsal:
+        parts += [solver.model for solver in results.solvers if solver.model]
+    return f"{name} ({', '.join(dict.fromkeys([*parts, setup.engine]))})"
 
 
 def _answers(results: Results) -> list[Conclusion]:
@@ -151,6 +154,7 @@ def _tables(results: Results) -> list[Table]:
         names = ArmNames(results).key() or _meaning_of_the_control(results)
         legend = filter(None, (_meaning_of_a_pass(results), arms.note, names))
         tables.append(replace(arms, note=" ".join(legend)))
+    tables += filter(None, [differences_table(results)])
     tables += planted_tables(results)[:2]  # each bug is left to the report
     tables += search_tables(results)
     return tables

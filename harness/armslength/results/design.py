@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from armslength.study.config import AgentConfig, Analysis, Limits, Weights
-from armslength.study.model import Arm, Task, TreeHash
+from armslength.study.config import AgentConfig, Analysis, Limits, Weights, is_empty
+from armslength.study.model import Arm, Task, TreeHash, TreeStore, bare_arm
 
 Ending = Literal["verdict", "futility", "last_look"]
 
@@ -24,26 +24,30 @@ def _digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, default=plain, sort_keys=True).encode()).hexdigest()
 
 
+def _layer_digest(arm: Arm) -> str:
+    return _digest(
+        *(arm.invoke, arm.preamble, arm.preflight, arm.receipts, arm.files, arm.home, arm.setup),
+        *sorted(arm.by_task.items()),
+    )
+
+
 class Hashes(BaseModel):
     """SHA-256 of what an agent meets and a grade rests on. Names and descriptions are not in it."""
 
     agent: str = ""
     arms: dict[str, str] = {}
     tasks: dict[str, str] = {}
+    solvers: dict[str, str] = Field(
+        default={}, exclude_if=is_empty, description="By arm: its own agent and model, if any."
+    )
 
     @classmethod
     def of(
-        cls, agent: AgentConfig, files: TreeHash, arms: Iterable[Arm], tasks: Iterable[Task]
+        cls, agent: AgentConfig, files: TreeHash, arms: Sequence[Arm], tasks: Iterable[Task]
     ) -> Self:
         return cls(
             agent=_digest(agent, files),
-            arms={
-                a.name: _digest(
-                    *(a.invoke, a.preamble, a.preflight, a.receipts, a.files, a.home, a.setup),
-                    *sorted(a.by_task.items()),
-                )
-                for a in arms
-            },
+            arms={arm.name: _layer_digest(arm) for arm in arms},
             tasks={
                 t.name: _digest(
                     *(t.config, t.issue, t.base, t.service_files, t.oracle, t.solution),
@@ -51,7 +55,12 @@ class Hashes(BaseModel):
                 )
                 for t in tasks
             },
+            solvers={a.name: _digest(a.agent, a.model) for a in arms if a.agent or a.model},
         )
+
+    def is_bare(self, arm: str) -> bool:
+        """Whether the arm has no layer at all."""
+        return self.arms.get(arm) == _layer_digest(bare_arm(TreeStore()))
 
 
 class Preregistration(BaseModel):

@@ -67,6 +67,11 @@ class ArmSummary(BaseModel):
     trial_cost_usd: float | None = Field(
         default=None, description="The mean of a graded trial, without attempts lost to outages."
     )
+    cost_per_pass_usd: float | None = Field(
+        default=None,
+        exclude_if=lambda cost: cost is None,
+        description="A trial's compared cost over its chance of passing, as means over tasks.",
+    )
 
 
 class TheseTasks(BaseModel):

@@ -11,8 +11,10 @@ from pydantic import BaseModel, Field
 from armslength import trees
 from armslength.errors import InputError
 from armslength.results.design import EarlierRun, Focus, Looks, Preregistration
+from armslength.results.run_format import RunFormat, run_format
 from armslength.results.judgements import Judging
-from armslength.results.records import Generated, Setup
+from armslength.results.records import Generated
+from armslength.results.run_setup import Setup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.trial_records import PartDelivery
 from armslength.results.usage import Usage
@@ -76,8 +78,7 @@ class Manifest(BaseModel):
 class RunManifest(Manifest):
     """A run's inputs and settings, from which it can be resumed."""
 
-    # 2 with `focus`, which the first release would take for even rounds.
-    format: Literal[1, 2] = 1  # type: ignore[assignment]
+    format: RunFormat = 1  # type: ignore[assignment]
     run: str
     rehearsal: bool
     frozen: bool
@@ -118,6 +119,11 @@ class RunManifest(Manifest):
         return self.asked_model or self.setup.model
 
     @property
+    def models(self) -> set[str | None]:
+        """Those of its arms."""
+        return {solver.model for solver in self.setup.solvers({arm for _, arm, _ in self.order})}
+
+    @property
     def is_sized_by_budget(self) -> bool:
         return self.fits_budget or self.was_cut_by_budget
 
@@ -142,7 +148,7 @@ class RunManifest(Manifest):
         return Counter(dict(sorted(self.rounds)))
 
     def set_focus(self, focus: Focus) -> None:
-        self.format = 2
+        self.format = run_format(self.setup, is_focused=True)
         self.focus = focus
 
     def add_round(self, task: str, repeat: int, arms: Iterable[str], is_focused: bool) -> None:

@@ -15,18 +15,18 @@ from armslength.results.figures import (
     Preference,
     Tier,
 )
+from armslength.results.run_format import RunFormat
 from armslength.results.habit_records import HabitResult, NamedInLayers
 from armslength.results.judgements import Judging
 from armslength.results.rule_answers import RuleCosts
 from armslength.results.rule_records import RuleResult
+from armslength.results.run_setup import Setup, SolverSetup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.trial_records import PartDelivery, Purchase, Score, Trial
 from armslength.study.config import (
-    AgentKind,
     Analysis,
     Benchmark,
     Exclusion,
-    Limits,
     PartConfig,
     Weights,
     is_empty,
@@ -44,28 +44,12 @@ class Stop(NamedTuple):
     reason: str  # for people
 
 
-class Setup(BaseModel):
-    """Everything that all arms of a run shared."""
-
-    armslength: str = Field(description="The harness's version.")
-    agent: AgentKind
-    agent_build: str | None = Field(description="Null for a command agent.")
-    agent_sha256: str | None = Field(description="Of the wheel that the build came from.")
-    model: str | None = Field(description="Null where no model was named.")
-    sandbox: str
-    engine: str
-    architecture: str
-    images: dict[str, str] = Field(
-        description="By task: an image's id or tag, or bubblewrap's toolchain."
-    )
-    limits: Limits
-    seed: int
-
-
 class Results(BaseModel):
     """The results document of one run, or of several that were pooled."""
 
-    format: Literal[1, 2] = Field(default=1, description="2 if it has focused trials.")
+    format: RunFormat = Field(
+        default=1, description="3 if an arm has its own agent or model; else 2 if it is focused."
+    )
     run: str
     rehearsal: bool = Field(description="If true, the model was scripted: this is not evidence.")
     control: str | None = None
@@ -211,6 +195,15 @@ class Results(BaseModel):
     def layer_tokens(self, arm: str) -> int:
         """About how many its layer adds to each request."""
         return sum(part.tokens for part in self.layers.get(arm, ()))
+
+    def share_solver(self, arm: str, other: str) -> bool:
+        """Whether they had one agent and one model, so that only their layers can differ."""
+        return not self.setup or self.setup.solver(arm) == self.setup.solver(other)
+
+    @property
+    def solvers(self) -> list[SolverSetup]:
+        """Each agent and model that some arm had. Other people's results record none."""
+        return self.setup.solvers(arm.arm for arm in self.arms) if self.setup else []
 
     def arms_stating(self, rule: str) -> set[str]:
         return {arm for arm, rules in self.stated_rules.items() if rule in rules}

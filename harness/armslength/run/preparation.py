@@ -13,7 +13,7 @@ from armslength.errors import InputError
 from armslength.gateway.providers import Providers
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
-from armslength.results.records import Setup
+from armslength.results.run_setup import Setup, SolverSetup
 from armslength.results.trial_records import Score
 from armslength.run.checks.agent_check import prepare_agent
 from armslength.run.checks.task_check import add_slow_checks, validate_tasks
@@ -69,7 +69,8 @@ class Preparation:
         return bool(payer and payer.subscription)
 
     def check_agent(self) -> None:
-        prepare_agent(self.workbench, self.plan.agent, self.study.agent_files, self.environments)
+        for agent in self.plan.agents:
+            prepare_agent(self.workbench, agent, self.study.agent_files, self.environments)
 
     def check_for_new_run(self) -> list[TrialSpec]:
         """Check the agent, the images and the tasks, in that order, and return the trials."""
@@ -143,9 +144,10 @@ class Preparation:
 
     def attempt_spec(self, task: Task, arm: Arm, repeat: int) -> AttemptSpec:
         plan = self.plan
+        solver = plan.solver(arm)
         layer = Layer.of(arm.on(task.name))
         return AttemptSpec(
-            treatment=Treatment(plan.agent, self.study.agent_files, plan.model, layer),
+            treatment=Treatment(solver.agent, self.study.agent_files, solver.model, layer),
             prompt=task.issue,
             fixture=task.base,
             environment=self.environments[task.name],
@@ -160,19 +162,32 @@ class Preparation:
     def setup(self) -> Setup:
         plan = self.plan
         engine = self.workbench.engine
-        build = AGENTS[plan.agent.kind].build
+        usual = self._solver_setup(plan.agent.kind, plan.model)
+        by_arm = {}
+        for arm in plan.arms:
+            solver = plan.solver(arm)
+            model = arm.model if plan.rehearsal else solver.model
+            by_arm[arm.name] = self._solver_setup(solver.agent.kind, model)
         return Setup(
             armslength=__version__,
-            agent=plan.agent.kind,
-            agent_build=build.program if build else None,
-            agent_sha256=build.sha256(engine.architecture) if build else None,
-            model=plan.model,
+            **usual.model_dump(),
+            arms={arm: solver for arm, solver in by_arm.items() if solver != usual},
+            agent_args=plan.agent.args if len(plan.agents) > 1 else [],
             sandbox=engine.name,
             engine=engine.description,
             architecture=engine.architecture,
             images={task: environment.image for task, environment in self.environments.items()},
             limits=self.study.config.limits,
             seed=plan.seed,
+        )
+
+    def _solver_setup(self, kind: str, model: str | None) -> SolverSetup:
+        build = AGENTS[kind].build
+        return SolverSetup(
+            agent=kind,
+            agent_build=build.program if build else None,
+            agent_sha256=build.sha256(self.workbench.engine.architecture) if build else None,
+            model=model,
         )
 
 

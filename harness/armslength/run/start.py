@@ -8,6 +8,7 @@ from pathlib import Path
 from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.results.design import Focus, Hashes, Looks
+from armslength.results.run_format import run_format
 from armslength.results.manifest import (
     Manifest,
     RunManifest,
@@ -92,7 +93,7 @@ def run_study(
         drafting = Usage()
         answerer = Answerer()
         if plan.model:
-            if setup.agent_build:
+            if any(solver.program.build for solver in plan.solvers):
                 layers = prove_delivery(prepared)
             if suggest_savings:
                 _suggest_resuming(root, hashes, plan.model, progress)
@@ -112,7 +113,8 @@ def run_study(
                 raise InputError("Nothing was run.")
 
         manifest = RunManifest(
-            **Manifest.of(study.inputs).model_dump(exclude={"preregistration"}),
+            **Manifest.of(study.inputs).model_dump(exclude={"format", "preregistration"}),
+            format=run_format(setup, is_focused=False),
             preregistration=preregistration,
             run=run_name or new_run_name(plan.rehearsal),
             rehearsal=plan.rehearsal,

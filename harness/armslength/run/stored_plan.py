@@ -5,7 +5,7 @@ from dataclasses import replace
 from armslength import trees
 from armslength.results.design import Focus
 from armslength.results.manifest import Manifest, RunManifest
-from armslength.results.records import Setup
+from armslength.results.run_setup import Setup
 from armslength.run.planning.controls import with_controls
 from armslength.run.planning.plan import Choices, Plan, triggered_arms
 from armslength.run.planning.selection import select_tasks
@@ -101,7 +101,9 @@ def changed_setup(before: Setup, now: Setup) -> list[str]:
         changes.append("changed: the sandbox")
     if now.architecture != before.architecture:
         changes.append("changed: the architecture")
-    if now.agent_build != before.agent_build:
+    arms = before.arms.keys() | now.arms.keys()
+    builds = [(before.solver(arm).agent_build, now.solver(arm).agent_build) for arm in arms]
+    if any(old != new for old, new in [*builds, (before.agent_build, now.agent_build)]):
         changes.append("changed: the agent build")
     shared = before.images.keys() & now.images.keys()  # a budget leaves tasks out, or adds some
     if any(before.images[task] != now.images[task] for task in shared):

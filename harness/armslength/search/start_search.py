@@ -152,6 +152,11 @@ def _starting_arm(study: Study, chosen: Choices) -> str:
         raise InputError(f"--arm: arms/ has no arm '{start}'. {choices(start, study.arms)}")
     if study.arms[start].by_task:
         raise InputError(f"arms/{start} differs by task, and a search has one layer. Name another.")
+    if study.arms[start].agent or study.arms[start].model:
+        raise InputError(
+            f"arms/{start} has its own agent or model, and a search tests those of --agent and "
+            "--model. Give them there, and start from an arm that names neither."
+        )
     return start
 
 

@@ -226,6 +226,8 @@ class ArmConfig(Config):
     description: str = ""
     former_names: list[Text] = []
     extends: Text | None = None
+    agent: AgentKind | None = None  # in place of the run's
+    model: str | None = Field(default=None, pattern=r"^\S+$")  # in place of --model's
     invoke: str = Field(default="", pattern=r"^[\w:-]*$")  # a skill, by name
     preamble: str = ""
     preflight: str = ""

@@ -24,7 +24,7 @@ class TreeStore(dict[TreeHash, Tree]):
 
 @dataclass(frozen=True)
 class Arm:
-    """One of the things that a study compares: a layer, and how it is applied."""
+    """One of the things that a study compares: a layer, and any agent or model of its own."""
 
     name: str
     description: str
@@ -39,11 +39,18 @@ class Arm:
     invoke: str = ""
     rehearsed_commands: tuple[str, ...] = ()
     by_task: Mapping[str, tuple[TreeHash, TreeHash]] = field(default_factory=dict)
+    agent: str | None = None  # with none of its own, it has the run's
+    model: str | None = None
 
     def on(self, task: str) -> Self:
         """With the files and home that it has in this task."""
         files, home = self.by_task.get(task, (self.files, self.home))
         return replace(self, files=files, home=home, by_task={}) if self.by_task else self
+
+
+def bare_arm(store: TreeStore) -> Arm:
+    """One with no name and no layer."""
+    return Arm("", "", "", "", (), store.add({}), store.add({}))
 
 
 @dataclass(frozen=True)

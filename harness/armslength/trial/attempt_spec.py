@@ -74,6 +74,7 @@ class AttemptSpec:
     def key(self, architecture: str, providers: Providers | None = None) -> str:
         """Equal for two attempts only if the agent meets the same in both."""
         direct = providers.direct if providers else frozenset()  # it can change an agent's flags
+        hosts = providers.other_hosts if providers else {}  # also those of other arms' agents
         treatment = self.treatment
         program = treatment.program
         access = Access(treatment.model, token="", direct=direct)
@@ -82,7 +83,7 @@ class AttemptSpec:
             "build": program.build.sha256(architecture) if program.build else None,
             "argv": program.argv(treatment.agent, access),
             "variables": dict(program.environment(treatment.agent, access)),
-            "upstreams": providers.other_hosts if providers else {},
+            "upstreams": {name: hosts[name] for name in program.providers if name in hosts},
             "prompt": self.prompt,
             "fixture": self.fixture,
             "environment": _met_by_agent(self.environment, architecture),

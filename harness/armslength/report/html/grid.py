@@ -198,7 +198,7 @@ class Grid:
             return ABSENT
         if not scale:
             return NO_ROOM
-        return TrialFiles(trial, folder, setup.agent, scale, self.rules)
+        return TrialFiles(trial, folder, setup.solver(trial.arm).agent, scale, self.rules)
 
     def _packed(self, row: list[GridCell], scale: float) -> str:
         arms = []

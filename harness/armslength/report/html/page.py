@@ -17,6 +17,7 @@ from armslength.report.html.grid import MAX_PACKED, Grid, is_flagged
 from armslength.report.html.rule_panels import RulePanels
 from armslength.report.html.trial_view import state
 from armslength.report.numbers import counted
+from armslength.report.sections.arm_differences import differences_table
 from armslength.report.sections.rule_words import drafted_notice
 from armslength.report.sections.search_attempts import search_charts, search_tables
 from armslength.report.sharing import MASKS, one_document, templates
@@ -77,6 +78,7 @@ def _tables(results: Results) -> list[Table]:
         *search_tables(results),
         *judging_tables(results),
         *planted_tables(results),
+        differences_table(results),
         arms_table(results),
         comparisons_table(results, all_comparisons(results)),
         rules_table(results),

@@ -36,7 +36,8 @@ class StoredLayers:
     def texts(self, arm: str) -> list[LayerText]:
         """Empty if no run that has the arm still has its inputs."""
         results = self._stored.results
-        if not results.setup or results.setup.agent not in AGENTS:
+        agent = results.setup and results.setup.solver(arm).agent
+        if not agent or agent not in AGENTS:
             return []
         stored_names = {}
         for trial in results.trials:
@@ -48,7 +49,7 @@ class StoredLayers:
             with suppress(OSError, InputError):
                 folders = self._arms_of(run)
                 if name in folders:
-                    return _texts_of_arm(name, folders, results.setup.agent)
+                    return _texts_of_arm(name, folders, agent)
         return []
 
     def _arms_of(self, run: str) -> dict[str, Folder]:

@@ -30,6 +30,7 @@ from armslength.report.paper.sensitivity import (
 )
 from armslength.report.paper.statements import statements_table
 from armslength.report.sections import verdicts
+from armslength.report.sections.arm_differences import differences_table
 from armslength.report.sharing import templates
 from armslength.report.summary import Summary, summarize
 from armslength.report.tables.arm_tables import arms_table, repeats_table, suites_table
@@ -67,7 +68,8 @@ def build_paper(stored: Results) -> tuple[dict[str, bytes], Readiness]:
     data = _data_files(results, ready, stored_tables, variants, sizes)
     charts = _charts(results)
     mark = _mark(results, local)
-    heading = "A paired comparison of " + ("instruction layers" if results.setup else "arms")
+    is_about_layers = len(results.solvers) == 1
+    heading = "A paired comparison of " + ("instruction layers" if is_about_layers else "arms")
     summary = summarize(results)
     context = {
         **_sentences(results, summary, local),
@@ -126,6 +128,7 @@ def _charts(results: Results) -> dict[str, str]:
 def _figure_tables(results: Results, ready: Readiness, variants: Variants) -> dict[str, Table]:
     return {
         "arms": arms_table(results),
+        "differences": differences_table(results),
         "gate_table": _gate_table(ready),
         "setup": provenance.setup(results),
         "headlines": comparisons_table(results, verdicts.headlines(results)),

@@ -25,7 +25,8 @@ def _inputs(results: Results) -> Iterator[Item]:
 
     had_no_model = results.rehearsal or bool(setup and not setup.model)
     yield "A named model ran, and no script stood in for it", _if_recorded(not had_no_model, setup)
-    yield "The agent's build is pinned by its hash", _yes_or_unknown(setup and setup.agent_sha256)
+    is_pinned = setup and all(solver.agent_sha256 for solver in results.solvers)
+    yield "The agent's build is pinned by its hash", _yes_or_unknown(is_pinned)
 
     hashes = results.hashes
     is_hashed = hashes.tasks and tasks <= hashes.tasks.keys() and arms <= hashes.arms.keys()

@@ -122,7 +122,12 @@ def _arms(results: Results) -> list[Record]:
     metrics = _metrics_ofout_columns(results)
     records = []
     for arm in results.arms:
-        record = arm.model_dump(exclude=NESTED_ARM_FIELDS)
+        record = arm.model_dump(exclude={*NESTED_ARM_FIELDS, "cost_per_pass_usd"})
+        record["cost_per_pass_usd"] = arm.cost_per_pass_usd
+        if results.setup:
+            solver = results.setup.solver(arm.arm)
+            record["agent"] = solver.program
+            record["model"] = None if results.rehearsal else solver.model
         record["checks"] = json.dumps(arm.checks)
         record |= _ends("oracle_bounds", arm.oracle_bounds)
         record |= arm.pass_k[-1].model_dump(exclude={"tasks"})

@@ -16,7 +16,6 @@ FLAGS = {
     "out_of_scope": "Out of scope",
     "web_tool": "Web tool refused",
 }
-FLAGS |= {"web_tool": "Web tool refused"}
 
 
 def moment(when: datetime | None) -> str:
@@ -38,11 +37,12 @@ def setup(results: Results) -> Table:
     limits = (
         f"{name} {value:.12g}" for name, value in shared.limits if isinstance(value, int | float)
     )
+    models = [each.model or "none named" for each in results.solvers]
     first = " (first run)" if len(results.runs) > 1 else ""  # pooled runs need not agree in these
     return _facts(
         {
-            "Agent": shared.agent_build or "a command agent",
-            "Model": "a script" if results.rehearsal else shared.model or "none named",
+            "Agent": ", ".join(dict.fromkeys(each.program for each in results.solvers)),
+            "Model": "a script" if results.rehearsal else ", ".join(dict.fromkeys(models)),
             f"Sandbox{first}": f"{shared.engine}, {shared.architecture}",
             "Limits": ", ".join(limits),
             f"Seed of the order{first}": shared.seed,
@@ -129,7 +129,8 @@ def ledger(results: Results, results_sha256: str) -> Table:
     hashes = results.hashes
     entries: list[tuple[str, str, str | None]] = [("data", "data/results.json", results_sha256)]
     if shared:
-        entries.append(("agent", shared.agent_build or "a command agent", shared.agent_sha256))
+        builds = {each.program: each.agent_sha256 for each in results.solvers}
+        entries += [("agent", program, sha256) for program, sha256 in builds.items()]
         entries.append(("agent", "its settings and files", hashes.agent))
         images: dict[str, list[str]] = {}
         for task, image in sorted(shared.images.items()):

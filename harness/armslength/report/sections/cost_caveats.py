@@ -9,6 +9,7 @@ from armslength.report.numbers import capitalized, counted, dollars, effect
 from armslength.results.records import Results
 
 NOTABLE_GAP = 1.05  # between the compared ratio and that of the table's costs
+PARTLY_NOTIONAL = ". A subscription paid for one agent's trials, so their dollars are notional"
 
 
 def cost_caveats(results: Results) -> Iterator[str]:
@@ -94,5 +95,6 @@ def _total_spent(results: Results) -> str:
     if retries:
         text += f"; {dollars(retries)} went on attempts that were run again"
     if results.notional:
-        text += ". The dollars are notional: a subscription paid"
+        is_shared = len({solver.agent for solver in results.solvers}) < 2
+        text += ". The dollars are notional: a subscription paid" if is_shared else PARTLY_NOTIONAL
     return f"{text}."

@@ -35,7 +35,8 @@ def _sentences(comparisons: Sequence[Comparison], results: Results) -> str:
             causes[breakdown.outcome] = _causes(breakdown, results)
     clauses = []
     added = results.layer_tokens(arm) - results.layer_tokens(control)
-    if added and "cost" not in causes:
+    # Agents' own prompts, and models' ways of counting, differ by far more than a layer adds.
+    if added and "cost" not in causes and results.share_solver(arm, control):
         more = "more" if added > 0 else "fewer"
         clauses.append(f"puts about {abs(added):,} {more} tokens in each request")
     for found in comparisons:

@@ -36,6 +36,8 @@ def _ignored(results: Results) -> list[RuleResult]:
 
 def _stated(results: Results, verdict: str) -> list[RuleResult]:
     with_verdict = [each for each in results.rules if each.verdict == verdict]
+    if verdict != "ignored":  # the others rest on the control, where another model may be the cause
+        with_verdict = [r for r in with_verdict if results.share_solver(r.arm, r.control)]
     return [each for each in with_verdict if is_stated(each.name, each.arm, results)]
 
 

@@ -70,6 +70,12 @@ IGNORED_BUT_HOOKED = RuleWords(
     "commands count.",
     "a hook runs it instead",
 )
+OTHER_SOLVER = "The two sides have different agents or models, so the layer may not be the cause."
+WORDS_ACROSS_SOLVERS = {
+    "works": RuleWords("kept more often", "helps", OTHER_SOLVER),
+    "backfires": RuleWords("kept less often", "hurts", OTHER_SOLVER),
+    "kept_anyway": WORDS["kept_anyway"],
+}
 # A layer cannot be praised or blamed for words that it does not have.
 NOT_STATED = "This layer does not have the rule's words."
 WORDS_IF_NOT_STATED = {
@@ -132,6 +138,8 @@ def may_be_untested(rule: Rule) -> bool:
 
 
 def verdict_words(found: RuleResult, results: Results) -> RuleWords:
+    if found.verdict in WORDS_ACROSS_SOLVERS and not results.share_solver(found.arm, found.control):
+        return WORDS_ACROSS_SOLVERS[found.verdict]
     if found.verdict in WORDS_IF_NOT_STATED and not is_stated(found.name, found.arm, results):
         return WORDS_IF_NOT_STATED[found.verdict]
     if found.verdict == "ignored" and is_hooked(found, results):

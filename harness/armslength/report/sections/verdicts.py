@@ -12,6 +12,7 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metric_named
 from armslength.report.arm_names import ArmNames, Contrast
 from armslength.report.numbers import capitalized, counted, effect, interval, p_value
+from armslength.report.sections.arm_differences import what_differs
 from armslength.report.tables.shown_metrics import has_receipts
 from armslength.results.figures import DECIDED, DIFFERENT, ClaimTest, Comparison
 from armslength.results.records import Results
@@ -116,7 +117,9 @@ def finding(found: Comparison, results: Results) -> Conclusion:
     if found.outcome == "preference" and results.judging:
         if results.judging.judges[0].model_labelled:
             details.append("The choices are model-labelled.")
-    return Conclusion(headline, " ".join(details), found)
+    if found.primary or found.control != results.control:  # once for each pair of arms
+        details.append(what_differs(found, results))
+    return Conclusion(headline, " ".join(filter(None, details)), found)
 
 
 def _narrow_change(found: Comparison) -> str:

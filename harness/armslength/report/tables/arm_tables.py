@@ -39,6 +39,8 @@ class _ArmsTable:
         self._means = arm_means(results)
         self._partly_metered = results.partly_metered
         self._has_receipts = has_receipts(results)
+        is_known = any(arm.cost_per_pass_usd for arm in results.arms)
+        self._shows_cost_per_pass = is_known and (not is_brief or len(results.solvers) > 1)
 
     def build(self) -> Table:
         own_columns = {
@@ -143,7 +145,16 @@ class _ArmsTable:
                 return Cell(total)
             return Cell(total, f"{dollars(arm.trial_cost_usd)} a trial")
 
-        return {"Notional cost" if self._results.notional else "Total cost": cell}
+        columns: Columns = {"Notional cost" if self._results.notional else "Total cost": cell}
+        if self._shows_cost_per_pass:
+            columns["Cost per passed task"] = self._cost_per_pass
+        return columns
+
+    def _cost_per_pass(self, arm: ArmSummary) -> str:
+        if arm.cost_per_pass_usd is None:
+            return "no pass" if arm.oracle_graded and not arm.oracle_passed else UNKNOWN
+        cost = dollars(arm.cost_per_pass_usd)
+        return f"at least {cost}" if arm.arm in self._partly_metered else cost
 
     def _tokens(self, means: ArmMeans) -> Columns:
         if self._is_brief and self._results.analysis.primary != means.metric.name:
@@ -163,6 +174,11 @@ class _ArmsTable:
                 "in the verdict. Scores are out of 100. The total cost covers all of an arm's "
                 "trials. The cost of a trial is the mean of the graded ones, without attempts "
                 "lost to outages."
+            )
+        if self._shows_cost_per_pass:
+            sentences.append(
+                "The cost per passed task is a trial's cost, as arms are compared on it, divided "
+                "by the pass rate. It is no more certain than that rate."
             )
         if not self._is_brief and any(arm.missing for arm in self._results.arms):
             sentences.append(

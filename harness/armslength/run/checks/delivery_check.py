@@ -81,6 +81,8 @@ def _distinct_probes(prepared: Preparation) -> list[DeliveryProbe]:
     probes: dict[object, DeliveryProbe] = {}
     for task, arm, repeat in prepared.plan.order():
         attempt = prepared.attempt_spec(task, arm, repeat)
+        if not attempt.treatment.program.is_known:  # no script can drive it
+            continue
         own_instructions = trees.digest(instruction_files(prepared.workbench.trees[task.base]))
         kind = (arm.name, attempt.treatment.layer, attempt.environment.image, own_instructions)
         if kind not in probes:

@@ -2,14 +2,15 @@
 
 import os
 
-from armslength.agents import AGENTS
 from armslength.audit import screening
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.gateway.prices import cost_of
-from armslength.gateway.providers import Providers, find_accounts, require_accounts
+from armslength.gateway.providers import Account, Providers, find_accounts, require_accounts
+from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens
 from armslength.run.checks.secret_check import check_secrets
 from armslength.run.planning.plan import Plan
+from armslength.run.planning.solvers import Solver
 from armslength.run.progress import Progress
 from armslength.study.model import Study
 
@@ -19,29 +20,44 @@ def find_providers(
 ) -> Providers | None:
     """None if no model is paid for. A cluster's client needs no key: its workers have their own."""
     must_be_set = needs_key and not plan.rehearsal
-    check_secrets(study, plan.agent, must_be_set, progress)
+    check_secrets(study, plan, must_be_set, progress)
     if not plan.model:
         return None
-    supported = AGENTS[plan.agent.kind].providers
-    if needs_key:
-        accounts = require_accounts(supported, os.environ)
-    else:
-        accounts = find_accounts(supported, os.environ)
-    screening.refuse_keys(study, accounts.values())
-    prices = study.config.prices
-    costs = [cost_of(Tokens(), each, plan.model, prices) for each in accounts or supported]
-    if all(cost is None for cost in costs):
-        _report_missing_price(study, plan, progress)
+    accounts: dict[Provider, Account] = {}
+    for solver in plan.solvers:
+        own = _accounts_for(solver, plan, needs_key)
+        screening.refuse_keys(study, own.values())
+        _check_price(solver, own, study, plan, progress)
+        accounts |= own
     if needs_key:
         for account in accounts.values():
             progress.notify(f"Upstream: {account.describe()}")
     return Providers(accounts)
 
 
-def _report_missing_price(study: Study, plan: Plan, progress: Progress) -> None:
-    """An error if any cap is set, since it could not be kept. Otherwise a warning."""
+def _accounts_for(solver: Solver, plan: Plan, needs_key: bool) -> dict[Provider, Account]:
+    supported = solver.program.providers
+    if not needs_key:
+        return find_accounts(supported, os.environ)
+    try:
+        return require_accounts(supported, os.environ)
+    except InputError as error:
+        if len(plan.agents) == 1:
+            raise
+        arms = [arm.name for arm in plan.arms if plan.solver(arm) == solver]
+        raise InputError(f"For {first_few(arms)}, run by {solver}: {error}") from None
+
+
+def _check_price(
+    solver: Solver, accounts: dict[Provider, Account], study: Study, plan: Plan, progress: Progress
+) -> None:
+    """A missing one is an error if any cap is set, since that could not be kept."""
+    model = solver.model or ""
+    for provider in accounts or solver.program.providers:
+        if cost_of(Tokens(), provider, model, study.config.prices) is not None:
+            return
     remedy = (
-        f'Check its spelling, or add [prices."{plan.model}"] to study.toml, with input, '
+        f'Check its spelling, or add [prices."{model}"] to study.toml, with input, '
         "output, cache_read and cache_write in dollars per million tokens. `compare` and "
         "`ablate` take --price."
     )
@@ -52,5 +68,5 @@ def _report_missing_price(study: Study, plan: Plan, progress: Progress) -> None:
     }
     for cap, dollars in caps.items():
         if dollars:
-            raise InputError(f"{cap} needs a price, and {plan.model} has none. {remedy}")
-    progress.warn(f"{plan.model} has no price, so costs will be unknown. {remedy}")
+            raise InputError(f"{cap} needs a price, and {model} has none. {remedy}")
+    progress.warn(f"{model} has no price, so costs will be unknown. {remedy}")

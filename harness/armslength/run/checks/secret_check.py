@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from armslength import trees
-from armslength.agents import AGENTS
 from armslength.errors import InputError
 from armslength.gateway.providers import KEY_VARIABLES
 from armslength.loading.load import load_study
 from armslength.results.manifest import Manifest, RunManifest
+from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 from armslength.study.config import AgentConfig
 from armslength.study.model import Study
@@ -20,9 +20,10 @@ STORED_ELSEWHERE = "[in study.toml]"
 LONGEST_STORED_VALUE = 5
 
 
-def check_secrets(study: Study, agent: AgentConfig, must_be_set: bool, progress: Progress) -> None:
+def check_secrets(study: Study, plan: Plan, must_be_set: bool, progress: Progress) -> None:
     """A rehearsal can do without them, and so can a client whose workers have their own."""
-    for provider in AGENTS[agent.kind].providers:
+    agent = plan.agent  # every arm's has the same secrets
+    for provider in plan.providers:
         for name in KEY_VARIABLES[provider]:
             if name in agent.secrets:
                 raise InputError(

@@ -210,7 +210,7 @@ def open_cluster(
         ),
         config=study.config,
         setup=tuple(study.setup),
-        agent=plan.agent.kind,
+        agents=tuple(agent.kind for agent in plan.agents),
         is_paid=bool(plan.model),
     )
     # The link and the trials tell of each fault in words. Dask would log tracebacks, under the

@@ -14,7 +14,8 @@ from armslength import __version__, trees
 from armslength.agents import AGENTS
 from armslength.errors import Abort, ArmslengthError, SandboxError
 from armslength.gateway.channel import GatewaySettings
-from armslength.gateway.providers import Providers, require_accounts
+from armslength.gateway.upstream import Provider
+from armslength.gateway.providers import Account, Providers, require_accounts
 from armslength.run.cluster import worker_cache
 from armslength.run.cluster.client_calls import ClientCalls, SharedBudget
 from armslength.storage import cache_root, cached_directory
@@ -46,7 +47,7 @@ class Job:
     choice: EngineChoice
     config: StudyConfig
     setup: tuple[str, ...]
-    agent: AgentKind
+    agents: tuple[AgentKind, ...]
     is_paid: bool
 
 
@@ -63,10 +64,15 @@ def _workbench(job: Job) -> Workbench:
 
 def _providers(job: Job) -> Providers | None:
     """It raises if this machine lacks a key, or a secret that the agent is to get."""
-    if job.is_paid or not AGENTS[job.agent].is_known:
+    agents = [AGENTS[kind] for kind in job.agents]
+    if job.is_paid or not any(agent.is_known for agent in agents):
         require_secrets(job.config.agent.secrets)
-    wanted = AGENTS[job.agent].providers
-    return Providers(require_accounts(wanted, os.environ)) if job.is_paid else None
+    if not job.is_paid:
+        return None
+    accounts: dict[Provider, Account] = {}
+    for agent in agents:
+        accounts |= require_accounts(agent.providers, os.environ)
+    return Providers(accounts)
 
 
 def describe(job: Job) -> dict[str, Any]:

@@ -60,13 +60,20 @@ def with_controls(
 
 
 def _placebo(store: TreeStore, arms: Sequence[Arm], agent: str) -> Arm:
-    """As long as the longest layer's text in each request, and in the same place."""
-    parts = {arm.name: sent_parts(store[arm.files], store[arm.home], agent) for arm in arms}
+    """As long as the longest layer's text in each request, in the same place and model."""
+    parts = {}
+    for arm in arms:
+        parts[arm.name] = sent_parts(store[arm.files], store[arm.home], arm.agent or agent)
     sizes = {arm.name: len(arm.preamble.encode()) + _size(parts[arm.name]) for arm in arms}
     if not any(sizes.values()):
         raise InputError(
             "--placebo copies the length of a layer, but no arm other than the control adds text "
             "to each request. Add such an arm, or leave the flag out."
+        )
+    if len({(arm.agent or agent, arm.model) for arm in arms if sizes[arm.name]}) > 1:
+        raise InputError(
+            "--placebo stands in for a layer under the same agent and model, and these layers "
+            "have several. Choose the arms of one with --arm, or leave the flag out."
         )
     longest = max(arms, key=lambda arm: sizes[arm.name])
     bytes_in_files = _size(parts[longest.name])
@@ -85,6 +92,8 @@ def _placebo(store: TreeStore, arms: Sequence[Arm], agent: str) -> Arm:
         files=store.add(files),
         home=store.add({}),
         accept_cuts=longest.accept_cuts,
+        agent=longest.agent,
+        model=longest.model,
     )
 
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from armslength.agents import AGENTS
 from armslength.analysis.looks import FEWEST_TASKS_A_LOOK, plan_looks
 from armslength.errors import InputError
 from armslength.gateway.money import TrialCaps
+from armslength.gateway.upstream import Provider
 from armslength.layers.parts import skills_of
 from armslength.loading.secret_rule import refuse_secret_checks, refuse_secret_settings
 from armslength.results.design import Preregistration
@@ -16,6 +16,7 @@ from armslength.results.records import Generated
 from armslength.run.planning.controls import with_controls
 from armslength.run.planning.selection import refuse_unknown, select_agent, select_tasks
 from armslength.run.planning.shuffling import shuffled
+from armslength.run.planning.solvers import Solver
 from armslength.run.planning.trial_budget import default_trial_budget, largest_share
 from armslength.study.config import AgentConfig, AgentKind, StudyConfig
 from armslength.study.model import Arm, Study, Task
@@ -49,8 +50,8 @@ class Plan:
     tasks: list[Task]
     repeats: int
     seed: int
-    agent: AgentConfig
-    model: str | None
+    agent: AgentConfig  # for the arms that name none
+    model: str | None  # the same. Without it, nothing is spent
     control: str
     claim: Sequence[str] = ()
     budget_usd: float | None = None
@@ -64,9 +65,31 @@ class Plan:
     focused_rounds: int = 0  # at most, after the even ones. Each is one task once in every arm
     stored_order: Sequence[tuple[str, str, int]] = ()  # of a run that has begun
 
+    def solver(self, arm: Arm) -> Solver:
+        return Solver(self.agent, self.model).of_arm(arm)
+
+    @property
+    def solvers(self) -> list[Solver]:
+        """Each agent and model that some arm has, once."""
+        return list({str(solver): solver for solver in map(self.solver, self.arms)}.values())
+
+    @property
+    def agents(self) -> list[AgentConfig]:
+        """Each that some arm has, once."""
+        return list({solver.agent.kind: solver.agent for solver in self.solvers}.values())
+
+    @property
+    def providers(self) -> list[Provider]:
+        """Those that any arm's agent can ask."""
+        names: list[Provider] = []
+        for solver in self.solvers:
+            names += solver.program.providers
+        return list(dict.fromkeys(names))
+
     @property
     def rehearsal(self) -> bool:
-        return self.model is None and AGENTS[self.agent.kind].is_known
+        """Whether a script stands in for the model in any arm."""
+        return self.model is None and any(solver.program.is_known for solver in self.solvers)
 
     @property
     def largest_share_usd(self) -> float | None:
@@ -228,10 +251,10 @@ def _with_default_caps(plan: Plan, config: StudyConfig) -> Plan:
     """Under a budget each trial has a cap, even if the user set none."""
     if not (plan.model and plan.budget_usd) or plan.trial_budget_usd or config.limits.cost_usd:
         return plan
-    providers = AGENTS[plan.agent.kind].providers
     trials = plan.size
-    cap_usd = default_trial_budget(plan.budget_usd, trials, providers, plan.model, config)
-    return replace(plan, trial_budget_usd=cap_usd, largest_share=largest_share(trials))
+    # All arms have one cap, so it must suit the dearest model.
+    caps = [default_trial_budget(plan.budget_usd, trials, each, config) for each in plan.solvers]
+    return replace(plan, trial_budget_usd=max(caps), largest_share=largest_share(trials))
 
 
 def triggered_arms(study: Study, agent: str) -> list[str]:
@@ -240,7 +263,7 @@ def triggered_arms(study: Study, agent: str) -> list[str]:
         return []
     names = []
     for arm in study.arms.values():
-        if skills_of(arm, study.trees, agent) and not arm.invoke:
+        if skills_of(arm, study.trees, arm.agent or agent) and not arm.invoke:
             names.append(arm.name)
     return names
 

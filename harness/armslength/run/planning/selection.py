@@ -40,7 +40,8 @@ def select_agent(study: Study, kind: AgentKind | None) -> AgentConfig:
                 "Change 'agent.kind' and 'agent.args' together instead."
             )
         agent = agent.model_copy(update={"kind": kind})
-    is_known = AGENTS[agent.kind].is_known
+    kinds = {agent.kind, *(arm.agent for arm in study.arms.values() if arm.agent)}
+    is_known = all(AGENTS[each].is_known for each in kinds)
     if not is_known and not agent.command:
         raise InputError(
             "study.toml: 'agent.command' is missing. Under [agent], add one such as "

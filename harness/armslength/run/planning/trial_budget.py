@@ -1,7 +1,7 @@
 """The caps that keep one looping trial from spending a run's whole budget."""
 
 from armslength.gateway.prices import usual_trial_cost
-from armslength.gateway.upstream import Provider
+from armslength.run.planning.solvers import Solver
 from armslength.study.config import StudyConfig
 
 SHARE_OF_THE_BUDGET = 0.25
@@ -21,9 +21,9 @@ def largest_share(trials: int) -> float:
 
 
 def default_trial_budget(
-    budget_usd: float, trials: int, providers: tuple[Provider, ...], model: str, config: StudyConfig
+    budget_usd: float, trials: int, solver: Solver, config: StudyConfig
 ) -> float:
-    usual = usual_trial_cost(providers, model, config.prices) or 0
+    usual = usual_trial_cost(solver.program.providers, solver.model or "", config.prices) or 0
     cap = max(
         SHARE_OF_THE_BUDGET * budget_usd,
         TIMES_AN_EVEN_SHARE * budget_usd / trials,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from armslength.agents import AGENTS
 from armslength.errors import InputError, first_few
 from armslength.gateway.asking import DirectClient, ModelClient
 from armslength.gateway.money import Budget
@@ -98,6 +97,8 @@ def _can_be_asked_about(trial: TrialFolder) -> bool:
 
 
 def _known_providers(prepared: Preparation, model: str) -> Sequence[Provider]:
-    """The agent's own model is asked where the agent asks it."""
-    plan = prepared.plan
-    return AGENTS[plan.agent.kind].providers if model == plan.model else ()
+    """An agent's own model is asked where the agent asks it."""
+    for solver in prepared.plan.solvers:
+        if solver.model == model:
+            return solver.program.providers
+    return ()

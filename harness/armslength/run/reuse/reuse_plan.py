@@ -46,7 +46,8 @@ def plan_reuse(root: Path, prepared: Preparation, specs: Sequence[TrialSpec]) ->
 def find_stored(root: Path, prepared: Preparation) -> list[StoredWork]:
     if prepared.plan.rehearsal:
         return []
-    return list(stored_work(root, prepared.plan.model, prepared.is_subscription))
+    models = {solver.model for solver in prepared.plan.solvers}
+    return list(stored_work(root, models, prepared.is_subscription))
 
 
 def _has_default_cap(run: Plan | RunManifest) -> bool:

@@ -77,14 +77,14 @@ def who_answered(attempt: Attempt) -> dict[str, frozenset[str]]:
     return names
 
 
-def stored_work(root: Path, model: str | None, is_notional: bool) -> Iterator[StoredWork]:
-    """Of this model and payer, and young enough. That of the newest run comes first."""
+def stored_work(root: Path, models: set[str | None], is_notional: bool) -> Iterator[StoredWork]:
+    """Of young runs with this payer and any of these models. The newest run's comes first."""
     earliest = datetime.now(UTC) - OLDEST
     runs = []
     for folder in _run_folders(root):
         with suppress(InputError):  # one that cannot be read has nothing to offer
             manifest = read_if_whole(folder / MANIFEST_NAME, RunManifest)
-            if manifest and (manifest.setup.model, manifest.notional) == (model, is_notional):
+            if manifest and manifest.notional == is_notional and manifest.models & models:
                 runs.append((manifest, folder))
     for manifest, folder in sorted(runs, key=lambda run: run[0].started, reverse=True):
         if not manifest.rehearsal and manifest.started >= earliest:

@@ -1,0 +1,5 @@
+from calc import double
+
+
+def test_two():
+    assert double(2) == 4
