@@ -11,8 +11,8 @@ from typing import Any
 from armslength.analysis.gaps import absent_trials
 from armslength.results.design import RunEntry
 from armslength.results.figures import ArmSummary, Interval, PassK
-from armslength.results.run_format import run_format
 from armslength.results.records import Results
+from armslength.results.run_format import run_format
 from armslength.results.trial_records import Trial
 
 MAX_K = 10

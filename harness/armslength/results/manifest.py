@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from armslength import trees
 from armslength.errors import InputError
 from armslength.results.design import EarlierRun, Focus, Looks, Preregistration
-from armslength.results.run_format import RunFormat, run_format
 from armslength.results.judgements import Judging
 from armslength.results.records import Generated
+from armslength.results.run_format import RunFormat, run_format
 from armslength.results.run_setup import Setup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.trial_records import PartDelivery

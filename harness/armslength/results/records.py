@@ -15,11 +15,11 @@ from armslength.results.figures import (
     Preference,
     Tier,
 )
-from armslength.results.run_format import RunFormat
 from armslength.results.habit_records import HabitResult, NamedInLayers
 from armslength.results.judgements import Judging
 from armslength.results.rule_answers import RuleCosts
 from armslength.results.rule_records import RuleResult
+from armslength.results.run_format import RunFormat
 from armslength.results.run_setup import Setup, SolverSetup
 from armslength.results.search_records import Search, SearchAttempt
 from armslength.results.trial_records import PartDelivery, Purchase, Score, Trial

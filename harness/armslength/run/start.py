@@ -8,7 +8,6 @@ from pathlib import Path
 from armslength.audit import screening
 from armslength.errors import InputError
 from armslength.results.design import Focus, Hashes, Looks
-from armslength.results.run_format import run_format
 from armslength.results.manifest import (
     Manifest,
     RunManifest,
@@ -17,6 +16,7 @@ from armslength.results.manifest import (
     refuse_drift,
 )
 from armslength.results.records import Results
+from armslength.results.run_format import run_format
 from armslength.results.search_records import SearchState
 from armslength.results.usage import Usage
 from armslength.run.checks.delivery_check import Layers, prove_delivery

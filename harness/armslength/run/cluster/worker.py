@@ -14,8 +14,8 @@ from armslength import __version__, trees
 from armslength.agents import AGENTS
 from armslength.errors import Abort, ArmslengthError, SandboxError
 from armslength.gateway.channel import GatewaySettings
-from armslength.gateway.upstream import Provider
 from armslength.gateway.providers import Account, Providers, require_accounts
+from armslength.gateway.upstream import Provider
 from armslength.run.cluster import worker_cache
 from armslength.run.cluster.client_calls import ClientCalls, SharedBudget
 from armslength.storage import cache_root, cached_directory

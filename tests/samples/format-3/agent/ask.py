@@ -1,4 +1,8 @@
-import json, os, sys, urllib.request as u
+import json
+import os
+import sys
+import urllib.request as u
+
 text = " ".join(sys.argv[1:]) or sys.stdin.read()
 body = {"model": os.environ.get("ARMSLENGTH_MODEL"), "stream": True, "max_tokens": 100}
 body |= {"messages": [{"role": "user", "content": text}], **json.loads(os.getenv("EXTRA", "{}"))}
