@@ -54,7 +54,7 @@ def test_the_order_of_trials_changes_nothing(shuffled):
     [
         ("{", "not valid JSON"),
         ("[]", "armslength did not write it"),
-        (json.dumps(document([], format=3)), "later release"),
+        (json.dumps(document([], format=9)), "later release"),
         (json.dumps(document(TRIALS[:1] * 2)), "would count twice"),
         (json.dumps(document([{**TRIALS[0], "status": "error"}])), "was not graded"),
     ],

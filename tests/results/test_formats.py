@@ -47,8 +47,8 @@ def test_a_sample_opens_whole_and_a_later_format_is_refused(name, model):
     jsonschema.validate(stored, json.loads(published))
     assert is_kept(stored, parse(name, text.encode(), model).model_dump(mode="json", by_alias=True))
     if "format" in model.model_fields:
-        later = f"format = 3\n{text}" if is_toml else json.dumps({**stored, "format": 3})
-        with pytest.raises(InputError, match=f"{name}: format 3 is from a later release"):
+        later = f"format = 9\n{text}" if is_toml else json.dumps({**stored, "format": 9})
+        with pytest.raises(InputError, match=f"{name}: format 9 is from a later release"):
             parse(name, later.encode(), model)
     else:
         assert name in ("arm", "task", "bugs", "rules")  # whose format is the study's

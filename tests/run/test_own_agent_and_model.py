@@ -130,7 +130,7 @@ def test_a_study_of_two_agents_and_three_models_resumes_and_makes_a_paper(study,
     (study.root / "arms/other/files/CLAUDE.md").rename(study.root / "arms/other/files/AGENTS.md")
     assert study.run()["rehearsal"]
     assert not upstream.requests
-    stopped = study.run(*flags, "--budget", "0.45", status=1)
+    stopped = study.run(*flags, "--budget", "0.45", status=3)
     assert stopped["pending"]
     results = study.run("--resume", stopped["run"], "--budget", "5", "--yes")
     used = {(t["arm"], t["delivery"], t["models"][0]["model"]) for t in results["trials"]}
