@@ -83,10 +83,16 @@ def new_study(root: Path, setup: str | None = None) -> dict[str, Entry]:
 
 
 def arm_inputs(
-    name: str, layer: Tree, description: str, accepted: Sequence[str] = ()
+    name: str,
+    layer: Tree,
+    description: str,
+    accepted: Sequence[str] = (),
+    other_folders: Tree | None = None,
 ) -> dict[str, Entry]:
+    """`other_folders` go beside the layer's files/, such as plugins/."""
     settings = toml({"description": description, "accept_cuts": list(accepted)})
-    return {f"arms/{name}/arm.toml": settings, **trees.under(f"arms/{name}/files", layer)}
+    folder = {"arm.toml": settings, **trees.under("files", layer), **(other_folders or {})}
+    return {f"arms/{name}/{path}": entry for path, entry in folder.items()}
 
 
 def write_study(

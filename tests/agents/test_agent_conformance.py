@@ -87,7 +87,7 @@ def test_each_part_is_reported_and_only_its_own_arm_gets_it(agent, study, upstre
     study.write("arms/layered/files/docs/guide.md", "A guide that nobody is going to open today.")
     study.write(f"arms/layered/files/{skills}/idle/SKILL.md", SKILL.format(name="idle"))
     study.write(f"arms/layered/home/{skills}/used/SKILL.md", SKILL.format(name="used"))
-    opening = program.open_skill(f"/home/agent/{skills}/used/SKILL.md")
+    opening = program.open_skill(f"/home/agent/{skills}/used/SKILL.md", "used")
     upstream.script = [[[program.shell(FIX)], [opening]]]
 
     results = study.run(*paid)

@@ -218,7 +218,7 @@ def test_what_will_not_work_is_said_before_the_run_and_in_its_results(study, ups
         study.write(f"arms/native/files/.claude/{path}", text)
     study.write("arms/native/arm.toml", 'accept_cuts = ["*/claude-api/*"]')
     tools = AGENTS["claude"]
-    upstream.script = [[[tools.open_skill("sing/SKILL.md")], [tools.shell(FIX)]]]
+    upstream.script = [[[tools.open_skill("sing/SKILL.md", "sing")], [tools.shell(FIX)]]]
     results = study.run(*flags)
     before = study.stderr.partition("Trials to pay for")[0]
     for words in (

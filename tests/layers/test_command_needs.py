@@ -1,6 +1,6 @@
 import pytest
 from armslength.layers.command_needs import CommandNeeds
-from armslength.layers.parts import Part
+from armslength.layers.part import Part
 from armslength.trees import Entry
 from support.projects import FIX
 

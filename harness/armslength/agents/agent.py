@@ -14,7 +14,7 @@ from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ToolCall
-from armslength.study.config import GATEWAY_PORT, AgentConfig
+from armslength.study.config import GATEWAY_PORT, AgentConfig, AgentLimits
 
 GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
 
@@ -47,6 +47,10 @@ class Events:
     searched_web: bool = False
     hook_runs: list[HookRun] | None = None  # None if the agent does not report them
     plugins: set[str] = field(default_factory=set)  # those that loaded, as name@marketplace
+    plugin_errors: dict[str, str] = field(default_factory=dict)  # by the same names
+    commands: set[str] = field(default_factory=set)  # those that a prompt may start with
+    has_language_servers: bool = False  # it offers the model the tool that asks them
+    used_all_turns: bool = False
     denied_tools: list[str] = field(default_factory=list)  # one for each call that was denied
     # An agent may report its calls in one of these ways.
     calls: list[ReportedCall] | None = None  # all of them, with its subagents' and with their ids
@@ -78,6 +82,10 @@ class Agent(ABC):
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:
         """Those that let one shell command run this long, if it would otherwise cut it off."""
         return {}
+
+    def limiting_arguments(self, limits: AgentLimits) -> list[str] | None:
+        """Those that hold it to a task's limits. None if it has no way to keep them."""
+        return None
 
     def invocation(self, skill: str) -> str:
         """The start of a prompt that makes it use this skill."""
@@ -130,7 +138,7 @@ class Rehearsable(Agent):
     @abstractmethod
     def read(self, path: str) -> ToolCall: ...
 
-    def open_skill(self, path: str) -> ToolCall:
+    def open_skill(self, path: str, name: str) -> ToolCall:
         return self.read(path)
 
     @abstractmethod

@@ -19,10 +19,10 @@ from armslength.agents.transcript_entries import (
 from armslength.builds.pinned_build import Build
 from armslength.builds.wheels import Wheel
 from armslength.gateway.scripted import Turn
-from armslength.gateway.untrusted_json import json_lines, json_object, objects
+from armslength.gateway.untrusted_json import json_lines, json_object, objects, strings
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.sandbox.layout import AGENT_BUILD, WORKSPACE
-from armslength.study.config import AgentConfig
+from armslength.study.config import AgentConfig, AgentLimits
 
 BUILD = Build(
     program="Claude Code 2.1.358",
@@ -82,6 +82,8 @@ TOOLS = Tools(
         r"PreToolUse:\S+ hook error",
     ),
 )
+# A layer is used through these, so no task takes them away. Subagents get the same limits.
+LAYER_TOOLS = ("Skill", "Agent", "LSP")
 SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "DISABLE_AUTOUPDATER": "1",
@@ -129,6 +131,17 @@ class Claude(Rehearsable):
         milliseconds = str(round(1000 * seconds))
         return {"BASH_DEFAULT_TIMEOUT_MS": milliseconds, "BASH_MAX_TIMEOUT_MS": milliseconds}
 
+    def limiting_arguments(self, limits: AgentLimits) -> list[str]:
+        arguments = []
+        if limits.turns:
+            arguments.append(f"--max-turns={limits.turns}")
+        if limits.tools is not None:
+            arguments.append(f"--tools={','.join(dict.fromkeys([*limits.tools, *LAYER_TOOLS]))}")
+        denied = [tool for tool in limits.denied_tools if tool not in (*LAYER_TOOLS, "Task")]
+        if denied:
+            arguments.append(f"--disallowedTools={','.join(denied)}")
+        return arguments
+
     def invocation(self, skill: str) -> str:
         return f"/{skill}"
 
@@ -157,11 +170,9 @@ class Claude(Rehearsable):
             if event.get("subtype") == "hook_response":
                 found.hook_runs.append(_hook_run(event))
             if event.get("subtype") == "init":
-                for server in objects(event.get("mcp_servers")):
-                    if server.get("status") == "connected":
-                        found.servers.add(str(server.get("name")))
-                for plugin in objects(event.get("plugins")):
-                    found.plugins.add(str(plugin.get("source")))
+                _note_what_loaded(event, found)
+            if event.get("subtype") == "error_max_turns":
+                found.used_all_turns = True
             if event.get("type") == "result":
                 for denial in objects(event.get("permission_denials")):
                     found.denied_tools.append(str(denial.get("tool_name")))
@@ -187,8 +198,8 @@ class Claude(Rehearsable):
     def read(self, path: str) -> ToolCall:
         return ToolCall("Read", {"file_path": f"{WORKSPACE}/{path}"})
 
-    def open_skill(self, path: str) -> ToolCall:
-        return ToolCall("Skill", {"skill": path.split("/")[-2]})
+    def open_skill(self, path: str, name: str) -> ToolCall:
+        return ToolCall("Skill", {"skill": name})
 
     def write(self, path: str, text: str) -> ToolCall:
         return ToolCall("Write", {"file_path": f"{WORKSPACE}/{path}", "content": text})
@@ -196,6 +207,19 @@ class Claude(Rehearsable):
     def delegate(self, name: str, defined: bool, prompt: str, role: int) -> list[Turn]:
         kind = name if defined else "general-purpose"
         return [[ToolCall("Agent", {"description": name, "prompt": prompt, "subagent_type": kind})]]
+
+
+def _note_what_loaded(event: Event, found: Events) -> None:
+    for server in objects(event.get("mcp_servers")):
+        if server.get("status") == "connected":
+            found.servers.add(str(server.get("name")))
+    for plugin in objects(event.get("plugins")):
+        found.plugins.add(str(plugin.get("source")))
+    for error in objects(event.get("plugin_errors")):
+        found.plugin_errors.setdefault(str(error.get("plugin")), str(error.get("message")))
+    found.commands.update(strings(event.get("slash_commands")))
+    if "LSP" in strings(event.get("tools")):
+        found.has_language_servers = True
 
 
 def _hook_run(event: Event) -> HookRun:

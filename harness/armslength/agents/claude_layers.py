@@ -72,6 +72,7 @@ class ClaudeLayerReader(LayerReader):
 
     repairs = (_quote_punctuation,)
     follows_imports = True
+    loads_plugins = True
     max_description = 1536
     effect_of_flaw = "misread"
     advice_to_authors = (
@@ -218,7 +219,7 @@ class ClaudeLayerReader(LayerReader):
         if path == "AGENTS.md":
             return "a CLAUDE.md shadows it. Give the arm a CLAUDE.md with the line @AGENTS.md"
         common = super().remedy(kind, path, is_cut)
-        if kind == "skill" and is_cut:
+        if kind in ("skill", "command") and is_cut:
             return f"{common}, or raise SLASH_COMMAND_TOOL_CHAR_BUDGET in agent.env"
         return common
 

@@ -37,6 +37,7 @@ class LayerReader:
 
     repairs: tuple[Repair, ...] = ()  # what it tries on front matter that is not valid YAML
     follows_imports = False  # whether @path in its instructions brings in that file
+    loads_plugins = False  # whether it loads Claude Code's plugins
     max_description: int | None = None  # how many characters of a skill's it shows the model
     effect_of_flaw = "drop"  # what it does to a skill that has a flaw, as a verb
     advice_to_authors = "Instructions go in files/AGENTS.md."  # told to a search's author
@@ -171,7 +172,9 @@ class LayerReader:
         if kind == "mcp":
             cause = "its command did not start, or needs a network, and trials are offline"
             return f"{cause}. {INSTALL_IT}"
-        if kind == "skill" and is_cut:
+        if kind == "plugin":
+            return "the agent did not load it. `claude plugin validate DIR` finds most causes"
+        if kind in ("skill", "command") and is_cut:
             return "its description or the list of skills is too long. Shorten them"
         return "check its syntax and size, and that no setting or argument turns it off"
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from armslength.trees import Entry
+from armslength.trees import Entry, Tree
 
 Settings = Mapping[str, Any]
 
@@ -22,6 +22,14 @@ def read_settings(path: str, entry: Entry) -> Settings | None:
     except (ValueError, RecursionError):
         return None
     return table if isinstance(table, dict) else None
+
+
+def settings_at(tree: Tree, path: str) -> Settings:
+    """Empty if there is no such file, or it cannot be parsed."""
+    entry = tree.get(path)
+    if not entry or entry.kind != "file":
+        return {}
+    return read_settings(path, entry) or {}
 
 
 def section(settings: Settings, key: str) -> dict[str, Any]:

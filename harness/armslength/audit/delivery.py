@@ -1,12 +1,22 @@
 """Did each part of a layer reach the model, and did no other arm's?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Events
 from armslength.agents.layer_reader import INSTALL_IT
+from armslength.audit.delivery_report import (
+    ARRIVED,
+    DeliveryReport,
+    PartResult,
+    absent,
+    skill_use_of,
+    unobserved,
+    used,
+    verdict_of,
+)
 from armslength.audit.hooks_and_servers import (
+    added_context,
     describe_exit,
     hook_context,
     hook_failure,
@@ -14,100 +24,22 @@ from armslength.audit.hooks_and_servers import (
     server_text,
 )
 from armslength.audit.listings import Listings
+from armslength.audit.plugin_delivery import (
+    is_in_absent_plugin,
+    ran_program,
+    with_shared_hooks_joined,
+)
 from armslength.gateway.conversation import Conversation
-from armslength.layers.parts import DEFINITIONS, FIRST_HOOKS, Part, is_accepted
+from armslength.layers.part import DEFINITIONS, FIRST_HOOKS, Part
+from armslength.layers.parts import is_accepted
 from armslength.layers.token_estimate import estimate_tokens
-from armslength.results.trial_records import Delivery, PartDelivery, PartState, SkillUse
+from armslength.results.trial_records import PartDelivery
 from armslength.sandbox.execution import NOT_RUNNABLE
 from armslength.text_search import Haystack, lines_of, not_in
 from armslength.trees import Tree
 
 MIN_FOREIGN_LINE = 16
 MUCH_FOREIGN_TEXT = 300
-ARRIVED = ("whole", "listed", "opened", "ran", "connected", "cut")
-
-
-@dataclass(frozen=True)
-class PartResult:
-    """What the requests show of one part."""
-
-    state: PartState
-    sent: str = ""  # what it adds to each request
-    share: float = 0.0  # of its text, if that was cut
-    failure: str = ""  # what went wrong when it was used, and the remedy
-    was_used: bool = False  # its body reached the model, whatever became of its description
-
-
-@dataclass(frozen=True)
-class DeliveryReport:
-    """What the requests of one trial show of its layer."""
-
-    verdict: Delivery
-    parts: list[PartDelivery]
-    foreign: list[str]
-    notes: Sequence[str] = ()  # worth knowing, and no fault in delivery
-    skill_use: SkillUse | None = None  # None if the layer has no skill
-
-    @property
-    def faults(self) -> list[str]:
-        """Those that the user has not accepted."""
-        faults = list(self.foreign)
-        for part in self.parts:
-            if part.problem and not part.accepted:
-                faults.append(part.problem)
-        return faults
-
-    @property
-    def voids(self) -> bool:
-        return self.verdict in ("missing", "contaminated") and bool(self.faults)
-
-    @property
-    def findings(self) -> list[str]:
-        findings = self.faults
-        for part in self.parts:
-            if part.problem and part.accepted:
-                findings.append(f"{part.name} is {part.state}, as accepted")
-        return [*findings, *self.notes]
-
-
-def _skill_use(outcomes: Mapping[Part, PartResult]) -> SkillUse | None:
-    skills = [outcome for part, outcome in outcomes.items() if part.kind == "skill"]
-    states = {skill.state for skill in skills}
-    if not skills:
-        return None
-    if any(skill.was_used for skill in skills):
-        return "opened"
-    if "unobserved" in states:
-        return "unobserved"
-    if any(skill.failure for skill in skills):
-        return "cut_short"  # the model chose it and did not get it: neither a hit nor a miss
-    if "listed" in states or "cut" in states:
-        return "listed"
-    return "unlisted"
-
-
-def _used(part: Part, sent: str) -> PartResult:
-    return PartResult("opened" if part.kind == "skill" else "ran", sent, was_used=True)
-
-
-def _absent(part: Part) -> PartResult:
-    return PartResult("not_exercised" if part.on_demand else "missing")
-
-
-def _verdict(parts: Sequence[PartDelivery], foreign: Sequence[str]) -> Delivery:
-    if foreign:
-        return "contaminated"
-    if not any(part.problem for part in parts):
-        return "delivered"
-    if any(part.state in ARRIVED for part in parts):
-        return "partial"
-    return "missing"
-
-
-def _unobserved(parts: Sequence[Part]) -> DeliveryReport:
-    unseen = [PartDelivery(kind=part.kind, name=part.name, state="unobserved") for part in parts]
-    skill_use = _skill_use(dict.fromkeys(parts, PartResult("unobserved")))
-    return DeliveryReport("unobserved", unseen, foreign=[], skill_use=skill_use)
 
 
 class DeliveryAudit:
@@ -135,22 +67,26 @@ class DeliveryAudit:
     ) -> DeliveryReport:
         """`own` is all that this trial may rightly show: its prompt, layer and fixture."""
         if not self._conversation.requests:
-            return _unobserved(parts)
-        listings = Listings(self._agent.kind, self._conversation, parts)
+            return unobserved(parts)
+        parts = with_shared_hooks_joined(parts, self._events)
+        from_hooks = [text for run in self._events.hook_runs or () for text in added_context(run)]
+        listings = Listings(self._agent.kind, self._conversation, parts, from_hooks)
         texts = Haystack(f"{part.text}\n{part.body}" for part in parts)
         outcomes = {part: self._outcome(part, listings, texts) for part in parts}
         found = []
         for part, outcome in outcomes.items():
             if outcome.state == "missing" and self._has_stand_in(part, outcomes):
                 continue
+            if self._agent.is_known and is_in_absent_plugin(part, self._events):
+                continue
             found.append(self._describe(part, outcome, is_accepted(part, accept)))
         foreign = list(self._foreign(other_arms, own))
         return DeliveryReport(
-            verdict=_verdict(found, foreign),
+            verdict=verdict_of(found, foreign),
             parts=found,
             foreign=foreign,
             notes=list(dict.fromkeys(self._notes())),
-            skill_use=_skill_use(outcomes),
+            skill_use=skill_use_of(outcomes),
         )
 
     def _notes(self) -> Iterator[str]:
@@ -175,13 +111,24 @@ class DeliveryAudit:
             return self._text(part)
         if not self._agent.is_known:
             return PartResult("unobserved")
-        if part.kind == "plugin" and part.labels[0] in self._events.plugins:
-            return PartResult("connected")
+        if part.kind == "plugin":
+            return self._plugin(part.labels[0])
         if part.flaw:
             return PartResult("missing")
         if part.kind == "mcp":
             return self._server(part, texts)
+        if part.kind == "lsp":
+            return PartResult("listed" if self._events.has_language_servers else "missing")
+        if part.kind == "program":
+            has_run = ran_program(part.labels[0], self._conversation, self._agent.tools.shells)
+            return PartResult("ran" if has_run else "not_exercised")
         return self._hook(part)
+
+    def _plugin(self, name: str) -> PartResult:
+        if name in self._events.plugins:
+            return PartResult("connected")
+        error = self._events.plugin_errors.get(name)
+        return PartResult("missing", failure=f"did not load: {quote(error)}" if error else "")
 
     def _text(self, part: Part) -> PartResult:
         if part.on_demand:
@@ -203,7 +150,7 @@ class DeliveryAudit:
         if entry is None:
             return self._unlisted(part, listings)
         if listings.was_used(part):
-            return _used(part, entry.text)
+            return used(part, entry.text)
         call = listings.failed_call(part)
         if call:
             error = quote(call.output or "")
@@ -214,10 +161,13 @@ class DeliveryAudit:
     def _unlisted(self, part: Part, listings: Listings) -> PartResult:
         may_be_used = part.on_demand or not self._agent.is_known
         if may_be_used and listings.was_used(part):
-            return _used(part, sent="")
+            return used(part, sent="")
         if part.kind == "subagent" and not self._agent.is_known:
             return PartResult("unobserved")
-        return _absent(part)
+        is_plugins_command = part.kind == "command" and part.plugin and self._agent.is_known
+        if is_plugins_command and part.labels[0] not in self._events.commands:
+            return PartResult("missing")
+        return absent(part)
 
     def _server(self, part: Part, texts: Haystack) -> PartResult:
         sent = server_text(part.labels[0], self._conversation.given, texts, self._agent.reader)
@@ -230,7 +180,7 @@ class DeliveryAudit:
         event = part.labels[0]
         runs = [run for run in self._events.hook_runs if run.event == event]
         if not runs:
-            return _absent(part)
+            return absent(part)
         is_first = event in FIRST_HOOKS
         sent = hook_context(runs, self._given) if is_first else ""
         failures = [hook_failure(run, is_first) for run in runs]

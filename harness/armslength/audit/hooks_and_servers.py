@@ -44,12 +44,12 @@ def hook_context(runs: Sequence[HookRun], given: Haystack) -> str:
     """As much of these hooks' output as is in the requests."""
     sent = {}
     for run in runs:
-        for text in _added_context(run):
+        for text in added_context(run):
             sent[text] = text[: round(given.share_of(text) * len(text))]
     return "".join(sent.values())
 
 
-def _added_context(run: HookRun) -> list[str]:
+def added_context(run: HookRun) -> list[str]:
     """A hook prints plain text, or JSON that holds it."""
     reply = json_object(run.stdout.encode(errors="replace"))
     if not reply:

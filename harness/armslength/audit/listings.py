@@ -13,7 +13,7 @@ from functools import cached_property
 from armslength.agents import AGENTS, readers_for
 from armslength.agents.places import any_pattern, any_text
 from armslength.gateway.conversation import Action, Conversation
-from armslength.layers.parts import Part
+from armslength.layers.part import Part
 from armslength.text_search import MIN_EVIDENCE, Haystack, lines_of, squeeze
 
 # An agent may fill these in when it opens a skill: arguments, variables and the output of commands.
@@ -39,7 +39,15 @@ class ListEntry:
 class Listings:
     """The lists of skills and subagents in one trial's requests."""
 
-    def __init__(self, agent: str, conversation: Conversation, parts: Sequence[Part]) -> None:
+    def __init__(
+        self,
+        agent: str,
+        conversation: Conversation,
+        parts: Sequence[Part],
+        from_hooks: Sequence[str],
+    ) -> None:
+        """A hook may paste a skill's text into each request, which is no use of the skill."""
+        self._from_hooks = from_hooks
         self._agent = AGENTS[agent]
         self._readers = readers_for(agent)
         self._conversation = conversation
@@ -104,7 +112,7 @@ class Listings:
         return seen * 2 >= len(opening)
 
     def _has_skill_marker(self, part: Part) -> bool:
-        folder = posixpath.dirname(part.name).removeprefix("~/")
+        folder = posixpath.dirname(part.path).removeprefix("~/")
         for reader in self._readers:
             if any(reader.has_opened_skill(folder, text) for text in self._conversation.given):
                 return True
@@ -137,7 +145,8 @@ class Listings:
 
     @cached_property
     def _always_sent(self) -> Haystack:
-        return Haystack(part.text for part in self._parts if part.kind != "file")
+        texts = [part.text for part in self._parts if part.kind != "file"]
+        return Haystack([*texts, *self._from_hooks])
 
     def _has_whole_body(self, part: Part) -> bool:
         """For a body with no line of its own that is long enough to tell it by."""

@@ -52,6 +52,8 @@ def ablate(
     image: options.Image = None,
     setup: options.Setup = None,
     secret: options.Secrets = None,
+    plugin_copy: options.PluginCopies = None,
+    plugin_option: options.PluginOptions = None,
     json: options.Json = False,
 ) -> None:
     """Find which sections and skills of a layer help.
@@ -79,6 +81,7 @@ def ablate(
     from armslength.compare.ablation_setup import LayerSource
     from armslength.compare.repository_setup import CompareOptions
     from armslength.generated_study import prices_of
+    from armslength.loading.plugin_copies import PluginFlags
     from armslength.mining.mining_options import MiningOptions
 
     check_spending(model, budget, yes, trial_budget)
@@ -112,6 +115,7 @@ def ablate(
         secrets=secret or (),
         rules=rules,
         model_prompts=not no_model_prompts,
+        plugins=PluginFlags(plugin_copy or (), plugin_option or (), secret or ()),
     )
     source = LayerSource(study, arm, part or (), primary)
     with TerminalProgress(yes) as progress:

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def compare(
         str | None,
         Option(
             metavar="REV|DIR",
-            help="Compare with the layer at this git revision, or the skill in this folder.",
+            help="Compare with the layer at this git revision, or this other skill or plugin.",
         ),
     ] = None,
     check: options.Checks = None,
@@ -48,21 +49,39 @@ def compare(
         Path | None,
         Option(metavar="DIR", help="Test this skill on prompts, in place of a repository."),
     ] = None,
+    plugin: Annotated[
+        str | None,
+        Option(
+            metavar="DIR",
+            help="Test this Claude Code plugin: on prompts, on a study's tasks or on this "
+            "repository's. For one of a marketplace's plugins, write NAME@DIR.",
+        ),
+    ] = None,
+    repository: Annotated[
+        bool,
+        Option("--repository", help="Test --plugin on this repository, even if it has evals."),
+    ] = False,
+    plugin_copy: options.PluginCopies = None,
+    plugin_option: options.PluginOptions = None,
     prompts: Annotated[
         list[Path] | None,
         Option(
             "--prompts",
             "--triggers",
             metavar="FILE",
-            help="Prompts for --skill: text, Markdown, evals or trigger queries. Can be repeated. "
-            "By default the skill's own evals.",
+            help="Prompts for --skill or --plugin: text, Markdown, evals or trigger queries. Can "
+            "be repeated. By default its own evals.",
         ),
     ] = None,
     forced: Annotated[
         bool, Option("--forced", help="Also test telling the agent to use the skill.")
     ] = False,
+    invoke: Annotated[
+        str | None,
+        Option(metavar="NAME", help="As --forced, with this skill or command of --plugin."),
+    ] = None,
     study: Annotated[
-        Path | None, Option(metavar="DIR", help="Test --skill on the tasks of this study.")
+        Path | None, Option(metavar="DIR", help="Test --skill or --plugin on this study's tasks.")
     ] = None,
     task: options.Tasks = None,
     suite: options.Suites = None,
@@ -85,7 +104,7 @@ def compare(
     secret: options.Secrets = None,
     json: options.Json = False,
 ) -> None:
-    """Test this repository's CLAUDE.md or AGENTS.md, or a skill.
+    """Test this repository's CLAUDE.md or AGENTS.md, a skill or a plugin.
 
     It makes tasks from the repository's past commits, and runs the agent on each with your
     instructions and without them. With no --model, it is a free rehearsal: a dry run in which a
@@ -99,41 +118,59 @@ def compare(
       armslength compare --against origin/main --fail-on hurts
       armslength compare --skill my-skill --prompts prompts.txt
       armslength compare --skill new --against old --model claude-sonnet-5-5 --budget 10
+      armslength compare --plugin my-plugin
     """
     from armslength.report.live_progress import TerminalProgress
     from armslength.run.planning.plan import Choices
     from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
+    from armslength.compare.plugins.plugin_comparison import PluginComparison
     from armslength.compare.pull_request import FailConditions
+    from armslength.compare.repository_arms import layer_contest
     from armslength.compare.repository_layer import compare_layer
     from armslength.compare.repository_setup import CompareOptions
     from armslength.compare.skills.skill_comparison import compare_skill
     from armslength.compare.skills.skill_study import SkillStudy
     from armslength.generated_study import prices_of
+    from armslength.loading.plugin_copies import PluginFlags
     from armslength.mining.mining_options import MiningOptions
     from armslength.storage import default_place
 
     check_spending(model, budget, yes, trial_budget)
+    for_repositories: dict[str, object] = {
+        "--repository": repository,
+        "--without": without,
+        "--check": check,
+        "--fail-on": fail_on,
+        "--summary": summary,
+        "--limit": limit,
+        "--pins": pins,
+        "--test-command": test_command,
+        "--whole-suite": whole_suite,
+        "--no-oracle": no_oracle,
+        "--no-model-prompts": no_model_prompts,
+        "--package": package,
+        "--install-host": install_host,
+    }
+    for_prompts = {"--prompts": prompts, "--forced": forced, "--invoke": invoke, "--study": study}
     if skill:
-        for_repositories: dict[str, object] = {
-            "--without": without,
-            "--check": check,
-            "--fail-on": fail_on,
-            "--summary": summary,
-            "--limit": limit,
-            "--pins": pins,
-            "--test-command": test_command,
-            "--whole-suite": whole_suite,
-            "--no-oracle": no_oracle,
-            "--no-model-prompts": no_model_prompts,
-            "--package": package,
-            "--install-host": install_host,
+        for_plugins = {
+            "--plugin": plugin,
+            "--invoke": invoke,
+            "--plugin-copy": plugin_copy,
+            "--plugin-option": plugin_option,
         }
-        _refuse_any(for_repositories, "does not go with --skill DIR. Leave one of them out.")
+        why = "does not go with --skill DIR. Leave one of them out."
+        _refuse_any({**for_repositories, **for_plugins}, why)
+    elif plugin:
+        _refuse_any({"--without": without}, "does not go with --plugin. Leave one of them out.")
+        if any(for_repositories.values()):
+            flag = next(flag for flag, value in for_repositories.items() if value)
+            why = f"does not go with {flag}, which is for a repository's tasks. Leave one out."
+            _refuse_any(for_prompts, why)
     else:
-        for_skills = {"--prompts": prompts, "--forced": forced, "--study": study}
-        _refuse_any(for_skills, "needs --skill DIR. Name the skill, or leave it out.")
+        _refuse_any(for_prompts, "needs --skill DIR or --plugin DIR. Name one, or leave it out.")
     chosen = Choices(
         tasks=task or (),
         suites=suite or (),
@@ -145,54 +182,64 @@ def compare(
         focus=focus,
         reuse=reuse,
     )
-    engine = EngineChoice(sandbox, image, jobs)
-    prices = prices_of(model, price)
+    mining = MiningOptions(
+        limit=limit,
+        pins=pins,
+        image=image,
+        test_command=test_command,
+        packages=package or (),
+        install_hosts=install_host or (),
+        whole_suite=whole_suite,
+        no_oracle=no_oracle,
+    )
+    wanted = CompareOptions(
+        choices=chosen,
+        engine=EngineChoice(sandbox, image, jobs),
+        mining=mining,
+        command=command,
+        setup=setup,
+        checks=check or (),
+        output=output,
+        prices=prices_of(model, price),
+        secrets=secret or (),
+        rules=rules,
+        model_prompts=not no_model_prompts,
+        plugins=PluginFlags(plugin_copy or (), plugin_option or (), secret or ()),
+    )
+    on_prompts = SkillStudy(
+        skill or Path(),
+        against=Path(against) if against else None,
+        prompts=prompts or (),
+        study=study,
+        forced=forced,
+        agent=agent,
+        command=command,
+        image=image,
+        setup=setup,
+        prices=wanted.prices,
+        secrets=wanted.secrets,
+        rules=rules,
+    )
+    conditions = FailConditions.parse(fail_on or ())
     with TerminalProgress(yes) as progress:
+        comparison = PluginComparison.of(plugin, against, wanted, progress) if plugin else None
         if skill:
-            other = Path(against) if against else None
-            _refuse_output_inside(output, skill, other)
-            wanted = SkillStudy(
-                skill,
-                against=other,
-                prompts=prompts or (),
-                study=study,
-                forced=forced,
-                agent=agent,
-                command=command,
-                image=image,
-                setup=setup,
-                prices=prices,
-                secrets=secret or (),
-                rules=rules,
-            )
+            _refuse_output_inside(output, skill, on_prompts.against)
             place = output or default_place(skill)
-            done = compare_skill(wanted, place, chosen, engine, progress)
+            done = compare_skill(on_prompts, place, chosen, wanted.engine, progress)
+        elif (
+            comparison
+            and not any(for_repositories.values())
+            and comparison.has_prompts_or_study(on_prompts)
+        ):
+            done = comparison.on_prompts(on_prompts, invoke)
         else:
-            mining = MiningOptions(
-                limit=limit,
-                pins=pins,
-                image=image,
-                test_command=test_command,
-                packages=package or (),
-                install_hosts=install_host or (),
-                whole_suite=whole_suite,
-                no_oracle=no_oracle,
-            )
-            compare_options = CompareOptions(
-                choices=chosen,
-                engine=engine,
-                mining=mining,
-                command=command,
-                setup=setup,
-                checks=check or (),
-                output=output,
-                prices=prices,
-                secrets=secret or (),
-                rules=rules,
-                model_prompts=not no_model_prompts,
-            )
-            conditions = FailConditions.parse(fail_on or ())
-            done = compare_layer(compare_options, without, against, conditions, progress)
+            if comparison:
+                _refuse_any(for_prompts, "needs prompts. Add --prompts FILE or --study DIR.")
+                contest = comparison.contest
+            else:
+                contest = partial(layer_contest, part=without, revision=against)
+            done = compare_layer(wanted, contest, conditions, progress)
             progress.notify(f"Summary: {done.write_summary(summary)}")
     show_results(
         done.results,

@@ -18,6 +18,7 @@ def mine(
     install_host: options.InstallHosts = None,
     image: options.Image = None,
     setup: options.Setup = None,
+    plugin_copy: options.PluginCopies = None,
     model: Annotated[
         str | None, Option(metavar="ID", help="A model to rewrite the prompts. This spends money.")
     ] = None,
@@ -40,6 +41,7 @@ def mine(
     from armslength.workbench.opening import EngineChoice, require_git
 
     require_git()
+    from armslength.loading.plugin_copies import PluginFlags
     from armslength.mining.add_tasks import mine_into
     from armslength.mining.mining_options import MiningOptions
 
@@ -56,8 +58,9 @@ def mine(
     )
     root = (study or Path.cwd()).resolve()
     choice = EngineChoice(sandbox, image, jobs)
+    plugins = PluginFlags(plugin_copy or ())
     with TerminalProgress(yes) as progress:
-        mined = mine_into(root, repository, wanted, setup, model, budget, choice, progress)
+        mined = mine_into(root, repository, wanted, setup, model, budget, choice, progress, plugins)
         progress.notify(f"Study: {root}. dropped.txt there says why any commit was not used.")
     if json:
         tasks = [{"task": each.name, "commit": each.change.commit.hexsha} for each in mined.kept]

@@ -238,6 +238,17 @@ Secrets = Annotated[
         help="Pass this variable to the agent, and store its value nowhere. Can be repeated.",
     ),
 ]
+PluginCopies = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="DIR",
+        help="A copy of a plugin that the settings enable, or of its marketplace. Can be repeated.",
+    ),
+]
+PluginOptions = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Set an option that a plugin asks for. Can be repeated."),
+]
 Patience = Annotated[
     int,
     Option(min=1, metavar="N", help="Attempts with no gain after which the patience policy stops."),

@@ -1,6 +1,6 @@
 """A layer as arms that each have some of its parts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -63,6 +63,7 @@ class AblationDesign:
     pieces: Mapping[str, Piece]
     agent: str
     accepted: Sequence[str]
+    plugins_of: Callable[[Tree], Tree] = lambda files: {}  # the folders for those that files enable
 
     def files(self, kept: Collection[str]) -> Tree:
         dropped = [piece for name, piece in self.pieces.items() if name not in kept]
@@ -70,7 +71,8 @@ class AblationDesign:
 
     def arm(self, name: str, kept: Collection[str]) -> Tree:
         about = f"With {', '.join(kept) or 'none of the parts'}."
-        return arm_inputs(name, self.files(kept), about, self.accepted)
+        files = self.files(kept)
+        return arm_inputs(name, files, about, self.accepted, self.plugins_of(files))
 
     def mixes(self) -> dict[str, list[str]]:
         """The parts that each arm keeps. The first has them all."""

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from armslength import trees
+from armslength.agents.claude_plugins.installation import SETTINGS, enabled_in
+from armslength.agents.settings_files import settings_at
 from armslength.compare import repository_setup
 from armslength.compare.ablation_design import WHOLE, AblationDesign, pieces_to_vary
 from armslength.compare.ablation_steps import AblationSteps
+from armslength.compare.compared_arm import ComparedArm
 from armslength.compare.drafting.drafter import Drafter
 from armslength.compare.repository_setup import CompareOptions
 from armslength.compare.setup_task import SetupProject
@@ -18,6 +21,7 @@ from armslength.errors import InputError
 from armslength.generated_study import borrowed, refuse_layer_in_command, toml
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from armslength.loading.plugin_copies import PluginCopies
 from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, working_layer
 from armslength.mining.no_tasks import NoTasks
@@ -61,7 +65,9 @@ def prepare_ablation(
         layer = study.trees[arm.files]
         refuse_layer_in_command(options.command, home / "arms" / arm.name / "files", layer)
         project = partial(SetupProject.of_study, study)
-        steps = _plan_steps(home, layer, study, project, source, options, progress)
+        steps = _plan_steps(
+            home, layer, lambda files: {}, study, project, source, options, progress
+        )
         yield steps, load_study(_with_whole_layer(steps))
         return
 
@@ -71,7 +77,13 @@ def prepare_ablation(
             raise repository_setup.no_layer(history.root)
         refuse_layer_in_command(options.command, history.root, layer)
         at_head = partial(SetupProject.at_head, history)
-        steps = _plan_steps(history.root, layer, None, at_head, source, options, progress)
+        copies = PluginCopies(options.plugins, progress.warn, progress.notify, history.root)
+        enabled = copies.enabled_by(layer, history.work_tree())
+        copies.refuse_unknown_options(enabled)
+        plugins_of = partial(_plugins_if_enabled, copies.arm_folders(enabled))
+        steps = _plan_steps(
+            history.root, layer, plugins_of, None, at_head, source, options, progress
+        )
         if wants_no_oracle(options.mining, history):
             raise InputError(f"The pinned commits are for tasks with no oracle. {NEEDS_TESTS}")
         try:
@@ -84,6 +96,11 @@ def prepare_ablation(
             steps, inputs={**steps.inputs, **mined.inputs}, prompts_cost=mined.prompts_cost
         )
         yield steps, load_study(_with_whole_layer(steps))
+
+
+def _plugins_if_enabled(plugins: Tree, files: Tree) -> Tree:
+    """They go with the settings, which are a part only if --part names them."""
+    return plugins if enabled_in(settings_at(files, SETTINGS)) else {}
 
 
 def _arm_to_split(study: Study, name: str) -> Arm:
@@ -101,6 +118,7 @@ def _arm_to_split(study: Study, name: str) -> Arm:
 def _plan_steps(
     home: Path,
     layer: Tree,
+    plugins_of: Callable[[Tree], Tree],
     study: Study | None,
     project: Callable[[], SetupProject | None],
     source: LayerSource,
@@ -122,15 +140,16 @@ def _plan_steps(
     settings["analysis"] = _analysis(analysis, source.primary, from_flags["checks"])
 
     agent_files = {path: entry for path, entry in inputs.items() if path.startswith("agent/")}
+    whole = ComparedArm(WHOLE, layer, plugins=plugins_of(layer))
     delivery = repository_setup.check_layers(
-        root, {**settings, "exclude": []}, agent_files, {WHOLE: layer}, options, progress, project
+        root, {**settings, "exclude": []}, agent_files, [whole], options, progress, project
     )
     repository_setup.refuse_unseen(delivery)
     parts = delivery.get(WHOLE, ())
     unseen = [part.name for part in parts if part.state == "missing"]
     agent = repository_setup.agent_kind(settings)
     pieces = pieces_to_vary(layer, source.parts, agent, unseen)
-    design = AblationDesign(layer, pieces, agent, repository_setup.accepted_cuts(parts))
+    design = AblationDesign(layer, pieces, agent, repository_setup.accepted_cuts(parts), plugins_of)
     drafter = None if RULES_FILE in inputs else Drafter(layer, {}, agent, rules_file)
     return AblationSteps(root, inputs, settings, design, options, progress, rules_file, drafter)
 

@@ -1,7 +1,7 @@
-"""A repository's layer against no layer, against itself less a part, or against an older one."""
+"""Two arms compared on the tasks that a repository's commits make."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,16 +20,16 @@ from armslength.compare.first_tasks import (
 from armslength.compare.further_tasks import mined_from
 from armslength.compare.pull_request import FailConditions
 from armslength.compare.remembered import CompareMemory
+from armslength.compare.repository_arms import Contest
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.compare.setup_task import SetupProject
 from armslength.compare.task_fallback import mine_or_fall_back
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
-from armslength.generated_study import arm_inputs, refuse_layer_in_command, toml, write_study
-from armslength.layers.in_repository import find_layer
-from armslength.layers.pieces import find_piece, without_pieces
+from armslength.generated_study import refuse_layer_in_command, toml, write_study
 from armslength.loading.open_study import open_study
-from armslength.loading.secret_rule import with_secrets, without_secrets
+from armslength.loading.plugin_copies import PluginCopies
+from armslength.loading.secret_rule import with_secrets
 from armslength.mining.add_tasks import open_history, with_any_task, working_layer, write_notes
 from armslength.mining.history import History
 from armslength.mining.mining_options import USUAL_LIMIT
@@ -51,7 +51,6 @@ from armslength.study.model import Study
 from armslength.study.rules_file import RULES_FILE
 from armslength.trees import Tree
 
-ARM = arm_names.LAYER
 MOST_TASKS = 100
 FEWEST_TASKS_TO_FOCUS = 10
 MOST_REPEATS = 5
@@ -73,58 +72,26 @@ class CompareOutcome:
         return path
 
 
-@dataclass(frozen=True)
-class ControlArm:
-    """What the repository's layer is compared with."""
-
-    name: str
-    files: Tree
-    description: str
-    difference: str = ""  # the words that follow the layer's name in this arm's label
-
-
-def _control_arm(
-    history: History, layer: Tree, part: str | None, revision: str | None
-) -> ControlArm:
-    if part and revision:
-        raise InputError("--without and --against each make the control. Give one of them.")
-    if revision:
-        commit = history.commit(revision).hexsha
-        earlier = find_layer(history.tree(history.listing(commit)))[0]
-        about = f"The layer at {commit[:12]}."
-        return ControlArm(arm_names.PREVIOUS, earlier, about, f"at {commit[:7]}")
-    if not layer:
-        raise repository_setup.no_layer(history.root)
-    if part:
-        name, piece = find_piece(part, layer)
-        reduced = without_pieces(layer, [piece])
-        about = f"The layer without {name}."
-        return ControlArm(arm_names.REDUCED, reduced, about, f"without '{name}'")
-    return ControlArm(arm_names.EMPTY, {}, "With no layer.")
-
-
 def compare_layer(
     options: CompareOptions,
-    part: str | None,
-    revision: str | None,
+    make_contest: Callable[[History, Tree, PluginCopies], Contest],
     fail_on: FailConditions | None,
     progress: Progress,
 ) -> CompareOutcome:
+    """`make_contest` gets the repository's layer as it is now."""
     with open_history(Path.cwd(), options.rules) as history:
         layer = working_layer(history, progress)
-        control = _control_arm(history, layer, part, revision)
+        copies = PluginCopies(options.plugins, progress.warn, progress.notify, history.root)
+        contest = make_contest(history, layer, copies)
+        control, arm = contest.control, contest.arm
         refuse_layer_in_command(options.command, history.root, layer)
-        cleaned = without_secrets(control.files, (), progress.warn, f"{revision}:")
-        control = replace(control, files=cleaned)
-        suffix = "" if control.name == arm_names.EMPTY else f"-{control.name}"
-        root = options.output or default_place(history.root, suffix)
+        root = options.output or default_place(history.root, contest.place_suffix)
         settings, inputs = options.shared_by_arms(history.root)
         inputs |= options.rule_inputs(history.root)
         settings = with_secrets(settings, options.secrets)
         no_trials = Results(run="", rehearsal=True, trials=[])
-        if trees.digest(layer) == trees.digest(control.files):
-            note = f"The layer is unchanged since {revision}, so nothing was run."
-            return CompareOutcome(no_trials, root, [note])
+        if arm.is_like(control):
+            return CompareOutcome(no_trials, root, [contest.if_alike])
 
         if fail_on:
             may_be_drafted = options.choices.model and RULES_FILE not in inputs
@@ -134,14 +101,14 @@ def compare_layer(
                 fail_on.require_checks(options.checks)
             options = _without_model_if_no_key(options, settings, progress)
         choices = options.choices
-        layers = {control.name: control.files, ARM: layer}
+        arms = [control, arm]
         project = partial(SetupProject.at_head, history)
         delivery = repository_setup.check_layers(
-            root, settings, inputs, layers, options, progress, project, may_be_all=bool(fail_on)
+            root, settings, inputs, arms, options, progress, project, may_be_all=bool(fail_on)
         )
         if fail_on:
             no_trials.layers = delivery
-            failures = fail_on.failures(no_trials, ARM, control.name)
+            failures = fail_on.failures(no_trials, arm.name, control.name)
             if failures or not (choices.model or options.command):
                 note = "Only delivery and tokens were checked: no trial was run."
                 return CompareOutcome(no_trials, root, [note], failures)
@@ -149,11 +116,11 @@ def compare_layer(
             repository_setup.refuse_unseen(delivery)
 
         repeats = choices.repeats or (MOST_REPEATS if choices.budget_usd else USUAL_REPEATS)
-        inputs |= _settings_and_arms({"repeats": repeats, **settings}, control, layer, delivery)
+        inputs |= _settings_and_arms({"repeats": repeats, **settings}, contest, delivery)
         add_rules = None
         if RULES_FILE not in inputs:
             agent = repository_setup.agent_kind(settings)
-            drafter = Drafter(layer, control.files, agent, options.rules_file(history.root))
+            drafter = _drafter(contest, agent, options.rules_file(history.root))
             inputs |= drafter.stored()
             add_rules = partial(_add_draft, drafter, fail_on)
         mean_tokens = sum(each.tokens for each in repository_setup.all_parts(delivery)) // 2
@@ -180,7 +147,7 @@ def compare_layer(
     to_mine = tasks_still_to_mine(options.mining, len(mined.kept))
     prospect = outlook(
         len(mined.kept) + to_mine,
-        len(layers),
+        len(arms),
         repeats,
         guess,
         choices.budget_usd,
@@ -194,7 +161,7 @@ def compare_layer(
     results, folder = memory.rehearsed(study_sha256, run) if is_rehearsal else run(progress)
     outcome = CompareOutcome(results, folder, _notes(results, prospect))
     if fail_on:
-        outcome.failures = fail_on.failures(outcome.results, ARM, control.name)
+        outcome.failures = fail_on.failures(outcome.results, arm.name, control.name)
     return outcome
 
 
@@ -209,26 +176,29 @@ def _without_model_if_no_key(
     return replace(options, choices=replace(options.choices, model=None), command=None)
 
 
-def _settings_and_arms(
-    settings: Mapping[str, Any], control: ControlArm, layer: Tree, delivery: Layers
-) -> Tree:
-    layer_parts = delivery.get(ARM, ())
-    control_parts = delivery.get(control.name, ())
+def _settings_and_arms(settings: Mapping[str, Any], contest: Contest, delivery: Layers) -> Tree:
+    control, arm = contest.control, contest.arm
     labels = {}
-    if layer_parts:
-        name = arm_names.layer_name(layer_parts)
+    if arm.label:
+        name = labels[arm.name] = arm.label
+    elif delivery.get(arm.name):
+        name = arm_names.layer_name(delivery[arm.name])
     else:
-        name = arm_names.name_from_files(layer, repository_setup.agent_kind(settings))
-        labels[ARM] = name
+        name = arm_names.name_from_files(arm.layer, repository_setup.agent_kind(settings))
+        labels[arm.name] = name
     if control.difference:
         labels[control.name] = f"{name} {control.difference}"
     return {
         "study.toml": toml({"control": control.name, **settings, "labels": labels}),
-        **arm_inputs(
-            control.name, control.files, control.description, accepted_cuts(control_parts)
-        ),
-        **arm_inputs(ARM, layer, "The repository's layer.", accepted_cuts(layer_parts)),
+        **control.inputs(accepted_cuts(delivery.get(control.name, ()))),
+        **arm.inputs(accepted_cuts(delivery.get(arm.name, ()))),
     }
+
+
+def _drafter(contest: Contest, agent: str, rules_file: Path) -> Drafter:
+    if contest.drafted_from:
+        return Drafter(contest.drafted_from.layer, {}, agent, rules_file)
+    return Drafter(contest.arm.layer, contest.control.layer, agent, rules_file)
 
 
 def _confirm_small_budget(choices: Choices, guess: CostGuess | None, progress: Progress) -> None:

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from armslength.agents import AGENTS, all_places
-from armslength.audit.delivery import ARRIVED
+from armslength.audit.delivery_report import ARRIVED
+from armslength.compare.compared_arm import ComparedArm
 from armslength.compare.kept_prompts import kept_prompts
 from armslength.compare.setup_task import SetupProject
 from armslength.errors import InputError, SetupError
-from armslength.generated_study import agent_of, arm_inputs, toml
+from armslength.generated_study import agent_of, toml
 from armslength.languages.ecosystem import DependenciesUnavailable
+from armslength.loading.plugin_copies import PluginFlags
 from armslength.loading.rule_inputs import read_rule_inputs
 from armslength.loading.secret_rule import refuse_secret_checks
 from armslength.mining.add_tasks import with_any_task
@@ -67,6 +69,7 @@ class CompareOptions:
     secrets: Sequence[str] = ()  # the names of variables to pass to the agent
     rules: Path | None = None
     model_prompts: bool = True  # whether --model also writes the tasks' prompts
+    plugins: PluginFlags = field(default_factory=PluginFlags)
 
     def rules_file(self, root: Path) -> Path:
         """The repository's own need not exist."""
@@ -126,7 +129,7 @@ def check_layers(
     root: Path,
     settings: Mapping[str, Any],
     files: Tree,
-    layers: Mapping[str, Tree],
+    arms: Sequence[ComparedArm],
     options: CompareOptions,
     progress: Progress,
     project: Callable[[], SetupProject | None],
@@ -137,10 +140,10 @@ def check_layers(
     This sandbox lacks the tasks' packages, so missing programs are named only if `may_be_all`:
     when perhaps no run will follow to name them.
     """
-    plain_settings = {**settings, "checks": {}, "analysis": {}, "control": next(iter(layers))}
+    plain_settings = {**settings, "checks": {}, "analysis": {}, "control": arms[0].name}
     inputs = {"study.toml": toml(plain_settings), **with_rule_inputs(files, {})}
-    for name, layer in layers.items():
-        inputs |= arm_inputs(name, layer, "", ["*"])
+    for arm in arms:
+        inputs |= arm.inputs(["*"])
     wanted = replace(options.choices, tasks=(), suites=(), arms=(), repeats=1, focus=False)
     study, plan = make_plan(with_any_task(inputs), wanted, None)
     find_providers(study, plan, progress)
@@ -156,7 +159,18 @@ def check_layers(
     problems = [part.problem for part in all_parts(found) if part.problem]
     for problem in dict.fromkeys(problems):
         progress.warn(problem)
+    for arm in arms:
+        _refuse_unseen_plugin(arm, found.get(arm.name, ()))
     return found
+
+
+def _refuse_unseen_plugin(arm: ComparedArm, parts: Sequence[PartDelivery]) -> None:
+    """Where the plugin is all that the arm adds, it cannot be tested as it arrives."""
+    for part in parts:
+        if part.name == arm.tested_plugin and part.problem:
+            raise InputError(
+                f"{part.problem.rstrip('.')}. So the arms would be alike, and nothing was run."
+            )
 
 
 def _prepare_first_that_works(

@@ -11,9 +11,14 @@ from pathspec import GitIgnoreSpec
 
 from armslength import trees
 from armslength.agents import AGENTS, all_places
+from armslength.agents.claude_plugins.components import components_of
+from armslength.agents.claude_plugins.plugin import Plugin
 from armslength.errors import InputError
 from armslength.judging.links import follow_links
 from armslength.languages.known_languages import tool_leftovers
+from armslength.layers.part import DEFINITIONS
+from armslength.loading.load_arm import plugins_of
+from armslength.loading.plugin_folder import with_links_followed
 from armslength.results.trial_records import TrialRecord
 from armslength.run.stored.integrity import read_whole_archive
 from armslength.run.stored.store import RunStore, trial_folder
@@ -77,14 +82,28 @@ class KitReader:
             for folder in (arm, *arm.folder("tasks").folders().values()):
                 yield from trees.files(folder.folder("files").tree).items()
                 yield from trees.files(folder.folder("home").tree).items()
+            yield from trees.files(arm.folder("plugins").tree).items()
+
+    @cached_property
+    def _plugins(self) -> list[Plugin]:
+        return [plugin for arm in self._arms.values() for plugin in plugins_of(arm)]
+
+    @cached_property
+    def plugins(self) -> set[str]:
+        """The names of the plugins in every arm."""
+        return {name for plugin in self._plugins for name in (plugin.name, plugin.prefix)}
 
     @cached_property
     def skills(self) -> set[str]:
-        """The names of the skills in every arm's layer."""
+        """The names of the skills in every arm's layer, and of plugins' commands and subagents."""
         names = set()
         for path, _ in self._layer_files():
             if path.endswith("/SKILL.md"):
                 names.add(posixpath.basename(posixpath.dirname(path)))
+        for plugin in self._plugins:
+            for part in components_of(with_links_followed(plugin)):
+                if part.kind in DEFINITIONS:
+                    names.update(label.rpartition(":")[2] for label in part.labels)
         return names
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from armslength import trees
 from armslength.judging.documents import texts_in
-from armslength.judging.kits import Kit, TaskInputs
+from armslength.judging.kits import Kit, KitReader, TaskInputs
 from armslength.judging.links import linked_files
 from armslength.layers.masking import Mask
 from armslength.results.judgements import OutputFile, Outputs
@@ -29,7 +29,7 @@ def shown_inputs(task: TaskInputs) -> Tree:
     return given if len(given) <= MAX_INPUT_FILES else {}
 
 
-def mask_for(skills: set[str], task: TaskInputs, kits: Sequence[Kit]) -> Mask:
+def mask_for(reader: KitReader, task: TaskInputs, kits: Sequence[Kit]) -> Mask:
     """Words that the task gave to both sides are not masked, since they reveal no side."""
     paths = set(shown_inputs(task))
     for kit in kits:
@@ -38,7 +38,7 @@ def mask_for(skills: set[str], task: TaskInputs, kits: Sequence[Kit]) -> Mask:
     for path in sorted(paths):
         if _is_storable(task.base[path]):
             texts.append(plain_text(task.base[path].read()) or "")
-    return Mask(skills, "\n".join(texts))
+    return Mask(reader.skills, "\n".join(texts), reader.plugins)
 
 
 def outputs_of(kit: Kit, mask: Mask) -> tuple[Outputs, Tree]:

@@ -133,12 +133,12 @@ class Blinding:
 
     def gave_away(self, pair_id: str, kits: tuple[Kit, Kit]) -> bool:
         task = self.kits.task_inputs(self.key.pairs[pair_id].task)
-        mask = mask_for(self.kits.skills, task, kits)
+        mask = mask_for(self.kits, task, kits)
         return gives_away(kits, mask, self.kits.layer_hashes)
 
     def _write_pair(self, pair_id: str, kits: tuple[Kit, Kit], place: Path) -> Pair:
         task = self.kits.task_inputs(self.key.pairs[pair_id].task)
-        mask = mask_for(self.kits.skills, task, kits)
+        mask = mask_for(self.kits, task, kits)
         no_mask = Mask(skills=(), task="")
         inputs, contents = outputs_of(Kit(answer="", files=shown_inputs(task)), no_mask)
         files = {f"{INPUTS}/{name}": entry for name, entry in contents.items()}

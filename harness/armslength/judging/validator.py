@@ -136,7 +136,7 @@ def _kits_to_check(
             base_image, paths = installed[task].image, installed[task].installed_paths
         image = workbench.engine.resolve_image(base_image, setup_commands)
         given = blinding.kits.task_inputs(task)
-        mask = Mask(blinding.kits.skills, given.prompt)
+        mask = Mask(blinding.kits.skills, given.prompt, blinding.kits.plugins)
         jobs.append(_KitToCheck(name, kit, given.base, image, paths, mask))
     return jobs
 

@@ -9,7 +9,7 @@ from typing import Literal
 from armslength.agents import known_agents
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.layers.mentioned import MAX_TEXT, PLACEHOLDER, USUAL_TOOLS, looks_run, passages
-from armslength.layers.parts import MAX_FILE_BYTES, Part
+from armslength.layers.part import MAX_FILE_BYTES, Part
 from armslength.layers.project_scripts import ProjectScripts, script_call
 from armslength.shell.arguments import Words, program_name
 from armslength.shell.first_words import HAS_SUBCOMMANDS, first_words, work_name

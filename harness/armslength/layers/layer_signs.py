@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from armslength.agents import all_places
 from armslength.agents.places import SKILL_FILE, any_text
 from armslength.layers.masking import A_SKILL, Mask
-from armslength.layers.parts import DEFINITIONS, Part
+from armslength.layers.part import DEFINITIONS, Part
 
 QUOTED_WORDS = 6  # fewer in a row can match by chance
 ORDINARY_FILE = "README.md"
@@ -33,8 +33,11 @@ class LayerSigns:
         names = any_text([*paths, *places.in_project, SKILL_FILE])
         self._path = re.compile(rf"(?<![\w.-]){names}(?![\w-])(?:/[\w./-]*)?", re.IGNORECASE)
         labels = {label for part in parts if part.kind in DEFINITIONS for label in part.labels}
-        self._label = re.compile(rf"(?<![\w-]){any_text(labels)}(?![\w-])")
-        self._mask = Mask(sorted(filter(None, labels)), prompt)
+        plugins = {part.plugin.prefix for part in parts if part.plugin}
+        labels |= {label.rpartition(":")[2] for label in labels}  # without a plugin's name
+        tools = [f"mcp__plugin_{plugin}_" for plugin in plugins]
+        self._label = re.compile(rf"(?<![\w-]){any_text(labels)}(?![\w-])|{any_text(tools)}")
+        self._mask = Mask(sorted(filter(None, labels)), prompt, plugins)
         self._phrases: set[tuple[str, ...]] = set()
         for part in parts:
             self._phrases.update(_phrases(f"{part.text}\n{part.body}"))

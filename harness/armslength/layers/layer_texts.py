@@ -1,6 +1,7 @@
 """The prose of a layer that can reach the model."""
 
-from armslength.layers.parts import DEFINITIONS, Part, find_parts
+from armslength.layers.part import DEFINITIONS, Part
+from armslength.layers.parts import find_parts
 from armslength.trees import Tree
 
 # Those that matter most come first. Settings may hold secrets, and are no prose.

@@ -13,12 +13,14 @@ from armslength.agents.at_imports import find_imports, is_outside
 from armslength.agents.places import any_pattern, any_text
 from armslength.agents.settings_files import read_settings, read_text, section
 from armslength.errors import first_few
-from armslength.layers.parts import DEFINITIONS, Part
+from armslength.layers.part import DEFINITIONS, Part
+from armslength.layers.plugin_parts import plugin_limitations
 from armslength.sandbox.layout import HOME
 from armslength.trees import Tree
 
 HOME_VARIABLE = r"\$\{?HOME\}?"
 FILE_NAME = re.compile(r"\w\.[a-z]\w{0,4}$")
+PLUGIN_DATA = re.compile(r"\$\{?CLAUDE_PLUGIN_(?!ROOT)\S*")
 SERVER_OF_TOOL = re.compile(r"\bmcp__([\w-]+?)__")
 
 
@@ -47,8 +49,9 @@ class Workspace:
 def find_limitations(parts: Sequence[Part], present: Workspace, agent: str) -> list[str]:
     """One sentence for each, with its remedy."""
     found = []
+    servers = _servers_set_up(parts, present.layer)
     for part in parts:
-        for limitation in _of_part(part, present, AGENTS[agent]):
+        for limitation in _of_part(part, present, servers, AGENTS[agent]):
             found.append(f"{part.name} {limitation}")
     for path in present.layer:
         if AGENTS[agent].places.kind_of(path) == "settings":
@@ -57,7 +60,7 @@ def find_limitations(parts: Sequence[Part], present: Workspace, agent: str) -> l
     return found
 
 
-def _of_part(part: Part, present: Workspace, agent: Agent) -> Iterator[str]:
+def _of_part(part: Part, present: Workspace, servers: set[str], agent: Agent) -> Iterator[str]:
     reader = agent.reader
     if part.kind in DEFINITIONS:
         clash = reader.name_clash(part.kind, file_name=part.labels[0], name=part.labels[1])
@@ -65,14 +68,29 @@ def _of_part(part: Part, present: Workspace, agent: Agent) -> Iterator[str]:
             yield clash
         yield from reader.definition_limitations(part.kind, part.document)
         if part.kind == "skill":
-            yield from _unmet_needs(part, present.layer)
-        yield from _outside_files(part.body, posixpath.dirname(part.name), present)
+            yield from _unmet_needs(part, present.layer, servers)
+        yield from _files_named_by(part, part.body, present)
         yield from reader.text_limitations(part.body or part.text)
+    elif part.plugin and part.kind == "plugin":
+        yield from plugin_limitations(part.plugin, present.layer)
+    elif part.plugin:
+        yield from _files_named_by(part, json.dumps(part.setting), present)
     elif part.kind == "instructions" and part.name.endswith(".md"):
         yield from _lost_imports(part, present, agent)
         yield from reader.text_limitations(part.text)
     elif reader.follows_imports and posixpath.basename(part.name) in agent.places.main_instructions:
         yield from _lost_imports(part, present, agent)  # the instructions of one folder
+
+
+def _files_named_by(part: Part, text: str, present: Workspace) -> Iterator[str]:
+    folder = posixpath.dirname(part.path)
+    if not part.plugin:
+        yield from _outside_files(text, folder, present)
+        return
+    # It has a folder for its data, which it fills by itself.
+    text = part.plugin.with_its_folder(PLUGIN_DATA.sub("", text))
+    for limitation in _outside_files(text, folder, present):
+        yield limitation.replace(f"{part.plugin.folder}/", part.plugin.name_of(""))
 
 
 def _of_settings(path: str, present: Workspace, agent: Agent) -> Iterator[str]:
@@ -82,7 +100,7 @@ def _of_settings(path: str, present: Workspace, agent: Agent) -> Iterator[str]:
     yield from _outside_files(json.dumps(commands, default=str), "", present)
 
 
-def _unmet_needs(skill: Part, layer: Tree) -> Iterator[str]:
+def _unmet_needs(skill: Part, layer: Tree, set_up: set[str]) -> Iterator[str]:
     fields = skill.document.fields
     needs = fields.get("compatibility") or fields.get("dependencies")
     if needs:
@@ -90,7 +108,7 @@ def _unmet_needs(skill: Part, layer: Tree) -> Iterator[str]:
             f"says that it needs: {' '.join(str(needs).split()):.200}. Trials are offline, and "
             "have only what the image and --setup provide"
         )
-    servers = _servers_needed(skill, layer) - _servers_set_up(layer)
+    servers = _servers_needed(skill, layer) - set_up
     if servers:
         yield (
             f"needs the MCP server {first_few(sorted(servers))}, which the layer does not set up. "
@@ -102,13 +120,13 @@ def _servers_needed(skill: Part, layer: Tree) -> set[str]:
     allowed_tools = skill.document.fields.get("allowed-tools")
     servers = set(SERVER_OF_TOOL.findall(f"{allowed_tools} {skill.body}"))
     for agent in AGENTS.values():
-        servers.update(agent.reader.servers_needed(skill.name, layer))
+        servers.update(agent.reader.servers_needed(skill.path, layer))
     return servers
 
 
-def _servers_set_up(layer: Tree) -> set[str]:
+def _servers_set_up(parts: Sequence[Part], layer: Tree) -> set[str]:
     places = all_places()
-    servers: set[str] = set()
+    servers = {re.sub(r"[^\w-]", "_", part.labels[0]) for part in parts if part.kind == "mcp"}
     for path, entry in layer.items():
         if path.endswith(places.server_files):
             settings = read_settings(path, entry) or {}

@@ -19,25 +19,36 @@ BETWEEN_WORDS = r"[\s*_\u2010-\u2015-]*"
 
 
 class Mask:
-    """Replaces the names of skills in an output by ordinary words.
+    """Replaces the names of skills and plugins in an output by ordinary words.
 
     It treats both sides alike, so a word that either could use honestly must be left alone.
     """
 
-    def __init__(self, skills: Iterable[str], task: str) -> None:
+    def __init__(self, skills: Iterable[str], task: str, plugins: Iterable[str] = ()) -> None:
         """`task` is the text that both sides were given: the prompt, and the input files."""
         self._task = task.lower()
-        patterns: dict[str, list[str]] = {"folder": [], "phrase": [], "name": []}
+        patterns: dict[str, list[str]] = {"folder": [], "prefix": [], "phrase": [], "name": []}
         places = all_places()
         skills_folder = any_text(places.skill_folders)
         layer_file = any_text(name.lower() for name in (SKILL_FILE, *places.instruction_names))
         hints = [A_SKILL, rf"\b{layer_file}", skills_folder]
-        for skill in sorted(skills, key=len, reverse=True):
+        plugins = set(plugins)
+        for plugin in sorted(plugins, key=len, reverse=True):
+            name = re.escape(plugin)
+            patterns["folder"].append(
+                rf"\.claude/plugins/(?:cache/[\w.-]+/{name}/[\w.-]+|data/[\w-]+)"
+            )
+            patterns["prefix"].append(rf"(?<![\w-])(?:plugin:)?{name}:(?=[a-z])|plugin_{name}_")
+            if not re.search(rf"(?<![\w-]){name.lower()}(?![\w-])", self._task):
+                patterns["folder"].append(rf"(?<=/){name}(?=/)")
+        for skill in sorted({*skills, *plugins}, key=lambda name: (-len(name), name)):
             words = [re.escape(word) for word in re.split(r"[-_ ]+", skill.lower())]
             any_spelling = rf"(?<![a-z0-9]){BETWEEN_WORDS.join(words)}(?![a-z0-9])"
             hints.append(any_spelling)
             patterns["folder"].append(rf"{skills_folder}/{re.escape(skill)}(?![\w-])")
-            patterns["phrase"] += _phrase_patterns(words)
+            patterns["phrase"] += _phrase_patterns(
+                words, "skills?|plugin" if skill in plugins else "skill"
+            )
             if len(words) > 1 and not re.search(any_spelling, self._task):
                 patterns["name"] += _identifier_patterns(words)
         groups = []
@@ -69,17 +80,19 @@ class Mask:
             return found
         if match.lastgroup == "folder":
             return FOLDER
+        if match.lastgroup == "prefix":
+            return ""
         if match.lastgroup == "phrase":
             return PHRASE
         return _spelled_like(found)
 
 
-def _phrase_patterns(words: list[str]) -> list[str]:
+def _phrase_patterns(words: list[str], kind: str) -> list[str]:
     """Such as "brand kit skill" and "skill: `brand-kit`"."""
     name = "[-_ ]".join(words)
     return [
-        rf"(?:(?<![\w`'\"*]){QUOTE}|\b){name}{QUOTE} skill\b",
-        rf"\bskill:? {QUOTE}{name}\b{QUOTE}",
+        rf"(?:(?<![\w`'\"*]){QUOTE}|\b){name}{QUOTE} (?:{kind})\b",
+        rf"\b(?:{kind}):? {QUOTE}{name}\b{QUOTE}",
     ]
 
 

@@ -6,7 +6,8 @@ from typing import Literal
 
 from armslength.agents.at_imports import MARKDOWN
 from armslength.key_shapes import has_key
-from armslength.layers.parts import Part, find_parts, layer_files
+from armslength.layers.part import Part
+from armslength.layers.parts import find_parts, layer_files
 from armslength.results.habit_records import NamedInLayers
 from armslength.shell.first_words import HAS_SUBCOMMANDS, work_name
 from armslength.shell.script_parser import commands_in

@@ -4,55 +4,29 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Any
 
 from armslength import trees
 from armslength.agents import AGENTS, all_places, known_agents, repairs_for
 from armslength.agents.agent import Agent
 from armslength.agents.at_imports import find_imports
-from armslength.agents.front_matter import Document, read_document
+from armslength.agents.claude_plugins.installation import PLUGINS, installed_plugins
+from armslength.agents.front_matter import read_document
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.places import SKILL_FILE, FileKind, any_text
 from armslength.agents.settings_files import Settings, read_settings, read_text, section
+from armslength.layers.part import MAX_FILE_BYTES, Part, PartKind, Readers, is_sure_to_fire
+from armslength.layers.plugin_parts import parts_of_plugin
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
-PartKind = FileKind | Literal["prompt", "hook", "mcp", "plugin", "file"]
-# The kinds of agent that look in a place. None stands for all of them.
-Readers = frozenset[str] | None
 NOBODY: Readers = frozenset()
-
-DEFINITIONS = ("skill", "subagent", "command")
-FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")
-MAX_FILE_BYTES = 1 << 20
-NO_PLUGINS = (
-    "a trial starts with no plugins installed. Copy the plugin's skills, subagents and hooks "
-    "into the layer"
+NOT_INSTALLED = (
+    "the arm has no copy of this plugin, and a trial downloads nothing. docs/plugins.md says how "
+    "to give it one"
 )
-
-
-@dataclass(frozen=True)
-class Part:
-    """One thing in a layer that an agent loads, or should."""
-
-    kind: PartKind
-    name: str
-    text: str = ""  # what is sent with each request, or for a file when it is read
-    body: str = ""  # what is sent when a skill or subagent is used
-    labels: tuple[str, ...] = ()  # what the agent calls it
-    on_demand: bool = False
-    readers: Readers = None
-    flaw: str = ""  # why it may not load, and the remedy
-    document: Document = field(default=Document(""), compare=False)  # of a skill or subagent
-
-    def is_read_by(self, agent: str) -> bool:
-        return self.readers is None or agent in self.readers
-
-    def is_twin_of(self, other: "Part") -> bool:
-        """Whether the two are one thing, written for different agents."""
-        return self.kind == other.kind and self.labels[:1] == other.labels[:1]
 
 
 def is_agent_file(path: str) -> bool:
@@ -68,10 +42,15 @@ def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
     layer = layer_files(files, home)
     parts: list[Part] = []
     for path in layer:
-        parts += _parts_of(path, layer, AGENTS[agent])
+        if not path.startswith(f"~/{PLUGINS}/"):
+            parts += _parts_of(path, layer, AGENTS[agent])
     if AGENTS[agent].reader.follows_imports:
         parts += _imported_parts(parts, layer, AGENTS[agent])
-    return _meant_for(AGENTS[agent], _without_repeated_files(parts), layer)
+    parts = _meant_for(AGENTS[agent], _without_repeated_files(parts), layer)
+    for plugin in installed_plugins(layer):
+        parts = [part for part in parts if part.labels != (plugin.id,)]  # as settings name it
+        parts += parts_of_plugin(plugin, layer, AGENTS[agent])
+    return parts
 
 
 def sent_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
@@ -245,17 +224,19 @@ def _settings_parts(file: LayerFile, layer: Tree) -> Iterator[Part]:
         yield Part("settings", file.path, readers=file.readers, flaw=flaw)
         return
 
-    def entry(kind: PartKind, label: str) -> Part:
-        return Part(kind, f"{file.path}: {label}", labels=(label,), readers=file.readers)
+    def entry(kind: PartKind, label: str, setting: object) -> Part:
+        name = f"{file.path}: {label}"
+        return Part(
+            kind, name, labels=(label,), readers=file.readers, setting=setting, file=file.path
+        )
 
     for event, groups in _enabled(settings, ["hooks"]):
-        is_certain = event in FIRST_HOOKS and _fires_at_startup(event, groups)
-        yield replace(entry("hook", event), on_demand=not is_certain)
+        yield replace(entry("hook", event, groups), on_demand=not is_sure_to_fire(event, groups))
     # Under any agent's key, so that one written for the wrong agent is reported as missing.
-    for server, _ in _enabled(settings, all_places().server_keys):
-        yield entry("mcp", server)
+    for server, setting in _enabled(settings, all_places().server_keys):
+        yield entry("mcp", server, setting)
     for plugin, _ in _enabled(settings, all_places().plugin_keys):
-        yield replace(entry("plugin", plugin), flaw=NO_PLUGINS)
+        yield replace(entry("plugin", plugin, None), flaw=NOT_INSTALLED)
     for found in file.owner.instructions_in(file.path, settings, layer):
         yield Part(
             "instructions", found.path, found.text, labels=found.labels, readers=file.readers
@@ -268,18 +249,6 @@ def _enabled(settings: Settings, keys: Sequence[str]) -> Iterator[tuple[str, Any
             is_disabled = isinstance(entry, dict) and entry.get("enabled") is False
             if entry and not is_disabled:
                 yield label, entry
-
-
-def _fires_at_startup(event: str, groups: object) -> bool:
-    if not isinstance(groups, list):
-        return True  # it is malformed, and should be reported
-    for group in groups:
-        if event != "SessionStart" or not isinstance(group, dict):
-            return True
-        occasions = str(group.get("matcher") or "*").split("|")
-        if "*" in occasions or "startup" in occasions:
-            return True
-    return False
 
 
 def _imported_parts(parts: Sequence[Part], layer: Tree, agent: Agent) -> list[Part]:

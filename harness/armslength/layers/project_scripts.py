@@ -9,7 +9,7 @@ from functools import cached_property
 import yaml
 
 from armslength.agents.settings_files import read_text, section
-from armslength.layers.parts import MAX_FILE_BYTES
+from armslength.layers.part import MAX_FILE_BYTES
 from armslength.shell.arguments import Words, program_name, split_arguments
 from armslength.shell.script_parser import commands_in
 from armslength.shell.shell_command import ShellCommand

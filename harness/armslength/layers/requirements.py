@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from armslength.agents import all_places
 from armslength.agents.at_imports import MARKDOWN
-from armslength.agents.settings_files import read_settings, read_text, section
-from armslength.layers.parts import MAX_FILE_BYTES, Part
+from armslength.agents.claude_plugins.plugin import option_variable
+from armslength.agents.settings_files import read_text, section
+from armslength.layers.part import MAX_FILE_BYTES, Part
 from armslength.shell.inline_python import effects_of_python
 from armslength.shell.script_parser import commands_in, commands_in_example
 from armslength.shell.shell_command import ShellCommand
@@ -52,9 +52,20 @@ def find_requirements(parts: Sequence[Part], layer: Tree) -> dict[str, set[Requi
             found[part.name] = set(_of_skill(part, layer))
         elif part.kind == "command":
             found[part.name] = set(_of_inline_commands(part.body))
-        elif part.kind in ("hook", "mcp") and not part.flaw:
+        elif part.kind in ("hook", "mcp", "lsp") and not part.flaw:
             found[part.name] = set(_of_setting(part, layer))
-    return {name: wanted for name, wanted in found.items() if wanted}
+        elif part.kind == "program":
+            found[part.name] = set(_of_script(part.path, layer))
+        elif part.kind == "plugin":
+            found[part.name] = set(_of_plugin(part))
+    brought = {Requirement("program", part.labels[0]) for part in parts if part.kind == "program"}
+    return {name: wanted - brought for name, wanted in found.items() if wanted - brought}
+
+
+def _of_plugin(part: Part) -> Iterator[Requirement]:
+    for key, option in part.plugin.options.items() if part.plugin else ():
+        if option.get("required") and option.get("sensitive"):
+            yield Requirement("variable", option_variable(key))
 
 
 def _of_skill(skill: Part, layer: Tree) -> Iterator[Requirement]:
@@ -66,7 +77,7 @@ def _of_skill(skill: Part, layer: Tree) -> Iterator[Requirement]:
     for token in MARKDOWN.parse(skill.body):
         if token.type == "fence" and token.info.strip() in SHELLS:
             yield from _of_shell(token.content)
-    folder = posixpath.dirname(skill.name)
+    folder = posixpath.dirname(skill.path)
     own = {path: entry for path, entry in layer.items() if path.startswith(f"{folder}/")}
     for path in own:
         if not NOT_RUN.search(path):
@@ -96,7 +107,7 @@ def _of_inline_commands(body: str) -> Iterator[Requirement]:
 
 
 def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
-    for command in _commands_of_setting(part, layer):
+    for command in commands_of_setting(part):
         yield from _of_shell(command)
         for script in _scripts_named(command, layer):
             yield from _of_script(script, layer)
@@ -104,7 +115,7 @@ def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
 
 def commands_of_hook(hook: Part, layer: Tree) -> Iterator[ShellCommand]:
     """With those in the layer's scripts that it runs."""
-    for command in _commands_of_setting(hook, layer):
+    for command in commands_of_setting(hook):
         yield from commands_in(command)
         for path in _scripts_named(command, layer):
             if layer[path].size <= MAX_FILE_BYTES:
@@ -117,12 +128,10 @@ def _scripts_named(command: str, layer: Tree) -> list[str]:
     return [path for path in layer if path.removeprefix("~/") in command.replace('"', "")]
 
 
-def _commands_of_setting(part: Part, layer: Tree) -> Iterator[str]:
-    path = part.name.removesuffix(f": {part.labels[0]}")
-    settings = read_settings(path, layer[path]) or {}
-    keys = ("hooks",) if part.kind == "hook" else all_places().server_keys
-    for key in keys:
-        yield from _commands_in(section(settings, key).get(part.labels[0]))
+def commands_of_setting(part: Part) -> Iterator[str]:
+    """Those that start a hook or a server."""
+    for command in _commands_in(part.setting):
+        yield part.plugin.with_its_folder(command) if part.plugin else command
 
 
 def _commands_in(setting: object, depth: int = 0) -> Iterator[str]:

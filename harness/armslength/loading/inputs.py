@@ -18,7 +18,8 @@ from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
 IN_A_LAYER = re.compile(
-    r"(?P<layer>arms/[^/]+/(tasks/[^/]+/)?(files|home)/|agent/)(?P<path>.+)", re.DOTALL
+    r"(?P<layer>arms/[^/]+/(tasks/[^/]+/)?(files|home|plugins/[^/]+)/|agent/)(?P<path>.+)",
+    re.DOTALL,
 )
 
 

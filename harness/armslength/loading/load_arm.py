@@ -2,8 +2,11 @@
 
 import json
 import re
+from dataclasses import replace
 
 from armslength import trees
+from armslength.agents.claude_plugins.installation import install
+from armslength.agents.claude_plugins.plugin import MANIFEST, NAME, Plugin
 from armslength.errors import InputError
 from armslength.study.config import ArmConfig, Receipt
 from armslength.study.input_folder import Folder
@@ -11,6 +14,7 @@ from armslength.study.model import Arm, TreeHash, TreeStore, bare_arm
 from armslength.study.parsing import choices, decode
 
 TOOLS_FILE = re.compile(r"\.(git(keep|ignore|attributes)|keep|[_#].*|.*\.sw.)")  # git's, editors'
+ONE_FOLDER_EACH = "Put each plugin's own files in plugins/NAME/."
 MOVE_IT = "Move it under files/ to lay it over the repository."
 
 
@@ -33,13 +37,15 @@ def load_arm(
             raise InputError(f"{where}: 'extends' leads back to this arm. Break the circle.")
         parent = load_arm(config.extends, folders, store, (name, *heirs))
 
-    files, home = _lay_over(parent, [folder], store)
+    plugins = _plugins_with_inherited(name, folders)
+    files, home = _lay_over(parent, [folder], plugins, store)
     for receipt in config.receipts:
         _check_schema(where, receipt, Folder(folder.name("files"), store[files]))
     task_folders = folder.folder("tasks")
     by_task = {}
     for task in (*parent.by_task, *task_folders.folders()):
-        by_task[task] = _lay_over(parent.on(task), [folder, task_folders.folder(task)], store)
+        own = [folder, task_folders.folder(task)]
+        by_task[task] = _lay_over(parent.on(task), own, plugins, store)
 
     given = config.model_fields_set
     return Arm(
@@ -62,7 +68,7 @@ def load_arm(
 
 
 def _refuse_misplaced_files(folder: Folder) -> None:
-    folder.allow_only("arm.toml", "files", "home", "tasks", remedy=MOVE_IT)
+    folder.allow_only("arm.toml", "files", "home", "plugins", "tasks", remedy=MOVE_IT)
     for path in folder.tree:
         if path.startswith(".") and not TOOLS_FILE.fullmatch(path):
             raise InputError(f"{folder.name(path)} would be ignored. {MOVE_IT}")
@@ -72,14 +78,41 @@ def _refuse_misplaced_files(folder: Folder) -> None:
         task_folder.allow_only("files", "home", remedy=MOVE_IT)
 
 
-def _lay_over(parent: Arm, folders: list[Folder], store: TreeStore) -> tuple[TreeHash, TreeHash]:
+def plugins_of(arm: Folder) -> list[Plugin]:
+    """Those in its own plugins/."""
+    folder = arm.folder("plugins")
+    if MANIFEST in folder.tree:
+        raise InputError(f"{folder.name(MANIFEST)} would be ignored. {ONE_FOLDER_EACH}")
+    folder.allow_only(*folder.folders(), remedy=ONE_FOLDER_EACH)
+    plugins = []
+    for name, own in folder.folders().items():
+        plugin = Plugin.in_folder(name, _checked_layer(own))
+        if not NAME.fullmatch(name):
+            raise InputError(f"{folder.name(name)} cannot be a plugin's name. Rename the folder.")
+        if plugin.is_a_marketplace:
+            raise InputError(f"{folder.name(name)} is a marketplace. {ONE_FOLDER_EACH}")
+        plugins.append(replace(plugin, files=plugin.files_without_evals))
+    return plugins
+
+
+def _plugins_with_inherited(name: str, folders: dict[str, Folder]) -> list[Plugin]:
+    extends = folders[name].config("arm.toml", ArmConfig).extends
+    inherited = _plugins_with_inherited(extends, folders) if extends else []
+    return [*inherited, *plugins_of(folders[name])]
+
+
+def _lay_over(
+    parent: Arm, folders: list[Folder], plugins: list[Plugin], store: TreeStore
+) -> tuple[TreeHash, TreeHash]:
     """The parent's files and its home, each with those of the folders laid over it."""
     files = [store[parent.files]]
     home = [store[parent.home]]
     for folder in folders:
         files.append(_checked_layer(folder.folder("files")))
         home.append(_checked_layer(folder.folder("home")))
-    return store.add(trees.overlay(*files)), store.add(trees.overlay(*home))
+    all_files = trees.overlay(*files)
+    all_home = trees.overlay(*home)
+    return store.add(all_files), store.add(install(plugins, all_files, all_home))
 
 
 def _checked_layer(folder: Folder) -> trees.Tree:

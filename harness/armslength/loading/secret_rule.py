@@ -12,6 +12,7 @@ from typing import Any
 
 from armslength import trees
 from armslength.agents import all_places, known_agents
+from armslength.agents.claude_plugins.plugin import MANIFEST, MARKETPLACE
 from armslength.agents.places import SKILL_FILE, any_pattern, any_text
 from armslength.errors import InputError
 from armslength.key_shapes import has_key
@@ -36,7 +37,7 @@ CREDENTIALS_FILE = re.compile(
     r"\.?(secrets?|credentials?|creds|passwords?|token|api[_-]?keys?)(\.(txt|json|ya?ml|toml))?",
     re.IGNORECASE,
 )
-SETTINGS_NAME = r"(\.?mcp|settings(\.\w+)?|hooks|plugin)\.json"
+SETTINGS_NAME = r"(\.?mcp|\.lsp|settings(\.\w+)?|hooks|plugin|marketplace)\.json"
 CONFIGURATION_FILE = re.compile(
     r"\.npmrc|.*(config|secret|credential|token|auth|service.?account)[^/]*"
     r"\.(json|toml|ya?ml|ini|cfg|conf|properties)",
@@ -123,6 +124,8 @@ def _is_loaded(
     name = posixpath.basename(path)
     if CREDENTIALS_FILE.fullmatch(posixpath.splitext(name)[0]) and not _is_loaded_page(path):
         return False
+    if _is_named_by_a_plugin(path, files):
+        return True
     skill = _skill_file(path, files)
     if PROSE_OR_CODE.fullmatch(name) or entry.executable:
         return bool(skill or LOADED_FOLDER.search(path) or name in instructions)
@@ -225,12 +228,19 @@ def _read_as_settings(path: str, files: Tree) -> str | None:
         return path
     if CONFIGURATION_FILE.fullmatch(name) and not EXAMPLE_FILE.search(name):
         return path
+    if name.endswith(".json") and _is_named_by_a_plugin(path, files):
+        return path
     if name.endswith((".json", ".toml")):
         for link, entry in files.items():
             is_link_to_it = entry.kind == "link" and trees.link_target(link, entry) == path
             if is_link_to_it and _is_settings(link):
                 return link
     return None
+
+
+def _is_named_by_a_plugin(path: str, files: Tree) -> bool:
+    """A plugin may keep its hooks and servers in files of any name."""
+    return any(f'./{path}"' in _text(files[own]) for own in (MANIFEST, MARKETPLACE) if own in files)
 
 
 def refuse_secret_settings(agent: AgentConfig) -> None:

@@ -14,6 +14,7 @@ from armslength.generated_study import new_study, toml
 from armslength.layers.in_repository import find_layer
 from armslength.loading.inputs import read_inputs
 from armslength.loading.load import load_study
+from armslength.loading.plugin_copies import PluginCopies, PluginFlags
 from armslength.loading.secret_rule import without_secrets
 from armslength.mining.history import History
 from armslength.mining.miner import Miner
@@ -75,13 +76,14 @@ def mine_into(
     budget: float | None,
     choice: EngineChoice,
     progress: TerminalProgress,
+    plugins: PluginFlags,
 ) -> MiningResult:
     """Add tasks to the study at `root`, which is made if there is none."""
     with open_history(repository) as history:
         existing: Tree = {}
         if (root / "study.toml").exists():
             existing = read_inputs(root)
-        inputs = existing or _study_of_layer(root, setup, history, progress)
+        inputs = existing or _study_of_layer(root, setup, history, plugins, progress)
         study = with_any_task(inputs)
         if setup and setup not in study.setup:
             raise InputError(
@@ -131,11 +133,16 @@ def _refuse_other_kind(root: Path, study: Study, no_oracle: bool, model: str | N
         )
 
 
-def _study_of_layer(root: Path, setup: str | None, history: History, progress: Progress) -> Tree:
+def _study_of_layer(
+    root: Path, setup: str | None, history: History, plugins: PluginFlags, progress: Progress
+) -> Tree:
     """A new study, with the repository's layer as an arm if it has one."""
     inputs = new_study(root, setup)
     layer = working_layer(history, progress)
     if layer:
+        copies = PluginCopies(plugins, progress.warn, progress.notify, history.root)
+        enabled = copies.enabled_by(layer, history.work_tree())
+        inputs |= trees.under("arms/layer", copies.arm_folders(enabled))
         inputs |= trees.under("arms/layer/files", layer)
     return inputs
 

@@ -22,6 +22,7 @@ LAYER = "layer"
 REDUCED = "reduced"
 PREVIOUS = "previous"
 SKILL = "skill"
+PLUGIN = "plugin"
 FORCED = "forced"
 WHOLE = "whole"
 TRIMMED = "trimmed"
@@ -63,7 +64,7 @@ class ArmNames:
         self._parts = results.parts
         self._names = _generated_names(results)
         for arm, label in results.labels.items():
-            is_already_worded = arm in (LAYER, SKILL) and arm in self._names
+            is_already_worded = arm in (LAYER, SKILL, PLUGIN, FORCED) and arm in self._names
             if not is_already_worded:
                 self._names[arm] = _given_by_user(label)
         for arm, kind in results.generated.items():
@@ -123,6 +124,8 @@ class ArmNames:
         """Where a rule that only the arm has is missing, such as "without the file"."""
         if not self.is_absence(found.control):
             return "without being asked"
+        if PLUGIN in self._names:
+            return "without the plugin"
         return "without the file" if found.arm == LAYER else "without the skill"
 
     def key(self) -> str | None:
@@ -136,7 +139,8 @@ class ArmNames:
 
 def layer_name(parts: Sequence[PartDelivery]) -> str:
     """A layer, called after its main part: "CLAUDE.md", or "CLAUDE.md (plus 3 more parts)"."""
-    loaded = [part for part in parts if part.kind != "file"]
+    plugins = tuple(part.name.partition("@")[0] + ":" for part in parts if part.kind == "plugin")
+    loaded = [part for part in parts if part.kind != "file" and not part.name.startswith(plugins)]
     loaded.sort(key=lambda part: (part.kind != "instructions", -part.tokens, part.name))
     names = list(dict.fromkeys(map(_part_name, loaded)))
     if not names:
@@ -171,6 +175,11 @@ def _generated_names(results: Results) -> dict[str, ArmName]:
     if results.control == WHOLE and others == {TRIMMED} and results.setup:
         layer = _bare(layer_name(results.layers.get(WHOLE, ())))
         return {WHOLE: _plain(f"the whole {layer}"), TRIMMED: _plain(f"the trimmed {layer}")}
+    if others - {FORCED} == {PLUGIN} and PLUGIN in results.labels and results.setup:
+        names = _against_control(PLUGIN, results.labels[PLUGIN], results.control)
+        if names and FORCED in others:
+            names[FORCED] = _told_to_use(results.labels.get(FORCED, results.labels[PLUGIN]))
+        return names
     if results.layers.get(EMPTY):  # someone has given it a layer
         return {}
     if others == {LAYER} and results.mined:
@@ -182,10 +191,12 @@ def _generated_names(results: Results) -> dict[str, ArmName]:
     skill = layer_name(skills) if skills else results.labels.get(SKILL, "the skill")
     names = _against_control(SKILL, skill, results.control)
     if names and FORCED in others:
-        names[FORCED] = ArmName(
-            label=f"told to use {skill}", noun=f"telling the agent to use {skill}", is_told=True
-        )
+        names[FORCED] = _told_to_use(skill)
     return names
+
+
+def _told_to_use(skill: str) -> ArmName:
+    return ArmName(f"told to use {skill}", f"telling the agent to use {skill}", is_told=True)
 
 
 def _against_control(arm: str, layer: str, control: str | None) -> dict[str, ArmName]:

@@ -1,6 +1,7 @@
 """A run's summary in a terminal. Names and reasons are text, never markup or controls."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 from rich import box
@@ -65,11 +66,14 @@ def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
         return [f"{arm}: no layer"]
     total = sum(part.tokens for part in parts)
     lines = [f"{arm}: about {total:,} tokens in each request"]
-    shown = sorted(parts, key=lambda part: (not part.problem, -part.tokens, part.name))
+    shown = sorted(parts, key=lambda part: (-part.tokens, part.state == "not_exercised", part.name))
+    shown.sort(key=lambda part: (not part.problem, part.kind not in ("plugin", "mcp", "hook")))
     for part in shown[:MAX_PARTS]:
         lines.append(f"  {part.tokens:>6,}  {part.state.replace('_', ' '):14}{part.name}")
     if len(parts) > MAX_PARTS:
-        lines.append(f"  and {len(parts) - MAX_PARTS} more")
+        states = Counter(part.state.replace("_", " ") for part in shown[MAX_PARTS:])
+        counts = ", ".join(f"{count} {state}" for state, count in states.most_common())
+        lines.append(f"  and {len(parts) - MAX_PARTS} more: {counts}")
     return lines
 
 

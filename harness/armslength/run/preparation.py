@@ -9,7 +9,7 @@ from pathlib import Path
 from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.audit import screening
-from armslength.errors import InputError
+from armslength.errors import InputError, first_few
 from armslength.gateway.providers import Providers
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
@@ -21,6 +21,7 @@ from armslength.run.cluster.dispatcher import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
 from armslength.run.progress import Progress
 from armslength.storage import remove_abandoned_scratch
+from armslength.study.config import AgentLimits
 from armslength.study.model import Arm, Study, Task
 from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.spec import TrialSpec
@@ -53,6 +54,19 @@ class Preparation:
         self.warnings: list[str] = []
         self.written_suites: dict[str, dict[str, Score]] = {}
         self._warn_of_benchmarks()
+        self._warn_of_agent_limits()
+
+    def _warn_of_agent_limits(self) -> None:
+        limited = [task.name for task in self.plan.tasks if task.config.agent_limits]
+        kinds = {self.plan.solver(arm).agent.kind for arm in self.plan.arms}
+        for kind in sorted(kinds):
+            if limited and AGENTS[kind].limiting_arguments(AgentLimits()) is None:
+                warning = (
+                    f"the {kind} agent cannot be held to a task's tools and turns, so it runs "
+                    f"these with all of its tools and no such limit: {first_few(limited)}."
+                )
+                self.progress.warn(warning)
+                self.warnings.append(warning)
 
     def _warn_of_benchmarks(self) -> None:
         caveats = set()
@@ -142,12 +156,19 @@ class Preparation:
             specs.append(spec)
         return specs
 
-    def attempt_spec(self, task: Task, arm: Arm, repeat: int) -> AttemptSpec:
+    def attempt_spec(
+        self, task: Task, arm: Arm, repeat: int, keeps_agent_limits: bool = True
+    ) -> AttemptSpec:
         plan = self.plan
         solver = plan.solver(arm)
         layer = Layer.of(arm.on(task.name))
+        agent = solver.agent
+        limits = task.config.agent_limits
+        if limits and keeps_agent_limits:
+            arguments = AGENTS[agent.kind].limiting_arguments(limits) or ()
+            agent = agent.model_copy(update={"args": [*agent.args, *arguments]})
         return AttemptSpec(
-            treatment=Treatment(solver.agent, self.study.agent_files, solver.model, layer),
+            treatment=Treatment(agent, self.study.agent_files, solver.model, layer),
             prompt=task.issue,
             fixture=task.base,
             environment=self.environments[task.name],

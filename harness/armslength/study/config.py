@@ -96,6 +96,14 @@ class TaskLimits(Config):
     tree_mb: int | None = Field(default=None, ge=1)
 
 
+class AgentLimits(Config):
+    """What the agent may do in one task, in every arm. An agent that cannot keep them says so."""
+
+    turns: int | None = Field(default=None, ge=1)  # of the main agent
+    tools: list[Text] | None = None  # of those that are built in, by the agent's own names
+    denied_tools: list[Text] = []
+
+
 class Outages(Config):
     """How long to wait, and how often to try again, when a provider fails."""
 
@@ -341,6 +349,7 @@ class TaskConfig(Config):
     verifier: VerifierConfig = VerifierConfig()
     judge: Text | None = None  # an official one, by name
     limits: TaskLimits = TaskLimits()
+    agent_limits: AgentLimits | None = Field(default=None, exclude_if=is_empty)
     language: Text | None = None  # by default, Python
     python: PythonConfig | None = None
     install: InstallConfig | None = Field(default=None, exclude_if=is_empty)

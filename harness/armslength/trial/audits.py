@@ -7,14 +7,16 @@ from pathlib import Path
 from armslength.activity.step import Step
 from armslength.activity.step_reader import read_steps
 from armslength.audit import leaks
-from armslength.audit.delivery import DeliveryAudit, DeliveryReport
+from armslength.audit.delivery import DeliveryAudit
+from armslength.audit.delivery_report import DeliveryReport
 from armslength.audit.derivable import Given
 from armslength.audit.home_files import user_level_files
 from armslength.audit.hooks_and_servers import quote
 from armslength.audit.receipts import ReceiptAudit, ReceiptReport
 from armslength.gateway.conversation import read_conversation
 from armslength.gateway.untrusted_json import json_lines, strings
-from armslength.layers.parts import Part, find_parts
+from armslength.layers.part import Part
+from armslength.layers.parts import find_parts
 from armslength.results.trial_records import SkillUse
 from armslength.study.model import Arm, TreeStore
 from armslength.trees import Entry
@@ -109,7 +111,10 @@ class AttemptAudit:
         return audit.report()
 
     def skill_use(self) -> SkillUse | None:
-        if self.delivery.skill_use == "listed" and self._stored.attempt.ending not in UNFLAGGED:
+        was_cut_short = (
+            self._stored.attempt.ending not in UNFLAGGED or self._log.events.used_all_turns
+        )
+        if self.delivery.skill_use == "listed" and was_cut_short:
             return "cut_short"  # it might yet have been opened
         return self.delivery.skill_use
 
@@ -130,6 +135,8 @@ class AttemptAudit:
         flags = {flag: found for flag, found in reasons.items() if found}
         if attempt.ending not in UNFLAGGED:
             flags.setdefault(attempt.ending, [])
+        if self._log.events.used_all_turns:
+            flags.setdefault("turn_limit", [])
         if self._took_no_action():
             flags["no_action"] = []
         return flags

@@ -8,7 +8,8 @@ from armslength.activity.step import Step
 from armslength.activity.trial_activity import Activity
 from armslength.errors import SandboxError
 from armslength.layers.layer_signs import LayerSigns
-from armslength.layers.parts import Part, find_parts
+from armslength.layers.part import Part
+from armslength.layers.parts import find_parts
 from armslength.rules.file_rules import own_files
 from armslength.rules.findings import Undecidable
 from armslength.rules.work_view import MAX_VIEW_CHARACTERS, TOO_LARGE, WorkView

@@ -124,7 +124,8 @@ def _turns_without_oracle(agent: Rehearsable, task: Task, arm: Arm, store: TreeS
     turns: list[Turn] = []
     if task.config.should_trigger is not False and not arm.invoke:
         for skill in skills_of(arm, store, agent.kind)[:1]:
-            turns.append([agent.open_skill(skill.name.replace("~/", f"{HOME}/"))])
+            path = skill.path.replace("~/", f"{HOME}/")
+            turns.append([agent.open_skill(path, skill.labels[0])])
     turns.append([agent.write("rehearsal.md", f"# Rehearsal\n\n{FINAL_WORDS}\n")])
     return turns
 

@@ -7,7 +7,8 @@ its instructions lead the agent there.
 import json
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 
 from armslength import trees
 from armslength.compare.skills.skill_folder import SKILL, Warn
@@ -38,11 +39,13 @@ GRADES = re.compile(
 )
 
 
-def without_answer_keys(files: Tree, prompts: Sequence[str], place: str, warn: Warn) -> Tree:
-    """`place` is the skill's folder, for messages."""
+def without_answer_keys(
+    files: Tree, prompts: Sequence[str], place: str, warn: Warn, loaded: Collection[str] = (SKILL,)
+) -> Tree:
+    """`place` is the folder, for messages. `loaded` are the files that the agent loads itself."""
     texts = {path: _text(entry) for path, entry in trees.files(files).items()}
     evals = set(filter(EVALS.fullmatch, texts))
-    used = _reached_from_the_skill(texts, files, excluded=evals)
+    used = _reached_from(loaded, texts, files, excluded=evals)
     with_a_prompt = {path for path in texts if _has_a_prompt(texts[path], prompts)}
 
     keys = _answer_keys(texts, evals, with_a_prompt, unused=texts.keys() - used - evals)
@@ -55,7 +58,7 @@ def without_answer_keys(files: Tree, prompts: Sequence[str], place: str, warn: W
         kept = trees.overlay({path: files[path] for path in texts if path not in keys})
         warn(
             f"{place}: these are left out, since they may tell the agent how it is graded: "
-            f"{_named(keys, kept)}. If the skill needs one that is no eval, name it in {SKILL}."
+            f"{_named(keys, kept)}. If one is needed and is no eval, name it in {SKILL}."
         )
     for path in sorted(with_a_prompt & used):
         warn(
@@ -116,10 +119,13 @@ def _has_a_prompt(text: str, prompts: Sequence[str]) -> bool:
     return False
 
 
-def _reached_from_the_skill(texts: dict[str, str], files: Tree, excluded: set[str]) -> set[str]:
-    """SKILL.md, the files that it names, and those that they name in turn."""
-    reached = {SKILL}
-    pending = [SKILL]
+def _reached_from(
+    loaded: Collection[str], texts: dict[str, str], files: Tree, excluded: set[str]
+) -> set[str]:
+    """These files, those that they name, and those that they name in turn."""
+    reached = texts.keys() & loaded
+    pending = list(reached)
+    names_of = cache(_names_of)
     while pending:
         source = pending.pop()
         is_code = source.endswith(CODE)
@@ -129,7 +135,7 @@ def _reached_from_the_skill(texts: dict[str, str], files: Tree, excluded: set[st
         for path in texts.keys() - reached - excluded:
             if source.upper() == "README.MD" and _is_key(path, texts[path]):
                 continue  # a README lists all that its author keeps there
-            if not mentioned.isdisjoint(_names_of(path, by_code=is_code)):
+            if not mentioned.isdisjoint(names_of(path, by_code=is_code)):
                 reached.add(path)
                 pending.append(path)
     return reached

@@ -5,12 +5,14 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
+from armslength.compare.skills.case_limits import read_case_limits
 from armslength.compare.skills.skill_folder import Warn, front_matter, yaml_table
 from armslength.errors import InputError
 from armslength.study.parsing import decode
 
 CASE_FILES = ("prompt.md", "case.yaml")
 NOT_APPLIED = ("scaffold_script", "append_system_prompt", "env")
+LIMITS = "limits"  # the key under which a case that is read has its CaseLimits
 TASK = "task.md"
 CRITERIA = "criteria.json"
 SCENARIO_INPUTS = ("inputs", "resources")
@@ -120,12 +122,14 @@ def _read_plugin_case(folder: Path, warn: Warn) -> dict[str, Any] | None:
     for path in sorted(folder.glob("graders/[!.]*.md")):
         grader, rubric = front_matter(path, _read_text(path))
         graders.append({"name": path.stem, "criteria": rubric.strip(), **grader})
+    has_weights = any(grader.get("weight", 1) != 1 for grader in graders)
     return {
         "name": str(case.get("name") or folder.resolve().name),
         "prompt": body.strip() or case.get("prompt"),
         "expected_output": case.get("expected_outcome"),
         "files": case.get("add_dirs"),
         "expectations": _expectations(folder, graders, warn),
+        LIMITS: read_case_limits(folder, case, has_weights),
     }
 
 

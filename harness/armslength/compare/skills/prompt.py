@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from armslength import trees
+from armslength.compare.skills.case_limits import CaseLimits
 from armslength.compare.skills.skill_folder import SKILL, check_size, slug
 from armslength.errors import InputError
 from armslength.trees import Tree
@@ -27,6 +28,7 @@ class Prompt:
     expected: str = ""
     expectations: tuple[str, ...] = ()
     should_trigger: bool | None = None
+    limits: CaseLimits = field(default_factory=CaseLimits)
 
     @property
     def identity(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.compare.skills import eval_folders, evals
+from armslength.compare.skills.case_limits import CaseLimits
 from armslength.compare.skills.eval_prompts import EVAL_FOLDERS, prompts_of_eval, read_eval_list
 from armslength.compare.skills.prompt import FoundPrompt, Prompt
 from armslength.compare.skills.skill_folder import Warn
@@ -39,9 +40,13 @@ def find_evals(skill: Path) -> list[Path]:
     """The skill's own evals, each a path for `read_prompts`."""
     for name in (*EVAL_FOLDERS, *EVAL_FILES):
         place = _folder_of(skill) / name
-        if _sources(place):
+        if has_prompts(place):
             return [place]
     return []
+
+
+def has_prompts(place: Path) -> bool:
+    return bool(_sources(place))
 
 
 def why_no_evals(skill: Path) -> str:
@@ -77,7 +82,7 @@ def _sources(path: Path) -> list[Path]:
 
     files = [file for file in sorted(path.glob("[!.]*")) if file.is_file()]
     if not cases and not any(file.name in USUAL_FILES for file in files):
-        return [file for file in files if _has_prompts(file)]
+        return [file for file in files if _is_list_of_evals(file)]
     return [file for file in files if file.name in USUAL_FILES or _has_triggers(file)] + cases
 
 
@@ -85,7 +90,7 @@ def _has_triggers(file: Path) -> bool:
     return file.suffix == ".json" and b'"should_trigger"' in file.read_bytes()
 
 
-def _has_prompts(file: Path) -> bool:
+def _is_list_of_evals(file: Path) -> bool:
     if file.suffix not in evals.SUFFIXES:
         return False
     try:
@@ -107,7 +112,17 @@ def read_prompts(path: Path, warn: Warn) -> list[Prompt]:
             kept[identity] = found
     if not kept:
         raise _no_prompts(path)
+    _warn_of_settings(path, list(kept.values()), warn)
     return [found.prompt for found in kept.values()]
+
+
+def _warn_of_settings(path: Path, prompts: list[FoundPrompt], warn: Warn) -> None:
+    cases: dict[str, list[str]] = {}
+    for found in prompts:
+        for sentence in found.prompt.limits.not_kept:
+            cases.setdefault(sentence, []).append(Path(found.where).name)
+    for sentence, names in cases.items():
+        warn(f"{path}: in {first_few(names)}, {sentence}.")
 
 
 def _merge_repeat(first: FoundPrompt, repeat: FoundPrompt, warn: Warn) -> FoundPrompt:
@@ -134,7 +149,9 @@ def _read(path: Path, warn: Warn) -> Iterator[FoundPrompt]:
     if path.is_dir():
         case = eval_folders.read_case(path, warn)
         if case:
-            yield from prompts_of_eval(str(path), case, [path], warn)
+            limits = case.pop(eval_folders.LIMITS, CaseLimits())
+            for found in prompts_of_eval(str(path), case, [path], warn):
+                yield FoundPrompt(found.where, replace(found.prompt, limits=limits))
         return
     reader = READERS.get(path.suffix.lower())
     if not reader:

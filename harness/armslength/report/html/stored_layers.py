@@ -81,5 +81,9 @@ def _texts_of_layer(files: Tree, home: Tree, agent: str) -> list[LayerText]:
     texts = []
     for part in prose_parts(files, home, agent):
         is_settings = all_places().kind_of(part.name) == "settings"
-        texts.append(LayerText(part.name, part.text if is_settings else text_of(layer[part.name])))
+        if part.plugin:  # its manifest may hold the text
+            text = part.document.header + part.document.body or part.text
+        else:
+            text = part.text if is_settings else text_of(layer[part.name])
+        texts.append(LayerText(part.name, text))
     return texts

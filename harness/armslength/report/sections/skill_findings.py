@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armslength.report.arm_names import ArmNames
+from armslength.report.arm_names import PLUGIN, ArmNames
 from armslength.report.numbers import counted, effect, interval
 from armslength.results.figures import Firing, Rate, Tier
 from armslength.results.records import Results
@@ -20,12 +20,13 @@ def skill_findings(results: Results) -> Iterator[str]:
 def _use_of_skill(found: Firing, names: ArmNames) -> Iterator[str]:
     using = names.using(found.arm)
     trials = f"{counted(found.trials, 'trial')} {using}"
+    skill, it = ("its skills", "one") if found.arm == PLUGIN else ("the skill", "it")
     if found.trials and found.unknown == found.trials and not found.listed:
-        yield f"It is unknown whether the agent opened the skill, in all {trials}."
+        yield f"It is unknown whether the agent opened {skill}, in all {trials}."
     elif found.trials:
         unknown = f" For {found.unknown}, that is unknown." if found.unknown else ""
         yield (
-            f"Of {trials}, the agent was offered the skill in {found.listed}, and opened it in "
+            f"Of {trials}, the agent was offered {skill} in {found.listed}, and opened {it} in "
             f"{found.opened}.{unknown}"
         )
     rates = []

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from armslength.errors import first_few
 from armslength.layers.command_needs import CommandNeeds, Need, NeedKind
-from armslength.layers.parts import Part
+from armslength.layers.part import Part
 from armslength.run.preparation import Preparation
 from armslength.sandbox.execution import Command
 from armslength.sandbox.sandbox_spec import SandboxSpec

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from armslength import trees
 from armslength.agents.agent import Rehearsable
-from armslength.audit.delivery import DeliveryReport
+from armslength.audit.delivery_report import DeliveryReport
 from armslength.errors import InputError, Interrupted, SandboxError, SetupError
 from armslength.gateway.channel import GatewaySettings
+from armslength.layers.part import Part
 from armslength.layers.parts import is_agent_file, skills_of
 from armslength.results.trial_records import Attempt, PartDelivery
 from armslength.run.preparation import Preparation
@@ -80,7 +81,7 @@ def _distinct_probes(prepared: Preparation) -> list[DeliveryProbe]:
     """An arm is tried once for each image, and each set of instruction files in the fixtures."""
     probes: dict[object, DeliveryProbe] = {}
     for task, arm, repeat in prepared.plan.order():
-        attempt = prepared.attempt_spec(task, arm, repeat)
+        attempt = prepared.attempt_spec(task, arm, repeat, keeps_agent_limits=False)
         if not attempt.treatment.program.is_known:  # no script can drive it
             continue
         own_instructions = trees.digest(instruction_files(prepared.workbench.trees[task.base]))
@@ -138,7 +139,7 @@ def _run_probe(workbench: Workbench, probe: DeliveryProbe) -> DeliveryReport:
     # claude runs a skill's !`commands` as it opens it. They may need arguments that we lack, so
     # their failure is a warning and does not stop the run.
     skills = skills_of(probe.arm, workbench.trees, probe.attempt.treatment.agent.kind)
-    with_commands = [skill.name for skill in skills if "!`" in skill.body or "```!" in skill.body]
+    with_commands = [skill for skill in skills if "!`" in skill.body or "```!" in skill.body]
     if not with_commands or probe.arm.invoke:
         return report
     known = {part.problem for part in report.parts}
@@ -149,7 +150,7 @@ def _run_probe(workbench: Workbench, probe: DeliveryProbe) -> DeliveryReport:
     return replace(report, notes=notes)
 
 
-def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[str]) -> DeliveryReport:
+def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[Part]) -> DeliveryReport:
     """The scripted model opens these skills, and writes a file."""
     agent = probe.attempt.treatment.program
     assert isinstance(agent, Rehearsable)
@@ -157,7 +158,7 @@ def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[str])
     limits = environment.limits.model_copy(update=PROBE_LIMITS)
     spec = replace(probe.attempt, environment=replace(environment, limits=limits))
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
-    turn += [agent.open_skill(path) for path in skills]
+    turn += [agent.open_skill(skill.path, skill.labels[0]) for skill in skills]
 
     with scratch_directory() as scratch:
         folder = scratch / "attempt"
@@ -165,9 +166,9 @@ def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[str])
         _refuse_failed_attempt(probe, attempt)
         log = AttemptLog(spec, workbench.trees, folder)
         report = log.delivery(probe.arm.accept_cuts, probe.other_arms)
-        # A hook may forbid the write, and an image's working directory may be closed to its user.
-        has_hook = any(part.kind == "hook" for part in report.parts)
-        if not (has_hook or environment.own_login or _wrote_smoke_file(folder)):
+        # A hook or a plugin may forbid the write, and an image may close its working directory.
+        may_forbid = any(part.kind in ("hook", "plugin") for part in report.parts)
+        if not (may_forbid or environment.own_login or _wrote_smoke_file(folder)):
             raise SetupError(
                 f"{probe.where}: the agent was asked for one file, and wrote none. Nothing was "
                 "spent. Check that agent.args and the arm's settings leave it its tools, with no "

@@ -6,7 +6,8 @@ from armslength.agents.agent import Access
 from armslength.errors import first_few
 from armslength.layers.command_needs import LAUNCHERS
 from armslength.layers.limitations import Workspace, find_limitations
-from armslength.layers.parts import Part, find_parts, layer_files
+from armslength.layers.part import Part
+from armslength.layers.parts import find_parts, layer_files
 from armslength.layers.requirements import Kind, Requirement, find_requirements
 from armslength.run.checks.command_check import CommandCheck
 from armslength.run.preparation import Preparation

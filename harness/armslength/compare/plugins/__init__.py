@@ -1,0 +1,1 @@
+"""Comparing an agent with a whole plugin and without it."""
