@@ -19,6 +19,8 @@ for name in list(os.environ):
     if name.startswith((*PROVIDERS_PREFIXES, "ARMSLENGTH_IMAGE")):
         del os.environ[name]
 os.environ.pop("AZURE_OPENAI_ENDPOINT", None)
+# Most tests count or script a paid run's requests. Those of first requests turn this off.
+os.environ["ARMSLENGTH_SKIP_FIRST_REQUEST"] = "1"
 # Nor may it read the settings of the developer's own agents.
 for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
     os.environ[name] = os.devnull

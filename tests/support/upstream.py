@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from armslength.gateway.scripted import ScriptedModel
 from armslength.gateway.upstream import Call
 from armslength.gateway.wire import format_for
+from armslength.gateway.wire.wire_format import TINY_PROMPT
 
 KEY = "made-up~key/4f1c9e2b"
 KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
@@ -29,11 +30,14 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, body)
-        self.server.requests.append(request)
+        is_first = TINY_PROMPT.encode() in body
+        (self.server.first_requests if is_first else self.server.requests).append(request)
         offered = next((headers[name] for name in KEY_HEADERS if name in headers), "")
         with suppress(ConnectionError):
             if offered.removeprefix("Bearer ") != self.server.key:
                 self.fail(401, f"invalid key {offered}")
+            elif is_first:
+                self.server.respond_first(self, request)
             else:
                 self.server.respond(self, request)
 
@@ -74,6 +78,7 @@ class Upstream(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.requests, self.script, self.respond = [], [[]], self.play
+        self.first_requests, self.respond_first = [], self.play_first
         self.key, self.usage = KEY, {"input_tokens": 500, "output_tokens": 50}
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.env = {
@@ -105,6 +110,14 @@ class Upstream(ThreadingHTTPServer):
 
     def play(self, handler, request):
         handler.stream([self.answer(request)])
+
+    def play_first(self, handler, request):
+        """A run's first request is answered with no tool call, whatever the script."""
+        if json.loads(request.body).get("stream") is False or "chat" in request.path:
+            whole = {"content": [{"text": "ready"}], "stop_reason": "end_turn", "usage": self.usage}
+            handler.reply(200, json.dumps(whole).encode())
+        else:
+            handler.stream([self.answer(request, [[]])])
 
     def fail_when(self, is_due, fault):
         """`is_due` gets each request's number, from 1. The others are answered as usual."""

@@ -82,6 +82,8 @@ class ModelResponse:
 class ModelClient(ABC):
     """Puts questions to one model."""
 
+    key_variable: str | None = None  # which has the key, where that is known
+
     def __init__(self, model: str, provider: Provider) -> None:
         self.model = model
         self.provider = provider
@@ -113,6 +115,7 @@ class DirectClient(ModelClient):
     def __init__(self, model: str, among: Sequence[Provider] = ()) -> None:
         provider, self.account = account_for(model, among)
         super().__init__(model, provider)
+        self.key_variable = self.account.variable
         self._providers = Providers({provider: self.account})
 
     @property

@@ -54,6 +54,10 @@ TOO_LONG_WORDS = re.compile(
     r"(prompt|input|request) (is )?too (long|large)|context[ _]?(length|window|size|limit)"
     r"|input token count.{0,20} exceeds|payload size exceeds"
 )
+UNKNOWN_MODEL_WORDS = re.compile(
+    r"model_not_found|(invalid|unknown|no such|not a valid) model\b|model identifier is invalid"
+    r"|\bmodel\b[^,;]{0,80}(does not exist|not found)"
+)
 # A place in the request, or something in it that the agent's work put there.
 REQUEST_WORDS = re.compile(
     r"\b(messages|contents|input|tools|system)(\.\d|\[\d|: )|\b(images?|pdf|tool_use|tool_result)\b"
@@ -104,6 +108,12 @@ class ProviderError:
             return "request"
         return "outage"
 
+    @property
+    def is_unknown_model(self) -> bool:
+        """Proxies say so with a 400."""
+        words = f"{self.code} {self.message}"
+        return self.status in (400, 422) and bool(UNKNOWN_MODEL_WORDS.search(words))
+
     def _is_about_the_account(self) -> bool:
         if self.status in (401, 402) or KEY_CODE.fullmatch(self.name):
             return True
@@ -142,7 +152,7 @@ def cause_of(
     if error.status == 429 and _subscription_is_spent(headers):
         return "usage_limit"
     cause = error.cause
-    if cause == "outage" and error.status in (403, 404) and not served:
+    if cause == "outage" and not served and (error.status in (403, 404) or error.is_unknown_model):
         return "refused_key"
     if cause == "outage" and error.status == 404 and model not in served:
         return "request"  # the agent chose another model, which does not exist

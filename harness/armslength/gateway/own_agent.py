@@ -53,7 +53,12 @@ class OwnAgent:
             f"its key. Or set {variable}={base_url}, if that is what you want."
         )
 
-    def not_passed_on(self) -> list[str]:
+    def for_proxy(self) -> dict[str, str]:
+        """The variables that the agent is to get, if another server stands in for the provider."""
+        names = self._provider.setup.proxy_variables
+        return {name: self._in_shell(name) for name in names if self._in_shell(name)}
+
+    def not_passed_on(self, is_direct: bool) -> list[str]:
         """What changes the agent's own requests, and does not change a run's."""
         setup = self._provider.setup
         names = [name for name in setup.unsupported_variables if self._in_shell(name)]
@@ -63,6 +68,8 @@ class OwnAgent:
                 continue
             if name in from_shell_only:
                 names.append(f"the headers in {setting.path} (export {name} to send them)")
+            elif name in setup.proxy_variables and not is_direct:
+                names.append(f"{name} in {setting.path} (export it for the agent to get it)")
             elif name in setup.unsupported_variables:
                 names.append(f"{name} in {setting.path}")
         return names

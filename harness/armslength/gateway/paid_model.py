@@ -11,7 +11,7 @@ from armslength.gateway.faults import ProviderError, cause_of, retry_time
 from armslength.gateway.money import Budget
 from armslength.gateway.prices import cost_of
 from armslength.gateway.untrusted_json import json_object
-from armslength.gateway.upstream import NotConnected, Provider, Untrusted, UpstreamUnreachable
+from armslength.gateway.upstream import Call, NotConnected, Provider, Untrusted, UpstreamUnreachable
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.results.usage import Tokens, Usage
 from armslength.study.config import Price, StudyConfig
@@ -21,6 +21,7 @@ LONGEST_WAIT_S = 120
 USUAL_ANSWER_TOKENS = 500
 # The endings after which no other question would be answered either.
 FINAL_ENDINGS = ("refused_key", "certificate", "usage_limit", "budget")
+PAID_ENDINGS = ("refusal", "unreadable")  # asking again would cost as much, and end alike
 # It gets a request's usage until its answer comes, and may raise to hold the request back.
 OnSend = Callable[[Usage], None]
 # It gets a request's final usage, and the answer's text or why there is none.
@@ -121,16 +122,24 @@ class PaidModel:
         return outcome
 
     async def _answer(self, question: ModelQuestion, response: ModelResponse) -> str | Abort:
-        silence_s = self._outages.silence_s
-        try:
-            await self.client.send(self.client.call(question), response, silence_s)
-        except (UpstreamUnreachable, TimeoutError) as error:
-            response.was_sent = not isinstance(error, NotConnected)
-            ending = "certificate" if isinstance(error, Untrusted) else "outage"
-            return Abort(ending, str(error) or f"no answer came in {silence_s:g} s")
-        if response.is_http_error:
-            return _http_abort(response, self.client.model)
-        return _why_unfinished(response) or response.text
+        call = self.client.call(question)
+        failure = await send_call(self.client, call, response, self._outages.silence_s)
+        return failure or response.text
+
+
+async def send_call(
+    client: ModelClient, call: Call, response: ModelResponse, timeout_s: float
+) -> Abort | None:
+    """Fills `response`, and returns why it is no whole answer, if it is not."""
+    try:
+        await client.send(call, response, timeout_s)
+    except (UpstreamUnreachable, TimeoutError) as error:
+        response.was_sent = not isinstance(error, NotConnected)
+        ending = "certificate" if isinstance(error, Untrusted) else "outage"
+        return Abort(ending, str(error) or f"no answer came in {timeout_s:g} s")
+    if response.is_http_error:
+        return _http_abort(response, client.model)
+    return _why_unfinished(response)
 
 
 def _http_abort(response: ModelResponse, model: str) -> Abort:

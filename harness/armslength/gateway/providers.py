@@ -36,6 +36,8 @@ class Account:
     variable: str | None  # the one that the key came from; a local server may need none
     key: str = field(repr=False)
     headers: tuple[CustomHeader, ...] = ()
+    is_direct: bool = False  # the provider itself answers, and no other server
+    agent_variables: Mapping[str, str] = field(default_factory=dict)  # which fit it to a proxy
     not_passed_on: tuple[str, ...] = ()  # of what the user's own agent would send
 
     @property
@@ -48,6 +50,8 @@ class Account:
         if self.headers:
             variables = dict.fromkeys(header.variable for header in self.headers)
             text += f" and the headers in {', '.join(variables)}"
+        if self.agent_variables:
+            text += f". The agent gets {', '.join(self.agent_variables)}"
         if self.not_passed_on:
             text += f". Not passed on: {', '.join(self.not_passed_on)}"
         return text
@@ -91,9 +95,9 @@ def find_accounts(
         address = environment.get(provider.base_url_variable, "").strip()
         if variable or address:
             base_url = _parse_url(provider.base_url_variable, address or provider.default_base_url)
-            accounts[name] = Account(
-                base_url, variable, key, read_headers(provider.setup, environment)
-            )
+            headers = read_headers(provider.setup, environment)
+            is_direct = base_url.host == URL(provider.default_base_url).host
+            accounts[name] = Account(base_url, variable, key, headers, is_direct)
     return accounts
 
 
@@ -105,7 +109,11 @@ def require_accounts(
     for name, account in accounts.items():
         own_agent = OwnAgent(PROVIDERS[name], environment)
         own_agent.refuse_other_route(account.base_url)
-        accounts[name] = replace(account, not_passed_on=tuple(own_agent.not_passed_on()))
+        accounts[name] = replace(
+            account,
+            agent_variables={} if account.is_direct else own_agent.for_proxy(),
+            not_passed_on=tuple(own_agent.not_passed_on(account.is_direct)),
+        )
     if accounts:
         return accounts
     refuse_other_routes(providers, environment)
@@ -167,11 +175,14 @@ class Providers:
     @property
     def direct(self) -> frozenset[Provider]:
         """The providers that are reached at their own address, and not through another server."""
-        names = []
-        for name, account in self.accounts.items():
-            if account.base_url.host == URL(PROVIDERS[name].default_base_url).host:
-                names.append(name)
-        return frozenset(names)
+        return frozenset(name for name, account in self.accounts.items() if account.is_direct)
+
+    @property
+    def agent_variables(self) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for account in self.accounts.values():
+            variables |= account.agent_variables
+        return variables
 
     @property
     def other_hosts(self) -> dict[Provider, str | None]:

@@ -111,6 +111,7 @@ class RunManifest(Manifest):
     asked_model: str | None = Field(default=None, exclude_if=is_empty)
     drafting: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
     prompts: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
+    first_requests: Usage = Field(default=Usage(), exclude_if=lambda usage: not usage.requests)
     order: list[tuple[str, str, int]]  # task, arm and repeat, as the trials were started
 
     @property

@@ -30,6 +30,11 @@ class RuleCosts(BaseModel):
         description="Writing and checking the tasks' prompts.",
         exclude_if=lambda usage: not usage.requests,
     )
+    first_requests: Usage = Field(
+        default=Usage(),
+        description="The tiny requests with which the run tried each model.",
+        exclude_if=lambda usage: not usage.requests,
+    )
     asking: Usage = Usage()
     regrading: Usage = Field(default=Usage(), description="Asking that had a budget of its own.")
 
@@ -41,7 +46,7 @@ class RuleCosts(BaseModel):
 
     @property
     def within_budget(self) -> Usage:
-        return self.drafting + self.prompts + self.asking
+        return self.drafting + self.prompts + self.first_requests + self.asking
 
     @property
     def total(self) -> Usage:

@@ -36,6 +36,11 @@ class Search(BaseModel):
     patience: int
     baseline: SearchAttempt = SearchAttempt(attempt=0)
     author_cost_usd: float = 0
+    first_requests_usd: float = Field(
+        default=0,
+        exclude_if=lambda dollars: not dollars,
+        description="The part of that which went on trying the author's model.",
+    )
     chosen: int | None = Field(default=None, description="The attempt that was evaluated.")
     was_submitted: bool = Field(default=False, description="If not, it is the best one.")
     seen_before: list[str] = Field(default=[], description="Searches that tuned on held-out tasks.")

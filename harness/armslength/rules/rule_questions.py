@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from armslength.errors import Abort
-from armslength.gateway.paid_model import usual_question_cost
+from armslength.gateway.paid_model import PAID_ENDINGS, usual_question_cost
 from armslength.gateway.untrusted_json import objects, objects_in_prose
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ModelQuestion
@@ -23,7 +23,6 @@ ASKINGS = 2
 MAX_QUESTIONS = 20  # in one request, so that the answers fit
 USUAL_VIEW_BYTES = 24_000
 MAX_REASON_CHARACTERS = 300
-PAID_ENDINGS = ("refusal", "unreadable")  # asking again would cost as much, and end alike
 STATES: dict[AnswerChoice, RuleState] = {
     "yes": "kept",
     "no": "broken",

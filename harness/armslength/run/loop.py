@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from armslength.analysis.looks import Look
+from armslength.errors import Abort
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.money import Budget
 from armslength.results.design import Looks
 from armslength.results.records import Results, Stop
 from armslength.results.trial_records import TrialRecord
+from armslength.results.usage import Usage
 from armslength.run.focused_rounds import add_focused_rounds
+from armslength.run.planning.solvers import Solver
 from armslength.run.preparation import Preparation
 from armslength.run.questions.answerer import Answerer
 from armslength.run.questions.asker import RuleAsker
@@ -127,6 +130,8 @@ class _Loop:
             is_free=reuser.has_offer,
         )
         self._writer = ResultsWriter(prepared, store, self._trials)
+        self._first_requests = prepared.first_requests(settings.budget, self._add_first_request)
+        self._tried: list[Solver] = []
 
     def run(self, missing: set[TrialFolder], may_grow: bool) -> Results:
         workbench = self._prepared.workbench
@@ -158,12 +163,37 @@ class _Loop:
         missing.difference_update(batch)
         if not batch and self._store.manifest.focus:
             return
+        self._try_models(batch)
         self._prepared.progress.begin(self._describe_batch(batch), len(batch))
         batch = self._find_out_who_answers(batch)
         self._scheduler.run(self._trials, batch, self._trial_ended)
 
+    def _try_models(self, batch: list[TrialFolder]) -> None:
+        """Before anything is bought. A model whose attempts are all reused must be the same too."""
+        plan = self._prepared.plan
+        if not (plan.model and any(map(self._scheduler.must_pay, batch))):
+            return
+        answers = []
+        try:
+            for trial in batch:
+                solver = plan.solver(trial.spec.arm)
+                if not trial.has_work and solver not in self._tried:
+                    self._tried.append(solver)
+                    answers.append(self._first_requests.check(solver, trial.spec.environment))
+        except Abort as abort:
+            self._scheduler.stop(str(abort))
+            return
+        self._note_withdrawn(self._reuser.learn_from_first_requests(answers))
+
+    def _add_first_request(self, usage: Usage) -> None:
+        self._store.manifest.first_requests += usage
+        self._store.save_manifest()
+
     def _find_out_who_answers(self, batch: list[TrialFolder]) -> list[TrialFolder]:
-        """Buy one round before any attempt is reused. It returns the rest of the batch."""
+        """Where no first request has shown that, buy one round before any attempt is reused.
+
+        It returns the rest of the batch.
+        """
         reuser = self._reuser
         while reuser.offers and not (reuser.knows_who_answers or self._scheduler.is_ending):
             to_buy = [trial for trial in batch if self._scheduler.must_pay(trial)]
@@ -173,17 +203,19 @@ class _Loop:
             self._scheduler.run(self._trials, first, self._trial_ended)
             batch = [trial for trial in batch if trial not in first]
             withdrawn = sum(reuser.learn_from(t.attempts[-1]) for t in first if t.attempts)
-            if withdrawn and not self._may_buy_again(withdrawn):
-                self._scheduler.stop("another model answers than the one in the stored trials")
+            self._note_withdrawn(withdrawn)
         return batch
 
-    def _may_buy_again(self, trials: int) -> bool:
+    def _note_withdrawn(self, trials: int) -> None:
+        if not trials:
+            return
         progress = self._prepared.progress
         progress.warn(
             f"{self._prepared.plan.model} is answered by another model than it was in {trials} of "
             "the stored trials, so those are not reused"
         )
-        return progress.ask("Buy them again?")
+        if not progress.ask("Buy them again?"):
+            self._scheduler.stop("another model answers than the one in the stored trials")
 
     def _focus(self, missing: set[TrialFolder]) -> bool:
         """Whether it has added rounds."""

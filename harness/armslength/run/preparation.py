@@ -1,7 +1,7 @@
 """What a new run, a resumed one and a regrade all set up before their first trial."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +10,16 @@ from armslength import __version__
 from armslength.agents import AGENTS
 from armslength.audit import screening
 from armslength.errors import InputError, first_few
+from armslength.gateway.asking import DirectClient
+from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
 from armslength.results.run_setup import Setup, SolverSetup
 from armslength.results.trial_records import Score
+from armslength.results.usage import Usage
 from armslength.run.checks.agent_check import prepare_agent
+from armslength.run.checks.first_requests import FirstRequests
 from armslength.run.checks.task_check import add_slow_checks, validate_tasks
 from armslength.run.cluster.dispatcher import Cluster, open_cluster
 from armslength.run.planning.plan import Plan
@@ -81,6 +85,19 @@ class Preparation:
     def is_subscription(self) -> bool:
         payer = self.cluster or self.providers
         return bool(payer and payer.subscription)
+
+    def first_requests(self, budget: Budget, on_usage: Callable[[Usage], None]) -> FirstRequests:
+        config = self.study.config
+        return FirstRequests(
+            self.workbench,
+            config,
+            self.progress,
+            budget,
+            is_capped=bool(budget.limit or self.plan.trial_budget_usd or config.limits.cost_usd),
+            on_usage=on_usage,
+            agent_variables=self.providers.agent_variables if self.providers else {},
+            connect=self.cluster.client_for if self.cluster else DirectClient,
+        )
 
     def check_agent(self) -> None:
         for agent in self.plan.agents:
@@ -202,12 +219,18 @@ class Preparation:
             seed=plan.seed,
         )
 
+    def _agents_architecture(self) -> str:
+        """That of the tasks' images. Where they differ, the engine's own."""
+        engine = self.workbench.engine
+        found = {engine.architecture_of(each.image) for each in self.environments.values()}
+        return found.pop() if len(found) == 1 else engine.architecture
+
     def _solver_setup(self, kind: str, model: str | None) -> SolverSetup:
         build = AGENTS[kind].build
         return SolverSetup(
             agent=kind,
             agent_build=build.program if build else None,
-            agent_sha256=build.sha256(self.workbench.engine.architecture) if build else None,
+            agent_sha256=build.sha256(self._agents_architecture()) if build else None,
             model=model,
         )
 

@@ -134,7 +134,8 @@ class SearchFolder:
     def author_cost(self) -> float:
         journal = Journal(self.own)
         charged = settle_charges([account_of(start, journal) for start in self.author_starts])
-        return max(charged, self.state.search.author_cost_usd)
+        search = self.state.search
+        return max(charged + search.first_requests_usd, search.author_cost_usd)
 
     def cost_of(self, attempt: SearchAttempt) -> float:
         """From what its run has stored, which outlives a crash. It never falls."""

@@ -5,10 +5,13 @@ import time
 from contextlib import closing
 
 from armslength import trees
-from armslength.errors import Interrupted, SandboxError
+from armslength.errors import Abort, Interrupted, SandboxError
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
 from armslength.results.records import Results
+from armslength.results.usage import Usage
+from armslength.run.checks.first_requests import FirstRequests
+from armslength.run.planning.solvers import Solver
 from armslength.search.allowance import MARGIN, Allowance
 from armslength.search.author import Author
 from armslength.search.author_commands import AuthorCommands
@@ -16,9 +19,10 @@ from armslength.search.candidates import Candidates
 from armslength.search.evaluation import Evaluator
 from armslength.search.feedback import describe_attempt
 from armslength.search.search_folder import SearchFolder
-from armslength.study.config import StudyConfig
+from armslength.study.config import Limits, StudyConfig
 from armslength.trees import Tree
 from armslength.trial.git_repository import patch_between
+from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
 
 LAYER_PATCH = "layer.patch"
@@ -39,6 +43,8 @@ def run_search(evaluator: Evaluator, config: StudyConfig, providers: Providers |
     try:
         with signals_cancel(evaluator.workbench.cancel):
             if search.chosen is None:
+                if providers:
+                    _try_authors_model(evaluator, allowance, config, providers)
                 _score_starting_layer(evaluator)
                 _let_author_work(evaluator, allowance, config, providers)
             chosen = _choose(folder, allowance)
@@ -54,6 +60,37 @@ def run_search(evaluator: Evaluator, config: StudyConfig, providers: Providers |
     finally:
         if providers:
             evaluator.workbench.gateway.wait_for(providers.close())
+
+
+def _try_authors_model(
+    evaluator: Evaluator, allowance: Allowance, config: StudyConfig, providers: Providers
+) -> None:
+    """Before the starting layer is paid for. Each attempt's run tries its own model."""
+    state = evaluator.folder.state
+    author = Solver(state.author, state.search.author_model)
+    tested_agent = state.agent or config.agent.kind
+    is_as_tested = author.agent.kind == tested_agent and author.model == state.model
+    if is_as_tested or not author.program.is_known:  # a user's program may ask no model
+        return
+
+    def add(usage: Usage) -> None:
+        state.search.first_requests_usd += usage.charged_usd
+        evaluator.folder.save()
+
+    workbench = evaluator.workbench
+    first_requests = FirstRequests(
+        workbench,
+        config,
+        evaluator.progress,
+        allowance.author_budget,
+        is_capped=True,
+        on_usage=add,
+        agent_variables=providers.agent_variables,
+    )
+    try:
+        first_requests.check(author, Environment(workbench.engine.resolve_image(None), Limits()))
+    except Abort as abort:
+        raise SandboxError(str(abort)) from None
 
 
 def _score_starting_layer(evaluator: Evaluator) -> None:

@@ -96,6 +96,8 @@ class _AttemptRunner:
                 self._access, subscription=providers.subscription, direct=providers.direct
             )
 
+        self._proxy_variables = providers.agent_variables if providers else {}
+
         self._attempt = Attempt()
         if script is None:  # a script is no part of the spec, so no key could tell two apart
             self._attempt.key = spec.key(workbench.engine.architecture, providers)
@@ -217,7 +219,7 @@ class _AttemptRunner:
             stdout=self._folder / TRANSCRIPT,
             stderr=self._folder / AGENT_ERRORS,
             stdin=prompt,
-            env={**self._spec.environment.variables, **own_variables},
+            env={**self._spec.environment.variables, **self._proxy_variables, **own_variables},
             is_last_line=lambda line: self._agent.verdict(line) is not None,
             must_stop=self._must_stop,
             excused_s=lambda: self._channel.excused_s,

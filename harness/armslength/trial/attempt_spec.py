@@ -78,11 +78,12 @@ class AttemptSpec:
         treatment = self.treatment
         program = treatment.program
         access = Access(treatment.model, token="", direct=direct)
+        variables = providers.agent_variables if providers else {}
         inputs = {
             "treatment": treatment,
             "build": program.build.sha256(architecture) if program.build else None,
             "argv": program.argv(treatment.agent, access),
-            "variables": dict(program.environment(treatment.agent, access)),
+            "variables": variables | dict(program.environment(treatment.agent, access)),
             "upstreams": {name: hosts[name] for name in program.providers if name in hosts},
             "prompt": self.prompt,
             "fixture": self.fixture,

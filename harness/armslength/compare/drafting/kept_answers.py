@@ -6,12 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from armslength.errors import Abort
-from armslength.gateway.paid_model import PaidModel
+from armslength.gateway.paid_model import PAID_ENDINGS, PaidModel
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.results.rule_answers import RuleAnswer
 from armslength.results.rule_records import RuleFinding
 from armslength.results.usage import Usage
-from armslength.rules.rule_questions import ASKINGS, PAID_ENDINGS, RuleQuestions, conclude
+from armslength.rules.rule_questions import ASKINGS, RuleQuestions, conclude
 from armslength.rules.work_view import WorkView
 from armslength.storage import write_atomically
 

@@ -22,7 +22,7 @@ from armslength.gateway.wire.model_provider import (
     count_or_zero,
     is_count,
 )
-from armslength.gateway.wire.wire_format import QuestionFormat
+from armslength.gateway.wire.wire_format import TINY_OUTPUT_LIMIT, TINY_PROMPT, QuestionFormat
 from armslength.gateway.wire.wire_values import (
     PDF,
     Attachment,
@@ -157,12 +157,19 @@ class MessagesFormat(QuestionFormat):
             return None
         return write_events(_scripted_events(str(request.get("model")), calls, text))
 
+    def tiny_call(self, model: str, is_streamed: bool) -> Call:
+        body = {"model": model, "max_tokens": TINY_OUTPUT_LIMIT, "stream": is_streamed}
+        return self._call({**body, "messages": [{"role": "user", "content": TINY_PROMPT}]})
+
     def question_call(self, model: str, question: ModelQuestion) -> Call:
         body = {
             **self.question_settings(model),
             "system": question.instructions,
             "messages": [{"role": "user", "content": self.question_content(question)}],
         }
+        return self._call(body)
+
+    def _call(self, body: Mapping[str, Any]) -> Call:
         headers = {"content-type": "application/json", "anthropic-version": "2023-06-01"}
         return Call(self.provider.name, "POST", MESSAGES_PATH, headers, json.dumps(body).encode())
 

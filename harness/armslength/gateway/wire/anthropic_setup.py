@@ -38,6 +38,14 @@ class AnthropicSetup(ProviderSetup):
     )
     header_list_variable = "ANTHROPIC_CUSTOM_HEADERS"
     unsupported_variables = ("ANTHROPIC_BETAS", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_EXTRA_BODY")
+    proxy_variables = (
+        "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_FABLE_MODEL",
+    )
+    proxy_advice = "If it refuses a beta, set CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS=1"
     sign_in_advice = (
         "Being signed in to Claude Code is not enough. To pay with a subscription, run "
         "`claude setup-token`, set CLAUDE_CODE_OAUTH_TOKEN to its token, and use --agent claude. "

@@ -22,7 +22,12 @@ from armslength.gateway.wire.google_provider import (
     GoogleProvider,
     field_of,
 )
-from armslength.gateway.wire.wire_format import QUESTION_OUTPUT_LIMIT, QuestionFormat
+from armslength.gateway.wire.wire_format import (
+    QUESTION_OUTPUT_LIMIT,
+    TINY_OUTPUT_LIMIT,
+    TINY_PROMPT,
+    QuestionFormat,
+)
 from armslength.gateway.wire.wire_values import (
     Attachment,
     ItemKind,
@@ -129,8 +134,8 @@ class ContentFormat(QuestionFormat):
         }
         return f"data: {json.dumps(event)}\n\n".encode()
 
-    def question_settings(self, model: str) -> dict[str, Any]:
-        return {"generationConfig": {"maxOutputTokens": QUESTION_OUTPUT_LIMIT}}
+    def question_settings(self, model: str, limit: int = QUESTION_OUTPUT_LIMIT) -> dict[str, Any]:
+        return {"generationConfig": {"maxOutputTokens": limit}}
 
     def question_call(self, model: str, question: ModelQuestion) -> Call:
         parts = []
@@ -142,7 +147,15 @@ class ContentFormat(QuestionFormat):
             # It refuses an empty text.
             "contents": [{"role": "user", "parts": [p for p in parts if p != {"text": ""}]}],
         }
-        path = f"/v1beta/models/{quote(model, safe='/:@')}:generateContent"
+        return self._call(model, "generateContent", body)
+
+    def tiny_call(self, model: str, is_streamed: bool) -> Call:
+        body = self.question_settings(model, TINY_OUTPUT_LIMIT)
+        body["contents"] = [{"role": "user", "parts": [{"text": TINY_PROMPT}]}]
+        return self._call(model, f"{STREAM}?alt=sse" if is_streamed else "generateContent", body)
+
+    def _call(self, model: str, method: str, body: Mapping[str, Any]) -> Call:
+        path = f"/v1beta/models/{quote(model, safe='/:@')}:{method}"
         headers = {"content-type": "application/json"}
         return Call(self.provider.name, "POST", path, headers, json.dumps(body).encode())
 

@@ -14,7 +14,7 @@ from armslength.gateway.wire.answer_reader import (
 )
 from armslength.gateway.wire.anthropic_messages import block_texts
 from armslength.gateway.wire.openai_provider import OpenAIProvider, OpenAIReader
-from armslength.gateway.wire.wire_format import QuestionFormat
+from armslength.gateway.wire.wire_format import TINY_OUTPUT_LIMIT, TINY_PROMPT, QuestionFormat
 from armslength.gateway.wire.wire_values import PDF, Attachment, ItemKind, ModelQuestion
 
 CHAT_PATH = "/v1/chat/completions"
@@ -60,7 +60,15 @@ class ChatFormat(QuestionFormat):
             {"role": "system", "content": question.instructions},
             {"role": "user", "content": self.question_content(question)},
         ]
-        body = {**self.question_settings(model), "messages": messages}
+        return self._call({**self.question_settings(model), "messages": messages})
+
+    def tiny_call(self, model: str, is_streamed: bool) -> Call:
+        body = self.question_settings(model, TINY_OUTPUT_LIMIT)
+        if is_streamed:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        return self._call({**body, "messages": [{"role": "user", "content": TINY_PROMPT}]})
+
+    def _call(self, body: Mapping[str, Any]) -> Call:
         headers = {"content-type": "application/json"}
         return Call(self.provider.name, "POST", CHAT_PATH, headers, json.dumps(body).encode())
 

@@ -14,7 +14,7 @@ from armslength.gateway.wire.answer_reader import (
     AnswerState,
 )
 from armslength.gateway.wire.openai_provider import OpenAIProvider, OpenAIReader
-from armslength.gateway.wire.wire_format import WireFormat
+from armslength.gateway.wire.wire_format import TINY_OUTPUT_LIMIT, TINY_PROMPT, WireFormat
 from armslength.gateway.wire.wire_values import ItemKind, ToolCall
 
 RESPONSES_PATH = "/v1/responses"
@@ -61,6 +61,18 @@ class ResponsesFormat(WireFormat):
 
     def shows_earlier_turn(self, item: dict[str, Any]) -> bool:
         return item.get("role") == "assistant" or item.get("type") in (*CALL_TYPES, "reasoning")
+
+    def tiny_call(self, model: str, is_streamed: bool) -> Call:
+        content = [{"type": "input_text", "text": TINY_PROMPT}]
+        body = {
+            "model": model,
+            "input": [{"type": "message", "role": "user", "content": content}],
+            "max_output_tokens": TINY_OUTPUT_LIMIT,
+            "store": False,
+            "stream": is_streamed,
+        }
+        headers = {"content-type": "application/json"}
+        return Call(self.provider.name, "POST", RESPONSES_PATH, headers, json.dumps(body).encode())
 
     def answer_reader(self) -> AnswerReader:
         return ResponsesReader()

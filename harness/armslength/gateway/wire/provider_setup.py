@@ -23,6 +23,9 @@ class ProviderSetup:
     header_list_variable: str | None = None  # it holds any headers, each as `Name: value`
     header_variables: Mapping[str, str] = {}  # each of these holds the value of one header
     unsupported_variables: tuple[str, ...] = ()  # they change a request, and the gateway does not
+    # They fit the agent to a server that stands in for the provider, so the agent gets them then.
+    proxy_variables: tuple[str, ...] = ()
+    proxy_advice = ""  # for a request that such a server finds fault with
     sign_in_advice = ""  # for a user who has no key
 
     def header_lines(self, text: str) -> list[str]:

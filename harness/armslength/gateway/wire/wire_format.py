@@ -19,6 +19,8 @@ from armslength.gateway.wire.wire_values import (
 )
 
 QUESTION_OUTPUT_LIMIT = 8192  # tokens
+TINY_PROMPT = "Reply with the word ready."
+TINY_OUTPUT_LIMIT = 32  # tokens
 
 
 class WireFormat(ABC):
@@ -92,6 +94,10 @@ class WireFormat(ABC):
             failed=failed if isinstance(failed, bool) else None,
         )
 
+    @abstractmethod
+    def tiny_call(self, model: str, is_streamed: bool) -> Call:
+        """The least request that a model answers, by which a run tries its way there."""
+
     # Reading and writing an answer.
 
     @abstractmethod
@@ -130,13 +136,13 @@ class QuestionFormat(WireFormat):
         """`is_direct` is whether the provider itself answers, rather than another server."""
         return True
 
-    def question_settings(self, model: str) -> dict[str, Any]:
+    def question_settings(self, model: str, limit: int = QUESTION_OUTPUT_LIMIT) -> dict[str, Any]:
         """A question's body without its content, which is enough to price it."""
         # OpenAI's later models refuse max_tokens through any proxy, and other servers may ignore
         # its successor.
         is_later_model = re.match(r"gpt-\d|o\d", model)
         key = "max_completion_tokens" if is_later_model else "max_tokens"
-        return {"model": model, key: QUESTION_OUTPUT_LIMIT}
+        return {"model": model, key: limit}
 
     def question_content(self, question: ModelQuestion) -> str | list[dict[str, Any]]:
         """One string if nothing is attached, since some local servers take nothing else."""

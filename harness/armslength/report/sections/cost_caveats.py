@@ -84,6 +84,7 @@ def _total_spent(results: Results) -> str:
         text += f", which it passed by {dollars(budgeted - budget)}"
     purposes = {
         "writing the tasks' prompts": on_rules.prompts,
+        "trying the models first": on_rules.first_requests,
         "drafting rules": on_rules.drafting,
         "asking a model about rules": on_rules.asking,
         "asking a model about rules in a regrade, which has its own budget": on_rules.regrading,

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from armslength.errors import Abort
 from armslength.gateway.money import Budget, ledger_line
-from armslength.gateway.paid_model import FAILURES_IN_A_ROW, FINAL_ENDINGS, PaidModel
+from armslength.gateway.paid_model import FAILURES_IN_A_ROW, FINAL_ENDINGS, PAID_ENDINGS, PaidModel
 from armslength.results.rule_answers import IN_A_REGRADE
 from armslength.results.usage import Usage
-from armslength.rules.rule_questions import PAID_ENDINGS, RuleQuestions
+from armslength.rules.rule_questions import RuleQuestions
 from armslength.run.preparation import Preparation
 from armslength.run.questions.answerer import Answerer
 from armslength.run.questions.open_questions import OpenQuestions

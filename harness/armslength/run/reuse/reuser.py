@@ -1,7 +1,7 @@
 """Which stored attempt stands in for which trial. No outcome has a part in the choice."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from armslength.errors import Abort
 from armslength.results.trial_records import Attempt, Purchase
@@ -25,7 +25,7 @@ class Reuser:
         self._answers: dict[str, frozenset[str]] = {}  # which all reused attempts must have had
         self._specs: dict[Names, TrialSpec] = {}
         self.offers: dict[Names, StoredWork] = {}
-        # Until a new trial has had an answer, it is not known which model gives them today.
+        # Until a new request has had an answer, it is not known which model gives them today.
         self.knows_who_answers = not prepared.plan.model
 
     def note_stored(self, run: str, trials: Iterable[TrialFolder]) -> None:
@@ -71,6 +71,17 @@ class Reuser:
         """Of a new attempt. It returns how many offers are lost, as another model answered them."""
         self._answers |= who_answered(attempt)
         self.knows_who_answers |= bool(attempt.models)
+        return self._withdraw_stale()
+
+    def learn_from_first_requests(self, answers: Sequence[Mapping[str, str]]) -> int:
+        """The same. Each has the name under which a model answered, or is empty if it did not."""
+        for names in answers:
+            self._answers |= {model: frozenset([name]) for model, name in names.items()}
+        if answers and all(answers):
+            self.knows_who_answers = True
+        return self._withdraw_stale()
+
+    def _withdraw_stale(self) -> int:
         stale = [names for names, w in self.offers.items() if not self._was_answered_alike(w)]
         for names in stale:
             del self.offers[names]

@@ -164,13 +164,16 @@ def charged_usd(run: Path) -> float:
         charged += _known_answers(folder, journal).costs.asking.charged_usd
     manifest = read_if_whole(run / MANIFEST_NAME, RunManifest)
     if manifest:
-        charged += manifest.drafting.charged_usd + manifest.prompts.charged_usd
+        charged += rule_costs(manifest, []).within_budget.charged_usd
     return round(charged, 10)
 
 
 def rule_costs(manifest: RunManifest, trials: Iterable[TrialFolder]) -> RuleCosts:
     asked = [trial.answers.costs for trial in trials if trial.answers.requests]
-    return sum(asked, RuleCosts(drafting=manifest.drafting, prompts=manifest.prompts))
+    before_trials = RuleCosts(
+        drafting=manifest.drafting, prompts=manifest.prompts, first_requests=manifest.first_requests
+    )
+    return sum(asked, before_trials)
 
 
 def _known_answers(trial: Path, journal: Journal) -> StoredAnswers:
