@@ -9,10 +9,18 @@ from armslength.sandbox.docker import connection
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 from support.projects import Project
-from support.studies import StudyFolder
+from support.studies import SLOW_TO_START, StudyFolder
 from support.upstream import Upstream
 
-PROVIDERS_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_")
+PROVIDERS_PREFIXES = (
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "OPENAI_",
+    "CODEX_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OPENCODE_",
+)
 
 # No test may spend money or see a real key.
 for name in list(os.environ):
@@ -30,11 +38,18 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Marked tests also run in bubblewrap, and both sandboxes pass one conformance suite."""
+    """Marked tests also run in bubblewrap, and both sandboxes pass one conformance suite.
+
+    Of the tests for each agent, one that is slow to start runs only the marked ones by default.
+    """
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
         if item.get_closest_marker("slow_in_docker") and given.get("sandbox_kind") == "docker":
             item.add_marker(pytest.mark.slow)
+        if given.get("agent") in SLOW_TO_START:
+            is_chosen = item.get_closest_marker("for_every_agent")
+            if not is_chosen or given.get("sandbox_kind") == "docker":
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,6 +12,7 @@ from armslength.gateway.scripted import FINAL_WORDS, role_marker
 from armslength.judging.pairing import Blinding
 from armslength.results.step_records import read_stored_steps
 from armslength.run.stored.store import RunStore
+from armslength.trial.attempt_files import AGENT_ERRORS
 from support.studies import FIX, HIDDEN, KNOWN_AGENTS, ROOT, armslength
 from support.upstream import KEY
 
@@ -78,6 +79,7 @@ def test_the_bundled_arms_are_rehearsed(agent, sandbox_kind, tmp_path):
     assert {step.result for step in steps} == {"succeeded"}
 
 
+@pytest.mark.for_every_agent
 def test_each_part_is_reported_and_only_its_own_arm_gets_it(agent, study, upstream, paid):
     program = AGENTS[agent]
     instructions = program.places.main_instructions[0]
@@ -101,7 +103,8 @@ def test_each_part_is_reported_and_only_its_own_arm_gets_it(agent, study, upstre
     }
     assert RULE not in (study.folder("native") / "requests.jsonl").read_text()
     tokens = {part["name"]: part["tokens"] for part in results["layers"]["layered"]}
-    assert tokens[instructions] in (20, 21) and "tokens in each request" in study.stderr
+    # It depends on the model, and on whether the agent sends the comment.
+    assert tokens[instructions] in (20, 21, 27) and "tokens in each request" in study.stderr
     assert len(upstream.requests) == 6, "the proof of delivery is free"
 
     # If that skill had been in HOME without the arm, the audit would have seen it.
@@ -206,7 +209,8 @@ def test_one_cut_stream_costs_nothing(agent, study, upstream, paid):
 def test_an_agent_that_cannot_start_is_no_failure(agent, study):
     study.configure(agent=f'[agent]\nkind = "{agent}"\nargs = ["--no-such-flag"]')
     trial = study.trial(status=3)
-    assert trial["status"] == "error" and "--no-such-flag" in trial["reason"]
+    last_words = (study.folder() / AGENT_ERRORS).read_text().strip()[-40:]
+    assert trial["status"] == "error" and last_words and last_words in trial["reason"]
 
 
 def test_a_rehearsal_applies_any_fix_exactly(agent, study):

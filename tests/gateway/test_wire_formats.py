@@ -36,7 +36,6 @@ class Sample:
     request: dict  # at high effort, for at most 99 tokens, after `shell` printed "a.py"
     web_tool: dict  # more fields, which would have the provider search the web
     events: list  # they count 200 fresh tokens, 800 from the cache and 5 of output
-    is_rehearsed: bool = True
 
 
 SAMPLES = {
@@ -147,7 +146,6 @@ SAMPLES = {
                 },
             },
         ],
-        is_rehearsed=False,
     ),
     "ContentFormat": Sample(
         path="/v1beta/models/m:streamGenerateContent",
@@ -285,10 +283,7 @@ def test_a_scripted_answer_is_whole_and_makes_its_call(wire_format):
             return reply.status, b"".join([chunk async for chunk in reply.chunks])
 
     status, body = asyncio.run(rehearse())
-    if sample_of(wire_format).is_rehearsed:
-        assert status == 200 and read(wire_format, body).is_whole and b'"shell"' in body
-    else:
-        assert status == 404
+    assert status == 200 and read(wire_format, body).is_whole and b'"shell"' in body
 
 
 @each_format

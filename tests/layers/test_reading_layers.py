@@ -232,7 +232,8 @@ def write_skill(root, text, name="Song Book"):
 @pytest.mark.parametrize(
     ("text", "name", "warning"),
     [
-        (skill("name: sing_2\nargument-hint: [song] [key]"), "sing_2", None),
+        (skill("name: sing_2\nargument-hint: [song]"), "sing_2", None),
+        (skill("name: a\nargument-hint: [song] [key]"), "a", "opencode will drop"),
         (skill("name: ../Sing Along"), "song-book", "cannot be a command"),
         (skill("name: 404\nglobs: *.py"), "404", "codex will drop"),
         (skill("name: a\nargument-hint: [a] [b]", description=">\n  Sings."), "a", "misread"),

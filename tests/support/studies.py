@@ -14,6 +14,7 @@ from armslength.storage import cache_root
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = [sys.executable, "-m", "armslength"]
 KNOWN_AGENTS = [agent.kind for agent in known_agents()]
+SLOW_TO_START = [kind for kind in KNOWN_AGENTS if kind not in ("claude", "codex")]
 BROKEN = "def double(n):\n    return n + 2\n"
 FIXED = "def double(n):\n    return n * 2\n"
 FIX = "sed -i 's/n + 2/n * 2/' calc.py\n"

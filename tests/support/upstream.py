@@ -105,7 +105,10 @@ class Upstream(ThreadingHTTPServer):
         counts = json.dumps(self.usage).encode()[:-1] if self.usage else b'{"none": 0'
         googles = counts.replace(b"input_tokens", b"promptTokenCount")
         googles = googles.replace(b"output_tokens", b"candidatesTokenCount")
+        chats = counts.replace(b"input_tokens", b"prompt_tokens")
+        chats = chats.replace(b"output_tokens", b"completion_tokens")
         stream = asyncio.run(collect()).replace(free, counts)
+        stream = stream.replace(b'{"prompt_tokens": 0, "completion_tokens": 0', chats)
         return stream.replace(b'{"promptTokenCount": 0, "candidatesTokenCount": 0', googles)
 
     def play(self, handler, request):

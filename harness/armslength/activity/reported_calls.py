@@ -12,6 +12,7 @@ from dataclasses import replace
 from armslength.activity.tool_uses import ToolReader, ToolUse
 from armslength.agents.tools import ReportedCall
 from armslength.gateway.conversation import Conversation
+from armslength.results.step_records import StepResult
 
 EDIT = None  # in place of a script
 PATCH_IN_SHELL = re.compile(r"\s*(cd [^&\n]+&& *)?apply_?patch\b")  # reported as an edit
@@ -33,8 +34,7 @@ def with_reported_calls(
             use = unmatched[call.id].popleft()
             subagents[call.subagent] = use.subagent
             use.seconds = use.seconds if call.seconds is None else call.seconds
-            if call.result == "refused":
-                use.result = "refused"
+            use.result = _result_of(use, call)
             for earlier in missing:
                 earlier.turn = earlier.place = min(earlier.turn, use.turn)
             broken_off += missing
@@ -47,6 +47,15 @@ def with_reported_calls(
                 busy.add(subagent)
             missing.append(use)
     return [*broken_off, *uses, *missing]
+
+
+def _result_of(use: ToolUse, call: ReportedCall) -> StepResult:
+    """A request may not show that a call failed, and the output not that it is still running."""
+    if "refused" in (use.result, call.result):
+        return "refused"
+    if call.result == "unknown" or use.running_id:
+        return use.result
+    return "failed" if use.result == "failed" else call.result
 
 
 def _last_turn(conversation: Conversation, subagent: str | None) -> int:

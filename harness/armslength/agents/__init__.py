@@ -14,6 +14,7 @@ from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent
 from armslength.agents.front_matter import Document, Repair, read_document
 from armslength.agents.layer_reader import LayerReader
+from armslength.agents.opencode.opencode_agent import OpenCode
 from armslength.agents.places import Places
 from armslength.agents.tools import Tools
 from armslength.errors import InputError
@@ -31,7 +32,9 @@ class AgentTable(dict[str, Agent]):
         )
 
 
-AGENTS = AgentTable({agent.kind: agent for agent in (Claude(), Codex(), CommandAgent())})
+AGENTS = AgentTable(
+    {agent.kind: agent for agent in (Claude(), Codex(), OpenCode(), CommandAgent())}
+)
 
 
 def known_agents() -> list[Agent]:

@@ -10,11 +10,13 @@ from armslength.agents.places import Places
 from armslength.agents.tools import ReportedCall, Tools
 from armslength.agents.transcript_entries import Event, TranscriptEntry
 from armslength.builds.pinned_build import Build
+from armslength.gateway.provider_choice import ModelRoute
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.study.config import GATEWAY_PORT, AgentConfig, AgentLimits
+from armslength.trees import Tree
 
 GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
 
@@ -70,6 +72,12 @@ class Agent(ABC):
     # the user supplies the program, and the audits allow for any agent's habits.
     is_known = False
     marks_subagents = False  # whether its requests show which subagent made them
+    may_linger = True  # whether it is stopped if it does not exit soon after giving a verdict
+    takes_subscription = True  # whether a subscription's token may pay for its requests
+
+    def route(self, model: str) -> ModelRoute:
+        """From the model's name as the user wrote it."""
+        return ModelRoute(self.providers, model)
 
     @abstractmethod
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
@@ -78,6 +86,14 @@ class Agent(ABC):
     @abstractmethod
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
         """Its variables, with those that send it to the gateway."""
+
+    def project_files(self, project: Tree) -> Tree:
+        """What it would itself write in this project. They are put there first, and are no work."""
+        return {}
+
+    def home_files(self, home: Tree) -> Tree:
+        """What it needs in HOME, beside these files of the layer."""
+        return {}
 
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:
         """Those that let one shell command run this long, if it would otherwise cut it off."""
@@ -90,6 +106,10 @@ class Agent(ABC):
     def invocation(self, skill: str) -> str:
         """The start of a prompt that makes it use this skill."""
         return f"Use the {skill} skill."
+
+    def invocation_arguments(self, skill: str) -> list[str]:
+        """For an agent that is told so on its command line."""
+        return []
 
     def verdict(self, line: bytes) -> bool | None:
         """Whether the agent finished well, if this line of its output says that it finished."""

@@ -9,22 +9,22 @@ from armslength.agents.tools import Tools
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE, AgentConfig
 
-# Of OpenCode, Gemini CLI, Qwen Code, pi, Goose, OpenHands, SWE-agent and Anthropic's own tools.
+# Of Gemini CLI, Qwen Code, pi, Goose, OpenHands, SWE-agent and Anthropic's own tools.
 COMMON_TOOLS = Tools(
-    shells=("bash", "exec", "run_shell_command", "execute_bash", "execute_command", "terminal")
+    shells=("exec", "run_shell_command", "execute_bash", "execute_command", "terminal")
     + ("run_command", "run_terminal_cmd", "developer__shell"),
-    reading=("read", "read_file", "view"),
-    editing=("edit", "write", "multiedit", "write_file", "edit_file", "replace", "create")
+    reading=("read_file", "view"),
+    editing=("multiedit", "write_file", "edit_file", "replace", "create")
     + ("write_to_file", "replace_in_file", "file_editor", "developer__text_editor")
     + ("str_replace_editor", "str_replace_based_edit_tool"),
     patching=("patch",),
-    delegating=("task", "invoke_agent"),
-    others=("glob", "grep", "grep_search", "search_file_content", "find", "list", "ls")
-    + ("list_directory", "list_files", "skill", "activate_skill", "think", "finish", "submit")
-    + ("todo", "todoread", "todowrite", "todo_write", "write_todos", "task_tracker"),
+    delegating=("invoke_agent",),
+    others=("grep_search", "search_file_content", "find", "list", "ls")
+    + ("list_directory", "list_files", "activate_skill", "think", "finish", "submit")
+    + ("todo", "todoread", "todo_write", "write_todos", "task_tracker"),
     folder_arguments=("cwd", "dir_path", "directory"),
-    path_arguments=("filePath", "absolute_path"),
-    patch_arguments=("patchText", "patch"),
+    path_arguments=("absolute_path",),
+    patch_arguments=("patch",),
     viewing_commands=("view",),
     exit_codes=(
         r"\A<returncode>(-?\d+)",
@@ -33,11 +33,7 @@ COMMON_TOOLS = Tools(
         r"\[Command finished with exit code (\d+)\]",
         r"\nCommand exited with code (\d+)\s*\Z",
     ),
-    refusals=(
-        "(?:Error: )?The user rejected permission to use ",
-        "(?:Error: )?The user has specified a rule which prevents you ",
-        "Tool execution denied by policy",
-    ),
+    refusals=("Tool execution denied by policy",),
     failures=(r"(?:Error|ERROR)\b",),
 )
 

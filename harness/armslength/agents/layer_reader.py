@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from armslength.agents.at_imports import COMMENT
 from armslength.agents.front_matter import Document, Repair, body_of, read_document
@@ -28,6 +28,15 @@ class NamedInstructions:
     labels: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class NamedDefinition:
+    """A subagent or command that a file of settings defines."""
+
+    kind: Literal["subagent", "command"]
+    name: str
+    document: Document
+
+
 class LayerReader:
     """The defaults suit an agent that follows the open standards for instructions and skills.
 
@@ -38,6 +47,7 @@ class LayerReader:
     repairs: tuple[Repair, ...] = ()  # what it tries on front matter that is not valid YAML
     follows_imports = False  # whether @path in its instructions brings in that file
     loads_plugins = False  # whether it loads Claude Code's plugins
+    allows_comments = False  # in its settings, if those are JSON
     max_description: int | None = None  # how many characters of a skill's it shows the model
     effect_of_flaw = "drop"  # what it does to a skill that has a flaw, as a verb
     advice_to_authors = "Instructions go in files/AGENTS.md."  # told to a search's author
@@ -55,6 +65,21 @@ class LayerReader:
         self, path: str, settings: Settings, layer: Tree
     ) -> list[NamedInstructions]:
         return []
+
+    def definitions_in(self, path: str, settings: Settings, layer: Tree) -> list[NamedDefinition]:
+        return []
+
+    def files_named(self, path: str, settings: Settings, project: Tree) -> list[str]:
+        """Those that these settings make it load, which therefore belong to the layer."""
+        return []
+
+    def downloads(self, path: str, settings: Settings, layer: Tree) -> list[str]:
+        """The packages and addresses that these settings make it fetch as it starts."""
+        return []
+
+    def passes_over(self, path: str, layer: Tree) -> bool:
+        """Whether it reads another of the layer's files in place of this one."""
+        return False
 
     def read_definition(self, path: str, entry: Entry, repairs: Sequence[Repair]) -> Document:
         """A skill, subagent or command in one of its places."""

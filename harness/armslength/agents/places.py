@@ -51,6 +51,7 @@ class Places:
     personal_settings: tuple[str, ...] = ()
     login_files: tuple[str, ...] = ()
     checkout_folders: tuple[str, ...] = ()  # where it keeps other copies of the project
+    installed_paths: tuple[str, ...] = ()  # in a project: what it installs for itself
     written_in_home: tuple[str, ...] = ()  # how the paths start that it both writes and loads
 
     # Absolute paths that it loads in every arm, if an image has them.

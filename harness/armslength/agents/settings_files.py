@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
+from armslength.study.json_comments import without_json_comments
 from armslength.trees import Entry, Tree
 
 Settings = Mapping[str, Any]
@@ -14,9 +15,11 @@ def read_text(entry: Entry) -> str:
     return entry.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
-def read_settings(path: str, entry: Entry) -> Settings | None:
+def read_settings(path: str, entry: Entry, allows_comments: bool = True) -> Settings | None:
     """A file of JSON or TOML. None if it cannot be parsed."""
     text = read_text(entry)
+    if allows_comments and not path.endswith(".toml"):
+        text = without_json_comments(text)
     try:
         table = tomllib.loads(text) if path.endswith(".toml") else json.loads(text or "{}")
     except (ValueError, RecursionError):

@@ -17,7 +17,7 @@ def user_level_files(
     """Memory and skills that the agent loaded from a HOME, and that neither it nor its arm made."""
     places = all_places()
     before = any_pattern(places.before_loaded_path)
-    in_a_home = rf"/(?:root|(?:home|Users)/[^/\s]+)/{any_text(places.folders)}/[^\s`)]+"
+    in_a_home = rf"/(?:root|(?:home|Users)/[^/\s]+)/{any_text(places.in_home)}/[^\s`)<]+"
     announcement = re.compile(rf"{before}({in_a_home})")
     loaded: set[str] = set()
     for text in conversation.given:

@@ -83,8 +83,9 @@ def kept_prompts(choices: Choices, config: StudyConfig, progress: Progress) -> K
     """None if there is no model that can be asked."""
     if not choices.model:
         return None
+    route = AGENTS[config.agent.kind].route(choices.model)
     try:
-        client = DirectClient(choices.model, AGENTS[config.agent.kind].providers)
+        client = DirectClient(route.model, route.providers)
     except InputError as error:
         progress.warn(f"no model will write the prompts, so they are the commits' words: {error}")
         return None

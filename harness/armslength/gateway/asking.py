@@ -154,7 +154,7 @@ def account_for(model: str, among: Sequence[Provider] = ()) -> tuple[Provider, A
             "An agent's sign-in cannot pay for this."
         )
     account = require_accounts([provider], os.environ)[provider]
-    _refuse_subscription(account)
+    refuse_subscription(account)
     return provider, account
 
 
@@ -174,7 +174,7 @@ def _variables_to_set(providers: list[ModelProvider]) -> str:
     return ", ".join(variables)
 
 
-def _refuse_subscription(account: Account) -> None:
+def refuse_subscription(account: Account) -> None:
     variables = " or ".join(provider.api_key_variable for provider in PROVIDERS.values())
     for provider in PROVIDERS.values():
         plan = provider.subscription

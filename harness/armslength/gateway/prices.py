@@ -27,11 +27,13 @@ def cost_of(
     tier: ServiceTier = STANDARD_TIER,
 ) -> float | None:
     """Of one request, since long ones may have dearer rates. None if there is no price."""
-    price = prices.get(price_name(model, tier))
+    # Some agents' users write the provider before the model, and its requests leave that out.
+    written = model if model in prices else f"{provider}/{model}"
+    price = prices.get(price_name(model, tier)) or prices.get(price_name(written, tier))
     cost: float | None
     if price:
         cost = _study_cost(tokens, price)
-    elif model in prices:  # the study does not pay list prices, so those for tiers say nothing
+    elif written in prices:  # the study does not pay list prices, so those for tiers say nothing
         cost = None
     else:
         cost = _list_cost(tokens, provider, model, tier)

@@ -1,10 +1,19 @@
 """Which providers may be asked for a model, where no agent's own API decides that."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire import PROVIDERS
 from armslength.gateway.wire.model_provider import ModelProvider
+
+
+@dataclass(frozen=True)
+class ModelRoute:
+    """How an agent reaches a model that the user has named."""
+
+    providers: tuple[Provider, ...]  # those that it may ask for it
+    model: str  # its name in requests
 
 
 def providers_for(model: str, environment: Mapping[str, str]) -> tuple[Provider, ...]:

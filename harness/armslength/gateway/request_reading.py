@@ -10,6 +10,9 @@ from armslength.gateway.upstream import Call
 from armslength.gateway.wire import PROVIDERS, WIRE_FORMATS
 
 LARGEST_OUTPUT_LIMIT = 10**9
+# OpenCode sends these in every API.
+SESSION = "x-session-id"
+PARENT_SESSION = "x-parent-session-id"
 
 
 def parse_request(body: bytes) -> dict[str, Any]:
@@ -54,6 +57,8 @@ def output_limit(request: Mapping[str, Any]) -> int | None:
 
 def subagent_of(headers: Mapping[str, str], request: Mapping[str, Any]) -> str | None:
     """None for the main agent's request. Of two formats that name a header, the later decides."""
+    if PARENT_SESSION in headers:
+        return headers.get(SESSION)
     for wire_format in reversed(WIRE_FORMATS):
         name = wire_format.subagent_header(headers)
         if name:

@@ -4,9 +4,10 @@ import posixpath
 import re
 
 from armslength import trees
-from armslength.agents import all_places
+from armslength.agents import all_places, known_agents
 from armslength.agents.at_imports import find_imports, is_outside
 from armslength.agents.places import any_text
+from armslength.agents.settings_files import read_settings
 from armslength.languages.common_files import CHANGELOG
 from armslength.trees import Entry, Tree, link_target
 
@@ -45,7 +46,8 @@ def find_layer(tree: Tree) -> tuple[Tree, list[str]]:
     checkouts = tuple(f"{folder}/" for folder in places.checkout_folders)
     layer = {}
     notes = []
-    pending = list(own_files(tree))
+    installed = tuple(f"{path}/" for path in places.installed_paths)
+    pending = [path for path in own_files(tree) if not f"{path}/".startswith(installed)]
     while pending:
         path = pending.pop()
         entry = tree[path]
@@ -82,12 +84,12 @@ def _is_the_projects(path: str, referrer: str, tree: Tree) -> bool:
     """Today's copy of it could break an older fixture, or hold the answer to its task."""
     if all_places().is_for_agents(path):
         return False
+    if path.endswith((".md", ".mdc")) and ("README" in path or CHANGELOG.search(path)):
+        return True
     if all_places().kind_of(referrer) == "settings":
         is_in_package = f"{posixpath.dirname(path)}/__init__.py" in tree
         return is_in_package or path.startswith(("src/", "lib/"))
-    if not path.endswith((".md", ".mdc")):
-        return True
-    return "README" in path or bool(CHANGELOG.search(path))
+    return not path.endswith((".md", ".mdc"))
 
 
 def _referred_to(path: str, entry: Entry, tree: Tree) -> list[str]:
@@ -96,6 +98,10 @@ def _referred_to(path: str, entry: Entry, tree: Tree) -> list[str]:
     named = []
     if all_places().kind_of(path) == "settings":
         named = _scripts_in(_text(entry))
+        settings = read_settings(path, entry) or {}
+        for agent in known_agents():
+            if agent.places.kind_of(path):
+                named += agent.reader.files_named(path, settings, tree)
     elif path.endswith(".md") and not skill_name(path):
         named = find_imports(path, _text(entry), tree)
     return [name for name in named if name in tree]

@@ -23,6 +23,7 @@ from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 
 NOBODY: Readers = frozenset()
+NOT_DOWNLOADED = "would download it, and a trial is offline. Put its files in the layer"
 NOT_INSTALLED = (
     "the arm has no copy of this plugin, and a trial downloads nothing. docs/plugins.md says how "
     "to give it one"
@@ -94,7 +95,7 @@ def _meant_for(agent: Agent, parts: Sequence[Part], layer: Tree) -> list[Part]:
         elif is_skill and _is_for_a_subfolder(part.name):
             kept.append(replace(part, on_demand=True))
         elif not any(_stands_in_for(other, part, agent) for other in parts):
-            flaw = f"{agent.kind} does not look there. Move it: docs/studies.md lists the places"
+            flaw = f"{agent.kind} does not look there. Move it: docs/agents.md lists the places"
             kept.append(replace(part, flaw=flaw))
     return kept
 
@@ -135,7 +136,7 @@ class LayerFile:
     owner: LayerReader  # in whose format it is written
 
 
-def _classify(path: str, agent: Agent) -> LayerFile | None:
+def _classify(path: str, layer: Tree, agent: Agent) -> LayerFile | None:
     """None for a plain file."""
     kind = all_places().kind_of(path)
     if kind == "subagent" and posixpath.basename(path).lower() == "readme.md":
@@ -146,6 +147,7 @@ def _classify(path: str, agent: Agent) -> LayerFile | None:
     known = known_agents()
     looking = [each for each in known if each.places.kind_of(path)]
     owner = agent if agent in looking else looking[0]
+    looking = [each for each in looking if not each.reader.passes_over(path, layer)]
     readers = None if looking == known else frozenset(each.kind for each in looking)
     return LayerFile(path, kind, readers, owner.reader)
 
@@ -163,12 +165,12 @@ def _misplaced_kind(path: str) -> FileKind | None:
 
 
 def _parts_of(path: str, layer: Tree, agent: Agent) -> Iterator[Part]:
-    file = _classify(path, agent)
+    file = _classify(path, layer, agent)
     if file is None:
         if path.endswith((".md", ".txt")) and layer[path].size < MAX_FILE_BYTES:
             yield Part("file", path, read_text(layer[path]), on_demand=True)
     elif file.kind == "settings":
-        yield from _settings_parts(file, layer)
+        yield from _settings_parts(file, layer, agent)
     elif file.kind == "instructions":
         yield _instructions(file, layer, agent)
     else:
@@ -217,8 +219,8 @@ def _definition(file: LayerFile, layer: Tree, agent: Agent) -> Part:
     )
 
 
-def _settings_parts(file: LayerFile, layer: Tree) -> Iterator[Part]:
-    settings = read_settings(file.path, layer[file.path])
+def _settings_parts(file: LayerFile, layer: Tree, agent: Agent) -> Iterator[Part]:
+    settings = read_settings(file.path, layer[file.path], file.owner.allows_comments)
     if settings is None:
         flaw = "it cannot be parsed. Correct its syntax"
         yield Part("settings", file.path, readers=file.readers, flaw=flaw)
@@ -234,9 +236,22 @@ def _settings_parts(file: LayerFile, layer: Tree) -> Iterator[Part]:
         yield replace(entry("hook", event, groups), on_demand=not is_sure_to_fire(event, groups))
     # Under any agent's key, so that one written for the wrong agent is reported as missing.
     for server, setting in _enabled(settings, all_places().server_keys):
-        yield entry("mcp", server, setting)
+        if isinstance(setting, dict):
+            yield entry("mcp", server, setting)
     for plugin, _ in _enabled(settings, all_places().plugin_keys):
         yield replace(entry("plugin", plugin, None), flaw=NOT_INSTALLED)
+    for name in file.owner.downloads(file.path, settings, layer):
+        yield replace(entry("plugin", name, None), flaw=f"{agent.kind} {NOT_DOWNLOADED}")
+    for defined in file.owner.definitions_in(file.path, settings, layer):
+        is_held_back = file.owner.holds_back(defined.kind, defined.name, defined.document, layer)
+        yield replace(
+            entry(defined.kind, defined.name, None),
+            text=defined.document.text("description"),
+            body=defined.document.body,
+            labels=(defined.name, defined.name),
+            on_demand=defined.kind == "command" or is_held_back,
+            document=defined.document,
+        )
     for found in file.owner.instructions_in(file.path, settings, layer):
         yield Part(
             "instructions", found.path, found.text, labels=found.labels, readers=file.readers
@@ -257,7 +272,7 @@ def _imported_parts(parts: Sequence[Part], layer: Tree, agent: Agent) -> list[Pa
     for part in parts:
         if part.kind == "instructions" and part.is_read_by(agent.kind) and not part.labels:
             importers.append(part)
-    seen = {part.name for part in parts if part.kind != "file"}
+    seen = {part.name for part in parts if part.kind != "file" and part.is_read_by(agent.kind)}
     imported = []
     # A file that both import is always sent, so those that are always sent go first.
     for on_demand in (False, True):

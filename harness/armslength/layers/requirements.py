@@ -141,6 +141,8 @@ def _commands_in(setting: object, depth: int = 0) -> Iterator[str]:
         arguments = setting.get("args")
         words = arguments if isinstance(arguments, list) else []
         yield " ".join([setting["command"], *map(str, words)])
+    elif isinstance(setting, dict) and isinstance(setting.get("command"), list):
+        yield " ".join(map(str, setting["command"]))
     elif isinstance(setting, dict):
         for inner in setting.values():
             yield from _commands_in(inner, depth + 1)

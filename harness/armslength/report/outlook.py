@@ -27,11 +27,12 @@ def guess_trial_cost(study: Study, model: str | None, tokens: int) -> CostGuess 
         model = agent.usual_model
     if not model:
         return None
-    cost = usual_trial_cost(agent.providers, model, config.prices, tokens)
+    route = agent.route(model)
+    cost = usual_trial_cost(route.providers, route.model, config.prices, tokens)
     if not cost:
         return None
     asking = [
-        usual_asking_cost(study.rules, each, model, config.prices) for each in agent.providers
+        usual_asking_cost(study.rules, each, route.model, config.prices) for each in route.providers
     ]
     return CostGuess(cost + next(filter(None, asking), 0), model)
 

@@ -173,7 +173,8 @@ def _confirm_spending(
         answerer = answerer_for_run(prepared, manifest.answering_model, len(missing) + focused)
     if not unpaid:
         if answerer.client:
-            confirm_questions(prepared, missing, answerer.client, manifest.budget_usd)
+            model = manifest.answering_model or ""
+            confirm_questions(prepared, missing, model, answerer.client, manifest.budget_usd)
         return answerer
     if manifest.judging:
         prepared.progress.warn("this run is already unblinded, so new trials can never be judged")

@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from armslength.key_shapes import find_keys
+from armslength.study.json_comments import json_comments, without_json_comments
 from armslength.study.secret_values import is_too_short
 
 SECRET_NAME = re.compile(
@@ -79,7 +80,7 @@ DEFAULT_VALUE = re.compile(r"\$\{(?P<name>\w+):-(?P<value>[^}]+)\}")
 FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n.*?\n---", re.DOTALL)
 # Codex's keys whose values are names of variables.
 NAMES_OF_VARIABLES = ("env_vars", "env_http_headers", "env_key", "bearer_token_env_var")
-SERVERS = ("mcpServers", "mcp_servers")
+SERVERS = ("mcpServers", "mcp_servers", "mcp")
 
 
 def variable_name(*words: str) -> str:
@@ -254,12 +255,12 @@ class Cleaner:
         is_toml = path.endswith(".toml")
         try:
             plain = text.removeprefix("\ufeff")
-            parsed = tomllib.loads(plain) if is_toml else json.loads(plain)
+            parsed = tomllib.loads(plain) if is_toml else json.loads(without_json_comments(plain))
             cleaned = self._value("", parsed, "")
         except (ValueError, RecursionError):
             return self.assignments(text)
         if not self.names:
-            if is_toml and _has_secret_comment(text):
+            if _has_secret_comment(text, is_toml):
                 return self.assignments(text)
             return text
         if isinstance(cleaned, dict):
@@ -303,7 +304,7 @@ class Cleaner:
         for name, value in table.items():
             if key in SERVERS:
                 cleaned[name] = self._value("", value, name)
-            elif key in ("env", "set") and isinstance(value, str):
+            elif key in ("env", "environment", "set") and isinstance(value, str):
                 cleaned[name] = self._variable(name, value)
             elif key in ("headers", "http_headers") and isinstance(value, str):
                 cleaned[name] = self._header(name, value, owner)
@@ -330,6 +331,6 @@ class Cleaner:
         return self.line(value, server)
 
 
-def _has_secret_comment(text: str) -> bool:
-    comments = "\n".join(re.findall(r"(?m)(?:^|\s)#.*", text))
-    return is_secret("", comments)
+def _has_secret_comment(text: str, is_toml: bool) -> bool:
+    comments = re.findall(r"(?m)(?:^|\s)#.*", text) if is_toml else json_comments(text)
+    return is_secret("", "\n".join(comments))

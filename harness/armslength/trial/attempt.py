@@ -6,6 +6,7 @@ This is the only step that costs money. It knows nothing of tasks, arms or oracl
 from dataclasses import replace
 from pathlib import Path
 
+from armslength import trees
 from armslength.agents.agent import Access, Rehearsable
 from armslength.errors import Abort, Interrupted, SandboxError, Suspended
 from armslength.gateway.channel import Channel, GatewaySettings
@@ -121,6 +122,7 @@ class _AttemptRunner:
     def _run_in_sandbox(self, scratch: Path) -> None:
         attempt = self._attempt
         start = self._spec.start(self._workbench.trees)
+        start = trees.overlay(start, self._agent.project_files(start))
         repository = Repository(scratch, start, self._spec.environment.installed_paths)
         with self._workbench.sandbox(
             self._spec.environment,
@@ -161,12 +163,13 @@ class _AttemptRunner:
     def _sandbox_spec(self, start: Tree, repository: Repository) -> SandboxSpec:
         environment = self._spec.environment
         store = self._workbench.trees
+        home = store[self._layer.home]
         return SandboxSpec(
             image=environment.image,
             limits=environment.limits,
             # A task that is in its image has its own repository, if it has one at all.
             workspace=start if environment.own_login else repository.workspace,
-            home=store[self._layer.home],
+            home=trees.overlay(home, self._agent.home_files(home)),
             agent_files=store[self._spec.treatment.agent_files],
             build=self._agent.build,
             secrets=self._secrets,
@@ -213,18 +216,24 @@ class _AttemptRunner:
         prompt = self._whole_prompt(advice).encode()
         (self._folder / PROMPT).write_bytes(prompt)
         own_variables = self._agent.environment(self._config, self._access)
+        argv = self._agent.argv(self._config, self._access)
+        if self._layer.invoke:
+            argv += self._agent.invocation_arguments(self._layer.invoke)
         command = Command(
-            argv=self._agent.argv(self._config, self._access),
+            argv=argv,
             timeout_s=self._limits.timeout_s,
             stdout=self._folder / TRANSCRIPT,
             stderr=self._folder / AGENT_ERRORS,
             stdin=prompt,
             env={**self._spec.environment.variables, **self._proxy_variables, **own_variables},
-            is_last_line=lambda line: self._agent.verdict(line) is not None,
+            is_last_line=self._is_last_line,
             must_stop=self._must_stop,
             excused_s=lambda: self._channel.excused_s,
         )
         return sandbox.exec(command)
+
+    def _is_last_line(self, line: bytes) -> bool:
+        return self._agent.may_linger and self._agent.verdict(line) is not None
 
     def _must_stop(self) -> bool:
         if self._channel.cut is not None:

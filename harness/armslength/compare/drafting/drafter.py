@@ -113,8 +113,9 @@ class Drafter:
 
 def _paid_model(prepared: Preparation) -> PaidModel:
     plan = prepared.plan
+    route = AGENTS[plan.agent.kind].route(plan.model or "")
     try:
-        client = DirectClient(plan.model or "", AGENTS[plan.agent.kind].providers)
+        client = DirectClient(route.model, route.providers)
     except InputError as error:
         raise NoDraft(str(error)) from None
     budget = Budget(plan.budget_usd and SHARE_OF_THE_BUDGET * plan.budget_usd)

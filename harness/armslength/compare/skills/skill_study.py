@@ -113,13 +113,14 @@ def _is_only_too_long(skill: Skill) -> bool:
     files = {
         f"{folder}/{skill.name}/{SKILL}": skill.files[SKILL] for folder in folders_for_a_skill()
     }
+    cutting = [agent for agent in known_agents() if agent.reader.max_description]
     parts = []
-    for agent in known_agents():
+    for agent in cutting:
         parts += find_parts(files, {}, agent.kind)
     if any(part.flaw for part in parts):
         return False
     longest = max((part.text for part in parts), key=len, default="")
-    return any(agent.reader.cuts_description(longest) for agent in known_agents())
+    return any(agent.reader.cuts_description(longest) for agent in cutting)
 
 
 def _home(skill: Skill) -> dict[str, Entry]:

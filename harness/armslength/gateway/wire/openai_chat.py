@@ -15,13 +15,13 @@ from armslength.gateway.wire.answer_reader import (
 from armslength.gateway.wire.anthropic_messages import block_texts
 from armslength.gateway.wire.openai_provider import OpenAIProvider, OpenAIReader
 from armslength.gateway.wire.wire_format import TINY_OUTPUT_LIMIT, TINY_PROMPT, QuestionFormat
-from armslength.gateway.wire.wire_values import PDF, Attachment, ItemKind, ModelQuestion
+from armslength.gateway.wire.wire_values import PDF, Attachment, ItemKind, ModelQuestion, ToolCall
 
 CHAT_PATH = "/v1/chat/completions"
 
 
 class ChatFormat(QuestionFormat):
-    """The Chat Completions API, which local servers speak. No rehearsal needs it."""
+    """The Chat Completions API, which local servers speak."""
 
     provider = OpenAIProvider()
     history_key = "messages"
@@ -54,6 +54,21 @@ class ChatFormat(QuestionFormat):
 
     def answer_reader(self) -> AnswerReader:
         return ChatReader()
+
+    def scripted_stream(
+        self, call: Call, request: Mapping[str, Any], calls: Mapping[str, ToolCall], text: str
+    ) -> bytes | None:
+        if not request.get("stream"):
+            return None
+        start = {"id": "chatcmpl-rehearsal", "model": request.get("model")}
+        reason = "tool_calls" if calls else "stop"
+        chunks = [
+            {**start, "choices": [{"index": 0, "delta": _scripted_message(calls, text)}]},
+            {**start, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
+            {**start, "choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 0}},
+        ]
+        lines = [*map(json.dumps, chunks), "[DONE]"]
+        return "".join(f"data: {line}\n\n" for line in lines).encode()
 
     def question_call(self, model: str, question: ModelQuestion) -> Call:
         messages = [
@@ -127,3 +142,13 @@ class ChatReader(OpenAIReader):
             if reason:
                 finished.append(FinishedChoice(choice, failed=reason == "error"))
         return finished
+
+
+def _scripted_message(calls: Mapping[str, ToolCall], text: str) -> dict[str, Any]:
+    if not calls:
+        return {"role": "assistant", "content": text}
+    tool_calls = []
+    for index, (call_id, call) in enumerate(calls.items()):
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        tool_calls.append({"index": index, "id": call_id, "type": "function", "function": function})
+    return {"role": "assistant", "tool_calls": tool_calls}

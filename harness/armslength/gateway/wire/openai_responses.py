@@ -121,20 +121,27 @@ class ResponsesReader(OpenAIReader):
 def _scripted_events(
     model: str, calls: Mapping[str, ToolCall], text: str
 ) -> Iterator[dict[str, Any]]:
-    response = {"id": f"resp_{next(iter(calls), 'final')}", "model": model}
+    response = {"id": f"resp_{next(iter(calls), 'final')}", "model": model, "created_at": 0}
     yield {"type": "response.created", "response": response}
     items = [_call_item(call_id, call) for call_id, call in calls.items()]
     if not items:
         content = [{"type": "output_text", "text": text}]
-        items.append({"type": "message", "role": "assistant", "content": content})
+        items.append(
+            {"type": "message", "id": "msg_final", "role": "assistant", "content": content}
+        )
     for index, item in enumerate(items):
+        # Some clients take a text only from its deltas.
+        opened = item if calls else {**item, "content": []}
+        yield {"type": "response.output_item.added", "output_index": index, "item": opened}
+        if not calls:
+            yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": text}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
 def _call_item(call_id: str, call: ToolCall) -> dict[str, Any]:
-    item = {"call_id": call_id, "name": call.name}
+    item = {"id": f"fc_{call_id}", "call_id": call_id, "name": call.name, "status": "completed"}
     if isinstance(call.arguments, str):
         item |= {"type": "custom_tool_call", "input": call.arguments}
     else:

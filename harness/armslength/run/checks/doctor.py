@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from armslength.agents import AGENTS
+from armslength.agents.accounts import accounts_of
 from armslength.agents.agent import Agent
 from armslength.errors import ArmslengthError, InputError, SetupError
-from armslength.gateway.providers import require_accounts
 from armslength.loading.inputs import find_inputs
 from armslength.loading.load import load_study
 from armslength.results.manifest import refuse_drift
@@ -95,7 +95,7 @@ def _sandbox(root: Path, choice: EngineChoice, notify: Notify) -> str:
 
 def _key(agent: Agent) -> str:
     try:
-        accounts = require_accounts(agent.providers, os.environ)
+        accounts = accounts_of(agent, None)
     except InputError as error:
         raise InputError(f"It can rehearse. {error}") from None
     return f"{'; '.join(account.describe() for account in accounts.values())} (not tried)"

@@ -2,10 +2,11 @@
 
 import os
 
+from armslength.agents.accounts import accounts_of
 from armslength.audit import screening
 from armslength.errors import InputError, first_few
 from armslength.gateway.prices import cost_of
-from armslength.gateway.providers import Account, Providers, find_accounts, require_accounts
+from armslength.gateway.providers import Account, Providers, find_accounts
 from armslength.gateway.upstream import Provider
 from armslength.results.usage import Tokens
 from armslength.run.checks.secret_check import check_secrets
@@ -36,11 +37,10 @@ def find_providers(
 
 
 def _accounts_for(solver: Solver, plan: Plan, needs_key: bool) -> dict[Provider, Account]:
-    supported = solver.program.providers
     if not needs_key:
-        return find_accounts(supported, os.environ)
+        return find_accounts(solver.program.providers, os.environ)
     try:
-        return require_accounts(supported, os.environ)
+        return accounts_of(solver.program, solver.model)
     except InputError as error:
         if len(plan.agents) == 1:
             raise
@@ -53,8 +53,10 @@ def _check_price(
 ) -> None:
     """A missing one is an error if any cap is set, since that could not be kept."""
     model = solver.model or ""
-    for provider in accounts or solver.program.providers:
-        if cost_of(Tokens(), provider, model, study.config.prices) is not None:
+    route = solver.route
+    with_accounts = [provider for provider in route.providers if provider in accounts]
+    for provider in with_accounts or route.providers:
+        if cost_of(Tokens(), provider, route.model, study.config.prices) is not None:
             return
     remedy = (
         f'Check its spelling, or add [prices."{model}"] to study.toml, with input, '

@@ -1,7 +1,6 @@
 """A worker's side: one trial in its cache, with this machine's engine, gateway and key."""
 
 import atexit
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,9 +11,10 @@ from typing import Any
 
 from armslength import __version__, trees
 from armslength.agents import AGENTS
+from armslength.agents.accounts import accounts_of
 from armslength.errors import Abort, ArmslengthError, SandboxError
 from armslength.gateway.channel import GatewaySettings
-from armslength.gateway.providers import Account, Providers, require_accounts
+from armslength.gateway.providers import Account, Providers
 from armslength.gateway.upstream import Provider
 from armslength.run.cluster import worker_cache
 from armslength.run.cluster.client_calls import ClientCalls, SharedBudget
@@ -71,7 +71,7 @@ def _providers(job: Job) -> Providers | None:
         return None
     accounts: dict[Provider, Account] = {}
     for agent in agents:
-        accounts |= require_accounts(agent.providers, os.environ)
+        accounts |= accounts_of(agent, None)
     return Providers(accounts)
 
 

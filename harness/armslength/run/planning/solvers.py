@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Agent
+from armslength.gateway.provider_choice import ModelRoute
 from armslength.study.config import AgentConfig
 from armslength.study.model import Arm
 
@@ -18,6 +19,10 @@ class Solver:
     @property
     def program(self) -> Agent:
         return AGENTS[self.agent.kind]
+
+    @property
+    def route(self) -> ModelRoute:
+        return self.program.route(self.model or "")
 
     def of_arm(self, arm: Arm) -> "Solver":
         """Of a run's own. No arm's model is used until the user has named one."""

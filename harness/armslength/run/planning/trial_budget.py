@@ -23,7 +23,7 @@ def largest_share(trials: int) -> float:
 def default_trial_budget(
     budget_usd: float, trials: int, solver: Solver, config: StudyConfig
 ) -> float:
-    usual = usual_trial_cost(solver.program.providers, solver.model or "", config.prices) or 0
+    usual = usual_trial_cost(solver.route.providers, solver.route.model, config.prices) or 0
     cap = max(
         SHARE_OF_THE_BUDGET * budget_usd,
         TIMES_AN_EVEN_SHARE * budget_usd / trials,

@@ -7,7 +7,7 @@ from armslength.errors import InputError, first_few
 from armslength.gateway.asking import DirectClient, ModelClient
 from armslength.gateway.money import Budget
 from armslength.gateway.paid_model import PaidModel, usual_question_cost
-from armslength.gateway.upstream import Provider
+from armslength.gateway.provider_choice import ModelRoute
 from armslength.rules.rule_questions import usual_asking_cost
 from armslength.run.preparation import Preparation
 from armslength.run.questions.open_questions import OpenQuestions
@@ -28,9 +28,10 @@ def answerer_for_run(prepared: Preparation, model: str | None, trials: int) -> A
     if not (model and rules.asked):
         return Answerer()
     names = first_few(rules.asked, 3)
+    route = _route(prepared, model)
     try:
         connect = prepared.cluster.client_for if prepared.cluster else DirectClient
-        client = connect(model, _known_providers(prepared, model))
+        client = connect(route.model, route.providers)
         PaidModel(client, prepared.study.config, Budget(prepared.plan.budget_usd)).require_price()
     except InputError as error:
         prepared.progress.warn(
@@ -38,7 +39,7 @@ def answerer_for_run(prepared: Preparation, model: str | None, trials: int) -> A
             f"--model {model}` asks it. {error}"
         )
         return Answerer()
-    each_usd = usual_asking_cost(rules, client.provider, model, prepared.study.config.prices)
+    each_usd = usual_asking_cost(rules, client.provider, client.model, prepared.study.config.prices)
     price = "at an unknown price"
     if each_usd:
         price = (
@@ -60,23 +61,25 @@ def answerer_for_regrade(
         why = "This run is a rehearsal" if prepared.plan.rehearsal else "No rule has 'ask'"
         prepared.progress.notify(f"{why}, so {model} is asked nothing.")
         return Answerer()
-    client = DirectClient(model, _known_providers(prepared, model))
+    route = _route(prepared, model)
+    client = DirectClient(route.model, route.providers)
     PaidModel(client, prepared.study.config, Budget(budget_usd)).require_price()
     prepared.progress.notify(f"Upstream: {client.account.describe()}")
-    confirm_questions(prepared, trials, client, budget_usd)
+    confirm_questions(prepared, trials, model, client, budget_usd)
     return Answerer(client, Budget(budget_usd))
 
 
 def confirm_questions(
     prepared: Preparation,
     trials: Sequence[TrialFolder],
+    model: str,
     client: ModelClient,
     budget_usd: float | None,
 ) -> None:
-    """Before questions about trials that are already paid for."""
+    """Before questions about trials that are already paid for. `model` is as the user wrote it."""
     sizes = []
     for trial in filter(_can_be_asked_about, trials):
-        questions = OpenQuestions(trial, prepared.workbench.trees, client.model)
+        questions = OpenQuestions(trial, prepared.workbench.trees, model)
         sizes += [request.for_model.size for request in questions.requests()]
     if not sizes:
         return
@@ -96,9 +99,9 @@ def _can_be_asked_about(trial: TrialFolder) -> bool:
     return trial.has_work and not trial.damage and trial.record().status != "void"
 
 
-def _known_providers(prepared: Preparation, model: str) -> Sequence[Provider]:
+def _route(prepared: Preparation, model: str) -> ModelRoute:
     """An agent's own model is asked where the agent asks it."""
     for solver in prepared.plan.solvers:
         if solver.model == model:
-            return solver.program.providers
-    return ()
+            return solver.route
+    return ModelRoute((), model)
