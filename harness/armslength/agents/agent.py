@@ -15,6 +15,7 @@ from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_object
 from armslength.gateway.upstream import Provider
 from armslength.gateway.wire.wire_values import ToolCall
+from armslength.results.usage import Tokens
 from armslength.study.config import GATEWAY_PORT, AgentConfig, AgentLimits
 from armslength.trees import Tree
 
@@ -121,6 +122,10 @@ class Agent(ABC):
 
     def read_events(self, events: Iterable[Event]) -> Events:
         return Events()
+
+    def own_tokens(self, events: Iterable[Event]) -> Tokens | None:
+        """Its own sum of its tokens, with reasoning. It may leave out subagents and side calls."""
+        return None
 
     def transcript_entries(self, lines: Iterable[bytes]) -> list[TranscriptEntry]:
         """What it said and ran, in order, from the lines of its standard output."""

@@ -1,5 +1,6 @@
 """Claude Code, as `claude -p`."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -20,7 +21,10 @@ from armslength.builds.pinned_build import Build
 from armslength.builds.wheels import Wheel
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object, objects, strings
+from armslength.gateway.wire.anthropic_setup import AnthropicSetup
+from armslength.gateway.wire.model_provider import count_or_zero
 from armslength.gateway.wire.wire_values import ToolCall
+from armslength.results.usage import Tokens
 from armslength.sandbox.layout import AGENT_BUILD, WORKSPACE
 from armslength.study.config import AgentConfig, AgentLimits
 
@@ -94,6 +98,8 @@ SETTINGS = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # so that its result is its last event
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
+# A layer's `env` would override the sandbox's variables, and may name its team's cloud or proxy.
+ROUTE = {"ANTHROPIC_BASE_URL": GATEWAY_URL} | {each.variable: "" for each in AnthropicSetup.clouds}
 
 
 class Claude(Rehearsable):
@@ -120,6 +126,7 @@ class Claude(Rehearsable):
             f"--model={access.model}",
             "--disallowedTools=WebSearch,WebFetch",
             "--dangerously-skip-permissions",
+            f"--settings={json.dumps({'env': ROUTE})}",
             *config.args,
         ]
 
@@ -177,6 +184,23 @@ class Claude(Rehearsable):
                 for denial in objects(event.get("permission_denials")):
                     found.denied_tools.append(str(denial.get("tool_name")))
         return found
+
+    def own_tokens(self, events: Iterable[Event]) -> Tokens | None:
+        by_model: Event = {}
+        for event in events:
+            if event.get("type") == "result":  # its `usage` lacks the subagents
+                by_model = as_object(event.get("modelUsage"))
+        if not by_model:
+            return None
+        total = Tokens()
+        for usage in map(as_object, by_model.values()):
+            total += Tokens(
+                input=count_or_zero(usage, "inputTokens"),
+                cache_read=count_or_zero(usage, "cacheReadInputTokens"),
+                cache_write=count_or_zero(usage, "cacheCreationInputTokens"),
+                output=count_or_zero(usage, "outputTokens"),
+            )
+        return total
 
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]

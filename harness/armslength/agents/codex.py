@@ -21,8 +21,10 @@ from armslength.builds.pinned_build import Build
 from armslength.builds.wheels import Wheel
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object, objects
+from armslength.gateway.wire.model_provider import count_or_zero
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.results.step_records import StepResult
+from armslength.results.usage import Tokens
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
 
@@ -196,6 +198,18 @@ class Codex(Rehearsable):
         if found.main_agents_runs is not None:  # or else it printed no events
             found.main_agents_runs = [run for run in runs.values() if run.result != "refused"]
         return found
+
+    def own_tokens(self, events: Iterable[Event]) -> Tokens | None:
+        """Without its subagents."""
+        usage: Event = {}
+        for event in events:
+            if event.get("type") == "turn.completed":
+                usage = as_object(event.get("usage"))
+        if not usage:
+            return None
+        cached = count_or_zero(usage, "cached_input_tokens")
+        fresh = max(count_or_zero(usage, "input_tokens") - cached, 0)
+        return Tokens(input=fresh, cache_read=cached, output=count_or_zero(usage, "output_tokens"))
 
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]

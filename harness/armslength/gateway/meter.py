@@ -9,6 +9,7 @@ from armslength.gateway.cold_start import ColdStart
 from armslength.gateway.exchange import Exchange
 from armslength.gateway.prices import describe_rates, token_rates
 from armslength.gateway.request_reading import requested_effort
+from armslength.gateway.second_count import SecondCount
 from armslength.gateway.spending_meter import SpendingMeter
 from armslength.gateway.wire.wire_values import ServiceTier
 from armslength.results.usage import ModelUse, Tokens, Usage
@@ -22,6 +23,7 @@ class Meter:
         self.own_usd = 0.0  # against the trial's cap: without requests that the provider failed
         self.cold_cost_usd: float | None = 0.0
         self.parts = SpendingMeter()
+        self.second_count = SecondCount()
         self._cold_start = ColdStart()
         self._token_rates: dict[tuple[str, ServiceTier], dict[str, float] | None] = {}
         self._models: Counter[ModelUse] = Counter()
@@ -41,6 +43,7 @@ class Meter:
         else:
             usage = Usage(requests=1)
         self.usage += usage
+        self.second_count.add(exchange, body)
         if not exchange.fault:
             self.own_usd = round(self.own_usd + usage.charged_usd, 10)
             self._add_cold_cost(exchange, bill, usage)

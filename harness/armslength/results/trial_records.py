@@ -8,7 +8,15 @@ from pydantic import BaseModel, Field, FiniteFloat, model_validator
 from armslength.results.habit_records import Habits
 from armslength.results.rule_answers import AskingOutcome
 from armslength.results.rule_records import RuleFinding, RuleState
-from armslength.results.usage import CompactModel, Metering, ModelUse, Spending, Tokens, Usage
+from armslength.results.usage import (
+    CompactModel,
+    Metering,
+    Miscount,
+    ModelUse,
+    Spending,
+    Tokens,
+    Usage,
+)
 from armslength.study.config import (
     is_empty,
 )
@@ -122,6 +130,11 @@ class Trial(CompactModel):
     spending: Spending | None = Field(default=None, exclude_if=is_empty)
     tokens: Tokens | None = Field(default=None, description="Of the last attempt, with subagents.")
     models: list[ModelUse] | None = Field(default=None, description="Of the last attempt.")
+    miscounts: list[Miscount] = Field(
+        default_factory=list,
+        exclude_if=is_empty,
+        description="Where the agent's own count of the last attempt's tokens is another.",
+    )
     metering: Metering = Field(default="unknown", description="`partial` makes costs a floor.")
     seconds: float | None = Field(default=None, description="Wall time of preflight and agent.")
     reason: str | None = Field(default=None, description="Why it has no grade, or was cut short.")
@@ -171,6 +184,10 @@ class Attempt(BaseModel):
     cold_cost_usd: float | None = None
     spending: Spending | None = Field(default=None, exclude_if=is_empty)
     models: list[ModelUse] | None = None
+    own_tokens: Tokens | None = Field(
+        default=None, exclude_if=is_empty, description="As the agent counted, if that was compared."
+    )
+    miscounts: list[Miscount] = Field(default=[], exclude_if=is_empty)
     refusals: list[str] = []  # the categories of the provider's safety refusals
     web_tools: list[str] = []  # those that the gateway refused
     rate_limits: int = 0  # how many of its requests met one

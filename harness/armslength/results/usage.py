@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 Metering = Literal["whole", "partial", "unknown"]
+CountedKind = Literal["input", "cached", "output"]  # here the input includes what was cached
 
 
 class CompactModel(BaseModel):
@@ -46,6 +47,17 @@ class Tokens(CompactModel):
 
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Miscount(BaseModel):
+    """A kind of token on which an agent's own count and the gateway's ledger disagree."""
+
+    kind: CountedKind
+    agent: int
+    ledger: int
+
+    def __str__(self) -> str:
+        return f"{self.agent:,} {self.kind} tokens by the agent, {self.ledger:,} by the ledger"
 
 
 class Spending(CompactModel):

@@ -132,6 +132,7 @@ class _Loop:
         self._writer = ResultsWriter(prepared, store, self._trials)
         self._first_requests = prepared.first_requests(settings.budget, self._add_first_request)
         self._tried: list[Solver] = []
+        self._miscounted_arms: set[str] = set()
 
     def run(self, missing: set[TrialFolder], may_grow: bool) -> Results:
         workbench = self._prepared.workbench
@@ -245,8 +246,19 @@ class _Loop:
     def _trial_ended(self, record: TrialRecord) -> None:
         self._writer.add(record)
         self._prepared.progress.trial_ended(record)
+        self._warn_of_miscount(record)
         if self._writer.is_time_to_save:
             self._save()
+
+    def _warn_of_miscount(self, record: TrialRecord) -> None:
+        """Once for each arm, and at once, while most of the budget is still unspent."""
+        if record.miscounts and record.arm not in self._miscounted_arms:
+            self._miscounted_arms.add(record.arm)
+            self._prepared.progress.warn(
+                f"the token counts of {record.task}, {record.arm} disagree: {record.miscounts[0]}. "
+                "Costs and the budget go by the ledger, so compare it with the provider's bill. "
+                "Ctrl-C stops the run, and --resume goes on"
+            )
 
     def _save(self, with_analysis: bool = False) -> Results:
         stopped = self._scheduler.stopped or self._stopped_earlier

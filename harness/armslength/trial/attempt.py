@@ -12,6 +12,7 @@ from armslength.errors import Abort, Interrupted, SandboxError, Suspended
 from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script, ScriptedModel
+from armslength.gateway.untrusted_json import json_lines
 from armslength.results.trial_records import Attempt
 from armslength.sandbox.command_output import MAX_LINE_BYTES
 from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
@@ -97,6 +98,7 @@ class _AttemptRunner:
                 self._access, subscription=providers.subscription, direct=providers.direct
             )
 
+        self._is_paid = bool(providers)
         self._proxy_variables = providers.agent_variables if providers else {}
 
         self._attempt = Attempt()
@@ -115,6 +117,7 @@ class _AttemptRunner:
             attempt.reason = str(abort)
             attempt.retry_at = abort.retry_at
         self._note_requests()
+        self._compare_counts()
         write_document(self._folder / ATTEMPT, attempt)
         self._secrets.blank_folder(self._folder)  # an upstream's error or a host may quote one
         return attempt
@@ -255,6 +258,16 @@ class _AttemptRunner:
         if did_nothing and outcome.suspended_s >= HARMFUL_GAP_S and not agent_exit.finished_well:
             raise Suspended(outcome.suspended_s)
         return graded_ending(self._channel, agent_exit)
+
+    def _compare_counts(self) -> None:
+        """Only where both are whole. An agent that is stopped has not counted its last answers."""
+        attempt = self._attempt
+        has_ended_well = attempt.ending == "exited" and attempt.exit_code == 0
+        if not (self._is_paid and has_ended_well) or attempt.usage.cut:
+            return
+        attempt.own_tokens = self._agent.own_tokens(json_lines(self._folder / TRANSCRIPT))
+        if attempt.own_tokens:
+            attempt.miscounts = self._channel.meter.second_count.miscounts(attempt.own_tokens)
 
     def _note_requests(self) -> None:
         attempt = self._attempt

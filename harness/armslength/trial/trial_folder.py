@@ -181,6 +181,7 @@ class TrialFolder:
             spending=last.spending,
             tokens=last.usage.tokens,
             models=last.models,
+            miscounts=last.miscounts,
             metering=usage.metering,
             reused=last.reused,
             attempts=list(self.attempts),

@@ -13,6 +13,14 @@ PARTLY_NOTIONAL = ". A subscription paid for one agent's trials, so their dollar
 
 
 def cost_caveats(results: Results) -> Iterator[str]:
+    miscounted = [trial for trial in results.kept if trial.miscounts]
+    if miscounted:
+        first = miscounted[0]
+        yield (
+            f"In {counted(len(miscounted), 'trial')}, the agent's own token count disagrees with "
+            f"the gateway's ledger (in {first.task}: {first.miscounts[0]}). Costs go by the "
+            "ledger, and may be wrong. Compare them with the provider's bill."
+        )
     uneven = sorted(unevenly_priced_tasks(results))
     if uneven:
         yield (
