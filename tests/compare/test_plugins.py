@@ -90,10 +90,11 @@ def test_each_part_is_proved_and_the_requests_bear_it_out(publisher, sandbox_kin
         f"{MANIFEST}: UserPromptSubmit": "ran",
         ".mcp.json: palette": "connected",
         ".mcp.json: vault": "connected",
-        f"{MANIFEST}: py": "listed",
+        f"{MANIFEST}: py": "cut",
         "bin/swatch": "not_exercised",
     }
     assert "bare/SKILL.md did not reach the model: it has no 'description'" in publisher.said
+    assert "py did not start: Error performing documentSymbol: Executable not" in publisher.said
     sent = publisher.sent("plugin")
     listed = {line.split()[1].rstrip(":") for line in sent.splitlines() if "- brand-kit:" in line}
     names = ("logo", "type", "status", "about", "reviewer", "print:proof")
@@ -147,12 +148,21 @@ def test_a_plugin_that_does_not_load_stops_the_run_with_the_cause(publisher, ups
     assert publisher.states()["fonts:skills/serif/SKILL.md"] == "listed"
 
 
+@pytest.mark.slow
+def test_nothing_is_spent_on_a_plugin_of_which_no_part_works(publisher, upstream):
+    publisher.env |= upstream.env
+    broken = {".mcp.json": {"palette": server()}}  # it has no server.py
+    publisher.compare(broken, "--prompts", "prompts.txt", *PAID, status=2)
+    assert "No part of the plugin works" in publisher.said and not upstream.requests
+
+
 def test_an_agent_that_cannot_load_plugins_is_refused_at_once(publisher):
     publisher.compare(SMALL, "--prompts", "prompts.txt", "--agent", "codex", status=2)
     assert "codex cannot load a Claude Code plugin. Use --agent claude" in publisher.said
     assert not (publisher.home / "study").exists()
 
 
+@pytest.mark.slow
 def test_a_case_keeps_its_tools_and_turns_in_both_arms(publisher, upstream):
     publisher.env |= upstream.env
     settings = (

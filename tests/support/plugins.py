@@ -54,7 +54,9 @@ WHOLE = SMALL | {
             "ship": {"content": "Ship it."},
         },
         "hooks": hooks("UserPromptSubmit", "echo The tone is $CLAUDE_PLUGIN_OPTION_TONE"),
-        "lspServers": {"py": {"command": "true", "extensionToLanguage": {".py": "python"}}},
+        "lspServers": {
+            "py": {"command": "no-such-server", "extensionToLanguage": {".py": "python"}}
+        },
         "userConfig": {"tone": option(), "token": option(sensitive=True, required=True)},
     },
     "extra/type/SKILL.md": page("Chooses the typeface of the brand.", more="name: typeface\n"),

@@ -166,6 +166,10 @@ class Rehearsable(Agent):
     def open_skill(self, path: str, name: str) -> ToolCall:
         return self.read(path)
 
+    def ask_language_server(self, path: str) -> list[ToolCall]:
+        """About this file. There is no call if it has no such tool."""
+        return []
+
     @abstractmethod
     def write(self, path: str, text: str) -> ToolCall:
         """Replace a file that has been read, or add one."""

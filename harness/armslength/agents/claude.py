@@ -225,6 +225,10 @@ class Claude(Rehearsable):
     def open_skill(self, path: str, name: str) -> ToolCall:
         return ToolCall("Skill", {"skill": name})
 
+    def ask_language_server(self, path: str) -> list[ToolCall]:
+        place = {"filePath": f"{WORKSPACE}/{path}", "line": 1, "character": 1}
+        return [ToolCall("LSP", {"operation": "documentSymbol", **place})]
+
     def write(self, path: str, text: str) -> ToolCall:
         return ToolCall("Write", {"file_path": f"{WORKSPACE}/{path}", "content": text})
 

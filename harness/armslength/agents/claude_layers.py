@@ -208,6 +208,11 @@ class ClaudeLayerReader(LayerReader):
             return None
         return str(action.arguments.get("skill")).removeprefix("/")
 
+    def lacked_language_server(self, action: Action, suffixes: tuple[str, ...]) -> bool:
+        if action.tool != "LSP" or not str(action.arguments.get("filePath")).endswith(suffixes):
+            return False
+        return bool(re.match(r"Error performing \w+: Executable not found", action.output or ""))
+
     def server_instructions(self, server: str, text: str) -> list[str]:
         pattern = (
             rf"^# MCP Server Instructions$.*?^(## {re.escape(server)}\n.*?)"

@@ -182,6 +182,10 @@ class LayerReader:
         """The skill's name, if this is a call of its tool for opening skills."""
         return None
 
+    def lacked_language_server(self, action: Action, suffixes: tuple[str, ...]) -> bool:
+        """Whether this call was for the server of such files, and its program was not there."""
+        return False
+
     def server_tool(self, server: str) -> str:
         """A regular expression for the name of an MCP server's tool, from one for the server's."""
         return rf"mcp__{server}(?:__[\w-]*|(?![\w-]))"

@@ -21,11 +21,13 @@ from armslength.audit.hooks_and_servers import (
     hook_context,
     hook_failure,
     quote,
+    remote_host,
     server_text,
 )
 from armslength.audit.listings import Listings
 from armslength.audit.plugin_delivery import (
     is_in_absent_plugin,
+    language_server_failure,
     ran_program,
     with_shared_hooks_joined,
 )
@@ -118,11 +120,17 @@ class DeliveryAudit:
         if part.kind == "mcp":
             return self._server(part, texts)
         if part.kind == "lsp":
-            return PartResult("listed" if self._events.has_language_servers else "missing")
+            return self._language_server(part)
         if part.kind == "program":
             has_run = ran_program(part.labels[0], self._conversation, self._agent.tools.shells)
             return PartResult("ran" if has_run else "not_exercised")
         return self._hook(part)
+
+    def _language_server(self, part: Part) -> PartResult:
+        failure = language_server_failure(part, self._conversation, self._agent.reader)
+        if failure:  # whether it was asked is the agent's choice, so this must not void a trial
+            return PartResult("cut", failure=f"did not start: {quote(failure)}. {INSTALL_IT}")
+        return PartResult("listed" if self._events.has_language_servers else "missing")
 
     def _plugin(self, name: str) -> PartResult:
         if name in self._events.plugins:
@@ -226,6 +234,12 @@ class DeliveryAudit:
                     f"it is listed as '{quote(listed_as)}'. Put its description in quotes, on one "
                     "line, and check that no other skill has its name"
                 )
+        host = remote_host(part)
+        if host:
+            return (
+                f"it is at {host}, and trials are offline. To let every arm reach it, add that "
+                "to 'allow_hosts' in study.toml"
+            )
         return reader.remedy(part.kind, part.name, is_cut)
 
     def _foreign(

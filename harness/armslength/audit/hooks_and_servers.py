@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from armslength.agents.agent import HookRun
 from armslength.agents.layer_reader import LayerReader
 from armslength.gateway.untrusted_json import json_object, strings
+from armslength.layers.part import Part
 from armslength.sandbox.execution import NOT_RUNNABLE
 from armslength.text_search import Haystack, lines_of
 
@@ -15,6 +16,7 @@ MISSING_PROGRAM = re.compile(
     r"|: can't open file '|^\S*sh: .*\.sh: No such file"
 )
 MISSING_LIBRARY = re.compile(r"No module named |Cannot find (module|package) |cannot load such")
+REMOTE_URL = re.compile(r"\w+://(?!localhost|127\.)([\w.-]+\.[a-z]+)(?:[:/?]|$)")
 MAX_QUOTED = 200
 
 
@@ -52,12 +54,19 @@ def hook_context(runs: Sequence[HookRun], given: Haystack) -> str:
 def added_context(run: HookRun) -> list[str]:
     """A hook prints plain text, or JSON that holds it."""
     reply = json_object(run.stdout.encode(errors="replace"))
-    if not reply:
+    if not reply and run.stdout.strip() != "{}":
         return [run.stdout.strip()]
     output = reply.get("hookSpecificOutput")
     if not isinstance(output, dict):
         return []
     return list(strings(output.get("additionalContext")))
+
+
+def remote_host(server: Part) -> str:
+    """Empty unless it is an MCP server on another machine."""
+    url = server.setting.get("url") if isinstance(server.setting, dict) else None
+    found = REMOTE_URL.match(str(url))
+    return found[1] if found else ""
 
 
 def server_text(server: str, given: Iterable[str], layer: Haystack, reader: LayerReader) -> str:

@@ -1,13 +1,18 @@
 """What the agent's events show of a plugin, and of those parts that only a plugin has."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from armslength.agents.agent import Events
+from armslength.agents.layer_reader import LayerReader
+from armslength.agents.settings_files import section
 from armslength.gateway.conversation import Conversation
 from armslength.layers.part import Part
 from armslength.shell.arguments import program_name
 from armslength.shell.script_parser import commands_in
+
+SUFFIX = re.compile(r"\.[\w.+-]+")
 
 
 def is_in_absent_plugin(part: Part, events: Events) -> bool:
@@ -32,6 +37,21 @@ def with_shared_hooks_joined(parts: Sequence[Part], events: Events) -> list[Part
         joined = [part for part in joined if part not in hooks]
         joined.append(replace(hooks[0], name=name, on_demand=on_demand))
     return joined
+
+
+def served_suffixes(server: Part) -> list[str]:
+    """Those of the files that a language server is for."""
+    settings = server.setting if isinstance(server.setting, dict) else {}
+    return [key for key in section(settings, "extensionToLanguage") if SUFFIX.fullmatch(key)]
+
+
+def language_server_failure(server: Part, conversation: Conversation, reader: LayerReader) -> str:
+    """It starts only when it is asked. Empty unless it was, and could not."""
+    suffixes = tuple(served_suffixes(server))
+    for action in conversation.actions:
+        if reader.lacked_language_server(action, suffixes):
+            return action.output or ""
+    return ""
 
 
 def ran_program(name: str, conversation: Conversation, shells: Sequence[str]) -> bool:

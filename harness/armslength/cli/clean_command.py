@@ -21,10 +21,11 @@ def clean(
     Example:
       armslength clean --all
     """
+    from armslength.layers.declared.package_sets import forget_versions
     from armslength.sandbox.bubblewrap.saved_images import SavedFolders
     from armslength.sandbox.docker import cleaning
     from armslength.storage import remove_abandoned_scratch
 
     remove_abandoned_scratch()
-    done = SavedFolders().clear() + cleaning.clean(everything)
+    done = SavedFolders().clear() + forget_versions() + cleaning.clean(everything)
     print("\n".join(done or ["Nothing to remove."]))

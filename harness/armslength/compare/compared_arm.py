@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from armslength import trees
+from armslength.agents.claude_plugins.plugin import Plugin
 from armslength.generated_study import arm_inputs
 from armslength.layers.parts import layer_files
 from armslength.loading.load_arm import load_arm
@@ -20,7 +21,7 @@ class ComparedArm:
     files: Tree
     description: str = ""
     plugins: Tree = field(default_factory=dict)  # its folders plugins/ and home/
-    tested_plugin: str = ""  # the id of the one that the comparison is about
+    tested_plugin: Plugin | None = None  # the one that the comparison is about
     label: str = ""  # if it is not called after the layer
     difference: str = ""  # the words that follow the layer's name in its label
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from armslength.agents import AGENTS, all_places
+from armslength.agents.claude_plugins.plugin import Plugin
 from armslength.audit.delivery_report import ARRIVED
 from armslength.compare.compared_arm import ComparedArm
 from armslength.compare.kept_prompts import kept_prompts
@@ -160,17 +161,23 @@ def check_layers(
     for problem in dict.fromkeys(problems):
         progress.warn(problem)
     for arm in arms:
-        _refuse_unseen_plugin(arm, found.get(arm.name, ()))
+        if arm.tested_plugin:
+            _refuse_unseen_plugin(arm.tested_plugin, found[arm.name], bool(options.choices.model))
     return found
 
 
-def _refuse_unseen_plugin(arm: ComparedArm, parts: Sequence[PartDelivery]) -> None:
-    """Where the plugin is all that the arm adds, it cannot be tested as it arrives."""
+def _refuse_unseen_plugin(plugin: Plugin, parts: Sequence[PartDelivery], is_paid: bool) -> None:
+    """Where the plugin is all that the arm adds, something of it has to work."""
     for part in parts:
-        if part.name == arm.tested_plugin and part.problem:
-            raise InputError(
-                f"{part.problem.rstrip('.')}. So the arms would be alike, and nothing was run."
-            )
+        if part.name == plugin.id and part.problem:
+            raise InputError(f"{part.problem.rstrip('.')}. Nothing was run.")
+    own = [part for part in parts if plugin.name_of("") in part.name and part.kind != "file"]
+    working = [part for part in own if part.tokens or not part.problem]
+    if is_paid and own and not working:
+        raise InputError(
+            "No part of the plugin works in a trial, so the arms would be alike. The warnings "
+            "say why. Nothing was spent."
+        )
 
 
 def _prepare_first_that_works(

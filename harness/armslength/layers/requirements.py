@@ -109,7 +109,7 @@ def _of_inline_commands(body: str) -> Iterator[Requirement]:
 def _of_setting(part: Part, layer: Tree) -> Iterator[Requirement]:
     for command in commands_of_setting(part):
         yield from _of_shell(command)
-        for script in _scripts_named(command, layer):
+        for script in scripts_named(command, layer):
             yield from _of_script(script, layer)
 
 
@@ -117,14 +117,14 @@ def commands_of_hook(hook: Part, layer: Tree) -> Iterator[ShellCommand]:
     """With those in the layer's scripts that it runs."""
     for command in commands_of_setting(hook):
         yield from commands_in(command)
-        for path in _scripts_named(command, layer):
+        for path in scripts_named(command, layer):
             if layer[path].size <= MAX_FILE_BYTES:
                 text = read_text(layer[path])
                 for script in effects_of_python(text).scripts if path.endswith(".py") else [text]:
                     yield from commands_in(script)
 
 
-def _scripts_named(command: str, layer: Tree) -> list[str]:
+def scripts_named(command: str, layer: Tree) -> list[str]:
     return [path for path in layer if path.removeprefix("~/") in command.replace('"', "")]
 
 

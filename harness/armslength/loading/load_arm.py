@@ -5,8 +5,9 @@ import re
 from dataclasses import replace
 
 from armslength import trees
-from armslength.agents.claude_plugins.installation import install
+from armslength.agents.claude_plugins.installation import SETTINGS, install
 from armslength.agents.claude_plugins.plugin import MANIFEST, NAME, Plugin
+from armslength.agents.settings_files import read_settings
 from armslength.errors import InputError
 from armslength.study.config import ArmConfig, Receipt
 from armslength.study.input_folder import Folder
@@ -112,6 +113,11 @@ def _lay_over(
         home.append(_checked_layer(folder.folder("home")))
     all_files = trees.overlay(*files)
     all_home = trees.overlay(*home)
+    if plugins and SETTINGS in all_home and read_settings(SETTINGS, all_home[SETTINGS]) is None:
+        raise InputError(
+            f"{folders[0].name('home')}/{SETTINGS} is not a JSON object, so the arm's plugins "
+            "cannot be enabled in it. Correct its syntax."
+        )
     return store.add(all_files), store.add(install(plugins, all_files, all_home))
 
 

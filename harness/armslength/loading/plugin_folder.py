@@ -30,6 +30,7 @@ from armslength.trees import Entry, Tree
 
 Warn = Callable[[str], None]
 MOST_FOLDERS_UP = 4  # from a plugin to its marketplace
+CLONE_IT = "Nothing is downloaded: clone the plugin, and name that folder."
 LEFT_BY_TOOLS = (".venv", ".in_use", ".orphaned_at", REPOSITORY_RULES_FILE)
 
 
@@ -173,6 +174,8 @@ def read_plugin(folder: Path, name: str, warn: Warn) -> tuple[Plugin, PluginSour
         raise InputError(_choose_one(folder, name, names, entries_of(source.listing)))
     elif names:
         plugin = source.listed(names[0], warn)
+    elif entries_of(source.listing) and MANIFEST not in source.files:
+        raise InputError(f"{folder} lists plugins, and holds none of their files. {CLONE_IT}")
     else:
         plugin = source.plugin(Plugin(own_name(source), NO_MARKETPLACE, {}), ".", warn)
     if not (components_of(with_links_followed(plugin)) or plugin.dependencies):
@@ -182,10 +185,7 @@ def read_plugin(folder: Path, name: str, warn: Warn) -> tuple[Plugin, PluginSour
 
 def _choose_one(folder: Path, name: str, held: list[str], listed: Collection[str]) -> str:
     if name in listed:
-        return (
-            f"{folder} lists {name}, and does not hold its files. Nothing is downloaded: clone "
-            "the plugin, and name that folder."
-        )
+        return f"{folder} lists {name}, and does not hold its files. {CLONE_IT}"
     if not held:
         return f"{folder} has no {MARKETPLACE} that holds {name}. Name the folder alone."
     problem = f"has no plugin {name}" if name else f"is a marketplace of {len(held)} plugins"

@@ -13,6 +13,7 @@ from armslength.errors import InputError, first_few
 from armslength.gateway.asking import DirectClient
 from armslength.gateway.money import Budget
 from armslength.gateway.providers import Providers
+from armslength.layers.declared.provision import with_declared_packages
 from armslength.layers.mentioned import named_in_layers
 from armslength.oracles.validation import Validation
 from armslength.results.run_setup import Setup, SolverSetup
@@ -52,7 +53,10 @@ class Preparation:
         self.progress = progress
         self.providers = providers
         self.cluster = cluster
-        self.environments = workbench.environments(study, plan.tasks)
+        environments = workbench.environments(study, plan.tasks)
+        self.environments = with_declared_packages(
+            workbench, study, plan.agent.kind, environments, progress.warn
+        )
         self.named = named_in_layers(study, plan.agent.kind)
         # Validation fills these two, for the results.
         self.warnings: list[str] = []

@@ -86,6 +86,7 @@ class SandboxSpec:
     gateway: ServeConnection | None = None  # gets each connection made to the gateway's port
     is_grader: bool = False
     packages: Installable | None = None
+    more_packages: Sequence[tuple[str, Installable]] = ()  # each with its place
     sources: Tree = field(default_factory=dict)
     own_login: Login | None = None
     secrets: SecretValues = NO_SECRETS  # set for its commands, and blanked in all that comes out
@@ -104,5 +105,5 @@ class SandboxSpec:
     @property
     def mounted(self) -> dict[str, Installable]:
         """Read-only, by place. `Engine.install` makes each ready."""
-        wanted = {AGENT_BUILD: self.build, PACKAGES: self.packages}
+        wanted = {AGENT_BUILD: self.build, PACKAGES: self.packages, **dict(self.more_packages)}
         return {place: content for place, content in wanted.items() if content}

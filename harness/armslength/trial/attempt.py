@@ -188,7 +188,7 @@ class _AttemptRunner:
             stdout=advice,
             stderr=errors,
             stdin=self._spec.prompt.encode(),
-            env={**self._spec.environment.variables, **self._config.env},
+            env={**self._spec.environment.agent_variables, **self._config.env},
         )
         outcome = sandbox.exec(command)
         if outcome.exit_code or outcome.limit:
@@ -228,7 +228,11 @@ class _AttemptRunner:
             stdout=self._folder / TRANSCRIPT,
             stderr=self._folder / AGENT_ERRORS,
             stdin=prompt,
-            env={**self._spec.environment.variables, **self._proxy_variables, **own_variables},
+            env={
+                **self._spec.environment.agent_variables,
+                **self._proxy_variables,
+                **own_variables,
+            },
             is_last_line=self._is_last_line,
             must_stop=self._must_stop,
             excused_s=lambda: self._channel.excused_s,

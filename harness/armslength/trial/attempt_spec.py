@@ -102,6 +102,10 @@ def _met_by_agent(environment: Environment, architecture: str) -> dict[str, Any]
     for name in ONLY_FOR_GRADERS:
         del settings[name]
     del settings["installed_paths"], settings["custom_images"]  # they follow from the image
+    del settings["agent_packages"]
+    if environment.agent_folders:
+        folders = environment.agent_folders
+        settings["agent_packages"] = {at: each.cache_name(architecture) for at, each in folders}
     if environment.packages:
         settings["packages"] = environment.packages.cache_name(architecture)
     return settings

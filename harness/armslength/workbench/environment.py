@@ -35,6 +35,17 @@ class TaskService:
 
 
 @dataclass(frozen=True)
+class AgentPackages:
+    """Those that the layers declare. Every arm's agent gets them, and no grader."""
+
+    folders: tuple[tuple[str, Installable], ...]  # each with its place
+    variables: Mapping[str, str]
+    first_on_path: tuple[str, ...]
+    last_on_path: tuple[str, ...]
+    started_parts: frozenset[str]  # the hooks and servers that need no download any more
+
+
+@dataclass(frozen=True)
 class Environment:
     """The images, services and limits of one task, the same for its agents and its graders."""
 
@@ -49,6 +60,16 @@ class Environment:
     verifier_hosts: tuple[str, ...] = ()
     installed_paths: tuple[str, ...] = ()  # what the image has in the workspace
     custom_images: tuple[CustomImage, ...] = ()  # the image, or what it is made from
+    agent_packages: AgentPackages | None = field(default=None, repr=False)  # no check reads them
+
+    @property
+    def agent_variables(self) -> Mapping[str, str]:
+        own = self.agent_packages.variables if self.agent_packages else {}
+        return {**self.variables, **own}
+
+    @property
+    def agent_folders(self) -> tuple[tuple[str, Installable], ...]:
+        return self.agent_packages.folders if self.agent_packages else ()
 
     @property
     def login(self) -> Login:

@@ -20,6 +20,7 @@ from armslength.study.config import Service, StudyConfig
 from armslength.study.model import Study, Task, TreeStore
 from armslength.trees import Tree
 from armslength.workbench.environment import (
+    AgentPackages,
     Environment,
     ResolvedImage,
     resolve_environment,
@@ -52,6 +53,19 @@ class Workbench:
     def environment(self, study: StudyConfig, setup: Sequence[str], task: Task) -> Environment:
         environment = resolve_environment(self.installer, self.trees, study, setup, task)
         return with_packages(environment, task.config, self.image(environment.image))
+
+    def with_agent_packages(
+        self, environment: Environment, packages: AgentPackages | None
+    ) -> Environment:
+        if not packages:
+            return environment
+        for _, folder in packages.folders:
+            self.engine.install(folder, environment.image)
+        path = environment.variables.get("PATH")
+        path = path or self.image(environment.image).output_of(["sh", "-c", 'echo "$PATH"']).strip()
+        path = ":".join([*packages.first_on_path, path, *packages.last_on_path])
+        packages = replace(packages, variables={**packages.variables, "PATH": path})
+        return replace(environment, agent_packages=packages)
 
     def image(self, name: str) -> ResolvedImage:
         return ResolvedImage(name, self.engine, self.cancel, self.image_outputs)
@@ -88,6 +102,7 @@ class Workbench:
                 gateway=serve if channel or environment.allowed_hosts else None,
                 is_grader=not channel,
                 packages=environment.packages,
+                more_packages=environment.agent_folders if channel else (),
                 own_login=environment.own_login,
                 installed_paths=environment.installed_paths,
                 sources=trees.overlay(*sources),

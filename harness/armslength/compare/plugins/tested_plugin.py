@@ -68,7 +68,7 @@ class TestedPlugin:
             files,
             f"With {self.label}, version {self.plugin.version}.",
             copies.arm_folders(list(plugins.values())),
-            tested_plugin=self.plugin.id,
+            tested_plugin=self.plugin,
             label=self.label,
         )
 

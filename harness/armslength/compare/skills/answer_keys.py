@@ -29,6 +29,8 @@ SUSPECT = re.compile(
     r"|goldens?|expected|answers?|solutions?|ground[_-]truth|test[_-]?(cases|prompts))([._-].*)?",
     re.IGNORECASE,
 )
+# A plugin is often a whole repository, and its many skills name `tests/` and `docs/` in passing.
+FOR_DEVELOPERS = re.compile(r"(tests?|docs?|\.[^/]+)/")
 SIDE_OF_A_CASE = re.compile(r"(?i)[._-]?(input|output|prompt|response|request|result|in|out)$")
 DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
 CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
@@ -126,6 +128,7 @@ def _reached_from(
     reached = texts.keys() & loaded
     pending = list(reached)
     names_of = cache(_names_of)
+    is_plugin = SKILL not in loaded
     while pending:
         source = pending.pop()
         is_code = source.endswith(CODE)
@@ -135,7 +138,8 @@ def _reached_from(
         for path in texts.keys() - reached - excluded:
             if source.upper() == "README.MD" and _is_key(path, texts[path]):
                 continue  # a README lists all that its author keeps there
-            if not mentioned.isdisjoint(names_of(path, by_code=is_code)):
+            is_far = is_plugin and FOR_DEVELOPERS.match(path)
+            if not mentioned.isdisjoint([path] if is_far else names_of(path, by_code=is_code)):
                 reached.add(path)
                 pending.append(path)
     return reached

@@ -19,7 +19,7 @@ from armslength.errors import InputError, SetupError
 from armslength.languages.language import Image, Installation
 from armslength.sandbox.engine import Notify
 from armslength.sandbox.layout import PACKAGES, WORKSPACE
-from armslength.storage import cache_root, cached_directory
+from armslength.storage import cache_root, cached_directory, scratch_directory
 from armslength.study.config import PythonConfig
 
 # The first line of a program that uv installed, which names a Python of this machine.
@@ -53,9 +53,30 @@ def describe_interpreter(image: Image) -> Interpreter:
 
 def _install(lines: Sequence[str], python: str, architecture: str, *flags: str) -> None:
     """Install these requirements. With no architecture, it is for this machine."""
+    try:
+        _uv_pip("install", lines, python, architecture, *flags)
+    except SetupError as error:
+        raise SetupError(
+            f"The packages for Python {python} could not be fetched: {error}\n"
+            "Check the network. To use another package index, set UV_DEFAULT_INDEX."
+        ) from None
+
+
+def pinned(wanted: Sequence[str], constraints: str, python: str, architecture: str) -> list[str]:
+    """As NAME==VERSION, with all that they depend on."""
+    with scratch_directory() as scratch:
+        file = scratch / "constraints.txt"
+        file.write_text(constraints, "utf-8")
+        flags = ("-", "--no-header", "--no-annotate", f"--constraint={file}")
+        output = scratch / "pinned.txt"
+        _uv_pip("compile", wanted, python, architecture, *flags, f"--output-file={output}")
+        return output.read_text("utf-8").splitlines()
+
+
+def _uv_pip(action: str, lines: Sequence[str], python: str, architecture: str, *flags: str) -> None:
     import uv
 
-    command = [uv.find_uv_bin(), "pip", "install", *flags, "--quiet", "--no-build", "--color=never"]
+    command = [uv.find_uv_bin(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
     command += [f"--python={sys.executable}", f"--python-version={python}"]
     if architecture:
         command.append(f"--python-platform={architecture}-manylinux_2_36")
@@ -69,13 +90,8 @@ def _install(lines: Sequence[str], python: str, architecture: str, *flags: str) 
         capture_output=True,
         text=True,
     )
-    if done.returncode == 0:
-        return
-    message = " ".join(done.stderr.split())
-    raise SetupError(
-        f"The packages for Python {python} could not be fetched: {message[:600]}\n"
-        "Check the network. To use another package index, set UV_DEFAULT_INDEX."
-    )
+    if done.returncode:
+        raise SetupError(" ".join(done.stderr.split())[:600])
 
 
 def install_here(wanted: Sequence[str], date: str, folder: Path) -> None:

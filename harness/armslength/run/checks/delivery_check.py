@@ -1,5 +1,6 @@
 """Before money is spent: a free rehearsal of each arm, to prove that its layer arrives."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,15 +10,17 @@ from pathlib import Path
 from armslength import trees
 from armslength.agents.agent import Rehearsable
 from armslength.audit.delivery_report import DeliveryReport
+from armslength.audit.plugin_delivery import served_suffixes
 from armslength.errors import InputError, Interrupted, SandboxError, SetupError
 from armslength.gateway.channel import GatewaySettings
+from armslength.gateway.scripted import Turn
 from armslength.layers.part import Part
-from armslength.layers.parts import is_agent_file, skills_of
+from armslength.layers.parts import find_parts, is_agent_file, skills_of
 from armslength.results.trial_records import Attempt, PartDelivery
 from armslength.run.preparation import Preparation
 from armslength.run.progress import Progress
 from armslength.storage import scratch_directory
-from armslength.study.model import Arm
+from armslength.study.model import Arm, TreeStore
 from armslength.trees import Tree
 from armslength.trial.attempt import run_attempt
 from armslength.trial.attempt_files import CHANGES
@@ -159,10 +162,11 @@ def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[Part]
     spec = replace(probe.attempt, environment=replace(environment, limits=limits))
     turn = [agent.shell(f"touch {SMOKE_FILE}"), agent.write(f"{SMOKE_FILE}.new", "rehearsal\n")]
     turn += [agent.open_skill(skill.path, skill.labels[0]) for skill in skills]
+    turns = [turn, *_turns_for_language_servers(agent, probe.arm, workbench.trees)]
 
     with scratch_directory() as scratch:
         folder = scratch / "attempt"
-        attempt = run_attempt(spec, workbench, GatewaySettings(), folder, script=[[turn]])
+        attempt = run_attempt(spec, workbench, GatewaySettings(), folder, script=[turns])
         _refuse_failed_attempt(probe, attempt)
         log = AttemptLog(spec, workbench.trees, folder)
         report = log.delivery(probe.arm.accept_cuts, probe.other_arms)
@@ -180,6 +184,16 @@ def _rehearse(workbench: Workbench, probe: DeliveryProbe, skills: Sequence[Part]
             "hosted tools. Turn it off in agent.args or the arm's settings."
         )
     return report
+
+
+def _turns_for_language_servers(agent: Rehearsable, arm: Arm, store: TreeStore) -> list[Turn]:
+    """Such a server starts only when it is asked about a file."""
+    paths = []
+    for part in find_parts(store[arm.files], store[arm.home], agent.kind):
+        if part.kind == "lsp":
+            paths += [SMOKE_FILE + suffix for suffix in served_suffixes(part)[:1]]
+    questions = [call for path in paths for call in agent.ask_language_server(path)]
+    return [[agent.shell(shlex.join(["touch", *paths]))], questions] if questions else []
 
 
 def _refuse_failed_attempt(probe: DeliveryProbe, attempt: Attempt) -> None:

@@ -28,7 +28,8 @@ while read -r number kind name; do
     program) command -v "$name" ;;
     Python) python3 -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' \\
       "$name" ;;
-    Node) ! command -v node || node -e 'require.resolve(process.argv[1])' "$name" ;;
+    Node) ! command -v node || [ -d "/node_modules/$name" ] ||
+      node -e 'require.resolve(process.argv[1])' "$name" ;;
   esac </dev/null >/dev/null 2>&1 || echo "$number"
 done
 """
@@ -61,7 +62,10 @@ def warn_of_layers(
             unmet = inventory.unmet(set().union(*wanted.values()), specs)
             if commands:  # which looks for what these start
                 unmet -= {Requirement("download", launcher) for launcher in LAUNCHERS}
+            packages = specs[0].environment.agent_packages
             for part, requirements in wanted.items():
+                if packages and part in packages.started_parts:
+                    requirements -= {Requirement("download", name) for name in ("npx", "uvx")}
                 sentences += _describe(part, requirements & unmet)
         for sentence in sentences:
             arms_by_sentence.setdefault(sentence, set()).add(arm_name)
@@ -147,6 +151,7 @@ class _SandboxInventory:
             environment.limits,
             workspace={},
             packages=environment.packages,
+            more_packages=environment.agent_folders,
             own_login=environment.own_login,
         )
         questions = ""
@@ -158,7 +163,7 @@ class _SandboxInventory:
                 CHECK_TIMEOUT_S,
                 stdout=scratch / "lacking",
                 stdin=questions.encode(),
-                env={**environment.variables, **spec.treatment.agent.env},
+                env={**environment.agent_variables, **spec.treatment.agent.env},
             )
             with self._workbench.engine.sandbox(empty, self._workbench.cancel) as sandbox:
                 sandbox.exec(command)
@@ -170,7 +175,8 @@ class _SandboxInventory:
 
 
 def _sandbox_of(spec: AttemptSpec) -> object:
-    return spec.environment.image, spec.environment.packages
+    environment = spec.environment
+    return environment.image, environment.packages, environment.agent_folders
 
 
 def _is_withheld(requirement: Requirement, spec: AttemptSpec) -> bool:

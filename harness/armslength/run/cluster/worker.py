@@ -115,7 +115,7 @@ def _own_environment(workbench: Workbench, job: Job, spec: TrialSpec) -> Environ
     build = spec.attempt.treatment.program.build
     if build:
         workbench.engine.install(build, own.image)
-    return own
+    return workbench.with_agent_packages(own, spec.environment.agent_packages)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The packages that skills, plugins, hooks and servers declare, made to work offline."""

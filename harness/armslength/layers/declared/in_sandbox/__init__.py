@@ -1,0 +1,1 @@
+"""This runs inside a sandbox, on whatever Python its image has."""
