@@ -18,6 +18,7 @@ from armslength.gateway.cost_limits import CostLimits
 from armslength.gateway.exchange import Exchange, end_to_end
 from armslength.gateway.meter import Meter
 from armslength.gateway.money import LEDGER, NO_CAPS, Budget, TrialCaps, ledger_line
+from armslength.gateway.proxy_models import lacking_at_proxy
 from armslength.gateway.request_log import REQUESTS, RequestLog
 from armslength.gateway.request_reading import hosted_tools, parse_request
 from armslength.gateway.upstream import Call, Upstream
@@ -254,6 +255,9 @@ class Channel:
         self._write_ledger(exchange, usage)
 
     def _reason_to_stop(self, exchange: Exchange, bill: Bill | None) -> Abort | None:
+        lacking = lacking_at_proxy(exchange, self._settings.upstream)
+        if lacking:
+            return lacking
         if exchange.fault and exchange.fault.ending != "outage":
             return exchange.fault
         if exchange.refusal and not exchange.subagent:  # or a retry could turn it into a pass

@@ -57,6 +57,7 @@ class Exchange:
         self.fault: Abort | None = None  # what went wrong through no doing of the agent's
         self.refusal: str | None = None
         self.billable = True
+        self.found_no_model = False  # the upstream does not know one that has not answered yet
         self.needs_answer = True  # or else it asks no model, and any response will do
         self.may_repeat = True  # the agent has seen none of it, and the provider allows that
         self.received_at = self.started_at = self.ended_at = time.monotonic()
@@ -182,6 +183,7 @@ class Exchange:
         cause = faults.cause_of(error, headers, self.model, self._served)
         reason = f"HTTP {reply.status}: {body[:300].decode(errors='replace').strip()}"
         self._fail(cause, reason, faults.retry_time(error, headers))
+        self.found_no_model = error.is_unknown_model and self.model not in self._served
         if cause == "refusal":
             self.refusal = error.name
         self.may_repeat = headers.get("x-should-retry") != "false"

@@ -110,7 +110,9 @@ class ProviderError:
 
     @property
     def is_unknown_model(self) -> bool:
-        """Proxies say so with a 400."""
+        """Or an unknown path. Some proxies say so with a 400."""
+        if self.status == 404:
+            return True
         words = f"{self.code} {self.message}"
         return self.status in (400, 422) and bool(UNKNOWN_MODEL_WORDS.search(words))
 
@@ -152,7 +154,7 @@ def cause_of(
     if error.status == 429 and _subscription_is_spent(headers):
         return "usage_limit"
     cause = error.cause
-    if cause == "outage" and not served and (error.status in (403, 404) or error.is_unknown_model):
+    if cause == "outage" and not served and (error.status == 403 or error.is_unknown_model):
         return "refused_key"
     if cause == "outage" and error.status == 404 and model not in served:
         return "request"  # the agent chose another model, which does not exist

@@ -35,7 +35,7 @@ class FirstAnswer:
         """Whether the upstream lacks that model, or that API."""
         response = self.response
         error = ProviderError.read(response.status, json_object(response.body), response.body)
-        return response.status == 404 or error.is_unknown_model
+        return error.is_unknown_model
 
 
 async def send_first_request(

@@ -47,6 +47,7 @@ ENDINGS = {
     "no_layer": EndingPolicy("void"),
     "refused_key": EndingPolicy("stop", "Check the key, its credit and the model's name"),
     "certificate": EndingPolicy("stop"),  # the upstream's is not trusted
+    "no_model": EndingPolicy("stop"),  # a proxy lacks a subagent's
     "unpriced": EndingPolicy("stop"),
     "budget": EndingPolicy("stop", "Raise --budget to go on"),
     "disk_full": EndingPolicy("stop", "Free some space"),

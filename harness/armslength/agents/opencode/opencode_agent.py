@@ -16,6 +16,7 @@ from armslength.gateway.provider_choice import ModelRoute
 from armslength.gateway.scripted import Turn
 from armslength.gateway.untrusted_json import json_lines, json_object
 from armslength.gateway.wire.wire_values import ToolCall
+from armslength.results.usage import Tokens
 from armslength.sandbox.layout import AGENT_BUILD
 from armslength.study.config import AgentConfig
 from armslength.trees import Tree
@@ -163,6 +164,9 @@ class OpenCode(Rehearsable):
 
     def read_events(self, events: Iterable[Event]) -> Events:
         return Events(calls=opencode_events.reported_calls(events))
+
+    def own_tokens(self, events: Iterable[Event]) -> Tokens | None:
+        return opencode_events.own_tokens(events)
 
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]

@@ -10,7 +10,9 @@ from armslength.agents.transcript_entries import (
     as_object,
     as_text,
 )
+from armslength.gateway.wire.model_provider import count_or_zero
 from armslength.results.step_records import StepResult
+from armslength.results.usage import Tokens
 
 CALL_EVENTS = ("tool_start", "tool_use")  # the second is printed when the call ends
 TEXT_TITLES = {"text": "Said", "reasoning": "Thought"}
@@ -25,6 +27,23 @@ def reported_calls(events: Iterable[Event]) -> list[ReportedCall]:
         if key not in calls or calls[key].output is None:
             calls[key] = _call(event)
     return list(calls.values())
+
+
+def own_tokens(events: Iterable[Event]) -> Tokens | None:
+    """It reports each answer's, with the reasoning apart from the output."""
+    total = None
+    for event in events:
+        if event.get("type") != "step_finish":
+            continue
+        counts = as_object(as_object(event.get("part")).get("tokens"))
+        cache = as_object(counts.get("cache"))
+        total = (total or Tokens()) + Tokens(
+            input=count_or_zero(counts, "input"),
+            cache_read=count_or_zero(cache, "read"),
+            cache_write=count_or_zero(cache, "write"),
+            output=count_or_zero(counts, "output") + count_or_zero(counts, "reasoning"),
+        )
+    return total
 
 
 def entries_in(event: Event, calls: dict[str, TranscriptEntry]) -> Iterator[TranscriptEntry]:

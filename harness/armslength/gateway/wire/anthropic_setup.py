@@ -46,6 +46,10 @@ class AnthropicSetup(ProviderSetup):
         "ANTHROPIC_DEFAULT_FABLE_MODEL",
     )
     proxy_advice = "If it refuses a beta, set CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS=1"
+    model_name_advice = (
+        "Add it there. Or, for claude, set ANTHROPIC_DEFAULT_HAIKU_MODEL to your server's name "
+        "for it, with SONNET, OPUS or FABLE in place of HAIKU as the case may be"
+    )
     sign_in_advice = (
         "Being signed in to Claude Code is not enough. To pay with a subscription, run "
         "`claude setup-token`, set CLAUDE_CODE_OAUTH_TOKEN to its token, and use --agent claude. "

@@ -26,6 +26,7 @@ class ProviderSetup:
     # They fit the agent to a server that stands in for the provider, so the agent gets them then.
     proxy_variables: tuple[str, ...] = ()
     proxy_advice = ""  # for a request that such a server finds fault with
+    model_name_advice = "Add it there"  # for a subagent's model that such a server lacks
     sign_in_advice = ""  # for a user who has no key
 
     def header_lines(self, text: str) -> list[str]:

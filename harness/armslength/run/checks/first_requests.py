@@ -68,7 +68,7 @@ class FirstRequests:
 
     def _tries(self, solver: Solver, environment: Environment) -> list[Try]:
         """Those that the agent may use, the likeliest first."""
-        clients = self._clients(solver.model or "", solver.program.providers)
+        clients = self._clients(solver.route.model, solver.route.providers)
         if not clients:  # the run's checks have seen to it that there is an account
             self.progress.notify(
                 f"No first request tries {solver.model}: that needs an API key, and a "
