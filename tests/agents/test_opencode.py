@@ -8,6 +8,7 @@ import pytest
 from armslength import trees
 from armslength.agents import AGENTS
 from armslength.gateway.conversation import read_conversation
+from armslength.gateway.proxy import HOSTS_LOG
 from armslength.gateway.request_log import read_requests
 from armslength.gateway.scripted import FINAL_WORDS, role_marker
 from armslength.gateway.wire.wire_values import ToolCall
@@ -133,7 +134,8 @@ def test_a_whole_layer_arrives_as_its_reader_says(study):
         "birds": {"type": "local", "command": ["python3", "birds.py"]},
         "off": {"type": "remote", "url": "https://example.invalid/*x*/", "enabled": false},
       },
-      "agent": {"critic": {"description": "Finds fault.", "prompt": "{file:./critic.md}"}},
+      "agent": {"critic": {"description": "Finds fault.", "prompt": "{file:./critic.md}"},
+                "chief": {"mode": "primary"}, "plain": {"description": "Has a file too."}},
       "command": {"tidy": {"template": "Tidy every file that you see."}},
     }"""
     lay(study, {"opencode.json": settings, "birds.py": SERVER, "critic.md": "Be hard to please."})
@@ -155,6 +157,7 @@ def test_a_whole_layer_arrives_as_its_reader_says(study):
         "notes.md": "An import that it does not follow.",
         "pkg/AGENTS.md": "A rule for one folder, sent when a file there is read.",
         ".opencode/agents/boss.md": "---\ndescription: Rules them.\nmode: primary\n---\nRule all.",
+        ".opencode/agents/chief.md": "Its settings make this one primary.",
         ".opencode/commands/ship.md": "---\ndescription: Ships it all.\n---\nShip every parcel.",
     }
     lay(study, whole | listed | unsent)
@@ -312,6 +315,24 @@ def test_a_subagent_has_its_own_model_if_that_is_in_reach(study, upstream):
 
 
 @pytest.mark.slow
+def test_settings_that_it_cannot_start_with_are_named(study, upstream):
+    lay(study, {"opencode.json": '{"default_agent": "absent"}'})
+    said = study.refusal(*study.pay(upstream, "opencode"))
+    assert 'default agent \\"absent\\" not found' in said
+
+
+@pytest.mark.slow
+def test_it_asks_for_no_host_and_does_not_wait_for_what_it_left_running(study, upstream):
+    flags = study.pay(upstream, "opencode")
+    study.write("benchmarks/double/task.toml", 'allow_hosts = ["example.invalid"]')
+    lay(study, {".opencode/tools/twice.ts": TOOL})
+    upstream.script = [[[OPENCODE.shell(f"nohup sleep 600 >/dev/null 2>&1 & {FIX}")]]]
+    assert study.trial(*flags)["oracle_pass"] is True
+    assert json.loads((study.folder() / "attempt.json").read_text())["ending"] == "exited"
+    assert not (study.folder() / HOSTS_LOG).exists()
+
+
+@pytest.mark.slow
 def test_a_stopped_trial_shows_its_subagents_last_calls(study, upstream):
     flags = study.pay(upstream, "opencode", "[limits]\nturns = 3")
     delegating = OPENCODE.delegate("helper", False, role_marker(1), 1)
@@ -358,3 +379,9 @@ def test_a_secret_in_its_settings_becomes_a_variable_that_it_reads(comment):
     kept = without_secrets(tree({"opencode.json": text}), (), print)
     header = json.loads(kept["opencode.json"].read())["mcp"]["birds"]["headers"]["Authorization"]
     assert re.fullmatch(r"Bearer \{env:\w+\}", header)
+
+
+def test_a_prompt_in_its_settings_is_not_taken_for_a_secret():
+    prompt = "- All checks pass: REVIEW PASS"
+    files = tree({"opencode.json": json.dumps({"agent": {"critic": {"prompt": prompt}}})})
+    assert without_secrets(files, (), print) == files

@@ -116,6 +116,10 @@ class Agent(ABC):
         """Whether the agent finished well, if this line of its output says that it finished."""
         return None
 
+    def cause_in(self, errors: str) -> str:
+        """Why it failed, if its standard error says so elsewhere than at the end."""
+        return ""
+
     @abstractmethod
     def answer(self, transcript: Path, changed_files: bool) -> str:
         """Its last words to the user."""

@@ -80,6 +80,7 @@ DEFAULT_VALUE = re.compile(r"\$\{(?P<name>\w+):-(?P<value>[^}]+)\}")
 FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n.*?\n---", re.DOTALL)
 # Codex's keys whose values are names of variables.
 NAMES_OF_VARIABLES = ("env_vars", "env_http_headers", "env_key", "bearer_token_env_var")
+PROSE_KEYS = ("prompt", "template")  # instructions for a model
 SERVERS = ("mcpServers", "mcp_servers", "mcp")
 
 
@@ -276,6 +277,8 @@ class Cleaner:
             return self._table(key, value, owner)
         if not isinstance(value, str):
             return value
+        if key in PROSE_KEYS:
+            return self.document(value)
         if key and _is_named_as_secret(key, value):
             return self._reference(variable_name(owner, key), value)
         if owner and not key and RANDOM_WORD.fullmatch(value):  # a server's bare argument

@@ -250,13 +250,15 @@ class _AttemptRunner:
     def _ending(self, outcome: CommandResult, did_nothing: bool) -> tuple[str, str | None]:
         """An ending that is graded, and its reason. One that is not the agent's doing is raised."""
         last_line = tail(self._folder / TRANSCRIPT, MAX_LINE_BYTES).rpartition("\n")[2]
+        errors = self._folder / AGENT_ERRORS
+        cause = self._agent.cause_in(tail(errors, MAX_LINE_BYTES))
         could_not_run = did_nothing and outcome.exit_code in NOT_RUNNABLE
         agent_exit = AgentExit(
             outcome=outcome,
             timeout_s=self._limits.timeout_s,
             finished_well=bool(self._agent.verdict(last_line.encode())),
             needs_an_answer=self._must_ask_model or could_not_run,
-            last_words=tail(self._folder / AGENT_ERRORS) or last_line[-MAX_LAST_WORDS:],
+            last_words=cause or tail(errors) or last_line[-MAX_LAST_WORDS:],
         )
         # A command agent may exit 0 on a timer that ran out while everything stood still.
         if did_nothing and outcome.suspended_s >= HARMFUL_GAP_S and not agent_exit.finished_well:

@@ -54,6 +54,7 @@ CLIENTS = {
 OPENAIS_OWN = re.compile(r"(ft:)?(gpt-(?!oss)|o\d)")
 # The last rule that matches decides, and a key that the layer also has would keep its place.
 NO_WEB_TOOLS = {"webfetch*": "deny", "websearch*": "deny"}
+LOGGED_ERROR = re.compile(r'level=ERROR .*? error="((?:[^"\\]|\\.){1,300})')
 GOES_ON = ("tool-calls", "unknown")  # reasons for an answer's end
 
 
@@ -167,6 +168,10 @@ class OpenCode(Rehearsable):
 
     def own_tokens(self, events: Iterable[Event]) -> Tokens | None:
         return opencode_events.own_tokens(events)
+
+    def cause_in(self, errors: str) -> str:
+        """Each line of its log ends with a long stack trace."""
+        return " ".join(LOGGED_ERROR.findall(errors)[-1:])
 
     def entries_in(
         self, event: Event, calls: dict[str, TranscriptEntry]

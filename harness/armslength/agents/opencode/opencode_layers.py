@@ -15,9 +15,10 @@ from armslength.agents.layer_reader import (
     built_in_clash,
     model_limitations,
 )
+from armslength.agents.opencode.first_start import SETTINGS_NAMES
 from armslength.agents.opencode.opencode_build import LIBRARIES, LISTED_PROVIDERS
 from armslength.agents.places import Places
-from armslength.agents.settings_files import Settings, read_text, section
+from armslength.agents.settings_files import Settings, read_text, section, settings_at
 from armslength.gateway.conversation import Action
 from armslength.gateway.untrusted_json import strings
 from armslength.path_patterns import path_matcher
@@ -98,8 +99,11 @@ class OpenCodeLayerReader(LayerReader):
         found = []
         for name, fields in section(settings, "agent").items():
             is_new = name not in (*MAIN_AGENTS, *BUILT_IN["subagent"])
-            if is_new and isinstance(fields, dict) and fields.get("description"):
+            if is_new and isinstance(fields, dict) and not _has_own_file(name, layer):
                 body = _with_files(fields.get("prompt"), path, layer)
+                fields = fields | {
+                    "description": _with_files(fields.get("description"), path, layer)
+                }
                 found.append(NamedDefinition("subagent", name, Document(body, fields=fields)))
         for name, fields in section(settings, "command").items():
             if isinstance(fields, dict):
@@ -132,8 +136,13 @@ class OpenCodeLayerReader(LayerReader):
         """A primary agent is one that the user may choose in place of the usual one."""
         if kind != "subagent":
             return False
-        is_main = posixpath.basename(path).removesuffix(".md") in MAIN_AGENTS
-        return is_main or document.text("mode") == "primary" or document.is_on("disable")
+        name = _agent_name(path)
+        fields: dict[str, Any] = {}
+        for file in layer:  # settings and a file may each give some of its fields
+            if posixpath.basename(file) in SETTINGS_NAMES and PLACES.kind_of(file):
+                fields |= section(section(settings_at(layer, file), "agent"), name)
+        fields |= document.fields
+        return name in MAIN_AGENTS or fields.get("mode") == "primary" or bool(fields.get("disable"))
 
     def pass_variables(self, settings: dict[str, Any], references: Mapping[str, str]) -> None:
         """It expands {env:NAME}."""
@@ -197,6 +206,14 @@ class OpenCodeLayerReader(LayerReader):
         if kind == "instructions" and path in FALLBACKS and not is_cut:
             return f"opencode reads {FALLBACKS[path]} in its place. Merge them"
         return super().remedy(kind, path, is_cut)
+
+
+def _agent_name(path: str) -> str:
+    return re.sub(rf"^{OWN}/agents?/|\.md$", "", path)
+
+
+def _has_own_file(name: str, layer: Tree) -> bool:
+    return any(PLACES.kind_of(path) == "subagent" and _agent_name(path) == name for path in layer)
 
 
 def _listed_instructions(settings: Settings, tree: Tree) -> list[str]:
