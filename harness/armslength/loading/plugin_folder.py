@@ -123,7 +123,8 @@ class PluginSource:
 
 
 def _settings_or_refusal(files: Tree, path: str, place: str) -> Settings:
-    if path in files and files[path].kind == "file" and read_settings(path, files[path]) is None:
+    is_there = path in files and files[path].kind == "file"
+    if is_there and read_settings(path, files[path], allows_comments=False) is None:
         raise InputError(f"{place}/{path} is not a JSON object. Correct its syntax.")
     return settings_at(files, path)
 

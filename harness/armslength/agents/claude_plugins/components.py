@@ -191,7 +191,7 @@ class _ComponentReader:
             if path not in self._files:
                 self._fault(path, NOT_THERE)
                 continue
-            settings = read_settings(path, self._files[path])
+            settings = read_settings(path, self._files[path], allows_comments=False)
             if settings is None:
                 self._fault(path, UNREADABLE)
             else:
