@@ -176,6 +176,13 @@ def test_a_name_on_one_side_gives_it_away_in_any_form(form):
     assert not gives_away([named, plain], Mask(["brand-kit"], "Make a brand kit."), set())
 
 
+def test_the_name_of_one_sides_agent_gives_it_away():
+    signed, plain = kit({"out.md": b"Written by Claude."}), kit({"out.md": b"Written."})
+    mask = Mask([], "Write a letter.")
+    assert gives_away([signed, plain], mask, set(), {"claude", "codex"})
+    assert not gives_away([signed, plain], mask, set())
+
+
 def test_words_that_both_sides_use_and_damaged_documents_tell_nothing():
     mask = Mask(["release-notes"], "Sum up the commits.")
     honest = kit({"a.md": "# Release Notes"})

@@ -1,13 +1,16 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import check_spending, show_results, typed_arguments
+from armslength.cli.shared import check_spending, print_json, show_results, typed_arguments
 from armslength.errors import InputError
+
+if TYPE_CHECKING:
+    from armslength.compare.repository_setup import CompareOptions
 
 
 def compare(
@@ -92,6 +95,10 @@ def compare(
     reuse: options.Reuse = False,
     jobs: options.Jobs = None,
     agent: options.Agent = None,
+    all_agents: Annotated[
+        bool,
+        Option("--all-agents", help="Only show which parts of the layer reach which agent. Free."),
+    ] = False,
     command: options.AgentCommand = None,
     model: options.Model = None,
     budget: options.Budget = None,
@@ -114,6 +121,7 @@ def compare(
     Examples:
       armslength compare
       armslength compare --model claude-sonnet-5-5 --budget 40
+      armslength compare --all-agents
       armslength compare --check 'lint=ruff check .' --package ruff
       armslength compare --against origin/main --fail-on hurts
       armslength compare --skill my-skill --prompts prompts.txt
@@ -154,7 +162,12 @@ def compare(
         "--install-host": install_host,
     }
     for_prompts = {"--prompts": prompts, "--forced": forced, "--invoke": invoke, "--study": study}
-    if skill:
+    if all_agents:
+        others: dict[str, object] = {"--skill": skill, "--plugin": plugin, "--against": against}
+        others |= {"--agent": agent, "--command": command, "--model": model}
+        why = "does not go with --all-agents, which only looks at this repository's layer."
+        _refuse_any({**others, **for_repositories, **for_prompts}, why)
+    elif skill:
         for_plugins = {
             "--plugin": plugin,
             "--invoke": invoke,
@@ -220,6 +233,9 @@ def compare(
         secrets=wanted.secrets,
         rules=rules,
     )
+    if all_agents:
+        _show_all_agents(wanted, json)
+        return
     conditions = FailConditions.parse(fail_on or ())
     with TerminalProgress(yes) as progress:
         comparison = PluginComparison.of(plugin, against, wanted, progress) if plugin else None
@@ -249,6 +265,24 @@ def compare(
         notes=done.notes,
         failures=done.failures,
     )
+
+
+def _show_all_agents(wanted: "CompareOptions", json: bool) -> None:
+    from rich.console import Console
+
+    from armslength.compare.agent_reach import check_all_agents
+    from armslength.report.live_progress import TerminalProgress
+    from armslength.report.terminal import say, show_table
+
+    with TerminalProgress(assume_yes=False) as progress:
+        reach = check_all_agents(wanted, progress)
+    console = Console(stderr=json)
+    table = reach.table()
+    show_table(console, table)
+    for line in (*table.note.splitlines(), reach.sizes(), "", *reach.problems()):
+        say(console, line, wrap=True)
+    if json:
+        print_json(reach)
 
 
 def _refuse_any(options: Mapping[str, object], why: str) -> None:

@@ -3,7 +3,7 @@
 import difflib
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from armslength import trees
 from armslength.judging.documents import texts_in
@@ -15,6 +15,7 @@ from armslength.study.config import MEGABYTE
 from armslength.text_search import plain_text
 from armslength.trees import Entry, Tree
 
+WORD = re.compile(r"[a-z]{3,}")
 MAX_FILES = 200
 MAX_LINKED_FILES = 2000
 MAX_INPUT_FILES = 20
@@ -84,8 +85,13 @@ def _masked(text: str, mask: Mask) -> str:
     return mask.text(valid_utf8)
 
 
-def gives_away(kits: Sequence[Kit], mask: Mask, layer_hashes: set[str]) -> bool:
-    """Whether a judge who knows the layer could tell the sides by more than their style."""
+def gives_away(
+    kits: Sequence[Kit], mask: Mask, layer_hashes: set[str], makers: Collection[str] = ()
+) -> bool:
+    """Whether a judge who knows the layer could tell the sides by more than their style.
+
+    `makers` are words, in lower case, that name the agent or the model of only one side.
+    """
     hints = []
     for kit in kits:
         listed, linked = _chosen_files(kit)
@@ -97,6 +103,8 @@ def gives_away(kits: Sequence[Kit], mask: Mask, layer_hashes: set[str]) -> bool:
             if mask.text(text) != text:
                 return True
             found |= mask.hints_in(text)
+            if makers:
+                found.update(word for word in WORD.findall(text.lower()) if word in makers)
         hints.append(found)
     return hints[0] != hints[1]
 

@@ -12,7 +12,7 @@ from armslength import trees
 from armslength.errors import InputError
 from armslength.judging.judges_folder import INPUTS, PAIRS, JudgesFolder
 from armslength.judging.kits import Kit, KitReader
-from armslength.judging.outputs import gives_away, mask_for, outputs_of, shown_inputs
+from armslength.judging.outputs import WORD, gives_away, mask_for, outputs_of, shown_inputs
 from armslength.layers.masking import Mask
 from armslength.results.judgements import SIDES, Assignment, Key, Pair, Pairs
 from armslength.run.stored.store import BLIND, KEY, RunStore
@@ -132,9 +132,18 @@ class Blinding:
         return names
 
     def gave_away(self, pair_id: str, kits: tuple[Kit, Kit]) -> bool:
-        task = self.kits.task_inputs(self.key.pairs[pair_id].task)
+        pair = self.key.pairs[pair_id]
+        task = self.kits.task_inputs(pair.task)
         mask = mask_for(self.kits, task, kits)
-        return gives_away(kits, mask, self.kits.layer_hashes)
+        on_a, on_b = map(self._words_for_solver, pair.arms)
+        makers = (on_a ^ on_b).difference(WORD.findall(task.prompt.lower()))
+        return gives_away(kits, mask, self.kits.layer_hashes, makers)
+
+    def _words_for_solver(self, arm: str) -> set[str]:
+        """Such as claude and haiku."""
+        solver = self._store.manifest.setup.solver(arm)
+        agent = solver.agent if solver.agent_build else ""
+        return set(WORD.findall(f"{agent} {solver.model or ''}".lower()))
 
     def _write_pair(self, pair_id: str, kits: tuple[Kit, Kit], place: Path) -> Pair:
         task = self.kits.task_inputs(self.key.pairs[pair_id].task)

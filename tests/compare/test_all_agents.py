@@ -1,0 +1,31 @@
+"""`compare --all-agents`, with the real programs."""
+
+import pytest
+from support.studies import KNOWN_AGENTS
+
+SKILL = "---\nname: tidy\ndescription: Tidy the code up, when asked to.\n---\nTidy it.\n"
+
+
+@pytest.mark.slow
+def test_one_table_shows_which_parts_reach_which_agent(project):
+    (project.root / "CLAUDE.md").unlink()
+    project.write("AGENTS.md", "Name each helper after a bird.\n")
+    project.write(".claude/skills/tidy/SKILL.md", SKILL)
+    found = project.command("compare", "--all-agents", "--json")
+    assert list(found["parts"]) == KNOWN_AGENTS
+    arrived = {}
+    for agent, parts in found["parts"].items():
+        arrived[agent] = {part["kind"] for part in parts if not part["problem"]}
+    assert arrived == {
+        "claude": {"instructions", "skill"},
+        "codex": {"instructions"},
+        "opencode": {"instructions", "skill"},
+        "gemini": set(),
+    }
+    assert ".claude/skills/tidy/SKILL.md yes NO yes NO" in " ".join(project.said.split())
+    assert not list(project.home.glob("studies/*/results"))
+
+
+def test_it_spends_nothing(project):
+    project.command("compare", "--all-agents", "--model", "m", "--yes", status=2)
+    assert "--model does not go with --all-agents" in project.said
