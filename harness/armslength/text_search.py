@@ -88,6 +88,11 @@ class Haystack:
     def __contains__(self, text: str) -> bool:
         return squeeze(text) in self.joined
 
+    def most_copies(self, text: str) -> int:
+        """In any one of the texts."""
+        wanted = squeeze(text)
+        return max((own.count(wanted) for own in self._texts), default=0)
+
     def share_of(self, text: str) -> float:
         """How much of the text, from its start, one of the texts has in order: 0 to 1."""
         lines = lines_of(text)

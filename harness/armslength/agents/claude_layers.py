@@ -19,6 +19,7 @@ from armslength.gateway.conversation import Action
 from armslength.trees import Tree
 
 MAX_IMPORT_HOPS = 4
+SHADOWED_BY = {"AGENTS.md": ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")}
 NAME_IS_TAKEN = "claude keeps its built-in skill of that name in place of this one. Rename it"
 OUTPUT_STYLE = re.compile(r"(?:~/)?\.claude/output-styles/([^/]+)\.md")
 MODEL_SETTINGS = ("effortLevel", "alwaysThinkingEnabled")
@@ -72,6 +73,8 @@ class ClaudeLayerReader(LayerReader):
 
     repairs = (_quote_punctuation,)
     follows_imports = True
+    shadowed_by = SHADOWED_BY
+    reads_a_linked_file_once = True
     loads_plugins = True
     max_description = 1536
     effect_of_flaw = "misread"

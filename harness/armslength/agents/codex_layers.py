@@ -33,6 +33,7 @@ BUILT_IN = {
     "skill": ("imagegen", "openai-docs", "skill-creator", "skill-installer"),
     "subagent": ("default", "explorer", "worker"),
 }
+SHADOWED_BY = {"AGENTS.md": ("AGENTS.override.md",)}
 
 
 def _quote_colons(lines: list[str]) -> list[str]:
@@ -59,6 +60,7 @@ def _quote_colons(lines: list[str]) -> list[str]:
 class CodexLayerReader(LayerReader):
     """Where Codex differs from the open standards."""
 
+    shadowed_by = SHADOWED_BY
     repairs = (_quote_colons,)
     max_description = 1024
     built_in = BUILT_IN

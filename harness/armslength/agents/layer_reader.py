@@ -46,6 +46,9 @@ class LayerReader:
 
     repairs: tuple[Repair, ...] = ()  # what it tries on front matter that is not valid YAML
     follows_imports = False  # whether @path in its instructions brings in that file
+    # An instruction file that it does not read, if the project has one of these others.
+    shadowed_by: Mapping[str, Sequence[str]] = {}
+    reads_a_linked_file_once = False  # however many links lead to that instruction file
     loads_plugins = False  # whether it loads Claude Code's plugins
     allows_comments = False  # in its settings, if those are JSON
     max_description: int | None = None  # how many characters of a skill's it shows the model

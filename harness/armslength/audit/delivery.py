@@ -31,6 +31,7 @@ from armslength.audit.plugin_delivery import (
     ran_program,
     with_shared_hooks_joined,
 )
+from armslength.audit.repeated_text import without_repeats
 from armslength.gateway.conversation import Conversation
 from armslength.layers.part import DEFINITIONS, FIRST_HOOKS, Part
 from armslength.layers.parts import is_accepted
@@ -75,6 +76,7 @@ class DeliveryAudit:
         listings = Listings(self._agent.kind, self._conversation, parts, from_hooks)
         texts = Haystack(f"{part.text}\n{part.body}" for part in parts)
         outcomes = {part: self._outcome(part, listings, texts) for part in parts}
+        outcomes = without_repeats(outcomes, self._given, self._agent.reader)
         found = []
         for part, outcome in outcomes.items():
             if outcome.state == "missing" and self._has_stand_in(part, outcomes):

@@ -8,7 +8,8 @@ from typing import Any
 from armslength.analysis.part_effects import MOST_PARTS, mixes
 from armslength.errors import InputError
 from armslength.generated_study import arm_inputs
-from armslength.layers.parts import find_parts, sent_parts
+from armslength.layers.always_sent import sent_parts
+from armslength.layers.parts import find_parts
 from armslength.layers.pieces import Piece, find_piece, piece_texts, split_layer, without_pieces
 from armslength.layers.token_estimate import estimate_tokens
 from armslength.report.numbers import counted

@@ -54,12 +54,6 @@ def find_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
     return parts
 
 
-def sent_parts(files: Tree, home: Tree, agent: str) -> list[Part]:
-    """Those whose text is in each request."""
-    parts = find_parts(files, home, agent)
-    return [part for part in parts if part.text and not (part.on_demand or part.flaw)]
-
-
 def skills_of(arm: Arm, store: TreeStore, agent: str) -> list[Part]:
     parts = find_parts(store[arm.files], store[arm.home], agent)
     return [part for part in parts if part.kind == "skill"]

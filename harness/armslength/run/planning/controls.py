@@ -6,8 +6,8 @@ from itertools import cycle
 
 from armslength.agents import AGENTS
 from armslength.errors import InputError
+from armslength.layers.always_sent import sent_parts
 from armslength.layers.part import Part
-from armslength.layers.parts import sent_parts
 from armslength.results.records import Generated
 from armslength.study.model import Arm, Study, TreeStore
 from armslength.trees import Entry
