@@ -8,7 +8,7 @@ from armslength.errors import InputError
 from armslength.external.convert import import_results
 from armslength.external.rows import MAX_ROWS
 from armslength.external.trial_tables import read_table
-from armslength.study.data_files import MAX_MEGABYTES
+from armslength.study.parsing import MAX_TEXT_MB
 from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import armslength
@@ -137,8 +137,8 @@ def test_bad_options_copies_and_sizes_are_refused(tmp_path):
     with pytest.raises(InputError, match=f"over {MAX_ROWS:,} trials"):
         load(tmp_path, HEAD + "1,a,1\n" * (MAX_ROWS + 1))
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate((MAX_MEGABYTES << 20) + 1)
-    with pytest.raises(InputError, match=f"over {MAX_MEGABYTES} MB"):
+        file.truncate((MAX_TEXT_MB << 20) + 1)
+    with pytest.raises(InputError, match=f"over {MAX_TEXT_MB} MB"):
         import_results([tmp_path / "big.csv"], "a")
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from armslength.errors import InputError, first_few
 from armslength.external.columns import Column, plain_heading
 from armslength.external.rows import MAX_ROWS, TOO_MANY_ROWS
-from armslength.study.data_files import MAX_MEGABYTES
+from armslength.study.parsing import MAX_TEXT_MB
 
 Columns = Sequence[Column]  # the first three are required, and the third is the score
 REQUIRED = 3
@@ -123,7 +123,7 @@ def _require_named_columns(name: str, headings: Sequence[str], wanted: Columns) 
 
 def _split(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, numbered as a spreadsheet does."""
-    csv.field_size_limit(MAX_MEGABYTES << 20)  # an ignored column may hold a transcript
+    csv.field_size_limit(MAX_TEXT_MB << 20)  # an ignored column may hold a transcript
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 0
     try:

@@ -8,7 +8,7 @@ from armslength.errors import InputError
 from armslength.mining.candidate import Candidate
 from armslength.mining.history import Change, History
 from armslength.mining.mining_options import MiningOptions
-from armslength.study.parsing import decode
+from armslength.study.parsing import read_user_text
 from armslength.study.task_files import PINS_FILE
 
 NO_ORACLE_MARK = "# no-oracle"  # a line that says what kind of tasks the commits are for
@@ -26,12 +26,12 @@ def wants_no_oracle(options: MiningOptions, history: History) -> bool:
     path = options.pins or find_pins(history)
     if options.no_oracle or not path or options.test_command or options.whole_suite:
         return options.no_oracle
-    return NO_ORACLE_MARK in map(str.strip, decode(str(path), path.read_bytes()).splitlines())
+    return NO_ORACLE_MARK in map(str.strip, read_user_text(path).splitlines())
 
 
 def read_pins(path: Path, history: History) -> list[Change]:
     changes = {}
-    for line in decode(str(path), path.read_bytes()).splitlines():
+    for line in read_user_text(path).splitlines():
         words = line.partition("#")[0].split()
         if not words:
             continue

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from armslength.errors import InputError
-from armslength.study.parsing import decode
+from armslength.study.parsing import decode, read_limited
 
-MAX_MEGABYTES = 64
 NOT_TEXT = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip file. Save its sheet as CSV, in UTF-8",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls). Save its sheet as CSV, in UTF-8",
@@ -15,12 +14,7 @@ NOT_TEXT = {
 
 
 def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        content = file.read((MAX_MEGABYTES << 20) + 1)
-    if len(content) > MAX_MEGABYTES << 20:
-        raise InputError(
-            f"{path}: over {MAX_MEGABYTES} MB, which is the limit. Drop the columns not needed."
-        )
+    content = read_limited(path, "Drop the columns not needed.")
     for signature, problem in NOT_TEXT.items():
         if content.startswith(signature):
             raise InputError(f"{path}: it is {problem}.")

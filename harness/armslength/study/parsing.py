@@ -16,6 +16,8 @@ Model = TypeVar("Model", bound=BaseModel)
 UNQUOTED_TYPES = ("int_type", "float_type", "bool_type")
 TOML_TYPES = {"model_type": "a table", "dict_type": "a table", "list_type": "a list, in [brackets]"}
 MOST_CHOICES = 20
+MAX_TEXT_MB = 64
+MAX_DOCUMENT_MB = 1024  # well above the results of the largest run
 
 
 def choices(wrong: str, known: Iterable[str], lead: str = "Choose from") -> str:
@@ -27,6 +29,23 @@ def choices(wrong: str, known: Iterable[str], lead: str = "Choose from") -> str:
     if close:
         return f"Did you mean '{close[0]}'? {lead}: {shown}."
     return f"{lead}: {shown}."
+
+
+def _too_large(path: Path, megabytes: int, remedy: str) -> InputError:
+    return InputError(f"{path}: over {megabytes:,} MB, which is the limit. {remedy}")
+
+
+def read_limited(path: Path, remedy: str = "Shorten it, or name another file.") -> bytes:
+    """A file of the user's. It may be a pipe, which has no size to ask for."""
+    with path.open("rb") as file:
+        content = file.read((MAX_TEXT_MB << 20) + 1)
+    if len(content) > MAX_TEXT_MB << 20:
+        raise _too_large(path, MAX_TEXT_MB, remedy)
+    return content
+
+
+def read_user_text(path: Path) -> str:
+    return decode(str(path), read_limited(path))
 
 
 def decode(name: str, content: bytes) -> str:
@@ -75,6 +94,8 @@ def parse_json(name: str, content: bytes, model: type[Model]) -> Model:
 
 
 def read_document(path: Path, model: type[Model]) -> Model:
+    if path.stat().st_size > MAX_DOCUMENT_MB << 20:
+        raise _too_large(path, MAX_DOCUMENT_MB, "Name a file that armslength wrote.")
     return parse_json(str(path), path.read_bytes(), model)
 
 

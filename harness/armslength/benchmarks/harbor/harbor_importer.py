@@ -18,7 +18,7 @@ from armslength.benchmarks.importer import (
     read_folder,
 )
 from armslength.errors import InputError
-from armslength.study.parsing import decode, parse_toml
+from armslength.study.parsing import parse_toml, read_limited, read_user_text
 from armslength.study.task_files import SOLUTION_SCRIPT, VERIFIER_SCRIPT
 from armslength.text_search import text_of
 from armslength.trees import Entry, Tree
@@ -49,7 +49,7 @@ def task_folders(source: BenchmarkSource) -> dict[Path, HarborTask | Unsupported
             below.clear()  # a task has no other inside it
             path = Path(folder, "task.toml")
             try:
-                found[path.parent] = parse_toml("task.toml", path.read_bytes(), HarborTask)
+                found[path.parent] = parse_toml("task.toml", read_limited(path), HarborTask)
             except InputError as error:
                 found[path.parent] = Unsupported(str(error))
     if not found:
@@ -62,7 +62,7 @@ def instruction(folder: Path) -> str:
     path = folder / "instruction.md"
     if not path.is_file():
         return ""
-    return CANARY_LINES.sub("", decode(str(path), path.read_bytes()))
+    return CANARY_LINES.sub("", read_user_text(path))
 
 
 def read(source: BenchmarkSource) -> FoundTasks:

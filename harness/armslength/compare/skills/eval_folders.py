@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from armslength.compare.skills.case_limits import read_case_limits
 from armslength.compare.skills.skill_folder import Warn, front_matter, yaml_table
 from armslength.errors import InputError
-from armslength.study.parsing import decode
+from armslength.study.parsing import read_user_text
 
 CASE_FILES = ("prompt.md", "case.yaml")
 NOT_APPLIED = ("scaffold_script", "append_system_prompt", "env")
@@ -69,7 +69,7 @@ def _read_text(path: Path) -> str:
     """Empty for a file that the case does not have."""
     if not path.is_file():
         return ""
-    return decode(str(path), path.read_bytes())
+    return read_user_text(path)
 
 
 def _read_criteria(path: Path) -> Criteria:

@@ -11,7 +11,7 @@ import yaml
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator
 
 from armslength.errors import InputError
-from armslength.study.parsing import decode
+from armslength.study.parsing import read_user_text
 
 SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv")
 LIST_KEYS = ("evals", "cases", "test_cases", "tests", "scenarios", "tasks")
@@ -135,7 +135,7 @@ def _included(where: str, folder: Path, pattern: str) -> Iterator[tuple[str, dic
     if not files:
         raise InputError(f"{where}: no file in {folder} matches {pattern}. Fix the path.")
     for file in files:
-        entry = _parse(file, decode(str(file), file.read_bytes()))
+        entry = _parse(file, read_user_text(file))
         if not isinstance(entry, dict):
             raise InputError(f"{file}: it has no fields. Write each as 'key: value'.")
         yield str(file), _flattened(entry)

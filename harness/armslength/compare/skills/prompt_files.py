@@ -13,7 +13,7 @@ from armslength.compare.skills.prompt import FoundPrompt, Prompt
 from armslength.compare.skills.skill_folder import Warn
 from armslength.compare.skills.text_prompts import read_line_prompts, read_markdown_prompts
 from armslength.errors import InputError, first_few
-from armslength.study.parsing import decode
+from armslength.study.parsing import read_limited, read_user_text
 
 EVAL_FILES = (
     *(f"evals{suffix}" for suffix in evals.SUFFIXES),
@@ -87,14 +87,14 @@ def _sources(path: Path) -> list[Path]:
 
 
 def _has_triggers(file: Path) -> bool:
-    return file.suffix == ".json" and b'"should_trigger"' in file.read_bytes()
+    return file.suffix == ".json" and b'"should_trigger"' in read_limited(file)
 
 
 def _is_list_of_evals(file: Path) -> bool:
     if file.suffix not in evals.SUFFIXES:
         return False
     try:
-        entries = evals.read_entries(file, decode(str(file), file.read_bytes()))
+        entries = evals.read_entries(file, read_user_text(file))
         return any(evals.has_prompt(entry) for _, entry in entries)
     except InputError:
         return False  # the message for a folder with no prompts names the file
@@ -157,4 +157,4 @@ def _read(path: Path, warn: Warn) -> Iterator[FoundPrompt]:
     if not reader:
         known = ", ".join(filter(None, READERS))
         raise InputError(f"{path}: prompts are read from {known}. Save it as one.")
-    yield from reader(path, decode(str(path), path.read_bytes()), warn)
+    yield from reader(path, read_user_text(path), warn)
