@@ -52,7 +52,11 @@ def test_the_installed_package_runs_in_an_empty_folder(source, installer, tmp_pa
     written = json.loads(call(programs / "armslength", "report", "--json", cwd=empty))
     assert written["trials_with_files"] == 4
     assert "env-merge" in Path(written["report"]).read_text()
-    assert not (programs / "dask").exists()
+    assert not (programs / "dask").exists() and not (programs / "uv").exists()
+    call(programs / "armslength", "paper", "--output", "paper", cwd=empty)
+    assert (empty / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
+    uv = "from armslength.languages.python.packages import own_uv; print(own_uv())"
+    assert call(call(programs / "python", "-c", uv, cwd=empty).strip(), "-V", cwd=empty)
     call(programs / "armslength", "init", cwd=empty)
     call(programs / "freeze_eval_manifest", cwd=empty)
     assert trees.difference(read_inputs(ROOT), read_inputs(empty)) == ({}, [])

@@ -15,6 +15,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, ValidationError
 
+from armslength.builds.late_packages import UV
 from armslength.errors import InputError, SetupError
 from armslength.languages.language import Image, Installation
 from armslength.sandbox.engine import Notify
@@ -73,10 +74,16 @@ def pinned(wanted: Sequence[str], constraints: str, python: str, architecture: s
         return output.read_text("utf-8").splitlines()
 
 
-def _uv_pip(action: str, lines: Sequence[str], python: str, architecture: str, *flags: str) -> None:
+def own_uv() -> str:
+    """The path of the program, for this machine."""
+    UV.make_importable()
     import uv
 
-    command = [uv.find_uv_bin(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
+    return uv.find_uv_bin()
+
+
+def _uv_pip(action: str, lines: Sequence[str], python: str, architecture: str, *flags: str) -> None:
+    command = [own_uv(), "pip", action, *flags, "--quiet", "--no-build", "--color=never"]
     command += [f"--python={sys.executable}", f"--python-version={python}"]
     if architecture:
         command.append(f"--python-platform={architecture}-manylinux_2_36")

@@ -10,13 +10,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from armslength import trees
+from armslength.builds import late_packages
 from armslength.languages.ecosystem import (
     DependenciesUnavailable,
     Ecosystem,
@@ -28,7 +28,7 @@ from armslength.languages.python import python_failures
 from armslength.languages.python.in_sandbox.recipe import BUILD_TOOLS, UV, VENV, Recipe
 from armslength.languages.python.interpreters import USUAL_MINOR, WantedPython
 from armslength.languages.python.package_indexes import users_indexes
-from armslength.languages.python.packages import Packages
+from armslength.languages.python.packages import Packages, own_uv
 from armslength.languages.python.plain_projects import python_table
 from armslength.languages.python.pytest_plugins import plugins_named
 from armslength.languages.python.python_project import (
@@ -184,7 +184,7 @@ def _other_uv_version(project: PythonProject) -> str:
     settings = read_toml(project.text("uv.toml")) or project.tool("uv")
     wanted = re.sub(r"^(?=\d)", "==", str(settings.get("required-version", "")))
     try:
-        return "" if metadata.version("uv") in SpecifierSet(wanted) else wanted
+        return "" if late_packages.UV.version_in_use() in SpecifierSet(wanted) else wanted
     except InvalidSpecifier:
         return ""
 
@@ -221,10 +221,8 @@ def _program_files() -> Tree:
 @cache
 def _uv_program(architecture: str) -> Entry:
     """The harness's own, or the same release for the sandbox's kind of machine."""
-    import uv
-
-    program = Path(uv.find_uv_bin())
+    program = Path(own_uv())
     if (sys.platform, platform.machine()) != ("linux", architecture):
-        release = Packages("3.11", (f"uv=={metadata.version('uv')}",), "", "")
+        release = Packages("3.11", (f"uv=={late_packages.UV.version_in_use()}",), "", "")
         program = release.fetch(architecture, lambda message: None) / "bin/uv"
     return Entry("file", program, program.stat().st_size, mode=0o755)

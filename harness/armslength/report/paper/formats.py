@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 
-import typst
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from armslength.builds.late_packages import TYPST
 from armslength.report.sharing import templates
 
 LONG_WORD = re.compile(r"\S{18}")
@@ -42,6 +42,9 @@ def as_html(markdown: str, charts: Mapping[str, str], title: str) -> str:
 
 def as_pdf(markdown: str, charts: Mapping[str, str], title: str, mark: str) -> bytes:
     """`mark` heads every page."""
+    TYPST.make_importable()
+    import typst
+
     assert templates.loader
     style = templates.loader.get_source(templates, "paper.typ")[0]
     body = _typst(SyntaxTreeNode(_parser().parse(markdown)), charts)
