@@ -42,6 +42,13 @@ def test_every_command_in_the_manual_and_in_the_help_is_understood():
         known[name].make_context(name, arguments)
 
 
+def test_the_help_lists_each_command_once_under_what_it_is_for(tmp_path):
+    text = armslength("--help", cwd=tmp_path).stdout
+    listed = re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", text)
+    assert sorted(listed) == sorted(typer.main.get_command(cli.whole_app()).commands)
+    assert re.search(r"Read and share results:\n  report ", text)
+
+
 def test_every_flag_that_a_message_names_exists():
     commands = typer.main.get_command(cli.whole_app()).commands.values()
     known = {flag for command in commands for each in command.params for flag in each.opts}
@@ -115,7 +122,7 @@ def test_the_shell_completes_commands_and_flags(tmp_path):
         program = os.path.join(os.path.dirname(PROGRAM[0]), "armslength")
         return subprocess.run([program], env=env, capture_output=True, text=True).stdout.split()
 
-    assert completed("armslength s") == ["summarize", "search"]
+    assert completed("armslength s") == ["search", "summarize"]
     assert completed("armslength run --sa") == ["--sandbox"]
     (tmp_path / "arms/mine").mkdir(parents=True)
     assert completed(f"armslength run --study {tmp_path} --arm m") == ["mine"]

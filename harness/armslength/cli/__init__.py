@@ -4,9 +4,11 @@ import gc
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from itertools import chain
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from armslength import __version__
 from armslength.cli import (
@@ -36,29 +38,53 @@ from armslength.cli.streams import outlive_readers
 from armslength.errors import ArmslengthError
 
 CTRL_C = 130  # Typer's exit status for it
-# In the order of the help: running, reading, building a study, judging, and upkeep.
-COMMANDS: tuple[Callable[..., None], ...] = (
-    compare_command.compare,
-    ablate_command.ablate,
-    run_command.run,
-    summarize_command.summarize,
-    report_command.report,
-    paper_command.paper,
-    analyze_command.analyze,
-    power_command.power,
-    init_command.init,
-    mine_command.mine,
-    import_command.import_,
-    validate_command.validate,
-    freeze_command.freeze,
-    regrade_command.regrade,
-    search_command.search,
-    judge_command.judge,
-    count_command.count,
-    unblind_command.unblind,
-    doctor_command.doctor,
-    clean_command.clean,
-)
+# As the help shows them.
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Test your repository's instructions, a skill or a plugin": (
+        compare_command.compare,
+        ablate_command.ablate,
+        search_command.search,
+    ),
+    "Read and share results": (
+        report_command.report,
+        summarize_command.summarize,
+        paper_command.paper,
+        analyze_command.analyze,
+    ),
+    "Judge outputs that have no tests": (
+        judge_command.judge,
+        count_command.count,
+        unblind_command.unblind,
+    ),
+    "Build and run a study of your own": (
+        init_command.init,
+        mine_command.mine,
+        import_command.import_,
+        validate_command.validate,
+        power_command.power,
+        freeze_command.freeze,
+        run_command.run,
+        regrade_command.regrade,
+    ),
+    "Look after this machine": (doctor_command.doctor, clean_command.clean),
+}
+
+
+class GroupedCommands(TyperGroup):
+    """Typer groups commands only in its boxed help, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in COMMANDS.items():
+            rows = []
+            for name in map(_name_of, commands):
+                rows.append((name.ljust(width), self.commands[name].get_short_help_str(limit=200)))
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def _name_of(command: Callable[..., None]) -> str:
+    return command.__name__.rstrip("_")
 
 
 def _new_app(completes: bool = False) -> typer.Typer:
@@ -82,7 +108,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Find out whether your CLAUDE.md, AGENTS.md or skill helps a coding agent, and what it costs.
+    """Find out whether your CLAUDE.md, AGENTS.md, skill or plugin helps a coding agent.
 
     To start, run `armslength compare` in your repository. Nothing is spent until you name a
     --model. `armslength COMMAND --help` has examples.
@@ -97,22 +123,27 @@ def _root(
     """
 
 
+def _fail(message: str, exit_status: int = ArmslengthError.exit_status) -> NoReturn:
+    from rich.console import Console
+
+    from armslength.report.terminal import say
+
+    say(Console(stderr=True), f"error: {message}", "red")
+    sys.exit(exit_status)
+
+
 def _start(app: typer.Typer) -> None:
     gc.set_threshold(500_000)  # or much of the time to read a large run goes on collecting
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more costs more than they save
     outlive_readers()
     try:
         app()
-    except (ArmslengthError, OSError) as error:
-        from rich.console import Console
-
-        from armslength.report.terminal import say
-
-        message = f"error: {error}"
-        if isinstance(error, OSError):
-            message += ". Check the path, its permissions and free space."
-        say(Console(stderr=True), message, "red")
-        sys.exit(getattr(error, "exit_status", 2))
+    except ArmslengthError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(f"{error}. Check the path, its permissions and free space.")
+    except MemoryError:
+        _fail("Out of memory. Look for a very large file among the inputs, or allow more memory.")
     except SystemExit as end:
         gc.freeze()  # nothing is worth collecting now
         if end.code == CTRL_C:
@@ -129,9 +160,9 @@ def _alias(command: Callable[..., None]) -> None:
 
 def whole_app() -> typer.Typer:
     app = _new_app(completes=True)
-    app.callback(no_args_is_help=True)(_root)
-    for command in COMMANDS:
-        app.command(command.__name__.rstrip("_"))(command)
+    app.callback(cls=GroupedCommands, no_args_is_help=True)(_root)
+    for command in chain(*COMMANDS.values()):
+        app.command(_name_of(command))(command)
     return app
 
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from armslength.errors import InputError
 from armslength.report.numbers import and_list, counted, dollars
 from armslength.report.sizing import SPEND_ANYWAY, reach
-from armslength.report.terminal import describe, describe_layer, say
+from armslength.report.terminal import describe, describe_layer, describe_rehearsed, say
 from armslength.results.trial_records import PartDelivery, TrialRecord
 from armslength.run.planning.plan import Plan
 
@@ -108,9 +108,11 @@ class TerminalProgress:
         self._warned.clear()
         stage = self._bar.tasks[0]
         place = f"{stage.completed}/{stage.total}"
+        words = describe(record)
         if record.rehearsal:
             place = f"rehearsal {place}"
-        line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {describe(record)}"
+            words = describe_rehearsed(record)
+        line = f"[{place}] {record.task}, {record.arm} #{record.repeat}: {words}"
         self._say(line, "" if record.status == "graded" else "yellow")
 
     def layer_proved(self, arm: str, parts: list[PartDelivery]) -> None:

@@ -130,10 +130,13 @@ def _verdicts(results: Results) -> list[Conclusion]:
 def _rehearsal_notice(results: Results) -> Conclusion:
     tested = [arm.arm for arm in results.arms if arm.arm != results.control]
     subject = ArmNames(results).noun(tested[0]) if len(tested) == 1 else "any arm"
-    return Conclusion(
-        f"REHEARSAL: this free dry run is no evidence about {subject}",
-        "A script stood in for the model, so the figures only show that the study can run.",
-    )
+    detail = "A script stood in for the model, so the figures only show that the study can run."
+    if any(trial.oracle_pass is False for trial in results.counted):
+        detail += (
+            " Expect some trials to fail: where a task has known wrong fixes, the script hands "
+            "one in about a third of the time, in all arms alike, for the hidden tests to catch."
+        )
+    return Conclusion(f"REHEARSAL: this free dry run is no evidence about {subject}", detail)
 
 
 def _awaiting_judges(results: Results) -> Conclusion:

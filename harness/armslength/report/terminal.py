@@ -61,6 +61,14 @@ def describe(trial: Trial) -> str:
     return ", ".join([*facts, *trial.flags])
 
 
+def describe_rehearsed(trial: Trial) -> str:
+    """Without its grade, which the script chose, and so says nothing."""
+    if trial.status != "graded" or trial.oracle_pass is None:
+        return describe(trial)
+    flags = [flag for flag in trial.flags if flag != "false_completion"]  # of a wrong fix
+    return ", ".join([f"ran in {trial.seconds or 0:.1f} s", *flags])
+
+
 def describe_layer(arm: str, parts: list[PartDelivery]) -> list[str]:
     if not parts:
         return [f"{arm}: no layer"]

@@ -29,6 +29,7 @@ from armslength.run.stored.journal import Journal
 from armslength.run.stored.recovery import rule_costs
 from armslength.run.stored.store import RunStore, trial_folder
 from armslength.run.trial_runner import TrialRunner
+from armslength.trial.rehearsal import choose_fix
 from armslength.trial.spec import TrialSpec
 from armslength.trial.trial_folder import TrialFolder
 from armslength.workbench.parallel import signals_cancel
@@ -247,6 +248,7 @@ class _Loop:
         self._writer.add(record)
         self._prepared.progress.trial_ended(record)
         self._warn_of_miscount(record)
+        self._warn_of_failed_reference(record)
         if self._writer.is_time_to_save:
             self._save()
 
@@ -258,6 +260,19 @@ class _Loop:
                 f"the token counts of {record.task}, {record.arm} disagree: {record.miscounts[0]}. "
                 "Costs and the budget go by the ledger, so compare it with the provider's bill. "
                 "Ctrl-C stops the run, and --resume goes on"
+            )
+
+    def _warn_of_failed_reference(self, record: TrialRecord) -> None:
+        """The one failure of a rehearsal that the script did not choose."""
+        if not record.rehearsal or record.oracle_pass is not False:
+            return
+        [task] = [task for task in self._prepared.plan.tasks if task.name == record.task]
+        has_solution = bool(self._prepared.workbench.trees[task.solution])
+        if has_solution and choose_fix(task, record.repeat) == task.solution:
+            self._prepared.progress.warn(
+                f"{record.task}, {record.arm} failed, though the script applied the reference "
+                "solution. The layer may block or undo edits, or the tests may be flaky. "
+                "Open the trial in `armslength report` before you pay for a run"
             )
 
     def _save(self, with_analysis: bool = False) -> Results:
