@@ -186,7 +186,7 @@ def test_a_paid_run_reaches_the_upstream_with_a_key_that_the_agent_never_sees(
 
 
 def test_a_refused_key_stops_the_run_and_scores_nothing(study, upstream, paid):
-    study.env |= {"ANTHROPIC_API_KEY": "wrong-key-123", "OPENAI_API_KEY": "wrong-key-123"}
+    study.env |= {name: "wrong-key-123" for name in upstream.env if name.endswith("_KEY")}
     results = study.run(*paid, "--repeat", 4, "--jobs", 1, status=3)
     [trial] = results["trials"]
     assert (trial["status"], trial["oracle_pass"], trial["score"]) == ("error", None, None)

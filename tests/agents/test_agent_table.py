@@ -229,7 +229,8 @@ def test_no_agents_path_or_kind_is_spelled_outside_its_folder():
     assert found == {
         ("study/config.py", "claude"),  # the default, which is part of the stored format
         ("cli/init_command.py", "CLAUDE.md"),  # an example for the user
-        # How the names of Anthropic's models start.
+        # How the names of their makers' models start.
+        ("gateway/wire/google_provider.py", "gemini"),
         ("gateway/wire/anthropic_messages.py", "claude"),
         ("study/secret_settings.py", "(claude|"),
     }

@@ -16,7 +16,7 @@ from armslength.gateway.gateway_server import Gateway
 from armslength.gateway.money import Budget
 from armslength.gateway.paid_model import PaidModel
 from armslength.gateway.providers import Providers, find_accounts, require_accounts
-from armslength.gateway.request_reading import hosted_tools
+from armslength.gateway.request_reading import hosted_tools, subagent_of
 from armslength.gateway.wire import format_for
 from armslength.gateway.wire.wire_values import ModelQuestion
 from armslength.results.usage import Tokens
@@ -276,3 +276,14 @@ def test_a_user_of_vertex_ai_is_not_sent_elsewhere(tmp_path):
     with pytest.raises(InputError, match="settings.json sets your agent up for Google Vertex AI"):
         require_accounts(["google"], environment)
     assert require_accounts(["google"], environment | {"GOOGLE_GENAI_USE_VERTEXAI": "0"})
+
+
+def test_a_subagent_is_known_by_its_last_tool_and_by_its_opening():
+    def request(prompt, tool, *later):
+        contents = [{"role": "user", "parts": [{"text": prompt}]}, *later]
+        return {"contents": contents, "tools": [{"functionDeclarations": [{"name": tool}]}]}
+
+    first = subagent_of({}, request("Plan.", "complete_task"))
+    assert first and subagent_of({}, request("Plan.", "invoke_agent")) is None
+    assert subagent_of({}, request("Plan.", "complete_task", {"role": "model"})) == first
+    assert subagent_of({}, request("Check.", "complete_task")) != first

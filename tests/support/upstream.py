@@ -119,6 +119,10 @@ class Upstream(ThreadingHTTPServer):
         if json.loads(request.body).get("stream") is False or "chat" in request.path:
             whole = {"content": [{"text": "ready"}], "stop_reason": "end_turn", "usage": self.usage}
             handler.reply(200, json.dumps(whole).encode())
+        elif request.path.endswith(":generateContent"):
+            counts = {"promptTokenCount": 20, "candidatesTokenCount": 1}
+            whole = {"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts}
+            handler.reply(200, json.dumps(whole).encode())
         else:
             handler.stream([self.answer(request, [[]])])
 

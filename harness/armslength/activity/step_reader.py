@@ -66,5 +66,5 @@ def _with_code_taken_apart(uses: list[ToolUse], reader: ToolReader) -> list[Tool
 
 def _reports_all_calls(conversation: Conversation, events: Events) -> bool:
     if events.calls is not None:
-        return True
+        return not (events.omits_subagents_calls and any(conversation.threads))
     return events.main_agents_runs is not None and not any(conversation.threads)

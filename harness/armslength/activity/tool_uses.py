@@ -80,7 +80,7 @@ class ToolReader:
         if use.tool not in (*self.tools.shells, *self.tools.waiting):
             return "failed" if self._failure.match(output) else "succeeded"
         code = _group(self._exit_code, output)
-        if code:
+        if code is not None:
             return "failed" if code.strip("0") else "succeeded"
         return "unknown" if failed is None else "succeeded"
 

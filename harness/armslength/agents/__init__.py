@@ -13,6 +13,7 @@ from armslength.agents.claude import Claude
 from armslength.agents.codex import Codex
 from armslength.agents.command import CommandAgent
 from armslength.agents.front_matter import Document, Repair, read_document
+from armslength.agents.gemini.gemini_agent import Gemini
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.opencode.opencode_agent import OpenCode
 from armslength.agents.places import Places
@@ -33,7 +34,7 @@ class AgentTable(dict[str, Agent]):
 
 
 AGENTS = AgentTable(
-    {agent.kind: agent for agent in (Claude(), Codex(), OpenCode(), CommandAgent())}
+    {agent.kind: agent for agent in (Claude(), Codex(), OpenCode(), Gemini(), CommandAgent())}
 )
 
 

@@ -57,6 +57,7 @@ class Events:
     denied_tools: list[str] = field(default_factory=list)  # one for each call that was denied
     # An agent may report its calls in one of these ways.
     calls: list[ReportedCall] | None = None  # all of them, with its subagents' and with their ids
+    omits_subagents_calls: bool = False  # from those
     main_agents_runs: list[ReportedCall] | None = None  # its commands and edits, with no ids
 
 
@@ -80,6 +81,11 @@ class Agent(ABC):
         """From the model's name as the user wrote it."""
         return ModelRoute(self.providers, model)
 
+    def providers_with(self, model: str | None) -> tuple[Provider, ...]:
+        """All that it can ask in a run with this model."""
+        needed = self.route(model).providers if model else ()
+        return tuple(dict.fromkeys([*self.providers, *needed]))
+
     @abstractmethod
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         """Its command line. It reads the prompt on standard input."""
@@ -92,8 +98,8 @@ class Agent(ABC):
         """What it would itself write in this project. They are put there first, and are no work."""
         return {}
 
-    def home_files(self, home: Tree) -> Tree:
-        """What it needs in HOME, beside these files of the layer."""
+    def home_files(self, home: Tree, project: Tree, workdir: str) -> Tree:
+        """What it needs in HOME, beside these files of the layer, to work on this project."""
         return {}
 
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:

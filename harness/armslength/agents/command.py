@@ -1,39 +1,36 @@
 """Any program as an agent."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Agent
 from armslength.agents.layer_reader import LayerReader
 from armslength.agents.tools import Tools
+from armslength.gateway.provider_choice import ModelRoute, providers_for
 from armslength.storage import tail
 from armslength.study.config import MEGABYTE, AgentConfig
 
-# Of Gemini CLI, Qwen Code, pi, Goose, OpenHands, SWE-agent and Anthropic's own tools.
+# Of Qwen Code, pi, Goose, OpenHands, SWE-agent and Anthropic's own tools.
 COMMON_TOOLS = Tools(
-    shells=("exec", "run_shell_command", "execute_bash", "execute_command", "terminal")
+    shells=("exec", "execute_bash", "execute_command", "terminal")
     + ("run_command", "run_terminal_cmd", "developer__shell"),
-    reading=("read_file", "view"),
-    editing=("multiedit", "write_file", "edit_file", "replace", "create")
+    reading=("view",),
+    editing=("multiedit", "edit_file", "create")
     + ("write_to_file", "replace_in_file", "file_editor", "developer__text_editor")
     + ("str_replace_editor", "str_replace_based_edit_tool"),
     patching=("patch",),
-    delegating=("invoke_agent",),
-    others=("grep_search", "search_file_content", "find", "list", "ls")
-    + ("list_directory", "list_files", "activate_skill", "think", "finish", "submit")
-    + ("todo", "todoread", "todo_write", "write_todos", "task_tracker"),
-    folder_arguments=("cwd", "dir_path", "directory"),
-    path_arguments=("absolute_path",),
+    others=("find", "list", "ls", "list_files", "think", "finish", "submit")
+    + ("todo", "todoread", "todo_write", "task_tracker"),
+    folder_arguments=("cwd", "directory"),
     patch_arguments=("patch",),
     viewing_commands=("view",),
     exit_codes=(
         r"\A<returncode>(-?\d+)",
         r'\A\{\s*"returncode": ?(-?\d+)',
-        r"\nExit Code: (\d+)\n",
         r"\[Command finished with exit code (\d+)\]",
         r"\nCommand exited with code (\d+)\s*\Z",
     ),
-    refusals=("Tool execution denied by policy",),
     failures=(r"(?:Error|ERROR)\b",),
 )
 
@@ -56,6 +53,9 @@ class CommandAgent(Agent):
     tools = COMMON_TOOLS
     reader = CommandLayerReader()
 
+    def route(self, model: str) -> ModelRoute:
+        return ModelRoute(providers_for(model, os.environ), model)
+
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         return [*config.command, *config.args]
 
@@ -63,6 +63,9 @@ class CommandAgent(Agent):
         variables = dict(config.env)
         if access.model:
             variables["ARMSLENGTH_MODEL"] = access.model
+            # Only for its own models: a program may choose its provider by the keys that it finds.
+            if "google" in self.route(access.model).providers:
+                variables |= {"GOOGLE_GEMINI_BASE_URL": GATEWAY_URL, "GEMINI_API_KEY": access.token}
         return variables | {
             "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "ANTHROPIC_API_KEY": access.token,

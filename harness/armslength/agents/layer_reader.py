@@ -130,6 +130,10 @@ class LayerReader:
     def needs_description(self, kind: str) -> bool:
         return True
 
+    def move_remedy(self, kind: str, path: str) -> str:
+        """What to do with a file that is in none of its places."""
+        return "Move it: docs/agents.md lists the places"
+
     def folder_flaw(self, name: str) -> str:
         """Why it does not load a skill from a folder of this name."""
         return ""

@@ -31,7 +31,7 @@ class Tools:
     viewing_commands: tuple[str, ...] = ()  # given as its command, an editing tool only reads
 
     # Regular expressions for their results.
-    exit_codes: tuple[str, ...] = ()  # with the code as the one group
+    exit_codes: tuple[str, ...] = ()  # with the code as the one group, which may be empty for 0
     still_running: tuple[str, ...] = ()  # with the id as the one group
     durations: tuple[str, ...] = ()  # with the seconds as the one group
     refusals: tuple[str, ...] = ()  # at the start

@@ -169,7 +169,7 @@ def _without_model_if_no_key(
     options: CompareOptions, settings: Mapping[str, Any], progress: Progress
 ) -> CompareOptions:
     """A pull request from a fork gets no key. Its layer can still be checked for free."""
-    providers = AGENTS[repository_setup.agent_kind(settings)].providers
+    providers = AGENTS[repository_setup.agent_kind(settings)].providers_with(options.choices.model)
     if not options.choices.model or find_accounts(providers, os.environ):
         return options
     progress.warn("there is no key, so no trial will run")

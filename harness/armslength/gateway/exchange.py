@@ -108,19 +108,24 @@ class Exchange:
             self.silent_s = max(self.ended_at - self._heard_at, 0)
             self.stalled_s = max(self.ended_at - self._advanced_at, 0)
         if self._is_outage:
-            return self._break_off(request)
+            return await self._break_off(request)
         return self._response
 
     @property
     def _is_outage(self) -> bool:
         return self.cause in ("overload", "outage")
 
-    def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
-        """Both agents retry a broken connection, and give up on some errors inside a stream."""
+    async def _break_off(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Most agents retry a broken connection, and give up on some errors inside a stream."""
+        provider = PROVIDERS[self.call.provider]
         if not self._response.prepared:
-            body = PROVIDERS[self.call.provider].error_body("api_error", str(self.fault))
+            body = provider.error_body("api_error", str(self.fault))
             return web.Response(status=502, body=body, content_type="application/json")
-        if request.transport:
+        ending = provider.broken_stream_ending(str(self.fault))
+        if ending:
+            with suppress(ConnectionError):
+                await self._response.write(ending)
+        elif request.transport:
             request.transport.close()
         return self._response
 

@@ -34,6 +34,8 @@ def environment(allowed: Sequence[str], services: Sequence[str]) -> dict[str, st
         return {}
     named = {entry.partition(":")[0] for entry in allowed}
     direct = [host for host in ("127.0.0.1", "localhost", *services) if host not in named]
+    if "127.0.0.1" in named:  # some clients would ask the gateway for a tunnel to itself
+        direct.append(f"127.0.0.1:{GATEWAY_PORT}")
     url = f"http://127.0.0.1:{GATEWAY_PORT}"
     settings = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(direct)}
     return settings | {name.upper(): value for name, value in settings.items()}

@@ -61,8 +61,8 @@ def subagent_of(headers: Mapping[str, str], request: Mapping[str, Any]) -> str |
         return headers.get(SESSION)
     for wire_format in reversed(WIRE_FORMATS):
         name = wire_format.subagent_header(headers)
-        if name:
-            return headers.get(name)
+        if name and name in headers:
+            return headers[name]
     for wire_format in WIRE_FORMATS:
         subagent = wire_format.subagent_in_body(request)
         if subagent:

@@ -6,12 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-
-
-def without_json_comments(text: str) -> str:
-    return STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)
-
 
 def json_object(text: bytes) -> dict[str, Any]:
     """The object in the text, or an empty one."""

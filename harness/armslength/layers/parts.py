@@ -89,7 +89,8 @@ def _meant_for(agent: Agent, parts: Sequence[Part], layer: Tree) -> list[Part]:
         elif is_skill and _is_for_a_subfolder(part.name):
             kept.append(replace(part, on_demand=True))
         elif not any(_stands_in_for(other, part, agent) for other in parts):
-            flaw = f"{agent.kind} does not look there. Move it: docs/agents.md lists the places"
+            remedy = agent.reader.move_remedy(part.kind, part.name)
+            flaw = f"{agent.kind} does not look there. {remedy}"
             kept.append(replace(part, flaw=flaw))
     return kept
 

@@ -172,7 +172,9 @@ class _AttemptRunner:
             limits=environment.limits,
             # A task that is in its image has its own repository, if it has one at all.
             workspace=start if environment.own_login else repository.workspace,
-            home=trees.overlay(home, self._agent.home_files(home)),
+            home=trees.overlay(
+                home, self._agent.home_files(home, start, environment.login.workdir)
+            ),
             agent_files=store[self._spec.treatment.agent_files],
             build=self._agent.build,
             secrets=self._secrets,

@@ -77,6 +77,7 @@ class AttemptSpec:
         hosts = providers.other_hosts if providers else {}  # also those of other arms' agents
         treatment = self.treatment
         program = treatment.program
+        asked = program.providers_with(treatment.model)
         access = Access(treatment.model, token="", direct=direct)
         variables = providers.agent_variables if providers else {}
         inputs = {
@@ -84,7 +85,7 @@ class AttemptSpec:
             "build": program.build.sha256(architecture) if program.build else None,
             "argv": program.argv(treatment.agent, access),
             "variables": variables | dict(program.environment(treatment.agent, access)),
-            "upstreams": {name: hosts[name] for name in program.providers if name in hosts},
+            "upstreams": {name: hosts[name] for name in asked if name in hosts},
             "prompt": self.prompt,
             "fixture": self.fixture,
             "environment": _met_by_agent(self.environment, architecture),

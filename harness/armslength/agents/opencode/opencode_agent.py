@@ -135,7 +135,7 @@ class OpenCode(Rehearsable):
     def project_files(self, project: Tree) -> Tree:
         return first_start.project_files(project)
 
-    def home_files(self, home: Tree) -> Tree:
+    def home_files(self, home: Tree, project: Tree, workdir: str) -> Tree:
         return first_start.home_files(home)
 
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:

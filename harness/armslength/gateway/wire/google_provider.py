@@ -85,6 +85,10 @@ class GoogleProvider(ModelProvider):
         code, status = OWN_ERRORS.get(kind, (400, "INVALID_ARGUMENT"))
         return json.dumps({"error": {"code": code, "message": message, "status": status}}).encode()
 
+    def broken_stream_ending(self, message: str) -> bytes | None:
+        """An error that is no event, as Google sends it. Gemini CLI gives up on anything else."""
+        return self.error_body("api_error", message)
+
     def requested_model(self, call: Call, request: Mapping[str, Any]) -> object:
         path = MODEL_PATH.fullmatch(call.path)
         return path["model"] if path else None

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from armslength.gateway.untrusted_json import json_object, table, without_json_comments
+from armslength.gateway.untrusted_json import json_object, table
 from armslength.gateway.wire.provider_setup import Cloud, ProviderSetup
+from armslength.study.json_comments import without_json_comments
 
 VERTEX_VARIABLE = "GOOGLE_GENAI_USE_VERTEXAI"
 BY_PROXY = (

@@ -58,6 +58,10 @@ class ModelProvider(ABC):
         """An error of the gateway's own, as this provider's clients read it."""
         return common_error_body(kind, message)
 
+    def broken_stream_ending(self, message: str) -> bytes | None:
+        """What makes its clients ask again in mid-answer. None if a broken connection does."""
+        return None
+
     def subscription_is_spent(self, headers: Mapping[str, str]) -> bool:
         return False
 

@@ -38,7 +38,7 @@ def find_providers(
 
 def _accounts_for(solver: Solver, plan: Plan, needs_key: bool) -> dict[Provider, Account]:
     if not needs_key:
-        return find_accounts(solver.program.providers, os.environ)
+        return find_accounts(solver.program.providers_with(solver.model), os.environ)
     try:
         return accounts_of(solver.program, solver.model)
     except InputError as error:

@@ -83,7 +83,7 @@ class Plan:
         """Those that any arm's agent can ask."""
         names: list[Provider] = []
         for solver in self.solvers:
-            names += solver.program.providers
+            names += solver.program.providers_with(solver.model)
         return list(dict.fromkeys(names))
 
     @property
