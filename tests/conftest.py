@@ -46,6 +46,8 @@ def pytest_collection_modifyitems(items):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         if item.get_closest_marker("slow_in_docker") and given.get("sandbox_kind") == "docker":
             item.add_marker(pytest.mark.slow)
+        if "firefox" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
         if given.get("agent") in SLOW_TO_START:
             is_chosen = item.get_closest_marker("for_every_agent")
             if not is_chosen or given.get("sandbox_kind") == "docker":
@@ -63,6 +65,16 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    from support.firefox import started_firefox  # late, since only slow tests need its driver
+
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("firefox-esr is not on PATH")
+    with started_firefox(program, tmp_path_factory.mktemp("firefox")) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")
