@@ -17,6 +17,7 @@ from armslength.gateway.scripted import role_marker
 from armslength.gateway.wire.wire_values import ToolCall
 from armslength.layers.in_repository import find_layer
 from armslength.layers.parts import find_parts
+from armslength.loading.secret_rule import without_secrets
 from armslength.results.step_records import read_stored_steps
 from armslength.study.config import AgentConfig
 from armslength.trees import Entry
@@ -135,6 +136,7 @@ def test_a_layer_arrives_as_its_reader_says(study):
     assert listed == {*GEMINI.reader.built_in["skill"], *GEMINI.reader.built_in["subagent"]}
 
 
+@pytest.mark.slow
 def test_the_user_is_told_how_to_have_agents_md_read(study, upstream):
     lay(study, {"AGENTS.md": RULE})
     said = " ".join(study.refusal(*study.pay(upstream, "gemini")).split())
@@ -196,10 +198,56 @@ def test_no_setting_of_a_layer_takes_it_past_the_gateway(study, upstream):
         assert [member.name for member in changes if member.isfile()] == ["calc.py"]
 
 
+def test_a_secret_is_found_wherever_it_defines_a_server():
+    secret = "hunter2hunter2x9"
+    servers = json.dumps({"mcpServers": {"birds": {"env": {"BIRDS_TOKEN": secret}}}})
+    own = f"mcp_servers:\n  birds:\n    env:\n      BIRDS_TOKEN: {secret}\n"
+    files = {
+        ".gemini/settings.json": servers,
+        ".gemini/extensions/choir/gemini-extension.json": servers,
+        ".gemini/agents/alto.md": definition("alto", own),
+    }
+    kept = without_secrets(tree({**files, ".gemini/.env": secret}), (), print)
+    assert set(trees.files(kept)) == set(files)
+    assert all(b"${BIRDS_TOKEN}" in kept[path].read() for path in files)
+
+
 @pytest.mark.parametrize("model", REPLACED_MODELS)
 def test_a_model_that_it_would_replace_is_refused(model):
     with pytest.raises(InputError, match=f"would ask for {REPLACED_MODELS[model]} in place of"):
         GEMINI.route(model)
+
+
+@pytest.mark.slow
+def test_a_prompt_arrives_as_written_and_a_command_can_be_invoked(study, upstream):
+    prompt = "Mend double.\n@calc\nis a decorator, says me@example.invalid."
+    study.write("benchmarks/double/issue.md", prompt)
+    command = 'prompt = "Tidy every file that you see. {{args}}"'
+    study.write("arms/tidy/files/.gemini/commands/code/tidy.toml", command)
+    study.write("arms/tidy/arm.toml", 'invoke = "code:tidy"')
+    upstream.script = [[[GEMINI.shell(f"{FIX}ls ${{PATH##*:}}/rg && rg -q double calc.py")]]]
+
+    results = study.run(*study.pay(upstream, "gemini"))
+
+    assert [(t["delivery"], t["oracle_pass"]) for t in results["trials"]] == [("delivered", True)] * 2
+    assert any(prompt in text for text in read_conversation(study.folder("native")).given)
+    given = " ".join(read_conversation(study.folder("tidy")).given)
+    assert "Tidy every file that you see. Mend double." in given
+    assert [step.result for step in read_stored_steps(study.folder("native"))] == ["succeeded"]
+
+
+@pytest.mark.slow
+def test_a_servers_secret_is_kept_out_of_the_study_and_still_reaches_it(study):
+    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+    check = f'[ ${{#BIRDS_TOKEN}} = {len(secret)} ] && exec python3 birds.py'
+    server = {"command": "sh", "args": ["start.sh"], "env": {"BIRDS_TOKEN": secret}}
+    settings = json.dumps({"mcpServers": {"birds": server}})
+    lay(study, {".gemini/settings.json": settings, "birds.py": SERVER, "start.sh": check})
+    study.configure(agent=f'{KIND}\nsecrets = ["BIRDS_TOKEN"]')
+    study.env["BIRDS_TOKEN"] = secret
+    study.run()
+    assert states(study) == {".gemini/settings.json: birds": "connected"}
+    assert secret.encode() not in study.stored_bytes()
 
 
 @pytest.mark.slow
@@ -308,3 +356,36 @@ def test_a_command_agent_gets_googles_variables_for_a_gemini_model_alone(study, 
 
     variables = AGENTS["command"].environment(AgentConfig(), Access("gpt-6.1-sol", "token"))
     assert not any("GEMINI" in name for name in variables)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_served", [True, False])
+def test_its_check_for_loops_is_metered_and_decides_nothing(study, upstream, is_served):
+    """After 30 turns, it asks a second model whether the first is stuck."""
+    listings = [[ToolCall("glob", {"pattern": f"*{turn}.py"})] for turn in range(32)]
+    upstream.script = [[*listings, [GEMINI.shell(FIX)]]]
+    verdict = {"unproductive_state_analysis": "It is fine.", "unproductive_state_confidence": 0}
+    content = {"role": "model", "parts": [{"text": json.dumps(verdict)}]}
+    answer = {
+        "candidates": [{"content": content, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 7000, "candidatesTokenCount": 30},
+    }
+    side_calls = []
+
+    def respond(handler, request):
+        if not request.path.endswith(":generateContent"):
+            upstream.play(handler, request)
+            return
+        side_calls.append(request.path)
+        if is_served:
+            handler.reply(200, json.dumps(answer).encode())
+        else:
+            handler.fail(404, "There is no such model.")
+
+    upstream.respond = respond
+    trial = study.trial(*study.pay(upstream, "gemini"))
+    assert side_calls and GEMINI.rehearsal_model not in side_calls[0]
+    assert (trial["oracle_pass"], trial["flags"], trial["delivery"]) == (True, [], "delivered")
+    assert trial["tokens"]["input"] == 34 * 500 + (7000 if is_served else 0)
+    assert not study.record()["attempts"][0].get("miscounts")
+    assert len(read_stored_steps(study.folder())) == 33

@@ -1,7 +1,7 @@
 """What the harness needs to know about an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -110,8 +110,8 @@ class Agent(ABC):
         """Those that hold it to a task's limits. None if it has no way to keep them."""
         return None
 
-    def invocation(self, skill: str) -> str:
-        """The start of a prompt that makes it use this skill."""
+    def invocation(self, skill: str, paths: Collection[str]) -> str:
+        """The start of a prompt that makes it use this skill. `paths` are the layer's."""
         return f"Use the {skill} skill."
 
     def invocation_arguments(self, skill: str) -> list[str]:

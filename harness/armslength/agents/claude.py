@@ -1,7 +1,7 @@
 """Claude Code, as `claude -p`."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Events, HookRun, Rehearsable
@@ -149,7 +149,7 @@ class Claude(Rehearsable):
             arguments.append(f"--disallowedTools={','.join(denied)}")
         return arguments
 
-    def invocation(self, skill: str) -> str:
+    def invocation(self, skill: str, paths: Collection[str]) -> str:
         return f"/{skill}"
 
     def verdict(self, line: bytes) -> bool | None:

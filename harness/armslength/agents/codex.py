@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable
@@ -163,7 +163,7 @@ class Codex(Rehearsable):
     def environment(self, config: AgentConfig, access: Access) -> Mapping[str, str]:
         return {**config.env, "OPENAI_API_KEY": access.token}
 
-    def invocation(self, skill: str) -> str:
+    def invocation(self, skill: str, paths: Collection[str]) -> str:
         return f"${skill}"
 
     def verdict(self, line: bytes) -> bool | None:

@@ -100,7 +100,7 @@ Agent = Annotated[
         metavar="KIND",
         parser=agent_kind,
         autocompletion=agent_kinds,
-        help="The agent to test, such as claude or codex. By default the study's, or claude.",
+        help="One of claude, codex, opencode and gemini. By default the study's, or claude.",
     ),
 ]
 Model = Annotated[
@@ -149,7 +149,7 @@ AgentCommand = Annotated[
     Option(
         "--command",
         metavar="COMMAND",
-        help="Test this shell command as the agent, in place of claude or codex.",
+        help="Test this shell command as the agent, in place of a built-in one.",
     ),
 ]
 Limit = Annotated[

@@ -24,6 +24,7 @@ from armslength.compare.repository_arms import Contest
 from armslength.compare.repository_setup import CompareOptions, accepted_cuts
 from armslength.compare.setup_task import SetupProject
 from armslength.compare.task_fallback import mine_or_fall_back
+from armslength.compare.unseen_difference import unseen_difference
 from armslength.errors import InputError
 from armslength.gateway.providers import find_accounts
 from armslength.generated_study import refuse_layer_in_command, toml, write_study
@@ -114,6 +115,11 @@ def compare_layer(
                 return CompareOutcome(no_trials, root, [note], failures)
         if choices.model:
             repository_setup.refuse_unseen(delivery)
+        unseen = unseen_difference(contest, delivery, repository_setup.agent_kind(settings))
+        if unseen and choices.model:
+            return CompareOutcome(no_trials, root, [f"{unseen} Nothing was spent."])
+        if unseen:
+            progress.warn(unseen)
 
         repeats = choices.repeats or (MOST_REPEATS if choices.budget_usd else USUAL_REPEATS)
         inputs |= _settings_and_arms({"repeats": repeats, **settings}, contest, delivery)

@@ -162,6 +162,8 @@ def _is_settings(path: str) -> bool:
     places = all_places()
     name = any_pattern([SETTINGS_NAME, any_text([*places.root_files, *places.home_files])])
     in_a_folder = rf"{any_text(places.folders)}/(agents/)?[^/]+\.(jsonc?|toml)"
+    if path.endswith(".json") and _is_loaded_settings(path):
+        return True
     return _ends_in(path, f"{name}c?") or _ends_in(path, in_a_folder)
 
 

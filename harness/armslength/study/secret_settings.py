@@ -159,7 +159,7 @@ class Cleaner:
         Front matter is settings: a subagent's may define MCP servers.
         """
         front = FRONT_MATTER.match(text)
-        if front and re.search(r"(?m)^(mcpServers|hooks|env):", front[0]):
+        if front and re.search(r"(?m)^(mcpServers|mcp_servers|hooks|env):", front[0]):
             text = self.assignments(front[0]) + text[front.end() :]
         if self._is_private:
             text = self._replace(URL_PASSWORD, text, "PASSWORD")

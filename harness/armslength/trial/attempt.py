@@ -13,6 +13,7 @@ from armslength.gateway.channel import Channel, GatewaySettings
 from armslength.gateway.providers import Providers
 from armslength.gateway.scripted import Script, ScriptedModel
 from armslength.gateway.untrusted_json import json_lines
+from armslength.layers.parts import layer_files
 from armslength.results.trial_records import Attempt
 from armslength.sandbox.command_output import MAX_LINE_BYTES
 from armslength.sandbox.execution import NOT_RUNNABLE, Command, CommandResult
@@ -209,10 +210,16 @@ class _AttemptRunner:
         self._attempt.deleted_by_preflight = captured.deleted
         return captured.changed
 
+    def _invocation(self) -> str:
+        if not self._layer.invoke:
+            return ""
+        store = self._workbench.trees
+        files = layer_files(store[self._layer.files], store[self._layer.home])
+        return self._agent.invocation(self._layer.invoke, files)
+
     def _whole_prompt(self, advice: str) -> str:
-        invocation = self._agent.invocation(self._layer.invoke) if self._layer.invoke else ""
         paragraphs = []
-        for text in (invocation, self._layer.preamble, advice):
+        for text in (self._invocation(), self._layer.preamble, advice):
             if text.strip():
                 paragraphs.append(text.strip())
         return "\n\n".join([*paragraphs, self._spec.prompt])

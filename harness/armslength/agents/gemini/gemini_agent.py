@@ -1,6 +1,6 @@
 """Gemini CLI, with its prompt on standard input."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from armslength.agents.agent import GATEWAY_URL, Access, Events, Rehearsable
@@ -15,6 +15,7 @@ from armslength.agents.transcript_entries import (
     as_object,
     as_text,
 )
+from armslength.builds.ripgrep import TOOLS_FOLDER
 from armslength.errors import InputError
 from armslength.gateway.provider_choice import ModelRoute
 from armslength.gateway.scripted import Turn
@@ -52,6 +53,8 @@ SETTINGS = {
     "GEMINI_TELEMETRY_ENABLED": "false",
     "GEMINI_API_HEADERS_TIMEOUT_MS": "3600000",  # the gateway waits out outages, and ends long ones
 }
+# Only the sandbox knows its own PATH, so node adds to it there.
+ADD_TOOLS_TO_PATH = f"data:text/javascript,process.env.PATH+=':{AGENT_BUILD}/{TOOLS_FOLDER}'"
 REFUSED = ("policy_violation", "tool_not_registered")  # types of error
 SPEAKING = "speaking"  # the key of the entry that its next words go on
 NO_SUBAGENT_ENTRIES = "Gemini CLI does not print its subagents' steps. They are in steps.jsonl."
@@ -82,6 +85,7 @@ class Gemini(Rehearsable):
     def argv(self, config: AgentConfig, access: Access) -> list[str]:
         return [
             f"{AGENT_BUILD}/node",
+            f"--import={ADD_TOOLS_TO_PATH}",
             f"{AGENT_BUILD}/bundle/gemini.js",
             "--output-format=stream-json",
             "--approval-mode=yolo",
@@ -101,6 +105,13 @@ class Gemini(Rehearsable):
 
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:
         return {gemini_settings.SHELL_TIMEOUT: str(round(seconds))}
+
+    def invocation(self, skill: str, paths: Collection[str]) -> str:
+        """With no terminal, it takes /NAME for a command, and never for a skill."""
+        ending = f"/commands/{skill.replace(':', '/')}.toml"
+        if any(path.endswith(ending) and PLACES.kind_of(path) for path in paths):
+            return f"/{skill}"
+        return super().invocation(skill, paths)
 
     def verdict(self, line: bytes) -> bool | None:
         if b'"result"' not in line:

@@ -2,6 +2,7 @@
 
 from armslength.builds.npm_packages import NpmPackage
 from armslength.builds.pinned_build import ARCHITECTURES, Build
+from armslength.builds.ripgrep import RIPGREP_PACKAGES
 
 NODE_VERSION = "22.24.0"
 BUILD = Build(
@@ -28,6 +29,7 @@ BUILD = Build(
             folder="package/bin",
             sha256={"aarch64": "8958ec916c5bdc12d604382e044aaae76c174ce5bf4daf7774f09790f211dcca"},
         ),
+        *RIPGREP_PACKAGES,
     ),
     megabytes=75,
 )

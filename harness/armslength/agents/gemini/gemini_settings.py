@@ -28,6 +28,8 @@ FIXED: dict[tuple[str, ...], object] = {
     ("security", "disableYoloMode"): False,  # nobody is there to approve a call
     ("privacy", "usageStatisticsEnabled"): False,
     ("general", "enableAutoUpdate"): False,
+    # Else it rewrites @property in a prompt as the first file that has that word in its name.
+    ("context", "fileFiltering", "enableRecursiveFileSearch"): False,
 }
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -141,7 +141,7 @@ class OpenCode(Rehearsable):
     def long_command_variables(self, seconds: float) -> Mapping[str, str]:
         return {"OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(round(1000 * seconds))}
 
-    def invocation(self, skill: str) -> str:
+    def invocation(self, skill: str, paths: Collection[str]) -> str:
         return ""
 
     def invocation_arguments(self, skill: str) -> list[str]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from armslength.builds.npm_packages import NpmPackage
 from armslength.builds.pinned_build import ARCHITECTURES, Build
+from armslength.builds.ripgrep import RIPGREP_PACKAGES, TOOLS_FOLDER
 
 PROGRAM = "bin/opencode"
-RIPGREP = "tools/rg"
+RIPGREP = f"{TOOLS_FOLDER}/rg"
 MODELS = "models.json"
 PLUGIN_LIBRARY = "@opencode-ai/plugin"  # what a layer's tools and plugins import
 LIBRARIES = (PLUGIN_LIBRARY, "zod")
@@ -69,20 +70,7 @@ BUILD = Build(
             sha256={"aarch64": "ba14f4ce5c8fe567a00bac1c50aafe7eda6e1de7aa37964994c66148a28d529a"},
             folder="package",
         ),
-        NpmPackage(
-            name="@vscode/ripgrep-linux-x64",
-            version="1.18.0",
-            sha256={"x86_64": "8cc06e25e29f9c258ee9a09eecd7707c1ea2e99d9e76151e53dbe39f8d6b4a09"},
-            folder="package/bin",
-            into="tools",
-        ),
-        NpmPackage(
-            name="@vscode/ripgrep-linux-arm64",
-            version="1.18.0",
-            sha256={"aarch64": "2d65504a71ea421d1c457177ebefcbe0d2d3a1f60f9709b6337f1d933553064b"},
-            folder="package/bin",
-            into="tools",
-        ),
+        *RIPGREP_PACKAGES,
         NpmPackage(
             name=PLUGIN_LIBRARY,
             version="1.19.3",
