@@ -229,7 +229,9 @@ def test_a_prompt_arrives_as_written_and_a_command_can_be_invoked(study, upstrea
 
     results = study.run(*study.pay(upstream, "gemini"))
 
-    assert [(t["delivery"], t["oracle_pass"]) for t in results["trials"]] == [("delivered", True)] * 2
+    assert [(t["delivery"], t["oracle_pass"]) for t in results["trials"]] == [
+        ("delivered", True)
+    ] * 2
     assert any(prompt in text for text in read_conversation(study.folder("native")).given)
     given = " ".join(read_conversation(study.folder("tidy")).given)
     assert "Tidy every file that you see. Mend double." in given
@@ -239,7 +241,7 @@ def test_a_prompt_arrives_as_written_and_a_command_can_be_invoked(study, upstrea
 @pytest.mark.slow
 def test_a_servers_secret_is_kept_out_of_the_study_and_still_reaches_it(study):
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
-    check = f'[ ${{#BIRDS_TOKEN}} = {len(secret)} ] && exec python3 birds.py'
+    check = f"[ ${{#BIRDS_TOKEN}} = {len(secret)} ] && exec python3 birds.py"
     server = {"command": "sh", "args": ["start.sh"], "env": {"BIRDS_TOKEN": secret}}
     settings = json.dumps({"mcpServers": {"birds": server}})
     lay(study, {".gemini/settings.json": settings, "birds.py": SERVER, "start.sh": check})

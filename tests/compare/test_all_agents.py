@@ -22,7 +22,7 @@ def test_one_table_shows_which_parts_reach_which_agent(project):
         "opencode": {"instructions", "skill"},
         "gemini": set(),
     }
-    assert ".claude/skills/tidy/SKILL.md yes NO yes NO" in " ".join(project.said.split())
+    assert ".claude/skills/tidy yes NO yes NO" in " ".join(project.said.split())
     assert not list(project.home.glob("studies/*/results"))
 
 

@@ -52,7 +52,7 @@ class AgentReach(BaseModel):
         for parts in self.parts.values():
             names.update(part.name for part in parts if part.kind != "file")
         columns = {agent: partial(self._word, agent) for agent in self.parts}
-        table = tabulate("", "", sorted(names), {"Part": str, **columns})
+        table = tabulate("", "", sorted(names), {"Part": _short_name, **columns})
         used = {cell.text for row in table.rows for cell in row[1:]}
         legend = [f"{word}: {meaning}" for word, meaning in LEGEND.items() if word in used]
         return replace(table, note="\n".join(legend))
@@ -81,6 +81,10 @@ class AgentReach(BaseModel):
             for fate, names in by_fate.items():
                 lines.append(f"{agent}: {first_few(names, 2)}{fate}.")
         return lines
+
+
+def _short_name(part: str) -> str:
+    return part.removesuffix("/SKILL.md")
 
 
 class _TableProgress(RecordingProgress):

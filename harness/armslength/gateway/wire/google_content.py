@@ -213,8 +213,12 @@ def _table_of(parent: Mapping[str, Any], name: str) -> dict[str, Any]:
 
 
 def _id_of(call: dict[str, Any]) -> str:
-    """Ids are optional. Without them, results follow their calls' order."""
-    return str(call.get("id") or call.get("name"))
+    """Ids are optional. Without them, results follow their calls' order.
+
+    Where Gemini CLI quotes earlier calls in a side question, each id starts with its tool's name.
+    """
+    name = str(call.get("name"))
+    return str(call.get("id") or name).removeprefix(f"{name}__")
 
 
 def _block_reason(answer: dict[str, Any]) -> object:
