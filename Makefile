@@ -28,7 +28,7 @@ paper:
 
 # With `harbor` on PATH, the first also times Harbor.
 benchmark:
-	for each in speed calls gateway scale rehearsal measuring analysis report; do \
+	for each in speed calls gateway scale large_repository rehearsal measuring analysis report; do \
 	    $(RUN) python -m tools.benchmarks.$$each || exit; done
 
 # SOURCE is the path of a repository.

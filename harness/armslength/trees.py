@@ -17,6 +17,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from armslength import tar_headers
+
 # Tools write these while they run. They are no part of an input or of an agent's work.
 CACHE_NAMES = frozenset(
     {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
@@ -60,14 +62,16 @@ class Entry:
         if isinstance(self.source, bytes):
             yield self.source
             return
-        with self.source.open("rb") as file:
-            file.seek(self.offset)
+        descriptor = os.open(self.source, os.O_RDONLY)  # a file object costs more than the reading
+        try:
             for start in range(0, self.size, CHUNK_BYTES):
                 wanted = min(CHUNK_BYTES, self.size - start)
-                chunk = file.read(wanted)
+                chunk = os.pread(descriptor, wanted, self.offset + start)
                 if len(chunk) < wanted:
                     raise OSError(f"{self.source} shrank while it was being read")
                 yield chunk
+        finally:
+            os.close(descriptor)
 
     def read(self) -> bytes:
         return b"".join(self.chunks())
@@ -122,24 +126,39 @@ def overlay(*layers: Tree) -> dict[str, Entry]:
     """Lay trees over each other. The later one wins, also where a file meets a directory."""
     merged: dict[str, Entry] = {}
     for layer in layers:
+        if not merged and _has_all_its_folders(layer):
+            merged = dict(layer)  # the first is usually the large one
+            continue
         for path, entry in layer.items():
             folder = merged.get(path.rpartition("/")[0])
             if not folder or folder.kind != "directory":  # else all above it are folders too
-                for parent in parents(path):
-                    if parent not in merged or merged[parent].kind != "directory":
-                        merged[parent] = DIRECTORY
-            if entry.kind != "directory" and merged.get(path, entry).kind == "directory":
+                _make_parents(merged, path)
+            if path in merged and merged[path].kind == "directory" and entry.kind != "directory":
                 for inner in subtree(merged, path):
                     del merged[f"{path}/{inner}"]
             merged[path] = entry
     return merged
 
 
+def _has_all_its_folders(tree: Tree) -> bool:
+    folders = {path.rpartition("/")[0] for path in tree} - {""}
+    return all(folder in tree and tree[folder].kind == "directory" for folder in folders)
+
+
+def _make_parents(tree: dict[str, Entry], path: str) -> None:
+    for parent in parents(path):
+        if parent not in tree or tree[parent].kind != "directory":
+            tree[parent] = DIRECTORY
+
+
 def difference(before: Tree, after: Tree) -> tuple[dict[str, Entry], list[str]]:
     """The entries that are new or changed, and the paths that are gone."""
     changed = {}
     for path, entry in after.items():
-        if path not in before or before[path].identity != entry.identity:
+        old = before.get(path)
+        if old is entry:
+            continue
+        if old is None or old.identity != entry.identity:
             changed[path] = entry
     return changed, sorted(before.keys() - after.keys())
 
@@ -177,7 +196,7 @@ def read_directory(
 
 def write_directory(tree: Tree, root: Path) -> None:
     """Unpack a trusted tree."""
-    for path, entry in overlay(tree).items():
+    for path, entry in sorted(overlay(tree).items()):  # each folder before what it holds
         target = root / path
         if entry.kind == "link":
             target.symlink_to(os.fsdecode(entry.read()))
@@ -192,8 +211,7 @@ def write_directory(tree: Tree, root: Path) -> None:
 
 def _members(archive: Path) -> Iterator[tarfile.TarInfo]:
     try:
-        with tarfile.open(archive, "r:") as tar:
-            yield from tar
+        yield from tar_headers.members_of(archive)
     except tarfile.TarError as error:
         raise OSError(errno.EIO, f"an archive is damaged ({error})", str(archive)) from None
 
@@ -201,6 +219,7 @@ def _members(archive: Path) -> Iterator[tarfile.TarInfo]:
 def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
     """A tar file, trusted or not, without caches, devices and paths that climb out."""
     tree: dict[str, Entry] = {}
+    in_caches = set()
     for count, member in enumerate(_members(archive), start=1):
         if max_entries and count > max_entries:
             raise TreeTooLarge(f"more than {max_entries:,} entries")
@@ -208,6 +227,8 @@ def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
         if not parts or ".." in parts:
             continue
         path = "/".join(parts)
+        if not CACHE_NAMES.isdisjoint(parts):
+            in_caches.add(path)
         mode = member.mode & 0o777
         if member.isdir():
             tree[path] = replace(DIRECTORY, mode=mode | 0o700, mtime=member.mtime)
@@ -224,8 +245,9 @@ def read_archive(archive: Path, max_entries: int | None = None) -> Tree:
                 mode=mode | 0o400,
                 mtime=member.mtime,
             )
-    # Caches go last: a hard link may point into one.
-    return overlay({p: e for p, e in tree.items() if CACHE_NAMES.isdisjoint(p.split("/"))})
+    for path in in_caches:  # they go last: a hard link may point into one
+        tree.pop(path, None)
+    return overlay(tree)
 
 
 def archive_chunks(tree: Tree, owner: int = 0) -> Iterator[bytes]:
@@ -235,25 +257,29 @@ def archive_chunks(tree: Tree, owner: int = 0) -> Iterator[bytes]:
 
 
 def member_chunks(tree: Tree, owner: int) -> Iterator[bytes]:
+    """None is empty, and few are small, since each costs a write to a pipe or a socket."""
+    gathered = bytearray()
+    for piece in _member_pieces(tree, owner):
+        gathered += piece
+        if len(gathered) >= CHUNK_BYTES:
+            yield bytes(gathered)
+            gathered.clear()
+    if gathered:
+        yield bytes(gathered)
+
+
+def _member_pieces(tree: Tree, owner: int) -> Iterator[bytes]:
     types = {"file": tarfile.REGTYPE, "directory": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
     # By component, so that each directory's entries are together and its mtime holds.
     for path in sorted(tree, key=lambda path: path.split("/")):
         entry = tree[path]
-        member = tarfile.TarInfo(path)
-        member.type = types[entry.kind]
-        member.mode = entry.mode
-        member.mtime = entry.mtime
-        member.uid = member.gid = owner
-        if entry.kind == "link":
-            member.linkname = os.fsdecode(entry.read())
-        elif entry.kind == "file":
-            member.size = entry.size
-        yield member.tobuf()
-        if member.size:
+        size = entry.size if entry.kind == "file" else 0
+        target = os.fsdecode(entry.read()) if entry.kind == "link" else ""
+        kind = types[entry.kind]
+        yield tar_headers.header_of(path, kind, entry.mode, entry.mtime, owner, size, target)
+        if size:
             yield from entry.chunks()
-        padding = -member.size % tarfile.BLOCKSIZE
-        if padding:
-            yield bytes(padding)
+            yield bytes(-size % tarfile.BLOCKSIZE)
 
 
 def archive_size(tree: Tree) -> int:

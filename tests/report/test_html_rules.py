@@ -11,7 +11,7 @@ from armslength.report.html import grid as page_grid
 from armslength.report.html.patch_lines import place_in_patch
 from armslength.run.stored.reading import open_results
 from armslength.trees import Entry
-from armslength.trial.git_repository import patch_between
+from armslength.workbench.git_repository import patch_between
 from playwright.sync_api import expect
 from support.pages import A4_WIDTH, CUT_OFF, MARKUP, everything_in, fill, open_cell, panes, write
 from support.results import RULED_FIELDS, grid, ruled_trials, store, with_rules

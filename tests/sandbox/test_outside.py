@@ -172,7 +172,7 @@ def test_free_work_is_done_again_after_a_suspension():
             raise Suspended(60)
         return "done"
 
-    workbench = Workbench(None, None, 1, None)
+    workbench = Workbench(None, None, 1, None, None)
     run_each(workbench, work, ["task"], lambda _, result: results.append(result))
     assert (tries, results) == (["task", "task"], ["done"])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from armslength import trees
 from armslength.trees import Entry
-from armslength.trial.git_repository import Repository
+from armslength.workbench.git_repository import Repository
 from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import FIX
@@ -73,7 +73,7 @@ def test_the_patch_recreates_the_final_tree(before, after):
         repository = Repository(Path(scratch, "host"), before)
         repository.write_patch(*trees.difference(before, after), patch)
         work.mkdir()
-        trees.write_directory(repository.workspace, work)
+        trees.write_directory(trees.overlay(before, repository.history), work)
         env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
         subprocess.run(["git", "apply", "--allow-empty", patch], cwd=work, env=env, check=True)
         patched = trees.read_directory(work)

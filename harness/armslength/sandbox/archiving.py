@@ -4,12 +4,14 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-# It runs as the sandbox's user, who may have closed files to itself.
+# It runs as the sandbox's user, who may have closed files to itself. Each time that is kept
+# would give every file a second header.
 SCRIPT = r"""folder=$1 name=$2; shift 2
 chmod u+rX "$folder"; cd "$folder" && { [ -e "$name" ] || [ -h "$name" ]; } || exit 0
 find "$name" \( -path / "$@" \) -prune -o \
     \( -type d ! -perm -500 -o -type f ! -perm -400 \) -exec chmod u+rX {} \; -print0 -o -print0 |
-  tar --create --format=pax --blocking-factor=1 --null --no-recursion --files-from=- --file=-
+  tar --create --format=pax --pax-option=delete=atime,delete=ctime --blocking-factor=128 \
+    --null --no-recursion --files-from=- --file=-
 """
 
 

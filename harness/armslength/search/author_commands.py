@@ -21,7 +21,7 @@ from armslength.search.feedback import describe_attempt, feedback
 from armslength.storage import scratch_directory
 from armslength.study.config import Config
 from armslength.trees import Tree
-from armslength.trial.git_repository import patch_between
+from armslength.workbench.git_repository import patch_between
 
 USAGE = """\
 search time                    the time that is left

@@ -21,8 +21,8 @@ from armslength.search.feedback import describe_attempt
 from armslength.search.search_folder import SearchFolder
 from armslength.study.config import Limits, StudyConfig
 from armslength.trees import Tree
-from armslength.trial.git_repository import patch_between
 from armslength.workbench.environment import Environment
+from armslength.workbench.git_repository import patch_between
 from armslength.workbench.parallel import signals_cancel
 
 LAYER_PATCH = "layer.patch"

@@ -38,7 +38,7 @@ from armslength.trial.attempt_files import (
 from armslength.trial.attempt_spec import AttemptSpec
 from armslength.trial.blame import AgentExit, graded_ending
 from armslength.trial.capture import capture
-from armslength.trial.git_repository import Repository
+from armslength.workbench.git_repository import Repository
 from armslength.workbench.workbench import Workbench
 
 FAULTS = (Abort, SandboxError, Interrupted, OSError)  # they end one trial, and not the program
@@ -110,8 +110,14 @@ class _AttemptRunner:
         attempt = self._attempt
         make_folder(self._folder)
         try:
-            with scratch_directory() as scratch:
-                self._run_in_sandbox(scratch)
+            start = self._spec.start(self._workbench.trees)
+            start = trees.overlay(start, self._agent.project_files(start))
+            installed = self._spec.environment.installed_paths
+            with (
+                self._workbench.repositories.of(start, installed) as repository,
+                scratch_directory() as scratch,
+            ):
+                self._run_in_sandbox(start, repository, scratch)
         except FAULTS as error:
             abort = Abort.of(error)
             attempt.ending = abort.ending
@@ -123,11 +129,8 @@ class _AttemptRunner:
         self._secrets.blank_folder(self._folder)  # an upstream's error or a host may quote one
         return attempt
 
-    def _run_in_sandbox(self, scratch: Path) -> None:
+    def _run_in_sandbox(self, start: Tree, repository: Repository, scratch: Path) -> None:
         attempt = self._attempt
-        start = self._spec.start(self._workbench.trees)
-        start = trees.overlay(start, self._agent.project_files(start))
-        repository = Repository(scratch, start, self._spec.environment.installed_paths)
         with self._workbench.sandbox(
             self._spec.environment,
             self._sandbox_spec(start, repository),
@@ -172,7 +175,7 @@ class _AttemptRunner:
             image=environment.image,
             limits=environment.limits,
             # A task that is in its image has its own repository, if it has one at all.
-            workspace=start if environment.own_login else repository.workspace,
+            workspace=start if environment.own_login else trees.overlay(start, repository.history),
             home=trees.overlay(
                 home, self._agent.home_files(home, start, environment.login.workdir)
             ),

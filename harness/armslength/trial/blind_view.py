@@ -16,8 +16,8 @@ from armslength.rules.work_view import MAX_VIEW_CHARACTERS, TOO_LARGE, WorkView
 from armslength.shell.shell_command import ShellCommand
 from armslength.text_search import without_middle
 from armslength.trial.changed_lines import files_at
-from armslength.trial.git_repository import readable_diff
 from armslength.trial.stored_attempt import StoredAttempt
+from armslength.workbench.git_repository import readable_diff
 
 MAX_MASKED_OUTPUT = 6000  # characters. More would be cut from the view in any case
 

@@ -8,9 +8,9 @@ from armslength.activity.file_changes import AddedLine, FileChange
 from armslength.activity.step import Step
 from armslength.text_search import MAX_TEXT_BYTES, text_of
 from armslength.trees import Entry, Tree
-from armslength.trial.git_repository import bare_diff
 from armslength.work.changes import Changes
 from armslength.work.submission import Submission
+from armslength.workbench.git_repository import bare_diff
 
 MAX_BYTES_IN_ALL = 32 << 20
 MAX_LINES_IN_ALL = 1_000_000

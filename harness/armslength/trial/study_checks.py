@@ -12,7 +12,6 @@ from armslength.sandbox.sandbox_spec import SandboxSpec
 from armslength.storage import scratch_directory, tail
 from armslength.study.model import Checks, Task
 from armslength.trees import Tree
-from armslength.trial.git_repository import Repository
 from armslength.work.submission import Submission
 from armslength.workbench.environment import Environment
 from armslength.workbench.parallel import signals_cancel
@@ -75,11 +74,9 @@ class StudyChecks:
         check_files = store[self.checks.files]
         argv = ["sh", "-c", MARK_NEW_FILES + self.checks.commands[name]]
         timeout_s = environment.limits.test_timeout_s
-        with scratch_directory() as scratch:
-            start = trees.overlay(store[self.task.base], check_files)
-            committed = Repository(scratch, start, environment.installed_paths)
-            history = trees.under(".git", trees.subtree(committed.workspace, ".git"))
-            workspace = trees.overlay(tree, check_files, history)
+        start = trees.overlay(store[self.task.base], check_files)
+        with self.workbench.repositories.of(start, environment.installed_paths) as committed:
+            workspace = trees.overlay(tree, check_files, committed.history)
             spec = SandboxSpec(environment.image, environment.limits, workspace)
             with self.workbench.sandbox(environment, spec, output.parent) as sandbox:
                 outcome = sandbox.exec(Command(argv, timeout_s, output, env=environment.variables))

@@ -139,12 +139,14 @@ class Submission:
         Such as ab_test.py, a chunk.py that shares a standard module's name, or test_ranges.txt.
         """
         waiting = set()
-        for path in trees.files(tree).keys() - kept.keys() - self.base.keys():
-            if self._may_be_source(path, tree[path]):
+        for path in tree.keys() - kept.keys():
+            if path not in self.base and self._may_be_source(path, tree[path]):
                 waiting.add(path)
         # No runner runs data, so it can stay whether or not the source spells its name.
         used = {path: tree[path] for path in waiting if _cannot_be_run(path)}
         waiting -= used.keys()
+        if not waiting:
+            return used
         changed, _ = trees.difference(self.base, kept)
         unread = list(trees.files(changed).values())
         while waiting and unread:
@@ -167,21 +169,25 @@ class Submission:
 
     def to_grade(self, tree: Tree) -> Tree:
         """The tree that is tested, from the one that an agent left."""
-        kept = {}
-        for path, entry in tree.items():
-            if entry.kind == "directory" or not self.is_restored(path):
-                kept[path] = entry
+        # Restoring the others would change nothing, and a large fixture has many.
+        touched = [path for path, entry in tree.items() if self.base.get(path) is not entry]
+        touched += [path for path in self.base if path not in tree]
+        undone = list(filter(self.is_restored, [*touched, *self.config.removes]))
+        kept = dict(tree)
+        for path in undone:
+            if path in kept and kept[path].kind != "directory":
+                del kept[path]
         kept |= self._used(tree, kept)
         # An emptied folder could still be imported, as a namespace package.
         for folder in _folders_above(tree.keys() - kept.keys()):
             if folder not in self.base:
                 kept.pop(folder, None)
         restored = {}
-        for path, entry in trees.files(self.base).items():
-            if self.is_restored(path) and path not in self.config.removes:
-                restored[path] = entry
+        for path in undone:
+            if path in self.base and path not in self.config.removes:
+                restored[path] = self.base[path]
         old_parts, _ = self.inline_changes(tree)
-        return self.with_tests(trees.overlay(kept, restored), old_parts)
+        return self.with_tests(trees.overlay(kept, trees.files(restored)), old_parts)
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

@@ -11,7 +11,9 @@ from armslength.errors import SetupError
 from armslength.gateway.gateway_server import Gateway
 from armslength.sandbox.choose import open_engine
 from armslength.sandbox.engine import Engine, Notify
+from armslength.storage import scratch_directory
 from armslength.study.model import TreeStore
+from armslength.workbench.repositories import Repositories
 from armslength.workbench.workbench import Workbench
 
 MEMORY_OF_A_TRIAL = 2 << 30
@@ -53,5 +55,7 @@ def open_workbench(
     with (
         closing(open_engine(choice.sandbox, choice.image, root, notify)) as engine,
         closing(Gateway()) as gateway,
+        scratch_directory() as scratch,
     ):
-        yield Workbench(engine, trees, choice.jobs or usual_jobs(engine), gateway)
+        jobs = choice.jobs or usual_jobs(engine)
+        yield Workbench(engine, trees, jobs, gateway, Repositories(scratch))

@@ -27,6 +27,7 @@ from armslength.workbench.environment import (
     with_packages,
 )
 from armslength.workbench.installer import Installer
+from armslength.workbench.repositories import Repositories
 
 POLL_S = 0.2
 
@@ -39,6 +40,7 @@ class Workbench:
     trees: TreeStore
     jobs: int
     gateway: Gateway
+    repositories: Repositories
     cancel: threading.Event = field(default_factory=threading.Event)  # ends what is running too
     halt: threading.Event = field(default_factory=threading.Event)  # only starts nothing new
     image_outputs: dict[tuple[str, ...], str] = field(default_factory=dict)

@@ -26,7 +26,7 @@ def put(api: docker.APIClient, container: str, by_owner: Mapping[int, Tree]) -> 
 
 def _chunks(by_owner: Mapping[int, Tree]) -> Iterator[bytes]:
     for owner, tree in by_owner.items():
-        yield from filter(None, trees.member_chunks(tree, owner))
+        yield from trees.member_chunks(tree, owner)
     yield trees.ARCHIVE_END
 
 

@@ -123,7 +123,7 @@ class ImageStore:
             self.notify(f"{name} is being built (once)")
             try:
                 image, _ = self._client.images.build(
-                    fileobj=filter(None, trees.archive_chunks(context)),  # type: ignore[arg-type]
+                    fileobj=trees.archive_chunks(context),  # type: ignore[arg-type]
                     custom_context=True,
                     tag=image_tag(recipe),
                     labels={connection.LABEL: "1"},

@@ -7,6 +7,7 @@ filter or ignore rule can change or drop a file.
 import io
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from armslength.storage import scratch_directory
 from armslength.trees import Entry, Tree
 
 MAX_PATCHED_BYTES = 16 << 20
+MUST_BE_QUOTED = re.compile(rb'[^ -~]|["\\]')
 PERSON = "Developer <developer@example.invalid>"
 CONFIG = """\
 [core]
@@ -31,7 +33,7 @@ CONFIG = """\
 
 
 class Repository:
-    """A git folder whose one commit is the tree that a trial starts from."""
+    """A git folder whose one commit is the tree that a trial starts from. It never changes."""
 
     def __init__(self, folder: Path, start: Tree, ignored: Sequence[str] = ()) -> None:
         """`ignored` has paths in the workspace that git is not to show, nor add."""
@@ -42,12 +44,9 @@ class Repository:
         (self._git_folder / "config").write_text(CONFIG)
         if ignored:
             (self._git_folder / "info/exclude").write_bytes(b"".join(map(_as_pattern, ignored)))
-        self._commit("main", trees.files(start), [])
-        self._git("read-tree", "main")
-        # Taken now, so that it holds nothing that is added later.
-        self.workspace = trees.overlay(
-            start, trees.under(".git", trees.read_directory(self._git_folder))
-        )
+        _commit(self._git_folder, "main", trees.files(start), [])
+        _git(self._git_folder, "read-tree", "main")
+        self.history = trees.under(".git", trees.read_directory(self._git_folder))
 
     def write_patch(self, changed: Tree, deleted: Sequence[str], patch: Path) -> None:
         """For people to read. Grading uses the tree itself."""
@@ -57,8 +56,7 @@ class Repository:
             for path in sorted(changed.keys() - shown.keys()):
                 file.write(f"# Too large to show, and kept in changes.tar: {path!a}\n".encode())
             try:
-                self._commit("after", shown, deleted)
-                self._git("diff-tree", "--patch", "--binary", "main", "after", output=file)
+                self._write_diff(shown, deleted, file, ["--binary"])
             except SandboxError:
                 file.write(b"# Git cannot describe these changes. They are in changes.tar.\n")
 
@@ -66,36 +64,16 @@ class Repository:
         self, changed: Tree, deleted: Sequence[str], output: BinaryIO, options: Sequence[str]
     ) -> None:
         """With moved files found."""
-        self._commit("after", changed, deleted)
-        self._git(
-            "diff-tree", "--patch", "--find-renames", *options, "main", "after", output=output
-        )
+        self._write_diff(changed, deleted, output, ["--find-renames", *options])
 
-    def _commit(self, branch: str, changed: Tree, deleted: Sequence[str]) -> None:
-        with tempfile.TemporaryFile(dir=self._git_folder.parent) as stream:
-            stream.writelines(_import_stream(branch, changed, deleted))
-            stream.seek(0)
-            self._git("fast-import", "--quiet", source=stream)
-
-    def _git(
-        self, *arguments: str, source: BinaryIO | None = None, output: BinaryIO | None = None
+    def _write_diff(
+        self, changed: Tree, deleted: Sequence[str], output: BinaryIO, options: Sequence[str]
     ) -> None:
-        import git  # late: it fails on import where git is missing, and we say that better
-
-        # GitPython can add variables but not remove them, and GIT_* ones would redirect git.
-        clean = ["env", "-i", f"PATH={os.environ.get('PATH', os.defpath)}"]
-        clean += ["GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", f"GIT_DIR={self._git_folder}"]
-        settings = ["-c", "core.logAllRefUpdates=false", "-c", "fastimport.unpackLimit=0"]
-        settings += ["-c", "core.compression=0"]  # each trial would pay seconds for a large fixture
-        try:
-            git.Git(self._git_folder.parent).execute(
-                [*clean, "git", *settings, "-c", "core.fsync=none", *arguments],
-                istream=source,
-                output_stream=output,
-                start_new_session=True,  # Ctrl-C is for the harness to handle
-            )
-        except git.GitCommandError as error:
-            raise SandboxError(f"git {arguments[0]} failed:{error.stderr}") from None
+        """In a copy, so that no trial's work can reach another. Git edits no file in place."""
+        with tempfile.TemporaryDirectory(dir=self._git_folder.parent) as folder:
+            copy = shutil.copytree(self._git_folder, Path(folder, ".git"), copy_function=os.link)
+            _commit(copy, "after", changed, deleted)
+            _git(copy, "diff-tree", "--patch", *options, "main", "after", output=output)
 
 
 def patch_between(before: Tree, after: Tree) -> bytes:
@@ -120,6 +98,37 @@ def _diff(before: Tree, after: Tree, options: Sequence[str]) -> bytes:
     with scratch_directory() as scratch:
         Repository(scratch, before).write_diff(*trees.difference(before, after), diff, options)
     return diff.getvalue()
+
+
+def _commit(git_folder: Path, branch: str, changed: Tree, deleted: Sequence[str]) -> None:
+    with tempfile.TemporaryFile(dir=git_folder.parent) as stream:
+        stream.writelines(_import_stream(branch, changed, deleted))
+        stream.seek(0)
+        _git(git_folder, "fast-import", "--quiet", "--depth=0", source=stream)
+
+
+def _git(
+    git_folder: Path,
+    *arguments: str,
+    source: BinaryIO | None = None,
+    output: BinaryIO | None = None,
+) -> None:
+    import git  # late: it fails on import where git is missing, and we say that better
+
+    # GitPython can add variables but not remove them, and GIT_* ones would redirect git.
+    clean = ["env", "-i", f"PATH={os.environ.get('PATH', os.defpath)}"]
+    clean += ["GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", f"GIT_DIR={git_folder}"]
+    settings = ["-c", "core.logAllRefUpdates=false", "-c", "fastimport.unpackLimit=0"]
+    settings += ["-c", "core.compression=0"]  # each trial would pay seconds for a large fixture
+    try:
+        git.Git(git_folder.parent).execute(
+            [*clean, "git", *settings, "-c", "core.fsync=none", *arguments],
+            istream=source,
+            output_stream=output,
+            start_new_session=True,  # Ctrl-C is for the harness to handle
+        )
+    except git.GitCommandError as error:
+        raise SandboxError(f"git {arguments[0]} failed:{error.stderr}") from None
 
 
 def _import_stream(branch: str, changed: Tree, deleted: Sequence[str]) -> Iterator[bytes]:
@@ -147,4 +156,4 @@ def _mode(entry: Entry) -> int:
 
 
 def _quoted(path: str) -> bytes:
-    return b'"%b"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+    return b'"%b"' % MUST_BE_QUOTED.sub(lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
