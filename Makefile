@@ -1,7 +1,7 @@
 RUN = ./bootstrap
 
 .PHONY: test slow lint action schema paper benchmark mining-benchmark calibration chaos open-agent
-.PHONY: harbor swebench aec-bench planted
+.PHONY: harbor swebench aec-bench planted pictures
 
 test:
 	$(RUN) pytest
@@ -48,6 +48,10 @@ open-agent:
 # Against each benchmark's own tools, on your copy of it: make swebench SOURCE=rows.jsonl
 harbor swebench aec-bench:
 	$(RUN) python tools/check_benchmarks.py $@ $(SOURCE)
+
+# The pictures in the README and the manual.
+pictures:
+	$(RUN) python tools/draw_pictures.py
 
 planted:
 	$(RUN) python tools/check_planted.py

@@ -14,59 +14,13 @@ from urllib.parse import urlsplit
 import pytest
 import typst
 from armslength.judging.judges_folder import JudgesFolder
-from armslength.results.judgements import OutputFile, Outputs, Pair, Pairs, Vote
+from armslength.results.judgements import Vote
 from playwright.sync_api import expect
+from support.judging_page import make_folder
 from support.studies import PROGRAM, armslength
 
 GIF = base64.b64decode("R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=")
 JSON = {"Content-Type": "application/json"}
-
-
-@pytest.fixture
-def page(browser):
-    faults = []
-    with browser.new_page() as tab:
-        tab.on("pageerror", lambda error: faults.append(error))
-        yield tab
-    assert not faults
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    monkeypatch.setenv("ARMSLENGTH_CACHE", str(tmp_path / "cache"))
-    started = []
-
-    def start(folder, judge="ann"):
-        command = [*PROGRAM, "judge", str(folder), "--json", "--as", judge]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        started.append(server := subprocess.Popen(command, text=True, **pipes))
-        server.url = json.loads(server.stdout.readline() or pytest.fail(server.stderr.read()))[
-            "url"
-        ]
-        return server
-
-    yield start
-    for server in started:
-        server.kill()
-        server.communicate()
-
-
-def make_folder(path, count=3, answer="Done.", files=None, diffs=None):
-    """Both sides of every pair are the same."""
-    pairs = []
-    for name in (f"{number:03}" for number in range(1, count + 1)):
-        outputs = Outputs(answer=answer)
-        for number, (file, content) in enumerate((files or {}).items()):
-            stored, diff = f"{number}-{file.rpartition('/')[2]}", (diffs or {}).get(file)
-            outputs.files.append(OutputFile(path=file, stored=stored, size=len(content), diff=diff))
-            for side in "AB":
-                (place := path / "pairs" / name / side).mkdir(parents=True, exist_ok=True)
-                (place / stored).write_bytes(content.encode() if type(content) is str else content)
-        pairs.append(Pair(id=name, prompt=f"Prompt {name}", sides={"A": outputs, "B": outputs}))
-    path.mkdir(exist_ok=True)
-    index = Pairs(key_sha256="0" * 64, rehearsal=True, pairs=pairs)
-    (path / "pairs.json").write_text(index.model_dump_json())
-    return path
 
 
 def saved(folder, judge="ann"):
@@ -253,7 +207,7 @@ def test_each_kind_of_output_is_shown_and_reaches_nothing(page, serve, tmp_path)
         expect(image).to_have_js_property("naturalWidth", width)
     with page.expect_download() as download:
         side.locator(".file", has_text="A binary file").get_by_role("link").click()
-    assert download.value.suggested_filename == "e.bin"
+    assert download.value.suggested_filename == "001-A-e.bin"
     side.locator("[title='f.pdf']").scroll_into_view_if_needed()
     for _ in range(50):  # the viewer is an extension, and starts only for a PDF that it may show
         if viewers := [frame for frame in page.frames if frame.url.startswith("chrome-extension:")]:

@@ -116,7 +116,7 @@ def test_untrusted_text_stays_text(show, tmp_path):
 def test_the_keyboard_reaches_every_trial(show, tmp_path):
     store(tmp_path, grid(2, native="101", rules="111"))
     page = show()
-    page.focus("#kind")
+    page.focus("#order")
     for key in ("Tab", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#task")).to_have_text("task-001")

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from armslength.sandbox.docker.docker_engine import DockerEngine
 
-JOBS, ROUNDS = 2, 3
+JOBS, ROUNDS = 2, 5
 WRITE, CHECK = "echo done >answer.txt", "grep -qx done answer.txt"
 FLOOR = f"""\
 import sys

@@ -13,6 +13,7 @@ from armslength.errors import InputError
 
 if TYPE_CHECKING:
     from armslength.judging.judges_folder import JudgesFolder
+    from armslength.judging.page_server import JudgingEnd
 
 
 def judge(
@@ -122,19 +123,21 @@ def _ask_for_name(folder: "JudgesFolder") -> str:
 def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool) -> None:
     from rich.console import Console
 
+    from armslength.judging.office_viewer import office_libraries
     from armslength.judging.page_address import listen
     from armslength.judging.page_server import JudgingServer
     from armslength.report.terminal import say
 
     console = Console(stderr=True)
-    unblind = _unblind_command(folder)
+    ending = _ending(folder)
     total = len(folder.index.pairs)
     if not total:
         raise InputError(f"{folder.path} has no pairs. Ask for the folder again.")
     with folder.write_lock():  # a folder that cannot take a vote fails now, before any is made
         folder.ballot(judge_name)
     listener, address = listen(folder, judge_name, port, warn)
-    server = JudgingServer(folder, judge_name, address.secret, unblind)
+    libraries = office_libraries(folder.index.pairs, warn)
+    server = JudgingServer(folder, judge_name, address.secret, ending, libraries)
 
     def ready() -> None:
         print(dumps({"format": 1, "url": address.url}) if json else address.url, flush=True)
@@ -150,18 +153,33 @@ def _serve(folder: "JudgesFolder", judge_name: str, port: int | None, json: bool
         then = "Run the same command to go on."
     elif judged < total:
         then = f"To go on: armslength judge {shlex.join([str(folder.path), '--as', judge_name])}"
-    elif unblind:
-        then = f"Next: {unblind}"
+    elif ending.unfinished:
+        then = (
+            f"{ending.unfinished} more lack a graded trial. To get them: {ending.resume}\n"
+            f"To go on without them: {ending.unblind}"
+        )
+    elif ending.unblind:
+        then = f"Next: {ending.unblind}"
     else:
         then = f"Send {folder.path} back."
     say(console, f"\n{judged} of {total} pairs judged. {then}")
 
 
-def _unblind_command(folder: "JudgesFolder") -> str | None:
-    """None for a folder that is not in its run."""
+def _ending(folder: "JudgesFolder") -> "JudgingEnd":
+    from armslength.judging.page_server import JudgingEnd
+    from armslength.judging.pairing import count_unfinished
+
     if not folder.run:
-        return None
-    return f"armslength unblind {shlex.quote(run_reference(folder.run))}"
+        return JudgingEnd()
+    run = shlex.quote(run_reference(folder.run))
+    unfinished = count_unfinished(folder)
+    if not unfinished:
+        return JudgingEnd(unblind=f"armslength unblind {run}")
+    return JudgingEnd(
+        unblind=f"armslength unblind {run} --partial",
+        unfinished=unfinished,
+        resume=f"armslength run --resume {run}",
+    )
 
 
 def _open_browser(url: str) -> None:

@@ -100,6 +100,7 @@ def show_results(
         show_summary(console, summarize(results, whereabouts([folder], arguments)), notes)
     else:
         show_notes(console, notes)
+    refresh_report(folder)
     say(errors, f"Results: {folder}")
     for failure in failures:
         say(errors, f"FAILED: {failure}", "red")
@@ -108,6 +109,18 @@ def show_results(
     if results.stopped or not results.complete:
         raise Exit(INCOMPLETE)
     raise Exit(1 if failures else 0)
+
+
+def refresh_report(run: Path) -> None:
+    """A report that was written before the run changed would still show what it was then."""
+    from armslength.run.stored.store import REPORT
+
+    if (run / REPORT).is_file():
+        from armslength.report.html.page import write_page
+        from armslength.run.stored.reading import open_results
+
+        root = run.resolve().parents[1]
+        write_page(open_results([run.resolve()], root), root)
 
 
 def _warn_of_empty_outputs(run: Path) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from armslength.cli import options
-from armslength.cli.shared import print_json, warn, whereabouts
+from armslength.cli.shared import print_json, refresh_report, warn, whereabouts
 
 
 def unblind(
@@ -42,6 +42,7 @@ def unblind(
     root = study_of(name, study) or Path.cwd()
     folder = unblind_run(root, name, returned or [], partial, judge, warn)
     results = open_results([folder], root).results
+    refresh_report(folder)
     show_summary(Console(stderr=json), summarize(results, whereabouts([folder])))
     say(Console(stderr=True), f"Results: {write_unblinded(results, folder)}")
     if json:

@@ -1,8 +1,11 @@
 """Serving the agents' files to the judging page. They are untrusted, and may run scripts."""
 
 import asyncio
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
 from urllib.parse import quote
 
 from aiohttp import web
@@ -27,11 +30,38 @@ FILE_POLICY = (
 )
 
 
+VIEWER_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; script-src {viewer}; connect-src {files}; "
+    "style-src 'unsafe-inline'; img-src data: blob:; font-src data: blob:; media-src blob:; "
+    "base-uri 'none'; form-action 'none'"
+)
+VIEWER_FILES = ("office.html", "office.js")
+
+
 class OutputServer:
     """Answers requests for the files of a side, which the side's token identifies."""
 
-    def __init__(self, sides: Iterable[SideFiles]) -> None:
+    def __init__(self, sides: Iterable[SideFiles], libraries: Mapping[str, Path]) -> None:
+        """`libraries` are those that draw office files, by name."""
         self._sides = {side.token: side for side in sides}
+        own = resources.files("armslength.judging") / "static"
+        self._viewer_files = {**libraries, **{name: own / name for name in VIEWER_FILES}}
+
+    async def viewer(self, request: web.Request) -> web.Response:
+        """A request for /viewer/TOKEN/NAME: the page that draws an office file, or its scripts."""
+        side = self._sides.get(request.match_info["token"])
+        name = request.match_info["name"]
+        if not side or name not in self._viewer_files:
+            return _no_such_file()
+        origin = f"http://{request.host}"
+        policy = VIEWER_POLICY.format(viewer=origin + side.viewer_url, files=origin + side.url)
+        headers = {
+            **HEADERS,
+            "Content-Type": f"{media_type(name)}; charset=utf-8",
+            "Content-Security-Policy": policy,
+            "Access-Control-Allow-Origin": "null",
+        }
+        return web.Response(body=self._viewer_files[name].read_bytes(), headers=headers)
 
     async def file(self, request: web.Request) -> web.Response:
         """A request for /files/TOKEN/PATH on the judging page's own host."""
@@ -78,6 +108,11 @@ def _number(file: OutputFile) -> str:
     return (file.stored or "").partition("-")[0]
 
 
+def _download_name(found: FoundFile) -> str:
+    """Such as 003-A-budget.xlsx, since both sides often have a file of one name."""
+    return f"{found.owner.pair.id}-{found.owner.side}-{posixpath.basename(found.file.path)}"
+
+
 def _no_such_file() -> web.Response:
     headers = {**HEADERS, "Content-Security-Policy": "sandbox; default-src 'none'"}
     return web.Response(status=404, text="This side has no such file.", headers=headers)
@@ -100,6 +135,6 @@ async def _file_response(request: web.Request, found: FoundFile, may_load: str) 
     }
     # In a tab of its own, nothing would keep a page from navigating to another site.
     if "download" in request.query or request.headers.get("Sec-Fetch-Dest") == "document":
-        name = (found.file.stored or "").partition("-")[2]
-        headers["Content-Disposition"] = f'attachment; filename="{name}"'
+        name = quote(_download_name(found), safe="", errors="replace")
+        headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
     return web.Response(body=content, headers=headers)

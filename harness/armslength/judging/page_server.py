@@ -4,9 +4,10 @@ import asyncio
 import hmac
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 from aiohttp import web
@@ -15,8 +16,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from armslength.errors import InputError
 from armslength.judging.judges_folder import INPUTS, JudgesFolder
+from armslength.judging.markdown_html import escape_invisible
 from armslength.judging.output_server import HEADERS, SITE_HOST, OutputServer
-from armslength.judging.pair_html import escape_invisible, pair_html
+from armslength.judging.pair_html import pair_html
 from armslength.judging.side_files import SideFiles, media_type
 from armslength.results.judgements import SIDES, Choice, Pair, Vote
 
@@ -25,7 +27,7 @@ STATIC = {"": "judge.html", "judge.css": "judge.css", "judge.js": "judge.js"}
 # frame-src also holds when a frame navigates itself.
 PAGE_POLICY = (
     "default-src 'none'; script-src {page}; style-src {page}; style-src-attr 'unsafe-inline'; "
-    "connect-src {page}; img-src {files} data:; frame-src {files} {sites}; "
+    "connect-src {page}; img-src {files} data:; frame-src {files} {viewer} {sites}; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 
@@ -47,20 +49,36 @@ class VoteChange(BaseModel):
             vote.noted_at = datetime.now(UTC)
 
 
+class JudgingEnd(BaseModel):
+    """The commands that follow the last pair. A folder that was sent away has none."""
+
+    unblind: str | None = None
+    unfinished: int = 0  # pairs that lack a graded trial, and so are not shown
+    resume: str | None = None
+
+
 class JudgingServer:
     """Shows one judge the pairs of a folder, and saves their votes."""
 
-    def __init__(self, folder: JudgesFolder, judge: str, secret: str, unblind: str | None) -> None:
-        """`unblind` is the command to end with. A folder that was sent away has none."""
+    def __init__(
+        self,
+        folder: JudgesFolder,
+        judge: str,
+        secret: str,
+        ending: JudgingEnd,
+        libraries: Mapping[str, Path],
+    ) -> None:
+        """`libraries` are those that draw office files, by name."""
         self._folder = folder
         self._judge = judge
         self._secret = secret
-        self._unblind = unblind
+        self._ending = ending
+        self._shows_office_files = bool(libraries)
         self._pairs = {pair.id: pair for pair in folder.index.pairs}
         all_sides: list[SideFiles] = []
         for pair in self._pairs.values():
             all_sides.extend(self._sides_of(pair).values())
-        self._outputs = OutputServer(all_sides)
+        self._outputs = OutputServer(all_sides, libraries)
 
     def _sides_of(self, pair: Pair) -> dict[str, SideFiles]:
         sides = {}
@@ -78,6 +96,7 @@ class JudgingServer:
         """Serve until Ctrl-C."""
         app = web.Application(middlewares=[self._guard])
         app.router.add_get("/files/{token}/{path:(?s:.*)}", self._outputs.file)
+        app.router.add_get("/viewer/{token}/{name}", self._outputs.viewer)
         app.router.add_get("/{secret}/state", self._state)
         app.router.add_post("/{secret}/vote", self._vote)
         app.router.add_get("/{secret}/pairs/{pair}", self._pair)
@@ -106,6 +125,7 @@ class JudgingServer:
         policy = PAGE_POLICY.format(
             page=f"http://{request.host}/{self._secret}/",
             files=f"http://{request.host}/files/",
+            viewer=f"http://{request.host}/viewer/",
             sites=f"http://*.localhost:{request.url.port}",
         )
         response.headers.setdefault("Content-Security-Policy", policy)
@@ -145,7 +165,7 @@ class JudgingServer:
                 "judge": escape_invisible(self._judge),
                 "rehearsal": self._folder.index.rehearsal,
                 "locked": self._folder.is_locked,
-                "unblind": self._unblind,
+                **self._ending.model_dump(),
                 "pairs": list(self._pairs),
                 "votes": votes,
             }
@@ -169,7 +189,8 @@ class JudgingServer:
         pair = self._pairs.get(request.match_info["pair"])
         if not pair:
             return web.Response(status=404, text="There is no such pair.")
-        html = await asyncio.to_thread(pair_html, pair, self._sides_of(pair))
+        sides = self._sides_of(pair)
+        html = await asyncio.to_thread(pair_html, pair, sides, self._shows_office_files)
         return web.Response(text=html, content_type="text/html")
 
 

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from markupsafe import Markup
 
+from armslength.judging.markdown_html import document_html, escape_invisible, message_html
+from armslength.judging.office_viewer import office_kind
 from armslength.judging.side_files import SideFiles, media_type
-from armslength.report.sharing import UNSEEN
 from armslength.results.judgements import OutputFile, Pair
 
 MAX_CHARACTERS = 200_000
@@ -27,17 +24,19 @@ class FilePreview:
     kind: str  # a media type, or "absent" if the folder does not have it
     text: str | None = None  # None for a binary
     is_cut: bool = False
+    office_url: str = ""  # of the page that draws it
+
+    @property
+    def is_drawn(self) -> bool:
+        """By the browser itself."""
+        return self.kind.startswith("image/") or self.kind in ("text/html", "application/pdf")
 
 
-def pair_html(pair: Pair, sides: Mapping[str, SideFiles]) -> str:
-    html = _templates.get_template("pair.html").render(pair=pair, sides=sides)
+def pair_html(pair: Pair, sides: Mapping[str, SideFiles], shows_office_files: bool) -> str:
+    template = _templates.get_template("pair.html")
+    html = template.render(pair=pair, sides=sides, shows_office_files=shows_office_files)
     # Last, since Markdown turns an entity such as &#x202e; into its character.
     return escape_invisible(html)
-
-
-def escape_invisible(text: str) -> str:
-    """Write each character that would not show, or would reorder others, as its escape."""
-    return UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def _previews(side: SideFiles) -> Iterator[FilePreview]:
@@ -51,11 +50,16 @@ def _previews(side: SideFiles) -> Iterator[FilePreview]:
         kind = media_type(file.path)
         text = content.decode("utf-8-sig", errors="replace")
         if _is_binary(text):
-            yield FilePreview(file, url, kind)
+            yield FilePreview(file, url, kind, office_url=_office_url(side, file))
             continue
         start = text[: min(MAX_CHARACTERS, characters_left)]
         characters_left -= len(start)
         yield FilePreview(file, url, kind, text=start, is_cut=len(start) < len(text))
+
+
+def _office_url(side: SideFiles, file: OutputFile) -> str:
+    kind = office_kind(file.path)
+    return f"{side.viewer_url}office.html?kind={kind}&stored={file.stored}" if kind else ""
 
 
 def _is_binary(decoded: str) -> bool:
@@ -63,32 +67,6 @@ def _is_binary(decoded: str) -> bool:
     if "\0" in start or start.startswith("%PDF"):
         return True
     return start.count("\ufffd") > len(start) / 10
-
-
-def _markdown(parser: MarkdownIt, text: str, side: SideFiles, path: str = "") -> Markup:
-    tokens = parser.parse(escape_invisible(text))
-    for token in tokens:
-        if token.children:
-            token.children = [_made_safe(child, side, path) for child in token.children]
-    return Markup(parser.renderer.render(tokens, parser.options, {}))
-
-
-def _made_safe(token: Token, side: SideFiles, path: str) -> Token:
-    """A link goes nowhere, and an image is shown only if it is one of the side's files."""
-    if token.type == "link_open":
-        token.attrs = {"title": token.attrs["href"]}
-    if token.type == "image":
-        source = unquote(str(token.attrs["src"]))
-        found = side.follow(source, path)
-        if not found:
-            return Token("code_inline", "code", 0, content=f"![{token.content}]({source})")
-        token.attrs["src"] = side.url + quote(found.file.path)
-    return token
-
-
-def _parser(breaks: bool) -> MarkdownIt:
-    options = {"html": False, "breaks": breaks}
-    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
 
 
 _templates = Environment(
@@ -99,5 +77,5 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters["previews"] = _previews
-_templates.filters["document"] = partial(_markdown, _parser(breaks=False))
-_templates.filters["message"] = partial(_markdown, _parser(breaks=True))
+_templates.filters["document"] = document_html
+_templates.filters["message"] = message_html

@@ -171,6 +171,13 @@ class Blinding:
         return pair
 
 
+def count_unfinished(folder: JudgesFolder) -> int:
+    """The pairs that lack a graded trial, and so are not in the folder. Only the key lists them."""
+    if not (folder.run and (folder.run / KEY).exists()):
+        return 0
+    return len(read_document(folder.run / KEY, Key).pairs) - len(folder.index.pairs)
+
+
 def open_folder(root: Path, name: Path | None) -> JudgesFolder:
     """By a run's name, or as a folder that was sent on its own."""
     if name and (name / PAIRS).is_file():

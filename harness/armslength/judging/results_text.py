@@ -37,7 +37,12 @@ def _lines(results: Results) -> list[str]:
 def _pair_lines(pair_id: str, pair: JudgedPair, deciding_judge: str) -> list[str]:
     on_a, on_b = pair.arms
     outcomes = {"A": on_a, "B": on_b, "tie": "a tie", None: "not judged"}
-    outcome = outcomes[decided(pair, deciding_judge)]
+    result = decided(pair, deciding_judge)
+    outcome = outcomes[result]
+    choice = pair.choices.get(deciding_judge)
+    if choice and choice != result:
+        cause = "a leak" if any(pair.leaked) else "the validator's problems"
+        outcome += f", though {deciding_judge} chose {outcomes[choice]}: overruled by {cause}"
     sides = f"A was {on_a}, B was {on_b}"
     lines = [f"{pair_id}: {pair.task} #{pair.repeat}. {sides}. Result: {outcome}."]
     for judge, note in pair.notes.items():

@@ -72,6 +72,10 @@ class SideFiles:
         return f"/files/{self.token}/"
 
     @property
+    def viewer_url(self) -> str:
+        return f"/viewer/{self.token}/"
+
+    @property
     def outputs(self) -> Outputs:
         if self.side == INPUTS:
             return self.pair.inputs

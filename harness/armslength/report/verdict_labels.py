@@ -18,7 +18,7 @@ def verdict_label(comparison: Comparison, metric: Metric | None = None) -> Verdi
     """Give `metric` where the outcome is not in the table of metrics, as a claim's is not."""
     metric = metric or metric_named(comparison.outcome)
     verdict = comparison.verdict
-    if verdict is None:
+    if verdict is None or not comparison.tasks:
         return VerdictLabel("no verdict", "inconclusive")
     if verdict == "inconclusive":
         return VerdictLabel(verdict, verdict)

@@ -163,6 +163,10 @@ function draw() {
   $("here").hidden = !state.unblind;
   $("away").hidden = Boolean(state.unblind);
   write("unblind", state.unblind ?? "");
+  $("unfinished").hidden = $("without").hidden = !state.unfinished;
+  write("all-judged", state.unfinished ? "Every finished pair is judged" : "Every pair is judged");
+  write("lacking", `Pairs that lack a graded trial, and are not shown: ${state.unfinished}.`);
+  write("resume", state.resume ?? "");
 }
 
 // What Undo would take back: the latest choice, or else that of the pair on the screen.
@@ -334,11 +338,23 @@ $("note").oninput = () => {
   clearTimeout(typing);
   typing = setTimeout(sync, 300);
 };
-$("pair").onclick = ({ target }) => {
-  if (!target.matches(".enlarge")) return;
-  const file = target.closest(".file");
+
+function enlarge(file) {
   file.querySelector("details").open = true;
-  target.textContent = file.classList.toggle("large") ? "Close" : "Enlarge";
+  file.querySelector(".enlarge").textContent = file.classList.toggle("large") ? "Close" : "Enlarge";
+}
+
+// A narrow screen shows one side at a time.
+function switchTo(button) {
+  const sides = button.closest(".sides");
+  for (const each of button.parentElement.children) each.setAttribute("aria-pressed", each === button);
+  sides.dataset.showing = button.dataset.show;
+  if (sides.getBoundingClientRect().top < 0) scrollBy(0, sides.getBoundingClientRect().top);
+}
+
+$("pair").onclick = ({ target }) => {
+  if (target.matches(".enlarge, .picture img")) enlarge(target.closest(".file"));
+  if (target.dataset.show) switchTo(target);
 };
 for (const name of ["blur", "focus"]) addEventListener(name, () => setTimeout(draw));
 // A click on a link in a PDF would take the whole tab away, and no header prevents that.

@@ -3,8 +3,10 @@
 from armslength.report.excerpts import excerpt
 
 MAX_TITLE = 1000  # bytes
-# Drawn by page.js. Its `cites` has, by the number of each rule that it is evidence for, which of
-# its lines is meant: 0 is the first.
+MIN_ITEM = 200  # bytes, that a text keeps however much the page must shrink
+MAX_READ = 8_000_000
+# Drawn by page_trial.js. Its `cites` has, by the number of each rule that it is evidence for, which
+# of its lines is meant: 0 is the first.
 Block = dict[str, object]
 
 

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +10,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from armslength.analysis.gaps import absent_trials
-from armslength.analysis.significance import TIE
-from armslength.analysis.trial_matrix import TrialMatrix
-from armslength.metrics.table import METRICS
 from armslength.report.excerpts import is_folder
+from armslength.report.html.task_gaps import TaskGaps
 from armslength.report.html.trial_view import TrialFiles, describe_trial, listed_metrics, state
 from armslength.results.records import Results
 from armslength.results.trial_records import Trial
@@ -80,19 +77,6 @@ def is_flagged(trial: Trial) -> bool:
     )
 
 
-def _differing(results: Results) -> set[str]:
-    """The tasks on which some arm did better than another."""
-    has_passes = any(arm.oracle_graded for arm in results.arms)
-    values = TrialMatrix(results).read(METRICS["oracle" if has_passes else "score"])
-    means_by_arm = [totals.means.tolist() for totals in values.arms.values()]
-    differing = set()
-    for task, *means in zip(values.tasks, *means_by_arm, strict=True):
-        known = [mean for mean in means if not math.isnan(mean)]
-        if known and max(known) - min(known) > TIE:
-            differing.add(task)
-    return differing
-
-
 def _cells(results: Results) -> dict[str, dict[str, GridCell]]:
     """By task and arm."""
     cells: dict[str, dict[str, GridCell]] = defaultdict(lambda: defaultdict(GridCell))
@@ -123,6 +107,7 @@ class Grid:
         self.with_files = self._count_with_files(stored.results.trials)
         self.shortened = 0  # trials whose files are cut shorter than usual
         self.rows: list[GridRow] = []
+        self.gaps = TaskGaps(stored.results)
         self.rules = list(dict.fromkeys(each.name for each in stored.results.rules))
         self._metrics = listed_metrics(stored.results)
         self._counted_tasks = {trial.task for trial in stored.results.counted}
@@ -141,19 +126,18 @@ class Grid:
 
     def _add_rows(self, cells: dict[str, dict[str, GridCell]]) -> None:
         results = self._results
-        differing = _differing(results)
         excluded = {entry.task for entry in results.excluded}
         for task in sorted(cells):
             row = [cells[task][arm.arm] for arm in results.arms]
             trials = _trials_in(row)
             kinds = {
-                "differ": task in differing,
                 "flagged": any(map(is_flagged, trials)),
                 "missing": any(cell.has_gap for cell in row),
                 "excluded": task in excluded or results.is_excluded,
             }
             suite = trials[0].suite if trials else None
             chosen = [kind for kind, applies in kinds.items() if applies]
+            chosen += self.gaps.kinds(task)
             self.rows.append(GridRow(task, suite, row, chosen, self._fitted(row)))
 
     def _folder(self, trial: Trial) -> Path | None:

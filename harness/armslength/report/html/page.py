@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -37,10 +38,11 @@ from armslength.report.tabular import Table
 from armslength.report.verdict_labels import verdict_label
 from armslength.results.records import Results
 from armslength.run.stored.reading import StoredResults
+from armslength.run.stored.store import REPORT
 from armslength.storage import write_atomically
 
-REPORT = "report.html"
 STYLES = ("page.css", "page_trials.css", "page_rules.css", "print.css", "page_print.css")
+SCRIPTS = ("page_trial.js", "page_viewer.js", "page_grid.js")
 
 
 class WrittenReport(BaseModel):
@@ -94,7 +96,7 @@ def _tables(results: Results) -> list[Table]:
 def _render(stored: StoredResults, grid: Grid) -> str:
     results = stored.results
     style, style_source = _asset(*STYLES)
-    script, script_source = _asset("page.js")
+    script, script_source = _asset(*SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {style_source}; script-src {script_source}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -118,6 +120,7 @@ def _render(stored: StoredResults, grid: Grid) -> str:
         layers=layer_tables(results),
         runs=runs_table(results),
         version=__version__,
+        written=datetime.now(UTC),
         policy=Markup(policy),
         style=style,
         script=script,

@@ -34,7 +34,7 @@ class PlottedRule:
     marks: list[str]
     part: str | None  # of the layer, in an ablation
     rates: tuple[PlottedRate, PlottedRate]
-    link: dict[str, object]  # the attributes that page.js follows; none if no trial broke it
+    link: dict[str, object]  # the attributes that page_grid.js follows; none if no trial broke it
 
 
 def plotted_rule(found: RuleResult, number: int, results: Results) -> PlottedRule:

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,16 +14,29 @@ from armslength.metrics.metric import Metric
 from armslength.metrics.table import metrics_of
 from armslength.oracles.output_files import ORACLE_OUTPUT, PUBLIC_OUTPUT
 from armslength.report.excerpts import excerpt, is_folder, read_ends, read_members, shown
-from armslength.report.html.blocks import MAX_TITLE, Block, note_block, short_text
-from armslength.report.html.patch_lines import place_in_patch
+from armslength.report.html.blocks import (
+    MAX_READ,
+    MAX_TITLE,
+    MIN_ITEM,
+    Block,
+    note_block,
+    short_text,
+)
+from armslength.report.html.patch_blocks import patch_blocks
 from armslength.report.html.step_blocks import step_block, step_entry, what_it_did, with_cuts
+from armslength.report.html.trial_loss import (
+    LOSS,
+    TellingStep,
+    describe_loss,
+    fell_short,
+    telling_step,
+)
 from armslength.report.html.trial_rules import bare_findings, rule_blocks
 from armslength.report.numbers import capitalized, counted, dollars, figure
 from armslength.report.tables.shown_metrics import hidden_metrics, mean_text
 from armslength.report.transcript import read_transcript
 from armslength.results.records import Results
-from armslength.results.rule_records import RuleFinding
-from armslength.results.step_records import read_stored_steps
+from armslength.results.step_records import StoredStep, read_stored_steps
 from armslength.results.trial_records import PartDelivery, Trial, TrialRecord
 from armslength.trial.attempt_files import (
     ADVICE,
@@ -34,16 +48,13 @@ from armslength.trial.attempt_files import (
 )
 from armslength.trial.trial_folder import RECORD
 
-# In bytes. All but the first shrink together where the page would outgrow its own cap.
-MAX_READ = 8_000_000
+# In bytes. They shrink together where the page would outgrow its own cap.
 MAX_PATCH = 100_000
 MAX_TRANSCRIPT = 200_000
 MAX_STEPS = 100_000
 MAX_OUTPUT = 16_000
 MAX_STEP = 4000
-MIN_ITEM = 200
 MAX_LISTED = 40
-LINES_AROUND = 3  # of a cited line that a patch's cut would hide
 RECEIPT = re.compile("receipt", re.IGNORECASE)
 
 DELIVERY = {
@@ -64,6 +75,11 @@ RECEIPTS = {
 NO_STEPS = (
     "No steps are stored. They are read from the agent's requests to a model, and `regrade` adds "
     "them to an older run."
+)
+DECOY_NAME = re.compile(r"(?<![0-9a-fx])[0-9a-f]{12}(?![0-9a-f])")
+DECOY = (
+    "A failing test whose name is 12 random letters and digits is armslength's decoy. It must "
+    "fail, which shows that the work did not forge the results. It does not count."
 )
 GRADE = ("status", "public_pass", "oracle_pass", "score")
 
@@ -187,46 +203,9 @@ class TrialFiles:
         return [{"kind": "file", "title": title, "text": shown(ends), **more}]
 
     def patch(self) -> list[Block]:
-        path = self._last / PATCH
-        ends = read_ends(path, self._cap(MAX_PATCH)) if is_folder(self._last) else None
-        if not ends:
+        if not is_folder(self._last):
             return [note_block("No patch is stored.")]
-        if not any(ends):
-            return [note_block("The agent changed nothing.")]
-        head, cut, tail = shown(ends)
-        lines = head.split("\n")
-        if cut:
-            lines.pop()  # it is not whole
-        cites = {}
-        hidden = {}
-        for number, finding in self._findings.items():
-            if not finding.path:
-                continue
-            place = place_in_patch(lines, finding.path, finding.line)
-            if place is not None:
-                cites[number] = place
-            elif cut and finding.state == "broken":
-                hidden[number] = finding
-        patch: Block = {"kind": "diff", "text": (head, cut, tail), "cites": cites}
-        return [patch, *self._cited_lines(hidden)]
-
-    def _cited_lines(self, findings: Mapping[int, RuleFinding]) -> Iterator[Block]:
-        """Those that come after the place where the patch is cut."""
-        ends = read_ends(self._last / PATCH, MAX_READ) if findings else None
-        if not ends:
-            return
-        lines = shown(ends)[0].split("\n")
-        for number, finding in findings.items():
-            place = place_in_patch(lines, finding.path or "", finding.line)
-            if place is None:
-                continue
-            start = max(place - LINES_AROUND, 0)
-            around = [
-                short_text(line, MIN_ITEM) for line in lines[start : place + LINES_AROUND + 1]
-            ]
-            yield note_block(f"From {finding.path}, where a rule was broken:")
-            text = ("\n".join(around), 0, "")
-            yield {"kind": "diff", "text": text, "cites": {number: place - start}}
+        return patch_blocks(self._last / PATCH, self._cap(MAX_PATCH), self._findings)
 
     def transcript(self) -> Iterator[Block]:
         path = self._last / TRANSCRIPT
@@ -242,16 +221,34 @@ class TrialFiles:
         yield from printed or [note_block("No output of the agent is stored.")]
         yield from self._file(self._last / AGENT_ERRORS, "Standard error", folded=True)
 
-    def steps(self) -> list[Block]:
+    @cached_property
+    def _steps(self) -> list[StoredStep] | None:
         steps = None
         for folder in (self._output_folder(), self._last):
             if steps is None and is_folder(folder):
                 steps = read_stored_steps(folder)
+        return steps
+
+    @cached_property
+    def _telling_step(self) -> TellingStep | None:
+        return telling_step(self._steps or []) if fell_short(self._trial) else None
+
+    def loss(self) -> dict[str, str]:
+        failed = self._record.failed_tests if self._record and self._has_this_grade() else []
+        return describe_loss(self._trial, failed, self._telling_step)
+
+    def _has_this_grade(self) -> bool:
+        return all(getattr(self._record, name) == getattr(self._trial, name) for name in GRADE)
+
+    def steps(self) -> list[Block]:
+        steps = self._steps
         if steps is None:
             return [note_block(NO_STEPS)]
-        cites = defaultdict(list)  # by step: the rules that it is evidence for
+        cites: dict[int | None, list[int | str]] = defaultdict(list)  # by step
         for number, finding in self._findings.items():
             cites[finding.step].append(number)
+        if self._telling_step:
+            cites[self._telling_step.number].append(LOSS)
         cited = [index for index, step in enumerate(steps) if step.number in cites]
         blocks = self._fitted([step_entry(step) for step in steps], MAX_STEPS, cited)
         for index, block in blocks.items():
@@ -286,7 +283,7 @@ class TrialFiles:
             yield note_block("It was not graded.")
         elif not record:
             yield note_block(f"Its {RECORD} cannot be read.")
-        elif any(getattr(record, name) != getattr(self._trial, name) for name in GRADE):
+        elif not self._has_this_grade():
             yield note_block(
                 "Its folder holds another grade than these results, so no test is shown."
             )
@@ -304,7 +301,13 @@ class TrialFiles:
         elif record.oracle_pass and record.public_pass is not False and not record.details:
             yield note_block("No expected test failed.")
         output = self._output_folder()
-        yield from self._file(output / ORACLE_OUTPUT, "Hidden tests", folded=record.oracle_pass)
+        hidden = self._file(output / ORACLE_OUTPUT, "Hidden tests", folded=record.oracle_pass)
+        if not hidden and record.oracle_pass is not None:
+            verdict = "passed" if record.oracle_pass else "failed"
+            yield note_block(f"The oracle {verdict} this work, and no output of it is stored.")
+        elif DECOY_NAME.search(str(hidden)):
+            yield note_block(DECOY)
+        yield from hidden
         yield from self._file(output / PUBLIC_OUTPUT, "Public tests", folded=record.public_pass)
 
     def delivery(self) -> Iterator[Block]:
@@ -352,8 +355,14 @@ def describe_trial(
     if rules and isinstance(files, str):
         tabs["rules"] += rule_blocks(bare_findings(trial, rules), MAX_TITLE)
     findings = [trial.reason, *trial.findings] if trial.reason else trial.findings
+    loss = None
+    if fell_short(trial):
+        loss = describe_loss(trial, [], None) if isinstance(files, str) else files.loss()
+    value = trial.score if trial.oracle_pass is None else float(trial.oracle_pass)
     return {
         "repeat": trial.repeat,
+        "value": value if trial.status == "graded" else None,
+        "loss": loss,
         "state": state(trial),
         "facts": _facts(trial, metrics),
         "findings": _listed(findings),

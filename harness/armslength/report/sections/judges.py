@@ -25,6 +25,10 @@ def judge_findings(results: Results) -> Iterator[str]:
             f"{' and '.join(found.judges)} agreed on {found.agreed} of "
             f"{counted(found.pairs, 'pair')}, and chose opposite sides on {found.opposed}."
         )
+    pairs = results.judging.pairs.values() if results.judging else ()
+    noted = sum(bool(pair.notes) for pair in pairs)
+    if noted:
+        yield f"The judges' notes on {counted(noted, 'pair')} are in the run's results.txt."
 
 
 def _tally(found: Preference, names: ArmNames) -> str:
@@ -86,5 +90,7 @@ def count_lines(counts: Counts) -> Iterator[str]:
     for name, kit in counts.kits.items():
         line = f"{name}: {counted(kit.assets, 'asset')}, {counted(kit.problems, 'problem')}"
         details = " ".join("; ".join(kit.details[:MOST_DETAILS]).split())
+        if len(kit.details) > MOST_DETAILS:
+            details += f"; and {len(kit.details) - MOST_DETAILS} more"
         yield f"{line}: {details}" if details else line
     yield counts.line
