@@ -36,6 +36,8 @@ def test_events_of_any_shape_give_text(odd):
     kinds = ("tool_use", "tool_result", "text", "command_execution", "file_change", odd)
     items = [dict.fromkeys(keys, odd) | {"type": kind} for kind in kinds]
     events = [{"type": odd, "item": each, "message": {"content": [each]}} for each in items]
+    part = dict.fromkeys((*keys, "tool", "state"), odd)
+    events += [{"type": kind, "part": part, "error": odd} for kind in ("text", "tool_use", "error")]
     for agent in AGENTS:
         entries = entries_of(agent, *events, {"message": odd, "item": odd}, odd)
         assert {type(text) for entry in entries for text in entry[:2]} == {str}

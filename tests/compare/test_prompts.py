@@ -85,13 +85,19 @@ def test_what_agents_load_is_accepted(folder, text, warning):
         ({"skills/a/SKILL.md": SKILL, "skills/b/SKILL.md": SKILL}, "holds 2"),
         ({"SKILL.md": "\n" + SKILL}, "front matter is not on line 1"),
         ({"SKILL.md": "---\ndescription: Writes.\n"}, "never closed"),
-        ({"SKILL.md": SKILL.replace("Writes", '"Writes" "')}, "line 3: not valid YAML"),
+        ({"SKILL.md": '---\nname: notes\nsee: "this" "\n---\n'}, "line 3: not valid YAML"),
         ({"SKILL.md": SKILL.encode("utf-16")}, "UTF-8"),
     ],
 )
 def test_an_invalid_skill_is_explained(folder, files, message):
     with pytest.raises(InputError, match=re.escape(message)):
         folder.skill(files)
+
+
+def test_a_skill_that_only_some_agents_can_read_is_kept_with_a_warning(folder):
+    folder.skill({"SKILL.md": SKILL.replace("Writes", '"Writes" "')})
+    assert folder.warned("codex will drop this skill: line 3: not valid YAML")
+    assert not folder.warned("gemini will")
 
 
 def test_links_stay_in_the_skill_and_its_size_is_limited(folder, monkeypatch):

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import typst
@@ -199,7 +200,8 @@ def test_a_diff_has_only_real_changes(line):
     before = {"notes.txt": f"{line}\nport 80\n"}
     edited = kit({"notes.txt": f"{line}\nport 81\n"}, before)
     kits = [edited, kit({}, before)]
-    mask = mask_for({"brand-kit"}, TaskInputs("Change the port.", TaskConfig(), tree(before)), kits)
+    reader = SimpleNamespace(skills={"brand-kit"}, plugins=set())
+    mask = mask_for(reader, TaskInputs("Change the port.", TaskConfig(), tree(before)), kits)
     [file] = outputs_of(edited, mask)[0].files
     assert file.diff.split("\n")[1:] == [f" {line}", "-port 80", "+port 81"]
     assert not gives_away(kits, mask, set())

@@ -112,7 +112,11 @@ def test_init_copies_the_bundled_study_and_overwrites_nothing(tmp_path):
 def test_doctor_tries_the_sandbox_and_gives_each_lack_its_remedy(sandboxed_study):
     study = sandboxed_study
     report = study.command("doctor", "--sandbox", study.sandbox).stdout
-    assert "ran bash, git and pytest" in report and "set CODEX_API_KEY or OPENAI_API_KEY" in report
+    assert "ran bash, git and pytest" in report
+    assert "Set one of CODEX_API_KEY, OPENAI_API_KEY" in report
+    assert all(line.startswith(("ok", "note", "      ")) for line in report.splitlines())
+    # A subscription is offered only to the agent that may use it.
+    assert "TOKEN to its token" not in report.partition("opencode")[2]
     study.env = {"PATH": "", "DOCKER_HOST": f"unix://{study.root}/none"}
     report = study.command("doctor", "--sandbox", "docker", status=1).stdout
     assert "git is not on PATH. Install it" in report and "Start Docker" in report

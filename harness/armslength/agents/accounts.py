@@ -23,7 +23,7 @@ def accounts_of(agent: Agent, model: str | None) -> dict[Provider, Account]:
 
 
 def _usable(agent: Agent, providers: Sequence[Provider]) -> dict[Provider, Account]:
-    accounts = require_accounts(providers, os.environ)
+    accounts = require_accounts(providers, os.environ, agent.takes_subscription)
     if not agent.takes_subscription:
         for account in accounts.values():
             refuse_subscription(account)

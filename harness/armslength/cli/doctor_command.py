@@ -35,8 +35,9 @@ def doctor(
     own = examine(study, EngineChoice(sandbox, image), TerminalProgress().notify)
     for finding in chain(own, readiness()):
         findings.append(finding)
-        line = f"{finding.state:6}{finding.subject:13}{finding.detail}"
-        say(console, line, styles[finding.state])
+        label = f"{finding.state:6}{finding.subject:13}"
+        detail = finding.detail.replace("\n", "\n" + " " * len(label))
+        say(console, label + detail, styles[finding.state])
     if json:
         print_json({"findings": list(map(asdict, findings))})
     raise Exit(1 if any(finding.state == "lack" for finding in findings) else 0)

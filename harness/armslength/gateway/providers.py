@@ -102,7 +102,7 @@ def find_accounts(
 
 
 def require_accounts(
-    providers: Sequence[Provider], environment: Mapping[str, str]
+    providers: Sequence[Provider], environment: Mapping[str, str], takes_subscription: bool = True
 ) -> dict[Provider, Account]:
     """Those that may be sent requests. It raises if none may, or one is not the user's route."""
     accounts = find_accounts(providers, environment)
@@ -117,13 +117,20 @@ def require_accounts(
     if accounts:
         return accounts
     refuse_other_routes(providers, environment)
+    raise InputError(_how_to_set_a_key(providers, takes_subscription))
+
+
+def _how_to_set_a_key(providers: Sequence[Provider], takes_subscription: bool) -> str:
     variables: list[str] = []
     advice = ""
-    for name in providers:
-        variables += KEY_VARIABLES[name]
-        if PROVIDERS[name].setup.sign_in_advice:
-            advice += f"\n{PROVIDERS[name].setup.sign_in_advice}"
-    raise InputError(f"--model needs a key. Set one of {', '.join(variables)}.{advice}")
+    for provider in (PROVIDERS[name] for name in providers):
+        variables += provider.key_variables
+        if provider.subscription and not takes_subscription:
+            variables.remove(provider.subscription.variable)
+        elif provider.setup.sign_in_advice:
+            advice += f"\n{provider.setup.sign_in_advice}"
+    choice = f"one of {', '.join(variables)}" if len(variables) > 1 else variables[0]
+    return f"--model needs a key. Set {choice}.{advice}"
 
 
 def refuse_other_routes(providers: Iterable[Provider], environment: Mapping[str, str]) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from armslength.agents import all_places
+from armslength.agents.claude_plugins.installation import PLUGINS
 from armslength.agents.places import SKILL_FILE, any_text
 from armslength.text_search import plain_text
 
@@ -36,7 +37,7 @@ class Mask:
         for plugin in sorted(plugins, key=len, reverse=True):
             name = re.escape(plugin)
             patterns["folder"].append(
-                rf"\.claude/plugins/(?:cache/[\w.-]+/{name}/[\w.-]+|data/[\w-]+)"
+                rf"{re.escape(PLUGINS)}/(?:cache/[\w.-]+/{name}/[\w.-]+|data/[\w-]+)"
             )
             patterns["prefix"].append(rf"(?<![\w-])(?:plugin:)?{name}:(?=[a-z])|plugin_{name}_")
             if not re.search(rf"(?<![\w-]){name.lower()}(?![\w-])", self._task):

@@ -1,7 +1,6 @@
 """Finding copies of plugins on this machine, and giving them to an arm. Nothing is downloaded."""
 
 import json
-import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from armslength.agents.claude_plugins.installation import (
     as_json,
     declared_marketplaces,
     enabled_in,
+    users_own_folder,
 )
 from armslength.agents.claude_plugins.plugin import (
     MARKETPLACE,
@@ -134,7 +134,7 @@ class PluginCopies:
 
     def _installed(self, name: str, marketplace: str) -> Plugin | None:
         """The version that the user has, or else the one in their copy of its marketplace."""
-        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "plugins"
+        folder = users_own_folder()
         known = section(_read(folder / "known_marketplaces.json"), marketplace)
         root = Path(str(known.get("installLocation") or folder / "marketplaces" / marketplace))
         entry = entries_of(_read(root / MARKETPLACE)).get(name, {})

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from armslength import trees
-from armslength.agents.claude_plugins.components import components_of
+from armslength.agents.claude_plugins.components import HAS_NO_COMPONENT, components_of
 from armslength.agents.claude_plugins.installation import as_json
 from armslength.agents.claude_plugins.plugin import (
     MANIFEST,
@@ -198,7 +198,4 @@ def _is_no_plugin(folder: Path, files: Iterable[str]) -> str:
     if inside:
         found = first_few([str(folder / path) for path in inside])
         return f"{folder} is no plugin, but holds {len(inside)}. Name one of: {found}"
-    return (
-        f"{folder} has nothing that claude loads from a plugin: no skills/, commands/, agents/, "
-        "hooks/hooks.json or .mcp.json. These go beside .claude-plugin/, and not inside it."
-    )
+    return f"{folder} {HAS_NO_COMPONENT}"

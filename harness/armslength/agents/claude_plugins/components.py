@@ -18,6 +18,10 @@ ComponentKind = Literal[
 READER = ClaudeLayerReader()
 HOOKS_FILE = "hooks/hooks.json"
 NOT_THERE = "the plugin declares it, and has no such file or folder. Correct the path, or add it"
+HAS_NO_COMPONENT = (
+    "has nothing that claude loads from a plugin: no skills/, commands/, agents/, "
+    "hooks/hooks.json or .mcp.json. These go beside .claude-plugin/, and not inside it."
+)
 UNREADABLE = "it cannot be parsed. Correct its syntax"
 NO_DESCRIPTION = (
     "it has no 'description', without which claude does not list a plugin's skill. Add one to its "

@@ -1,8 +1,10 @@
 """Plugins as `claude plugin install` lays them out in a HOME, and the same read back."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from armslength import trees
@@ -22,6 +24,11 @@ RESERVED = re.compile(
     r"(claude|anthropic)-.*|agent-skills|life-sciences|healthcare"
     r"|(knowledge-work|financial-services|first-party)-plugins"
 )
+
+
+def users_own_folder() -> Path:
+    """Where claude keeps the plugins that are installed on this machine."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "plugins"
 
 
 def install(plugins: Sequence[Plugin], files: Tree, home: Tree) -> Tree:
