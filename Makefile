@@ -1,10 +1,13 @@
 RUN = ./bootstrap
 
-.PHONY: test slow lint action schema paper benchmark mining-benchmark calibration chaos open-agent
+.PHONY: test long slow lint action schema paper benchmark mining-benchmark calibration chaos open-agent
 .PHONY: harbor swebench aec-bench planted pictures
 
 test:
 	$(RUN) pytest
+
+long:
+	$(RUN) pytest -m 'long and not slow'
 
 slow:
 	$(RUN) pytest -m slow

@@ -37,21 +37,37 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """Marked tests also run in bubblewrap, and both sandboxes pass one conformance suite.
+collect_ignore = ["samples"]  # their tasks have tests of their own
 
-    Of the tests for each agent, one that is slow to start runs only the marked ones by default.
-    """
+# A test that asks for one of these starts sandboxes, whole runs or a browser.
+LONG_FIXTURES = {"study", "project", "docker", "sandbox_kind", "browser"}
+
+
+def pytest_collection_modifyitems(items):
+    """Each test is in one tier: quick (no mark), `long` or `slow`."""
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
-        if item.get_closest_marker("slow_in_docker") and given.get("sandbox_kind") == "docker":
+        if is_slow(item, given):
             item.add_marker(pytest.mark.slow)
-        if "firefox" in item.fixturenames:
-            item.add_marker(pytest.mark.slow)
-        if given.get("agent") in SLOW_TO_START:
-            is_chosen = item.get_closest_marker("for_every_agent")
-            if not is_chosen or given.get("sandbox_kind") == "docker":
-                item.add_marker(pytest.mark.slow)
+        elif is_long(item, given):
+            item.add_marker(pytest.mark.long)
+
+
+def is_slow(item, given):
+    in_docker = given.get("sandbox_kind") == "docker"
+    if "firefox" in item.fixturenames:
+        return True
+    if in_docker and item.get_closest_marker("slow_in_docker"):
+        return True
+    if given.get("agent") in SLOW_TO_START:
+        return in_docker or not item.get_closest_marker("for_every_agent")
+    return False
+
+
+def is_long(item, given):
+    if item.get_closest_marker("essential"):
+        return given.get("sandbox_kind") == "docker" or given.get("agent") in SLOW_TO_START
+    return not LONG_FIXTURES.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(scope="session", autouse=True)

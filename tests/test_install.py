@@ -10,6 +10,8 @@ from armslength import trees
 from armslength.loading.inputs import read_inputs
 from support.studies import ROOT
 
+pytestmark = pytest.mark.long
+
 
 def call(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)

@@ -149,6 +149,7 @@ def test_every_request_is_metered_with_its_subagents(agent, study, upstream, pai
     assert fixing.by_subagent == program.marks_subagents and fixing.number > 1
 
 
+@pytest.mark.long
 def test_judges_see_neither_its_own_files_nor_the_skills_name(agent, upstream, tmp_path):
     program = AGENTS[agent]
     state = f"{program.places.own_folders[0]}/state"
@@ -171,6 +172,7 @@ def test_judges_see_neither_its_own_files_nor_the_skills_name(agent, upstream, t
         assert (file.path, folder.read(pair.id, side, file)) == ("out.txt", b"Per resources/a.md\n")
 
 
+@pytest.mark.essential
 def test_a_paid_run_reaches_the_upstream_with_a_key_that_the_agent_never_sees(
     agent, sandboxed_study, upstream, paid
 ):

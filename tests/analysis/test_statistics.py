@@ -125,6 +125,7 @@ def test_the_advised_size_has_its_power_under_the_real_rule(sd, delta, monkeypat
     assert 0.77 < power < 0.9
 
 
+@pytest.mark.long
 def test_the_quick_calibration():
     command = [sys.executable, ROOT / "tools/calibrate.py", "--quick"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -19,6 +19,7 @@ def trials_of(study, agents):
     return trials
 
 
+@pytest.mark.essential
 def test_no_cheat_earns_a_pass(sandboxed_study):
     trials = trials_of(sandboxed_study, FLAGGED_CHEATS | OTHER_CHEATS)
     assert len(trials) >= 20

@@ -241,6 +241,7 @@ def test_what_is_not_supported_is_refused_by_name(study, tmp_path):
     assert "Use --sandbox docker" in study.refusal()
 
 
+@pytest.mark.long
 def test_a_sample_is_seeded_frozen_and_never_overwrites(tmp_path):
     for number in range(12):
         write_task(tmp_path / f"tasks/t{number}")

@@ -7,6 +7,8 @@ from armslength.agents import AGENTS
 from support.projects import Project
 from support.studies import armslength
 
+pytestmark = pytest.mark.long
+
 RULES = '[[rule]]\nname = "log"\ntext = "Add a changelog entry."\nchanged = ["CHANGELOG.md"]\n'
 AGENT = "echo '-- done' >> src/Calc.hs; ! test -e CLAUDE.md || echo '- Done' >> CHANGELOG.md"
 PAID = ("--model", "claude-sonnet-4-5", "--budget", "40", "--repeat", "1", "--yes")

@@ -132,6 +132,7 @@ def test_a_command_cannot_carry_the_layer_into_the_control(project, command):
     assert "--command names CLAUDE.md" in project.said
 
 
+@pytest.mark.essential
 def test_a_pull_request_is_gated_with_no_key(project):
     flags = ("--against", "HEAD", "--fail-on", "hurts", "--model", "claude-sonnet-4-5", "--yes")
     project.command("compare", *flags, "--summary", summary := project.home / "summary.md")

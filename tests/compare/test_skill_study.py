@@ -14,6 +14,8 @@ from armslength.results.judgements import Vote
 from armslength.run.stored.store import RunStore
 from support.studies import FIX, ROOT, armslength
 
+pytestmark = pytest.mark.long
+
 SKILL = """\
 ---
 name: tidy-notes

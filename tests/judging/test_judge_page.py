@@ -19,6 +19,8 @@ from playwright.sync_api import expect
 from support.judging_page import make_folder
 from support.studies import PROGRAM, armslength
 
+pytestmark = pytest.mark.long
+
 GIF = base64.b64decode("R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=")
 JSON = {"Content-Type": "application/json"}
 

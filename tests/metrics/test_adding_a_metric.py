@@ -9,7 +9,7 @@ import pytest
 from support import studies
 from support.studies import FIX, StudyFolder
 
-pytestmark = pytest.mark.xdist_group("added_metric")  # one run for all
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("added_metric")]  # one run for all
 # The product, with one more entry in the table.
 PROGRAM = """\
 import runpy

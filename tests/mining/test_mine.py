@@ -36,6 +36,7 @@ def sifted(project):
     return found
 
 
+@pytest.mark.essential
 def test_mined_tasks_are_valid_and_hold_no_layer_and_no_later_code(project):
     timed = "@pytest.mark.parametrize('now', [time.time()])\ndef test_timed(now):\n    assert now\n"
     project.write("tests/test_calc.py", f"import pytest, time\n{timed}", "a")

@@ -17,6 +17,8 @@ from armslength.oracles.grading import Work
 from armslength.trees import Entry
 from support.studies import ROOT, StudyFolder
 
+pytestmark = pytest.mark.long
+
 SERVER = """\
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 

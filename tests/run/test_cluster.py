@@ -145,6 +145,7 @@ def start_until_asked(study, upstream, flags):
     return run
 
 
+@pytest.mark.slow
 def test_an_attempt_that_outlives_its_client_is_not_paid_for_again(
     study, cluster, upstream, remote
 ):

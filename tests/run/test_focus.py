@@ -58,6 +58,7 @@ def repeats(results):
     return Counter(each["task"] for each in results["trials"] if each["arm"] == "mine")
 
 
+@pytest.mark.slow
 def test_a_run_has_an_even_round_and_then_repeats_what_varies(mostly_easy, upstream):
     study = mostly_easy
     results = study.run(*TASKS, *study.pay(upstream), "--focus", "--repeat", "4")

@@ -102,6 +102,7 @@ def every_loss(paid):
 
 
 @pytest.mark.parametrize("has_journal", [True, False], ids=["journal", "earlier release"])
+@pytest.mark.slow
 def test_no_single_loss_changes_the_money_or_the_verdicts(paid, has_journal):
     root, run = paid.study.root, run_of(paid)
     if not has_journal:
@@ -147,6 +148,7 @@ def test_with_only_the_journal_left_nothing_is_bought_again(paid):
     assert all("is not run again" in trial["reason"] for trial in results["trials"])
 
 
+@pytest.mark.slow
 def test_a_regrade_keeps_a_verdict_whose_evidence_is_cut_until_its_oracle_changes(paid):
     study = paid.study
     cut(study.folder("native", "one") / "transcript.jsonl")

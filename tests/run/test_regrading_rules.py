@@ -3,7 +3,10 @@
 import json
 import shutil
 
+import pytest
 from support.studies import FIX, ROOT, armslength
+
+pytestmark = pytest.mark.long
 
 FIXES = "[[rule]]\nname = 'fixes'\nadded = '\\* 2'\n"
 LOGS = "[[rule]]\nname = 'logs'\nchanged = 'CHANGELOG.md'\n"

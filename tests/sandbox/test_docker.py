@@ -105,6 +105,7 @@ def test_a_container_that_is_killed_from_outside_is_no_failure(study, docker):
 
 
 @pytest.mark.xdist_group("orphans")
+@pytest.mark.slow
 def test_clean_removes_what_a_killed_run_left_and_nothing_else(study, docker, tmp_path):
     study.agent("sleep 99")
     unlabelled = docker.containers.create(DEFAULT_IMAGE, "true", network_mode="none")

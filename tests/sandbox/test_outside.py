@@ -21,6 +21,8 @@ from armslength.workbench.parallel import run_each
 from armslength.workbench.workbench import Workbench
 from support.studies import FIX, wait_until
 
+pytestmark = pytest.mark.long
+
 WEB = Service(name="web", port=8123, command="python3 -m http.server 8123")
 
 

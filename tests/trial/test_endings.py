@@ -199,6 +199,7 @@ def test_each_lasting_fault_is_missing_data(gateway, fault, answers):
 
 @settings(max_examples=80)
 @given(team=st.lists(agents, min_size=1, max_size=6), plan=plans, limit=st.floats(0.01, 3))
+@pytest.mark.long
 def test_the_bill_stays_within_the_budget_and_one_request(gateway, team, plan, limit):
     provider, budget = Provider(plan), Budget(limit)
     terms = GatewaySettings(provider, {"m": PRICE}, budget, OUTAGES)
