@@ -22,6 +22,7 @@ from armslength.results.step_records import read_stored_steps
 from armslength.study.config import AgentConfig
 from armslength.trees import Entry
 from support.gateway import events
+from support.mcp_server import MCP_SERVER
 from support.studies import FIX
 from support.upstream import Upstream
 
@@ -32,18 +33,6 @@ RULE = "Always name each helper after the bird that it most resembles."
 DEFINITION = (
     "---\nname: {0}\ndescription: Sings the {0} song.\n{1}---\nWarm up for {0} very slowly."
 )
-SERVER = """\
-import json, sys
-for line in sys.stdin:
-    request = json.loads(line)
-    result = {"tools": [{"name": "chirp", "inputSchema": {"type": "object"}}]}
-    if request["method"] == "initialize":
-        result = {"protocolVersion": request["params"]["protocolVersion"],
-                  "capabilities": {"tools": {}}, "instructions": "Chirp often.",
-                  "serverInfo": {"name": "birds", "version": "1"}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-"""
 
 
 def definition(name, more=""):
@@ -84,7 +73,7 @@ def test_a_layer_arrives_as_its_reader_says(study):
     extension = "~/.gemini/extensions/choir"
     files = {
         ".gemini/settings.json": f"// It allows comments.\n{json.dumps(settings)}",
-        "birds.py": SERVER,
+        "birds.py": MCP_SERVER,
         "GEMINI.md": f"---\na: b\n---\n{RULE} Ask @nobody <!-- or not --> first.\n@docs/1.md\n",
         "AGENTS.md": "What every agent is told.\n@./shared.md and `@quoted.md`",
         "shared.md": "What a named file imports.",
@@ -244,7 +233,7 @@ def test_a_servers_secret_is_kept_out_of_the_study_and_still_reaches_it(study):
     check = f"[ ${{#BIRDS_TOKEN}} = {len(secret)} ] && exec python3 birds.py"
     server = {"command": "sh", "args": ["start.sh"], "env": {"BIRDS_TOKEN": secret}}
     settings = json.dumps({"mcpServers": {"birds": server}})
-    lay(study, {".gemini/settings.json": settings, "birds.py": SERVER, "start.sh": check})
+    lay(study, {".gemini/settings.json": settings, "birds.py": MCP_SERVER, "start.sh": check})
     study.configure(agent=f'{KIND}\nsecrets = ["BIRDS_TOKEN"]')
     study.env["BIRDS_TOKEN"] = secret
     study.run()

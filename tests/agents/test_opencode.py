@@ -17,24 +17,13 @@ from armslength.layers.parts import find_parts
 from armslength.loading.secret_rule import without_secrets
 from armslength.results.step_records import read_stored_steps
 from armslength.trees import Entry
+from support.mcp_server import MCP_SERVER
 from support.studies import FIX, PRICE
 from support.upstream import Upstream
 
 OPENCODE = AGENTS["opencode"]
 RULE = "Always name each helper after the bird that it most resembles."
 SKILL = "---\nname: {0}\ndescription: Sings the {0} song on request.\n---\nWarm up for {0} slowly."
-SERVER = """\
-import json, sys
-for line in sys.stdin:
-    request = json.loads(line)
-    result = {"tools": [{"name": "chirp", "description": "", "inputSchema": {"type": "object"}}]}
-    if request["method"] == "initialize":
-        result = {"protocolVersion": request["params"]["protocolVersion"],
-                  "capabilities": {"tools": {}}, "instructions": "Chirp often.",
-                  "serverInfo": {"name": "birds", "version": "1"}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-"""
 TOOL = """\
 import { tool } from "@opencode-ai/plugin"
 export default tool({
@@ -138,7 +127,10 @@ def test_a_whole_layer_arrives_as_its_reader_says(study):
                 "chief": {"mode": "primary"}, "plain": {"description": "Has a file too."}},
       "command": {"tidy": {"template": "Tidy every file that you see."}},
     }"""
-    lay(study, {"opencode.json": settings, "birds.py": SERVER, "critic.md": "Be hard to please."})
+    lay(
+        study,
+        {"opencode.json": settings, "birds.py": MCP_SERVER, "critic.md": "Be hard to please."},
+    )
     whole = {
         "AGENTS.md": f"---\na: b\n---\n{RULE} <!-- kept -->\n@notes.md",
         "docs/rules/tabs.md": "Indent with three tabs and a space.",

@@ -8,24 +8,13 @@ from armslength.agents import AGENTS
 from armslength.gateway.conversation import read_conversation
 from armslength.layers.parts import find_parts
 from armslength.trees import read_directory
+from support.mcp_server import MCP_SERVER
 from support.studies import FIX
 
 RULE = "Always name each helper after the bird that it most resembles."
 SKILL = "---\nname: {name}\ndescription: {description}\n---\n\nStep one of {name}: sing aloud.\n"
 USE = "Use this whenever arithmetic goes wrong in a small module."
 SKILLS = {"claude": ".claude/skills", "codex": ".agents/skills"}
-MCP_SERVER = """\
-import json, sys
-for line in sys.stdin:
-    request = json.loads(line)
-    result = {"tools": [{"name": "chirp", "description": "", "inputSchema": {"type": "object"}}]}
-    if request["method"] == "initialize":
-        result = {"protocolVersion": request["params"]["protocolVersion"],
-                  "capabilities": {"tools": {}}, "instructions": "Chirp often.",
-                  "serverInfo": {"name": "birds", "version": "1"}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-"""
 
 
 def skill(name, description=USE):
