@@ -21,6 +21,8 @@ from armslength.trees import read_directory
         ("```python\nimport os\nmake(x)\n```\nAvoid `unwrap`, `let x = 5` and `feat: add`.", []),
         ("Run `frob`. Try `python tools/gen.py` or `zap --all`.", ["frob", "gen.py", "zap"]),
         ("<rules>\nAlways `cargo +nightly fmt`.\n</rules>", ["cargo fmt"]),
+        ("```sh\ncorepack enable && corepack pnpm lint\n```", ["corepack", "pnpm lint"]),
+        ("```\nh3/generic   → Universal web standard\n```", []),
         ("Run `ghp_" + "a1" * 18 + "`.", []),
     ],
 )
@@ -34,6 +36,7 @@ def test_commands(text, commands):
         ("Add to CHANGELOG.md and/or docs/. We use Node.js.", ["CHANGELOG.md", "docs/"]),
         ("Never edit `src/gen`, `src/gen/` or `*.pb.go`.", ["src/gen", "*.pb.go"]),
         ("See [this](./docs/a.md#top), not https://example.com/b.md or `os.path`.", ["docs/a.md"]),
+        ("It has methods (get/post/put/...).", []),
         ("Update the CHANGELOG, not `../up.md` or `*a*a*a*a*a*a.py`.", ["CHANGELOG*"]),
     ],
 )

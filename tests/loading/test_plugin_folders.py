@@ -73,7 +73,7 @@ def test_a_plugin_is_read_through_the_marketplace_that_lists_it(tmp_path):
             "and not inside it",
         ),
         (under("a", SMALL), "", "is no plugin, but holds 1"),
-        (SMALL | {MANIFEST: "{} // a comment"}, "", "plugin.json is not a JSON object"),
+        (SMALL | {MANIFEST: "{} // a comment"}, "", "plugin.json is not a JSON object: Extra"),
         (SMALL | {MANIFEST: {"name": "../up"}}, "", "cannot be a plugin's name"),
         ({MARKETPLACE: marketplace({"name": "a", "source": {}})}, "a@", "Nothing is downloaded"),
         ({MARKETPLACE: marketplace({"name": "a", "source": "../b"})}, "", "holds none of their"),

@@ -54,6 +54,11 @@ RUNS = {
         {"mined": {"task-000": "abc"}},
         "compare --agent claude --reuse --limit 24 --model made-up-model",
     ),
+    "a plugin, which a plain compare would leave out": (
+        grid(native="01" * 6, plugin="0110" * 3),
+        {"mined": {"task-000": "abc"}, "labels": {"plugin": "the birds plugin"}, "rehearsal": True},
+        "run --agent claude --model",
+    ),
     "too few, made elsewhere": (OPEN, {"setup": None}, "power --sd"),
     "one arm": (grid(native="01"), {}, "run --agent claude --model made-up-model"),
     "rehearsal": (
@@ -90,6 +95,13 @@ def test_the_command_suits_the_run_and_is_understood(trials, fields, start):
             program, name, *arguments = takewhile(lambda word: word != ">", shlex.split(line))
             assert program == "armslength"
             known[name].make_context(name, arguments)
+
+
+def test_a_rehearsal_counts_its_comparisons_and_names_what_would_stop_a_paid_run():
+    trials = grid(native="11", a="11", b="11", c="1?")
+    trials[-1] |= {"status": "void"}
+    advice = summarize(answer(trials, rehearsal=True)).next_step.advice
+    assert advice.startswith("First mend 'c'") and "at least 7 tasks" in advice
 
 
 def test_a_repeated_command_keeps_its_options_and_asks_before_it_spends():

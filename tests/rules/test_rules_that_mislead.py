@@ -25,8 +25,18 @@ def study_with(files, **keys):
     return replace(study, arms=arms, rules=RulesFile(rule=[Rule(name="rule", **keys)]))
 
 
+@pytest.mark.parametrize("folder", [".", "examples/rules"])
+def test_the_examples_patterns_get_no_warning(folder):
+    assert pattern_warnings(load_study(read_inputs(ROOT / folder))) == []
+
+
+def test_a_lone_name_that_matches_no_file_is_named():
+    study = study_with({}, never_added="print", in_files=["*.pyi"])
+    assert '"*.pyi"' in pattern_warnings(study)[0]
+
+
 def test_a_pattern_that_matches_no_file_is_named_with_one_that_does():
-    patterns = ["app/*.py", "*.py", "!absent.py"]
+    patterns = ["app/*.py", "*.py", "*.pyi", "!absent.py"]
     study = study_with({"app/calc/a.py": ""}, never_added="print", in_files=patterns)
     [warning] = pattern_warnings(study)
     assert "\"app/*.py\" ('in_files' of rule)" in warning and '"app/**/*.py"' in warning

@@ -15,7 +15,8 @@ def test_a_wrong_fix_is_explained_and_not_shown_as_a_failure(study):
     assert {trial["oracle_pass"] for trial in results["trials"]} == {True, False}
     assert "oracle fail" not in study.stderr and FAILED_REFERENCE not in study.stderr
     assert study.stderr.count(": ran in ") == 3
-    assert "Expect some trials to fail" in study.stderr
+    assert "Expect failures" in study.stderr
+    assert f"armslength report {results['run']}" in study.stderr
 
 
 def test_a_reference_solution_that_fails_is_warned_of(study):

@@ -144,6 +144,8 @@ class DeliveryAudit:
         if part.on_demand:
             is_opened = part.text.strip() and self._seen.share_of(part.text)
             return PartResult("opened" if is_opened else "not_exercised")
+        if part.flaw and not part.text.strip():  # it only imports, so no text shows its absence
+            return PartResult("missing")
         share = self._given.share_of(part.text)
         if share == 1:
             return PartResult("whole", part.text.strip())

@@ -24,4 +24,5 @@ def init(
     copy_bundled(root)
     print(f"Copied the bundled study to {root}")
     print("Put your CLAUDE.md or other instructions in arms/NAME/files/.")
-    print("Then try them for free with `armslength run` in that folder.")
+    print("rules.toml and the claim in study.toml are about the example's arms. Write your own.")
+    print("Then try the study for free with `armslength run` in that folder.")

@@ -10,7 +10,7 @@ from armslength.judging.ballot_collection import collect_ballots, deciding_judge
 from armslength.judging.judged_pairs import join_to_key
 from armslength.judging.judges_folder import LOCKED, JudgesFolder
 from armslength.judging.pairing import Blinding
-from armslength.results.judgements import Counts, Judging
+from armslength.results.judgements import UNNAMED, Counts, Judging
 from armslength.results.records import Results
 from armslength.run.stored.store import COUNTS, RESULTS, RunStore
 from armslength.storage import write_atomically
@@ -70,8 +70,9 @@ def _refuse_unfinished(judging: Judging, folder: JudgesFolder) -> None:
         remedies = "Finish with `armslength judge`"
         if len(judging.judges) > 1:
             remedies += ", name another --judge"
+        by_whom = "" if judge == UNNAMED else f" by {judge}"
         raise InputError(
-            f"{unjudged} of {len(shown)} pairs are not judged by {judge}, and unblinding locks the "
+            f"{unjudged} of {len(shown)} pairs are not judged{by_whom}, and unblinding locks the "
             f"judgements. {remedies}, or add --partial to count them as missing."
         )
     unfinished = len(judging.pairs) - len(shown)

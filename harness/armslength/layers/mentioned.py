@@ -34,6 +34,7 @@ COMMAND_IN_PROSE = re.compile(
 )
 ASKS_TO_RUN = re.compile(r"\b(run|running|execute):? $", re.IGNORECASE)
 PROMPT_SIGN = re.compile(r"(?m)^[ \t]*\$ ")
+LIST_MARKS = ("→", "←", "—", "–", ":", "=")  # between a path and what is said of it
 PLACEHOLDER = re.compile(r"<[\w ./|-]+>")
 
 PATH_IN_PROSE = re.compile(r"(?<![\w./*:@~<>{}-])[\w.*/-]+")
@@ -147,6 +148,8 @@ def looks_run(command: ShellCommand, name: str) -> bool:
     if command.wrapped or name in USUAL_TOOLS or name.partition(" ")[0] in HAS_SUBCOMMANDS:
         return True
     is_script = name.endswith(".sh") or "." not in name
+    if arguments and arguments[0] in LIST_MARKS:
+        return False
     if "/" in first and (arguments or (first.startswith("./") and is_script)):
         return True
     return any(re.match(r"--?[a-z]", word) for word in arguments[:2])
@@ -154,7 +157,8 @@ def looks_run(command: ShellCommand, name: str) -> bool:
 
 def _paths(kind: PassageKind, passage: str) -> Iterator[str]:
     if kind == "prose":
-        words = [word.rstrip(".") for word in PATH_IN_PROSE.findall(passage)]
+        found = PATH_IN_PROSE.findall(passage)
+        words = [word.rstrip(".") for word in found if not word.endswith("/...")]  # get/put/...
     else:
         words = [passage]
     for word in words:

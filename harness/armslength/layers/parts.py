@@ -88,6 +88,8 @@ def _meant_for(agent: Agent, parts: Sequence[Part], layer: Tree) -> list[Part]:
             continue  # a template or an example
         elif is_skill and _is_for_a_subfolder(part.name):
             kept.append(replace(part, on_demand=True))
+        elif part.name in layer and not read_text(layer[part.name]).strip():
+            continue  # a placeholder, in which there is nothing to miss
         elif not any(_stands_in_for(other, part, agent) for other in parts):
             remedy = agent.reader.move_remedy(part.kind, part.name)
             flaw = f"{agent.kind} does not look there. {remedy}"

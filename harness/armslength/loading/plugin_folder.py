@@ -1,5 +1,6 @@
 """Reading a plugin as its users get it: from its own folder, or through a marketplace."""
 
+import json
 import os
 import posixpath
 from collections.abc import Callable, Collection, Iterable
@@ -20,7 +21,7 @@ from armslength.agents.claude_plugins.plugin import (
     marketplace_name,
     source_folder,
 )
-from armslength.agents.settings_files import Settings, read_settings, settings_at
+from armslength.agents.settings_files import Settings, read_settings, read_text, settings_at
 from armslength.errors import InputError, first_few
 from armslength.layers.parts import layer_files
 from armslength.loading.secret_rule import without_secrets
@@ -125,8 +126,17 @@ class PluginSource:
 def _settings_or_refusal(files: Tree, path: str, place: str) -> Settings:
     is_there = path in files and files[path].kind == "file"
     if is_there and read_settings(path, files[path], allows_comments=False) is None:
-        raise InputError(f"{place}/{path} is not a JSON object. Correct its syntax.")
+        cause = _json_fault(read_text(files[path]))
+        raise InputError(f"{place}/{path} is not a JSON object{cause}. Correct its syntax.")
     return settings_at(files, path)
+
+
+def _json_fault(text: str) -> str:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return f": {error}. JSON allows no comment, and no comma after the last item"
+    return ""
 
 
 def with_links_followed(plugin: Plugin) -> Plugin:

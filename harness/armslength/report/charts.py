@@ -1,6 +1,7 @@
 """Charts as standalone SVG documents. Colours are attributes; a page may override them by class."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,6 +51,9 @@ def _labels(results: Results, length: int) -> dict[str, str]:
     """The same in every chart."""
     names = ArmNames(results)
     labels = {arm.arm: names.label(arm.arm) for arm in results.arms}
+    for arm, label in labels.items():
+        if len(label) > length:  # the name says most
+            labels[arm] = re.sub(r"\bthe (\S+) (?:plugin|skill)$", r"\1", label)
     labels |= {part: part for part in results.parts}
     short = short_labels(labels.values(), max(length, SHORTEST_LABEL))
     return {name: short[label] for name, label in labels.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from armslength.agents import AGENTS
 from armslength.agents.agent import Rehearsable
-from armslength.report.arm_names import ArmNames
+from armslength.report.arm_names import LAYER, ArmNames
 from armslength.report.numbers import round_up
 from armslength.results.records import Results
 
@@ -68,6 +68,11 @@ class CommandWriter:
         export = f"{_line(*self._own_arguments(), '--json')} > {EXPORTED_RESULTS}"
         line = f"{export} && {_line('report', EXPORTED_RESULTS)}"
         return SuggestedCommand(purpose, line, writes_report=True)
+
+    @property
+    def has_just_run(self) -> bool:
+        """Whether the user reads this at the end of the command that made the results."""
+        return self._started_by is not None
 
     def judge(self) -> SuggestedCommand:
         return SuggestedCommand("This opens the pairs in a browser", _line("judge", self._runs[0]))
@@ -168,6 +173,8 @@ class CommandWriter:
         results = self._results
         if not (results.setup and results.mined and results.control) or results.checks:
             return False
+        if {arm.arm for arm in results.arms} - results.generated.keys() != {results.control, LAYER}:
+            return False  # it tested a skill or a plugin, which only its flag names
         is_built_in = isinstance(AGENTS[results.setup.agent], Rehearsable)
         return is_built_in and ArmNames(results).is_absence(results.control)
 

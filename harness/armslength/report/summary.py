@@ -68,6 +68,7 @@ def summarize(results: Results, where: Whereabouts = ANYWHERE) -> Summary:
     every_caveat = list(caveats(results))
     commands = CommandWriter(results, where)
     changes = change_tables(results)
+    step = next_step(results, commands)
     return Summary(
         title=_title(results),
         answers=_answers(results),
@@ -76,9 +77,17 @@ def summarize(results: Results, where: Whereabouts = ANYWHERE) -> Summary:
         findings=[*_findings(results), *_habits_if_untold(results, changes)],
         grave_caveats=[caveat for caveat in every_caveat if caveat.is_grave],
         caveats=[caveat for caveat in every_caveat if not caveat.is_grave],
-        tip=how_to_get_rules(results, commands),
-        next_step=next_step(results, commands),
+        tip=_tip(results, commands, step),
+        next_step=step,
     )
+
+
+def _tip(results: Results, commands: CommandWriter, step: NextStep) -> SuggestedCommand | None:
+    if not results.rehearsal:
+        return how_to_get_rules(results, commands)
+    if commands.has_just_run and not (results.is_blind or step.command.writes_report):
+        return commands.report()
+    return None
 
 
 def _title(results: Results) -> str:
@@ -133,8 +142,8 @@ def _rehearsal_notice(results: Results) -> Conclusion:
     detail = "A script stood in for the model, so the figures only show that the study can run."
     if any(trial.oracle_pass is False for trial in results.counted):
         detail += (
-            " Expect some trials to fail: where a task has known wrong fixes, the script hands "
-            "one in about a third of the time, in all arms alike, for the hidden tests to catch."
+            " Expect failures, even in most trials: the script hands in known wrong fixes on "
+            "purpose, in all arms alike, for the hidden tests to catch."
         )
     return Conclusion(f"REHEARSAL: this free dry run is no evidence about {subject}", detail)
 
@@ -156,7 +165,8 @@ def _tables(results: Results) -> list[Table]:
         arms = arms_table(results, is_brief=True)
         names = ArmNames(results).key() or _meaning_of_the_control(results)
         legend = filter(None, (_meaning_of_a_pass(results), arms.note, names))
-        tables.append(replace(arms, note=" ".join(legend)))
+        if len(arms.headings) > 1:  # it has more than the arms' names
+            tables.append(replace(arms, note=" ".join(legend)))
     tables += filter(None, [differences_table(results)])
     tables += planted_tables(results)[:2]  # each bug is left to the report
     tables += search_tables(results)

@@ -27,11 +27,12 @@ class Wrapper:
 
     own_operands: int = 0
     unless: Words = ()  # options with which the operands are no command
+    own_commands: Words = ()  # first operands that are no other command
     also_runs_scripts: bool = False  # those that the project defines by name
 
 
 PLAIN_WRAPPERS = """builtin, cross-env, env, exec, ionice, nice, nohup, setsid, stdbuf, time,
-    unbuffer, watch, xargs, xvfb-run, bun x, bundle exec, bunx, conda run, corepack, coverage run,
+    unbuffer, watch, xargs, xvfb-run, bun x, bundle exec, bunx, conda run, coverage run,
     mamba run, micromamba run, npm exec, npm x, npx, pipx run, pnpm dlx, pnpm exec, pnpx,
     poetry run, pyenv exec, rbenv exec, uv run, uv tool run, uvx, yarn dlx, yarn exec"""
 SCRIPT_RUNNERS = "hatch run, pdm run, pipenv run, pixi run, pnpm, pnpm run, rye run, yarn, yarn run"
@@ -50,6 +51,7 @@ WRAPPERS = {
     **dict.fromkeys(SCRIPT_RUNNERS.split(", "), Wrapper(also_runs_scripts=True)),
     **INTERPRETERS,
     "command": Wrapper(unless=("-v", "-V")),
+    "corepack": Wrapper(own_commands=tuple("disable enable install pack prepare up use".split())),
     "flock": Wrapper(own_operands=1),
     "gtimeout": Wrapper(own_operands=1),
     "rustup run": Wrapper(own_operands=1),
@@ -86,7 +88,9 @@ def _inner_command(words: Words) -> Words:
         return (arguments.options["-m"], *arguments.operands)
     for start in range(wrapper.own_operands, len(arguments.operands)):
         word = arguments.operands[start]
-        if word in ("", "-") or (wrapper.also_runs_scripts and NOT_A_PROGRAM.fullmatch(word)):
+        if word in ("", "-", *wrapper.own_commands):
+            return ()
+        if wrapper.also_runs_scripts and NOT_A_PROGRAM.fullmatch(word):
             return ()
         if word != "--" and not ASSIGNMENT.match(word):
             return arguments.operands[start:]

@@ -1,6 +1,6 @@
 """What to do next: one piece of advice, and a command that acts on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from armslength.analysis.power import fewest_tasks
 from armslength.analysis.pricing import unevenly_priced_tasks
@@ -95,7 +95,9 @@ class _Adviser:
         if results.is_blind:
             return NextStep("Judge the pairs, then unblind them.", self._commands.judge())
         if results.rehearsal:
-            return self._run_for_real()
+            step = self._run_for_real()
+            sentences = dict.fromkeys([*self._before_paying(), step.advice])
+            return NextStep(" ".join(sentences), step.command)
         if results.triggers and not results.counted:
             return self._run_again(
                 "If the skill was missed or opened wrongly, reword its description, and write new "
@@ -103,11 +105,24 @@ class _Adviser:
             )
         return None
 
+    def _before_paying(self) -> Iterator[str]:
+        """What would stop a paid run."""
+        results = self._results
+        for arm in dict.fromkeys(each.arm for each in results.kept if each.status == "void"):
+            yield f"First mend {self._names.noun(arm)}, which did not reach the model."
+        setup = results.setup
+        if not setup:
+            return
+        for summary in results.arms:
+            solver = setup.solver(summary.arm)
+            if solver.agent != setup.agent and not solver.model:
+                yield f"If {solver.agent} cannot use --model, name a `model` in its arm.toml."
+
     def _run_for_real(self) -> NextStep:
         results = self._results
         purpose = "This spends up to its --budget, and asks first"
         tasks = len({trial.task for trial in results.counted})
-        fewest = fewest_tasks(1)
+        fewest = fewest_tasks(len(results.primary) or 1)
         # An ablation and a search rehearse fewer tasks than they would run.
         if results.parts or results.search:
             return NextStep("Run it with a real model.", self._commands.new_run(purpose))

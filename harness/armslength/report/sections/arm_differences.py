@@ -58,7 +58,7 @@ def differences_table(results: Results) -> Table:
 
 
 def _model(solver: SolverSetup) -> str:
-    return solver.model or "that of --model"
+    return solver.model or "the run's default"
 
 
 def _arguments(agent: AgentKind, results: Results) -> list[str]:
@@ -75,5 +75,5 @@ def _layer(arm: str, results: Results, names: ArmNames) -> str:
         return "none"
     first = next(each.arm for each in results.arms if _share_layer(arm, each.arm, results))
     if first != arm:
-        return f"as in {names.label(first)}"
+        return f"the same as {names.label(first)}"
     return "its own"

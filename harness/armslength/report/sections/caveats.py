@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from armslength.analysis.arm_means import pass_rate_bounds
 from armslength.errors import first_few
-from armslength.report.arm_names import ArmNames
+from armslength.report.arm_names import FORCED, PLUGIN, SKILL, ArmNames
 from armslength.report.numbers import capitalized, counted, interval
 from armslength.report.sections.advice import control_differs_from_copy
 from armslength.report.sections.asking_caveats import asking_caveats
@@ -209,8 +209,15 @@ def _by_task(heading: str, lists: Mapping[str, list[str]]) -> Iterator[str]:
 def _about_layers(results: Results) -> Iterator[str]:
     risk = "It may describe such a task's fix, which would overstate its effect."
     older = [task for task, arms in results.newer_layers.items() if arms]
-    if older:
-        arms = {arm for task in older for arm in results.newer_layers[task]}
+    arms = {arm for task in older for arm in results.newer_layers[task]}
+    brought_in = arms & {PLUGIN, SKILL}
+    if brought_in and arms - brought_in <= {FORCED}:  # the repository's history does not date it
+        yield (
+            f"The tasks are from past commits. If {ArmNames(results).noun(min(brought_in))} was "
+            "written for this repository since then, it may describe a task's fix, which would "
+            "overstate its effect."
+        )
+    elif older:
         layer = ArmNames(results).noun(min(arms)) if len(arms) == 1 else "the layer"
         yield (
             f"{capitalized(layer)} is newer than {counted(len(older), 'task')} taken from past "

@@ -6,7 +6,7 @@ from armslength.analysis.preference import VALIDATOR
 from armslength.report.arm_names import ArmNames
 from armslength.report.numbers import counted, dollars
 from armslength.results.figures import Preference
-from armslength.results.judgements import Counts, Judge
+from armslength.results.judgements import UNNAMED, Counts, Judge
 from armslength.results.records import Results
 
 MOST_DETAILS = 3
@@ -33,9 +33,10 @@ def judge_findings(results: Results) -> Iterator[str]:
 
 def _tally(found: Preference, names: ArmNames) -> str:
     sides = names.contrast(found.comparison)
+    judge = "a person" if found.judge == UNNAMED else judge_label(found.judge, found.model_labelled)
     text = (
         f"Outputs made {names.using(found.comparison.arm)} against those made "
-        f"{sides.with_control}, judged blind by {judge_label(found.judge, found.model_labelled)}: "
+        f"{sides.with_control}, judged blind by {judge}: "
         f"{found.wins} won, {found.ties} tied, {found.losses} lost."
     )
     if found.overruled:

@@ -95,6 +95,8 @@ def how_to_get_rules(results: Results, commands: CommandWriter) -> SuggestedComm
         return None
     if results.is_blind or results.search or results.parts or len(results.runs) > 1:
         return None
+    if not results.counted:
+        return None
     file = REPOSITORY_RULES_FILE if results.mined else RULES_FILE
     purpose = (
         f"To see which of your rules the agent follows, list them in {file}. This then checks "

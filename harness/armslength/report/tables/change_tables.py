@@ -53,7 +53,8 @@ def change_tables(results: Results) -> list[Table]:
         return []
     notes = [tables[-1].note]
     if len(with_news) > len(shown):
-        notes.append(f"The report has {counted(len(with_news) - len(shown), 'more such table')}.")
+        others = counted(len(with_news) - len(shown), "more arm")
+        notes.append(f"For {others}, see the report's full tables.")
     notes += _legend(results, has_rules=any(each.rules for each in shown))
     tables[-1] = replace(tables[-1], note=" ".join(filter(None, notes)))
     return tables

@@ -1,7 +1,8 @@
 """The rules' file patterns match some file. One that does not would decide its rule unnoticed."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, partial
 
 from armslength import trees
 from armslength.errors import first_few
@@ -11,8 +12,8 @@ from armslength.study.rules_file import patterns_of
 
 # The other keys often name files that an agent is to make, or must not.
 CONSEQUENCES = {
-    "when_changed": "only a new file can make the rule come up by it",
-    "in_files": "only the lines of a new file can count by it",
+    "when_changed": "it applies only to files that the agent adds",
+    "in_files": "it applies only to files that the agent adds",
     "read": "the agent cannot read one",
 }
 MAX_SHOWN = 4
@@ -24,26 +25,35 @@ def warn_of_patterns(study: Study, progress: Progress) -> None:
 
 
 def pattern_warnings(study: Study) -> list[str]:
-    rules_by_pattern: dict[tuple[str, str], list[str]] = {}
-    for rule in study.rules.rule:
-        for key in CONSEQUENCES:
-            for pattern in getattr(rule, key):
-                rules_by_pattern.setdefault((key, pattern), []).append(rule.name)
     has_unseen_files = any(task.config.container for task in study.tasks.values())
-    if not rules_by_pattern or has_unseen_files:
+    if not study.rules.rule or has_unseen_files:
         return []
 
     paths = _known_paths(study)
+    matches = cache(partial(_matches_any, paths=paths))
+    rules_by_pattern: dict[tuple[str, str], list[str]] = {}
+    for rule in study.rules.rule:
+        for key in CONSEQUENCES:
+            for pattern in _suspect(getattr(rule, key), matches):
+                rules_by_pattern.setdefault((key, pattern), []).append(rule.name)
     warnings = []
     for (key, pattern), rules in rules_by_pattern.items():
-        if not pattern.startswith("!") and not _matches_any(pattern, paths):
-            warnings.append(
-                f"No file of any task or layer matches \"{pattern}\" ('{key}' of "
-                f"{first_few(rules, 3)}), so {CONSEQUENCES[key]}. {_remedy(pattern, paths)}"
-            )
+        warnings.append(
+            f"No file of any task or layer matches \"{pattern}\" ('{key}' of "
+            f"{first_few(rules, 3)}), so {CONSEQUENCES[key]}. {_remedy(pattern, paths)}"
+        )
     if len(warnings) > MAX_SHOWN:
         warnings[MAX_SHOWN:] = [f"The same holds for {len(warnings) - MAX_SHOWN} more of them."]
     return warnings
+
+
+def _suspect(patterns: Sequence[str], matches: Callable[[str], bool]) -> list[str]:
+    """Beside a pattern that matches, a bare name such as *_test.py is only another spelling."""
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
+    unmatched = [pattern for pattern in wanted if not matches(pattern)]
+    if unmatched == wanted:
+        return unmatched
+    return [pattern for pattern in unmatched if "/" in pattern]
 
 
 def _known_paths(study: Study) -> set[str]:

@@ -31,8 +31,9 @@ def find_providers(
         _check_price(solver, own, study, plan, progress)
         accounts |= own
     if needs_key:
-        for account in accounts.values():
-            progress.notify(f"Upstream: {account.describe()}")
+        for provider, account in accounts.items():
+            whose = f" for {provider}" if len(accounts) > 1 else ""
+            progress.notify(f"Upstream{whose}: {account.describe()}")
     return Providers(accounts)
 
 
