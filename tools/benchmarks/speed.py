@@ -18,7 +18,7 @@ from pathlib import Path
 
 from armslength.sandbox.docker.docker_engine import DockerEngine
 
-JOBS, ROUNDS = 2, 5
+JOBS = 2
 WRITE, CHECK = "echo done >answer.txt", "grep -qx done answer.txt"
 FLOOR = f"""\
 import sys
@@ -102,7 +102,8 @@ def main(sizes: Sequence[int]) -> None:
         print(f"{engine.description}, {engine.cores} cores\n\n| Trials | What | Seconds | Floors |")
         for trials in sizes:
             times: dict[str, list[float]] = {"the floor": [], "docker": [], "bubblewrap": []}
-            for _ in range(ROUNDS):  # in turns, so that drift meets all alike
+            rounds = 5 if trials < 100 else 3  # a long run varies less
+            for _ in range(rounds):  # in turns, so that drift meets all alike
                 times["the floor"].append(
                     timed([sys.executable, "-c", FLOOR, image, trials], folder)
                 )
