@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from armslength.agents import AGENTS
 from armslength.analysis.pooling import merged
 from armslength.errors import InputError
 from armslength.results.records import Results
@@ -48,6 +49,8 @@ def test_generated_controls_are_run_regraded_and_resumed(study):
 @pytest.mark.parametrize("agent", KNOWN_AGENTS)
 def test_the_placebo_reaches_the_model_at_the_layers_length(study, agent):
     study.configure(agent=f'[agent]\nkind = "{agent}"')
+    [file] = (study.root / "arms/mine/files").iterdir()
+    file.rename(file.with_name(AGENTS[agent].places.main_instructions[0]))
     study.run("--placebo", "--arm", "mine")
     [mine], [placebo] = (study.record(arm)["parts"] for arm in ("mine", "placebo"))
     assert placebo["state"] == "whole" and abs(placebo["tokens"] - mine["tokens"]) <= 2

@@ -14,15 +14,13 @@ class Answering:
         upstream.respond = self.respond
 
     def respond(self, handler, request):
-        body = json.loads(request.body or "{}")
-        *before, asked = body.get("messages") or [{}]
-        system = str(body.get("system") or (before and before[0]["content"]))
+        system, asked = system_and_question(json.loads(request.body or "{}"))
         if system.startswith("You get the instruction files"):
-            self.drafts.append(asked["content"])
+            self.drafts.append(asked)
             self.say(handler, self.draft)
         elif system.startswith("A coding agent was given a task"):
-            self.questions.append(asked["content"])
-            self.say(handler, answer_to(asked["content"], self.decide))
+            self.questions.append(asked)
+            self.say(handler, answer_to(asked, self.decide))
         else:
             self.upstream.play(handler, request)
 
@@ -41,7 +39,21 @@ class Answering:
                 "choices": [choice],
                 "usage": {"prompt_tokens": 500, "completion_tokens": 50},
             }
+        if handler.path.endswith(":generateContent"):
+            message = {
+                "candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}],
+                "usageMetadata": {"promptTokenCount": 500, "candidatesTokenCount": 50},
+            }
         return handler.reply(200, json.dumps(message).encode())
+
+
+def system_and_question(body):
+    if "systemInstruction" in body:
+        parts = body["contents"][-1]["parts"]
+        question = "".join(part.get("text", "") for part in parts)
+        return body["systemInstruction"]["parts"][0]["text"], question
+    *before, asked = body.get("messages") or [{}]
+    return str(body.get("system") or (before and before[0]["content"])), asked.get("content")
 
 
 def answer_to(content, decide):
