@@ -148,6 +148,12 @@ def test_a_layer_that_a_real_agent_would_never_read_is_refused(study):
         candidates.screen(trees.overlay({"files/notes.md": text}))
 
 
+def test_the_refusal_names_the_file_that_the_tested_agent_reads(study):
+    candidates = Candidates(load_study(read_inputs(study.root)), "native", ["double"], "gemini")
+    with pytest.raises(InputError, match=r"files/GEMINI\.md"):
+        candidates.screen(trees.overlay({"files/notes.md": Entry.of(b"Read me, please.")}))
+
+
 @pytest.mark.slow
 def test_an_author_that_overspends_leaves_the_final_evaluation_whole(searching, upstream):
     searching.pay(upstream, 3.3)

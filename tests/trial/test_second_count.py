@@ -62,8 +62,9 @@ def test_an_honest_run_with_a_cache_thoughts_and_a_subagent_agrees(study, upstre
     assert own["cache_read"] and own["output"] >= 2 * 90
 
 
+# Gemini CLI summarises only what came before a prompt, and this trial has one prompt.
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", KNOWN_AGENTS)
+@pytest.mark.parametrize("agent", [agent for agent in KNOWN_AGENTS if agent != "gemini"])
 def test_an_honest_run_that_is_compacted_agrees(study, upstream, agent):
     program = AGENTS[agent]
     upstream.script = [[[program.shell("echo one")], [program.shell("echo two")]]]

@@ -10,7 +10,7 @@ from pathlib import Path
 from armslength import trees
 from armslength.agents import AGENTS, all_places, known_agents
 from armslength.agents.agent import Rehearsable
-from armslength.agents.places import SHARED_INSTRUCTIONS
+from armslength.agents.places import SHARED_INSTRUCTIONS, Places
 from armslength.errors import Interrupted, SandboxError
 from armslength.gateway.channel import GatewaySettings
 from armslength.gateway.providers import Providers
@@ -24,7 +24,7 @@ from armslength.search.author_commands import USAGE, AuthorCommands
 from armslength.search.evaluation import Evaluator
 from armslength.search.feedback import feedback
 from armslength.storage import make_folder
-from armslength.study.config import Limits, StudyConfig
+from armslength.study.config import AgentKind, Limits, StudyConfig
 from armslength.trees import Entry, Tree
 from armslength.trial.attempt import run_attempt
 from armslength.trial.attempt_files import CHANGES, read_attempt
@@ -99,6 +99,11 @@ class Author:
                 message = f"The author cannot go on: {ended.reason}. {policy.advice}"
                 raise SandboxError(message.strip())
 
+    @property
+    def _tested_agent(self) -> AgentKind:
+        """The one that the layers are for. The author may be another."""
+        return self.evaluator.folder.state.agent or self.config.agent.kind
+
     def _may_go_on(self) -> bool:
         return not (self.commands.is_closed() or self.allowance.shortage)
 
@@ -170,10 +175,9 @@ class Author:
             model=folder.state.search.author_model,
             layer=Layer(files=store.add({}), home=store.add({})),
         )
-        tested = folder.state.agent or self.config.agent.kind
         prompt = BRIEF.format(
-            agent=tested,
-            instructions=AGENTS[tested].reader.advice_to_authors,
+            agent=self._tested_agent,
+            instructions=AGENTS[self._tested_agent].reader.advice_to_authors,
             reference=REFERENCE if "reference" in given else "",
             command=COMMAND,
             usage=USAGE,
@@ -195,15 +199,20 @@ class Author:
         """A rehearsal: the attempts that are still to be made, and the last one's submission."""
         done = len(self.evaluator.folder.state.attempts)
         commands = [f"{COMMAND} time", f"{COMMAND} budget"]
-        choose_file = f"f={SHARED_INSTRUCTIONS}; "
-        for name in all_places().main_instructions:
-            if name != SHARED_INSTRUCTIONS:
-                choose_file += f"[ -s $f -o ! -e {name} ] || f={name}; "
+        choose_file = _choose_instruction_file(AGENTS[self._tested_agent].places)
         for advice in REHEARSED[done:]:
             commands.append(
-                f"cd {WORKSPACE}/layer/files; {choose_file}"
+                f"cd {WORKSPACE}/layer/files; {choose_file}; "
                 f"echo {shlex.quote(advice)} >>$f; {COMMAND} attempt --note {shlex.quote(advice)}"
             )
         commands.append(f"{COMMAND} submit {len(REHEARSED)}")
         turns = [[agent.shell(command)] for command in commands]
         return [turns]
+
+
+def _choose_instruction_file(places: Places) -> str:
+    """Shell that sets $f to the layer's file that the tested agent reads, or else to a new one."""
+    own = places.main_instructions or (SHARED_INSTRUCTIONS,)
+    also_read = [name for name in all_places().main_instructions if places.kind_of(name)]
+    names = " ".join([*own, *also_read, own[0]])  # the last is taken if none exists
+    return f"for f in {names}; do [ -e $f ] && break; done"

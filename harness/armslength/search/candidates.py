@@ -119,7 +119,8 @@ class Candidates:
         adds_to_prompt = bool(arm.preamble.strip() or arm.preflight)
         is_loaded = any(part.kind != "file" for part in parts)
         if adds_files and not (adds_to_prompt or is_loaded):
-            raise InputError("Nothing in the layer would reach the model. Write files/AGENTS.md.")
+            advice = AGENTS[self._agent].reader.advice_to_authors
+            raise InputError(f"Nothing in the layer would reach the model. {advice}")
 
 
 def _refuse_bad_layout(layer: Tree) -> None:
