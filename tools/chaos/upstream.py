@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from armslength.gateway.wire.wire_format import TINY_PROMPT
+
 from . import study
 
 KEY = "made-up-key-for-chaos"
@@ -70,6 +72,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length := int(self.headers["content-length"]))
         if len(body) < length or self.headers["x-api-key"] != KEY:
             return self.send_error(401)
+        if TINY_PROMPT.encode() in body:
+            return self._answer_first_request()
         request = self.server.admit(body.decode())
         fault = request.fault or ""
         if fault.isdecimal():
@@ -93,6 +97,17 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self._send(b"")
+
+    def _answer_first_request(self) -> None:
+        """Each start of a run sends one. It belongs to no trial, and meets no fault."""
+        usage = {"input_tokens": 10, "output_tokens": 1}
+        answer = {"content": [{"text": "ready"}], "stop_reason": "end_turn", "usage": usage}
+        body = json.dumps(answer).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
     def _send(self, chunk: bytes) -> None:
         self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
