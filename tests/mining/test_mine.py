@@ -173,6 +173,16 @@ def test_another_language_works_through_a_test_command(project):
     assert len(project.mine("--test-command", 'sh run-tests "$@"')["tasks"]) == 1
 
 
+def test_a_clone_that_lacks_a_files_content_gets_a_remedy(project):
+    project.write("font.ttf", "Lost on the way")
+    project.commit("Add a font")
+    project.fix(3)
+    blob = project.git("rev-parse", "HEAD:font.ttf").strip()
+    (project.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    project.mine(status=2)
+    assert blob in project.said and "Clone it again" in project.said
+
+
 @pytest.mark.slow
 def test_shallow_clones_submodules_and_no_history_get_a_remedy(project, tmp_path):
     project.mine(status=2)

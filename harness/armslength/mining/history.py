@@ -250,7 +250,13 @@ class History:
         return blob
 
     def _copy_out(self, blob: Blob) -> Entry:
-        stream = self._repo.odb.stream(bytes.fromhex(blob.id))
+        try:
+            stream = self._repo.odb.stream(bytes.fromhex(blob.id))
+        except ValueError:
+            raise InputError(
+                f"{self.root} lacks the content of a file in its history (git object {blob.id}). "
+                "The clone is partial or damaged. Clone it again, without --filter."
+            ) from None
         if blob.mode == LINK:
             return Entry.link(os.fsdecode(stream.read()))
         mode = 0o755 if blob.mode == EXECUTABLE else 0o644
