@@ -230,6 +230,17 @@ def install_for_user(project, files):
     project.env["CLAUDE_CONFIG_DIR"] = str(config)
 
 
+def test_the_free_check_does_not_promise_a_server_that_is_the_project_itself(project):
+    name = "@modelcontextprotocol/server-memory"
+    servers = {"memory": {"command": "npx", "args": ["-y", name]}}
+    own = {"package.json": {"name": name}, ".mcp.json": {"mcpServers": servers}}
+    write_files(project.root, own)
+    project.commit("Use our own server")
+    results = project.command("compare", "--fail-on", "delivery", "--json", status=1)
+    assert states(results, "layer")[".mcp.json: memory"] == "missing"
+    assert f"a release of {name}" in project.said and "for all arms" not in project.said
+
+
 def test_a_repository_gets_the_plugins_that_its_settings_enable(project):
     source = {"source": {"source": "github", "repo": "acme/plugins"}}
     enable(project, "brand-kit@acme", "gone@acme", extraKnownMarketplaces={"acme": source})

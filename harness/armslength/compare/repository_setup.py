@@ -153,7 +153,7 @@ def check_layers(
     for_setup = project() if study.setup else None
     studies = [with_any_task(inputs, task) for task in for_setup.tasks()] if for_setup else [study]
     with open_workbench(root, study.trees, options.engine, progress.notify) as workbench:
-        prepared = _prepare_first_that_works(workbench, studies, wanted, progress)
+        prepared = _prepare_first_that_works(workbench, studies, wanted, progress, project)
         prepared.check_agent()
         warn_of_layers(prepared, has_real_tasks=False, checks_sandbox=may_be_all)
         found = prove_delivery(prepared)
@@ -181,13 +181,25 @@ def _refuse_unseen_plugin(plugin: Plugin, parts: Sequence[PartDelivery], is_paid
 
 
 def _prepare_first_that_works(
-    workbench: Workbench, studies: Sequence[Study], choices: Choices, progress: Progress
+    workbench: Workbench,
+    studies: Sequence[Study],
+    choices: Choices,
+    progress: Progress,
+    project: Callable[[], SetupProject | None],
 ) -> Preparation:
+    def real_project() -> Tree:
+        try:
+            found = project()
+        except InputError:  # as with no commit yet. A run checks its own tasks again
+            return {}
+        return found.tree if found else {}
+
     failures = []
     for each in studies:
         study, plan = make_plan(each, choices, None)
         try:
-            return Preparation(replace(workbench, trees=study.trees), study, plan, progress)
+            own = replace(workbench, trees=study.trees)
+            return Preparation(own, study, plan, progress, real_project=real_project)
         except (DependenciesUnavailable, SetupError) as failure:
             failures.append(failure)
     raise failures[0]

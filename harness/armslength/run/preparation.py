@@ -28,6 +28,7 @@ from armslength.run.progress import Progress
 from armslength.storage import remove_abandoned_scratch
 from armslength.study.config import AgentLimits
 from armslength.study.model import Arm, Study, Task
+from armslength.trees import Tree
 from armslength.trial.attempt_spec import AttemptSpec, Layer, Treatment
 from armslength.trial.spec import TrialSpec
 from armslength.trial.study_checks import RuleChecks, StudyChecks
@@ -46,6 +47,7 @@ class Preparation:
         progress: Progress,
         providers: Providers | None = None,
         cluster: Cluster | None = None,
+        real_project: Callable[[], Tree] = dict,  # if the study's task is a placeholder
     ) -> None:
         self.workbench = workbench
         self.study = study
@@ -55,7 +57,7 @@ class Preparation:
         self.cluster = cluster
         environments = workbench.environments(study, plan.tasks)
         self.environments = with_declared_packages(
-            workbench, study, plan.agent.kind, environments, progress.warn
+            workbench, study, plan.agent.kind, environments, progress.warn, real_project
         )
         self.named = named_in_layers(study, plan.agent.kind)
         # Validation fills these two, for the results.

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -92,13 +92,17 @@ class PackageSets:
             for package in declaration.wanted:
                 name, wanted_range = split_package(package)
                 ranges.setdefault(name, wanted_range)
+        self._refuse_own(ranges)  # before choosing versions, which can take a minute
         wanted = [f"{name}@{each}" for name, each in ranges.items()]
         lock = self._remembered(wanted, lambda: lock_for(ranges, locked), json.dumps(locked))
         modules = NodeModules(lock)
-        own = modules.names & self.projects
+        self._refuse_own(modules.names)
+        return modules
+
+    def _refuse_own(self, names: Iterable[str]) -> None:
+        own = self.projects.intersection(names)
         if own:
             raise SetupError(f"they bring a release of {min(own)}, which may hold a task's answer")
-        return modules
 
 
 def forget_versions() -> list[str]:

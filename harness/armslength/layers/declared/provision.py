@@ -40,8 +40,12 @@ def with_declared_packages(
     agent: str,
     environments: Mapping[str, Environment],
     warn: Warn,
+    real_project: Callable[[], Tree],
 ) -> dict[str, Environment]:
-    """`agent` is that of the arms that name none. What cannot be installed gets a warning."""
+    """`agent` is that of the arms that name none. What cannot be installed gets a warning.
+
+    `real_project` gives the files of the project that a placeholder task stands for.
+    """
     by_layer: dict[object, list[Declaration]] = {}
     by_sandbox: dict[object, AgentPackages | None] = {}
     completed = dict(environments)
@@ -58,6 +62,7 @@ def with_declared_packages(
             continue
         image = workbench.image(environment.image)
         projects = _own_packages(study.tasks[name], study.trees[study.tasks[name].base])
+        projects |= _package_names(real_project())
         sandbox = (image.name, environment.own_login, projects, tuple(declared))
         if sandbox not in by_sandbox:
             by_sandbox[sandbox] = _provide(declared, image, projects, environment, warn)
@@ -69,9 +74,12 @@ def _own_packages(task: Task, fixture: Tree) -> frozenset[str]:
     """A later release of the project would hold the task's answer."""
     if not (task.has_oracle or task.config.commit):
         return frozenset()
+    installed = task.config.python.project if task.config.python else ""
+    return (_package_names(fixture) | {installed.partition("==")[0]}) - {""}
+
+
+def _package_names(fixture: Tree) -> frozenset[str]:
     names = set()
-    if task.config.python:
-        names.add(task.config.python.project.partition("==")[0])
     for path in fixture:
         name = posixpath.basename(path)
         if NOT_RUN.search(f"/{path}"):
