@@ -91,10 +91,15 @@ def all_metered(run: Run) -> Iterator[str]:
         asked = [request for request in run.upstream.log if request.trial == trial]
         for failure in _metering_failures(verdict, _ledger(folders[trial]), asked):
             yield f"{trial}: {failure}"
-    total = read(run.results / "latest.json")["cost_usd"]
+    results = read(run.results / "latest.json")
+    first_requests = results["rule_costs"]["first_requests"]["requests"]
+    if not 0 < first_requests <= run.upstream.first_requests:  # a kill may cut one off
+        yield f"it lists {first_requests} first requests, of {run.upstream.first_requests}"
+    total = results["cost_usd"]
     sum_of_trials = sum(verdict["cost_usd"] or 0 for verdict in found.values())
-    if not math.isclose(total or 0, sum_of_trials, abs_tol=1e-4):
-        yield f"the run's cost, {total}, is not that of its trials"
+    expected = sum_of_trials + first_requests * upstream.FIRST_REQUEST_USD
+    if not math.isclose(total or 0, expected, abs_tol=1e-4):
+        yield f"the run's cost, {total}, is not that of its trials and first requests"
 
 
 def _metering_failures(verdict: Any, ledger: list[Any], asked: list[Any]) -> Iterator[str]:

@@ -17,6 +17,8 @@ from . import study
 
 KEY = "made-up-key-for-chaos"
 OUTPUT_TOKENS = 40
+FIRST_REQUEST_USAGE = {"input_tokens": 10, "output_tokens": 1}
+FIRST_REQUEST_USD = (10 * study.INPUT_USD + study.OUTPUT_USD) / 1e6
 PACE_S = 0.03  # between events, so that other faults can land inside an answer
 ANSWERS_PER_FAULT = 4
 # How many of an answer's seven events each fault lets through.
@@ -100,9 +102,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _answer_first_request(self) -> None:
         """Each start of a run sends one. It belongs to no trial, and meets no fault."""
-        usage = {"input_tokens": 10, "output_tokens": 1}
-        answer = {"content": [{"text": "ready"}], "stop_reason": "end_turn", "usage": usage}
-        body = json.dumps(answer).encode()
+        self.server.first_requests += 1
+        answer = {"content": [{"text": "ready"}], "stop_reason": "end_turn"}
+        body = json.dumps({**answer, "usage": FIRST_REQUEST_USAGE}).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))
@@ -121,6 +123,7 @@ class Upstream(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.log: list[Request] = []
+        self.first_requests = 0
         self._lock, self._random = threading.Lock(), random.Random(seed)
         # Dealt from a deck, so that even a short run meets every fault.
         deck = [*faults, *[None] * ANSWERS_PER_FAULT * len(FAULTS)]
